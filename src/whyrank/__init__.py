@@ -1,0 +1,1 @@
+"""Retrieval that explains every score."""

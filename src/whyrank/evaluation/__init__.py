@@ -1,0 +1,1 @@
+"""Cases, qrels, runs, measures and significance. Knows nothing of how a run was made."""

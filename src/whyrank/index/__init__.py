@@ -1,0 +1,1 @@
+"""Immutable segments, the snapshot over them, and the commit that replaces it."""

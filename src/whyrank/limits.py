@@ -1,0 +1,12 @@
+"""The stated limits. Each lies well above real use; input past one is refused at once."""
+
+MEGABYTE = 1 << 20
+
+FILE_BYTES = 512 * MEGABYTE  # A file that is read whole. JSONL, CSV, TSV and TREC files stream, and may be larger.
+UNPACKED_BYTES = 512 * MEGABYTE  # What a gzip, Word or Excel file that is read whole may unpack to.
+RECORD_BYTES = 64 * MEGABYTE  # One line or record of a streamed file.
+NESTING = 64  # Levels of metadata, front matter or spans.
+QUERY_CHARACTERS = 100_000
+K = 1_000_000
+TERM_CHARACTERS = 255  # A longer token is dropped, and counted.
+TITLE_WEIGHT = 100

@@ -1,0 +1,1 @@
+"""Methods that rank and explain, and the Index that users hold."""

@@ -1,0 +1,1 @@
+"""Experiments: compare methods, diagnose misses, write reports, answer field questions."""
