@@ -1,0 +1,137 @@
+"""Files as bytes, text and lines: gzip, encodings and size limits. Every failure is an InputError."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from whyrank import limits
+from whyrank.errors import InputError
+
+BOM = "\ufeff"
+_BLOCK_BYTES = 1 << 18
+
+
+def suffix(path: Path) -> str:
+    """
+    >>> suffix(Path("Corpus.JSONL.gz")), suffix(Path("README"))
+    ('.jsonl', '')
+    """
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The file's content, unpacked if its name ends in .gz."""
+    try:
+        with gzip.open(path) if _is_gzipped(path) else path.open("rb") as stream:
+            yield cast(IO[bytes], stream)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"is not a whole gzip file ({error}). Pack or fetch it again.", file=path) from error
+    except FileNotFoundError as error:
+        raise InputError("no such file. Check the path.", file=path) from error
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.", file=path) from error
+
+
+def read_bytes(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise _too_large("is larger than", limits.FILE_BYTES, path)
+        verb, limit = ("unpacks to", limits.UNPACKED_BYTES) if _is_gzipped(path) else ("holds", limits.FILE_BYTES)
+        content = io.BytesIO()
+        while block := stream.read(_BLOCK_BYTES):
+            if content.write(block) and content.tell() > limit:
+                raise _too_large(f"{verb} more than", limit, path)
+        return content.getvalue()
+
+
+def read_head(path: Path, *, encoding: str = "utf-8") -> str:
+    """The first few thousand characters, for telling a file's kind. Bad bytes become U+FFFD."""
+    with open_bytes(path) as stream, _decoding(path, encoding):
+        return stream.read(8192).decode(encoding, "replace").removeprefix(BOM)
+
+
+def read_text(path: Path, *, encoding: str = "utf-8") -> str:
+    """The whole text without a BOM. Line ends stay as they are, so that offsets are true to the file."""
+    with _decoding(path, encoding):
+        return read_bytes(path).decode(encoding).removeprefix(BOM)
+
+
+def stream_lines(path: Path, *, encoding: str = "utf-8") -> Iterator[str]:
+    """Every line, with its line end."""
+    with open_bytes(path) as stream, _decoding(path, encoding), io.TextIOWrapper(stream, encoding, newline="") as text:
+        number, limit = 1, limits.RECORD_BYTES
+        line = text.readline(limit + 1).removeprefix(BOM)
+        while line:
+            if len(line) >= limit:
+                raise record_too_large(path, number)
+            yield line
+            number, line = number + 1, text.readline(limit + 1)
+
+
+def read_lines(path: Path, *, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, without their line ends, each with its number from 1."""
+    for number, line in enumerate(stream_lines(path, encoding=encoding), 1):
+        if not line.isspace():
+            yield number, line.rstrip("\r\n")
+
+
+def check_unpacked_size(data: bytes, path: Path) -> None:
+    """Refuse a zip container, such as a Word or Excel file, that is damaged or unpacks past the limit."""
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as container:
+            unpacked = sum(member.file_size for member in container.infolist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+        raise InputError(
+            f"is damaged, protected by a password, or not a {suffix(path)} file. Open it and save it again.", file=path
+        ) from error
+    if unpacked > limits.UNPACKED_BYTES:
+        raise _too_large("unpacks to more than", limits.UNPACKED_BYTES, path)
+
+
+def record_too_large(path: Path, line: int) -> InputError:
+    return _too_large("this record is larger than", limits.RECORD_BYTES, path, line)
+
+
+def _too_large(problem: str, limit: int, path: Path, line: int | None = None) -> InputError:
+    return InputError(f"{problem} the limit of {limit / limits.MEGABYTE:g} MB. Split it.", file=path, line=line)
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.name.lower().endswith(".gz")
+
+
+@contextmanager
+def _decoding(path: Path, encoding: str) -> Iterator[None]:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError) as error:
+        raise InputError(f'unknown --encoding "{encoding}". Try utf-8, utf-16, cp1252 or gb18030.') from error
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(
+            f"is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding (cp1252, utf-16, ...).",
+            file=path,
+            line=_undecodable_line(path, encoding),
+        ) from error
+
+
+def _undecodable_line(path: Path, encoding: str) -> int:
+    """Text is decoded in blocks, so the line at fault is found by a second reading."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line = 1
+    with open_bytes(path) as stream:
+        try:
+            while piece := stream.readline(_BLOCK_BYTES):
+                line += decoder.decode(piece).count("\n")
+        except UnicodeError:
+            pass
+    return line
