@@ -1,0 +1,1 @@
+"""Ways to cut a document into chunks, and the ids of the chunks."""

@@ -1,0 +1,73 @@
+"""`passage:N`: a section, or where that has more than N words, parts of it cut at the strongest boundaries."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+
+from whyrank.model import Document, Layout, Span
+from whyrank.text.chunkers.boundaries import SENTENCE_CHARACTERS, sentences
+from whyrank.text.chunkers.divide import Division
+from whyrank.text.chunkers.spec import Chunker
+from whyrank.text.chunkers.structure import paragraphs, sections, split, trim, with_plain_newlines
+from whyrank.text.words import count_words
+
+CHARACTERS_PER_WORD = 20  # Caps text with few spaces, and leaves room for indented code and padded tables.
+
+
+def cut(document: Document, chunker: Chunker) -> list[Span]:
+    return with_plain_newlines(document, partial(_cut, words=chunker.size))
+
+
+def _cut(text: str, layout: Layout, *, words: int) -> list[Span]:
+    characters = max(words * CHARACTERS_PER_WORD, SENTENCE_CHARACTERS)
+    spans = []
+    for start, opening, end in _headed_stretches(text, layout):
+        if end - start <= characters and count_words(text[start:end]) <= words:
+            spans.append((start, end))
+        else:
+            spans += _divide(Division(text, start, end, words=words, characters=characters), text, layout, opening)
+    return spans
+
+
+def _headed_stretches(text: str, layout: Layout) -> Iterator[tuple[int, int, int]]:
+    """Each section's start, first text and end. A heading with no text of its own joins the next section."""
+    start = layout.body
+    for _, heading_end, end in sections(text, layout):
+        opening, last = trim(text, heading_end, end)
+        if opening < last:
+            yield trim(text, start, end)[0], opening, last
+            start = end
+    start, end = trim(text, start, len(text))
+    if start < end:
+        yield start, start, end
+
+
+def _divide(division: Division, text: str, layout: Layout, opening: int) -> list[Span]:
+    """No cut comes at or before `opening`, the first text under the heading, until nothing else will do."""
+
+    def paragraph_starts(start: int, end: int) -> list[int]:
+        return [first for (first, _), _ in paragraphs(text, layout, start, end)]
+
+    @cache
+    def sentence_starts(start: int, end: int) -> list[int]:
+        prose = (span for span, is_block in paragraphs(text, layout, start, end) if not is_block)
+        return [first for span in prose for first, _ in sentences(text, *span)]
+
+    def starts_in_large_blocks(separator: str, start: int, end: int) -> list[int]:
+        blocks = (span for span, is_block in paragraphs(text, layout, start, end) if is_block)
+        return [first for span in blocks if not division.fits(*span) for first, _ in split(text, *span, separator)]
+
+    def line_starts(start: int, end: int) -> list[int]:
+        return [first for first, _ in split(text, start, end, "\n")]
+
+    division.cut(paragraph_starts, after=opening)
+    division.cut(sentence_starts, after=opening)
+    division.cut(partial(starts_in_large_blocks, r"\n[^\S\n]*\n"), after=opening)
+    division.cut(partial(starts_in_large_blocks, "\n"), after=opening)
+    # A small passage is better than a cut through a sentence, or through a block that would fit.
+    division.cut(paragraph_starts, after=opening, small=True)
+    division.cut(sentence_starts, after=opening, small=True)
+    division.cut(line_starts, after=opening)
+    division.cut(division.word_starts, after=opening)
+    division.cut(division.word_starts, after=opening, small=True)
+    division.cut(division.word_starts, small=True)
+    return division.spans()

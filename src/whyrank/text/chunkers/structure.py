@@ -1,0 +1,89 @@
+"""The parts of a text that chunkers respect: its body, headings, paragraphs and blocks."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+
+from whyrank.model import Document, Layout, Section, Span
+
+HEADING_CHARACTERS = 300
+
+_RULE = r"[ \t]*(?:[-=~^\"'`#*+_:.]{2,}|[-=])[ \t]*(?![^\r\n])"
+_BREAK = r"(?:\r\n?|\n)"
+# reStructuredText labels, an overline, the heading's own line, an underline.
+_HEADING = rf"\s*(?:\.\. _[^\r\n]*{_BREAK}\s*)*(?:{_RULE}{_BREAK})?([^\r\n]*)(?:{_BREAK}{_RULE})?"
+
+
+def body(document: Document) -> Span:
+    """The text after any front matter."""
+    return document.layout.body if document.layout else 0, len(document.text)
+
+
+def trim(text: str, start: int, end: int) -> Span:
+    while start < end and text[start].isspace():
+        start += 1
+    while start < end and text[end - 1].isspace():
+        end -= 1
+    return start, end
+
+
+def between(text: str, cuts: Iterable[int]) -> list[Span]:
+    """The trimmed stretches between ascending cuts, without the blank ones."""
+    spans = (trim(text, start, end) for start, end in pairwise(cuts))
+    return [(start, end) for start, end in spans if start < end]
+
+
+def heading_end(text: str, section: Section, end: int) -> int:
+    """Where the text under a section's heading starts: at once, if the section does not open with its heading."""
+    found = re.compile(_HEADING).match(text, section.start, end)
+    if not found or not section.headings or len(found[1]) > HEADING_CHARACTERS:
+        return section.start
+    line = found[1].casefold()
+    shown = all(word in line for word in re.findall(r"[^\W_]+", section.headings[-1].casefold())[:3])
+    return found.end() if shown else section.start
+
+
+def sections(text: str, layout: Layout) -> Iterator[tuple[int, int, int]]:
+    """The start, the heading's end and the end of each section, and of the text before the first."""
+    marked = [Section(layout.body, ()), *(section for section in layout.sections if section.start >= layout.body)]
+    for section, end in zip(marked, [*(section.start for section in marked[1:]), len(text)], strict=True):
+        yield section.start, heading_end(text, section, end), end
+
+
+def paragraphs(text: str, layout: Layout, start: int, end: int) -> Iterator[tuple[Span, bool]]:
+    """Each paragraph or block in the range, and whether it is a block."""
+    first = bisect_right(layout.blocks, start, key=lambda block: block[1])
+    last = bisect_left(layout.blocks, end, key=lambda block: block[0])
+    for block_start, block_end in [*layout.blocks[first:last], (end, end)]:
+        block_start, block_end = max(block_start, start), min(max(block_end, start), end)
+        yield from ((span, False) for span in split(text, start, block_start, r"\n[^\S\n]*\n"))
+        yield from ((span, True) for span in between(text, (block_start, block_end)))
+        start = block_end
+
+
+def split(text: str, start: int, end: int, separator: str) -> list[Span]:
+    """The range, cut at the end of each match of a pattern."""
+    return between(text, [start, *(found.end() for found in re.compile(separator).finditer(text, start, end)), end])
+
+
+def with_plain_newlines(document: Document, cut: Callable[[str, Layout], list[Span]]) -> list[Span]:
+    """Cut the text as if its lines ended in LF, so that the way a file was saved changes no chunk."""
+    text, layout = document.text, document.layout or Layout()
+    if "\r" not in text:
+        return cut(text, layout)
+    dropped = [found.start() for found in re.finditer("\r\n", text)]
+    newlines = [offset - count for count, offset in enumerate(dropped)]
+
+    def forth(offset: int) -> int:
+        return offset - bisect_left(dropped, offset)
+
+    def back(offset: int) -> int:
+        return offset + bisect_left(newlines, offset)
+
+    plain = Layout(
+        sections=tuple(Section(forth(section.start), section.headings) for section in layout.sections),
+        blocks=tuple((forth(start), forth(end)) for start, end in layout.blocks),
+        body=forth(layout.body),
+    )
+    return [(back(start), back(end)) for start, end in cut(text.replace("\r\n", "\n").replace("\r", "\n"), plain)]
