@@ -10,3 +10,4 @@ QUERY_CHARACTERS = 100_000
 K = 1_000_000
 TERM_CHARACTERS = 255  # A longer token is dropped, and counted.
 TITLE_WEIGHT = 100
+PICTURE_PIXELS = 64_000_000  # Width times height, read from the header before anything is decoded.
