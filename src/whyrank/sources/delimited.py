@@ -17,8 +17,8 @@ _SAMPLE_LINES = 500
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 
 
-def read_cells(path: Path, encoding: str, expected: Collection[str]) -> Iterator[tuple[int, Cells]]:
-    """Each row, with the line on which it starts."""
+def read_cells(path: Path, encoding: str, expected: Collection[str]) -> tuple[str, Iterator[tuple[int, Cells]]]:
+    """The separator, and each row with the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
     lines = stream_lines(path, encoding=encoding)
     sample = list(islice(lines, _SAMPLE_LINES))
@@ -27,7 +27,7 @@ def read_cells(path: Path, encoding: str, expected: Collection[str]) -> Iterator
     else:
         candidates = ",;\t|" if suffix(path) == ".csv" else "\t,;|"
         separator = max(candidates, key=lambda candidate: _fit(sample, candidate, expected, path))
-    return _split(chain(sample, lines), separator, path)
+    return separator, _split(chain(sample, lines), separator, path)
 
 
 def _fit(sample: list[str], separator: str, expected: Collection[str], path: Path) -> tuple[int, int, bool]:

@@ -52,19 +52,19 @@ def read_bytes(path: Path) -> bytes:
 
 def read_head(path: Path, *, encoding: str = "utf-8") -> str:
     """The first few thousand characters, for telling a file's kind. Bad bytes become U+FFFD."""
-    with open_bytes(path) as stream, _decoding(path, encoding):
+    with open_bytes(path) as stream, decoding(path, encoding):
         return stream.read(8192).decode(encoding, "replace").removeprefix(BOM)
 
 
 def read_text(path: Path, *, encoding: str = "utf-8") -> str:
     """The whole text without a BOM. Line ends stay as they are, so that offsets are true to the file."""
-    with _decoding(path, encoding):
+    with decoding(path, encoding):
         return read_bytes(path).decode(encoding).removeprefix(BOM)
 
 
 def stream_lines(path: Path, *, encoding: str = "utf-8") -> Iterator[str]:
     """Every line, with its line end."""
-    with open_bytes(path) as stream, _decoding(path, encoding), io.TextIOWrapper(stream, encoding, newline="") as text:
+    with open_bytes(path) as stream, decoding(path, encoding), io.TextIOWrapper(stream, encoding, newline="") as text:
         number, limit = 1, limits.RECORD_BYTES
         line = text.readline(limit + 1).removeprefix(BOM)
         while line:
@@ -109,7 +109,8 @@ def _is_gzipped(path: Path) -> bool:
 
 
 @contextmanager
-def _decoding(path: Path, encoding: str) -> Iterator[None]:
+def decoding(path: Path, encoding: str) -> Iterator[None]:
+    """Report a failure to decode the file with its line and the remedy."""
     try:
         "".encode(encoding)
     except (LookupError, ValueError) as error:

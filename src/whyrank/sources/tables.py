@@ -17,6 +17,7 @@ class Row(Struct, frozen=True):
     line: int  # Where a person finds it: the line of a text file, or the row of a sheet.
     sheet: str  # Empty in a text file.
     cells: dict[str, str]  # Every column, under its name as typed. Names and cells are stripped of outer spaces.
+    separator: str = ""  # Empty in a workbook.
 
 
 def read_rows(
@@ -28,9 +29,10 @@ def read_rows(
     `headerless` names the columns of a table of just that width whose first row is already a record.
     """
     if suffix(path) in workbooks.SUFFIXES:
-        sheets = workbooks.read_sheets(path)
+        separator, sheets = "", workbooks.read_sheets(path)
     else:
-        sheets = iter([("", delimited.read_cells(path, encoding, expected))])
+        separator, rows = delimited.read_cells(path, encoding, expected)
+        sheets = iter([("", rows)])
     number = 0
     for sheet, rows in sheets:
         names, records = _below_header(rows, expected, headerless, widen=bool(sheet))
@@ -44,7 +46,7 @@ def read_rows(
                 )
             number += 1
             cells += [""] * (len(names) - len(cells))
-            yield Row(number, line, sheet, dict(zip(names, map(str.strip, cells), strict=False)))
+            yield Row(number, line, sheet, dict(zip(names, map(str.strip, cells), strict=False)), separator)
 
 
 def _below_header(
@@ -57,7 +59,9 @@ def _below_header(
     position = find_header([cells for _, cells in sample], expected)
     header = sample[position][1]
     if extent(header) == len(headerless) and lacks_header(header[: len(headerless)], expected):
-        return list(headerless), chain(sample, filled)
+        # Above the first full row, an id with an empty text is a record; anything else is a title.
+        bare = [row for row in sample[:position] if len(row[1]) > 1 and len(row[1][0].split()) == 1]
+        return list(headerless), chain(bare, sample[position:], filled)
     # A column without a name is kept if it holds anything. In a sheet, it may do so far below the sample.
     used = max(extent(cells) for _, cells in sample[position:])
     names = column_names(header if widen else header[:used])

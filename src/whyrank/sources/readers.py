@@ -1,0 +1,38 @@
+"""A file to its documents, by the reader for its kind. Readers are imported when first needed."""
+
+from collections.abc import Iterator
+from importlib import import_module
+
+from whyrank.errors import InputError
+from whyrank.model import Document
+from whyrank.sources import trec
+from whyrank.sources.files import read_head, suffix
+from whyrank.sources.formats.suffixes import FORMATS
+from whyrank.sources.kinds import MAYBE_TREC, PICTURES, RECORD_FORMATS, has_reader
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import ReadOptions
+
+
+def read_file(file: SourceFile, options: ReadOptions) -> Iterator[Document]:
+    """Raises InputError, at the call or after some documents have been given."""
+    kind = suffix(file.path)
+    if kind in RECORD_FORMATS:
+        reader = import_module(f"whyrank.sources.{RECORD_FORMATS[kind]}")
+        documents: Iterator[Document] = reader.read(file.path, file.name, options)
+        return documents
+    if kind in PICTURES:
+        if options.images is None:
+            raise InputError("is a picture. To describe and index it, add --images en or zh.", file=file.path)
+        return iter([import_module("whyrank.sources.pictures").read(file.path, file.name, options)])
+    if kind in MAYBE_TREC or not has_reader(kind):
+        head = read_head(file.path, encoding=options.encoding)
+        if trec.starts_documents(head):
+            return trec.read(file.path, file.name, options)
+        if "\0" in head and not has_reader(kind):
+            raise InputError(
+                "is a binary file of a kind that cannot be read. Convert it to text, PDF or .docx; "
+                "if it is UTF-16 text, add --encoding utf-16.",
+                file=file.path,
+            )
+    reader = import_module(f"whyrank.sources.formats.{FORMATS.get(kind, 'plain')}")
+    return iter([reader.read(file.path, file.name, options.encoding)])
