@@ -8,6 +8,7 @@ from itertools import pairwise
 from whyrank.model import Document, Layout, Section, Span
 
 HEADING_CHARACTERS = 300
+NUMBERING_WORDS = 3  # What marks or numbers may add to a heading's line.
 
 _RULE = r"[ \t]*(?:[-=~^\"'`#*+_:.]{2,}|[-=])[ \t]*(?![^\r\n])"
 _BREAK = r"(?:\r\n?|\n)"
@@ -41,7 +42,10 @@ def heading_end(text: str, section: Section, end: int) -> int:
         return section.start
     line = found[1].casefold()
     shown = all(word in line for word in re.findall(r"[^\W_]+", section.headings[-1].casefold())[:3])
-    return found.end() if shown else section.start
+    # A section that is taken up again may open with prose that happens to hold the heading's words.
+    brief = len(line.split()) <= len(section.headings[-1].split()) + NUMBERING_WORDS
+    apart = found.end() == end or text.startswith("\n\n", found.end())
+    return found.end() if shown and (brief or (apart and not line.endswith("."))) else section.start
 
 
 def sections(text: str, layout: Layout) -> Iterator[tuple[int, int, int]]:

@@ -1,0 +1,20 @@
+"""Source code in any language. Each top-level definition is a block, to be kept whole where it fits."""
+
+from itertools import pairwise
+from pathlib import Path
+
+from whyrank.model import Document, Layout, Origin
+from whyrank.sources.formats.verbatim import Lines, read_source
+
+
+def read(path: Path, name: str, encoding: str) -> Document:
+    text = read_source(path, encoding)
+    lines = Lines(text)
+    firsts = [number for number, pair in enumerate(pairwise(["", *lines.texts])) if _opens_definition(*pair)]
+    blocks = tuple(lines.span(first, stop) for first, stop in pairwise([*firsts, len(lines.texts)]))
+    return Document(name, text, origin=Origin(name, layout=Layout(blocks=blocks, verbatim=True)))
+
+
+def _opens_definition(previous: str, line: str) -> bool:
+    """An unindented line after a blank one, unless it closes something."""
+    return not previous.strip() and bool(line[:1].strip()) and line[0] not in ")]}" and line.strip() != "end"
