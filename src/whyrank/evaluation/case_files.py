@@ -1,0 +1,103 @@
+"""Reading and writing cases, and finding those that a collection brings."""
+
+import json
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case, case_to_dict, cases_from_dicts, collect_cases, hash_cases, parse_split
+from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
+from whyrank.evaluation.queries import read_json_lines, read_queries
+from whyrank.evaluation.ratings import read_ratings, write_ratings
+from whyrank.evaluation.saving import replacing, write_text
+from whyrank.evaluation.spans import Requirement, SpanLabel
+from whyrank.sources import squad, workbooks
+from whyrank.sources.files import suffix
+
+TABLES = (".csv", ".tsv", *workbooks.SUFFIXES)
+
+
+def read_cases(path: str | PathLike[str], *, encoding: str = "utf-8") -> list[Case]:
+    """A ratings table if the name ends as a table's does, the questions of a SQuAD file, or else JSON lines."""
+    path = Path(path)
+    if suffix(path) in TABLES:
+        return read_ratings(path, encoding=encoding)
+    if suffix(path) == ".json" and squad.is_squad(path):
+        return _squad_cases(path)
+    return collect_cases(read_json_lines(path, encoding), file=path)
+
+
+def write_cases(path: str | PathLike[str], cases: Sequence[Case]) -> list[str]:
+    """Write JSON lines, CSV, TSV or .xlsx, atomically. Returns a warning if some case would not read back the same."""
+    path = Path(path)
+    if suffix(path) in workbooks.SUFFIXES and path.suffix.lower() != ".xlsx":
+        raise InputError("cannot be written in this format. Use .xlsx, .csv or .jsonl.", file=path)
+    lines = [case_to_dict(case) for case in cases]
+    kept = cases_from_dicts(lines)
+    with replacing(path) as draft:
+        if suffix(path) in TABLES:
+            write_ratings(draft, cases)
+            kept = read_ratings(draft)
+        else:
+            write_text(draft, (json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
+    hashes = {hash_cases([case]) for case in kept}
+    return [_loss(case) for case in cases if hash_cases([case]) not in hashes]
+
+
+def _loss(case: Case) -> str:
+    if case.counted and not case.answerable:
+        return f'Case "{case.id}" has no relevant document: it counted as 0 in qrels, and now stays out of the means.'
+    return (
+        f'Case "{case.id}" changed: a table drops spaces around ids, and rates every quoted document. '
+        "A .jsonl file keeps it as it is."
+    )
+
+
+def cases_of(path: str | PathLike[str], split: str | None = None) -> list[Case]:
+    """The cases that a BEIR folder, a SQuAD file or a folder with a cases.jsonl brings.
+
+    `split` chooses a BEIR folder's qrels, by default `test`. Elsewhere it keeps only the cases of that split.
+    """
+    path, split = Path(path), None if split is None else parse_split(split)
+    if (queries := _find(path, "queries.jsonl")) and (path / "qrels").is_dir():
+        return _beir_cases(queries, path / "qrels", split or "test")
+    if own := _find(path, "cases.jsonl"):
+        return in_split(read_cases(own), split)
+    if path.is_file() and squad.is_squad(path):
+        return in_split(_squad_cases(path), split)
+    raise InputError("brings no cases. Name them with --cases FILE, or with --queries FILE --qrels FILE.", file=path)
+
+
+def in_split(cases: Sequence[Case], split: str | None) -> list[Case]:
+    """All the cases if `split` is None. A split that none of them has is an error."""
+    chosen = [case for case in cases if split is None or case.split == parse_split(split)]
+    if cases and not chosen:
+        present = ", ".join(sorted({case.split for case in cases}))
+        raise InputError(f'no case has the split "{split}". These cases have: {present}.')
+    return chosen
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    return next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
+
+
+def _beir_cases(queries: Path, folder: Path, split: str) -> list[Case]:
+    if not (qrels := _find(folder, f"{split}.tsv")):
+        present = ", ".join(sorted(path.name for path in folder.iterdir())) or "nothing"
+        raise InputError(f"has no {split}.tsv. Choose another split; the folder holds {present}.", file=folder)
+    # The queries of every split share one file.
+    return [case for case in cases_from_qrels(read_qrels(qrels), read_queries(queries), split=split) if case.labelled]
+
+
+def _squad_cases(path: Path) -> list[Case]:
+    """Any one of a question's answers will do. A question that has none is unanswerable."""
+    cases = []
+    for question in squad.read_questions(path):
+        answers = tuple((SpanLabel(question.doc_id, None, *span),) for span in dict.fromkeys(question.answers))
+        spans = (Requirement(answers),) if answers else ()
+        cases.append(Case(question.id, question.text, {question.doc_id: 1} if answers else {}, spans))
+    try:
+        return cases_from_dicts(cases)
+    except InputError as error:
+        raise InputError(error.problem, file=path) from None

@@ -1,0 +1,223 @@
+"""A case, which is a question with its labels, and its form as a dict or a line of JSON."""
+
+import difflib
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+from whyrank import limits
+from whyrank.errors import InputError
+from whyrank.evaluation.spans import Requirement, SpanLabel
+
+SPLITS = ("train", "dev", "test")
+FORMAT = 1  # A line without `format` is of format 1.
+KEYS = ("id", "query", "relevant", "spans", "split")
+SPAN_KEYS = ("doc_id", "quote", "start", "end")
+MISTAKEN_KEYS = {"_id": "id", "qid": "id", "question": "query", "text": "query", "qrels": "relevant", "quote": "spans"}
+LARGEST_GRADE = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """`relevant` maps document ids to grades; None means not yet labelled. `extra` holds a line's other keys."""
+
+    id: str
+    query: str
+    relevant: Mapping[str, int] | None = None
+    spans: tuple[Requirement, ...] = ()
+    split: str = "dev"
+    from_qrels: bool = False
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.relevant is None and self.spans:
+            object.__setattr__(self, "relevant", {label.doc_id: 1 for label in self.labels})
+
+    @property
+    def labels(self) -> list[SpanLabel]:
+        """Every span, alternatives included."""
+        return [label for requirement in self.spans for label in requirement.labels]
+
+    @property
+    def labelled(self) -> bool:
+        return self.relevant is not None
+
+    @property
+    def answerable(self) -> bool:
+        return any(grade > 0 for grade in (self.relevant or {}).values())
+
+    @property
+    def counted(self) -> bool:
+        """Whether it enters the means. As in trec_eval, any query that qrels judge does."""
+        return self.answerable or (self.from_qrels and self.labelled)
+
+
+def parse_grade(value: object) -> int:
+    """Spreadsheets write the grade 1 as `1.0` or `1,0`.
+
+    >>> [parse_grade(grade) for grade in (2, "1.0", "1,0", "-2")]
+    [2, 1, 1, -2]
+    """
+    advice = "Use 0 for not relevant, and 1 or more for relevant."
+    text = str(value).strip()
+    try:
+        number = float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f'grade "{text}" is not a number. {advice}')
+    if not number.is_integer() or abs(number) > LARGEST_GRADE:
+        raise InputError(f'grade "{text}" is not a whole number of at most {LARGEST_GRADE}. {advice}')
+    return int(number)
+
+
+def parse_split(value: object) -> str:
+    split = str(value).strip().lower()
+    if split not in SPLITS:
+        raise InputError(f'split "{value}" is unknown. Use train, dev or test.')
+    return split
+
+
+def parse_id(value: object, name: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | Integral) or not str(value).strip():
+        raise InputError(f'"{name}" is {"missing" if value in (None, "") else repr(value)}. Give it a string.')
+    return str(value)
+
+
+def default_id(query: str) -> str:
+    """The id of a case that was given none. Unlike a row number, it survives sorting and new rows."""
+    return "q-" + hashlib.sha256(" ".join(query.split()).encode(errors="replace")).hexdigest()[:10]
+
+
+def case_from_dict(fields: Mapping[str, Any]) -> Case:
+    if not isinstance(fields, Mapping):
+        raise InputError('a case must be an object, such as {"id": "hours", "query": "when is it open"}.')
+    if isinstance(version := fields.get("format"), int) and version > FORMAT:
+        raise InputError(f"this case is of format {version}, and this whyrank reads {FORMAT}. Upgrade whyrank.")
+    extra = {key: value for key, value in fields.items() if key not in KEYS}
+    for key in extra:
+        _refuse_misspelling(str(key), present=fields)
+    query, spans = fields.get("query"), fields.get("spans")
+    if not isinstance(query, str) or not query.strip():
+        raise InputError('"query" is missing, empty or not a string. Give it the text of the question.')
+    if len(query) > limits.QUERY_CHARACTERS:
+        raise InputError(f"the query is longer than the limit of {limits.QUERY_CHARACTERS:,} characters. Shorten it.")
+    if not isinstance(spans, list | tuple | None):
+        raise InputError('"spans" must be a list, such as [{"doc_id": "desk", "quote": "It opens at nine."}].')
+    relevant = _parse_relevant(fields.get("relevant"))
+    return Case(
+        id=parse_id(fields.get("id", default_id(query)), "id"),
+        query=query,
+        relevant={} if relevant is None and spans is not None and not spans else relevant,
+        spans=tuple(map(_parse_requirement, spans or ())),
+        split=parse_split(fields.get("split") or "dev"),
+        extra=extra,
+    )
+
+
+def _refuse_misspelling(key: str, *, present: Mapping[str, Any]) -> None:
+    """Kept as an extra key, a misspelt `relevant` would silently leave the case unlabelled."""
+    name = key.strip().lower()
+    absent = [known for known in KEYS if known not in present]
+    meant = MISTAKEN_KEYS.get(name) or next(iter(difflib.get_close_matches(name, absent, n=1, cutoff=0.75)), None)
+    if meant in absent:
+        raise InputError(f'the key "{key}" is unknown. Did you mean "{meant}"? If not, give it a name less like that.')
+
+
+def _parse_relevant(relevant: object) -> dict[str, int] | None:
+    if relevant is None:
+        return None
+    if isinstance(relevant, list | tuple):
+        return {parse_id(doc_id, "relevant"): 1 for doc_id in relevant}
+    if not isinstance(relevant, Mapping):
+        raise InputError('"relevant" must map document ids to grades, such as {"desk": 1}.')
+    return {parse_id(doc_id, "relevant"): parse_grade(grade) for doc_id, grade in relevant.items()}
+
+
+def _parse_requirement(entry: object) -> Requirement:
+    if not isinstance(entry, Mapping) or "any" not in entry:
+        return Requirement(((parse_label(entry),),))
+    options = entry["any"]
+    if len(entry) > 1 or not isinstance(options, list | tuple) or not options or not all(options):
+        raise InputError('"any" must stand alone and list alternatives, each a span or a list of spans.')
+    groups = [option if isinstance(option, list | tuple) else [option] for option in options]
+    return Requirement(tuple(tuple(map(parse_label, group)) for group in groups))
+
+
+def parse_label(span: object) -> SpanLabel:
+    shape = 'A span has "doc_id", and "quote" or both "start" and "end".'
+    if not isinstance(span, Mapping):
+        raise InputError(f"a span is not an object. {shape}")
+    if unknown := [key for key in span if key not in SPAN_KEYS]:
+        raise InputError(f'a span has the unknown key "{unknown[0]}". {shape}')
+    doc_id, quote, start, end = (span.get(key) for key in SPAN_KEYS)
+    doc_id = parse_id(doc_id, "doc_id")
+    if quote is not None and not (isinstance(quote, str) and quote.strip()):
+        raise InputError(f"a quote is empty or not a string. {shape}")
+    if quote is not None and start is None and end is None:
+        return SpanLabel(doc_id, quote)
+    if not (isinstance(start, Integral) and isinstance(end, Integral) and 0 <= int(start) < int(end)):
+        raise InputError(f"a span has start {start!r} and end {end!r}. {shape} Use whole numbers, 0 <= start < end.")
+    return SpanLabel(doc_id, quote, int(start), int(end))
+
+
+def case_to_dict(case: Case) -> dict[str, Any]:
+    fields: dict[str, Any] = {"id": case.id, "query": case.query}
+    if case.relevant is not None:
+        fields["relevant"] = dict(case.relevant)
+    if case.spans:
+        fields["spans"] = [_requirement_to_dict(requirement) for requirement in case.spans]
+    if case.split != "dev":
+        fields["split"] = case.split
+    return fields | {key: value for key, value in case.extra.items() if key not in KEYS}
+
+
+def _requirement_to_dict(requirement: Requirement) -> dict[str, Any]:
+    if len(requirement.labels) == 1:
+        return _label_to_dict(requirement.labels[0])
+    groups = [[_label_to_dict(label) for label in alternative] for alternative in requirement.alternatives]
+    return {"any": [group[0] if len(group) == 1 else group for group in groups]}
+
+
+def _label_to_dict(label: SpanLabel) -> dict[str, Any]:
+    return {key: value for key in SPAN_KEYS if (value := getattr(label, key)) is not None}
+
+
+def cases_from_dicts(entries: Iterable[Case | Mapping[str, Any]]) -> list[Case]:
+    """Check dicts shaped like the lines of a cases file. A `Case` among them is taken as it is."""
+    return collect_cases(enumerate(entries, 1), file=None)
+
+
+def collect_cases(entries: Iterable[tuple[int, Any]], *, file: str | PathLike[str] | None) -> list[Case]:
+    """Check numbered entries. An error gives the number as a line of `file`, or as a position if there is none."""
+    cases: dict[str, Case] = {}
+    for number, entry in entries:
+        try:
+            case = entry if isinstance(entry, Case) else case_from_dict(entry)
+            if cases.setdefault(case.id, case) is not case:
+                raise InputError(f'the id "{case.id}" is used twice. Give each case an id of its own.')
+        except InputError as error:
+            if file is None:
+                raise InputError(f"case {number}: {error.problem}") from None
+            raise InputError(error.problem, file=file, line=number) from None
+    return list(cases.values())
+
+
+def hash_cases(cases: Iterable[Case]) -> str:
+    """SHA-256 of the content. The order of cases, keys, spans and alternatives, and spacing in text, do not count."""
+    return hashlib.sha256("\n".join(sorted(map(_canonical, cases))).encode()).hexdigest()
+
+
+def _canonical(case: Case) -> str:
+    def spelt(label: SpanLabel) -> str:
+        return json.dumps([label.doc_id, " ".join((label.quote or "").split()), label.start, label.end])
+
+    spans = sorted(sorted(sorted(map(spelt, group)) for group in entry.alternatives) for entry in case.spans)
+    relevant = None if case.relevant is None else dict(case.relevant)
+    content = [case.id, " ".join(case.query.split()), relevant, spans, case.split, case.counted, dict(case.extra)]
+    return json.dumps(content, sort_keys=True, default=str)

@@ -1,0 +1,170 @@
+"""The measures: their formulas, and names that parse and print as those of ir-measures do."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from whyrank import limits
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.ranking import Ranking
+from whyrank.evaluation.spans import Coverage, TextOf, coverage
+from whyrank.text.words import count_words
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One case beside one ranking: all that a formula may read. A cutoff `k` of None means the whole ranking."""
+
+    case: Case
+    ranking: Ranking
+    text_of: TextOf
+
+    @cached_property
+    def documents(self) -> list[str]:
+        """Each document once, at its best chunk."""
+        return list(dict.fromkeys(self.ranking.doc_ids))
+
+    @cached_property
+    def grades(self) -> list[int]:
+        return list((self.case.relevant or {}).values())
+
+    @cached_property
+    def judged(self) -> list[tuple[int, int]]:
+        """The rank, from 1, and the grade of each judged document that was returned."""
+        grade_of = self.case.relevant or {}
+        return [(rank, grade_of[doc_id]) for rank, doc_id in enumerate(self.documents, 1) if doc_id in grade_of]
+
+    def judged_within(self, k: int | None) -> list[tuple[int, int]]:
+        return [(rank, grade) for rank, grade in self.judged if k is None or rank <= k]
+
+    def relevant_ranks(self, k: int | None, rel: int) -> list[int]:
+        return [rank for rank, grade in self.judged_within(k) if grade >= rel]
+
+    def relevant_count(self, rel: int) -> int:
+        return sum(grade >= rel for grade in self.grades)
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def dcg(graded_ranks: Iterable[tuple[int, int]]) -> float:
+    """The gain is the grade itself, and nothing for a negative one.
+
+    >>> round(dcg([(1, -2), (2, 1)]), 4)
+    0.6309
+    """
+    return math.fsum(grade / math.log2(rank + 1) for rank, grade in graded_ranks if grade > 0)
+
+
+def ndcg(outcome: Outcome, k: int | None, rel: int) -> float:
+    ideal = sorted(outcome.grades, reverse=True)[:k]
+    return _share(dcg(outcome.judged_within(k)), dcg(enumerate(ideal, 1)))
+
+
+def reciprocal_rank(outcome: Outcome, k: int | None, rel: int) -> float:
+    return _share(1, min(outcome.relevant_ranks(k, rel), default=0))
+
+
+def recall(outcome: Outcome, k: int | None, rel: int) -> float:
+    return _share(len(outcome.relevant_ranks(k, rel)), outcome.relevant_count(rel))
+
+
+def precision(outcome: Outcome, k: int | None, rel: int) -> float:
+    return _share(len(outcome.relevant_ranks(k, rel)), k or len(outcome.documents))
+
+
+def average_precision(outcome: Outcome, k: int | None, rel: int) -> float:
+    precisions = (found / rank for found, rank in enumerate(outcome.relevant_ranks(k, rel), 1))
+    return _share(math.fsum(precisions), outcome.relevant_count(rel))
+
+
+def success(outcome: Outcome, k: int | None, rel: int) -> float:
+    return float(bool(outcome.relevant_ranks(k, rel)))
+
+
+def judged(outcome: Outcome, k: int | None, rel: int) -> float:
+    return _share(len(outcome.judged_within(k)), len(outcome.documents[:k]))
+
+
+def span_recall(outcome: Outcome, k: int | None, rel: int) -> float | None:
+    if not outcome.case.spans:
+        return None
+    returned = outcome.ranking.places(k)
+    found = sum(coverage(entry, returned, outcome.text_of) is Coverage.FULL for entry in outcome.case.spans)
+    return found / len(outcome.case.spans)
+
+
+def words(outcome: Outcome, k: int | None, rel: int) -> float:
+    return float(sum(count_words(chunk.text) for chunk in outcome.ranking.top_chunks(k)))
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    """A measure without its cutoff and threshold. `compute` gives None for a case that it does not apply to."""
+
+    name: str
+    compute: Callable[[Outcome, int | None, int], float | None]
+    formula: str
+    thresholded: bool = True
+    over_chunks: bool = False
+    higher_is_better: bool = True
+
+
+FAMILIES = (
+    Family("nDCG", ndcg, "sum of grade / log2(rank + 1), over the same for the ideal order", thresholded=False),
+    Family("RR", reciprocal_rank, "1 / rank of the first relevant document"),
+    Family("R", recall, "relevant documents returned / all relevant documents"),
+    Family("P", precision, "relevant documents returned / k"),
+    Family("AP", average_precision, "sum of the precision at each relevant rank / all relevant documents"),
+    Family("Success", success, "1 if a relevant document is returned"),
+    Family("Judged", judged, "judged documents returned / documents returned", thresholded=False),
+    Family("SpanRecall", span_recall, "spans wholly returned / required spans", thresholded=False, over_chunks=True),
+    Family("Words", words, "words in the chunks returned", thresholded=False, over_chunks=True, higher_is_better=False),
+)
+ALIASES = {"mrr": "rr", "map": "ap", "recall": "r", "precision": "p"}
+NAME = re.compile(r"([a-z]+)(?:\(rel=(-?[0-9]{1,9})\))?(?:@(-?[0-9]{1,18}))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    family: Family
+    k: int | None = None
+    rel: int = 1  # The lowest grade that counts as relevant.
+
+    @property
+    def name(self) -> str:
+        return self.family.name + (f"(rel={self.rel})" if self.rel != 1 else "") + (f"@{self.k}" if self.k else "")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def parse_measure(name: str, *, rel: int = 1) -> Measure:
+    """`rel` is the threshold for a name that gives none.
+
+    >>> [parse_measure(name, rel=3).name for name in ("ndcg@10", "p(REL=2)@5", "MAP")]
+    ['nDCG@10', 'P(rel=2)@5', 'AP(rel=3)']
+    """
+    match = NAME.fullmatch("".join(name.lower().split()))
+    family = match and {family.name.lower(): family for family in FAMILIES}.get(ALIASES.get(match[1], match[1]))
+    if not match or not family:
+        known = ", ".join(family.name for family in FAMILIES)
+        raise InputError(f'the measure "{name}" is unknown. Use one of {known}, as in nDCG@10 or P(rel=2)@5.')
+    if match[2] and not family.thresholded:
+        raise InputError(f'{family.name} takes no relevance threshold. Remove (rel={match[2]}) from "{name}".')
+    k, threshold = int(match[3]) if match[3] else None, int(match[2] or rel)
+    if k is not None and not 1 <= k <= limits.K:
+        raise InputError(f'the cutoff of "{name}" is out of range. Use 1 to {limits.K:,}.')
+    if threshold < 1:
+        raise InputError(f'the relevance threshold of "{name}" is {threshold}. Use 1 or more.')
+    return Measure(family, k, threshold if family.thresholded else 1)
+
+
+def parse_measures(names: Sequence[str | Measure], *, rel: int = 1) -> tuple[Measure, ...]:
+    """In the order given, each once."""
+    names = [names] if isinstance(names, str) else names
+    return tuple(dict.fromkeys(parse_measure(name, rel=rel) if isinstance(name, str) else name for name in names))

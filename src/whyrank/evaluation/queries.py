@@ -1,0 +1,98 @@
+"""Queries by id: from JSON lines, tables, TREC topics, or plain text with one question a line."""
+
+import html
+import re
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from whyrank import limits
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import parse_id
+from whyrank.evaluation.columns import QUERY, QUERY_ID, Columns, first_lines, mostly, read_columns
+from whyrank.sources import workbooks
+from whyrank.sources.files import read_lines, read_text, suffix
+
+Entry = tuple[int, object, object]  # A line number, an id (None if the file has none) and a text.
+
+COLUMNS = Columns({"id": QUERY_ID, "query": QUERY}, ("query",), {1: ("query",), 2: ("id", "query")})
+TOPIC = re.compile(r"<top(?:ic)?(\s[^<>]*)?>", re.IGNORECASE)
+TOPIC_TAGS = "top|topics?|num|title|query|question|desc|description|narr|narrative|dom|smry|con|fac|def|head|subtopic"
+TOPIC_TAG = re.compile(rf"<(/?(?:{TOPIC_TAGS}))(?:\s[^<>]*)?>", re.IGNORECASE)
+TOPIC_LABEL = re.compile(r"^(?:number|topic|description)\s*:\s*", re.IGNORECASE)
+
+
+def read_queries(path: str | PathLike[str], *, encoding: str = "utf-8") -> dict[str, str]:
+    """Texts by id, in the file's order. Queries without ids are numbered from 1."""
+    path = Path(path)
+    queries: dict[str, str] = {}
+    for line, given_id, text in _entries(path, encoding):
+        try:
+            query_id = str(len(queries) + 1) if given_id is None else parse_id(given_id, "id")
+            if not isinstance(text, str):
+                raise InputError(f'query "{query_id}" has no text. Give each query an id and a text.')
+            if len(text) > limits.QUERY_CHARACTERS:
+                raise InputError(f"the query is longer than the limit of {limits.QUERY_CHARACTERS:,} characters.")
+            if query_id in queries:
+                raise InputError(f'the id "{query_id}" is used twice. Give each query an id of its own.')
+        except InputError as error:
+            raise InputError(error.problem, file=path, line=line) from None
+        queries[query_id] = text.strip()
+    if not queries:
+        raise InputError("holds no queries. Write one question a line, or use a table or JSON lines.", file=path)
+    return queries
+
+
+def _entries(path: Path, encoding: str) -> Iterator[Entry]:
+    lines = first_lines(path, encoding)
+    if suffix(path) in (".jsonl", ".ndjson", ".json") or mostly(lines[:1], r'\{\s*"'):
+        return _json_entries(path, encoding)
+    if any(TOPIC.match(line) for line in lines) or (mostly(lines[:1], "<") and TOPIC.search("".join(lines))):
+        return _topic_entries(read_text(path, encoding=encoding))
+    header = any(len(COLUMNS.places(re.split("[,;\t]", line))) > 1 for line in lines)
+    if header or suffix(path) in (".csv", ".tsv", *workbooks.SUFFIXES) or mostly(lines, r"[^\t]+\t"):
+        records = read_columns(path, COLUMNS, encoding=encoding)
+        return ((line, cells.get("id"), cells["query"] or None) for line, cells in records)
+    return ((line, None, text) for line, text in read_lines(path, encoding=encoding))
+
+
+def read_json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
+    for number, line in read_lines(path, encoding=encoding):
+        try:
+            yield number, msgspec.json.decode(line)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InputError(
+                f"this is not JSON ({error}). Write one whole object on each line.", file=path, line=number
+            ) from None
+
+
+def _json_entries(path: Path, encoding: str) -> Iterator[Entry]:
+    for line, record in read_json_lines(path, encoding):
+        places = COLUMNS.places(list(record)) if isinstance(record, dict) else {}
+        if not places:
+            raise InputError('this is no query. Write {"_id": "1", "text": "a question"}.', file=path, line=line)
+        values = list(record.values())
+        yield line, values[places["id"]] if "id" in places else None, values[places["query"]]
+
+
+def _topic_entries(text: str) -> Iterator[Entry]:
+    """A field runs to the next tag, which reads the classic style and the one with closing tags alike."""
+    openings = list(TOPIC.finditer(text))
+    line, position = 1, 0
+    for opening, end in zip(openings, [*(later.start() for later in openings[1:]), len(text)], strict=False):
+        line, position = line + text.count("\n", position, opening.start()), opening.start()
+        pieces = TOPIC_TAG.split(text[opening.end() : end])
+        fields = {tag.lower(): _topic_field(body) for tag, body in zip(pieces[1::2], pieces[2::2], strict=True)}
+        attribute = re.search(r"""number\s*=\s*["']([^"']*)""", opening[1] or "")
+        number = attribute[1] if attribute else fields.get("num", "")
+        # The early tracks number a topic 051, and its judgements 51.
+        number = re.sub(r"^0+(?=\d+$)", "", number) if "number:" in "".join(pieces[:5]).lower() else number
+        yield line, number, fields.get("title") or fields.get("query") or fields.get("desc") or None
+
+
+def _topic_field(body: str) -> str:
+    unescaped = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), body)
+    return TOPIC_LABEL.sub("", " ".join(unescaped.split()))

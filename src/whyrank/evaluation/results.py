@@ -1,0 +1,96 @@
+"""A run measured against cases: a value for each case, and means with their denominators."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.measures import Measure, Outcome, parse_measures
+from whyrank.evaluation.ranking import Ranking, Run
+from whyrank.evaluation.spans import TextOf
+
+
+@dataclass(frozen=True, slots=True)
+class Mean:
+    value: float | None  # None when no case counts.
+    cases: int
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """`values[measure name][case id]` holds exactly the cases that enter that measure's mean. Tuples hold case ids."""
+
+    measures: tuple[Measure, ...]
+    values: Mapping[str, Mapping[str, float]]
+    counted: tuple[str, ...]
+    without_hits: tuple[str, ...]  # Counted, as 0.
+    unanswerable: tuple[str, ...]  # Also in `counted`, as 0, if they came from qrels.
+    unlabelled: tuple[str, ...]  # Cases without labels, and queries that only the run has.
+    warnings: tuple[str, ...]
+
+    @property
+    def means(self) -> dict[str, Mean]:
+        return {
+            name: Mean(math.fsum(values.values()) / len(values) if values else None, len(values))
+            for name, values in self.values.items()
+        }
+
+    def of_case(self, case_id: str) -> dict[str, float]:
+        """Empty for a case that is not counted."""
+        return {name: values[case_id] for name, values in self.values.items() if case_id in values}
+
+
+def measure_run(
+    cases: Sequence[Case], run: Run, measures: Sequence[str | Measure], *, rel: int = 1, text_of: TextOf | None = None
+) -> Results:
+    """Measure every counted case. `rel` is the default threshold; SpanRecall needs `text_of` to find its quotes."""
+    parsed = parse_measures(measures, rel=rel)
+    case_ids = dict.fromkeys(case.id for case in cases)
+    require_shared_ids(case_ids, run, names=("labels", "run"))
+    counted = [case for case in cases if case.counted]
+    values: dict[str, dict[str, float]] = {measure.name: {} for measure in parsed}
+    for case in counted:
+        outcome = Outcome(case, run.get(case.id, Ranking()), text_of or _no_text)
+        for measure in parsed:
+            if (value := measure.family.compute(outcome, measure.k, measure.rel)) is not None:
+                values[measure.name][case.id] = value
+    return Results(
+        measures=parsed,
+        values=values,
+        counted=tuple(case.id for case in counted),
+        without_hits=tuple(case.id for case in counted if not len(run.get(case.id, Ranking()).doc_ids)),
+        unanswerable=tuple(case.id for case in cases if case.labelled and not case.answerable),
+        unlabelled=(*(case.id for case in cases if not case.labelled), *(key for key in run if key not in case_ids)),
+        warnings=_document_id_warnings(counted, run),
+    )
+
+
+def _no_text(doc_id: str) -> str | None:
+    raise InputError("SpanRecall needs the documents' text to find its spans. Pass text_of.")
+
+
+def require_shared_ids(first: Mapping[str, object], second: Mapping[str, object], *, names: tuple[str, str]) -> None:
+    """Two sides with no query id in common would score a plausible 0."""
+    if first and second and first.keys().isdisjoint(second):
+        raise InputError(
+            f"the query ids do not line up: {_sample(first)} in the {names[0]}, but {_sample(second)} in the "
+            f"{names[1]}. Use the same ids in both."
+        )
+
+
+def _document_id_warnings(cases: Sequence[Case], run: Run) -> tuple[str, ...]:
+    """Only a warning, since a poor run over few labels looks the same."""
+    judged = dict.fromkeys(doc_id for case in cases for doc_id in case.relevant or ())
+    rankings = [ranking.doc_ids for ranking in run.values() if len(ranking.doc_ids)]
+    if not judged or not rankings or any(doc_id in judged for doc_ids in rankings for doc_id in doc_ids):
+        return ()
+    return (
+        f"No returned document is judged: {_sample(judged)} in the labels, but {_sample(rankings[0])} in the run. "
+        "Check that both use the same document ids.",
+    )
+
+
+def _sample(ids: Iterable[str]) -> str:
+    return ", ".join(f'"{key}"' for key in islice(ids, 3))

@@ -1,0 +1,164 @@
+"""TREC runs: `query Q0 document rank score tag`."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whyrank.errors import InputError
+from whyrank.evaluation.columns import DOC_ID, NUMBER, QUERY_ID, Columns, first_lines, is_delimited, read_columns
+from whyrank.evaluation.ranking import Ranking, Run
+from whyrank.evaluation.saving import replacing, write_text
+from whyrank.sources.files import stream_lines
+
+Scores = dict[str, dict[str, float]]  # By query id and document id.
+
+COLUMNS = Columns(
+    {"query": (*QUERY_ID, "query"), "document": DOC_ID, "score": ("score", "sim", "similarity")},
+    required=("query", "document", "score"),
+    headerless={6: ("query", "", "document", "", "score", "")},
+    comments=True,
+)
+TITLE_LINES = 3  # Lines that may stand above the first hit, if they look nothing like one.
+WRITABLE_ID = re.compile(r"\S(?:[^\t\r\n]*\S)?")
+WHITESPACE = re.compile(r"\s")
+
+
+def read_run(path: str | PathLike[str], *, encoding: str = "utf-8") -> dict[str, Ranking]:
+    """As in trec_eval, the rank column is ignored: order is score descending, then document id descending."""
+    path = Path(path)
+    lines = first_lines(path, encoding)
+    tabular = is_delimited(path, lines) or any(
+        COLUMNS.places(line.split()) or COLUMNS.places(line.split("\t")) for line in lines
+    )
+    if tabular:
+        spaced = not is_delimited(path, lines) and not any("\t" in line for line in lines)
+        scores = _read_table(path, encoding, spaced=spaced)
+    else:
+        scores = _read_trec(path, encoding)
+    return {query_id: _ranked(scores.pop(query_id)) for query_id in list(scores)}
+
+
+def _read_table(path: Path, encoding: str, *, spaced: bool) -> Scores:
+    scores: Scores = {}
+    for line, cells in read_columns(path, COLUMNS, encoding=encoding, spaced=spaced):
+        _add_hit(scores, cells["query"], cells["document"], cells["score"], path, line)
+    return scores
+
+
+def _read_trec(path: Path, encoding: str) -> Scores:
+    """An ordinary line that continues a query is taken here at once; `_add_line` is the whole rule."""
+    scores: Scores = {}
+    hits: dict[str, float] = {}
+    current = None
+    for number, line in enumerate(stream_lines(path, encoding=encoding), 1):
+        try:
+            query_id, _, doc_id, _, cell, _ = line.split()
+            score = float(cell)
+        except ValueError:
+            pass
+        else:
+            if query_id == current and doc_id not in hits and score - score == 0:  # Neither nan nor infinite.
+                hits[doc_id] = score
+                continue
+        if current := _add_line(scores, line, path, number):
+            hits = scores[current]
+    if not scores and first_lines(path, encoding):
+        raise InputError("this is not a run. Write lines of `query Q0 document rank score tag`.", file=path, line=1)
+    return scores
+
+
+def _add_line(scores: Scores, line: str, path: Path, number: int) -> str | None:
+    """Add the hit on a line, if it holds one, and give its query id."""
+    fields = line.split()
+    if not fields or fields[0].startswith("#"):
+        return None
+    if len(fields) != 6 and line.strip().count("\t") >= 5:
+        fields = [cell.strip() for cell in line.strip().split("\t") if cell.strip()]
+    if number <= TITLE_LINES and not scores and "Q0" not in fields and not any(map(NUMBER.fullmatch, fields[2:5])):
+        return None
+    # Past six fields, a rank that is no number means that an id with a space has shifted the columns.
+    if len(fields) < 5 or (len(fields) > 6 and not NUMBER.fullmatch(fields[3])):
+        raise InputError(
+            "this is not `query Q0 document rank score tag`. If ids hold spaces, separate the six fields by tabs.",
+            file=path,
+            line=number,
+        )
+    _add_hit(scores, fields[0], fields[2], fields[4], path, number)
+    return fields[0]
+
+
+def _add_hit(scores: Scores, query_id: str, doc_id: str, cell: str, path: Path, line: int) -> None:
+    try:
+        score = float(cell.replace(",", "."))
+    except ValueError:
+        score = math.nan
+    hits = scores.setdefault(query_id, {})
+    if not query_id or not doc_id:
+        problem = "an id is missing. Each row needs a query id, a document id and a score."
+    elif not math.isfinite(score):
+        problem = f'score "{cell}" is not a finite number. Mend what wrote this run.'
+    elif doc_id in hits:
+        problem = f'document "{doc_id}" is ranked twice for query "{query_id}". Keep its best line.'
+    else:
+        hits[doc_id] = score
+        return
+    raise InputError(problem, file=path, line=line)
+
+
+def _ranked(hits: dict[str, float]) -> Ranking:
+    scores, doc_ids = zip(*sorted(zip(hits.values(), hits, strict=True), reverse=True), strict=True)
+    return Ranking(doc_ids, scores)
+
+
+def untie(scores: Sequence[float]) -> NDArray[np.float64]:
+    """Lower each score, where needed, to the float32 just below the one before it.
+
+    >>> untie([1.0, 1.0, 0.1]).tolist() == [1.0, 1 - 2**-24, 0.1]
+    True
+    """
+    exact = np.asarray(scores, dtype=np.float64)
+    if not np.all(np.abs(exact) < 1e38):
+        raise InputError("a score is nan, or too large for the float32 that evaluators read. Scale the scores.")
+    # Sign and magnitude become one integer line, on which neighbouring float32 values are 1 apart and -0 is 0.
+    bits = exact.astype(np.float32).view(np.int32).astype(np.int64)
+    steps = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+    ranks = np.arange(len(steps))
+    lowered = np.minimum.accumulate(steps + ranks) - ranks
+    values = np.sign(lowered) * np.abs(lowered).astype(np.int32).view(np.float32).astype(np.float64)
+    return np.where(lowered < steps, values, exact)
+
+
+def write_run(path: str | PathLike[str], run: Run, *, tag: str = "whyrank", k: int | None = None) -> list[str]:
+    """Write each ranking's first k documents, each at its best chunk, atomically. Returns warnings for the user."""
+    spaced = [key for query_id, ranking in run.items() for key in _spaced_ids(query_id, ranking)]
+    separator, tag = "\t" if spaced else " ", "".join(tag.split()) or "whyrank"
+    with replacing(Path(path)) as draft:
+        write_text(draft, ("".join(_lines(query_id, run[query_id], separator, tag, k)) for query_id in run))
+    if not spaced:
+        return []
+    return [f'Ids such as "{spaced[0]}" hold spaces. whyrank reads this run, but trec_eval and ir-measures do not.']
+
+
+def _spaced_ids(query_id: str, ranking: Ranking) -> list[str]:
+    """The first id that holds a space, if any. Refuses those that not even tabs would keep whole."""
+    if query_id.startswith("#"):
+        raise InputError(f'the query id "{query_id}" would be read as a comment in a TREC run. Rename it.')
+    ids = [query_id, *ranking.doc_ids]
+    if all(ids) and not WHITESPACE.search("".join(ids)):
+        return []
+    if unwritable := [key for key in ids if not WRITABLE_ID.fullmatch(key)]:
+        raise InputError(f"the id {unwritable[0]!r} cannot stand in a TREC run, because of its whitespace. Rename it.")
+    return [next(key for key in ids if WHITESPACE.search(key))]
+
+
+def _lines(query_id: str, ranking: Ranking, separator: str, tag: str, k: int | None) -> Iterator[str]:
+    best: dict[str, float] = {}
+    for doc_id, score in zip(ranking.doc_ids, ranking.scores, strict=True):
+        best.setdefault(doc_id, score)
+    for rank, (doc_id, score) in enumerate(zip(best, untie(list(best.values())[:k]).tolist(), strict=False), 1):
+        yield separator.join((query_id, "Q0", doc_id, str(rank), repr(score), tag)) + "\n"
