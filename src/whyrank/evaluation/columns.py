@@ -71,7 +71,7 @@ def read_columns(path: Path, columns: Columns, *, encoding: str, spaced: bool = 
     elif spaced:
         sheets = iter([((number, line.split()) for number, line in read_lines(path, encoding=encoding))])
     else:
-        sheets = iter([delimited.read_cells(path, encoding, columns.spellings)])
+        sheets = iter([delimited.read_cells(path, encoding, columns.spellings)[1]])
     unnamed: list[tuple[list[tuple[int, Cells]], Rows]] = []
     named = False
     for rows in sheets:

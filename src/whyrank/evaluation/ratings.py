@@ -113,8 +113,10 @@ def _case_cells(case: Case, *, named: bool) -> Row:
 
 
 def _label_rows(case: Case) -> Iterator[Row]:
-    if not case.relevant and not case.spans:
-        yield {"rating": 0} if case.labelled else {}
+    if not case.labelled:
+        yield {}
+    elif not case.relevant and not case.spans:
+        yield {"rating": 0}
     grades = case.relevant or {}
     for span, requirement in enumerate(case.spans, 1):
         for alternative, labels in enumerate(requirement.alternatives, 1):
@@ -123,7 +125,9 @@ def _label_rows(case: Case) -> Iterator[Row]:
                 row: Row = {"docid": label.doc_id, "rating": grades.get(label.doc_id, 0)}
                 yield row | grouping | {key: at for key in OPTIONAL[:3] if (at := getattr(label, key)) is not None}
     quoted = {label.doc_id for label in case.labels}
-    yield from ({"docid": doc_id, "rating": grade} for doc_id, grade in grades.items() if doc_id not in quoted)
+    for doc_id, grade in grades.items():
+        if doc_id not in quoted:
+            yield {"docid": doc_id, "rating": grade}
 
 
 def _guarded(cell: str | int) -> str | int:

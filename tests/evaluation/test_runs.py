@@ -1,0 +1,84 @@
+import gzip
+import random
+
+import numpy as np
+import pytest
+
+from whyrank.errors import InputError
+from whyrank.evaluation import runs
+from whyrank.evaluation.ranking import Ranking
+from whyrank.evaluation.runs import read_run, untie, write_run
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "q Q0 a 1 1.0 t\nq Q0 b 2 1.0 t\nq Q0 c 3 2.5 t\n",
+        "\ufeffq Q0 c 3 2.5 t\r\n\r\n# note\r\nq Q0 b 2 1 t more junk\r\nq\tQ0\ta\t1\t 1.0\tt junk\r\n",
+        "My best run\nq Q0 a 1 1.0 t\nq Q0 b 2 1.0 t\nq Q0 c 3 2.5 t\n",
+        "My run\nScore;Query ID;DocID\n1,0;q;a\n;;\n1;q;b\n2,5;q;c\n",
+        "qid Q0 docno rank score tag\nq Q0 a 1 1.0 t\nq Q0 b 2 1.0 t\nq Q0 c 3 2.5 t\n",
+        "q,Q0,a,1,1.0,t\nq,Q0,b,2,1.0,t\nq,Q0,c,3,2.5,t\n",
+    ],
+)
+def test_a_run_is_ordered_by_score_then_id_descending_however_it_was_saved(tmp_path, text):
+    (tmp_path / "run.gz").write_bytes(gzip.compress(text.encode()))
+    assert read_run(tmp_path / "run.gz") == {"q": Ranking(("c", "b", "a"), (2.5, 1.0, 1.0))}
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("q Q0 a 2 1 t", "twice"),
+        ("q Q0 b 2 nan t", "finite"),
+        ("q Q0 b 2 inf t", "finite"),
+        ("q Q0 b", "six fields"),
+        ("q Q0 my file 2 1 t", "six fields"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, problem):
+    (tmp_path / "run").write_text(f"q Q0 a 1 2 t\n{line}\n")
+    with pytest.raises(InputError, match=f"run, line 2: .*{problem}"):
+        read_run(tmp_path / "run")
+
+
+def test_the_fast_reader_agrees_with_the_whole_rule(tmp_path):
+    draw, path, plain = random.Random(1), tmp_path / "run", {}
+    ends = ["t", "t", "t junk", "t\n# q Q0 z 1 1", "t\n"]
+    path.write_text("".join(f"{draw.choice('qqqr')} Q0 d{n} 1 {n % 7} {draw.choice(ends)}\n" for n in range(500)))
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        runs._add_line(plain, line, path, number)
+    assert runs._read_trec(path, "utf-8") == plain
+
+
+def test_ties_are_lowered_by_the_least_float32_step():
+    draw = random.Random(2)
+    for _ in range(200):
+        scores = sorted(draw.choices([3.0, 1 + 1e-12, 1.0, 0.1, 1e-45, 0.0, -0.0, -2.0], k=9), reverse=True)
+        plain = scores[:1]
+        for score in scores[1:]:
+            below = np.nextafter(np.float32(plain[-1]), np.float32(-np.inf))
+            plain.append(score if np.float32(score) <= below else float(below))
+        assert untie(scores).tolist() == plain
+
+
+@pytest.mark.parametrize("score", [7.1, 0.0, -3.0])
+def test_a_written_run_keeps_its_order_here_and_in_pytrec_eval(tmp_path, score):
+    assert write_run(tmp_path / "run", {"q": Ranking(["a", "a", "b", "c", "d"], [score] * 5)}, k=3) == []
+    assert read_run(tmp_path / "run")["q"].doc_ids == ("a", "b", "c")
+    peer = pytest.importorskip("ir_measures")
+    assert peer.calc_aggregate([peer.RR], {"q": {"a": 1}}, peer.read_trec_run(str(tmp_path / "run")))[peer.RR] == 1
+
+
+def test_ids_with_spaces_survive_with_a_warning(tmp_path):
+    run = {"q 1": Ranking(("chapter 2", "a, b.md"), (2.0, 1.0)), "q2": Ranking(("x\u00a0y", "z"), (2.0, 1.0))}
+    assert "trec_eval" in write_run(tmp_path / "run.gz", run)[0]
+    assert read_run(tmp_path / "run.gz") == run
+
+
+@pytest.mark.parametrize("ranking", [Ranking(["a\tb"], [1.0]), Ranking(["a"], [float("nan")])])
+def test_a_refused_run_leaves_the_old_file(tmp_path, ranking):
+    (tmp_path / "run").write_text("old")
+    with pytest.raises(InputError):
+        write_run(tmp_path / "run", {"q": ranking})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
