@@ -30,3 +30,9 @@ def test_a_bad_query_is_named_by_line(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match="line 2"):
         read_queries(tmp_path / name)
+
+
+def test_a_table_without_a_text_column_is_refused(tmp_path):
+    (tmp_path / "q.csv").write_text("id\n1\n2\n")
+    with pytest.raises(InputError, match="header that names query"):
+        read_queries(tmp_path / "q.csv")

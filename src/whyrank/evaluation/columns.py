@@ -106,7 +106,10 @@ def _headerless_records(sample: list[tuple[int, Cells]], rest: Rows, columns: Co
     if not sample:
         return
     line, first = sample[start]
-    if (fields := columns.headerless.get(extent(first))) is None:
+    known = {_key(name) for name in columns.spellings}
+    # A row of column names alone is a header that lacks a required column.
+    fields = None if all(_key(cell) in known for cell in first if cell) else columns.headerless.get(extent(first))
+    if fields is None:
         wanted = ", ".join(columns.names[name][0].replace(" ", "") for name in columns.required)
         raise InputError(
             f"this row ({', '.join(first)[:120]}) is no header or record that whyrank knows. Start the table with a "
