@@ -1,0 +1,90 @@
+import gzip
+import json
+import random
+from datetime import date
+
+import pytest
+import xlsxwriter
+
+from whyrank.errors import InputError
+from whyrank.sources import jsonl
+from whyrank.sources.listing import SourceFile, list_files
+from whyrank.sources.options import ReadOptions
+from whyrank.sources.readers import read_file
+from whyrank.sources.records import to_documents
+
+OPTIONS = ReadOptions()
+
+
+def read(path):
+    return [(d.id, d.text, d.metadata) for d in read_file(SourceFile(path, path.name, True), OPTIONS)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '\ufeff{"_id": 7, "Text": "kiln"}\r\n\r\n'),
+        ("a.json", '{"rows": [{"id": 7, "text": "kiln"}]}'),
+        ("a.csv", "Stock list\n\nID ; Text\n7;kiln\n;\n"),
+        ("a.tsv", "7\tkiln\n"),
+        ("a.trec", "<DOC>\n<DOCNO> 7 </DOCNO>\n<TEXT>kiln</TEXT></DOC>"),
+    ],
+)
+def test_every_format_gives_the_same_record(tmp_path, name, content):
+    (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress(content.encode()))
+    assert read(path) == [("7", "kiln", {})]
+
+
+def test_a_sheet_keeps_whole_numbers_and_codes(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["Stock"], ["id", "text", "code"], [42, "kiln", "007"]]):
+            sheet.write_row(row, 0, cells)
+    assert read(tmp_path / "a.xlsx") == [("42", "kiln", {"code": "007"})]
+
+
+def test_a_column_settles_its_own_dates(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,on\nkiln,01/02/2024\nclay,25/12/2021\n")
+    assert read(path) == [("a.csv#1", "kiln", {"on": "2024-02-01"}), ("a.csv#2", "clay", {"on": "2021-12-25"})]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b'id,text\n1,"kiln\n', "line 2: broken quoting"),
+        ("a.csv", b"sku,about\n1,kiln\n", "sku, about.*--text-field"),
+        ("a.jsonl", b'{"text": "a"}\n{"text": "\xe9"}\n', "line 2.*--encoding"),
+        ("a.jsonl", b'{"text": "a", "m": ' + b"[" * 99 + b"]" * 99 + b"}", "nested deeper"),
+        ("a.bin", b"\0\1", "binary"),
+    ],
+)
+def test_bad_input_names_its_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
+
+
+def test_the_fast_jsonl_path_equals_the_plain_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(jsonl, "_BLOCK_BYTES", 40)
+    rng = random.Random(0)
+    extras = [{}, {"id": 3}, {"_id": "é"}, {"title": None}, {"title": "t"}, {"n": 1, "metadata": {"n": 2, "m": [1]}}]
+    lines = [json.dumps({"text": "a"} | rng.choice(extras)) + rng.choice(["\n", "\r\n", "\n\n"]) for _ in range(2000)]
+    (path := tmp_path / "a.jsonl").write_bytes("".join(lines).encode())
+    assert list(jsonl.read(path, "a", OPTIONS)) == list(jsonl.read_plainly(path, "a", OPTIONS))
+
+
+def test_python_values_become_documents():
+    documents = to_documents(["kiln", {"id": 5, "text": "clay", "on": date(2021, 3, 3)}], OPTIONS)
+    assert [(d.id, d.metadata) for d in documents] == [("0", {}), ("5", {"on": "2021-03-03"})]
+
+
+def test_a_walk_accounts_for_every_entry(tmp_path):
+    (tmp_path / "sub").mkdir()
+    files = {".gitignore": "*.txt", "sub/.gitignore": "!b.txt", "a.txt": "", "sub/b.txt": "", "c.png": ""}
+    for name, content in (files | {"cases.jsonl": ""}).items():
+        (tmp_path / name).write_text(content)
+    (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "gone.md").symlink_to(tmp_path / "nowhere")
+    listing = list_files(tmp_path, OPTIONS)
+    assert ([file.name for file in listing.files], listing.others, listing.ignored) == (["sub/b.txt"], ["c.png"], 5)
+    assert [name for name, _ in listing.unreadable] == ["gone.md"]
