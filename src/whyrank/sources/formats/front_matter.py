@@ -12,7 +12,7 @@ from whyrank.errors import InputError
 _OPENING = re.compile(r"\s*?^(---|\+\+\+)[ \t]*(?:\r\n?|\n)", re.MULTILINE)
 _CLOSING = {"---": r"(?:---|\.\.\.)", "+++": r"\+\+\+"}
 # Text between two rules is front matter only if it opens like a field.
-_FIELD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*(?:[\w\"'$@][\w\"' .:/-]*?(?::(?:\s|$)|=)|\{|\[[\w.\[]+\]+\s)")
+_FIELD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*(?:[\w\"'$@][\w\"' .:/-]*?(?::(?!//)|=)|\{|\[[\w.\[]+\]+\s)")
 _DECIMAL = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})")
 _TOO_DEEP = f"nests more than {limits.NESTING} levels deep"
 

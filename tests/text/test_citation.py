@@ -1,0 +1,28 @@
+import pytest
+
+from whyrank.model import Document, Layout, Origin, Page, Section
+from whyrank.text.citation import cite
+
+
+@pytest.mark.parametrize(
+    ("origin", "citation"),
+    [
+        (None, "d7"),
+        (Origin("corpus.jsonl", line=31), "corpus.jsonl, line 31"),
+        (Origin("stock.csv", row=7), "stock.csv, row 7"),
+        (Origin("squad.json"), "squad.json, d7"),
+        (Origin("a.pdf", layout=Layout(pages=(Page(0, 11), Page(2, 12, "6")))), "a.pdf, page 12 (printed 6)"),
+        (Origin("a.html", layout=Layout(sections=(Section(0, ("A", "B"), "b"),))), "a.html#b, A > B"),
+    ],
+)
+def test_each_kind_of_origin_is_cited(origin, citation):
+    assert cite(Document("d7", "a kiln", origin=origin), 2, 6) == citation
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_chunk_that_opens_with_two_headings_is_cited_under_both(newline):
+    text = newline.join(["Intro", "# Firing", "## Cooling", "Wait."])
+    sections = (Section(text.index("# F"), ("Firing",)), Section(text.index("## C"), ("Firing", "Cooling")))
+    document = Document("k.md", text, origin=Origin("k.md", layout=Layout(sections=sections, verbatim=True)))
+    assert cite(document, sections[0].start, len(text)) == "k.md, line 2, Firing > Cooling"
+    assert cite(document, 0, len(text)) == "k.md, line 1"
