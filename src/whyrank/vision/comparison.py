@@ -57,7 +57,9 @@ def measure(describer: str, kind: str, scenes: Sequence[Scene], seen: Sequence[T
         for truth, best in zip(TRUTHS, scores[start : start + len(TRUTHS)].argmax(axis=0), strict=True)
     ]
     colour, size, shape = right.mean(axis=0).tolist()
-    return Row(describer, kind, len(scenes), colour, size, shape, float(right.all(axis=1).mean()), float(np.mean(found)))
+    return Row(
+        describer, kind, len(scenes), colour, size, shape, float(right.all(axis=1).mean()), float(np.mean(found))
+    )
 
 
 def _described(describer: Describer, scenes: Sequence[Scene]) -> tuple[list[Truth], Floats]:

@@ -4,6 +4,7 @@ A picture passes two convolutions and is pooled over position. A phrase is the s
 Training raises the softmax share of each picture's own phrase among all the phrases.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ def _inputs(pictures: Sequence[Pixels]) -> Tensor:
 
 def _initial_weights(rng: np.random.Generator) -> list[Tensor]:
     weights = []
-    for before, after in zip(_CHANNELS, _CHANNELS[1:], strict=False):
+    for before, after in itertools.pairwise(_CHANNELS):
         fan_in = _WINDOW**2 * before
         weights += [rng.normal(0, math.sqrt(2 / fan_in), (fan_in, after)), np.zeros(after)]
     weights.append(rng.normal(0, 0.05, (2 * _CHANNELS[-1], len(_WORDS))))
@@ -84,7 +85,7 @@ def _initial_weights(rng: np.random.Generator) -> list[Tensor]:
 
 
 def _patches(maps: Tensor) -> Tensor:
-    windows = sliding_window_view(maps, (_WINDOW, _WINDOW), axis=(1, 2))[:, ::_STRIDE, ::_STRIDE]  # type: ignore[call-overload]
+    windows = sliding_window_view(maps, (_WINDOW, _WINDOW), axis=(1, 2))[:, ::_STRIDE, ::_STRIDE]
     patches: Tensor = windows.transpose(0, 1, 2, 4, 5, 3).reshape(*windows.shape[:3], -1)
     return patches
 

@@ -99,7 +99,8 @@ def _write_new(folder: Path, files: dict[str, bytes]) -> None:
 def _depth(shape: str, x: Floats, y: Floats, radius: float, angle: float) -> Floats:
     """How far inside the outline each point lies; negative outside."""
     if shape == "circle":
-        return radius - np.hypot(x, y)
+        distance: Floats = np.hypot(x, y)
+        return radius - distance
     corners = 4 if shape == "square" else 3
     normals = angle + 2 * math.pi * np.arange(corners) / corners
     reach: Floats = np.max([x * math.cos(normal) + y * math.sin(normal) for normal in normals], axis=0)
