@@ -104,7 +104,8 @@ def _depth(shape: str, x: Floats, y: Floats, radius: float, angle: float) -> Flo
     corners = 4 if shape == "square" else 3
     normals = angle + 2 * math.pi * np.arange(corners) / corners
     reach: Floats = np.max([x * math.cos(normal) + y * math.sin(normal) for normal in normals], axis=0)
-    return radius * math.cos(math.pi / corners) - reach
+    depth: Floats = radius * math.cos(math.pi / corners) - reach
+    return depth
 
 
 def _hard_ground(x: Floats, y: Floats, rng: Generator) -> Floats:
