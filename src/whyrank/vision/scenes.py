@@ -120,4 +120,4 @@ def _hard_ground(x: Floats, y: Floats, rng: Generator) -> Floats:
 
 
 def _rgb(hue: float, saturation: float, value: float) -> Floats:
-    return 255 * np.array(colorsys.hsv_to_rgb(hue / 360 % 1, saturation, value))
+    return np.array([255 * level for level in colorsys.hsv_to_rgb(hue / 360 % 1, saturation, value)])
