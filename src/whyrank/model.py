@@ -67,3 +67,44 @@ class Chunk(Struct, frozen=True):
     @property
     def text(self) -> str:
         return self.document.text[self.start : self.end]
+
+
+class TermScore(Struct, frozen=True):
+    """One term's part of a score."""
+
+    term: str
+    score: float
+    tf: int = 0
+    df: int = 0
+    idf: float = 0.0
+    working: str = ""  # The product, written out.
+    source: str = "query"  # Or where an added term came from.
+
+
+class Arithmetic(Struct, frozen=True):
+    """How a method scored one chunk. The terms' scores add up to `score`."""
+
+    score: float
+    terms: tuple[TermScore, ...] = ()
+    steps: tuple[str, ...] = ()  # The formula and what goes into it, a line each.
+    statistics: dict[str, Any] = field(default_factory=dict)  # The same inputs, for programs.
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    """Why a document has its score and, if it was not returned, why not."""
+
+    query: str
+    method: str
+    index_version: str
+    id: str | None = None  # Of the document's best chunk.
+    doc_id: str | None = None
+    rank: int | None = None
+    cause: str | None = None  # None for a document within the first k.
+    why: str = ""  # The evidence for the cause, or why there is nothing to explain.
+    score: float = 0.0
+    terms: tuple[TermScore, ...] = ()
+    steps: tuple[str, ...] = ()
+    statistics: dict[str, Any] = field(default_factory=dict)
+    unknown_terms: tuple[str, ...] = ()
+    citation: str = ""
+    text: str = ""

@@ -1,0 +1,86 @@
+"""Flags that several commands share. Index flags default to None, so that a saved index keeps its own settings."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from whyrank import limits
+from whyrank.cli.defaults import apply_defaults
+from whyrank.retrieval.checks import MAX_THREADS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+SETTINGS = ("analyzer", "chunk", "title_weight")
+READING = ("id_field", "text_field", "title_field", "encoding", "include", "exclude", "images")
+CHUNKERS = "auto (default), document, passage[:N], sentence, words:N[+OVERLAP] or chars:N"
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _rules(context: click.Context, parameter: click.Parameter, rules: tuple[str, ...]) -> list[str]:
+    return [rule for rule in rules if rule.strip()]
+
+
+def target_argument(*, required: bool = True) -> Callable[[Command], Command]:
+    """It is read first, so that its whyrank.toml can give defaults to the other flags."""
+    return click.argument("target", required=required, is_eager=True, callback=apply_defaults)
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+threads_flag = click.option("--threads", type=click.IntRange(1, MAX_THREADS), default=1, metavar="N", help="Threads.")
+method_flag = click.option(
+    "--method", default="bm25", metavar="SPEC", help="bm25 (default), bm25(k1=1.5,b=0.6), tfidf, keyword, rm3, …"
+)
+where_flag = click.option(
+    "--where",
+    multiple=True,
+    callback=_rules,
+    metavar="FIELD=VALUE",
+    help="Only these documents count. Repeatable; also != < <= > >=, and a|b for any of. '' for no policy.",
+)
+budget_flag = click.option(
+    "--budget", type=click.IntRange(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
+)
+collapse_flag = click.option("--collapse", is_flag=True, help="One hit for near-duplicates.")
+chunk_flag = click.option("--chunk", metavar="SPEC", help=f"{CHUNKERS}.")
+
+
+def k_flag(default: int = 10) -> Callable[[Command], Command]:
+    return click.option("-k", type=click.IntRange(1, limits.K), default=default, metavar="N", help=f"Hits ({default}).")
+
+
+reading_flags = stacked(
+    click.option("--id-field", metavar="NAME", help="The column that holds ids."),
+    click.option("--text-field", multiple=True, metavar="NAME", help="The column that holds text. Repeatable."),
+    click.option("--title-field", metavar="NAME", help="The column that holds titles."),
+    click.option("--encoding", metavar="NAME", help="The files' encoding, if not UTF-8."),
+    click.option("--include", multiple=True, metavar="GLOB", help="Read only these files. Repeatable."),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files. Repeatable."),
+    click.option(
+        "--images", metavar="en|zh", help="Describe pictures in this language; add :fixed for that threshold."
+    ),
+    click.option("--strict", is_flag=True, help="Stop at a file that cannot be read, instead of skipping it."),
+)
+# For a command that declares its own --chunk.
+index_flags_but_chunk = stacked(
+    click.option(
+        "--analyzer", metavar="NAME", help="english (default), german, …, plain, ascii, alphabetic, han-bigram."
+    ),
+    click.option("--title-weight", type=int, metavar="W", help="Count a title's terms W times in each chunk (1)."),
+    reading_flags,
+)
+index_flags = stacked(chunk_flag, index_flags_but_chunk)
+
+
+def given(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """Those of the named flags that were given. An empty pattern clears the list that an index remembers."""
+    chosen = {name: flags[name] for name in names if flags.get(name) not in (None, ())}
+    return {name: tuple(filter(None, value)) if isinstance(value, tuple) else value for name, value in chosen.items()}

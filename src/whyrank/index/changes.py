@@ -1,0 +1,32 @@
+"""What a build or an update did."""
+
+from msgspec import Struct, field
+
+
+class Changes(Struct):
+    added: int = 0  # Documents, as are the next three.
+    replaced: int = 0
+    removed: int = 0
+    kept_without_source: int = 0  # Put in by `add` or `update`, and left alone by `index`.
+    files_read: int = 0
+    files_unchanged: int = 0
+    files_removed: int = 0
+    files_ignored: int = 0  # By .gitignore, --include, --exclude, or for being hidden. A folder counts once.
+    skipped: dict[str, str] = field(default_factory=dict)  # Each file that could not be read, and why.
+    other_files: list[str] = field(default_factory=list)  # Of kinds that are not read.
+    dropped_tokens: list[str] = field(default_factory=list)  # Too long, or outside the analyzer's alphabet.
+
+    def warnings(self) -> list[str]:
+        """What the user gave and the index does not hold."""
+        lines = [f"Skipped {name}: {reason}" for name, reason in self.skipped.items()]
+        if self.other_files:
+            lines.append(f"Files of other kinds, not read: {_some(self.other_files)}.")
+        if self.dropped_tokens:
+            lines.append(
+                f"Tokens dropped as too long or outside the analyzer's alphabet: {_some(self.dropped_tokens)}."
+            )
+        return lines
+
+
+def _some(names: list[str]) -> str:
+    return f"{len(names):,} ({', '.join(names[:3])}{', …' if len(names) > 3 else ''})"

@@ -1,0 +1,169 @@
+"""A snapshot under a policy: statistics and postings of the eligible chunks alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from whyrank.index.policy import Policy
+from whyrank.index.postings import term_hash
+from whyrank.index.segment import Segment
+from whyrank.index.snapshot import Part, Snapshot
+from whyrank.index.view import View
+from whyrank.model import Chunk, Document
+from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.plain import WeightedPostings
+from whyrank.scoring.scorer import Q, Scorer, TermCounts
+from whyrank.scoring.weightings import Weighting, smoothed_idf
+
+
+class LocalView(View):
+    def __init__(self, snapshot: Snapshot, policy: Policy, *, cache: Path | None = None) -> None:
+        self.snapshot = snapshot
+        self.policy = policy
+        self.cache = cache  # Where methods may keep what is slow to compute; None for an index in memory.
+        self.settings, self.version = snapshot.settings, snapshot.version
+        parts = snapshot.parts
+        if policy and snapshot.documents:
+            policy.check_fields(
+                {field for part in parts for code in _codes(part) for field in part.segment.metadata[code]}
+            )
+        # For each segment, its eligible chunks; None where all are.
+        masks = [_eligible_chunks(part, policy) if policy or part.deleted else None for part in parts]
+        self._segments = list(zip((part.segment for part in parts), snapshot.bases, masks, strict=False))
+        lengths = [segment.lengths if mask is None else segment.lengths[mask] for segment, _, mask in self._segments]
+        self.size = sum(map(len, lengths))
+        self.total_length = sum(int(part.sum()) for part in lengths)
+        self._scorers: dict[Weighting, Scorer] = {}
+        self._df = lru_cache(maxsize=100_000)(lambda term: len(self.postings(term)[0]))
+
+    def postings(self, term: str) -> tuple[Integers, Integers]:
+        """The eligible chunks that hold a term, in ascending order, and its count in each."""
+        hashed = term_hash(term)
+        numbers, counts = [np.empty(0, np.int64)], [np.empty(0, np.uint8)]
+        for segment, base, mask in self._segments:
+            if found := segment.posting_range(term, hashed):
+                chunks, tfs = segment.posting_chunks[found].astype(np.int64), segment.posting_counts[found]
+                if mask is not None:
+                    eligible = mask[chunks]
+                    chunks, tfs = chunks[eligible], tfs[eligible]
+                chunks += base
+                numbers.append(chunks)
+                counts.append(tfs)
+        return np.concatenate(numbers), np.concatenate(counts)
+
+    def weighted_postings(self, term: str, weighting: Weighting) -> WeightedPostings:
+        numbers, counts = self.postings(term)
+        if not len(numbers):
+            return WeightedPostings(0.0, numbers, np.empty(0))
+        idf = weighting.idf(len(numbers), self.size)
+        weights = weighting.in_chunks(counts.astype(float), idf, self.lengths(numbers, weighting), self.average_length)
+        return WeightedPostings(idf, numbers, weights)
+
+    def dfs(self, terms: Sequence[str]) -> list[int]:
+        return [self._df(term) for term in terms]
+
+    def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
+        segment, local = self.snapshot.place(number)
+        return [segment.count(term, term_hash(term), local) for term in terms]
+
+    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
+        return self._norms.take(numbers) if weighting.uses_norms else self._lengths.take(numbers).astype(float)
+
+    def top(
+        self, queries: Sequence[Q], terms_of: Callable[[Q], TermCounts], weighting: Weighting, k: int, threads: int = 1
+    ) -> list[Scored]:
+        return self.scorer(weighting).top(queries, terms_of, k, threads)
+
+    def scorer(self, weighting: Weighting) -> Scorer:
+        scorer = self._scorers.get(weighting)
+        if scorer is None:
+            scorer = Scorer(weighting, _Corpus(self, weighting))
+            self._scorers = {**dict(list(self._scorers.items())[-2:]), weighting: scorer}  # Each may hold much memory.
+        return scorer
+
+    def chunk(self, number: int) -> Chunk:
+        return self.snapshot.chunk(number)
+
+    def doc_ids(self, numbers: Integers) -> list[str]:
+        return self.snapshot.doc_ids(numbers)
+
+    def document(self, doc_id: str) -> Document | None:
+        return self.snapshot.document(doc_id)
+
+    def chunks_of(self, doc_id: str) -> range:
+        return self.snapshot.chunks_of(doc_id)
+
+    @cached_property
+    def numbers(self) -> Integers:
+        """The eligible chunks in order of document id and start, which no load order or history changes."""
+        masks = [np.ones(segment.chunks, bool) if mask is None else mask for segment, _, mask in self._segments]
+        eligible = np.flatnonzero(np.concatenate([np.empty(0, bool), *masks]))
+        return eligible[np.argsort(self.snapshot.all_tie_ranks[eligible])]
+
+    @cached_property
+    def vocabulary(self) -> dict[str, int]:
+        """Every term of the eligible chunks, with its df."""
+        dfs: dict[str, int] = {}
+        for segment, local_dfs in self._local_dfs():
+            for term, df in zip(segment.terms.all(), local_dfs.tolist(), strict=True):
+                if df:
+                    dfs[term] = dfs.get(term, 0) + df
+        return dfs
+
+    def _local_dfs(self) -> Iterator[tuple[Segment, Integers]]:
+        for segment, _, mask in self._segments:
+            bounds = segment.posting_bounds.astype(np.int64)
+            if mask is not None:
+                bounds = np.append(0, np.cumsum(mask[segment.posting_chunks]))[bounds]
+            yield segment, np.diff(bounds)
+
+    @cached_property
+    def _lengths(self) -> Integers:
+        return np.concatenate([np.empty(0, np.uint8), *(segment.lengths for segment, _, _ in self._segments)])
+
+    @cached_property
+    def _norms(self) -> Floats:
+        """Each chunk's tf × idf vector length. Squares are added in the segments' term order, which all share."""
+        dfs = self.vocabulary
+        idfs = {df: smoothed_idf(df, self.size) for df in {0, *dfs.values()}}
+        norms = [np.empty(0)]
+        for segment, _, _ in self._segments:
+            term_idfs = np.array([idfs[dfs.get(term, 0)] for term in segment.terms.all()], float)
+            weights = segment.posting_counts * term_idfs.repeat(np.diff(segment.posting_bounds.astype(np.int64)))
+            norms.append(np.sqrt(np.bincount(segment.posting_chunks, weights * weights, segment.chunks)))
+        return np.concatenate(norms)
+
+
+class _Corpus:
+    """A view as a scorer sees it."""
+
+    def __init__(self, view: LocalView, weighting: Weighting) -> None:
+        segments = [part.segment for part in view.snapshot.parts]
+        self._view, self._weighting = view, weighting
+        self.slots = view.snapshot.slots
+        self.terms = sum(len(segment.terms) for segment in segments)
+        self.postings = sum(len(segment.posting_chunks) for segment in segments)
+
+    def tie_ranks(self, numbers: Integers) -> Integers:
+        return self._view.snapshot.tie_ranks(numbers)
+
+    def weighted_postings(self, term: str) -> WeightedPostings:
+        return self._view.weighted_postings(term, self._weighting)
+
+
+def _codes(part: Part) -> list[int]:
+    """The distinct sets of metadata among a part's live documents."""
+    codes: list[int] = np.flatnonzero(np.bincount(part.segment.arrays["metadata_codes"][part.live])).tolist()
+    return codes
+
+
+def _eligible_chunks(part: Part, policy: Policy) -> Flags:
+    segment, eligible = part.segment, part.live
+    if policy:
+        codes = _codes(part)
+        admitted = np.zeros(len(segment.metadata), bool)
+        admitted[codes] = policy.admits(segment.metadata[code] for code in codes)
+        eligible = eligible & admitted[segment.arrays["metadata_codes"]]
+    return eligible.repeat(segment.chunks_per_document)

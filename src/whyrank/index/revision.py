@@ -1,0 +1,82 @@
+"""From one snapshot to the next: some documents leave, new ones come in and replace those of the same id."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from whyrank.errors import InputError
+from whyrank.index.builder import Builder
+from whyrank.index.changes import Changes
+from whyrank.index.draft import Batch
+from whyrank.index.merging import merged
+from whyrank.index.segment import Segment
+from whyrank.index.settings import Settings
+from whyrank.index.snapshot import Part, Snapshot
+from whyrank.model import Document
+from whyrank.text.citation import cite
+
+
+class Revision:
+    def __init__(self, old: Snapshot, settings: Settings, *, threads: int = 1, scratch: Path | None = None) -> None:
+        self.old = old
+        self.changes = Changes()
+        self._settings = settings
+        self._builder = Builder(settings, threads=threads, scratch=scratch)
+        self._leaving: defaultdict[int, set[int]] = defaultdict(set)  # By the place of the part.
+
+    def drop(self, place: int, documents: Iterable[int]) -> None:
+        self._leaving[place].update(documents)
+
+    def remove(self, doc_ids: Sequence[str]) -> None:
+        found = self.old.locate(doc_ids)
+        if missing := [doc_id for doc_id in doc_ids if doc_id not in found]:
+            names = ", ".join(f'"{doc_id}"' for doc_id in missing[:5])
+            raise InputError(f"No document has the id {names}. Nothing was changed; check the id with a search.")
+        for place, number in found.values():
+            self.drop(place, [number])
+
+    def finish(self, batches: Iterable[Batch], *, replace_sourced: bool = True) -> Snapshot:
+        """Without `replace_sourced`, a new id that a remaining source file also holds is a duplicate."""
+        segments = self._builder.build(batches)
+        _refuse_duplicates(segments)
+        met = sum(self._replace_with(segment, replace_sourced) for segment in segments) if self.old.documents else 0
+        self.changes.added = sum(segment.documents for segment in segments) - met
+        self.changes.removed = sum(map(len, self._leaving.values())) - met
+        self.changes.dropped_tokens = sorted(self._builder.dropped)
+        parts = [part.without(self._leaving[place]) for place, part in enumerate(self.old.parts)]
+        return Snapshot(self._settings, merged([*parts, *map(Part, segments)], self._builder))
+
+    def _replace_with(self, segment: Segment, replace_sourced: bool) -> int:
+        """Drop the old documents that have this segment's ids, and count them."""
+        numbers = {doc_id: number for number, doc_id in enumerate(segment.ids.all())}
+        found = self.old.locate(numbers)
+        for doc_id, (place, number) in found.items():
+            old = self.old.parts[place].segment
+            if not replace_sourced and number not in self._leaving[place] and old.source(number):
+                raise _duplicate(old.document(number), segment.document(numbers[doc_id]))
+            self._leaving[place].add(number)
+            if old.arrays["fingerprints"][number] != segment.arrays["fingerprints"][numbers[doc_id]]:
+                self.changes.replaced += 1
+        return len(found)
+
+
+def _refuse_duplicates(segments: Sequence[Segment]) -> None:
+    """Compares hashes first: a set of all the ids would take ten times the memory."""
+    hashes = np.concatenate([np.empty(0, np.int64), *(segment.id_hashes() for segment in segments)])
+    hashes.sort()
+    suspects = hashes[1:][hashes[1:] == hashes[:-1]]
+    seen: dict[str, tuple[Segment, int]] = {}
+    for segment in segments if len(suspects) else ():
+        for number in np.flatnonzero(np.isin(segment.id_hashes(), suspects)).tolist():
+            first, place = seen.setdefault(segment.ids[number], (segment, number))
+            if (first, place) != (segment, number):
+                raise _duplicate(first.document(place), segment.document(number))
+
+
+def _duplicate(first: Document, second: Document) -> InputError:
+    places = f": at {cite(first, 0, 0)} and at {cite(second, 0, 0)}" if first.origin and second.origin else ""
+    return InputError(
+        f'The id "{first.id}" occurs twice{places}. Give each document its own id; to replace one, use `add`.'
+    )

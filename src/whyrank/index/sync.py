@@ -1,0 +1,194 @@
+"""Keeps an index in step with its source files, reading only those that changed."""
+
+import hashlib
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec import Struct, field
+from xxhash import xxh3_64
+
+from whyrank import limits, progress
+from whyrank.errors import InputError
+from whyrank.index.builder import batched
+from whyrank.index.changes import Changes
+from whyrank.index.draft import Batch
+from whyrank.index.revision import Revision
+from whyrank.index.segment import damaged
+from whyrank.index.snapshot import Snapshot
+from whyrank.model import Document
+from whyrank.sources.listing import SourceFile, list_files
+from whyrank.sources.options import ReadOptions
+from whyrank.sources.readers import read_file
+
+_CLOCK_TICK_NS = 2_000_000_000  # A file this young may change again and keep its times.
+_HELD_FILE_BYTES = 8 * limits.MEGABYTE
+
+
+class FileState(Struct, frozen=True, array_like=True):
+    name: str
+    stamp: tuple[int, ...]  # Size and times; empty where they prove nothing.
+    digest: str
+    documents: int  # If the index holds another number of them, `add` or `remove` has been at work.
+
+
+class SourceRecord(Struct, frozen=True):
+    """What `index` last read, and how. Paths are absolute."""
+
+    roots: tuple[str, ...] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
+    files: dict[str, FileState] = field(default_factory=dict)
+
+
+def decode_record(content: bytes) -> SourceRecord:
+    try:
+        return msgspec.msgpack.decode(content, type=SourceRecord) if content else SourceRecord()
+    except (msgspec.MsgspecError, ValueError) as error:
+        raise damaged("The index's list of sources", error) from error
+
+
+class Reading:
+    """One pass over some sources. A file in a folder that cannot be read is left out whole, and noted."""
+
+    def __init__(self, sources: Sequence[Path], options: ReadOptions, changes: Changes, *, strict: bool) -> None:
+        self.options, self._changes, self._strict = options, changes, strict
+        self.files: dict[str, SourceFile] = {}
+        self.counts: dict[str, int] = {}  # The documents of each file that was read.
+        for source in sources:
+            listing = list_files(source, options)
+            changes.other_files += listing.others
+            changes.files_ignored += listing.ignored
+            for name, reason in listing.unreadable:
+                self._skip(name, InputError(reason, file=source / name))
+            root = source.resolve() if source.is_dir() else source.parent.resolve()
+            for file in listing.files:
+                self.files.setdefault(_printable(root / file.name), file)
+
+    def batches(self, keys: Sequence[str]) -> Iterator[Batch]:
+        with progress.task("Reading files", len(keys)) as advance:
+            for key in keys:
+                file = self.files[key]
+                try:
+                    documents = self._documents(file)
+                except InputError as error:
+                    if file.required:
+                        raise
+                    self._skip(file.name, error)
+                else:
+                    self.counts[key] = 0
+                    for batch in batched(documents, key):
+                        self.counts[key] += len(batch.documents)
+                        yield batch
+                    self._changes.files_read += 1
+                advance(1)
+
+    def _documents(self, file: SourceFile) -> Iterable[Document]:
+        documents = read_file(file, self.options)
+        if file.required or self._strict:
+            return documents
+        held, size = [], 0
+        for document in documents:
+            if size > _HELD_FILE_BYTES:
+                # Too large to hold: read on to see that all of it is sound, and then start again.
+                deque(documents, maxlen=0)
+                return read_file(file, self.options)
+            held.append(document)
+            size += len(document.text) + 100
+        return held
+
+    def _skip(self, name: str, error: InputError) -> None:
+        if self._strict:
+            raise error
+        self._changes.skipped[name] = f"line {error.line}: {error.problem}" if error.line else error.problem
+
+
+def synchronise(
+    revision: Revision, record: SourceRecord, sources: Sequence[Path], options: ReadOptions, *, anew: bool, strict: bool
+) -> tuple[Snapshot, SourceRecord]:
+    """Make the index hold the sources, and the documents that were added to it directly.
+
+    `anew` says that the settings have changed, so that nothing built before can stay.
+    """
+    changes = revision.changes
+    reading = Reading(sources, options, changes, strict=strict)
+    held = _documents_by_source(revision.old)
+    same_reading = msgspec.structs.replace(record.options, include=options.include, exclude=options.exclude) == options
+    known = record.files if same_reading and not anew else {}
+    states = {key: _state(file, known.get(key), held[key]) for key, file in reading.files.items()}
+    unchanged = {
+        key
+        for key, state in states.items()
+        if key in known and state.digest and msgspec.structs.replace(known[key], stamp=state.stamp) == state
+    }
+    _drop_sources(revision, kept=set() if anew else unchanged | {""})
+    batches: Iterable[Batch] = reading.batches([key for key in states if key not in unchanged])
+    if anew and held[""]:
+        batches = _with_added(batches, revision.old)
+    snapshot = revision.finish(batches, replace_sourced=False)
+    files = {key: states[key] for key in states if key in unchanged}
+    files |= {key: msgspec.structs.replace(states[key], documents=count) for key, count in reading.counts.items()}
+    changes.files_unchanged = len(unchanged)
+    changes.files_removed = len(record.files.keys() - states.keys())
+    changes.kept_without_source = _documents_by_source(snapshot)[""] if held[""] else 0
+    roots = tuple(_printable(source.resolve()) for source in sources)
+    return snapshot, SourceRecord(roots, options, dict(sorted(files.items())))
+
+
+def added_batches(reading: Reading, record: SourceRecord) -> Iterator[Batch]:
+    """For `add`. A file inside an indexed folder gets the id that `index` would give it; others belong to no source."""
+    inside = set()
+    for key, file in reading.files.items():
+        root = next((root for root in record.roots if Path(key).parent.is_relative_to(root)), None)
+        if root is not None:
+            reading.files[key] = msgspec.structs.replace(file, name=Path(key).relative_to(root).as_posix())
+            inside.add(key)
+    for batch in reading.batches(list(reading.files)):
+        # The mark tells `index` that these are not the documents it recorded for the file.
+        yield Batch(batch.documents, f"{batch.source}\0added" if batch.source in inside else "")
+
+
+def _with_added(batches: Iterable[Batch], old: Snapshot) -> Iterator[Batch]:
+    """The sources' documents, and then the directly added ones that no source replaces."""
+    seen: set[str] = set()
+    for batch in batches:
+        seen.update(document.id for document in batch.documents)
+        yield batch
+    for batch in chain.from_iterable(part.batches(rechunk=True) for part in old.parts):
+        if not batch.source and (documents := [d for d in batch.documents if d.id not in seen]):
+            yield Batch(documents)
+
+
+def _state(file: SourceFile, before: FileState | None, documents: int) -> FileState:
+    try:
+        status = file.path.stat()
+        stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if before and before.stamp == stamp:
+            return FileState(file.name, stamp, before.digest, documents)
+        settled = time.time_ns() - max(stamp[1:]) > _CLOCK_TICK_NS
+        with file.path.open("rb") as content:
+            digest = hashlib.file_digest(content, xxh3_64).hexdigest()  # type: ignore[arg-type]
+    except OSError:
+        return FileState(file.name, (), "", documents)  # Its reader will say what is wrong.
+    return FileState(file.name, stamp if settled else (), digest, documents)
+
+
+def _documents_by_source(snapshot: Snapshot) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for part in snapshot.parts:
+        live = np.bincount(part.segment.arrays["source_codes"][part.live])
+        counts.update(dict(zip(part.segment.sources, live.tolist(), strict=False)))
+    return counts
+
+
+def _drop_sources(revision: Revision, *, kept: set[str]) -> None:
+    for place, part in enumerate(revision.old.parts):
+        leaving = np.array([source not in kept for source in part.segment.sources])
+        revision.drop(place, np.flatnonzero(leaving[part.segment.arrays["source_codes"]] & part.live).tolist())
+
+
+def _printable(path: Path) -> str:
+    return str(path).encode(errors="backslashreplace").decode()

@@ -1,0 +1,192 @@
+"""Hits and rankings. A ranking is two arrays; text, matches and terms are fetched when they are read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, overload
+
+from whyrank.model import Chunk, TermScore
+from whyrank.retrieval.method import Method
+from whyrank.scoring.arrays import Scored
+from whyrank.text.citation import cite
+from whyrank.text.matches import find_matches
+
+STRONGEST_TERMS = 5
+
+
+class Hit:
+    """A chunk that a method ranked. Its score orders the hits of one search, and is no probability."""
+
+    __slots__ = ("_chunk", "_number", "_ranking", "doc_id", "rank", "score")
+
+    def __init__(self, ranking: "Ranking", rank: int, number: int, doc_id: str, score: float) -> None:
+        self._ranking = ranking
+        self._number = number
+        self._chunk: Chunk | None = None
+        self.rank = rank
+        self.doc_id = doc_id
+        self.score = score
+
+    def __repr__(self) -> str:
+        return f"Hit(rank={self.rank}, id={self.id!r}, score={self.score!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Hit) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[int, str, float]:
+        return self.rank, self.id, self.score
+
+    @property
+    def chunk(self) -> Chunk:
+        if self._chunk is None:
+            self._chunk = self._ranking._method.view.chunk(self._number)
+        return self._chunk
+
+    @property
+    def id(self) -> str:
+        return self.chunk.id
+
+    @property
+    def start(self) -> int:
+        return self.chunk.start
+
+    @property
+    def end(self) -> int:
+        return self.chunk.end
+
+    @property
+    def text(self) -> str:
+        return self.chunk.text
+
+    @property
+    def title(self) -> str:
+        return self.chunk.document.title
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return dict(self.chunk.document.metadata)
+
+    @property
+    def citation(self) -> str:
+        return cite(self.chunk.document, self.start, self.end)
+
+    @property
+    def matches(self) -> list[tuple[int, int]]:
+        """Where the chunk holds the query's terms, as offsets into the document's text."""
+        method, start = self._ranking._method, self.start
+        found = find_matches(method.view.settings.analyzer, self.text, method.query_terms(self._ranking.query))
+        return [(start + first, start + last) for first, last in found]
+
+    @property
+    def terms(self) -> list[TermScore]:
+        """The largest contributions to the score, largest first."""
+        terms = self._ranking._method.arithmetic(self._ranking.query, self._number).terms
+        return sorted((term for term in terms if term.score), key=lambda term: -abs(term.score))[:STRONGEST_TERMS]
+
+    @property
+    def twins(self) -> list[Chunk]:
+        """The near-duplicates that this hit stands for, in a collapsed ranking."""
+        return [self._ranking._method.view.chunk(twin) for twin in self._ranking._twins.get(self._number, ())]
+
+    def context(self, chunks: int) -> tuple[list[Chunk], list[Chunk]]:
+        """Up to so many neighbours in the same document: those before, and those after."""
+        view = self._ranking._method.view
+        own = view.chunks_of(self.doc_id)
+        before = range(max(own.start, self._number - chunks), self._number)
+        after = range(self._number + 1, min(own.stop, self._number + 1 + chunks))
+        return [view.chunk(number) for number in before], [view.chunk(number) for number in after]
+
+    def to_dict(self, *, context: int = 0) -> dict[str, Any]:
+        plain = ("rank", "id", "doc_id", "start", "end", "score", "title", "text", "metadata", "citation")
+        fields = {name: getattr(self, name) for name in plain}
+        fields["matches"] = [list(span) for span in self.matches]
+        fields["terms"] = [{"term": term.term, "score": term.score} for term in self.terms]
+        if twins := self.twins:
+            fields["twins"] = [_place(twin) for twin in twins]
+        if context:
+            sides = ([_place(chunk) | {"text": chunk.text} for chunk in side] for side in self.context(context))
+            fields["context"] = dict(zip(("before", "after"), sides, strict=True))
+        return fields
+
+
+def _place(chunk: Chunk) -> dict[str, Any]:
+    citation = cite(chunk.document, chunk.start, chunk.end)
+    return {"id": chunk.id, "doc_id": chunk.document.id, "start": chunk.start, "end": chunk.end, "citation": citation}
+
+
+_NO_TWINS: Mapping[int, Sequence[int]] = {}
+
+
+class Ranking(Sequence[Hit]):
+    """The hits of one query, best first. It stays true to the version of the index that made it."""
+
+    __slots__ = ("_method", "_reason", "_scored", "_twins", "query")
+
+    def __init__(
+        self,
+        method: Method,
+        query: str,
+        scored: Scored,
+        twins: Mapping[int, Sequence[int]] = _NO_TWINS,
+        reason: str | None = None,
+    ) -> None:
+        self.query = query
+        self._method = method
+        self._scored = scored
+        self._twins = twins
+        self._reason = reason
+
+    def __len__(self) -> int:
+        return len(self._scored.numbers)
+
+    def __iter__(self) -> Iterator[Hit]:
+        ranks = range(1, len(self) + 1)
+        return map(Hit, [self] * len(ranks), ranks, self._scored.numbers.tolist(), self.doc_ids, self.scores)
+
+    @overload
+    def __getitem__(self, place: int) -> Hit: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Hit]: ...
+    def __getitem__(self, place: int | slice) -> Hit | list[Hit]:
+        if isinstance(place, slice):
+            return [self[at] for at in range(len(self))[place]]
+        at = range(len(self))[place]
+        numbers = self._scored.numbers[at : at + 1]
+        return Hit(self, at + 1, int(numbers[0]), self._method.view.doc_ids(numbers)[0], float(self._scored.scores[at]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ranking | list | tuple) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    @property
+    def doc_ids(self) -> list[str]:
+        return self._method.view.doc_ids(self._scored.numbers)
+
+    @property
+    def scores(self) -> list[float]:
+        scores: list[float] = self._scored.scores.tolist()
+        return scores
+
+    @property
+    def unknown_terms(self) -> list[str]:
+        """The query's words that the index has never seen. Such a word is often the very thing that a hit lacks."""
+        return self._method.unknown_terms(self.query)
+
+    @property
+    def reason(self) -> str | None:
+        """Why there are no hits, or why their order means nothing."""
+        return self._reason or self._method.reason(self.query, self._scored)
+
+    def to_dict(self, *, context: int = 0) -> dict[str, Any]:
+        return {
+            "query": self.query,
+            "method": self._method.spec,
+            "index_version": self._method.view.version,
+            "policy": self._method.view.policy.rules(),
+            "unknown_terms": self.unknown_terms,
+            "reason": self.reason,
+            "hits": [hit.to_dict(context=context) for hit in self],
+        }

@@ -1,0 +1,97 @@
+"""The compiled path: keeps the weighted postings of the terms asked for so far, and feeds them to the kernels."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from whyrank.scoring.arrays import Scored
+from whyrank.scoring.kernels.search import search
+from whyrank.scoring.plain import Corpus, WeightedPostings
+from whyrank.scoring.weightings import Weighting
+
+# Adding a dense row costs as much as adding one posting in 32 chunks.
+DENSE_SHARE = 32
+_UNKNOWN = -1
+_REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
+
+
+class CompiledScorer:
+    """Scores under one snapshot, policy and weighting. Safe to share between threads.
+
+    Room for every posting is reserved at once. The system backs only the pages that are written, and since no array
+    ever moves, a kernel can read while another thread adds a term.
+    """
+
+    def __init__(self, weighting: Weighting, corpus: Corpus) -> None:
+        tie_ranks, terms, postings = corpus.tie_ranks(np.arange(corpus.slots)), corpus.terms, corpus.postings
+        self._weighting = weighting
+        self._weighted_postings = corpus.weighted_postings
+        self._tie_ranks = tie_ranks.astype(np.uint32)
+        self._by_tie_rank = np.argsort(tie_ranks).astype(np.uint32)
+        self._dense_df = len(tie_ranks) // DENSE_SHARE + 1
+        self._numbers = np.empty(postings, np.uint32)
+        self._weights = np.empty(postings)
+        self._rows = np.empty((min(terms, postings // self._dense_df), len(tie_ranks)), np.uint8)
+        self._row_units = np.empty(len(self._rows))
+        self._extents = np.empty((terms, 3), np.int64)  # For each term: first posting, end, and dense row or -1.
+        self._idfs: list[float] = []
+        self._places: dict[str, int] = {}
+        self._used_postings = self._used_rows = 0
+        self._lock = threading.Lock()
+
+    def top(self, queries: Iterable[Mapping[str, float]], k: int) -> list[Scored]:
+        places: list[int] = []
+        weights: list[float] = []
+        ends = []
+        known, idfs, in_query = self._places, self._idfs, self._weighting.in_query
+        for query in queries:
+            found, counts = [], []
+            for term in sorted(query):
+                place = known.get(term)
+                if place is None:
+                    place = self._admit(term)
+                if place != _UNKNOWN:
+                    found.append(place)
+                    counts.append(query[term])
+            places += found
+            weights += in_query(counts, [idfs[place] for place in found])
+            ends.append(len(places))
+        numbers, scores, stops = search(
+            (self._numbers, self._weights, self._rows, self._row_units, self._extents),
+            (self._tie_ranks, self._by_tie_rank),
+            np.array(places, np.int64),
+            np.array(weights, np.float64),
+            np.array(ends, np.int64),
+            min(k, len(self._tie_ranks)),
+        )
+        return [Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(stops.tolist())]
+
+    def _admit(self, term: str) -> int:
+        with self._lock:
+            if term in self._places:
+                return self._places[term]
+            postings = self._weighted_postings(term)
+            place = self._store(postings) if len(postings.numbers) else _UNKNOWN
+            if place != _UNKNOWN or len(self._places) < _REMEMBERED_TERMS:
+                self._places[term] = place
+            return place
+
+    def _store(self, postings: WeightedPostings) -> int:
+        start = self._used_postings
+        end = self._used_postings = start + len(postings.numbers)
+        self._numbers[start:end] = postings.numbers
+        self._weights[start:end] = postings.weights
+        place = len(self._idfs)
+        self._extents[place] = start, end, self._store_row(postings) if end - start >= self._dense_df else -1
+        self._idfs.append(postings.idf)
+        return place
+
+    def _store_row(self, postings: WeightedPostings) -> int:
+        """A common term's weights in 8 bits, each less than one unit above the true weight and never below it."""
+        row, self._used_rows = self._used_rows, self._used_rows + 1
+        unit = self._row_units[row] = postings.weights.max() / 254  # 254, so that rounding up cannot pass 255.
+        self._rows[row] = 0
+        self._rows[row, postings.numbers] = np.ceil(postings.weights / unit)
+        return row

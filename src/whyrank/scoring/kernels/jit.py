@@ -1,0 +1,19 @@
+"""How every kernel is compiled: cached on disk, free of the GIL, and with strict IEEE arithmetic."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """For a step inside a hot loop, where passing arrays to a call would cost more than the step."""
+    return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))

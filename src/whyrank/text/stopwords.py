@@ -1,0 +1,62 @@
+"""Short lists of function words. Single letters stay searchable (`vitamin d`), as do words such as `system`."""
+
+VERSION = 1  # An index stores its list whole, so a new version changes no saved index.
+
+ASCII = "a an and are as at be by can do does for from how i in is it may my of on or the to what when where with"
+
+BY_LANGUAGE = {
+    "english": """
+        a an the this that these those each every either neither some any all both few more most other another such
+        own same no nor not only
+        i me my myself we our ours ourselves you your yours yourself yourselves he him his himself she her hers
+        herself it its itself they them their theirs themselves
+        what which who whom whose when where why how whether
+        am is are was were be been being have has had having do does did doing
+        will would shall should can cannot could may might must
+        isn't aren't wasn't weren't hasn't haven't hadn't don't doesn't didn't won't wouldn't shan't shouldn't can't
+        couldn't mightn't mustn't needn't
+        about above after against among at before below between by down during for from in into of off on onto out
+        over through to toward towards under until up upon via with within without
+        and or but if because as although though while unless than so then thus hence therefore however
+        again also further here there just now once too very yet please
+    """,
+    "german": """
+        der die das des dem den ein eine einer eines einem einen kein keine dies diese dieser dieses diesem diesen
+        ich du er sie es wir ihr mich mir dich dir ihn ihm ihnen uns euch sich man mein dein sein seine seiner seinen
+        seinem ihre ihrer ihren ihrem wer wen wem wessen was wann wo warum wie welche welcher welches welchem welchen
+        bin bist ist sind seid war waren habe hast hat haben hatte hatten wird werden wurde wurden worden kann können
+        an am auf aus bei beim bis durch für gegen in im ins mit nach ohne über um unter von vom vor zu zum zur
+        und oder aber dass weil wenn als ob auch nicht noch nur so da dann doch
+    """,
+    "french": """
+        le la les l' un une des du de d' au aux ce cet cette ces c' je j' tu il elle on nous vous ils elles me m' te t'
+        se s' lui leur leurs mon ma mes ton ta tes son sa ses notre votre qui que qu' quoi quel quelle quels quelles
+        dont où quand comment est sont était être a ont avait avoir à en dans par pour sur sous avec sans chez et ou
+        mais donc ni si ne n' pas y
+    """,
+    "spanish": """
+        el la los las lo un una unos unas del al este esta estos estas ese esa yo tú él ella ellos ellas me te se le
+        les nos mi tu su sus que qué quien quién cual cuál cuando cuándo donde dónde como cómo es son era fue ser está
+        están ha han a de en con sin por para sobre entre y o pero ni si no
+    """,
+    "italian": """
+        il lo la i gli le l' un uno una un' di d' a da in con su per tra fra del dello della dei degli delle dell' al
+        alla ai all' dal dalla dall' nel nella nell' sul sulla sull' io tu lui lei noi voi loro mi ti si ci che chi cui
+        quale quando dove come questo questa è sono era ha hanno e ed o ma se non
+    """,
+    "portuguese": """
+        o a os as um uma uns umas de do da dos das em no na nos nas ao aos à por pelo pela para com sem sobre eu ele
+        ela eles elas me se lhe seu sua este esta esse essa que quem qual quando onde como é são foi era ser tem e ou
+        mas nem não
+    """,
+    "dutch": """
+        de het een dit dat deze die ik je jij u hij zij ze wij we me mij hem haar ons hun zich wie wat waar wanneer hoe
+        welke ben is zijn was waren heb heeft hebben had wordt worden werd aan bij door in met naar om op over te tot
+        uit van voor en of maar als dan ook niet er
+    """,
+    "russian": """
+        я ты он она оно мы вы они меня мне его её ее ему ей их им нас вас себя этот эта это эти тот та то те кто что
+        какой какая какие который где когда как почему был была было были быть есть в во на с со к ко у о об от до из
+        за по под над при для без и а но или если чтобы не ни же ли бы
+    """,
+}
