@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,20 @@ def public_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public collections are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The Chromium on PATH, or else Playwright's own. Closed after each module, as it holds the event loop."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        chromium = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context()
+    yield context.new_page()
+    context.close()
