@@ -13,3 +13,6 @@ K = 1_000_000
 TERM_CHARACTERS = 255  # A longer token is dropped, and counted.
 TITLE_WEIGHT = 100
 PICTURE_PIXELS = 64_000_000  # Width times height, read from the header before anything is decoded.
+MODEL_DIMENSIONS = 4096
+MODEL_PARAMETERS = 100_000_000  # Tokens times dimensions.
+TRAINING_UPDATES = 1_000_000

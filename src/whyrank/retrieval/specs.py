@@ -17,6 +17,7 @@ METHODS = {
     "bm25": "lexical.bm25",
     "tfidf": "lexical.tfidf",
     "keyword": "lexical.keyword",
+    "learned": "learned.method.learned",
 }
 
 _LONGEST = 10_000

@@ -1,0 +1,72 @@
+"""Texts as bags of tokens: a sparse matrix with a row for each text and a count in each token's column.
+
+Columns ascend within a row, so a sum over a text's tokens has one order, whatever the order of its words.
+"""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from whyrank.index.local import LocalView
+from whyrank.scoring.arrays import Integers
+
+Bags: TypeAlias = Any  # A `scipy.sparse.csr_array`.
+Vectors: TypeAlias = NDArray[np.floating[Any]]  # One in each row.
+
+
+def bags_of(texts: Iterable[Sequence[str]]) -> tuple[list[str], Bags]:
+    """The texts' vocabulary, sorted, and their bags.
+
+    >>> tokens, bags = bags_of([["b", "a", "b"], []])
+    >>> tokens, bags.toarray().tolist()
+    (['a', 'b'], [[1.0, 2.0], [0.0, 0.0]])
+    """
+    seen: dict[str, int] = {}
+    columns, counts, bounds = array("i"), array("f"), [0]
+    for text in texts:
+        bag = Counter(text)
+        columns.extend([seen.setdefault(token, len(seen)) for token in bag])
+        counts.extend(bag.values())
+        bounds.append(len(columns))
+    tokens = sorted(seen)
+    renumbered = np.argsort(np.array([seen[token] for token in tokens], int))[np.asarray(columns)]
+    bags = sparse.csr_array((np.asarray(counts), renumbered, bounds), shape=(len(bounds) - 1, len(tokens)))
+    bags.sort_indices()
+    return tokens, bags
+
+
+def chunk_bags(view: LocalView, numbers: Integers, columns: Mapping[str, int]) -> Bags:
+    """A row for each of these chunks, read from the postings. Terms that have no column are left out."""
+    row_of = np.full(view.snapshot.slots, -1, np.int32)
+    row_of[numbers] = np.arange(len(numbers))
+    found: list[tuple[Any, Any, Any]] = [(np.empty(0, np.float32), np.empty(0, np.int32), np.empty(0, np.int32))]
+    for part, base in zip(view.snapshot.parts, view.snapshot.bases, strict=False):
+        segment = part.segment
+        of_terms = np.array([columns.get(term, -1) for term in segment.terms.all()], np.int32)
+        across = of_terms.repeat(np.diff(segment.posting_bounds.astype(np.int64)))
+        down = row_of[base:][segment.posting_chunks]
+        kept = (across >= 0) & (down >= 0)
+        found.append((segment.posting_counts[kept].astype(np.float32), down[kept], across[kept]))
+    counts, down, across = map(np.concatenate, zip(*found, strict=True))
+    bags = sparse.csr_array((counts, (down, across)), shape=(len(numbers), len(columns)))
+    bags.sort_indices()
+    return bags
+
+
+def shares(bags: Bags, dtype: Any = np.float64) -> Bags:
+    """Each count over its row's total, so that `shares(bags) @ table` holds each text's mean token vector."""
+    counts = bags.data.astype(dtype)
+    totals = np.asarray(bags.sum(axis=1), dtype).repeat(np.diff(bags.indptr))
+    return sparse.csr_array((counts / np.maximum(totals, 1), bags.indices, bags.indptr), shape=bags.shape)
+
+
+def unit(vectors: Vectors) -> tuple[Vectors, Vectors]:
+    """The rows at length 1, and what each was divided by. A row of zeros stays as it is."""
+    lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
+    lengths[lengths == 0] = 1
+    return vectors / lengths, lengths
