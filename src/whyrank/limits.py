@@ -16,3 +16,7 @@ PICTURE_PIXELS = 64_000_000  # Width times height, read from the header before a
 MODEL_DIMENSIONS = 4096
 MODEL_PARAMETERS = 100_000_000  # Tokens times dimensions.
 TRAINING_UPDATES = 1_000_000
+URL_BYTES = 32_768  # Of a request to `serve`: its path and query string, as sent.
+BODY_BYTES = MEGABYTE // 4
+SERVED_K = 1_000
+SERVED_RULES = 32
