@@ -9,7 +9,7 @@ from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.method import Method
 from whyrank.scoring.arrays import Scored
-from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting
+from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
 
 
 class Lexical(Method):
@@ -31,8 +31,8 @@ class Lexical(Method):
 
     def arithmetic_of(self, counts: Mapping[str, float], number: int, sources: Mapping[str, str]) -> Arithmetic:
         view, weighting = self.view, self.weighting
-        asked = sorted(counts)
-        dfs = {term: df for term, df in zip(asked, view.dfs(asked), strict=True) if df}
+        asked = dict(zip(counts, view.dfs(list(counts)), strict=True))
+        dfs = {term: asked[term] for term in summing_order(asked)}
         known_counts = [counts[term] for term in dfs]
         idfs = [weighting.idf(df, view.size) for df in dfs.values()]
         in_query = weighting.in_query(known_counts, idfs)
@@ -51,8 +51,12 @@ class Lexical(Method):
         return Arithmetic(score, tuple(terms), (*weighting.formula, shown), statistics)
 
 
-def bm25(view: View, *, k1: float = Bm25.k1, b: float = Bm25.b) -> Method:
-    return Lexical(view, Bm25(k1=k1, b=b))
+def bm25(view: View, *, k1: float = Bm25.k1, b: float = Bm25.b, synonyms: str | None = None) -> Lexical:
+    if synonyms is None:
+        return Lexical(view, Bm25(k1=k1, b=b))
+    from whyrank.retrieval.synonyms import Synonyms
+
+    return Synonyms(view, Bm25(k1=k1, b=b), synonyms)
 
 
 def tfidf(view: View) -> Method:

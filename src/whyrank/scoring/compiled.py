@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from whyrank.scoring.arrays import Scored
+from whyrank.scoring.kernels.admit import LEVELS, admit
 from whyrank.scoring.kernels.search import search
 from whyrank.scoring.plain import Corpus, WeightedPostings
 from whyrank.scoring.weightings import Weighting
 
-# Adding a dense row costs as much as adding one posting in 32 chunks.
-DENSE_SHARE = 32
+# A term in one chunk of so many gets a bitmap, which is then at most 2.7 times the size of its postings.
+BITMAP_SHARE = 128
 _UNKNOWN = -1
 _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
 
@@ -30,15 +31,14 @@ class CompiledScorer:
         self._weighted_postings = corpus.weighted_postings
         self._tie_ranks = tie_ranks.astype(np.uint32)
         self._by_tie_rank = np.argsort(tie_ranks).astype(np.uint32)
-        self._dense_df = len(tie_ranks) // DENSE_SHARE + 1
-        self._numbers = np.empty(postings, np.uint32)
-        self._weights = np.empty(postings)
-        self._rows = np.empty((min(terms, postings // self._dense_df), len(tie_ranks)), np.uint8)
-        self._row_units = np.empty(len(self._rows))
-        self._extents = np.empty((terms, 3), np.int64)  # For each term: first posting, end, and dense row or -1.
+        self._common_df = corpus.slots // BITMAP_SHARE + 1
+        self._extents = np.empty((terms, 3), np.int64)
+        bitmaps = np.empty((min(terms, postings // self._common_df), corpus.slots // 32 + 1, 2), np.uint32)
+        bounds = np.empty((terms, LEVELS))
+        self._arena = (np.empty(postings, np.uint32), np.empty(postings), self._extents, bounds, bitmaps)
         self._idfs: list[float] = []
         self._places: dict[str, int] = {}
-        self._used_postings = self._used_rows = 0
+        self._used_postings = self._used_bitmaps = 0
         self._lock = threading.Lock()
 
     def top(self, queries: Iterable[Mapping[str, float]], k: int) -> list[Scored]:
@@ -59,7 +59,7 @@ class CompiledScorer:
             weights += in_query(counts, [idfs[place] for place in found])
             ends.append(len(places))
         numbers, scores, stops = search(
-            (self._numbers, self._weights, self._rows, self._row_units, self._extents),
+            self._arena,
             (self._tie_ranks, self._by_tie_rank),
             np.array(places, np.int64),
             np.array(weights, np.float64),
@@ -79,19 +79,11 @@ class CompiledScorer:
             return place
 
     def _store(self, postings: WeightedPostings) -> int:
-        start = self._used_postings
-        end = self._used_postings = start + len(postings.numbers)
-        self._numbers[start:end] = postings.numbers
-        self._weights[start:end] = postings.weights
-        place = len(self._idfs)
-        self._extents[place] = start, end, self._store_row(postings) if end - start >= self._dense_df else -1
+        place, first, df = len(self._idfs), self._used_postings, len(postings.numbers)
+        common = df >= self._common_df
+        self._extents[place] = first, first + df, self._used_bitmaps if common else -1
+        admit(self._arena, place, postings.numbers, postings.weights)
+        self._used_postings += df
+        self._used_bitmaps += common
         self._idfs.append(postings.idf)
         return place
-
-    def _store_row(self, postings: WeightedPostings) -> int:
-        """A common term's weights in 8 bits, each less than one unit above the true weight and never below it."""
-        row, self._used_rows = self._used_rows, self._used_rows + 1
-        unit = self._row_units[row] = postings.weights.max() / 254  # 254, so that rounding up cannot pass 255.
-        self._rows[row] = 0
-        self._rows[row, postings.numbers] = np.ceil(postings.weights / unit)
-        return row

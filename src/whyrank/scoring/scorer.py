@@ -10,7 +10,7 @@ from whyrank import progress
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.scoring.paths import compiled_search
 from whyrank.scoring.plain import Corpus, add_up, best
-from whyrank.scoring.weightings import Weighting
+from whyrank.scoring.weightings import Weighting, summing_order
 
 if TYPE_CHECKING:
     from whyrank.scoring.compiled import CompiledScorer
@@ -32,8 +32,8 @@ class Scorer:
 
     def scores(self, query: TermCounts) -> Floats:
         """Every chunk's score, by its number."""
-        postings = {term: self._corpus.weighted_postings(term) for term in sorted(query)}
-        known = {term: found for term, found in postings.items() if len(found.numbers)}
+        postings = {term: self._corpus.weighted_postings(term) for term in query}
+        known = {term: postings[term] for term in summing_order({t: len(p.numbers) for t, p in postings.items()})}
         weights = self._weighting.in_query([query[term] for term in known], [found.idf for found in known.values()])
         return add_up(zip(weights, known.values(), strict=True), self._corpus.slots)
 

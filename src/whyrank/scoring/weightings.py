@@ -1,12 +1,12 @@
 """The lexical formulas.
 
-Every lexical score is a sum, over the query's distinct terms in code point order, of the term's weight in the query
+Every lexical score is a sum, over the query's distinct terms in `summing_order`, of the term's weight in the query
 times its weight in the chunk. A weighting gives those two; nothing else in the package holds a lexical formula.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -36,6 +36,15 @@ def smoothed_idf(df: int, chunks: int) -> float:
     """
     _check_df(df, chunks)
     return math.log((chunks + 1) / (df + 1)) + 1
+
+
+def summing_order(dfs: Mapping[str, int]) -> list[str]:
+    """The known terms: rarest first, then by code point. Floats must be added in one order to give the same bits.
+
+    >>> summing_order({"clay": 2, "zebra": 0, "kiln": 1, "ash": 2})
+    ['kiln', 'ash', 'clay']
+    """
+    return sorted((term for term, df in dfs.items() if df), key=lambda term: (dfs[term], term))
 
 
 def _check_df(df: int, chunks: int) -> None:

@@ -17,3 +17,10 @@ def kernel(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """For a step inside a hot loop, where passing arrays to a call would cost more than the step."""
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _popcount(typing_context: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+popcount = cast(Callable[[Any], int], numba.extending.intrinsic(_popcount))  # One instruction; Numba has no name for it.
