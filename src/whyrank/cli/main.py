@@ -23,6 +23,8 @@ COMMANDS = {
     "remove": "indexing",
     "info": "indexing",
     "check": "indexing",
+    "serve": "serving",
+    "demo": "demo",
 }
 BAD_INPUT = 2
 
