@@ -85,3 +85,18 @@ def test_public_collections_bring_their_published_counts(public_data):
     test, train = cases_of(public_data / "scifact"), cases_of(public_data / "scifact", "train")
     assert (len(test), test[0].split, len(train), train[0].split) == (300, "test", 809, "train")
     assert sum(len(case.spans) for case in cases_of(public_data / "xquad" / "xquad.zh.json")) == 1190
+
+
+@pytest.mark.parametrize("between", ["c.jsonl", "c.xlsx"])
+def test_notes_and_unrated_rows_survive_the_trip(tmp_path, between):
+    table = "query,docid,rating,Notes,by\nkiln,a,2,'=good,me\nkiln,b,,look again,\nkiln,c,,,\nclay,,,ask,\n"
+    (tmp_path / "first.csv").write_text(table)
+    assert write_cases(tmp_path / between, read_cases(tmp_path / "first.csv")) == []
+    assert write_cases(tmp_path / "last.csv", read_cases(tmp_path / between)) == []
+    assert (tmp_path / "last.csv").read_text() == table
+
+
+def test_a_rewritten_table_keeps_its_separator(tmp_path):
+    (tmp_path / "c.csv").write_text("query;docid;rating\nkiln;a;1\n")
+    write_cases(tmp_path / "c.csv", read_cases(tmp_path / "c.csv"))
+    assert (tmp_path / "c.csv").read_text() == "query;docid;rating\nkiln;a;1\n"

@@ -9,7 +9,7 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, case_to_dict, cases_from_dicts, collect_cases, hash_cases, parse_split
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
 from whyrank.evaluation.queries import read_json_lines, read_queries
-from whyrank.evaluation.ratings import read_ratings, write_ratings
+from whyrank.evaluation.ratings import read_ratings, without_table_rows, write_ratings
 from whyrank.evaluation.saving import replacing, write_text
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.sources import squad, workbooks
@@ -37,12 +37,12 @@ def write_cases(path: str | PathLike[str], cases: Sequence[Case]) -> list[str]:
     kept = cases_from_dicts(lines)
     with replacing(path) as draft:
         if suffix(path) in TABLES:
-            write_ratings(draft, cases)
+            write_ratings(draft, cases, like=path)
             kept = read_ratings(draft)
         else:
             write_text(draft, (json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
-    hashes = {hash_cases([case]) for case in kept}
-    return [_loss(case) for case in cases if hash_cases([case]) not in hashes]
+    hashes = {hash_cases([without_table_rows(case)]) for case in kept}
+    return [_loss(case) for case in cases if hash_cases([without_table_rows(case)]) not in hashes]
 
 
 def _loss(case: Case) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from whyrank.errors import InputError
 from whyrank.sources import delimited, workbooks
 from whyrank.sources.files import read_head, read_lines, suffix
-from whyrank.sources.headers import SAMPLE_ROWS, Cells, extent
+from whyrank.sources.headers import SAMPLE_ROWS, Cells, column_names, extent
 
 Rows = Iterator[tuple[int, Cells]]
 Record = tuple[int, dict[str, str]]  # A line number, and the stripped cells by field.
@@ -18,6 +18,7 @@ QUERY_ID = ("query id", "qid", "q id", "question id", "topic id", "topic", "id",
 QUERY = ("query", "query text", "question", "text", "queries", "questions", "title")
 DOC_ID = ("doc id", "corpus id", "document id", "docno", "pid", "passage id", "document", "doc")
 GRADE = ("rating", "grade", "relevance", "rel", "label", "judgement", "judgment", "score")
+OTHER = "+"  # Stands before the name of a column that is no field.
 NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?")
 
 
@@ -29,6 +30,7 @@ class Columns:
     required: tuple[str, ...]
     headerless: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     comments: bool = False  # Whether `#` opens a comment below a header too, where a first cell is never free text.
+    keeps_others: bool = False  # Whether records hold the other columns too.
 
     def places(self, cells: Cells) -> dict[str, int]:
         """Each field's position, if this row is a header."""
@@ -82,7 +84,11 @@ def read_columns(path: Path, columns: Columns, *, encoding: str, spaced: bool = 
             named, names = True, sample[header][1]
             below = (row for row in chain(sample[header + 1 :], filled) if row[1] != names or extent(names) == 1)
             below = (row for row in below if not (columns.comments and _is_comment(row[1])))
-            yield from _records(below, columns.places(names), len(names), path)
+            places = columns.places(names)
+            if columns.keeps_others:
+                others = enumerate(column_names(names))
+                places |= {OTHER + name: place for place, name in others if place not in places.values()}
+            yield from _records(below, places, len(names), path)
         elif sample:
             unnamed.append((sample, filled))
     # Beside a sheet with a header, a sheet without one holds notes.

@@ -5,15 +5,17 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, case_from_dict, default_id, parse_grade, parse_label
-from whyrank.evaluation.columns import DOC_ID, GRADE, QUERY, QUERY_ID, Columns, read_columns
+from whyrank.evaluation.columns import DOC_ID, GRADE, OTHER, QUERY, QUERY_ID, Columns, read_columns
 from whyrank.evaluation.qrels import add_grade
 from whyrank.evaluation.saving import write_text
 from whyrank.evaluation.spans import Requirement, SpanLabel
+from whyrank.sources.delimited import read_cells
 from whyrank.sources.files import BOM, suffix
 
 Row = dict[str, str | int]
@@ -23,7 +25,10 @@ OPTIONAL = ("quote", "start", "end", "span", "alternative", "id", "split", "extr
 COLUMNS = Columns(
     {"query": QUERY, "docid": DOC_ID, "rating": GRADE} | {name: (name,) for name in OPTIONAL} | {"id": QUERY_ID},
     REQUIRED,
+    keeps_others=True,
 )
+# A key of a case's `extra`, for what its rows hold beside labels: other columns, and documents not yet rated.
+TABLE_ROWS = "table_rows"
 # Text that a spreadsheet would run, or that looks as if it were guarded already, gets one more apostrophe.
 FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -36,6 +41,7 @@ class _Draft:
     fields: dict[str, str] = field(default_factory=dict)
     grades: dict[str, int] | None = None
     spans: dict[object, dict[object, list[SpanLabel]]] = field(default_factory=dict)
+    rows: list[dict[str, str]] = field(default_factory=list)
 
     def add(self, cells: dict[str, str]) -> None:
         if not cells["query"]:
@@ -54,6 +60,13 @@ class _Draft:
             label = parse_label({"doc_id": cells["docid"], "quote": cells.get("quote") or None, **offsets})
             alternatives = self.spans.setdefault(cells.get("span") or object(), {})
             alternatives.setdefault(cells.get("alternative") or object(), []).append(label)
+        others = {
+            _unguarded(name.removeprefix(OTHER)): cell
+            for name, cell in cells.items()
+            if name.startswith(OTHER) and cell
+        }
+        if others or (cells["docid"] and not cells["rating"] and not cells.get("quote")):
+            self.rows.append({name: cells[name] for name in ("docid", "quote") if cells.get(name)} | others)
 
     def finish(self) -> Case:
         fields = dict(self.fields)
@@ -63,7 +76,13 @@ class _Draft:
             raise InputError('"extra" must hold a JSON object, such as {"answer": "nine"}.') from None
         spans = tuple(Requirement(tuple(map(tuple, groups.values()))) for groups in self.spans.values())
         quoted = {label.doc_id: 1 for requirement in spans for label in requirement.labels}
-        return replace(case, relevant=quoted | (self.grades or {}) if quoted else self.grades, spans=spans)
+        relevant = quoted | (self.grades or {}) if quoted else self.grades
+        extra = {**case.extra, TABLE_ROWS: self.rows} if self.rows else case.extra
+        return replace(case, relevant=relevant, spans=spans, extra=extra)
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
 def _offset(cell: str) -> int | str | None:
@@ -76,7 +95,7 @@ def read_ratings(path: Path, *, encoding: str = "utf-8") -> list[Case]:
     drafts: dict[str, _Draft] = {}
     id_of: dict[str, str] = {}
     for line, cells in read_columns(path, COLUMNS, encoding=encoding):
-        cells = {name: cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for name, cell in cells.items()}
+        cells = {name: _unguarded(cell) for name, cell in cells.items()}
         unnamed = default_id(cells["query"])
         id_of[unnamed] = cells.get("id") or id_of.get(unnamed, unnamed)
         try:
@@ -93,12 +112,60 @@ def _finished(draft: _Draft, path: Path) -> Case:
         raise InputError(error.problem, file=path, line=draft.line) from None
 
 
-def write_ratings(path: Path, cases: Sequence[Case]) -> None:
+def write_ratings(path: Path, cases: Sequence[Case], *, like: Path | None = None) -> None:
+    """`like` is the file that this one replaces, whose separator is kept."""
     named = any(case.id != default_id(case.query) for case in cases)
-    rows = [_case_cells(case, named=named) | row for case in cases for row in _label_rows(case)]
+    rows = [
+        _case_cells(case, named=named) | row
+        for case in cases
+        for row in _with_table_rows(case, list(_label_rows(case)))
+    ]
     names = [*REQUIRED, *(name for name in OPTIONAL if any(name in row for row in rows))]
+    names = list(dict.fromkeys([*names, *(name for row in rows for name in row)]))
     table: list[Sequence[str | int]] = [names, *([row.get(name, "") for name in names] for row in rows)]
-    (_write_workbook if suffix(path) == ".xlsx" else _write_csv)(path, table)
+    if suffix(path) == ".xlsx":
+        _write_workbook(path, table)
+    else:
+        _write_csv(path, table, _separator(like or path))
+
+
+def _separator(path: Path) -> str:
+    if path.is_file():
+        with suppress(InputError):  # What cannot be read has no separator to keep.
+            return read_cells(path, "utf-8", COLUMNS.spellings)[0]
+    return "\t" if suffix(path) == ".tsv" else ","
+
+
+def without_table_rows(case: Case) -> Case:
+    if not _table_rows(case):
+        return case
+    return replace(case, extra={key: value for key, value in case.extra.items() if key != TABLE_ROWS})
+
+
+def _table_rows(case: Case) -> list[Row]:
+    """None unless they are as reading left them. Anything else under that key goes into the `extra` column."""
+    rows = case.extra.get(TABLE_ROWS)
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        return []
+    labels = set(COLUMNS.names) - {"docid", "quote"}
+    return (
+        rows if all(isinstance(cell, str) and name not in labels for row in rows for name, cell in row.items()) else []
+    )
+
+
+def _with_table_rows(case: Case, rows: list[Row]) -> list[Row]:
+    """Each goes back beside the label of its document and quote, or else on a row of its own."""
+    free, own = list(range(len(rows))), []
+    for kept in _table_rows(case):
+        fitting = [place for place in free if rows[place].get("docid") == kept.get("docid")]
+        fitting.sort(key=lambda place: rows[place].get("quote") != kept.get("quote"))
+        cells = {name: cell for name, cell in kept.items() if name != "quote"}
+        if fitting:
+            free.remove(fitting[0])
+            rows[fitting[0]] |= cells
+        else:
+            own.append(cells)
+    return [*filter(None, rows), *own] or rows
 
 
 def _case_cells(case: Case, *, named: bool) -> Row:
@@ -107,8 +174,8 @@ def _case_cells(case: Case, *, named: bool) -> Row:
         cells["id"] = case.id
     if case.split != "dev":
         cells["split"] = case.split
-    if case.extra:
-        cells["extra"] = json.dumps(dict(case.extra), ensure_ascii=False)
+    if extra := without_table_rows(case).extra:
+        cells["extra"] = json.dumps(dict(extra), ensure_ascii=False)
     return cells
 
 
@@ -136,9 +203,9 @@ def _guarded(cell: str | int) -> str | int:
     return "'" + cell.strip() if FORMULA.match(cell.strip()) else cell.strip()
 
 
-def _write_csv(path: Path, table: Sequence[Sequence[str | int]]) -> None:
+def _write_csv(path: Path, table: Sequence[Sequence[str | int]], separator: str) -> None:
     text = io.StringIO()
-    csv.writer(text, delimiter="\t" if suffix(path) == ".tsv" else ",").writerows(map(_guarded, row) for row in table)
+    csv.writer(text, delimiter=separator).writerows(map(_guarded, row) for row in table)
     # Without a BOM, Excel reads CSV in the system's code page.
     write_text(path, ["" if text.getvalue().isascii() else BOM, text.getvalue()])
 
