@@ -138,7 +138,7 @@ def bind(index: Index, method: str, where: Where = None) -> Method:
     policy = parse_policy(where) if where else None
     key = (str(method), policy)
     bound = methods.get(key)
-    if bound is None:
+    if bound is None or bound.outdated():
         if len(methods) >= _KEPT_METHODS:
             methods.clear()
         bound = methods[key] = create_method(parse_spec(method), index._store.view(policy or NO_POLICY))

@@ -68,6 +68,10 @@ class Method(ABC):
         """What the user should know about this method on this index, such as chunks that a model cut short."""
         return []
 
+    def outdated(self) -> bool:
+        """Whether a file that this method read has changed since, so that it must be created again."""
+        return False
+
 
 def local_view(view: View, what: str) -> LocalView:
     """For a method that needs every chunk at hand."""
