@@ -17,6 +17,7 @@ METHODS = {
     "bm25": "lexical.bm25",
     "tfidf": "lexical.tfidf",
     "keyword": "lexical.keyword",
+    "rm3": "feedback.rm3",
     "learned": "learned.method.learned",
 }
 

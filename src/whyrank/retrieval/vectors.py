@@ -1,0 +1,134 @@
+"""Exact search over one vector for each chunk.
+
+BLAS adds products in an order that depends on a row's place, the batch, the threads and the processor, and so rounds
+differently. Here every vector is first rounded to a grid on which no product or partial sum needs more than the 53
+bits of a float64. Nothing is then rounded, and every order of addition gives the same bits.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from whyrank import progress
+from whyrank.index.local import LocalView
+from whyrank.model import Arithmetic, TermScore
+from whyrank.retrieval.method import Method
+from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.plain import best
+
+_BLOCK_ROWS = 1024  # Rows are kept as float32, and widened a block at a time.
+_BATCH_QUERIES = 64
+_BATCH_SCORES = 8_000_000
+
+
+def on_grid(vectors: Floats) -> Floats:
+    """Each row rounded to about seven digits of its largest coordinate. The result fits a float32 exactly.
+
+    >>> on_grid(np.array([[0.5, 1.0, 1e-9]])).tolist()
+    [[0.5, 1.0, 0.0]]
+    """
+    vectors = np.asarray(vectors, np.float64)
+    bits = min(24, (53 - vectors.shape[-1].bit_length()) // 2)
+    _, exponents = np.frexp(np.abs(vectors).max(axis=-1, keepdims=True, initial=0.0))
+    rounded: Floats = np.ldexp(np.rint(np.ldexp(vectors, bits - exponents)), exponents - bits)
+    return rounded
+
+
+def unit(vectors: Floats) -> Floats:
+    """Each row at length 1; a row of zeros stays so.
+
+    >>> unit(np.array([[3.0, 4.0], [0.0, 0.0]])).tolist()
+    [[0.6, 0.8], [0.0, 0.0]]
+    """
+    vectors = np.asarray(vectors, np.float64)
+    lengths = np.sqrt(np.square(on_grid(vectors)).sum(axis=-1, keepdims=True))
+    scaled: Floats = vectors / np.where(lengths, lengths, 1.0)
+    return scaled
+
+
+class ChunkVectors:
+    """One row for each of `view.numbers`. Rows are thus in order of document id and start, which breaks ties."""
+
+    def __init__(self, view: LocalView, vectors: Floats) -> None:
+        self.numbers = view.numbers
+        self.rows = np.empty(vectors.shape, np.float32)
+        for block in self._blocks():
+            self.rows[block] = on_grid(vectors[block])
+        self.present: Flags = np.count_nonzero(self.rows, axis=1) > 0  # A row of zeros says nothing of its chunk.
+
+    def _blocks(self) -> Iterator[slice]:
+        return (slice(start, start + _BLOCK_ROWS) for start in range(0, len(self.rows), _BLOCK_ROWS))
+
+    def row_of(self, number: int) -> int:
+        return int(self._by_number[np.searchsorted(self.numbers, number, sorter=self._by_number)])
+
+    @cached_property
+    def _by_number(self) -> Integers:
+        return np.argsort(self.numbers)
+
+    def scores(self, queries: Floats) -> Floats:
+        """For each query vector, its dot product with every row."""
+        rounded, scores = on_grid(queries), np.zeros((len(queries), len(self.rows)))
+        for block in self._blocks():
+            scores[:, block] += rounded @ self.rows[block].astype(np.float64).T  # Added to 0, so that none is -0.
+        return scores
+
+    def score(self, query: Floats, row: int) -> float:
+        """One entry of `scores`."""
+        return float(on_grid(query) @ self.rows[row].astype(np.float64)) + 0.0
+
+    def top(self, scores: Floats, k: int, among: Flags | None = None) -> Scored:
+        """The k best chunks, given a score for each row."""
+        rows = np.arange(len(scores)) if among is None else np.flatnonzero(among)
+        chosen = best(rows, scores[rows], k, lambda rows: rows)
+        return Scored(self.numbers[chosen.numbers], chosen.scores)
+
+    def batches(self, queries: Sequence[str]) -> Iterator[Sequence[str]]:
+        """As many queries at a time as keeps their scores small in memory."""
+        size = max(1, min(_BATCH_QUERIES, _BATCH_SCORES // max(1, len(self.rows))))
+        with progress.task("Searching", len(queries)) as advance:
+            for start in range(0, len(queries), size):
+                batch = queries[start : start + size]
+                yield batch
+                advance(len(batch))
+
+
+class VectorMethod(Method):
+    """Ranks by the dot product of unit vectors. A query or chunk whose vector is all zeros takes no part."""
+
+    lexical = False
+    label = "vectors"  # What explanations call this side.
+
+    @property
+    @abstractmethod
+    def vectors(self) -> ChunkVectors: ...
+
+    @abstractmethod
+    def query_vectors(self, queries: Sequence[str]) -> Floats:
+        """One row for each query, which must not depend on the other queries."""
+
+    def steps(self, query: str, number: int) -> tuple[str, ...]:
+        """Lines for an explanation: where the two vectors came from."""
+        return ()
+
+    def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
+        vectors, rankings = self.vectors, []
+        for batch in vectors.batches(queries):
+            asked = self.query_vectors(batch)
+            for query, scores in zip(asked, vectors.scores(asked), strict=True):
+                rankings.append(vectors.top(scores, k, vectors.present & query.any()))
+        return rankings
+
+    def arithmetic(self, query: str, number: int) -> Arithmetic:
+        asked = self.query_vectors([query])[0]
+        score = self.vectors.score(asked, self.vectors.row_of(number))
+        part = TermScore(self.part_name, score, working=f"Σ query × chunk, over {len(asked)} coordinates")
+        steps = ("score = the cosine of the query's vector and the chunk's", *self.steps(query, number))
+        return Arithmetic(score, (part,), steps, {"dimensions": len(asked)})
+
+    @property
+    def part_name(self) -> str:
+        """In brackets, which no analyzer leaves in a term."""
+        return f"[{self.label}]"
