@@ -7,9 +7,13 @@ if TYPE_CHECKING:
     from whyrank.errors import InputError, MissingExtraError, StorageError, WhyrankError
     from whyrank.model import Chunk, Document, Explanation
     from whyrank.retrieval.index import Index
-    from whyrank.retrieval.ranking import Hit, Ranking
+    from whyrank.retrieval.ranking import Hit, Ranking, to_pandas
+    from whyrank.workbench.answering.answers import Answer, answer
+    from whyrank.workbench.experiment import compare, evaluate
+    from whyrank.workbench.report import Report
 
 __all__ = [
+    "Answer",
     "Chunk",
     "Document",
     "Explanation",
@@ -18,8 +22,13 @@ __all__ = [
     "InputError",
     "MissingExtraError",
     "Ranking",
+    "Report",
     "StorageError",
     "WhyrankError",
+    "answer",
+    "to_pandas",
+    "compare",
+    "evaluate",
 ]
 
 # Imported on first use, so that a search does not pay for the workbench.
@@ -27,7 +36,10 @@ _HOMES = {
     "errors": ("InputError", "MissingExtraError", "StorageError", "WhyrankError"),
     "model": ("Chunk", "Document", "Explanation"),
     "retrieval.index": ("Index",),
-    "retrieval.ranking": ("Hit", "Ranking"),
+    "retrieval.ranking": ("Hit", "Ranking", "to_pandas"),
+    "workbench.answering.answers": ("Answer", "answer"),
+    "workbench.experiment": ("compare", "evaluate"),
+    "workbench.report": ("Report",),
 }
 
 

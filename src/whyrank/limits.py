@@ -25,7 +25,6 @@ QUESTION_CHARACTERS = 300  # A longer question is outside every grammar.
 GRAMMAR_CHARACTERS = 200_000
 GRAMMAR_WORDINGS = 20_000  # What a grammar's templates may spell, with every choice taken.
 TOOL_HITS = 100  # Of one MCP call.
-TOOL_RULES = 50
 TOOL_CHARACTERS = 20_000  # Of one text in an MCP reply. The rest is read in further calls.
 CLUSTER_FIELDS = 10_000  # Metadata fields of a published index.
 CLUSTER_FIELD_VALUES = 100_000  # Distinct values of a field that a policy on a cluster can test.

@@ -19,11 +19,17 @@ COMMANDS = {
     "index": "indexing",
     "search": "searching",
     "explain": "searching",
+    "run": "running",
+    "eval": "evaluating",
+    "compare": "evaluating",
     "add": "indexing",
     "remove": "indexing",
     "info": "indexing",
     "check": "indexing",
+    "publish": "publishing",
+    "answer": "answering",
     "serve": "serving",
+    "mcp": "mcp",
     "demo": "demo",
 }
 BAD_INPUT = 2

@@ -1,15 +1,22 @@
 """Hits and rankings. A ranking is two arrays; text, matches and terms are fetched when they are read."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any, overload
 
+from whyrank.errors import InputError, import_extra
 from whyrank.model import Chunk, TermScore
-from whyrank.retrieval.method import Method
+from whyrank.retrieval.method import REASONS, Method
 from whyrank.scoring.arrays import Scored
 from whyrank.text.citation import cite
 from whyrank.text.matches import find_matches
 
+if TYPE_CHECKING:
+    import pandas
+
 STRONGEST_TERMS = 5
+_FRAME_COLUMNS = {"qid": str, "query": str, "docno": str, "score": float, "rank": "int64", "text": str}  # PyTerrier's.
+_SHOWN_HITS, _SHOWN_CHARACTERS = 50, 400
 
 
 class Hit:
@@ -190,3 +197,41 @@ class Ranking(Sequence[Hit]):
             "reason": self.reason,
             "hits": [hit.to_dict(context=context) for hit in self],
         }
+
+    def to_pandas(self, qid: str = "1") -> "pandas.DataFrame":
+        """As `whyrank.to_pandas` gives it."""
+        return to_pandas([self], [qid])
+
+    def _repr_html_(self) -> str:
+        """A table for notebooks. `tex2jax_ignore` keeps Jupyter from reading $...$ in users' text as mathematics."""
+        header = "".join(f"<th>{name}</th>" for name in ("rank", "score", "citation", "text"))
+        rows = "".join(f"<tr>{_cells(hit)}</tr>" for hit in self[:_SHOWN_HITS])
+        caption = f"{self.query[:_SHOWN_CHARACTERS]} · {self._method.spec}"
+        caption += f" · {REASONS[self.reason]}" if self.reason else ""
+        caption += f" · the first {_SHOWN_HITS} of {len(self):,} hits" if len(self) > _SHOWN_HITS else ""
+        table = f"<caption>{escape(caption)}</caption><thead><tr>{header}</tr></thead><tbody>{rows}</tbody>"
+        return f'<table class="tex2jax_ignore mathjax_ignore">{table}</table>'
+
+
+def _cells(hit: Hit) -> str:
+    text = hit.text[:_SHOWN_CHARACTERS] + " …" * (len(hit.text) > _SHOWN_CHARACTERS)
+    texts = "".join(f'<td style="text-align:left">{escape(cell)}</td>' for cell in (hit.citation, text))
+    return f"<td>{hit.rank}</td><td>{hit.score:.4f}</td>{texts}"
+
+
+def to_pandas(rankings: Iterable[Ranking], qids: Iterable[object] | None = None) -> "pandas.DataFrame":
+    """One frame in PyTerrier's columns. `qids` count from "1" by default; `rank` counts from 0.
+
+    A document stands once for each query, at its best chunk, as evaluators require.
+    """
+    listed = [rankings] if isinstance(rankings, Ranking) else list(rankings)
+    names = [str(qid) for qid in (range(1, len(listed) + 1) if qids is None else qids)]
+    if not len(listed) == len(names) == len(set(names)):
+        raise InputError(f"There are {len(listed)} rankings and {len(set(names))} distinct qids. Give one for each.")
+    rows = []
+    for qid, ranking in zip(names, listed, strict=True):
+        best: dict[str, Hit] = {}
+        for hit in ranking:
+            best.setdefault(hit.doc_id, hit)
+        rows += [(qid, ranking.query, hit.doc_id, hit.score, at, hit.text) for at, hit in enumerate(best.values())]
+    return import_extra("pandas", extra="pandas").DataFrame(rows, columns=list(_FRAME_COLUMNS)).astype(_FRAME_COLUMNS)

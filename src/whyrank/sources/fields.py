@@ -1,6 +1,8 @@
 """Which of a record's fields are its id, text and title."""
 
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
@@ -10,6 +12,8 @@ from whyrank.sources.options import ReadOptions
 # In order of preference. The later names are those that Anserini, ir_datasets, PyTerrier and LangChain write.
 ID_NAMES = ("_id", "id", "doc_id", "docid", "docno")
 TEXT_NAMES = ("text", "contents", "page_content")
+# As --text-field: a row without a text column, or with the others named, is also found by its remaining columns.
+EVERY_COLUMN = "*"
 _NAMES_LISTED = 40
 
 
@@ -19,6 +23,7 @@ class Fields(Struct, frozen=True):
     title: str | None
     nested: str | None  # The field whose own fields are metadata.
     others: tuple[str, ...]
+    listed: bool = False  # Whether the text ends in `column_lines` of the metadata.
 
 
 def expected_names(options: ReadOptions) -> set[str]:
@@ -31,21 +36,38 @@ def expected_names(options: ReadOptions) -> set[str]:
 def choose_fields(names: tuple[str, ...], options: ReadOptions) -> Fields:
     """
     >>> choose_fields(("ID", "Text", "year"), ReadOptions())
-    Fields(id='ID', texts=('Text',), title=None, nested=None, others=('year',))
+    Fields(id='ID', texts=('Text',), title=None, nested=None, others=('year',), listed=False)
     """
-    texts = tuple(_named(names, wanted, "--text-field") for wanted in options.text_field)
-    if not texts:
-        text = _first(names, TEXT_NAMES, "--text-field")
-        if text is None:
-            raise InputError(f"cannot tell which column holds the text. {_listed(names)} Name it with --text-field.")
-        texts = (text,)
+    texts = tuple(_named(names, wanted, "--text-field") for wanted in options.text_field if wanted != EVERY_COLUMN)
+    listed = EVERY_COLUMN in options.text_field
+    if not texts and (text := _first(names, TEXT_NAMES, "--text-field")):
+        texts, listed = (text,), False
+    if not (texts or listed):
+        raise InputError(
+            f"cannot tell which column holds the text. {_listed(names)} Name it with --text-field. "
+            "For rows of fields alone, give --text-field '*'."
+        )
     id_ = _given_or_usual(names, options.id_field, ID_NAMES, "--id-field")
     # A title that was asked for as text is not scored a second time.
     usual_title = () if any(text.strip().lower() == "title" for text in texts) else ("title",)
     title = _given_or_usual(names, options.title_field, usual_title, "--title-field")
     rest = [name for name in names if name not in (id_, title, *texts)]
     nested = next((name for name in rest if name.lower() == "metadata"), None)
-    return Fields(id_, texts, title, nested, tuple(name for name in rest if name != nested))
+    return Fields(id_, texts, title, nested, tuple(name for name in rest if name != nested), listed)
+
+
+def column_lines(columns: Mapping[str, Any]) -> str:
+    r"""
+    >>> column_lines({"max_load": 40, "sizes": ["S", "M"], "note": None, "fields": {"colour": "red"}})
+    'max_load: 40\nsizes: S, M\ncolour: red'
+    """
+    lines = []
+    for name, value in columns.items():
+        if isinstance(value, Mapping):
+            lines.append(column_lines(value))
+        elif value not in (None, "", []):
+            lines.append(f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}")
+    return "\n".join(filter(None, lines))
 
 
 def _given_or_usual(names: tuple[str, ...], given: str | None, usual: tuple[str, ...], flag: str) -> str | None:

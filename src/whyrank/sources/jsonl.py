@@ -79,7 +79,7 @@ def _map_columns(lines: list[bytes], name: str, line: int, number: int, options:
         records = list(map(_decode_record, lines))
         (fields,) = {choose_fields(names, options) for names in set(map(tuple, records))}
         (text,) = fields.texts
-        if not within_nesting(records):
+        if fields.listed or not within_nesting(records):
             return None
         texts = _take(records, text, str)
         titles = repeat("") if fields.title is None else _take(records, fields.title, str)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.model import Document, Origin
-from whyrank.sources.fields import Fields, choose_fields
+from whyrank.sources.fields import Fields, choose_fields, column_lines
 from whyrank.sources.metadata import checked_text, json_value
 from whyrank.sources.options import ReadOptions
 
@@ -17,11 +17,14 @@ Record = dict[str, Any]
 def to_document(record: Record, options: ReadOptions, default_id: str, origin: Origin | None = None) -> Document:
     """`record` holds JSON values. Errors name no place: the caller, which knows it, adds it."""
     fields = choose_fields(tuple(record), options)
+    metadata = _metadata(record, fields)
     return Document(
         default_id if fields.id is None else _id(record[fields.id]),
-        _joined([_text(record[name], name) for name in fields.texts]),
+        _joined(
+            [_text(record[name], name) for name in fields.texts] + [column_lines(metadata) if fields.listed else ""]
+        ),
         "" if fields.title is None else _text(record[fields.title], fields.title),
-        _metadata(record, fields),
+        metadata,
         origin,
     )
 

@@ -1,0 +1,65 @@
+"""`answer`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from whyrank.cli import flags
+from whyrank.cli.target import open_target
+from whyrank.cli.terminal import note, one_line, print_json, print_table, say
+from whyrank.index.folder import is_index
+from whyrank.sources.fields import EVERY_COLUMN
+from whyrank.workbench.answering import answers
+from whyrank.workbench.answering.grammar import FILE, grammar_beside
+
+_SHOWN_TERMS = 3
+
+grammar_flag = click.option(
+    "--grammar", metavar="en|zh|FILE", help=f"Question patterns and fields. By default {FILE}, or else en and zh."
+)
+
+
+def chosen_grammar(given: str | None, target: str) -> str | Path | None:
+    if given is None and (found := grammar_beside(target)):
+        note(f"Grammar from {found}")
+        return found
+    return given
+
+
+@click.command()
+@flags.target_argument()
+@click.argument("question")
+@grammar_flag
+@flags.method_flag
+@flags.where_flag
+@flags.index_flags
+@flags.json_flag
+def answer(
+    target: str, question: str, grammar: str | None, method: str, where: list[str], as_json: bool, **given: Any
+) -> None:
+    """Answer from a record's field, with its citation, or say why not."""
+    if not (given["text_field"] or is_index(Path(target))):
+        given["text_field"] = (EVERY_COLUMN,)
+    chosen = chosen_grammar(grammar, target)
+    result = answers.answer(open_target(target, given), question, grammar=chosen, method=method, where=where)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _print_answer(result)
+
+
+def _print_answer(result: answers.Answer) -> None:
+    if result.answer is None:
+        say(f"No answer ({result.reason}).", bold=True)
+    else:
+        say(one_line(result.answer), bold=True)
+        say(one_line(f"Source: {result.citation}"))
+    say(one_line(result.why))
+    rows = [
+        [hit.rank, hit.id, f"{hit.score:.4f}", ", ".join(term.term for term in hit.terms[:_SHOWN_TERMS]), verdict]
+        for hit, verdict in zip(result.candidates, result.verdicts, strict=True)
+    ]
+    if rows:
+        say()
+        print_table(["rank", "candidate", "score", "strongest terms", "verdict"], rows, align="><><<")

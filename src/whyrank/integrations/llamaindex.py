@@ -1,0 +1,106 @@
+"""A LlamaIndex retriever."""
+
+import asyncio
+from collections.abc import Iterator
+
+from whyrank.errors import InputError, import_extra
+
+import_extra("llama_index.core", extra="llamaindex")
+
+from llama_index.core.callbacks import CallbackManager
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import NodeRelationship, NodeWithScore, QueryBundle, RelatedNodeInfo, TextNode
+from llama_index.core.vector_stores import FilterCondition, MetadataFilter, MetadataFilters
+
+from whyrank.index.policy import Condition, Where, parse_policy
+from whyrank.integrations.passages import as_rules, hit_metadata, narrowed
+from whyrank.retrieval.checks import checked_count
+from whyrank.retrieval.index import Index
+from whyrank.retrieval.ranking import Hit
+
+_ANY_OF = ("==", "in", "any")
+_ORDERS = ("<", "<=", ">", ">=")
+_NO_MATCH = {
+    "!=": 'keeps documents that lack the field, and a policy never does. If that suits, give where="FIELD!=VALUE"',
+    "nin": 'keeps documents that lack the field, and a policy never does. If that suits, give where="FIELD!=A|B"',
+    "contains": 'also matches part of a text. For a member of a list, use "any"',
+}
+
+
+class WhyrankRetriever(BaseRetriever):
+    """`where` and `filters` must both hold."""
+
+    def __init__(
+        self,
+        index: Index,
+        *,
+        similarity_top_k: int = 4,
+        method: str = "bm25",
+        where: Where = None,
+        filters: MetadataFilters | None = None,
+        callback_manager: CallbackManager | None = None,
+    ) -> None:
+        super().__init__(callback_manager=callback_manager)
+        self.similarity_top_k = checked_count("similarity_top_k", similarity_top_k)
+        self._index, self._method = index, method
+        self._rules = narrowed(where, filters and as_rules(_conditions(filters)))
+
+    def narrow(self, *, where: Where = None, filters: MetadataFilters | None = None) -> "WhyrankRetriever":
+        """A retriever under this one's filters and these too, as `retrieve` takes no arguments but the query."""
+        return WhyrankRetriever(
+            self._index,
+            similarity_top_k=self.similarity_top_k,
+            method=self._method,
+            where=narrowed(self._rules, where),
+            filters=filters,
+            callback_manager=self.callback_manager,
+        )
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        hits = self._index.search(query_bundle.query_str, self.similarity_top_k, method=self._method, where=self._rules)
+        return [NodeWithScore(node=_node(hit), score=hit.score) for hit in hits]
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        return await asyncio.to_thread(self._retrieve, query_bundle)
+
+
+def _node(hit: Hit) -> TextNode:
+    # Fusion knows a node by a hash of its text and metadata, so nothing there may depend on the query.
+    return TextNode(
+        id_=hit.id,
+        text=hit.text,
+        metadata=hit_metadata(hit),
+        start_char_idx=hit.start,
+        end_char_idx=hit.end,
+        relationships={NodeRelationship.SOURCE: RelatedNodeInfo(node_id=hit.doc_id)},
+        excluded_embed_metadata_keys=["citation"],
+    )
+
+
+def _conditions(filters: MetadataFilters | MetadataFilter) -> Iterator[Condition]:
+    if isinstance(filters, MetadataFilter):
+        yield from _of_filter(filters)
+        return
+    parts = [list(_conditions(inner)) for inner in filters.filters]
+    if filters.condition == FilterCondition.NOT and parts:
+        raise InputError(f'A "not" of filters {_NO_MATCH["!="]}.')
+    if filters.condition != FilterCondition.OR or len(parts) < 2:
+        yield from (condition for part in parts for condition in part)
+    elif all(len(part) == 1 and (part[0].field, part[0].operator) == (parts[0][0].field, "=") for part in parts):
+        yield Condition(parts[0][0].field, "=", tuple(value for part in parts for value in part[0].values))
+    else:
+        raise InputError('A policy can state an "or" only among values of one field. Use one retriever for each side.')
+
+
+def _of_filter(given: MetadataFilter) -> Iterator[Condition]:
+    operator, value = given.operator.value, given.value
+    name = f'The filter "{given.key} {operator} {value!r}"'
+    if operator not in (*_ANY_OF, *_ORDERS, "all"):
+        problem = _NO_MATCH.get(operator, "has no equal in a policy. Use ==, <, <=, >, >=, in, any or all")
+        raise InputError(f"{name} {problem}.")
+    needs_list = operator in ("in", "any", "all")
+    if value is None or isinstance(value, list) != needs_list:
+        raise InputError(f"{name} needs {'a list' if needs_list else 'one value'}.")
+    for wanted in value if operator == "all" and isinstance(value, list) else [value]:
+        (equal,) = parse_policy({given.key: wanted}).conditions
+        yield Condition(equal.field, operator, equal.values) if operator in _ORDERS else equal
