@@ -30,6 +30,7 @@ COMMANDS = {
     "answer": "answering",
     "serve": "serving",
     "mcp": "mcp",
+    "label": "labelling",
     "demo": "demo",
 }
 BAD_INPUT = 2

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes
 from whyrank.index.policy import NO_POLICY, Where, parse_policy
@@ -70,6 +71,11 @@ class Index:
 
     @classmethod
     def open(cls, path: PathLike) -> "Index":
+        """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`."""
+        if is_url(path):
+            from whyrank.cluster.store import ClusterStore
+
+            return cls(ClusterStore(str(path)))
         return cls(LocalStore.open(Path(path)))
 
     def save(self, path: PathLike) -> None:

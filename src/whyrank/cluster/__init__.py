@@ -1,0 +1,1 @@
+"""An index published to OpenSearch: the cluster finds candidates, and the local formulas score them."""

@@ -1,0 +1,140 @@
+"""One query's exact top k, from pages of candidates.
+
+The cluster orders chunks by an upper bound of their scores. Each page is scored here, by the code that scores a local
+index, until no chunk still unseen can reach the k-th score.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whyrank.cluster import layout
+from whyrank.cluster.layout import Manifest, Row
+from whyrank.cluster.publication import ROWS, WINDOW, hits_of, row_of
+from whyrank.errors import InputError
+from whyrank.index.view import View
+from whyrank.scoring.arrays import Floats, Scored
+from whyrank.scoring.plain import WeightedPostings, add_up, best
+from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting
+
+MAX_CLAUSES = 1000  # OpenSearch allows 1,024 in all.
+_FLOAT32_SLACK = 1 + 1e-6  # The cluster rounds a boost, a product and a sum, each by 6e-8 at most.
+_LEAST_BOOST = 2.0**-20  # Keeps products within float32. Raising a boost only raises the bound.
+_ORDER = [{"_score": "desc"}, {"number": "asc"}]
+
+
+def holding(term: str, field: str = "bm25", boost: float = 1.0) -> dict[str, Any]:
+    """The chunks that hold a term, each scored by its stored weight times the boost."""
+    return {"rank_feature": {"field": f"{field}.{layout.feature(term)}", "linear": {}, "boost": boost}}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the queries of one call share."""
+
+    view: View
+    weighting: Weighting
+    filters: Sequence[Any]
+    clauses: int  # That the filters leave for terms.
+    field: str | None  # Whose weights bound the scores; None where a term counts 1, so that the cluster is exact.
+    excess: float  # The most by which a true weight can exceed the stored one, as a factor.
+
+
+def bounding(weighting: Weighting, manifest: Manifest, average: float) -> tuple[str | None, float]:
+    """A plan's `field` and `excess`."""
+    if isinstance(weighting, Keyword):
+        return None, 1.0
+    if isinstance(weighting, TfIdf):
+        return "tfidf", 1.0
+    if not isinstance(weighting, Bm25):
+        raise InputError(f"A cluster cannot serve {type(weighting).__name__} exactly. Search a local index.")
+    if not average:
+        return "bm25", 1.0
+    # The ratio of two BM25 weights is linear-fractional in tf and length, so it peaks at a corner of their triangle.
+    tf, lengths = np.array([[1, 1, manifest.longest], [1, manifest.longest, manifest.longest]], float)
+    stored = layout.WEIGHTED["bm25"].in_chunks(tf, 1.0, lengths, manifest.total_length / manifest.chunks)
+    return "bm25", float((weighting.in_chunks(tf, 1.0, lengths, average) / stored).max())
+
+
+def row_lengths(rows: Sequence[Row], weighting: Weighting) -> Floats:
+    return np.array([row.norm if weighting.uses_norms else row.length for row in rows], float)
+
+
+def first_page(k: int) -> int:
+    return min(WINDOW, k + 10 + k // 8)
+
+
+@dataclass
+class _Cursor:
+    """A place in the cluster's ranking for some of the terms. A query past the clause limit has several."""
+
+    query: dict[str, Any]
+    after: list[Any] | None = None
+
+
+class Search:
+    def __init__(self, plan: Plan, counts: Mapping[str, float], dfs: Mapping[str, int], k: int) -> None:
+        self._plan, self._k = plan, k
+        self._terms = [term for term in sorted(counts) if dfs[term]]
+        self._idfs = [plan.weighting.idf(dfs[term], plan.view.size) for term in self._terms]
+        self._weights = plan.weighting.in_query([counts[term] for term in self._terms], self._idfs)
+        boosts = [weight * idf for weight, idf in zip(self._weights, self._idfs, strict=True)]
+        self._scale = max(boosts, default=0.0) or 1.0
+        clauses = list(map(self._clause, self._terms, boosts))
+        groups = (clauses[start : start + plan.clauses] for start in range(0, len(clauses), plan.clauses))
+        self._cursors = [
+            _Cursor({"bool": {"should": group, "filter": plan.filters, "minimum_should_match": 1}}) for group in groups
+        ]
+        self._exact = plan.field is None and len(self._cursors) == 1
+        self._page = min(k, WINDOW) if self._exact else first_page(k)
+        self.top = Scored(np.empty(0, np.int64), np.empty(0))
+        self.rows: dict[int, Row] = {}  # Of the chunks in `top`.
+
+    def requests(self) -> list[dict[str, Any]]:
+        """The next pages to fetch; none once `top` is final."""
+        if self._settled():
+            return []
+        shared = {"size": self._page, "sort": _ORDER, **ROWS}
+        return [{"query": c.query, **shared, **({"search_after": c.after} if c.after else {})} for c in self._cursors]
+
+    def take(self, replies: Sequence[Any]) -> None:
+        fresh: dict[int, Row] = {}
+        for cursor, hits in zip(self._cursors, map(hits_of, replies), strict=True):
+            fresh.update({hit["sort"][1]: row_of(hit) for hit in hits if hit["sort"][1] not in self.rows})
+            cursor.after = hits[-1]["sort"] if len(hits) == self._page else None
+        self._cursors = [cursor for cursor in self._cursors if cursor.after]
+        self._page = min(WINDOW, 4 * self._page)
+        numbers = np.append(self.top.numbers, np.fromiter(fresh, np.int64))
+        scores = np.append(self.top.scores, self._scores(list(fresh.values())))
+        self.top = best(numbers[scores > 0], scores[scores > 0], self._k, lambda tied: tied)
+        fresh |= self.rows
+        self.rows = {number: fresh[number] for number in self.top.numbers.tolist()}
+
+    def _clause(self, term: str, boost: float) -> dict[str, Any]:
+        if self._plan.field is None:
+            return {"constant_score": {"filter": holding(term)}}
+        return holding(term, self._plan.field, max(boost / self._scale, _LEAST_BOOST))
+
+    def _settled(self) -> bool:
+        if len(self.top.numbers) < self._k:
+            return False
+        unseen = sum(cursor.after[0] for cursor in self._cursors if cursor.after)
+        # Strictly below: an unseen chunk that ties might have the lower id.
+        return self._exact or bool(unseen * self._scale * self._plan.excess * _FLOAT32_SLACK < self.top.scores[-1])
+
+    def _scores(self, rows: list[Row]) -> Floats:
+        weighting, average, wanted = self._plan.weighting, self._plan.view.average_length, set(self._terms)
+        holders: defaultdict[str, list[int]] = defaultdict(list)
+        for place, row in enumerate(rows):
+            for term in row.tfs.keys() & wanted:
+                holders[term].append(place)
+        lengths, postings = row_lengths(rows, weighting), []
+        for term, idf, weight in zip(self._terms, self._idfs, self._weights, strict=True):
+            if term in holders:
+                places, tfs = np.array(holders[term]), np.array([rows[at].tfs[term] for at in holders[term]], float)
+                weights = weighting.in_chunks(tfs, idf, lengths[places], average)
+                postings.append((weight, WeightedPostings(idf, places, weights)))
+        return add_up(postings, len(rows))

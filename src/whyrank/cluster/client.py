@@ -1,0 +1,163 @@
+"""Requests to a cluster: credentials, TLS, moving on to another node, and backing off."""
+
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from whyrank.cluster.address import Address
+from whyrank.errors import InputError, StorageError, import_extra
+
+USER, PASSWORD, CA = (f"WHYRANK_OPENSEARCH_{name}" for name in ("USER", "PASSWORD", "CA"))
+TOO_LARGE, TOO_MANY = 413, 429
+JSON, NDJSON = "application/json", "application/x-ndjson"
+
+_TIMEOUT_SECONDS = 120
+_CONNECTIONS = 32
+_PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)  # In seconds: about a minute in all.
+_GATEWAY_FAULTS = (502, 504)
+
+
+class ClusterError(StorageError):
+    """A cluster that cannot be reached, refuses a request, or answers only in part."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._library = import_extra("opensearchpy", extra="opensearch")
+        self._credentials = _credentials(address)
+        options = {"http_auth": self._credentials, "timeout": _TIMEOUT_SECONDS, "pool_maxsize": _CONNECTIONS}
+        if address.scheme == "https":
+            options |= {"use_ssl": True, "verify_certs": True, "ca_certs": _authority()}
+        self._nodes = [self._library.Urllib3HttpConnection(host, port, **options) for host, port in address.nodes]
+
+    def request(self, method: str, path: str, body: Any = None) -> Any:
+        return self._request(method, path, None if body is None else msgspec.json.encode(body), JSON)
+
+    def each(self, path: str, parts: Sequence[bytes], key: str) -> list[Any]:
+        """Send a bulk or multi-search request. One reply for each part, under `key`; the caller checks them."""
+        replies: dict[int, Any] = {}
+        waiting = list(range(len(parts)))
+        for _ in self._attempts():
+            replies.update(zip(waiting, self._split(path, [parts[place] for place in waiting], key), strict=True))
+            waiting = [place for place in waiting if replies[place].get("status") == TOO_MANY]
+            if not waiting:
+                break
+        return list(replies.values())
+
+    def fault(self, error: Any, status: int = 0) -> ClusterError:
+        """The error for a reply, or for one item of a reply."""
+        if status in (401, 403) and "cluster_block" not in str(error):  # Such a reply may name the user.
+            return ClusterError(f"{self.address} refused access (HTTP {status}). Check {USER} and {PASSWORD}.", status)
+        if status == 503 or re.search("no_shard_available|shard_not_found|node_not_connected", str(error)):
+            return self.incomplete(_reason(error))
+        return ClusterError(f"{self.address} refused a request (HTTP {status}): {self._told(_reason(error))}", status)
+
+    def incomplete(self, reason: str) -> ClusterError:
+        return ClusterError(
+            f"Part of {self.address} is unavailable, so no result would be exact: {self._told(reason)}. "
+            "Start the missing node, or publish with --replicas 1."
+        )
+
+    def _told(self, reason: str) -> str:
+        for secret in sorted(filter(None, self._credentials or ()), key=len, reverse=True):
+            reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
+        return reason[:400]
+
+    def _attempts(self) -> Iterator[None]:
+        yield
+        for pause in _PAUSES:
+            time.sleep(pause)
+            yield
+        raise ClusterError(f"{self.address} stays too busy (HTTP 429), or its disk is full. Try again later.", TOO_MANY)
+
+    def _split(self, path: str, parts: Sequence[bytes], key: str) -> list[Any]:
+        try:
+            replies = self._request("POST", path, b"".join(parts), NDJSON).get(key, []) if parts else []
+        except ClusterError as error:
+            if error.status != TOO_LARGE:
+                raise
+            if len(parts) == 1:
+                raise ClusterError(
+                    f"{self.address} refuses one document or query of {len(parts[0]):,} bytes as too large (HTTP 413). "
+                    "Split it, or raise the cluster's http.max_content_length."
+                ) from None
+            half = len(parts) // 2
+            return self._split(path, parts[:half], key) + self._split(path, parts[half:], key)
+        if len(replies) != len(parts):
+            raise ClusterError(f"{self.address} answered {len(replies)} of {len(parts)} items. Check any proxy.")
+        return [reply.get("index", reply) for reply in replies]  # A bulk reply wraps each item in its action.
+
+    def _request(self, method: str, path: str, body: bytes | None, kind: str) -> Any:
+        attempts = self._attempts()
+        while True:
+            next(attempts)
+            try:
+                reply = msgspec.json.decode(self._send(method, path, body, kind))
+            except ClusterError as error:
+                if error.status != TOO_MANY:
+                    raise
+                continue
+            except msgspec.DecodeError:
+                reply = None
+            if not isinstance(reply, dict):
+                raise ClusterError(f"{self.address} does not answer as OpenSearch does. Check the host and port.")
+            return reply
+
+    def _send(self, method: str, path: str, body: bytes | None, kind: str) -> str:
+        library, nodes, cause = self._library, self._nodes, ""
+        for place, node in enumerate(nodes):
+            try:
+                reply: str = node.perform_request(method, path, body=body, headers={"content-type": kind})[2]
+            except library.SSLError as error:
+                raise ClusterError(
+                    f"TLS with {self.address} failed: {error.error}. For a private authority, set {CA} to its PEM file."
+                ) from None
+            except library.ConnectionError as error:
+                cause = str(error.error).rpartition(">: ")[2]
+            except library.TransportError as error:
+                if error.status_code not in _GATEWAY_FAULTS:
+                    details = error.info.get("error") if isinstance(error.info, dict) else None
+                    raise self.fault(details or error.error, error.status_code) from None
+                cause = f"HTTP {error.status_code}"
+            else:
+                self._nodes = nodes[place:] + nodes[:place]  # The node that answered is asked first next time.
+                return reply
+        raise ClusterError(f"{self.address} cannot be reached: {self._told(cause)}. Check that the cluster is running.")
+
+
+def _reason(error: Any) -> str:
+    if not isinstance(error, dict):
+        return str(error)
+    cause = (error.get("root_cause") or [error.get("caused_by") or error])[0]
+    return str(cause.get("reason") or cause.get("type"))
+
+
+def _credentials(address: Address) -> tuple[str, str] | None:
+    user, password = os.environ.get(USER), os.environ.get(PASSWORD)
+    if not user and not password:
+        return None
+    if not user or not password:
+        raise InputError(f"Set both {USER} and {PASSWORD}, or neither.")
+    if address.scheme == "http" and any(host not in ("127.0.0.1", "::1", "localhost") for host, _ in address.nodes):
+        raise InputError(f"{address} would get the password unencrypted. Use https://, or unset {USER} and {PASSWORD}.")
+    if max(user + password) > "\xff":
+        raise InputError(f"{USER} and {PASSWORD} can hold Latin-1 characters only.")
+    return user, password
+
+
+def _authority() -> str | None:
+    file = os.environ.get(CA) or None
+    if file and not os.path.isfile(file):  # noqa: PTH113
+        raise InputError(f"{CA} names {file}, which is not a file. Give the PEM file of the cluster's authority.")
+    return file

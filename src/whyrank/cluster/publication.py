@@ -1,0 +1,132 @@
+"""Reading one published version. It never changes, so whatever is fetched from it can be remembered."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from whyrank.cluster import layout
+from whyrank.cluster.client import Client, ClusterError
+from whyrank.cluster.layout import Manifest, Row, Source
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+WINDOW = 10_000  # The most hits that OpenSearch returns at once.
+ROWS = {"stored_fields": "_none_", "docvalue_fields": ["row"], "track_total_hits": False}
+
+_HEADER = b'{"allow_partial_search_results":false}\n'
+_WANTED = (
+    "status",
+    "error",
+    "timed_out",
+    "_shards",
+    "aggregations",
+    "hits.total",
+    "hits.hits.sort",
+    "hits.hits.fields",
+)
+_FILTER = ",".join(f"responses.{path}" for path in _WANTED)
+_AT_ONCE = 256  # Searches or records in one request.
+
+
+class Memo(Generic[K, V]):
+    """A cache that fetches all that it lacks in one call, and starts afresh when it is full."""
+
+    def __init__(self, fetch: Callable[[list[K]], Iterable[V]], size: int) -> None:
+        self._fetch, self._size = fetch, size
+        self._held: dict[K, V] = {}
+
+    def get(self, keys: Sequence[K]) -> list[V]:
+        held = self._held  # Entries are never removed from it, whatever other threads do.
+        missing = [key for key in dict.fromkeys(keys) if key not in held]
+        fetched = dict(zip(missing, self._fetch(missing), strict=True)) if missing else {}
+        self.keep(fetched)
+        return [fetched[key] if key in fetched else held[key] for key in keys]
+
+    def keep(self, values: Mapping[K, V]) -> None:
+        if len(self._held) + len(values) > self._size:
+            self._held = {}
+        self._held.update(values)
+
+
+class Publication:
+    def __init__(self, client: Client, index: str, manifest: Manifest) -> None:
+        self.index, self.manifest = index, manifest
+        self._client = client
+        self.dfs = Memo(self._dfs, 200_000)
+        self.rows = Memo(self._rows, 5_000)
+        self.doc_ids: Memo[int, str] = Memo(lambda numbers: [row.doc_id for row in self._rows(numbers)], 1_000_000)
+        self.source_at = lru_cache(maxsize=64)(self._source_at)
+        self.source_of = lru_cache(maxsize=64)(self._source_of)
+
+    def search(self, bodies: Sequence[Mapping[str, Any]]) -> list[Any]:
+        """One reply for each search, from every shard."""
+        path, replies = f"/{self.index}/_msearch?filter_path={_FILTER}", []
+        for start in range(0, len(bodies), _AT_ONCE):
+            parts = [_HEADER + msgspec.json.encode(body) + b"\n" for body in bodies[start : start + _AT_ONCE]]
+            replies += self._client.each(path, parts, "responses")
+        for reply in replies:
+            if "error" in reply:
+                raise self._fault(reply["error"], reply.get("status", 0))
+            shards = reply["_shards"]
+            if reply["timed_out"] or shards["successful"] != shards["total"] or shards["failed"]:
+                raise self._client.incomplete(f"of {shards['total']} shards, not all answered in full")
+        return replies
+
+    def field_values(self, place: int) -> list[dict[str, Any]]:
+        return self._packed([layout.values_id(place)], list[dict[str, Any]])[0]
+
+    def _fault(self, error: Any, status: int) -> ClusterError:
+        if "index_not_found_exception" in str(error):
+            return ClusterError(
+                f"The version of {self._client.address} that was opened has been removed. "
+                "Call `refresh()`, or open it again."
+            )
+        return self._client.fault(error, status)
+
+    def _lacks(self, what: str) -> ClusterError:
+        return ClusterError(f"{self._client.address} is damaged: it lacks {what}. Publish it again.")
+
+    def _packed(self, ids: Sequence[str], kind: type[V]) -> list[V]:
+        path, values = f"/{self.index}/_mget?stored_fields=packed&realtime=false", []
+        for start in range(0, len(ids), _AT_ONCE):
+            for record in self._client.request("POST", path, {"ids": ids[start : start + _AT_ONCE]})["docs"]:
+                if "error" in record:
+                    raise self._fault(record["error"], 503)
+                if not record["found"]:
+                    raise self._lacks(f"the record {record['_id']}")
+                values.append(layout.unpack(record["fields"]["packed"][0], kind))
+        return values
+
+    def _dfs(self, terms: list[str]) -> list[int]:
+        ids = [layout.terms_id(layout.bucket_of(term, self.manifest.buckets)) for term in terms]
+        distinct = list(dict.fromkeys(ids))
+        buckets = dict(zip(distinct, self._packed(distinct, dict[str, int]), strict=True))
+        return [buckets[bucket].get(term, 0) for term, bucket in zip(terms, ids, strict=True)]
+
+    def _rows(self, numbers: list[int]) -> list[Row]:
+        groups = ([str(n) for n in numbers[start : start + WINDOW]] for start in range(0, len(numbers), WINDOW))
+        bodies = [{"query": {"ids": {"values": ids}}, "size": len(ids), "sort": "number", **ROWS} for ids in groups]
+        rows = {hit["sort"][0]: row_of(hit) for reply in self.search(bodies) for hit in hits_of(reply)}
+        if len(rows) != len(numbers):
+            raise self._lacks("some chunks")
+        return [rows[number] for number in numbers]
+
+    def _source_at(self, first: int) -> Source:
+        return self._packed([str(first)], Source)[0]
+
+    def _source_of(self, doc_id: str) -> Source | None:
+        [reply] = self.search([{"query": {"term": {"key": layout.document_key(doc_id)}}, "stored_fields": ["packed"]}])
+        sources = (layout.unpack(hit["fields"]["packed"][0], Source) for hit in hits_of(reply))
+        return next((source for source in sources if source.document.id == doc_id), None)
+
+
+def hits_of(reply: Any) -> list[Any]:
+    hits: list[Any] = reply.get("hits", {}).get("hits", [])
+    return hits
+
+
+def row_of(hit: Any) -> Row:
+    return layout.decode_row(hit["fields"]["row"][0])

@@ -1,0 +1,171 @@
+"""Publishing: fill a new index, check it, and only then move the name to it."""
+
+import secrets
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+from warnings import warn
+
+from whyrank import limits, progress
+from whyrank.cluster import layout
+from whyrank.cluster.address import Address
+from whyrank.cluster.client import Client, ClusterError
+from whyrank.cluster.fields import too_varied
+from whyrank.cluster.records import Records
+from whyrank.errors import InputError
+from whyrank.index.local import LocalView
+
+_BULK_BYTES = 2_000_000
+_SHARD_CHUNKS = 20_000_000  # Of passages, some 20 to 30 GB: the size that OpenSearch advises for a shard.
+_STALLED_SECONDS = 60
+
+
+class Publisher:
+    """Making one checks the cluster and the name, so that a mistake shows before any long work."""
+
+    def __init__(self, address: Address, *, shards: int | None = None, replicas: int | None = None) -> None:
+        self._client = Client(address)
+        self._address, self._name, self._shards = address, address.name, shards
+        self._serving()
+        nodes = self._client.request("GET", "/_cluster/health")["number_of_data_nodes"]
+        self._replicas = min(1, nodes - 1) if replicas is None else replicas
+        if self._replicas >= nodes:
+            raise InputError(f"--replicas {replicas} needs {self._replicas + 1} data nodes, and {address} has {nodes}.")
+
+    def publish(self, view: LocalView, *, threads: int = 2) -> dict[str, Any]:
+        records = Records(view)
+        manifest = records.manifest
+        for entry in manifest.fields:
+            if entry.first_code is None:
+                warn(too_varied(entry.names[0]), stacklevel=2)
+        index = f"{self._name}-whyrank-{secrets.token_hex(6)}"
+        shards = self._shards or manifest.chunks // _SHARD_CHUNKS + 1
+        try:
+            self._create(index, manifest, shards)
+            self._fill(index, records, threads)
+            self._seal(index, records.count)
+            replaced = self._switch(index)
+        except BaseException:
+            self._abandon(index)
+            raise
+        self._prune(index, replaced)
+        counts = {"documents": manifest.documents, "chunks": manifest.chunks, "index_version": manifest.version}
+        return {"url": str(self._address), **counts, "shards": shards, "replicas": self._replicas}
+
+    def _indexes(self, pattern: str) -> dict[str, Any]:
+        found: dict[str, Any] = self._client.request("GET", f"/{pattern}?ignore_unavailable=true&expand_wildcards=all")
+        return found
+
+    def _is_ours(self, index: str, described: dict[str, Any]) -> bool:
+        return index.startswith(f"{self._name}-whyrank-") and layout.mark_of(described).get("name") == self._name
+
+    def _serving(self) -> list[str]:
+        """The index behind the name, if there is one."""
+        try:
+            found = self._client.request("GET", f"/{self._name}")
+        except ClusterError as error:
+            if error.status != 404:
+                raise
+            return []
+        for index, described in found.items():
+            if not self._is_ours(index, described):
+                raise InputError(
+                    f"{self._address} is an index or alias that whyrank did not publish, and is left as it is. "
+                    "Choose another name."
+                )
+            layout.refuse_newer(layout.mark_of(described), self._address)
+        return list(found)
+
+    def _create(self, index: str, manifest: layout.Manifest, shards: int) -> None:
+        settings = {
+            "number_of_shards": shards,
+            "number_of_replicas": 0,  # Copying finished files is cheaper than indexing twice.
+            "refresh_interval": -1,
+            "max_terms_count": limits.CLUSTER_FIELD_VALUES,
+        }
+        body = {"settings": settings, "mappings": layout.mappings(self._name, manifest), "aliases": {_inlet(index): {}}}
+        self._client.request("PUT", f"/{index}", body)
+
+    def _fill(self, index: str, records: Records, threads: int) -> None:
+        with ThreadPoolExecutor(threads) as pool, progress.task("Publishing", records.count) as advance:
+            running: deque[Future[int]] = deque()
+            for batch in _batches(records):
+                if len(running) >= threads:
+                    advance(running.popleft().result())
+                running.append(pool.submit(self._send, index, batch))
+            for future in running:
+                advance(future.result())
+
+    def _send(self, index: str, batch: list[bytes]) -> int:
+        path = f"/{_inlet(index)}/_bulk?require_alias=true&filter_path=items.*.status,items.*.error"
+        for reply in self._client.each(path, batch, "items"):
+            if reply.get("status") not in (200, 201):
+                raise self._client.fault(reply.get("error"), reply.get("status", 0))
+        return len(batch)
+
+    def _seal(self, index: str, expected: int) -> None:
+        request = self._client.request
+        request("POST", f"/{index}/_refresh")
+        request("POST", f"/{index}/_flush")
+        held = request("GET", f"/{index}/_count")["count"]
+        if held != expected:
+            raise ClusterError(f"{self._address} holds {held:,} of the {expected:,} records sent. Publish again.")
+        settings = {"number_of_replicas": self._replicas, "refresh_interval": None, "blocks.write": True}
+        request("PUT", f"/{index}/_settings", settings)
+        moving = time.monotonic()
+        while (health := request("GET", f"/_cluster/health/{index}"))["status"] != "green":
+            if health["initializing_shards"]:
+                moving = time.monotonic()
+            elif time.monotonic() - moving > _STALLED_SECONDS:
+                raise ClusterError(f"{self._address} finds no room for the replicas. Free some, or use --replicas 0.")
+            time.sleep(0.2)
+
+    def _switch(self, index: str) -> list[str]:
+        """An alias has one write index at most, so of two publishers that race here, one fails."""
+        replaced = self._serving()
+        actions = [
+            *({"remove": {"index": old, "alias": self._name}} for old in replaced),
+            {"add": {"index": index, "alias": self._name, "is_write_index": True}},
+            {"remove": {"index": index, "alias": _inlet(index)}},
+        ]
+        self._client.request("POST", "/_aliases", {"actions": actions})
+        return replaced
+
+    def _abandon(self, index: str) -> None:
+        try:
+            # A switch whose reply was lost may yet have happened.
+            if any(self._name not in described["aliases"] for described in self._indexes(index).values()):
+                self._client.request("DELETE", f"/{index}")
+        except ClusterError:
+            warn(f"The unfinished index {index} may remain. The next publish removes it.", stacklevel=3)
+
+    def _prune(self, index: str, replaced: list[str]) -> None:
+        """Remove older versions and unfinished ones, but for the last, which open readers still use."""
+        with suppress(ClusterError):  # The new version is serving, and the next publish tries again.
+            found = self._indexes(f"{self._name}-whyrank-*")
+            made = {name: int(described["settings"]["index"]["creation_date"]) for name, described in found.items()}
+            for name, described in found.items():
+                in_use = name in replaced or set(described["aliases"]) - {_inlet(name)}
+                if self._is_ours(name, described) and made[name] < made.get(index, 0) and not in_use:
+                    self._client.request("DELETE", f"/{name}")
+
+
+def _inlet(index: str) -> str:
+    """The alias that takes the writes. Were they sent to the index, they would create it again after its removal."""
+    return f"{index}-filling"
+
+
+def _batches(records: Iterable[bytes]) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    size = 0
+    for record in records:
+        if batch and size + len(record) > _BULK_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(record)
+        size += len(record)
+    if batch:
+        yield batch
