@@ -23,8 +23,8 @@ def read_cases(path: str | PathLike[str], *, encoding: str = "utf-8") -> list[Ca
     path = Path(path)
     if suffix(path) in TABLES:
         return read_ratings(path, encoding=encoding)
-    if suffix(path) == ".json" and squad.is_squad(path):
-        return _squad_cases(path)
+    if suffix(path) == ".json" and squad.is_squad(path, encoding=encoding):
+        return _squad_cases(path, encoding)
     return collect_cases(read_json_lines(path, encoding), file=path)
 
 
@@ -54,18 +54,18 @@ def _loss(case: Case) -> str:
     )
 
 
-def cases_of(path: str | PathLike[str], split: str | None = None) -> list[Case]:
+def cases_of(path: str | PathLike[str], split: str | None = None, *, encoding: str = "utf-8") -> list[Case]:
     """The cases that a BEIR folder, a SQuAD file or a folder with a cases.jsonl brings.
 
     `split` chooses a BEIR folder's qrels, by default `test`. Elsewhere it keeps only the cases of that split.
     """
     path, split = Path(path), None if split is None else parse_split(split)
     if (queries := _find(path, "queries.jsonl")) and (path / "qrels").is_dir():
-        return _beir_cases(queries, path / "qrels", split or "test")
+        return _beir_cases(queries, path / "qrels", split or "test", encoding)
     if own := _find(path, "cases.jsonl"):
-        return in_split(read_cases(own), split)
-    if path.is_file() and squad.is_squad(path):
-        return in_split(_squad_cases(path), split)
+        return in_split(read_cases(own, encoding=encoding), split)
+    if path.is_file() and squad.is_squad(path, encoding=encoding):
+        return in_split(_squad_cases(path, encoding), split)
     raise InputError("brings no cases. Name them with --cases FILE, or with --queries FILE --qrels FILE.", file=path)
 
 
@@ -82,18 +82,19 @@ def _find(folder: Path, name: str) -> Path | None:
     return next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
 
 
-def _beir_cases(queries: Path, folder: Path, split: str) -> list[Case]:
+def _beir_cases(queries: Path, folder: Path, split: str, encoding: str) -> list[Case]:
     if not (qrels := _find(folder, f"{split}.tsv")):
         present = ", ".join(sorted(path.name for path in folder.iterdir())) or "nothing"
         raise InputError(f"has no {split}.tsv. Choose another split; the folder holds {present}.", file=folder)
     # The queries of every split share one file.
-    return [case for case in cases_from_qrels(read_qrels(qrels), read_queries(queries), split=split) if case.labelled]
+    judged, texts = read_qrels(qrels, encoding=encoding), read_queries(queries, encoding=encoding)
+    return [case for case in cases_from_qrels(judged, texts, split=split) if case.labelled]
 
 
-def _squad_cases(path: Path) -> list[Case]:
+def _squad_cases(path: Path, encoding: str) -> list[Case]:
     """Any one of a question's answers will do. A question that has none is unanswerable."""
     cases = []
-    for question in squad.read_questions(path):
+    for question in squad.read_questions(path, encoding=encoding):
         answers = tuple((SpanLabel(question.doc_id, None, *span),) for span in dict.fromkeys(question.answers))
         spans = (Requirement(answers),) if answers else ()
         cases.append(Case(question.id, question.text, {question.doc_id: 1} if answers else {}, spans))

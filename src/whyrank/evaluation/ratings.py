@@ -197,7 +197,7 @@ def _label_rows(case: Case) -> Iterator[Row]:
             yield {"docid": doc_id, "rating": grade}
 
 
-def _guarded(cell: str | int) -> str | int:
+def guarded(cell: str | int) -> str | int:
     if not isinstance(cell, str):
         return cell
     return "'" + cell.strip() if FORMULA.match(cell.strip()) else cell.strip()
@@ -205,7 +205,7 @@ def _guarded(cell: str | int) -> str | int:
 
 def _write_csv(path: Path, table: Sequence[Sequence[str | int]], separator: str) -> None:
     text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerows(map(_guarded, row) for row in table)
+    csv.writer(text, delimiter=separator).writerows(map(guarded, row) for row in table)
     # Without a BOM, Excel reads CSV in the system's code page.
     write_text(path, ["" if text.getvalue().isascii() else BOM, text.getvalue()])
 
@@ -227,7 +227,7 @@ def _write_workbook(path: Path, table: Sequence[Sequence[str | int]]) -> None:
                     failed = sheet.write_number(row, column, cell)
                 else:
                     # A string cell is never run, so only text that reading would unguard needs the guard.
-                    text = _guarded(cell) if cell.lstrip().startswith("'") else cell
+                    text = guarded(cell) if cell.lstrip().startswith("'") else cell
                     failed = cell and sheet.write_string(row, column, text, as_text)
                 if failed:
                     raise InputError(f"row {row + 1} is past Excel's limits on rows or on text in a cell. Use .jsonl.")

@@ -1,0 +1,148 @@
+"""One of whyrank's own methods in an experiment. It can say how far down anything came, and why."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xxhash import xxh3_64_hexdigest
+
+from whyrank import limits, progress
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.measures import Measure
+from whyrank.model import Chunk, Document
+from whyrank.retrieval.checks import checked_query
+from whyrank.retrieval.explaining import Cause, Placing, mismatch
+from whyrank.retrieval.method import REASONS, Method
+from whyrank.retrieval.selection import collapsed, deeper
+from whyrank.scoring.arrays import Scored
+from whyrank.text.chunkers.spec import parse_chunker
+from whyrank.workbench.reading import Reading
+from whyrank.workbench.retriever import Absence, Passage, Retrieved, Retriever, Wanted, some
+
+_BATCH = 1000
+_FIRST_DEPTH_OF_A_BUDGET = 32
+_TRAINED = "trained_queries"
+
+
+class OwnMethod(Retriever):
+    def __init__(self, method: Method) -> None:
+        self.method, self.name, self.view = method, method.spec, method.view
+
+    def retrieve(self, cases: Sequence[Case], reading: Reading, measures: Sequence[Measure]) -> dict[str, Retrieved]:
+        found: dict[str, Retrieved] = {}
+        with progress.task(f"Searching with {self.name}", len(cases)) as advance:
+            for first in range(0, len(cases), _BATCH):
+                batch = cases[first : first + _BATCH]
+                found |= self._deep_enough(batch, reading, *reading.depth(measures))
+                advance(len(batch))
+        return found
+
+    def _deep_enough(self, cases: Sequence[Case], reading: Reading, chunks: int, docs: int) -> dict[str, Retrieved]:
+        found: dict[str, Retrieved] = {}
+        depth = max(reading.k or 1, _FIRST_DEPTH_OF_A_BUDGET) if reading.budget else max(chunks, docs)
+
+        def wants_more(retrieved: Retrieved) -> bool:
+            unspent = len(retrieved.doc_ids) == depth == retrieved.fitting(reading.budget)
+            return unspent and depth < limits.K and (depth < chunks or len(set(retrieved.doc_ids)) < docs)
+
+        while cases:
+            rankings = self._rank([checked_query(case.query) for case in cases], depth, reading.collapse)
+            found.update(zip((case.id for case in cases), rankings, strict=True))
+            cases = [case for case in cases if wants_more(found[case.id])]
+            depth *= 4
+        return found
+
+    def _rank(self, queries: list[str], depth: int, collapse: bool) -> list[Retrieved]:
+        if collapse:
+            return [self._retrieved(query, *collapsed(self.method, query, depth)) for query in queries]
+        pairs = zip(queries, self.method.rank(queries, depth), strict=True)
+        return [self._retrieved(query, scored, {}) for query, scored in pairs]
+
+    def _retrieved(self, query: str, scored: Scored, twins: dict[int, list[int]]) -> Retrieved:
+        view = self.method.view
+
+        def fetch(place: int) -> Passage:
+            chunk = view.chunk(int(scored.numbers[place]))
+            return Passage(chunk.id, chunk.document.id, chunk.start, chunk.end, chunk.text)
+
+        return Retrieved(
+            view.doc_ids(scored.numbers),
+            scored.scores.tolist(),
+            fetch,
+            lambda place: self.method.arithmetic(query, int(scored.numbers[place])),
+            {twin: original for original, group in twins.items() for twin in group},
+        )
+
+    def absence(self, query: str, retrieved: Retrieved, k: int) -> Absence:
+        return _Inquiry(self.method, checked_query(query), retrieved, k).cause
+
+    def unknown_terms(self, query: str) -> list[str]:
+        return self.method.unknown_terms(checked_query(query))
+
+    def provenance(self) -> dict[str, Any]:
+        return {name: value for name, value in self.method.provenance().items() if name != _TRAINED}
+
+    def warnings(self, cases: Sequence[Case]) -> list[str]:
+        trained = set(self.method.provenance().get(_TRAINED, ()))
+        seen = [case.id for case in cases if trained and case.counted and _query_hash(case.query) in trained]
+        leak = f"{self.name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
+        return [*self.method.warnings(), *([leak] if seen else [])]
+
+
+def _query_hash(query: str) -> str:
+    return xxh3_64_hexdigest(" ".join(checked_query(query).casefold().split()).encode())
+
+
+class _Inquiry:
+    """The misses of one query share one ranking, which is deepened only as far as they need."""
+
+    def __init__(self, method: Method, query: str, retrieved: Retrieved, k: int) -> None:
+        self._method, self._query, self._retrieved, self._k = method, query, retrieved, k
+        self._rankings: Iterator[Scored] = deeper(method, query, max(256, 4 * k))
+        self._placings: dict[int, Placing] = {}
+
+    def cause(self, wanted: Wanted) -> Cause:
+        method, view = self._method, self._method.view
+        numbers: Sequence[int] = view.chunks_of(wanted.doc_id)
+        if wanted.places:
+            numbers = [n for n in numbers if wanted.touched_by((chunk := view.chunk(n)).start, chunk.end)]
+        if method.lexical and not self._shares_a_term(wanted, numbers):
+            return mismatch(method, self._query, "The required text" if wanted.places else "It")
+        for original in (self._retrieved.twins[number] for number in numbers if number in self._retrieved.twins):
+            return Cause("outranked", f"It was collapsed into its near-duplicate {view.chunk(original).id}.")
+        placed = self._placing(numbers)
+        if placed is None:
+            reason = REASONS.get(method.reason(self._query, method.rank([self._query], 1)[0]) or "")
+            return Cause("not_returned", reason or f"{method.spec} does not rank it at any depth.")
+        place = min(self._k, len(self._retrieved.doc_ids)) - 1
+        rival, score = self._retrieved.passage(place), self._retrieved.scores[place]
+        tie = " Ties go to the lower id." if score == placed.score else ""
+        return Cause(
+            "outranked",
+            f"It scored {placed.score:.6f} and came at rank {placed.rank}; "
+            f"rank {place + 1} went to {rival.id} with {score:.6f}.{tie}",
+        )
+
+    def _shares_a_term(self, wanted: Wanted, numbers: Sequence[int]) -> bool:
+        view, terms = self._method.view, list(self._method.query_terms(self._query))
+        if not wanted.places:
+            return any(any(view.tfs(number, terms)) for number in numbers)
+        return any(
+            not set(terms).isdisjoint(view.settings.chunk_terms(chunk.document.title, _sentences(chunk, wanted)))
+            for chunk in map(view.chunk, numbers)
+        )
+
+    def _placing(self, numbers: Sequence[int]) -> Placing | None:
+        while numbers and not any(number in self._placings for number in numbers):
+            if (scored := next(self._rankings, None)) is None:
+                break
+            pairs = enumerate(zip(scored.numbers.tolist(), scored.scores.tolist(), strict=True), 1)
+            self._placings = {number: Placing(rank, number, score) for rank, (number, score) in pairs}
+        return min((self._placings[number] for number in numbers if number in self._placings), default=None)
+
+
+def _sentences(chunk: Chunk, wanted: Wanted) -> str:
+    """A span stands for its whole sentences: a bare answer, such as a date, never repeats its question."""
+    spans = parse_chunker("sentence").spans(Document(chunk.id, chunk.text))
+    return " ".join(
+        chunk.text[start:end] for start, end in spans if wanted.touched_by(chunk.start + start, chunk.start + end)
+    )

@@ -1,0 +1,83 @@
+"""A report as Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from whyrank.workbench.findings import Findings
+from whyrank.workbench.measured import MeasuredRun
+from whyrank.workbench.reports import summary
+from whyrank.workbench.reports.summary import Table
+
+# What could open markup inside a line, or a block at its start. An underscore inside a word cannot.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=](?![\d.]|$)|(?<=\d)[.)](?= )")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_CONTROLS = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+
+
+def _text(text: str) -> str:
+    r"""
+    >>> print(_text("<b> | [a](b)\nsplit_span"))
+    &lt;b&gt; \| \[a\](b) split_span
+    """
+    return _MARKUP.sub(r"\\\g<0>", _CONTROLS.sub(" ", text).strip()).translate(_ENTITIES)
+
+
+def _table(table: Table) -> str:
+    rule = ["---:" if side == ">" else "---" for side in table.align]
+    header, *rows = ([_text(cell) for cell in row] for row in [table.header, *table.rows])
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]) if rows else ""
+
+
+def _list(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(line)}" for line in lines)
+
+
+def _section(heading: str, *blocks: str) -> list[str]:
+    return [heading, *filter(None, blocks)] if any(blocks) else []
+
+
+def means(findings: Findings) -> str:
+    return f"{_table(summary.means(findings))}\n\n{' '.join(summary.standing(findings) + summary.averaging(findings))}"
+
+
+def render(findings: Findings) -> str:
+    return "\n\n".join(filter(None, _blocks(findings))) + "\n"
+
+
+def _blocks(findings: Findings) -> Iterator[str]:
+    yield "# Retrieval report"
+    yield _list([*summary.standing(findings), *summary.setup(findings), *summary.averaging(findings)])
+    yield _table(summary.means(findings))
+    yield from _section("## Gates", _list(map(summary.gate_line, findings.gates)))
+    yield from _section("## Warnings", _list(findings.warnings))
+    yield from _section(
+        f"## {_text(summary.contrasts_caption(findings))}",
+        _table(summary.contrasts(findings, findings.comparisons)),
+        _list(summary.won_and_lost(findings, 20)),
+    )
+    yield from _section("## Misses by cause", _table(summary.causes(findings)))
+    problems = [[each.case, each.problem, each.evidence] for each in findings.label_problems]
+    yield from _section("## Labels to mend", _table(Table(["case", "problem", "evidence"], problems, "<<<")))
+    for run in findings.runs:
+        yield from _run_blocks(run)
+
+
+def _run_blocks(run: MeasuredRun) -> Iterator[str]:
+    yield f"## {_text(run.label)}"
+    yield _table(summary.case_values(run))
+    misses = [
+        [case.id, miss.doc_id, miss.cause, miss.evidence, miss.quote or ""]
+        for case in run.cases
+        for miss in case.misses
+    ]
+    yield from _section(
+        "### Misses", _table(Table(["case", "document", "cause", "evidence", "quote"], misses, "<<<<<"))
+    )
+    others = [
+        [case.id, summary.status(case), case.query, summary.retrieved(case, 5)]
+        for case in run.cases
+        if not case.answerable
+    ]
+    yield from _section(
+        "### Without an answer", _table(Table(["case", "status", "query", "retrieved"], others, "<<<<"))
+    )

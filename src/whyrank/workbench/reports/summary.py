@@ -1,0 +1,156 @@
+"""The sentences and tables of a report, as plain text that each format lays out and escapes in its own way."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from whyrank.workbench.causes import CAUSES
+from whyrank.workbench.findings import Contrast, Findings, Gate
+from whyrank.workbench.measured import CaseResult, MeasuredRun
+from whyrank.workbench.retriever import some
+
+_SPLITS = {
+    "test": "These cases are a test.",
+    "dev": "These cases are development data, not a test.",
+    "train": "These cases are training data, not a test.",
+}
+_VERDICTS = {"higher": "better", "lower": "worse", "unclear": "no clear difference", "too_few": "too few cases to tell"}
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    align: str  # < or > for each column.
+
+
+def figure(value: float | None, name: str = "") -> str:
+    return "-" if value is None else f"{value:.1f}" if name.startswith("Words") else f"{value:.4f}"
+
+
+def standing(findings: Findings) -> list[str]:
+    """How far the figures can be trusted."""
+    mixture = f"These cases mix splits ({findings.split}): as a whole they are development data, not a test."
+    return [_SPLITS.get(findings.split, mixture), *([str(findings.frozen["summary"])] if findings.frozen else [])]
+
+
+def setup(findings: Findings) -> list[str]:
+    """What is needed to repeat the experiment."""
+    first, lines = findings.runs[0], []
+    if findings.view:
+        settings = findings.view.settings.described()
+        chunks = ", ".join(dict.fromkeys(run.settings["chunk"] for run in findings.runs))
+        lines.append(
+            f"Index {findings.index_version}: analyzer {settings['analyzer']}, chunk {chunks}, "
+            f"title weight {settings['title_weight']}, policy {' and '.join(findings.policy) or 'none'}."
+        )
+    readings = "; ".join(dict.fromkeys(str(run.reading) for run in findings.runs))
+    budget = " Every measure sees only what fits the budget." if first.budget else ""
+    threshold = f" Relevant means a grade of {first.rel} or more." if first.rel != 1 else ""
+    lines.append(f"Hits and misses at {readings}.{budget}{threshold}")
+    for run in findings.runs:
+        if provenance := run.retriever.provenance():
+            lines.append(f"{run.label}: {', '.join(f'{name} {value}' for name, value in provenance.items())}.")
+    return lines
+
+
+def averaging(findings: Findings) -> list[str]:
+    """The denominators, and the gain formula."""
+    first, cases = findings.runs[0], findings.cases
+    fewer = [f"{name} over {len(values):,}" for name, values in first.values.items() if len(values) != first.queries]
+    counts = {
+        "unanswerable, left out": sum(case.labelled and not case.counted for case in cases),
+        "without a relevant document, counted as 0": sum(case.counted and not case.answerable for case in cases),
+        "unlabelled, left out": sum(not case.labelled for case in cases),
+    }
+    parts = [f"Means over {first.queries:,} case{'' if first.queries == 1 else 's'}", *fewer]
+    lines = ["; ".join(parts + [f"{count:,} {what}" for what, count in counts.items() if count]) + "."]
+    lines += [
+        f"{run.label} has no hits, and counts 0, for: {some(run.without_hits)}."
+        for run in findings.runs
+        if run.without_hits
+    ]
+    return lines + (["nDCG has linear gain: grade / log2(rank + 1)."] if "nDCG" in findings.formulas else [])
+
+
+def means(findings: Findings) -> Table:
+    rows = [
+        [
+            run.label,
+            *(figure(run.measures[run.columns[column].name], name) for column, name in findings.columns.items()),
+        ]
+        for run in findings.runs
+    ]
+    return Table(["run", *findings.columns.values()], rows, "<" + ">" * len(findings.columns))
+
+
+def contrasts(findings: Findings, shown: Sequence[Contrast]) -> Table:
+    rows = [
+        [
+            run.label,
+            findings.columns[column],
+            f"{outcome.difference:+.4f}",
+            "{:+.4f} to {:+.4f}".format(*outcome.interval) if outcome.interval else "-",
+            f"{outcome.adjusted_p_value:.4f}" if outcome.adjusted_p_value >= 0.0001 else "<0.0001",
+            f"{len(outcome.wins)}/{len(outcome.losses)}/{len(outcome.ties)}",
+            _VERDICTS[outcome.verdict],
+        ]
+        for run, column, outcome in shown
+    ]
+    return Table(["run", "measure", "difference", "95% interval", "p", "won/lost/tied", "verdict"], rows, "<<>>>><")
+
+
+def contrasts_caption(findings: Findings) -> str:
+    return f"Against {findings.runs[0].label} (paired randomisation test; p after Holm's correction)"
+
+
+def won_and_lost(findings: Findings, most: int) -> list[str]:
+    """On the first measure that was compared."""
+    return [
+        f"{run.label} {verb} on {findings.columns[column]}: {some(case_ids, most)}"
+        for run, column, outcome in findings.comparisons[: len(findings.runs) - 1]
+        for verb, case_ids in (("won", outcome.wins), ("lost", outcome.losses))
+        if case_ids
+    ]
+
+
+def causes(findings: Findings) -> Table:
+    present = [cause for cause in CAUSES if any(cause in run.causes for run in findings.runs)]
+    rows = [[run.label, *(f"{run.causes.get(cause, 0):,}" for cause in present)] for run in findings.runs]
+    return Table(["run", *present], rows if present else [], "<" + ">" * len(present))
+
+
+def case_values(run: MeasuredRun) -> Table:
+    rows = [
+        [
+            case.id,
+            str(len(case.relevant)),
+            *(figure(case.measures.get(name), name) for name in run.measures),
+            case.query,
+        ]
+        for case in run.cases
+        if case.case.counted
+    ]
+    return Table(["case", "relevant", *run.measures, "query"], rows, "<>" + ">" * len(run.measures) + "<")
+
+
+def status(case: CaseResult) -> str:
+    if case.answerable:
+        return "missed" if case.misses else "found"
+    return "unanswerable" if case.labelled else "unlabelled"
+
+
+def retrieved(case: CaseResult, most: int) -> str:
+    """What came back for a case that has no right answer."""
+    found = case.retrieved
+    hits = [
+        found.passage(place).id + ("" if found.scores[place] is None else f" ({figure(found.scores[place])})")
+        for place in range(min(most, case.listed))
+    ]
+    more = f" and {case.listed - most:,} more" if case.listed > most else ""
+    unknown = f"; unknown to the index: {some(case.unknown_terms)}" if case.unknown_terms else ""
+    opening = "unsupported hits" if case.unsupported_hit else "hits"
+    return (f"{opening}: {', '.join(hits)}{more}" if hits else "no hits") + unknown
+
+
+def gate_line(gate: Gate, most: int = 20) -> str:
+    worse = f" Cases that fall short: {some(gate.cases, most)}." if gate.cases and not gate.passed else ""
+    return f"Gate {'passed' if gate.passed else 'FAILED'} for {gate.run}: {gate.summary}{worse}"
