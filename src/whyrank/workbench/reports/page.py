@@ -29,7 +29,8 @@ def _templates() -> "jinja2.Environment":
 
 
 def render(findings: Findings) -> str:
-    return _templates().get_template("report.html").render(report=findings, plot=plot.plot(findings)) + "\n"
+    most = max((count for run in findings.runs for count in run.causes.values()), default=0)
+    return _templates().get_template("report.html").render(report=findings, plot=plot.plot(findings), most=most) + "\n"
 
 
 def notebook_table(findings: Findings) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from whyrank.model import Arithmetic
 from whyrank.workbench.causes import CAUSES
 from whyrank.workbench.findings import Contrast, Findings, Gate
 from whyrank.workbench.measured import CaseResult, MeasuredRun
@@ -130,6 +131,21 @@ def case_values(run: MeasuredRun) -> Table:
         if case.case.counted
     ]
     return Table(["case", "relevant", *run.measures, "query"], rows, "<>" + ">" * len(run.measures) + "<")
+
+
+def arithmetic(sum_of: Arithmetic) -> Table:
+    rows = [
+        [
+            term.term + ("" if term.source == "query" else f" (+{term.source})"),
+            *((str(term.tf), str(term.df), f"{term.idf:.6f}") if term.df else ("", "", "")),
+            term.working,
+            f"{term.score:.6f}",
+        ]
+        for term in sum_of.terms
+        if term.score
+    ]
+    total = ["score", "", "", "", "", f"{sum_of.score:.6f}"]
+    return Table(["term", "tf", "df", "idf", "product", "part"], [*rows, total], "<>>><>")
 
 
 def status(case: CaseResult) -> str:
