@@ -18,6 +18,7 @@ from whyrank.retrieval.checks import MAX_THREADS, checked_count, checked_query
 from whyrank.retrieval.explaining import explain
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.ranking import Ranking
+from whyrank.retrieval.resources import Encode, Resources
 from whyrank.retrieval.selection import select
 from whyrank.retrieval.specs import create_method, parse_spec
 from whyrank.sources.options import ReadOptions
@@ -31,8 +32,9 @@ _KEPT_METHODS = 16
 class Index:
     """Get one from `build` or `open`. It is safe to share between threads."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, resources: Resources | None = None) -> None:
         self._store = store
+        self._resources = resources or Resources()
         self._methods: dict[Any, Method] = {}
 
     @classmethod
@@ -52,9 +54,13 @@ class Index:
         images: str | None = None,
         strict: bool = False,
         threads: int = 1,
+        encoder: Encode | None = None,
     ) -> "Index":
-        """Index a file or folder, or an iterable of Documents, dicts or strings. What is skipped gives a warning."""
-        threads = checked_count("threads", threads, MAX_THREADS)
+        """Index a file or folder, or an iterable of Documents, dicts or strings. What is skipped gives a warning.
+
+        `encoder`, here and in `open`, is a function from a list of texts to vectors, for `dense` and `hybrid`.
+        """
+        threads, resources = checked_count("threads", threads, MAX_THREADS), Resources(encoder)
         settings: dict[str, Any] = {"analyzer": analyzer, "chunk": chunk, "title_weight": title_weight}
         reading: dict[str, Any] = {"id_field": id_field, "title_field": title_field, "encoding": encoding}
         reading |= {"text_field": _many(text_field), "include": _many(include), "exclude": _many(exclude)}
@@ -67,16 +73,16 @@ class Index:
             store = LocalStore.empty(default_settings().changed(**settings), options=ReadOptions(**reading))
             changes = store.update(source, threads=threads)
         _warn(changes)
-        return cls(store)
+        return cls(store, resources)
 
     @classmethod
-    def open(cls, path: PathLike) -> "Index":
+    def open(cls, path: PathLike, *, encoder: Encode | None = None) -> "Index":
         """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`."""
         if is_url(path):
             from whyrank.cluster.store import ClusterStore
 
             return cls(ClusterStore(str(path)))
-        return cls(LocalStore.open(Path(path)))
+        return cls(LocalStore.open(Path(path)), Resources(encoder))
 
     def save(self, path: PathLike) -> None:
         """Write a copy to a folder, replacing any index there, atomically."""
@@ -147,7 +153,8 @@ def bind(index: Index, method: str, where: Where = None) -> Method:
     if bound is None or bound.outdated():
         if len(methods) >= _KEPT_METHODS:
             methods.clear()
-        bound = methods[key] = create_method(parse_spec(method), index._store.view(policy or NO_POLICY))
+        spec, view = parse_spec(method), index._store.view(policy or NO_POLICY)
+        bound = methods[key] = create_method(spec, view, index._resources)
     return bound
 
 
@@ -161,7 +168,9 @@ def rebuilt(index: Index, **settings: Any) -> Index:
     """The same documents with another `analyzer`, `chunk` or `title_weight`; the index itself if it has them."""
     current = index._store.view(NO_POLICY).settings
     wanted = current.changed(**settings)
-    return index if wanted == current else Index(local_store(index, "given other settings").rebuilt(wanted))
+    if wanted == current:
+        return index
+    return Index(local_store(index, "given other settings").rebuilt(wanted), index._resources)
 
 
 def _many(values: str | Iterable[str]) -> tuple[str, ...]:

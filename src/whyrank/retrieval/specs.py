@@ -9,15 +9,18 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.index.view import View
 from whyrank.retrieval.method import Method
+from whyrank.retrieval.resources import Resources
 from whyrank.text.values import parse_number
 
 # Each names a function in this package that takes a view, and by keyword the spec's arguments. An argument has the
-# type of its default: a float, an int, or else text.
+# type of its default: a float, an int, or else text. A second positional parameter gets the index's `Resources`.
 METHODS = {
     "bm25": "lexical.bm25",
     "tfidf": "lexical.tfidf",
     "keyword": "lexical.keyword",
     "rm3": "feedback.rm3",
+    "dense": "dense.method.dense",
+    "hybrid": "hybrid.hybrid",
     "learned": "learned.method.learned",
 }
 
@@ -65,7 +68,7 @@ def parse_spec(text: str) -> Spec:
     return Spec(name, tuple(arguments.items()))
 
 
-def create_method(spec: Spec, view: View) -> Method:
+def create_method(spec: Spec, view: View, resources: Resources | None = None) -> Method:
     module, function = METHODS[spec.name].rsplit(".", 1)
     create: Callable[..., Method] = getattr(importlib.import_module(f"whyrank.retrieval.{module}"), function)
     defaults = create.__kwdefaults__ or {}
@@ -73,7 +76,8 @@ def create_method(spec: Spec, view: View) -> Method:
         if name not in defaults:
             takes = f"It takes: {', '.join(defaults)}." if defaults else "It takes none."
             raise InputError(f'The method {spec.name} has no argument "{name}". {takes}')
-    method = create(view, **{name: _typed(name, value, defaults[name]) for name, value in spec.arguments})
+    lent = [resources or Resources()] if create.__code__.co_argcount > 1 else []
+    method = create(view, *lent, **{name: _typed(name, value, defaults[name]) for name, value in spec.arguments})
     method.spec = str(spec)
     return method
 
