@@ -57,7 +57,7 @@ def evaluate(context: click.Context, target: str | None, k: int | None, max_drop
     minimums = [parse_minimum(text) for text in given["minimum"]]
     baseline = Baseline(given["baseline"]) if given["baseline"] else None
     if baseline:
-        given["measure"] = given["measure"] or baseline.measures
+        given["measure"] = given["measure"] or baseline.measures(k)
     also = [name for name, _ in minimums]
     report = _experiment(target, _methods(context, given), [k] if k else [], (), also, given)
     gates = baseline.gates(report, given["measure"], max_drop or 0.0) if baseline else []

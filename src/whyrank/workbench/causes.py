@@ -55,8 +55,8 @@ class Diagnosis:
     def _of_document(self, doc_id: str) -> Cause:
         if fault := self._fault(doc_id):
             return fault
-        cut = [place for place, other in enumerate(self._retrieved.doc_ids[: self._k]) if other == doc_id]
-        return self._budget_loss(cut[0]) if cut else self._absence(Wanted(doc_id))
+        cut = next(self._retrieved.places_of(doc_id, self._listed, self._k), None)
+        return self._absence(Wanted(doc_id)) if cut is None else self._budget_loss(cut)
 
     def _of_requirement(self, entry: Requirement) -> list[Miss]:
         """Those of the alternative that came closest."""
@@ -94,8 +94,10 @@ class Diagnosis:
 
     def _fault(self, doc_id: str) -> Cause | None:
         view = self._retriever.view
-        if view is None or (fault := source_fault(view, doc_id)):
-            return view and fault
+        if view is None:
+            return None
+        if fault := source_fault(view, doc_id):
+            return fault
         document, truth = view.document(doc_id), true_attributes(self._case).get(doc_id)
         if document and truth and (wrong := misperceived(document.metadata, truth)):
             errors = "; ".join(f"its {name} was seen as {seen}, but is {true}" for name, (seen, true) in wrong.items())

@@ -28,6 +28,7 @@ class _SavedCase(msgspec.Struct):
 
 class _SavedRun(msgspec.Struct):
     label: str
+    k: int | None
     measures: dict[str, float | None]
     cases: list[_SavedCase]
 
@@ -51,9 +52,12 @@ class Baseline:
         if not self._saved.runs:
             raise self._refusal("holds no run.")
 
-    @property
-    def measures(self) -> list[str]:
-        return list(self._saved.runs[0].measures)
+    def measures(self, k: int | None) -> list[str]:
+        """Those to gate on if the user names none. Under another k they would hide the change."""
+        first = self._saved.runs[0]
+        if k not in (None, first.k):
+            raise self._refusal(f"was made with another k than {k}.", "Use the same k, or name each --measure.")
+        return list(first.measures)
 
     def gates(self, findings: Findings, names: Sequence[str], max_drop: float) -> list[Gate]:
         """One for each run and each named measure on which more is better."""

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import msgspec
 
-from whyrank import progress
+from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
@@ -96,24 +96,34 @@ class MeasuredRun:
         if not retriever.has_text() and (reading.budget or any(each.family.over_chunks for each in measures)):
             raise InputError(f"A budget, SpanRecall and Words need text. Give the documents beside {self.method}.")
         self._cases, self._retrieved = cases, retriever.retrieve(cases, reading, measures)
-        self.values: dict[str, Mapping[str, float]] = {}  # By measure's name, then by case id.
-        self.measures: dict[str, float | None] = {}
+        self.values: dict[str, Mapping[str, float]] = {each.name: {} for each in measures}  # Then by case id.
+        self.measures: dict[str, float | None] = dict.fromkeys(self.values)
         self.warnings = retriever.warnings(cases) + list(self._cap_warnings(measures))
         self._measure(measures)
         self.queries = sum(case.counted for case in cases)
 
     def _measure(self, measures: Sequence[Measure]) -> None:
-        run = {case_id: ranking_of(found, found.fitting(self.budget)) for case_id, found in self._retrieved.items()}
-        applied = {measure.name: self._applied(measure) for measure in measures}
-        results = measure_run(self._cases, run, list(applied.values()), text_of=self.retriever.text_of)
-        means = results.means
-        for name, measure in applied.items():
-            self.values[name], self.measures[name] = results.values[measure.name], means[measure.name].value
+        """Measures that read equally far are computed together."""
+        groups: dict[tuple[int, int | None], list[Measure]] = {}
+        for measure in measures:
+            groups.setdefault(self._reach(measure), []).append(measure)
+        for reach, group in groups.items():
+            run = {case_id: self._ranking(retrieved, *reach) for case_id, retrieved in self._retrieved.items()}
+            results = measure_run(self._cases, run, group, text_of=self.retriever.text_of)
+            self.values |= results.values
+            self.measures |= {name: mean.value for name, mean in results.means.items()}
         self.warnings += results.warnings
         self.without_hits = results.without_hits
 
-    def _applied(self, measure: Measure) -> Measure:
-        return replace(measure, k=measure.k or self.k) if measure.family.over_chunks else measure
+    def _reach(self, measure: Measure) -> tuple[int, int | None]:
+        """The chunks and documents that a measure may see. Without a cutoff, it must not depend on its neighbours."""
+        if measure.k is None and measure.family.over_chunks:
+            return self.reading.cutoff(measure), None
+        return limits.K, self.reading.cutoff(measure) if measure.k is None and self.retriever.bottomless else None
+
+    def _ranking(self, retrieved: Retrieved, chunks: int, documents: int | None) -> Ranking:
+        count = min(chunks, retrieved.fitting(self.budget))
+        return ranking_of(retrieved, min(count, retrieved.holding(documents)) if documents else count)
 
     def _cap_warnings(self, measures: Sequence[Measure]) -> Iterator[str]:
         """Runs compared at one budget have not read equally if a count of hits stopped them first."""

@@ -50,7 +50,7 @@ class Outside(Retriever):
         def cause(wanted: Wanted) -> Cause:
             count = len(retrieved.doc_ids)
             rival = f"rank {k} went to {retrieved.passage(k - 1).id}" if count >= k else ""
-            for place in (place for place in range(k, count) if retrieved.doc_ids[place] == wanted.doc_id):
+            for place in retrieved.places_of(wanted.doc_id, k, count):
                 if not wanted.places or wanted.touched_by((hit := retrieved.passage(place)).start, hit.end):
                     return Cause("outranked", f"It came at rank {place + 1}; {rival}.")
             absent = f"It is not among the {count:,} results of {self.name}"

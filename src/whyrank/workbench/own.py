@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xxhash import xxh3_64_hexdigest
-
 from whyrank import limits, progress
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
@@ -24,6 +22,8 @@ _TRAINED = "trained_queries"
 
 
 class OwnMethod(Retriever):
+    bottomless = True
+
     def __init__(self, method: Method) -> None:
         self.method, self.name, self.view = method, method.spec, method.view
 
@@ -82,14 +82,17 @@ class OwnMethod(Retriever):
         return {name: value for name, value in self.method.provenance().items() if name != _TRAINED}
 
     def warnings(self, cases: Sequence[Case]) -> list[str]:
-        trained = set(self.method.provenance().get(_TRAINED, ()))
-        seen = [case.id for case in cases if trained and case.counted and _query_hash(case.query) in trained]
+        seen = _trained_on(cases, set(self.method.provenance().get(_TRAINED, ())))
         leak = f"{self.name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
         return [*self.method.warnings(), *([leak] if seen else [])]
 
 
-def _query_hash(query: str) -> str:
-    return xxh3_64_hexdigest(" ".join(checked_query(query).casefold().split()).encode())
+def _trained_on(cases: Sequence[Case], hashes: set[str]) -> list[str]:
+    if not hashes:
+        return []
+    from whyrank.retrieval.learned.model import query_hash
+
+    return [case.id for case in cases if case.counted and query_hash(case.query) in hashes]
 
 
 class _Inquiry:

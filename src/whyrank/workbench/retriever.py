@@ -1,7 +1,8 @@
 """What an experiment needs of anything that ranks: one of our methods, a user's function or a saved run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -43,6 +44,17 @@ class Retrieved:
     def passages(self, count: int) -> list[Passage]:
         return [self.passage(place) for place in range(min(count, len(self.doc_ids)))]
 
+    def places_of(self, doc_id: str, start: int, stop: int) -> Iterator[int]:
+        with suppress(ValueError):
+            while True:
+                start = self.doc_ids.index(doc_id, start, stop) + 1
+                yield start - 1
+
+    def holding(self, documents: int) -> int:
+        """How many hits hold no more than so many documents."""
+        beyond = list(dict.fromkeys(self.doc_ids))[documents:]
+        return self.doc_ids.index(beyond[0]) if beyond else len(self.doc_ids)
+
     def fitting(self, budget: int | None) -> int:
         """How many hits come before the one that would pass the budget."""
         if budget is not None:
@@ -69,6 +81,7 @@ Absence = Callable[[Wanted], Cause]
 class Retriever(ABC):
     name: str
     view: View | None  # None where there is no index to look documents up in.
+    bottomless = False  # Whether it ranks as deep as it is asked, so that a measure without a cutoff needs a limit.
 
     @abstractmethod
     def retrieve(self, cases: Sequence[Case], reading: Reading, measures: Sequence[Measure]) -> dict[str, Retrieved]:
