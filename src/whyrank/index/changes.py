@@ -13,12 +13,14 @@ class Changes(Struct):
     files_removed: int = 0
     files_ignored: int = 0  # By .gitignore, --include, --exclude, or for being hidden. A folder counts once.
     skipped: dict[str, str] = field(default_factory=dict)  # Each file that could not be read, and why.
+    omitted: dict[str, list[str]] = field(default_factory=dict)  # The sheets, rows or columns left out of a file.
     other_files: list[str] = field(default_factory=list)  # Of kinds that are not read.
     dropped_tokens: list[str] = field(default_factory=list)  # Too long, or outside the analyzer's alphabet.
 
     def warnings(self) -> list[str]:
         """What the user gave and the index does not hold."""
         lines = [f"Skipped {name}: {reason}" for name, reason in self.skipped.items()]
+        lines += [f"Left out of {name}: {part}" for name, parts in self.omitted.items() for part in parts]
         if self.other_files:
             lines.append(f"Files of other kinds, not read: {_some(self.other_files)}.")
         if self.dropped_tokens:

@@ -10,6 +10,7 @@ from typing import Any
 
 from whyrank import limits
 from whyrank.errors import InputError
+from whyrank.text.amounts import parse_amount
 from whyrank.text.values import parse_date, parse_number
 
 Where = Mapping[str, Any] | Iterable[str] | str | None
@@ -32,24 +33,33 @@ class _Operand:
     """A value of a condition, read in each way that it can be."""
 
     text: str
-    number: float | None
     moment: datetime | None
 
     @classmethod
     def read(cls, text: str) -> "_Operand":
-        return cls(_folded(text), parse_number(text), parse_date(text))
+        return cls(_folded(text), parse_date(text))
+
+    @cached_property
+    def number(self) -> float | None:
+        """Read late, since 1,234 is ambiguous only as a number."""
+        return parse_amount(self.text)
 
     def equals(self, value: Any) -> bool:
         if isinstance(value, bool):
             return self.text == str(value).lower()
         if isinstance(value, int | float):
             return value == self.number
-        # Text is not compared as a number here: version "3.10" is not 3.1.
-        return isinstance(value, str) and (_folded(value) == self.text or self._holds_for_date(operator.eq, value))
+        if not isinstance(value, str):
+            return False
+        if _folded(value) == self.text or self._holds_for_date(operator.eq, value):
+            return True
+        # Text that is only digits and a point is not compared as a number here: version "3.10" is not 3.1.
+        formatted = parse_number(value) is None and parse_number(self.text) is not None
+        return formatted and parse_amount(value) == self.number
 
     def bounds(self, order: Callable[[Any, Any], bool], value: Any) -> bool:
         if isinstance(value, str):
-            number = parse_number(value)
+            number = None if self.number is None else parse_amount(value)
             if number is None and self.number in range(1000, 10000) and (moment := parse_date(value)):
                 number = moment.year  # date>=2020
             if number is None:
@@ -100,9 +110,12 @@ class Condition:
         if value is None:
             return False
         pairs = [(operand, member) for operand in self._operands for member in _members(value)]
-        if self.operator in _ORDERS:
-            return any(operand.bounds(_ORDERS[self.operator], member) for operand, member in pairs)
-        return any(operand.equals(member) for operand, member in pairs) == (self.operator == "=")
+        try:
+            if self.operator in _ORDERS:
+                return any(operand.bounds(_ORDERS[self.operator], member) for operand, member in pairs)
+            return any(operand.equals(member) for operand, member in pairs) == (self.operator == "=")
+        except InputError as error:
+            raise InputError(f'"{self}" cannot be tested: {error.problem}') from error
 
 
 def _members(value: Any) -> list[Any]:

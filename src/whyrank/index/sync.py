@@ -31,13 +31,13 @@ _HELD_FILE_BYTES = 8 * limits.MEGABYTE
 
 class FileState(Struct, frozen=True, array_like=True):
     name: str
-    stamp: tuple[int, ...]  # Size and times; empty where they prove nothing.
+    stamp: tuple[int, ...]  # Size, inode and times; empty where they prove nothing.
     digest: str
     documents: int  # If the index holds another number of them, `add` or `remove` has been at work.
 
 
 class SourceRecord(Struct, frozen=True):
-    """What `index` last read, and how. Paths are absolute."""
+    """What `index` last read, and how. Only `roots` holds paths, so sources that move are not read again."""
 
     roots: tuple[str, ...] = ()
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -56,8 +56,11 @@ class Reading:
 
     def __init__(self, sources: Sequence[Path], options: ReadOptions, changes: Changes, *, strict: bool) -> None:
         self.options, self._changes, self._strict = options, changes, strict
-        self.files: dict[str, SourceFile] = {}
+        self.files: dict[str, SourceFile] = {}  # By name, with a number after a name that an earlier source has.
+        self.paths: dict[str, Path] = {}
         self.counts: dict[str, int] = {}  # The documents of each file that was read.
+        seen: set[Path] = set()
+        repeats: Counter[str] = Counter()
         for source in sources:
             listing = list_files(source, options)
             changes.other_files += listing.others
@@ -66,7 +69,11 @@ class Reading:
                 self._skip(name, InputError(reason, file=source / name))
             root = source.resolve() if source.is_dir() else source.parent.resolve()
             for file in listing.files:
-                self.files.setdefault(_printable(root / file.name), file)
+                if (path := Path(_printable(root / file.name))) not in seen:
+                    key = f"{file.name}\0{repeats[file.name]}" if repeats[file.name] else file.name
+                    self.files[key], self.paths[key] = file, path
+                    seen.add(path)
+                    repeats[file.name] += 1
 
     def batches(self, keys: Sequence[str]) -> Iterator[Batch]:
         with progress.task("Reading files", len(keys)) as advance:
@@ -87,7 +94,7 @@ class Reading:
                 advance(1)
 
     def _documents(self, file: SourceFile) -> Iterable[Document]:
-        documents = read_file(file, self.options)
+        documents = read_file(file, self.options, lambda part: self._omit(file.name, part))
         if file.required or self._strict:
             return documents
         held, size = [], 0
@@ -99,6 +106,9 @@ class Reading:
             held.append(document)
             size += len(document.text) + 100
         return held
+
+    def _omit(self, name: str, part: str) -> None:
+        self._changes.omitted.setdefault(name, []).append(part)
 
     def _skip(self, name: str, error: InputError) -> None:
         if self._strict:
@@ -142,9 +152,10 @@ def added_batches(reading: Reading, record: SourceRecord) -> Iterator[Batch]:
     """For `add`. A file inside an indexed folder gets the id that `index` would give it; others belong to no source."""
     inside = set()
     for key, file in reading.files.items():
-        root = next((root for root in record.roots if Path(key).parent.is_relative_to(root)), None)
+        path = reading.paths[key]
+        root = next((root for root in record.roots if path.parent.is_relative_to(root)), None)
         if root is not None:
-            reading.files[key] = msgspec.structs.replace(file, name=Path(key).relative_to(root).as_posix())
+            reading.files[key] = msgspec.structs.replace(file, name=path.relative_to(root).as_posix())
             inside.add(key)
     for batch in reading.batches(list(reading.files)):
         # The mark tells `index` that these are not the documents it recorded for the file.
@@ -165,10 +176,10 @@ def _with_added(batches: Iterable[Batch], old: Snapshot) -> Iterator[Batch]:
 def _state(file: SourceFile, before: FileState | None, documents: int) -> FileState:
     try:
         status = file.path.stat()
-        stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        stamp = (status.st_size, status.st_ino % (1 << 63), status.st_mtime_ns, status.st_ctime_ns)
         if before and before.stamp == stamp:
             return FileState(file.name, stamp, before.digest, documents)
-        settled = time.time_ns() - max(stamp[1:]) > _CLOCK_TICK_NS
+        settled = time.time_ns() - max(stamp[2:]) > _CLOCK_TICK_NS
         with file.path.open("rb") as content:
             digest = hashlib.file_digest(content, xxh3_64).hexdigest()  # type: ignore[arg-type]
     except OSError:

@@ -14,6 +14,7 @@ RECORD_FORMATS = {
     ".parquet": "parquet",
     ".trec": "trec",
 }
+PARTIAL_READERS = ("table_records", "parquet")  # These also take a function that hears of what they leave out.
 PICTURES = (".png", ".jpg", ".jpeg")
 MAYBE_TREC = ("", ".trec", ".txt", ".xml", ".sgml", ".sgm", ".dat")  # Read as TREC if they start with <DOC>.
 

@@ -14,11 +14,14 @@ from whyrank.sources.ignores import Gitignores, compile_patterns, is_ignored, re
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, has_reader
 from whyrank.sources.options import ReadOptions
 
-INDEX_MARKER = "whyrank-index.json"
-_OWN_FILES = re.compile(r"whyrank\.(toml|lock)|(.*\.)?cases\.jsonl(\.gz)?", re.IGNORECASE | re.DOTALL)
+_INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
+_OWN_FILES = re.compile(
+    r"whyrank\.(toml|lock)|whyrank-answers\.toml|(.*\.)?cases\.jsonl(\.gz)?", re.IGNORECASE | re.DOTALL
+)
 _BEIR_CORPUS = ("corpus.jsonl", "corpus.jsonl.gz")
 _BEIR_LABELS = ("queries.jsonl", "queries.jsonl.gz", "qrels")
 _TREC_LABELS = re.compile(r"(^|/)(topics|queries|qrels)([./]|$)", re.IGNORECASE)
+_TEXT_NAMES = re.compile(r"(readme|licen[cs]e|copying|changelog|news|makefile|dockerfile)\.", re.IGNORECASE)
 _BAD_NAME = "its name is not valid Unicode. Rename it."
 
 
@@ -73,14 +76,15 @@ class _Walk:
         try:
             with os.scandir(self.root / folder) as scan:
                 entries = {entry.name: entry for entry in sorted(scan, key=lambda entry: entry.name)}
-            if INDEX_MARKER in entries and not folder:
+            is_index = any(marker in entries for marker in _INDEX_MARKERS)
+            if is_index and not folder:
                 raise InputError("is a saved index, not a source. Name the folder of documents.", file=self.root)
         except OSError as error:
             if not folder:
                 raise
             self.listing.unreadable.append((folder, f"cannot be listed: {error.strerror}."))
             return
-        if INDEX_MARKER in entries:
+        if is_index:
             self.listing.ignored += 1
             return
         if corpus := _beir_corpus(list(entries)):
@@ -141,11 +145,17 @@ class _Walk:
                 self.listing.files.append(file)
             elif (collections or kind == ".trec") and self._is_trec_labels(file):
                 self.listing.ignored += 1
-            elif has_reader(kind) and (kind not in PICTURES or self.options.images):
+            elif (has_reader(kind) and (kind not in PICTURES or self.options.images)) or (
+                kind not in PICTURES and self._is_unmarked_text(file, kind)
+            ):
                 self.listing.files.append(file)
             else:
                 self.listing.others.append(file.name)
         self.listing.others.sort()
+
+    def _is_unmarked_text(self, file: SourceFile, kind: str) -> bool:
+        """README, Makefile and LICENSE.MIT, but no compiled program."""
+        return (not kind or bool(_TEXT_NAMES.match(file.path.name))) and "\0" not in self._head(file)
 
     def _is_trec(self, file: SourceFile) -> bool:
         return suffix(file.path) in MAYBE_TREC and trec.starts_documents(self._head(file))

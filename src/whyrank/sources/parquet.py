@@ -1,6 +1,6 @@
 """Parquet files, a batch of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from whyrank.errors import InputError, MissingExtraError, import_extra
@@ -14,17 +14,34 @@ from whyrank.sources.records import Record, to_document
 _BATCH_ROWS = 1024
 
 
-def read(path: Path, name: str, options: ReadOptions) -> Iterator[Document]:
+def read(path: Path, name: str, options: ReadOptions, omit: Callable[[str], None]) -> Iterator[Document]:
+    """Metadata that JSON cannot hold, such as a column of pictures, is left out."""
+    omitted: set[str] = set()
     for row, record in enumerate(_records(path), 1):
         try:
-            others = choose_fields(tuple(record), options).others
-            values = json_value(record)
-            for column in others:
-                if values[column] is None:
-                    del values[column]
+            fields = choose_fields(tuple(record), options)
+            values = {}
+            for column, value in record.items():
+                if column not in fields.others:
+                    values[column] = json_value(_decoded(value, column, options.encoding))
+                elif value is not None:
+                    try:
+                        values[column] = json_value(value)
+                    except InputError as error:
+                        if column not in omitted:
+                            omitted.add(column)
+                            omit(f'column "{column}": {error.problem}')
             yield to_document(values, options, f"{name}#{row}", Origin(name, row=row))
         except InputError as error:
             raise InputError(f"row {row}: {error.problem}", file=path) from error
+
+
+def _decoded(value: object, column: str, encoding: str) -> object:
+    """Hive and Impala store strings as plain bytes."""
+    try:
+        return value.decode(encoding) if isinstance(value, bytes) else value
+    except (ValueError, LookupError) as error:
+        raise InputError(f'"{column}" is not {encoding} text. Name another column, or its --encoding.') from error
 
 
 def _records(path: Path) -> Iterator[Record]:

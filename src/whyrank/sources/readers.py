@@ -1,6 +1,6 @@
 """A file to its documents, by the reader for its kind. Readers are imported when first needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 
 from whyrank.errors import InputError
@@ -8,17 +8,20 @@ from whyrank.model import Document
 from whyrank.sources import trec
 from whyrank.sources.files import read_head, suffix
 from whyrank.sources.formats.suffixes import FORMATS
-from whyrank.sources.kinds import MAYBE_TREC, PICTURES, RECORD_FORMATS, has_reader
+from whyrank.sources.kinds import MAYBE_TREC, PARTIAL_READERS, PICTURES, RECORD_FORMATS, has_reader
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import ReadOptions
 
 
-def read_file(file: SourceFile, options: ReadOptions) -> Iterator[Document]:
-    """Raises InputError, at the call or after some documents have been given."""
+def read_file(
+    file: SourceFile, options: ReadOptions, omit: Callable[[str], None] = lambda part: None
+) -> Iterator[Document]:
+    """Raises InputError, at the call or after some documents have been given. `omit` hears of each part left out."""
     kind = suffix(file.path)
     if kind in RECORD_FORMATS:
         reader = import_module(f"whyrank.sources.{RECORD_FORMATS[kind]}")
-        documents: Iterator[Document] = reader.read(file.path, file.name, options)
+        listener = (omit,) if RECORD_FORMATS[kind] in PARTIAL_READERS else ()
+        documents: Iterator[Document] = reader.read(file.path, file.name, options, *listener)
         return documents
     if kind in PICTURES:
         if options.images is None:
