@@ -15,6 +15,7 @@ from whyrank.index.container import Buffer, release
 from whyrank.index.manifest import FileEntry, Manifest, SegmentEntry
 from whyrank.index.segment import Segment, damaged
 from whyrank.index.snapshot import Part, Snapshot
+from whyrank.index.soundness import check_segment
 
 LOCK = "whyrank-index.lock"
 CACHE = "cache"
@@ -78,10 +79,12 @@ def _open(folder: Path, content: bytes, held: Version | None, thorough: bool) ->
 def _open_segment(file: Path, entry: SegmentEntry, thorough: bool) -> Segment:
     buffer = _map(file, entry)
     segment = Segment(buffer, checksum=entry.checksum, tables_checksum=entry.tables_checksum, file=file)
-    if thorough or entry.size < _CHECK_TEXT_BELOW:
+    whole = thorough or entry.size < _CHECK_TEXT_BELOW
+    if whole:
         _verify(file, buffer, entry.checksum)
     else:
         _verify(file, memoryview(buffer)[: segment.text_offset], entry.tables_checksum)
+    check_segment(segment, thorough=whole)
     release(buffer)
     return segment
 
