@@ -1,6 +1,7 @@
 """Hits and rankings. A ranking is two arrays; text, matches and terms are fetched when they are read."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from html import escape
 from typing import TYPE_CHECKING, Any, overload
 
@@ -72,7 +73,7 @@ class Hit:
 
     @property
     def metadata(self) -> dict[str, Any]:
-        return dict(self.chunk.document.metadata)
+        return deepcopy(self.chunk.document.metadata)  # Documents are cached.
 
     @property
     def citation(self) -> str:

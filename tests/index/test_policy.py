@@ -1,0 +1,105 @@
+import random
+from datetime import date
+
+import pytest
+
+from whyrank import Document, Index, InputError
+
+METADATA = {
+    "a": {"year": 999, "lang": "en", "on": "2021-03-03", "tags": ["x", "y"], "draft": True, "v": "3.10"},
+    "b": {"year": 2020, "lang": "DE", "on": "4 March 2021 10:00", "tags": [], "draft": False, "v": "3.1"},
+    "c": {"year": "2021", "lang": "a|b", "on": "2022-01-01", "price": "1,234.75", "size": "1,234"},
+    "d": {"year": None, "price": 12.5, "seen": "01/02/2024"},
+}
+
+
+@pytest.fixture(scope="module")
+def index():
+    return Index.build([Document(doc_id, "kiln", metadata=fields) for doc_id, fields in METADATA.items()])
+
+
+@pytest.mark.parametrize(
+    ("where", "eligible"),
+    [
+        ("lang=en", "a"),
+        (" LANG = de ", "b"),
+        ("lang=en|de", "ab"),
+        ("lang!=en", "bc"),
+        ("lang!=en|de", "c"),
+        (r"lang=a\|b", "c"),
+        ({"lang": "a|b"}, "c"),
+        ({"lang": ["en", "de"]}, "ab"),
+        ({"lang": []}, ""),
+        ("year>=2020", "bc"),
+        ("year<2020", "a"),
+        ("year=2020.0", "b"),
+        ({"year": 2021}, "c"),
+        (["year>999", "year<=2020"], "b"),
+        ("on>2021-03-03", "bc"),
+        ("on<=2021-03-04", "ab"),
+        ("on<2021-03-04T09:00", "a"),
+        ("on>=2022", "c"),
+        ({"on": date(2021, 3, 4)}, "b"),
+        ("tags=y", "a"),
+        ("tags!=y", "b"),
+        ({"draft": False}, "b"),
+        ("draft=1", ""),
+        ("v=3.10", "a"),
+        ("price>1000", "c"),
+        ("price=1234.75", "c"),
+        ("price=12.50", "d"),
+        ("price<1,000.00", "d"),
+        ("size=1,234", "c"),
+    ],
+)
+def test_a_rule_admits_just_its_documents(index, where, eligible):
+    assert "".join(index.search("kiln", where=where).doc_ids) == eligible
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("colour=red", r'"colour".*The fields are: draft, lang'),
+        ("lang", "not a rule"),
+        ("lang=", "not a rule"),
+        ("year=>2020", "not a rule"),
+        ("lang>en", "numbers and dates"),
+        ("on>01/02/2024", "ambiguous"),
+        ("seen>2024-01-15", r"seen>2024-01-15.*01/02/2024.*ambiguous"),
+        ("size>5", r"size>5.*1,234.*ambiguous"),
+        ("size=1234", "ambiguous"),
+        ("price=1,234", "ambiguous"),
+        ({"lang": None}, "cannot compare"),
+    ],
+)
+def test_a_rule_that_cannot_be_judged_names_the_cause(index, where, message):
+    with pytest.raises(InputError, match=message):
+        index.search("kiln", where=where)
+
+
+def test_private_documents_affect_no_statistic():
+    texts = {"a": "kiln hot", "b": "kiln secret", "c": "clay wet"}
+    index = Index.build([{"id": doc_id, "text": text, "public": doc_id != "b"} for doc_id, text in texts.items()])
+    hits = index.search("kiln secret", k=5, where={"public": True})
+    assert [(hit.doc_id, round(hit.score, 6)) for hit in hits] == [("a", 0.693147)]
+    assert hits.unknown_terms == ["secret"]
+
+
+def test_a_policy_that_leaves_nothing_says_so(index):
+    assert index.search("kiln", where="year>3000").reason == "no_eligible_documents"
+
+
+@pytest.mark.parametrize("method", ["bm25", "tfidf", "keyword"])
+def test_a_filtered_search_equals_a_fresh_index_bit_for_bit(method):
+    rng = random.Random(0)
+    words = [f"w{number}" for number in range(60)]
+    documents = [
+        {"id": str(number), "text": " ".join(rng.choices(words, k=rng.randrange(30))), "year": rng.randrange(5)}
+        for number in range(150)
+    ]
+    whole = Index.build(documents, chunk="words:8")
+    fresh = Index.build([document for document in documents if document["year"] >= 3], chunk="words:8")
+    for query in (" ".join(rng.choices(words, k=4)) for _ in range(20)):
+        hits = whole.search(query, k=30, method=method, where="year>=3")
+        assert hits
+        assert hits == fresh.search(query, k=30, method=method)

@@ -1,0 +1,157 @@
+"""`index`, run again on sources that have changed."""
+
+import os
+
+import pytest
+
+from whyrank import Index, InputError
+from whyrank.index import sync
+from whyrank.index.store import LocalStore
+
+
+@pytest.fixture
+def notes(tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "kiln.md").write_text("# Kiln\n\nThe kiln is hot.\n")
+    (folder / "clay.txt").write_text("The clay is wet.\n")
+    (folder / "stock.csv").write_text("id,text\ns1,kiln shelf\ns2,blue glaze\n")
+    return folder
+
+
+@pytest.fixture
+def out(notes):
+    index(notes, out=notes.parent / "index")
+    return notes.parent / "index"
+
+
+def index(*sources, out, settings=None, strict=False, rebuild=False, **reading):
+    """The counts that are not zero."""
+    changes = LocalStore.synchronised(
+        sources, out, settings=settings or {}, reading=reading, strict=strict, rebuild=rebuild
+    )[1]
+    return {name: getattr(changes, name) for name in changes.__struct_fields__ if getattr(changes, name)}
+
+
+def assert_fresh(out, notes, **flags):
+    query = "kiln clay glaze hot cold"
+    assert Index.open(out).search(query).to_dict() == Index.build(notes, **flags).search(query).to_dict()
+
+
+def test_unchanged_and_touched_files_are_not_read(notes, out, monkeypatch):
+    monkeypatch.delattr(sync, "read_file")
+    os.utime(notes / "clay.txt", (0, 0))
+    assert index(notes, out=out) == {"files_unchanged": 3}
+
+
+def test_sources_that_have_moved_are_not_read(notes, out):
+    assert index(notes.rename(notes.with_name("moved")), out=out) == {"files_unchanged": 3}
+
+
+def test_an_edit_that_keeps_the_size_and_time_is_seen(notes, out):
+    before = (notes / "clay.txt").stat()
+    (notes / "clay.txt").write_text("The clay is dry.\n")
+    os.utime(notes / "clay.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert index(notes, out=out) == {"replaced": 1, "files_read": 1, "files_unchanged": 2}
+    assert_fresh(out, notes)
+
+
+def test_a_changed_table_adds_replaces_and_removes_rows(notes, out):
+    (notes / "stock.csv").write_text("id,text\ns3,cold kiln\ns2,red glaze\n")
+    assert index(notes, out=out) == {"added": 1, "replaced": 1, "removed": 1, "files_read": 1, "files_unchanged": 2}
+    assert_fresh(out, notes)
+
+
+def test_deleted_and_renamed_files_leave_nothing_behind(notes, out):
+    (notes / "clay.txt").unlink()
+    (notes / "kiln.md").rename(notes / "oven.md")
+    (notes / "stock.csv").rename(notes / "store.csv")
+    assert index(notes, out=out) == {"added": 1, "removed": 2, "files_read": 2, "files_removed": 3}
+    assert_fresh(out, notes)
+
+
+def test_a_newly_unreadable_file_is_named_and_dropped_whole_until_it_is_mended(notes, out):
+    (notes / "stock.csv").write_text('id,text\ns1,kiln shelf\ns2,"blue glaze\n')
+    with pytest.raises(InputError, match=r"stock\.csv, line 3"):
+        index(notes, out=out, strict=True)
+    assert Index.open(out).info()["documents"] == 4
+    for _ in range(2):
+        assert "line 3: broken quoting" in index(notes, out=out)["skipped"]["stock.csv"]
+        assert Index.open(out).info()["documents"] == 2
+    (notes / "stock.csv").write_text("id,text\ns1,kiln shelf\ns2,blue glaze\n")
+    assert index(notes, out=out)["added"] == 2
+
+
+def test_a_large_file_that_fails_late_is_skipped_whole(notes, monkeypatch):
+    monkeypatch.setattr(sync, "_HELD_FILE_BYTES", 0)
+    (notes / "late.csv").write_text('id,text\n1,a\n2,b\n3,c\n4,"d\n')
+    with pytest.warns(UserWarning, match=r"late\.csv: line 5"):
+        assert Index.build(notes).info()["documents"] == 4
+
+
+def test_a_missing_source_leaves_the_index_whole(notes, out):
+    with pytest.raises(InputError, match="no such file"):
+        index(notes / "typo", out=out)
+    assert_fresh(out, notes)
+
+
+def test_an_id_that_an_unchanged_file_holds_is_a_duplicate(notes, out):
+    (notes / "more.csv").write_text("id,text\ns1,cold\n")
+    with pytest.raises(InputError, match=r'"s1" occurs twice.*stock\.csv, line 2.*more\.csv, line 2'):
+        index(notes, out=out)
+
+
+def test_two_sources_may_hold_files_of_one_name(notes, out):
+    (other := notes.with_name("other")).mkdir()
+    (other / "stock.csv").write_text("id,text\ns3,cold\n")
+    assert index(notes, other, notes, out=out) == {"added": 1, "files_read": 1, "files_unchanged": 3}
+    assert index(notes, other, out=out) == {"files_unchanged": 4}
+    index(other, out=out)
+    assert_fresh(out, other)
+
+
+def test_sources_win_over_updates_and_added_documents_stay(notes, out):
+    added = [{"id": "extra", "text": "slip"}, {"id": "s1", "text": "cold"}]
+    Index.open(out).update(add=added, remove=["clay.txt"])
+    changes = index(notes, out=out)
+    assert changes == {"added": 1, "replaced": 1, "kept_without_source": 1, "files_read": 2, "files_unchanged": 1}
+    index(notes, out=out, settings={"analyzer": "plain"})
+    Index.open(out).update(remove=["extra"])
+    assert_fresh(out, notes, analyzer="plain")
+
+
+def test_a_file_added_from_inside_a_source_has_the_id_that_index_gives_it(notes, out):
+    (notes / "sub").mkdir()
+    (notes / "sub" / "new.md").write_text("A cold kiln.")
+    LocalStore.open(out).add_files([notes / "sub" / "new.md"], {})
+    assert_fresh(out, notes)
+    (notes / "sub" / "new.md").unlink()
+    assert index(notes, out=out)["removed"] == 1
+
+
+def test_flags_are_remembered_until_changed_or_rebuilt(notes, out):
+    assert index(notes, out=out, settings={"chunk": "sentence"})["files_read"] == 3
+    assert index(notes, out=out, exclude=("*.txt",))["files_unchanged"] == 2
+    assert index(notes, out=out, title_field="id")["replaced"] == 2
+    index(notes, out=out)
+    assert_fresh(out, notes, chunk="sentence", exclude="*.txt", title_field="id")
+    index(notes, out=out, rebuild=True)
+    assert_fresh(out, notes)
+
+
+@pytest.mark.parametrize("chunk", ["sentence", "passage"])
+def test_chunk_ids_survive_an_edit_elsewhere(notes, out, chunk):
+    def ids():
+        index(notes, out=out, settings={"chunk": chunk})
+        return {hit.id for hit in Index.open(out).search("firing", k=999)}
+
+    text = "\n\n".join(f"Firing number {number} went {'very ' * (number % 40)}well." for number in range(200))
+    (notes / "log.txt").write_text(text)
+    before = ids()
+    (notes / "log.txt").write_text("A new opening, of several words.\n\n" + text)
+    assert len(before) > 10
+    assert len(before - ids()) <= 2
+
+
+def test_an_index_inside_its_source_is_not_a_source(notes):
+    assert index(notes, out=notes / "index") == {"added": 4, "files_read": 3, "files_ignored": 1}
+    assert index(notes, out=notes / "index") == {"files_unchanged": 3, "files_ignored": 1}

@@ -1,0 +1,49 @@
+import math
+
+import pytest
+
+from whyrank import Index
+
+DOCUMENTS = [
+    {"id": "best", "text": "kiln kiln", "open": True},
+    {"id": "next", "text": "kiln hot", "open": True},
+    {"id": "other", "text": "clay wet", "open": True},
+    {"id": "private", "text": "kiln kiln", "open": False},
+    {"id": "old", "text": "clay dry", "open": True, "superseded_by": "other"},
+]
+
+
+@pytest.mark.parametrize(
+    ("doc_id", "rank", "cause", "evidence"),
+    [
+        ("best", 1, None, ""),
+        ("nobody", None, "missing_source", '"nobody"'),
+        ("old", None, "stale_source", "superseded by other"),
+        ("private", None, "ineligible", "open=true"),
+        ("other", None, "lexical_mismatch", "kiln"),
+        ("next", 2, "outranked", "rank 1 went to best with 0.953077"),
+    ],
+)
+def test_a_document_that_was_not_returned_has_a_cause(doc_id, rank, cause, evidence):
+    explanation = Index.build(DOCUMENTS).explain("kiln", doc_id, k=1, where={"open": True})
+    assert (explanation.doc_id, explanation.rank, explanation.cause) == (doc_id, rank, cause)
+    assert evidence in explanation.why
+
+
+def test_the_arithmetic_can_be_redone_on_paper():
+    explanation = Index.build(DOCUMENTS).explain("kiln wet", "best", where={"open": True})
+    terms = sorted(explanation.terms, key=lambda term: term.term)
+    assert [(term.term, term.tf, term.df) for term in terms] == [("kiln", 2, 2), ("wet", 0, 1)]
+    assert [term.score for term in terms] == pytest.approx([1.375 * math.log(2), 0])
+    assert explanation.statistics["N"] == 4
+
+
+def test_a_rank_is_found_however_far_down():
+    index = Index.build([{"id": f"{number:03}", "text": "kiln"} for number in range(500)])
+    assert index.explain("kiln", "499").rank == 500
+
+
+def test_a_document_is_explained_at_its_best_chunk_and_a_chunk_by_its_id():
+    index = Index.build(["Wet clay. A kiln is hot and big. The kiln."], chunk="sentence")
+    assert index.explain("kiln", "0").text == "The kiln."
+    assert index.explain("kiln", index.search("kiln")[1].id).text == "A kiln is hot and big."

@@ -1,0 +1,45 @@
+import pytest
+
+from whyrank import Index
+from whyrank.retrieval.index import bind
+from whyrank.retrieval.selection import rank_documents
+
+RULE = "Let the kiln cool for a whole day before you open its door, and wear the thick gloves that hang by the {}."
+
+
+def test_collapse_shows_one_of_many_twins_and_fills_k_from_below():
+    texts = [RULE.format("sink")] * 60 + [RULE.format("window")]
+    texts.append("A kiln " + " ".join(f"shelf{number}" for number in range(30)))
+    hits = Index.build(texts).search("kiln", k=2, collapse=True)
+    assert hits.doc_ids == ["0", "61"]
+    assert [len(hit.twins) for hit in hits] == [60, 0]
+
+
+def test_collapse_keeps_texts_that_only_share_words():
+    assert (
+        len(Index.build(["the kiln heats the clay", "the clay heats the kiln", "kiln"]).search("kiln", collapse=True))
+        == 3
+    )
+
+
+@pytest.mark.parametrize(("budget", "doc_ids"), [(3, ["0"]), (6, ["0"]), (7, ["0", "1"]), (8, ["0", "1", "2"])])
+def test_a_budget_stops_before_the_hit_that_would_pass_it(budget, doc_ids):
+    index = Index.build(["kiln hot dry", "kiln hot and big", "kiln"])
+    assert index.search("kiln hot dry", method="keyword", budget=budget).doc_ids == doc_ids
+
+
+def test_a_budget_below_the_best_hit_gives_the_reason():
+    hits = Index.build(["周末开放"]).search("周末", budget=3)
+    assert (list(hits), hits.reason) == ([], "over_budget")
+
+
+def test_context_stays_inside_the_document():
+    index = Index.build(["Before.", "One. Two kilns. Three. Four. Five.", "After."], chunk="sentence")
+    hit = index.search("kiln")[0]
+    assert [[chunk.text for chunk in side] for side in hit.context(2)] == [["One."], ["Three.", "Four."]]
+    assert (hit.start, hit.end, hit.matches) == (5, 15, [(9, 14)])
+
+
+def test_documents_count_once_however_many_chunks_they_have():
+    method = bind(Index.build(["Kiln. " * 50, "A kiln is hot."], chunk="sentence"), "bm25")
+    assert method.view.doc_ids(rank_documents(method, ["kiln"], 2)[0].numbers) == ["0", "1"]

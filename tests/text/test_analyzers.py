@@ -1,0 +1,102 @@
+import pytest
+
+from whyrank import Index, InputError
+from whyrank.text.analyzers import load_analyzer, recipe_for
+from whyrank.text.matches import find_matches
+
+
+def build(**texts):
+    return Index.build([{"id": doc_id, "text": text} for doc_id, text in texts.items()])
+
+
+@pytest.mark.parametrize(
+    ("analyzer", "text", "terms"),
+    [
+        ("english", "The running shoes", ["run", "shoe"]),
+        ("english", "system index copy run", ["system", "index", "copi", "run"]),
+        ("english", "the kiln’s door", ["kiln", "door"]),
+        ("english", "fire\u00adclay", ["fireclay"]),
+        ("german", "die Häuser und Katzen", ["haus", "katz"]),
+        ("russian", "книги", ["книг"]),
+        ("plain", "The running Shoes", ["the", "running", "shoes"]),
+        ("plain", "C++ 3.11.7", ["c++", "c", "3.11.7", "3", "11", "7"]),
+        ("plain", "max_connections", ["max_connections", "max", "connections"]),
+        ("plain", "한국어", ["한국", "국어"]),
+        ("ascii", "The book is NOT no books-47", ["book", "not", "no", "books", "47"]),
+        ("alphabetic", "The B2B books", ["the", "b", "b", "books"]),
+        ("han-bigram", "红色小圆形", ["红色", "色小", "小圆", "圆形"]),
+        ("han-bigram", "红，色 小", ["红色", "色小"]),
+        ("han-bigram", "Red Circle 2", ["redcircle2"]),
+    ],
+)
+def test_each_analyzer_follows_its_recipe(analyzer, text, terms):
+    assert Index.build([], analyzer=analyzer).analyze(text) == terms
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("cre\u0300me", "crème"),
+        ("４７", "47"),
+        ("Straße", "STRASSE"),
+        ("İzmir", "izmir"),
+        ("图书馆周末开放", "周末"),
+        ("图书馆周末开放", "馆"),
+        ("set max_connections", "connections"),
+        ("図書館でコーヒーを飲む", "コーヒー"),
+    ],
+)
+def test_a_query_finds_another_spelling_or_a_part(text, query):
+    assert build(a=text, b="clay").search(query).doc_ids == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("exact", "others"),
+    [
+        ("दिन", ["दान"]),
+        ("ข้าว", ["ข่าว"]),
+        ("vitamin k", ["vitamin d"]),
+        ("C++", ["C", "C#"]),
+        ("C#", ["C", "C++"]),
+        ("3.11.7", ["7.11.3"]),
+        ("max_connections", ["max pool connections"]),
+    ],
+)
+def test_the_exact_word_comes_first_with_no_tie(exact, others):
+    hits = Index.build([*others, exact]).search(exact)
+    assert hits[0].text == exact
+    assert all(score < hits[0].score for score in hits.scores[1:])
+
+
+def test_a_huge_token_is_dropped_and_reported():
+    with pytest.warns(UserWarning, match="1,000,000 characters"):
+        index = build(a="x" * 1_000_000 + " kiln")
+    assert index.search("kiln")[0].matches == [(1_000_001, 1_000_005)]
+
+
+@pytest.mark.parametrize("analyzer", ["ascii", "alphabetic", "han-bigram"])
+def test_a_narrow_analyzer_reports_what_it_cannot_read(analyzer):
+    with pytest.warns(UserWarning, match="печь"):
+        index = Index.build(["kiln, печь"], analyzer=analyzer)
+    assert index.search("kiln, печь").unknown_terms == ["печь"]
+
+
+def test_an_unknown_analyzer_is_refused_with_the_choices():
+    with pytest.raises(InputError, match=r"klingon.*plain.*german"):
+        recipe_for("klingon")
+
+
+@pytest.mark.parametrize(
+    ("analyzer", "text", "query", "marked"),
+    [
+        ("english", "Kilns and a kiln.", "kiln", ["Kilns", "kiln"]),
+        ("english", "🔥 Straße ﬁre cre\u0300me", "fire crème", ["ﬁre", "cre\u0300me"]),
+        ("english", "İİİ kiln", "kiln", ["kiln"]),
+        ("english", "图书馆周末开放", "周末开", ["周末开"]),
+        ("ascii", "İİİ kiln", "kiln", ["kiln"]),
+        ("han-bigram", "红 色，小圆形", "小圆", ["小圆"]),
+    ],
+)
+def test_matches_are_offsets_into_the_unfolded_text(analyzer, text, query, marked):
+    loaded = load_analyzer(recipe_for(analyzer))
+    assert [text[start:end] for start, end in find_matches(loaded, text, loaded.terms(query))] == marked
