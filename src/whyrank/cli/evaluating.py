@@ -10,9 +10,12 @@ from click.core import ParameterSource
 
 from whyrank import limits
 from whyrank.cli import flags, labels
+from whyrank.cli.answering import chosen_grammar, grammar_flag
+from whyrank.cli.freezing import lock_file
 from whyrank.cli.reporting import print_report
 from whyrank.cli.terminal import note, print_json, warn
 from whyrank.workbench.experiment import Contender, experiment, readings, with_plain_twin
+from whyrank.workbench.freezing import status_of_report
 from whyrank.workbench.gates import Baseline, minimum_gates, parse_minimum
 from whyrank.workbench.report import Report
 from whyrank.workbench.reports import files, summary
@@ -31,6 +34,7 @@ _shared_flags = flags.stacked(
     flags.where_flag,
     flags.budget_flag,
     flags.collapse_flag,
+    grammar_flag,
     click.option("--per-case", is_flag=True, help="Print every case's values, and every miss."),
     click.option(
         "--report", multiple=True, type=labels.FILE, metavar="FILE", help="Write .html, .md, .csv or .json. Repeatable."
@@ -47,7 +51,9 @@ _shared_flags = flags.stacked(
 @flags.index_flags
 @flags.json_flag
 @click.pass_context
-def evaluate(context: click.Context, target: str | None, k: int | None, max_drop: float | None, **given: Any) -> None:
+def evaluate(
+    context: click.Context, /, target: str | None, k: int | None, max_drop: float | None, **given: Any
+) -> None:
     """Measure retrieval on labelled questions, and say why each miss happened.
 
     Exit status 1 if a gate (--baseline, --min) fails.
@@ -74,7 +80,9 @@ def evaluate(context: click.Context, target: str | None, k: int | None, max_drop
 @flags.index_flags_but_chunk
 @flags.json_flag
 @click.pass_context
-def compare(context: click.Context, target: str | None, k: Sequence[int], chunks: Sequence[str], **given: Any) -> None:
+def compare(
+    context: click.Context, /, target: str | None, k: Sequence[int], chunks: Sequence[str], **given: Any
+) -> None:
     """Evaluate each method, chunking and k, or saved runs, and test each against the first."""
     given["chunk"] = chunks[0] if chunks else None
     methods = with_plain_twin(_methods(context, given))
@@ -103,7 +111,7 @@ def _experiment(
         files.renderer(path)
         labels.refuse_overwriting(path, inputs)
     cases = labels.named_cases(target, given, need_text=any(isinstance(method, str) for _, method in methods))
-    return experiment(
+    report = experiment(
         None if target is None else labels.open_labelled_target(target, given),
         cases,
         methods,
@@ -113,8 +121,10 @@ def _experiment(
         also=also,
         where=given["where"],
         rel=given["rel"],
+        grammar=chosen_grammar(given["grammar"], target) if target else None,
         encoding=labels.encoding_of(given),
     )
+    return replace(report, frozen=status_of_report(lock_file(target, given), report))
 
 
 def _deliver(report: Report, given: dict[str, Any]) -> None:

@@ -31,6 +31,8 @@ COMMANDS = {
     "serve": "serving",
     "mcp": "mcp",
     "label": "labelling",
+    "tune": "tuning",
+    "freeze": "freezing",
     "demo": "demo",
 }
 BAD_INPUT = 2
