@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 from whyrank.cli.terminal import one_line, print_table, say
 from whyrank.workbench.findings import Findings
 from whyrank.workbench.measured import CaseResult, MeasuredRun
-from whyrank.workbench.reports import summary
+from whyrank.workbench.reports import answers, summary
 
 _CASES = 10
 _MISSES_OF_A_CASE = 2
@@ -19,6 +19,10 @@ def print_report(report: Findings, *, per_case: bool) -> None:
     _lines([*summary.standing(report), *summary.setup(report)])
     _table(summary.means(report))
     _lines(summary.averaging(report))
+    if report.answers:
+        _table(answers.counts(report), "Field answers")
+    if report.answers and per_case:
+        _table(answers.traces(report))
     if report.comparisons:
         _print_contrasts(report, per_case)
     if (causes := summary.causes(report)).rows:

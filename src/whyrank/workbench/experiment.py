@@ -14,6 +14,7 @@ from whyrank.index.policy import Where
 from whyrank.retrieval.checks import checked_count
 from whyrank.retrieval.index import Index, bind, rebuilt
 from whyrank.retrieval.specs import Spec, parse_spec
+from whyrank.workbench.answering.grammar import GrammarName
 from whyrank.workbench.causes import check_attributes
 from whyrank.workbench.measured import MeasuredRun
 from whyrank.workbench.outside import Function, SavedRun, UserFunction
@@ -41,6 +42,7 @@ def evaluate(
     collapse: bool = False,
     split: str | None = None,
     rel: int = 1,
+    grammar: GrammarName | None = None,
 ) -> Report:
     """Measure methods on cases, and say why each miss happened.
 
@@ -54,6 +56,7 @@ def evaluate(
         measures=measures,
         where=where,
         rel=rel,
+        grammar=grammar,
     )
 
 
@@ -70,6 +73,7 @@ def compare(
     collapse: bool = False,
     split: str | None = None,
     rel: int = 1,
+    grammar: GrammarName | None = None,
 ) -> Report:
     """As `evaluate`, with a run for each method, chunking and k, each tested against the first."""
     return experiment(
@@ -81,6 +85,7 @@ def compare(
         measures=measures,
         where=where,
         rel=rel,
+        grammar=grammar,
     )
 
 
@@ -95,6 +100,7 @@ def experiment(
     also: Sequence[str] = (),
     where: Where = None,
     rel: int = 1,
+    grammar: GrammarName | None = None,
     encoding: str = "utf-8",
 ) -> Report:
     """`also` names measures to add to those asked for, or to the default ones."""
@@ -107,8 +113,8 @@ def experiment(
     where = where if isinstance(where, Mapping | str | None) else list(where)  # It is read once for each run.
     spans = index is not None and any(case.spans for case in cases)
     names = [*map(str, _listed(measures) or readings[0].default_measures(spans=spans)), *also]
-    for name in names:
-        readings[0].measure(name, checked_count("rel", rel))
+    for measure in names:
+        readings[0].measure(measure, checked_count("rel", rel))
     for case in cases:
         check_attributes(case)
     view = bind(index, "bm25", where).view if index else None
@@ -129,7 +135,7 @@ def experiment(
         MeasuredRun(retriever, reading, cases, names, rel, label)
         for ((_, retriever), reading), label in zip(grid, labels, strict=True)
     ]
-    return Report(view, cases, runs)
+    return Report(view, cases, runs, grammar=grammar)
 
 
 def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8") -> list[Case]:

@@ -11,8 +11,11 @@ from whyrank.evaluation import significance
 from whyrank.evaluation.cases import SPLITS, Case, hash_cases
 from whyrank.evaluation.spans import locate
 from whyrank.index.view import View
+from whyrank.workbench.answering.figures import answer_figures
+from whyrank.workbench.answering.grammar import GrammarName
 from whyrank.workbench.causes import described
 from whyrank.workbench.measured import MeasuredRun
+from whyrank.workbench.own import OwnMethod
 from whyrank.workbench.retriever import some
 
 FORMAT = 1
@@ -48,6 +51,14 @@ class Findings:
     runs: Sequence[MeasuredRun]
     frozen: Mapping[str, Any] | None = None  # Whether settings and test cases still match their lock file.
     gates: Sequence[Gate] = ()
+    grammar: GrammarName | None = None
+
+    @cached_property
+    def answers(self) -> dict[str, dict[str, Any]]:
+        """The figures of field answers, by the label of each run that has any."""
+        own = {run.label: run.retriever.method for run in self.runs if isinstance(run.retriever, OwnMethod)}
+        figures = {label: answer_figures(method, self.cases, self.grammar) for label, method in own.items()}
+        return {label: found for label, found in figures.items() if found}
 
     @property
     def index_version(self) -> str | None:
@@ -133,8 +144,11 @@ class Findings:
             "label_problems": msgspec.to_builtins(self.label_problems),
             "gates": msgspec.to_builtins(list(self.gates)),
             "comparisons": [self._contrast_to_dict(contrast) for contrast in self.comparisons],
-            "runs": [run.to_dict() for run in self.runs],
+            "runs": [self._run_to_dict(run) for run in self.runs],
         }
+
+    def _run_to_dict(self, run: MeasuredRun) -> dict[str, Any]:
+        return run.to_dict() | ({"answers": self.answers[run.label]} if run.label in self.answers else {})
 
     def _contrast_to_dict(self, contrast: Contrast) -> dict[str, Any]:
         names = {"run": contrast.run.label, "baseline": self.runs[0].label, "measure": self.columns[contrast.column]}

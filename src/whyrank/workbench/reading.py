@@ -47,5 +47,5 @@ class Reading:
 
     def __str__(self) -> str:
         budget = f"a budget of {self.budget:,} words" if self.budget else ""
-        limit = " and ".join(filter(None, [self.k and f"k={self.k}", budget]))
+        limit = " and ".join(filter(None, [f"k={self.k}" if self.k else "", budget]))
         return limit + ("" if self.k else ", however many hits fit") + (", collapsed" if self.collapse else "")

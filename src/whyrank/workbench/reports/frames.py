@@ -10,7 +10,7 @@ from whyrank.errors import InputError, import_extra
 from whyrank.evaluation.ratings import guarded
 from whyrank.workbench.findings import Findings
 from whyrank.workbench.measured import CaseResult, MeasuredRun
-from whyrank.workbench.reports import summary
+from whyrank.workbench.reports import answers, summary
 
 Rows = tuple[list[str], list[list[Any]]]
 
@@ -61,7 +61,8 @@ def frame(findings: Findings, table: str) -> Any:
 def render_csv(findings: Findings) -> str:
     """A row for each run and case. The mean of a measure's column, within a run, is the report's mean."""
     frozen = {"frozen": findings.frozen["summary"]} if findings.frozen else {}
-    rows = [_csv_row(findings, run, case) | frozen for run, case in _results(findings)]
+    answered = {run.label: answers.csv_cells(findings, run) for run in findings.runs}
+    rows = [_csv_row(findings, run, case) | answered[run.label][case.id] | frozen for run, case in _results(findings)]
     text = io.StringIO()
     csv.writer(text).writerows([list(rows[0]), *(map(guarded, row.values()) for row in rows)])
     return text.getvalue()

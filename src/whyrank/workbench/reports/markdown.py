@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from whyrank.workbench.findings import Findings
 from whyrank.workbench.measured import MeasuredRun
-from whyrank.workbench.reports import summary
+from whyrank.workbench.reports import answers, summary
 from whyrank.workbench.reports.summary import Table
 
 # What could open markup inside a line, or a block at its start. An underscore inside a word cannot.
@@ -48,6 +48,7 @@ def _blocks(findings: Findings) -> Iterator[str]:
     yield "# Retrieval report"
     yield _list([*summary.standing(findings), *summary.setup(findings), *summary.averaging(findings)])
     yield _table(summary.means(findings))
+    yield from _section("## Field answers", _table(answers.counts(findings)), _table(answers.traces(findings)))
     yield from _section("## Gates", _list(map(summary.gate_line, findings.gates)))
     yield from _section("## Warnings", _list(findings.warnings))
     yield from _section(

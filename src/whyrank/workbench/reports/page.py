@@ -7,7 +7,7 @@ from whyrank.text.matches import find_matches
 from whyrank.workbench.causes import CAUSES
 from whyrank.workbench.findings import Findings
 from whyrank.workbench.measured import ListedHit, MeasuredRun
-from whyrank.workbench.reports import plot, summary
+from whyrank.workbench.reports import answers, plot, summary
 
 if TYPE_CHECKING:
     import jinja2
@@ -24,7 +24,7 @@ def _templates() -> "jinja2.Environment":
     templates = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.globals.update(summary=summary, causes=CAUSES, pieces=_pieces, shown_hits=_SHOWN_HITS)
+    templates.globals.update(summary=summary, answers=answers, causes=CAUSES, pieces=_pieces, shown_hits=_SHOWN_HITS)
     return templates
 
 

@@ -14,7 +14,12 @@ _SPLITS = {
     "dev": "These cases are development data, not a test.",
     "train": "These cases are training data, not a test.",
 }
-_VERDICTS = {"higher": "better", "lower": "worse", "unclear": "no clear difference", "too_few": "too few cases to tell"}
+_VERDICTS = {
+    "higher": "better",
+    "lower": "worse",
+    "unclear": "no clear difference",
+    "too_few": "cannot tell: too few cases differ",
+}
 
 
 class Table(NamedTuple):

@@ -1,0 +1,79 @@
+import pytest
+
+import whyrank
+
+DOCUMENTS = [
+    {"id": "short", "text": "Kiln hot."},
+    {"id": "long", "text": "The kiln cools overnight. Unload the shelves at dawn."},
+    {"id": "old", "text": "Glaze once.", "superseded_by": "short"},
+    {"id": "staff", "text": "Kiln key.", "secret": "yes"},
+]
+PUBLIC = ["secret=no"]
+
+
+def misses(case, *, documents=DOCUMENTS, chunk="document", **options):
+    index = whyrank.Index.build([{"secret": "no"} | each for each in documents], chunk=chunk)
+    return whyrank.evaluate(index, [{"query": "kiln"} | case], **options)["runs"][0]["cases"][0]["misses"]
+
+
+def span(quote, doc_id="long"):
+    return {"doc_id": doc_id, "quote": quote}
+
+
+@pytest.mark.parametrize(
+    ("cause", "evidence", "case", "options"),
+    [
+        ("missing_source", '"gone"', {"relevant": {"gone": 1}}, {}),
+        ("missing_source", '"gone"', {"spans": [span("x", "gone")]}, {}),
+        ("stale_source", "cools by noon", {"spans": [span("cools by noon")]}, {}),
+        ("stale_source", "superseded by short", {"relevant": {"old": 1}}, {}),
+        ("stale_source", "lock", {"spans": [span("lock", "staff")]}, {"where": PUBLIC}),
+        ("ineligible", "secret=no", {"relevant": {"staff": 1}}, {"where": PUBLIC}),
+        ("budget_loss", "takes 13 words, and the budget is 12", {"relevant": {"long": 1}}, {"budget": 12}),
+        ("budget_loss", "rank 3", {"spans": [span("overnight")]}, {"budget": 12, "k": 3}),
+        ("outranked", "rank 3", {"relevant": {"long": 1}}, {"budget": 12, "k": 2}),
+        ("split_span", "15–32; the hits hold only 0–25", {"spans": [span("overnight. Unload")]}, {"chunk": "sentence"}),
+        ("lexical_mismatch", "terms: oven", {"query": "oven", "relevant": {"short": 1}}, {}),
+        ("lexical_mismatch", "required text", {"spans": [span("at dawn")]}, {"chunk": "sentence"}),
+        ("lexical_mismatch", "required text", {"spans": [span("at dawn")]}, {"k": 1}),
+        ("outranked", "rank 3; rank 1 went to short", {"relevant": {"long": 1}}, {"k": 1}),
+        ("outranked", "rank 3", {"spans": [span("overnight")]}, {"k": 1}),
+        ("outranked", "Ties go to the lower id", {"relevant": {"staff": 1}}, {"k": 1}),
+    ],
+)
+def test_a_planted_cause_is_named_with_its_evidence(cause, evidence, case, options):
+    (miss,) = misses(case, **options)
+    assert miss["cause"] == cause
+    assert evidence in miss["evidence"]
+
+
+@pytest.mark.parametrize(("true_colour", "cause"), [("红色", "perception"), ("gray", "lexical_mismatch")])
+def test_a_wrongly_described_picture_is_no_fault_of_ranking(true_colour, cause):
+    picture = {"id": "a.png", "text": "grey large square", "colour": "grey", "size": "large", "shape": "square"}
+    case = {"query": "red", "relevant": {"a.png": 1}, "attributes": {"a.png": {"colour": true_colour}}}
+    assert [miss["cause"] for miss in misses(case, documents=[picture])] == [cause]
+
+
+def test_an_unknown_attribute_is_refused_with_its_case():
+    with pytest.raises(whyrank.InputError, match=r'case "q".*"weight"'):
+        misses({"id": "q", "relevant": {"short": 1}, "attributes": {"short": {"weight": "1"}}})
+
+
+def test_an_alternative_that_was_not_needed_is_no_miss():
+    assert misses({"spans": [{"any": [span("Glaze", "old"), span("Kiln hot", "short")]}]}, k=1) == []
+
+
+def test_of_several_alternatives_the_closest_is_reported():
+    (miss,) = misses({"spans": [{"any": [span("x", "gone"), span("cools")]}]}, k=1)
+    assert (miss["doc_id"], miss["cause"], miss["quote"]) == ("long", "outranked", "cools")
+
+
+def test_a_collapsed_document_names_the_twin_that_hid_it():
+    twins = [{"id": doc_id, "text": "kiln hot today"} for doc_id in "ab"]
+    (miss,) = misses({"relevant": {"b": 1}}, documents=twins, collapse=True)
+    assert "near-duplicate a" in miss["evidence"]
+
+
+def test_a_rank_far_below_k_is_exact():
+    crowd = [{"id": f"{number:04}", "text": "kiln"} for number in range(700)]
+    assert "rank 700;" in misses({"relevant": {"0699": 1}}, documents=crowd)[0]["evidence"]
