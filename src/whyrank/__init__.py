@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from whyrank.workbench.answering.answers import Answer, answer
     from whyrank.workbench.experiment import compare, evaluate
     from whyrank.workbench.report import Report
+    from whyrank.workbench.training import train
 
 __all__ = [
     "Answer",
@@ -29,6 +30,7 @@ __all__ = [
     "to_pandas",
     "compare",
     "evaluate",
+    "train",
 ]
 
 # Imported on first use, so that a search does not pay for the workbench.
@@ -40,6 +42,7 @@ _HOMES = {
     "workbench.answering.answers": ("Answer", "answer"),
     "workbench.experiment": ("compare", "evaluate"),
     "workbench.report": ("Report",),
+    "workbench.training": ("train",),
 }
 
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "run": "running",
     "eval": "evaluating",
     "compare": "evaluating",
+    "train": "training",
     "add": "indexing",
     "remove": "indexing",
     "info": "indexing",

@@ -14,12 +14,13 @@ from whyrank.index.view import View
 from whyrank.model import Arithmetic
 from whyrank.retrieval.learned.bags import chunk_bags, shares
 from whyrank.retrieval.learned.model import TokenMeans
-from whyrank.retrieval.learned.model_file import read_model
+from whyrank.retrieval.learned.model_file import read_model, stamp
 from whyrank.retrieval.learned.similarity import similarity_named
 from whyrank.retrieval.learned.working import written_out
 from whyrank.retrieval.method import Method, local_view
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.scoring.plain import best
+from whyrank.text.analyzers import Recipe
 
 
 class Learned(Method):
@@ -77,16 +78,28 @@ class Learned(Method):
         return [f"The model does not know {unseen:,} of the index's {len(terms):,} terms, {advice}"] if unseen else []
 
 
+class _FromFile(Learned):
+    def __init__(self, view: View, path: Path, similarity: str) -> None:
+        self._path, self._stamp = path.absolute(), stamp(path)
+        model = read_model(path)
+        _check_analyzer(model.recipe, view.settings.recipe, path)
+        super().__init__(view, model, similarity)
+
+    def outdated(self) -> bool:
+        return stamp(self._path) != self._stamp
+
+
+def _check_analyzer(trained: Recipe, indexed: Recipe, path: Path) -> None:
+    remedy = "train it again on this index"
+    if trained.name != indexed.name:
+        problem = f'was trained with the analyzer "{trained.name}", and this index uses "{indexed.name}".'
+        raise InputError(f"{problem} Search with --analyzer {trained.name}, or {remedy}.", file=path)
+    if trained != indexed:
+        problem = f'was trained with another version of the stop list or stemmer of the analyzer "{trained.name}"'
+        raise InputError(f"{problem}: {remedy}.", file=path)
+
+
 def learned(view: View, *, model: str = "", similarity: str = "dot") -> Method:
     if not model:
         raise InputError("The method learned needs a model: learned(model=PATH). Make one with `whyrank train`.")
-    path = Path(model).expanduser()
-    loaded, ours = read_model(path), view.settings.recipe
-    if loaded.recipe != ours:
-        theirs = loaded.recipe.name
-        if theirs == ours.name:
-            problem = f'was trained with another version of the "{theirs}" analyzer\'s stop list or stemmer.'
-            raise InputError(f"{problem} Train it again on this index.", file=path)
-        problem = f'was trained with the analyzer "{theirs}", and this index uses "{ours.name}".'
-        raise InputError(f"{problem} Search with --analyzer {theirs}, or train it again on this index.", file=path)
-    return Learned(view, loaded, similarity)
+    return _FromFile(view, Path(model), similarity)

@@ -1,5 +1,7 @@
 """A model as a file: a signature, a line of JSON, the table in little-endian floats, and a checksum of all that."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -36,6 +38,26 @@ def model_bytes(model: TokenMeans) -> bytes:
     header = _Header(FORMAT, model.dim, dtype, model.recipe, model.trained_queries, model.tokens)
     content = b"".join([_SIGNATURE, msgspec.json.encode(header), b"\n", model.table.astype(dtype).tobytes()])
     return content + xxh3_64_digest(content)
+
+
+def is_model(path: Path) -> bool:
+    """Whether the file starts as a model does, sound or not."""
+    return _ends(path)[0] == _SIGNATURE
+
+
+def stamp(path: Path) -> bytes:
+    """The checksum that the file states, which changes whenever it is trained anew."""
+    return _ends(path)[1]
+
+
+def _ends(path: Path) -> tuple[bytes, bytes]:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                signature = file.read(len(_SIGNATURE))
+                file.seek(-_CHECKSUM_BYTES, os.SEEK_END)
+                return signature, file.read()
+    return b"", b""
 
 
 def read_model(path: Path) -> TokenMeans:

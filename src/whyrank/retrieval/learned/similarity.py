@@ -15,7 +15,7 @@ class Similarity(NamedTuple):
     formula: str
     # Of each chunk's mean, given the query's. Sums run along rows, so no row's score depends on another.
     scores: Callable[[Vectors, Floats], Floats]
-    # Of a token's vector, given the query's mean and the chunk's. Weighted by the tokens' shares, these sum to the score.
+    # Of a token's vector, given the query's mean and the chunk's. Weighted by shares, these sum to the score.
     part: Callable[[Floats, Floats, Floats], float]
 
 
