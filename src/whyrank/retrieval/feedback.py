@@ -40,8 +40,7 @@ class Feedback:
             raise InputError(f"feedback must be from 0 to {MAX_CHUNKS:,} chunks, but is {self.chunks}.")
         if not 1 <= self.terms <= MAX_TERMS:
             raise InputError(f"terms must be from 1 to {MAX_TERMS:,}, but is {self.terms}.")
-        if not 0 <= self.share < 1:
-            raise InputError(f"share must be at least 0 and below 1, but is {self.share}. The usual value is 0.5.")
+        check_share("share", self.share)
 
     def __bool__(self) -> bool:
         return bool(self.chunks and self.share)
@@ -49,7 +48,7 @@ class Feedback:
     def expand(self, lexical: Lexical, query: str, best: Sequence[int]) -> Expansion:
         """The query's terms, mixed with those of the `best` chunks. The known terms' total weight is kept."""
         counts, sources = lexical.query_terms(query), lexical.term_sources(query)
-        model, origins = self._relevance_model(lexical.view, best)
+        model, origins = self._relevance_model(lexical.view, best if self else ())
         if not model:
             return Expansion(counts, sources)
         known = [count for count, df in zip(counts.values(), lexical.view.dfs(list(counts)), strict=True) if df]
@@ -81,6 +80,11 @@ class Feedback:
         chosen = sorted(values, key=lambda term: (-values[term], term))[: self.terms]
         total = math.fsum(values[term] for term in chosen)
         return {term: values[term] / total for term in chosen}, origins
+
+
+def check_share(name: str, share: float) -> None:
+    if not 0 <= share < 1:
+        raise InputError(f"{name} is feedback's part of the query, at least 0 and below 1, but is {share}.")
 
 
 def rank_weights(chunks: int) -> list[float]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.model import Arithmetic, TermScore
-from whyrank.retrieval.feedback import Expansion, Feedback, expanded_arithmetic, rank_weights
+from whyrank.retrieval.feedback import Expansion, Feedback, check_share, expanded_arithmetic, rank_weights
 from whyrank.retrieval.lexical import Lexical
 from whyrank.retrieval.method import Method, local_view
 from whyrank.retrieval.vectors import VectorMethod, unit
@@ -78,12 +78,22 @@ class _Pass(NamedTuple):
 
 
 class Fusion(Method):
-    """`weight` is the vector side's; the lexical side has the rest. Every eligible chunk is scored, whatever k is."""
+    """Every eligible chunk is scored, whatever k is.
+
+    `weight` is the vector side's; the lexical side has the rest. `vector_share` is by default the feedback's `share`.
+    """
 
     lexical = False
 
     def __init__(
-        self, lexical: Lexical, vector: VectorMethod, *, weight: float, fusion: str, feedback: Feedback
+        self,
+        lexical: Lexical,
+        vector: VectorMethod,
+        *,
+        weight: float,
+        fusion: str,
+        feedback: Feedback,
+        vector_share: float | None = None,
     ) -> None:
         super().__init__(lexical.view)
         if not 0 <= weight <= 1:
@@ -91,6 +101,8 @@ class Fusion(Method):
         if fusion.lower() not in SCALES:
             raise InputError(f'There is no fusion "{fusion}". Use one of: {", ".join(SCALES)}.')
         self._lexical, self._vector, self._weight, self._feedback = lexical, vector, weight, feedback
+        self._vector_share = feedback.share if vector_share is None else vector_share
+        check_share("vector_share", self._vector_share)
         self._scale, self._scale_formula = SCALES[fusion.lower()]
         self._scorer = local_view(self.view, "a fused method").scorer(lexical.weighting)
         self._last_pass = lru_cache(maxsize=4)(lambda query: self._last_passes([query])[0])
@@ -105,7 +117,7 @@ class Fusion(Method):
     def _last_passes(self, queries: Sequence[str]) -> list[_Pass]:
         lexical, feedback, asked = self._lexical, self._feedback, self._vector.query_vectors(queries)
         passes = self._passes([feedback.expand(lexical, query, ()) for query in queries], asked)
-        if not feedback:
+        if not (feedback.chunks and (feedback.share or self._vector_share)):
             return passes
         bests = [self._vector.vectors.top(done.scores, feedback.chunks, done.hits).numbers.tolist() for done in passes]
         expansions = [feedback.expand(lexical, query, best) for query, best in zip(queries, bests, strict=True)]
@@ -113,7 +125,7 @@ class Fusion(Method):
 
     def _moved(self, query: Floats, best: Sequence[int]) -> Floats:
         """Rocchio's feedback: the query's vector, moved towards those of the best chunks."""
-        vectors, share = self._vector.vectors, self._feedback.share
+        vectors, share = self._vector.vectors, self._vector_share
         moved = (1 - share) * np.asarray(query, np.float64)
         for number, weight in zip(best, rank_weights(len(best)), strict=True):
             moved += share * weight * vectors.rows[vectors.row_of(number)].astype(np.float64)
@@ -149,9 +161,9 @@ class Fusion(Method):
         return Arithmetic(float(done.scores[row]), parts, steps, {**words.statistics, "sides": statistics})
 
     def _vector_steps(self) -> list[str]:
-        share = self._feedback.share
-        moved = f"feedback: query's vector = {1 - share:g} × its own + {share:g} × those chunks', weighted by 1 / rank"
-        return [*([moved] if self._feedback else []), "score = the cosine of the query's vector and the chunk's"]
+        share = self._vector_share if self._feedback.chunks else 0.0
+        moved = f"feedback: query's vector = {1 - share:g} × its own + {share:g} × the best chunks', by 1 / rank"
+        return [*([moved] if share else []), "score = the cosine of the query's vector and the chunk's"]
 
     def query_terms(self, query: str) -> Mapping[str, float]:
         return self._last_pass(query).expansion.weights

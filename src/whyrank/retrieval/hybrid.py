@@ -18,7 +18,8 @@ def hybrid(
     fusion: str = "minmax",
     feedback: int = Feedback.chunks,
     terms: int = Feedback.terms,
-    share: float = Feedback.share,
+    share: float = 0.3,  # Below rm3's: the vector side already finds related words, and this one is for exact ones.
+    vector_share: float = 0.5,
     k1: float = Bm25.k1,
     b: float = Bm25.b,
     synonyms: str | None = None,
@@ -40,4 +41,4 @@ def hybrid(
         query_prefix=query_prefix,
         chunk_prefix=chunk_prefix,
     )
-    return Fusion(lexical, vector, weight=weight, fusion=fusion, feedback=taken)
+    return Fusion(lexical, vector, weight=weight, fusion=fusion, feedback=taken, vector_share=vector_share)

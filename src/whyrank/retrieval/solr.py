@@ -10,12 +10,14 @@ from whyrank.errors import InputError
 
 _VERSION = re.compile(r"^[ \t]*#+[ \t]*version[ \t]*[:：][ \t]*(\S[^\r\n]*)", re.IGNORECASE | re.MULTILINE)
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_COMMENT = r"^\s*#|\s#(?!\S)"  # Neither C# nor #1 begins one.
+_DECIMAL_COMMA = re.compile(r"(?<!\\)\|\s*\d+,\d+\s*(?:,|$)")
 _ESCAPE = re.compile(r"\\(.)")
 _WEIGHT = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 # The commas of Chinese and Japanese keyboards separate as well.
 _COMMA = "[,，、]"
 # Solr would read these as part of one long phrase, which would silently never match.
-_STRAY = {"[;；]": "a semicolon", r"(?<=\S) *\t\s*(?=\S)": "a tab", "->|→|⇒|(?<!=)=(?!=)": "an arrow other than =>"}
+_STRAY = {"[;；]": "a semicolon", r"\t": "a tab", "->|→|⇒|(?<!=)=(?!=)": "an arrow other than =>"}
 _MAX_WEIGHT = 1000
 
 
@@ -43,15 +45,18 @@ def version_of(text: str) -> str | None:
 
 def parse_rules(text: str, path: Path) -> Iterator[Rule]:
     for number, line in enumerate(_LINE_END.split(text), 1):
-        if line.lstrip().startswith("#") or not re.sub(_COMMA, "", line).strip():
+        rule = _split(line, _COMMENT)[0].strip()
+        if not re.sub(rf"{_COMMA}|[;\s]", "", rule):  # A spreadsheet saves an empty row as its separators.
             continue
         try:
-            yield _rule(number, line.strip())
+            yield _rule(number, rule)
         except InputError as error:
             raise InputError(error.problem, file=path, line=number) from None
 
 
 def _rule(number: int, line: str) -> Rule:
+    if _DECIMAL_COMMA.search(line):
+        raise InputError("has a weight with a decimal comma. Write a point, or a space after a comma that separates.")
     sides = [_entries(side) for side in _split(line, "=>")]
     if len(sides) > 2:
         raise InputError("has more than one =>. Write one rule on each line.")

@@ -13,6 +13,7 @@ from whyrank.retrieval.solr import parse_rules, version_of
 from whyrank.scoring.weightings import Weighting
 from whyrank.sources.files import BOM, decoding, read_bytes
 from whyrank.text.analyzers import Analyzer, Token
+from whyrank.text.tokens import HAN, unicode_pattern
 
 Key = tuple[str, ...]
 
@@ -40,6 +41,8 @@ class Dictionary:
         with decoding(path, "utf-8"):
             text = content.decode().removeprefix(BOM)
         self._analyzer = analyzer
+        # A lone character is no term there, yet many Chinese words are one, and a rule must be able to name them.
+        self._pairs_only = analyzer.recipe.name == "han-bigram"
         self.version, self.sha256 = version_of(text), hashlib.sha256(content).hexdigest()
         self.idle: list[str] = []  # Entries that can have no effect, each with its line.
         self._rules: dict[Key, dict[Key, Synonym]] = {}
@@ -62,14 +65,22 @@ class Dictionary:
 
     def tokens(self, text: str) -> list[Token]:
         """In the order of the text, where an analyzer may give them kind by kind."""
-        return sorted(self._analyzer.scan(self._analyzer.fold(text)), key=lambda token: token[1:])
+        folded = self._analyzer.fold(text)
+        tokens = list(self._analyzer.scan(folded))
+        if self._pairs_only:
+            tokens += [(match[0], *match.span()) for match in unicode_pattern(HAN).finditer(folded)]
+        return sorted(tokens, key=lambda token: token[1:])
+
+    def terms(self, token: str) -> tuple[str, ...]:
+        lone = self._pairs_only and len(token) == 1 and not token.isascii()
+        return () if lone else self._analyzer.token_terms(token)
 
     def _key(self, text: str) -> Key:
         return tuple(self._form(token) for token, _, _ in self.tokens(text))
 
     def _form(self, token: str) -> str:
         """Stop words are kept, or "check in" would match every "check"."""
-        return " ".join(self._analyzer.token_terms(token)) or f"({token})"
+        return " ".join(self.terms(token)) or f"({token})"
 
     def matches(self, tokens: list[Token]) -> Iterator[Match]:
         """From the left, the longest phrase at each place. Matches do not overlap, and are not expanded again."""
@@ -100,7 +111,7 @@ class Synonyms(Lexical):
         replaced = {place for match in matches for place in match.tokens}
         counts: dict[str, float] = {}
         for place, (token, _, _) in enumerate(tokens):
-            for term in () if place in replaced else analyzer.token_terms(token):
+            for term in () if place in replaced else self._dictionary.terms(token):
                 counts[term] = counts.get(term, 0.0) + 1.0
         typed, sources = analyzer.counts(query), dict[str, str]()
         for match in matches:

@@ -1,0 +1,96 @@
+import math
+import random
+import zlib
+
+import numpy as np
+import pytest
+
+from whyrank import Index
+from whyrank.errors import InputError
+
+# For the query "kiln", BM25 finds a alone, and the cosines are 0.6, 1 and 0.
+VECTORS = {"kiln": [1, 0], "kiln hot": [0.6, 0.8], "oven warm": [1, 0], "clay wet": [0, 1]}
+NOTES = [{"id": "a", "text": "kiln hot"}, {"id": "b", "text": "oven warm"}, {"id": "c", "text": "clay wet"}]
+METHODS = ["dense", "hybrid", "hybrid(fusion=zscore)", "hybrid(fusion=rrf)"]
+WORDS = ["kiln", "clay", "glaze", "wheel", "oven", "hot", "wet", "brush"]
+
+
+def scores(method):
+    hits = Index.build(NOTES, encoder=lambda texts: [VECTORS[text] for text in texts]).search("kiln", method=method)
+    return dict(zip(hits.doc_ids, hits.scores, strict=True))
+
+
+def word_sums(texts):
+    vector = lambda word: np.random.default_rng(zlib.crc32(word.encode())).normal(size=48)  # noqa: E731
+    return [sum(map(vector, text.split())) for text in texts]
+
+
+def random_notes(seed):
+    chosen = random.Random(seed)
+    texts = [" ".join(chosen.choices(WORDS, k=chosen.randint(1, 3))) for _ in range(40)]
+    return [{"id": f"n{number}", "text": text, "open": number % 3} for number, text in enumerate(texts)]
+
+
+def test_min_max_fusion_as_by_hand():
+    assert scores("hybrid(feedback=0)") == pytest.approx({"a": 0.4 + 0.6 * 0.6, "b": 0.6, "c": 0})
+
+
+def test_reciprocal_rank_fusion_as_by_hand():
+    expected = {"a": 0.5 / 61 + 0.5 / 62, "b": 0.5 / 61, "c": 0.5 / 63}
+    assert scores("hybrid(fusion=rrf,weight=0.5,feedback=0)") == pytest.approx(expected)
+
+
+def test_z_score_fusion_as_by_hand():
+    dense = (0.6 - 1.6 / 3) / math.sqrt(1.36 / 3 - (1.6 / 3) ** 2)
+    assert scores("hybrid(fusion=zscore,weight=0.5,feedback=0)")["a"] == pytest.approx((math.sqrt(2) + dense) / 2)
+
+
+def test_the_vector_moves_towards_the_best_fused_chunk():
+    # Halfway from (1, 0) to a is (0.8, 0.4), whose products with a, b and c are 0.8, 0.8 and 0.4.
+    assert scores("hybrid(feedback=1,share=0)") == pytest.approx({"a": 1, "b": 0.6, "c": 0.3}, abs=1e-6)
+
+
+def test_a_side_without_weight_brings_no_hits():
+    assert scores("hybrid(weight=0,feedback=0)") == {"a": 1}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_parts_sum_to_the_ranked_score(method):
+    index = Index.build(random_notes(1), encoder=word_sums)
+    for hit in index.search("kiln hot", 40, method=method)[::4]:
+        explanation = index.explain("kiln hot", hit.doc_id, method=method)
+        assert (explanation.score, explanation.rank) == (hit.score, hit.rank)
+        assert math.fsum(part.score for part in explanation.terms) == pytest.approx(hit.score, abs=1e-12)
+        assert explanation.terms[-1].term == "[dense]"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_policy_history_order_and_batch_change_no_bit(method):
+    notes, queries = random_notes(2), ["kiln", "wet clay laptop", "", "laptop"]
+    fresh = Index.build([note for note in notes if note["open"]], encoder=word_sums)
+    changed = Index.build([{"id": "gone", "text": "kiln", "open": 1}, *notes[:20:-1]], encoder=word_sums)
+    changed.search("kiln", method=method)
+    changed.update(add=notes[:25], remove=["gone"])
+    expected = [fresh.search(query, 30, method=method) for query in queries]
+    assert changed.search_many(queries, 30, method=method, where="open>0") == expected
+    assert fresh.search("kiln", 3, method=method) == expected[0][:3]
+    assert len(expected[3]) == 26
+    assert expected[3].unknown_terms == ["laptop"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("texts", "query", "reason"),
+    [(["kiln"], " ? ", "empty_query"), ([], "kiln", "empty_index"), ([""], "kiln", "empty_index")],
+)
+def test_no_hits_come_with_their_reason(method, texts, query, reason):
+    index = Index.build(texts, encoder=word_sums)
+    hits = index.search(query, method=method)
+    assert (len(hits), hits.reason) == (0, reason)
+    assert index.explain(query, "0", method=method).rank is None
+
+
+@pytest.mark.parametrize("argument", ["weight=1.5", "fusion=sum", "vector_share=1", "pooling=cls"])
+def test_bad_arguments_are_refused(argument):
+    with pytest.raises(InputError, match=argument.partition("=")[0]):
+        scores(f"hybrid({argument})")
