@@ -29,3 +29,5 @@ TOOL_CHARACTERS = 20_000  # Of one text in an MCP reply. The rest is read in fur
 CLUSTER_FIELDS = 10_000  # Metadata fields of a published index.
 CLUSTER_FIELD_VALUES = 100_000  # Distinct values of a field that a policy on a cluster can test.
 CLUSTER_FIELD_BYTES = 16 * MEGABYTE  # Of those values together.
+LAB_CASES = 2_000  # Measured at each change of a setting in the lab.
+LAB_TRAINING_CHUNKS = 100_000

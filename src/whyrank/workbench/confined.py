@@ -9,10 +9,11 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.spans import Requirement
-from whyrank.index.policy import Where, parse_policy
+from whyrank.index.policy import NO_POLICY, Where, parse_policy
 from whyrank.index.store import LocalStore
+from whyrank.index.view import View
 from whyrank.model import Document, Explanation
-from whyrank.retrieval.index import Index, bind
+from whyrank.retrieval.index import Index
 from whyrank.retrieval.ranking import Ranking
 from whyrank.retrieval.specs import METHODS, Spec, parse_spec
 from whyrank.text.citation import cite
@@ -36,8 +37,7 @@ class Confined:
 
     def __init__(self, index: Index, *, where: Where = None, methods: Iterable[str] = ()) -> None:
         self.policy = parse_policy(where)
-        free = [name for name in FREE_METHODS if name in METHODS]
-        self._specs = list(dict.fromkeys(map(parse_spec, [*methods, *free])))
+        self._specs = list(dict.fromkeys(map(parse_spec, [*methods, *FREE_METHODS])))
         self.methods = [str(spec) for spec in self._specs]
         self.local = isinstance(index._store, LocalStore)
         self._source = index
@@ -51,9 +51,12 @@ class Confined:
             moved, store = self._source.refresh(), self._source._store
             snapshot = store.snapshot if isinstance(store, LocalStore) else None
             if self._held is None or moved or self._held[0] is not snapshot:
-                local = isinstance(store, LocalStore) and PrunedStore(store, self.policy)
-                self._held = snapshot, Index(local or ScreenedStore(store, self.policy))
+                local = PrunedStore(store, self.policy) if isinstance(store, LocalStore) else None
+                self._held = snapshot, Index(local or ScreenedStore(store, self.policy), self._source._resources)
             return self._held[1]
+
+    def view(self) -> View:
+        return self.current()._store.view(NO_POLICY)
 
     def method(self, wanted: str | None = None) -> str:
         """The spec to use for a request: one of `methods`, perhaps with other numbers."""
@@ -86,11 +89,11 @@ class Confined:
         return self.current().explain(query, doc_id, k=k, method=self.method(method), where=where)
 
     def document(self, doc_id: str) -> Document | None:
-        return bind(self.current(), "bm25").view.document(doc_id)
+        return self.view().document(doc_id)
 
     def passage(self, wanted: str, *, context: int = 0) -> dict[str, Any] | None:
         """A chunk by its id, widened by `context` chunks on each side, or a whole document by its id."""
-        view = bind(self.current(), "bm25").view
+        view = self.view()
         if document := view.document(wanted):
             return _passage(wanted, document, 0, len(document.text))
         numbers = view.chunks_of(wanted.rpartition("#")[0])
@@ -107,21 +110,25 @@ class Confined:
         """Under a policy, the cases without their labels on absent documents, less those that only these answer."""
         if not self.policy:
             return list(cases)
-        view = bind(self.current(), "bm25").view
+        view = self.view()
         named = {doc_id for case in cases for doc_id in (*(case.relevant or ()), *(at.doc_id for at in case.labels))}
         present = {doc_id for doc_id in named if view.document(doc_id)}
         kept = [_labelled_within(case, present) for case in cases]
         return [new for old, new in zip(cases, kept, strict=True) if new.answerable == old.answerable]
 
 
-def _only_numbers_differ(spec: Spec, allowed: Spec) -> bool:
-    if spec.name != allowed.name or spec.name not in _TUNABLE:
-        return False
-    # An argument's default decides, not its value: synonyms=1 names a file.
+def tunable_numbers(spec: Spec) -> dict[str, float]:
+    """The arguments that a request may set, with their defaults. The default's type decides: synonyms=1 is a file."""
+    if spec.name not in _TUNABLE:
+        return {}
     module, function = METHODS[spec.name].rsplit(".", 1)
     defaults = getattr(importlib.import_module(f"whyrank.retrieval.{module}"), function).__kwdefaults__ or {}
+    return {name: default for name, default in defaults.items() if isinstance(default, int | float)}
+
+
+def _only_numbers_differ(spec: Spec, allowed: Spec) -> bool:
     changed = {name for name, _ in set(spec.arguments) ^ set(allowed.arguments)}
-    return all(isinstance(defaults.get(name), int | float) for name in changed)
+    return spec.name == allowed.name and changed <= tunable_numbers(spec).keys()
 
 
 def _passage(wanted: str, document: Document, start: int, end: int) -> dict[str, Any]:

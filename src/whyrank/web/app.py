@@ -1,0 +1,60 @@
+"""The application: routes, the page's files, and errors as JSON."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse, Response
+from starlette.types import ASGIApp
+
+from whyrank.errors import InputError, WhyrankError
+from whyrank.web import lab_routes, search_routes
+from whyrank.web.guards import Access, Guard, refusal
+from whyrank.web.schemas import Refusal
+from whyrank.workbench.lab import Lab
+
+STATIC = Path(__file__).with_name("static")
+# Stated here, since the system's table may call a module text/plain, which a browser refuses to run.
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+def create_app(lab: Lab, access: Access) -> ASGIApp:
+    app = FastAPI(
+        title="whyrank",
+        version=version("whyrank"),
+        description="Search an index, and explain its scores. With a token, send `Authorization: Bearer TOKEN`.",
+        docs_url=None,  # FastAPI's pages load their scripts from elsewhere.
+        redoc_url=None,
+        responses={"4XX": {"model": Refusal, "description": "What is wrong with the request, and what to do."}},
+    )
+    app.include_router(search_routes.router(lab))
+    app.include_router(lab_routes.router(lab), include_in_schema=False)
+    files = {path.name: path for path in STATIC.iterdir() if path.suffix in MEDIA_TYPES}
+
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(STATIC / "index.html")
+
+    @app.get("/static/{name}", include_in_schema=False)
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return FileResponse(files[name], media_type=MEDIA_TYPES[files[name].suffix])
+
+    for kind in (WhyrankError, OSError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _refuse)
+    return Guard(app, access)
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return refusal(400, " ".join(f"{_place(fault['loc'])}: {fault['msg']}." for fault in error.errors()[:5]))
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, f"{error.detail}. The routes are listed at /openapi.json.")
+    return refusal(400 if isinstance(error, InputError) else 503, str(error))
+
+
+def _place(location: tuple[str | int, ...]) -> str:
+    return next(part for part in reversed(location) if isinstance(part, str))[:100]

@@ -1,0 +1,114 @@
+"""The shapes of requests and replies, for checking the first and for the OpenAPI description of both."""
+
+from typing import Annotated, Any
+
+import msgspec
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.responses import Response
+
+from whyrank import limits
+
+K = Annotated[int, Field(ge=1, le=limits.SERVED_K)]
+
+
+def reply(value: object) -> Response:
+    """Encoded as the command line's --json is, so that the two never differ."""
+    return Response(msgspec.json.encode(value), media_type="application/json")
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # A misspelt `where` must not pass for no policy.
+
+
+class Ranked(Strict):
+    k: K | None = Field(None, description="How many hits: 10, unless the server was started with another -k.")
+    method: str = Field("", description="One of the `methods` of /api/info, perhaps with numbers: bm25(k1=1.5).")
+    where: list[str] = Field(
+        [], max_length=limits.SERVED_RULES, description="Rules such as year>=2020, added to the server's policy."
+    )
+
+    @property
+    def rules(self) -> list[str]:
+        return [rule for rule in self.where if rule.strip()]
+
+
+class Asked(Ranked):
+    q: str = Field(description="The query: words, never syntax.")
+
+
+class Search(Asked):
+    budget: int | None = Field(None, ge=1, description="Stop before the hit that would pass so many words.")
+    collapse: bool = Field(False, description="One hit for near-duplicates.")
+
+
+class Explain(Asked):
+    doc: str = Field("", description="The id of a document or chunk, returned or not. By default, the best hit.")
+
+
+class Refusal(BaseModel):
+    error: str
+
+
+class Term(BaseModel):
+    term: str
+    score: float
+
+
+class Hit(BaseModel):
+    rank: int
+    id: str
+    doc_id: str
+    start: int
+    end: int
+    score: float = Field(description="It orders the hits of one search, and is no probability.")
+    title: str
+    text: str
+    metadata: dict[str, Any]
+    citation: str
+    matches: list[tuple[int, int]] = Field(description="Offsets into the document's text, in code points.")
+    terms: list[Term] = Field(description="The largest contributions to the score.")
+
+
+class Ranking(BaseModel):
+    query: str
+    method: str
+    index_version: str
+    policy: list[str]
+    unknown_terms: list[str]
+    reason: str | None = Field(description="Why there are no hits, or why their order means nothing.")
+    hits: list[Hit]
+
+
+class ExplainedTerm(Term):
+    tf: int
+    df: int
+    idf: float
+    working: str
+    source: str
+
+
+class Explanation(BaseModel):
+    query: str
+    method: str
+    index_version: str
+    id: str | None
+    doc_id: str | None
+    rank: int | None
+    cause: str | None = Field(description="Why it is not among the first k; null if it is.")
+    why: str
+    score: float
+    terms: list[ExplainedTerm]
+    steps: list[str]
+    statistics: dict[str, Any]
+    unknown_terms: list[str]
+    citation: str
+    text: str
+
+
+class Info(BaseModel):
+    documents: int | None = Field(None, description="Absent for a cluster under a policy, as `terms` is.")
+    chunks: int
+    terms: int | None = None
+    index_version: str
+    policy: list[str]
+    methods: list[str]

@@ -1,0 +1,43 @@
+// Talking to the server.
+
+export const LOCKED = 401;
+export const rememberToken = (token) => sessionStorage.setItem("token", token.trim().replace(/[^ -~]/g, "?"));
+
+export function queryString(parameters) {
+  const pairs = Object.entries(parameters).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  return new URLSearchParams(pairs.filter(([name, value]) => name === "q" || (value ?? "") !== "")).toString();
+}
+
+async function call(route, parameters, options) {
+  const token = sessionStorage.getItem("token");
+  const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...options.headers };
+  const response = await fetch(`api/${route}?${queryString(parameters)}`, { ...options, headers }).catch(() => {
+    throw new Error("The server does not answer. Is whyrank serve still running?");
+  });
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({}));
+  const message = refusal.error ?? `The server refused the request (${response.status}). It may be too long.`;
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+export const get = async (route, parameters = {}, signal) => (await call(route, parameters, { signal })).json();
+export const getBlob = async (route, parameters = {}) => (await call(route, parameters, {})).blob();
+
+export async function post(route, body) {
+  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  return (await call(route, {}, options)).json();
+}
+
+/** A lane of requests in which only the newest may show its result or its error. `region` is busy meanwhile. */
+export function newestOnly(region) {
+  let newest;
+  return async (load, show, fail) => {
+    newest?.abort();
+    const { signal } = (newest = new AbortController());
+    region?.setAttribute("aria-busy", "true");
+    const finish = await load(signal).then((result) => () => show(result), (error) => () => fail(error));
+    if (signal.aborted) return;
+    region?.removeAttribute("aria-busy");
+    finish();
+  };
+}
