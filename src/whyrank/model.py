@@ -41,7 +41,7 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
     layout: Layout | None = None
 
 
-class Document(Struct, frozen=True):
+class Document(Struct, frozen=True, gc=False):
     """A text with a string id. Metadata holds JSON values."""
 
     id: str

@@ -29,6 +29,11 @@ _SCANNED_CHUNKS = 8192
 _REPORTED_DROPS = 10_000
 
 
+def is_small(chunks: int, stored_bytes: int) -> bool:
+    """Segments under a third of both limits always merge into fewer, so merging comes to an end."""
+    return chunks < SEGMENT_CHUNKS / 3 and stored_bytes < SEGMENT_BYTES / 3
+
+
 def batched(documents: Iterable[Document], source: str = "") -> Iterator[Batch]:
     """Batches start small and grow while documents are short, so that huge ones are not held by the thousand."""
     stream, size = iter(documents), 4

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from whyrank.index.builder import SEGMENT_BYTES, SEGMENT_CHUNKS, Builder
+from whyrank.index.builder import Builder, is_small
 from whyrank.index.snapshot import Part
 
 _FAN_IN = 8  # So many segments of like size become one, so a document is rewritten about log₈ n times.
@@ -26,7 +26,6 @@ def _next_group(parts: Sequence[Part]) -> list[Part]:
     for part in parts:
         if part.deleted and part.live_bytes < (1 - _DEAD_SHARE) * int(part.segment.arrays["sizes"].sum()):
             return [part]
-        # Eight segments under a third of the limits always fit in fewer, so merging ends.
-        if part.live_bytes < SEGMENT_BYTES / 3 and part.segment.chunks < SEGMENT_CHUNKS / 3:
+        if is_small(part.segment.chunks, part.live_bytes):
             tiers[int(math.log(1 + part.live_bytes / 1000, _FAN_IN))].append(part)
     return next((tier for tier in tiers.values() if len(tier) >= _FAN_IN), [])

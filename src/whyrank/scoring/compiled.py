@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from whyrank.scoring.arrays import Scored
+from whyrank.scoring.kernels.accumulate import WINDOW
 from whyrank.scoring.kernels.admit import LEVELS, admit
 from whyrank.scoring.kernels.search import search
 from whyrank.scoring.plain import Corpus, WeightedPostings
@@ -29,8 +30,9 @@ class CompiledScorer:
         tie_ranks, terms, postings = corpus.tie_ranks(np.arange(corpus.slots)), corpus.terms, corpus.postings
         self._weighting = weighting
         self._weighted_postings = corpus.weighted_postings
-        self._tie_ranks = tie_ranks.astype(np.uint32)
-        self._by_tie_rank = np.argsort(tie_ranks).astype(np.uint32)
+        self._slots = corpus.slots
+        least_rank_from = np.minimum.accumulate(tie_ranks[::-1])[::-1][::WINDOW]  # For each window.
+        self._ties = tuple(ranks.astype(np.uint32) for ranks in (tie_ranks, np.argsort(tie_ranks), least_rank_from))
         self._common_df = corpus.slots // BITMAP_SHARE + 1
         self._extents = np.empty((terms, 3), np.int64)
         bitmaps = np.empty((min(terms, postings // self._common_df), corpus.slots // 32 + 1, 2), np.uint32)
@@ -60,11 +62,12 @@ class CompiledScorer:
             ends.append(len(places))
         numbers, scores, stops = search(
             self._arena,
-            (self._tie_ranks, self._by_tie_rank),
+            self._ties,
             np.array(places, np.int64),
             np.array(weights, np.float64),
             np.array(ends, np.int64),
-            min(k, len(self._tie_ranks)),
+            min(k, self._slots),
+            self._weighting.step,
         )
         return [Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(stops.tolist())]
 

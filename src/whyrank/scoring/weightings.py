@@ -54,6 +54,7 @@ def _check_df(df: int, chunks: int) -> None:
 
 class Weighting(ABC):
     uses_norms: ClassVar[bool] = False  # Whether a chunk's length is that of its vector, not its number of terms.
+    step: ClassVar[float] = 0.0  # The least by which unequal scores differ.
     formula: ClassVar[tuple[str, ...]]
 
     @abstractmethod
@@ -146,6 +147,7 @@ class TfIdf(Weighting):
 
 @dataclass(frozen=True)
 class Keyword(Weighting):
+    step = 1.0
     formula = ("score = the number of distinct query terms in the chunk",)
 
     def idf(self, df: int, chunks: int) -> float:

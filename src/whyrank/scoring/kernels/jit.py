@@ -23,4 +23,6 @@ def _popcount(typing_context: Any, bits: Any) -> Any:
     return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-popcount = cast(Callable[[Any], int], numba.extending.intrinsic(_popcount))  # One instruction; Numba has no name for it.
+popcount = cast(
+    Callable[[Any], int], numba.extending.intrinsic(_popcount)
+)  # One instruction; Numba has no name for it.

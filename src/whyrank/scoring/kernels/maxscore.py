@@ -11,20 +11,21 @@ from whyrank.scoring.kernels.accumulate import WINDOW, add, collect
 from whyrank.scoring.kernels.admit import BITMAP, END, FIRST
 from whyrank.scoring.kernels.jit import Array, inlined, kernel
 from whyrank.scoring.kernels.probe import probe
-from whyrank.scoring.kernels.select import select
+from whyrank.scoring.kernels.select import before, select
 
 LEAST = 1e-300  # The lowest floor: a sum of zero is no hit.
 _SAFELY = 1 - 1e-9  # Rounding, over as many terms as a query can have, never hides a true hit.
-# Probing pays if it leaves few chunks to probe for, or if the term has many more postings than those accumulated.
-_SMALL_SHARE_OF_FLOOR = 0.6
-_NEXT = 3  # A spare column of `terms`.
+# Probing for a term pays if few chunks are left to probe for, or if few other terms are accumulated.
+_SMALL_SHARE = 0.6
+_FEW_TERMS = 6
+NEXT, REACHED = 3, 4  # Columns after a term's extent: its postings in the current window lie between the two.
 
 
 @inlined
-def _accumulated(terms: Array, rest: Array, count: int, floor: float) -> int:
+def _accumulated(terms: Array, rest: Array, count: int, bar: float) -> int:
     """How many of the terms must still be accumulated."""
-    while count > 1 and terms[count - 1, BITMAP] >= 0 and rest[count - 1] < floor * _SAFELY:
-        if rest[count - 1] > floor * _SMALL_SHARE_OF_FLOOR and count > 6:
+    while count > 1 and terms[count - 1, BITMAP] >= 0 and rest[count - 1] < bar:
+        if rest[count - 1] > bar * _SMALL_SHARE and count > _FEW_TERMS:
             break
         count -= 1
     return count
@@ -32,31 +33,35 @@ def _accumulated(terms: Array, rest: Array, count: int, floor: float) -> int:
 
 @kernel
 def maxscore(
-    numbers: Array, weights: Array, bitmaps: Array, tie_ranks: Array,
-    terms: Array, factors: Array, rest: Array, floor: float, k: int, scratch: tuple[Array, ...],
+    arena: tuple[Array, ...], ties: tuple[Array, ...], plan: tuple[Array, Array, Array, float],
+    k: int, step: float, scratch: tuple[Array, ...],
 ) -> int:  # fmt: skip
     """Leave candidates that include the best k in the scratch's `scores` and `ranks`, and count them.
 
-    `rest[t]` is the most that the terms from t onwards can add to a score.
+    `rest[t]` is the most that the terms from t onwards can add to a score. Unequal scores differ by at least `step`.
     """
+    numbers, weights, _, _, bitmaps = arena
+    tie_ranks, _, least_rank_from = ties
+    terms, factors, rest, floor = plan
     sums, found, partial, scores, ranks = scratch
     count, floor_rank, accumulated = 0, np.uint32(0xFFFFFFFF), len(terms)
-    for limit in range(WINDOW, len(tie_ranks) + WINDOW, WINDOW):
-        accumulated = _accumulated(terms, rest, accumulated, floor)
+    for window in range(len(least_rank_from)):
+        # Where no chunk from here on could win a tie, a hit must beat the floor.
+        bar = (floor + step * (least_rank_from[window] > floor_rank)) * _SAFELY
+        accumulated, limit = _accumulated(terms, rest, accumulated, bar), (window + 1) * WINDOW
         for t in range(accumulated):
-            terms[t, _NEXT] = add(numbers, weights, terms[t, FIRST], terms[t, END], limit, factors[t], sums)
-        listed, needed = 0, max(floor * _SAFELY - rest[accumulated], LEAST)
+            terms[t, REACHED] = add(numbers, weights, terms[t, NEXT], terms[t, END], limit, factors[t], sums)
+        listed, needed = 0, max(bar - rest[accumulated], LEAST)
         for t in range(accumulated):
-            listed = collect(numbers, terms[t, FIRST], terms[t, _NEXT], needed, sums, found, partial, listed)
-            terms[t, FIRST] = terms[t, _NEXT]
+            listed = collect(numbers, terms[t, NEXT], terms[t, REACHED], needed, sums, found, partial, listed)
+            terms[t, NEXT] = terms[t, REACHED]
         for t in range(accumulated, len(terms)):
-            needed = floor * _SAFELY - rest[t + 1]
-            first = terms[t, _NEXT + 1]
-            listed = probe(bitmaps, terms[t, BITMAP], weights, first, factors[t], needed, found, partial, listed)
+            row, first, needed = terms[t, BITMAP], terms[t, FIRST], bar - rest[t + 1]
+            listed = probe(bitmaps, row, weights, first, factors[t], needed, found, partial, listed)
         for place in range(np.uint64(listed)):
             score, rank = partial[place], tie_ranks[found[place]]
             scores[count], ranks[count] = score, rank
-            count += (score > floor) | ((score == floor) & (rank < floor_rank))
+            count += before(score, rank, floor, floor_rank)
             if count == len(scores):
                 select(scores, ranks, count, k)
                 count, floor, floor_rank = k, scores[k - 1], ranks[k - 1]

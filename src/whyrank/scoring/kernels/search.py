@@ -5,7 +5,7 @@ import numpy as np
 from whyrank.scoring.kernels.accumulate import WINDOW
 from whyrank.scoring.kernels.admit import BITMAP, END, FIRST, LEVELS
 from whyrank.scoring.kernels.jit import Array, kernel
-from whyrank.scoring.kernels.maxscore import LEAST, maxscore
+from whyrank.scoring.kernels.maxscore import LEAST, NEXT, maxscore
 from whyrank.scoring.kernels.select import sort_best
 
 
@@ -23,7 +23,7 @@ def _plan(extents: Array, bounds: Array, places: Array, weights: Array, k: int) 
     terms, factors, rest, floor = np.empty((count, 5), np.int64), np.empty(count), np.zeros(count + 1), LEAST
     for t in range(count - 1, -1, -1):
         place, factors[t] = places[order[t]], weights[order[t]]
-        terms[t, FIRST] = terms[t, 4] = extents[place, FIRST]
+        terms[t, FIRST] = terms[t, NEXT] = extents[place, FIRST]
         terms[t, END], terms[t, BITMAP] = extents[place, END], extents[place, BITMAP]
         rest[t] = rest[t + 1] + factors[t] * bounds[place, 0]
         floor = max(floor, factors[t] * bounds[place, level])
@@ -32,11 +32,11 @@ def _plan(extents: Array, bounds: Array, places: Array, weights: Array, k: int) 
 
 @kernel
 def search(
-    arena: tuple[Array, ...], ties: tuple[Array, Array], places: Array, weights: Array, query_ends: Array, k: int
-) -> tuple[Array, Array, Array]:
+    arena: tuple[Array, ...], ties: tuple[Array, ...],
+    places: Array, weights: Array, query_ends: Array, k: int, step: float,
+) -> tuple[Array, Array, Array]:  # fmt: skip
     """The best chunks and scores of all queries, end to end, and where each query's start and stop."""
-    numbers, posting_weights, extents, bounds, bitmaps = arena
-    tie_ranks, by_tie_rank = ties
+    extents, bounds, by_tie_rank = arena[2], arena[3], ties[1]
     best_numbers, best_scores = np.empty(len(query_ends) * k, np.uint32), np.empty(len(query_ends) * k)
     stops = np.zeros(len(query_ends) + 1, np.int64)
     room = 2 * k + 8
@@ -44,9 +44,8 @@ def search(
     scratch = (np.zeros(WINDOW), np.empty(WINDOW + 1, np.uint32), np.empty(WINDOW + 1), scores, ranks)
     start = 0
     for query, end in enumerate(query_ends):
-        terms, factors, rest, floor = _plan(extents, bounds, places[start:end], weights[start:end], k)
-        count = maxscore(numbers, posting_weights, bitmaps, tie_ranks, terms, factors, rest, floor, k, scratch)
-        count = sort_best(scores, ranks, count, k, pending)
+        plan = _plan(extents, bounds, places[start:end], weights[start:end], k)
+        count = sort_best(scores, ranks, maxscore(arena, ties, plan, k, step, scratch), k, pending)
         for place in range(count):
             best_numbers[stops[query] + place] = by_tie_rank[ranks[place]]
             best_scores[stops[query] + place] = scores[place]

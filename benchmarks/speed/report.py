@@ -1,0 +1,99 @@
+"""The benchmark's medians as a Markdown table, as verdicts on the targets, and as a plot."""
+
+from benchmarks.speed.engines import ENGINES
+
+EXACT_PEERS = ("bm25s", "bm25q", "tantivy", "PISA")
+SHORT, ONE_CALL, DEEP, LONG = (
+    "Short, k=10, q/s",
+    "Short, k=10, one call each, q/s",
+    "Short, k=1000, q/s",
+    "Long, k=10, q/s",
+)
+LOG = "Short, k=10, MS MARCO log, q/s"
+
+
+def _figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.4g}" if value < 1 else f"{value:.3g}"
+
+
+def table(medians):
+    lines = ["| | " + " | ".join(ENGINES) + " |", "|---|" + "--:|" * len(ENGINES)]
+    for row, cells in medians.items():
+        lines.append(f"| {row} | " + " | ".join(_figure(cells[n]) if n in cells else "" for n in ENGINES) + " |")
+    return "\n".join(lines)
+
+
+def _targets(medians, times):
+    """Each is a name, a function for the ratio, and the least ratio wanted, or as a negative number the greatest."""
+
+    def ours(row):
+        return medians[row]["whyrank"]
+
+    def over(row, *peers):
+        return lambda: ours(row) / max(medians[row][peer] for peer in peers if peer in medians[row] or len(peers) == 1)
+
+    def between(one, other):
+        return lambda: ours(one) / ours(other)
+
+    for name, row in [("Short, k=10", SHORT), ("The same, MS MARCO log", LOG)]:
+        yield f"{name}: rate over bm25s", over(row, "bm25s"), 4
+        yield f"{name}: over the fastest exact peer", over(row, *EXACT_PEERS), 1.5
+        yield f"{name}: over approximate bm25q", over(row, "bm25q approximate"), 1
+    for name, row, least in [("One call each", ONE_CALL, 3), ("Short, k=1000", DEEP, 2)]:
+        yield f"{name}: rate over bm25s", over(row, "bm25s"), least
+        yield f"{name}: over the fastest exact peer", over(row, *EXACT_PEERS), 1
+    yield "Long, k=10: rate over the fastest exact peer", over(LONG, *EXACT_PEERS), 1.25
+    yield "Building: speed over bm25s", lambda: 1 / over("Build, s", "bm25s")(), 4
+    yield "Building: speed over tantivy", lambda: 1 / over("Build, s", "tantivy")(), 2
+    yield "Two threads over one, building", between("Build, s", "Build, two threads, s"), 1.7
+    yield "Two threads over one, querying", between("Two threads, q/s", "Plain, q/s"), 1.7
+    yield "Peak memory over bm25s's", over("Peak memory, MB", "bm25s"), -0.5
+    yield "Size over tantivy's", over("Size on disk, MB", "tantivy"), -1.5
+    for row, most in [("tfidf", 1.5), ("keyword", 1.5), ("Policy, half", 2), ("Policy, hundredth", 2)]:
+        yield f"{row}: time over plain bm25", between("Plain, q/s", f"{row}, q/s"), -most
+    yield "After 1,000 updates: time over a fresh index", between("Plain, q/s", "After 1,000 updates, q/s"), -2
+    yield (
+        "A rebuild over replacing one document and searching",
+        between("Build, s", "Replace one document and search, s"),
+        50,
+    )
+    yield "One-off search: time over bm25s", over("One-off search, s", "bm25s"), -1
+    yield "One-off search: time over `import numpy`", over("One-off search, s", "import numpy"), -3
+    grown = f"{times} times"
+    yield f"{grown} the corpus: build time", between(f"Build, {grown}, s", "Build, s"), -1.2 * times
+    yield f"{grown} the corpus: peak memory", between(f"Peak memory, {grown}, MB", "Peak memory, MB"), -2
+    for name, row in [("Short", SHORT), ("Long", LONG)]:
+        large = f"{name}, k=10, {grown}, q/s"
+        yield f"{grown} the corpus: {name.lower()} query time", between(row, large), -times
+        yield f"{grown} the corpus: {name.lower()} rate over the fastest exact peer", over(large, *EXACT_PEERS), 1
+
+
+def verdicts(medians, times):
+    lines = ["| Ratio | Measured | Target | |", "|---|--:|--:|---|"]
+    for name, measure, bound in _targets(medians, times):
+        try:
+            ratio = measure()
+        except (KeyError, ValueError):  # That part was not run.
+            continue
+        met = ratio >= bound if bound > 0 else ratio <= -bound
+        lines.append(
+            f"| {name} | {ratio:.2f} | {'≥' if bound > 0 else '≤'} {abs(bound):g} | {'met' if met else '**missed**'} |"
+        )
+    return "\n".join(lines)
+
+
+def plot(medians, path):
+    import matplotlib.pyplot as plt
+
+    rows = [row for row in (SHORT, ONE_CALL, DEEP, LONG) if row in medians]
+    figure, panels = plt.subplots(2, 2, figsize=(9, 4.6), layout="constrained")
+    for panel, row in zip(panels.flat, rows, strict=False):
+        names = list(reversed(medians[row]))
+        colours = ["#0b6bcb" if name == "whyrank" else "#a8b0b8" for name in names]
+        bars = panel.barh(names, [medians[row][name] for name in names], color=colours)
+        panel.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=9)
+        panel.set_title(row.replace(", q/s", ": queries a second"), loc="left", fontsize=10)
+        panel.set_xticks([])
+        panel.margins(x=0.18)
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(path, dpi=110)

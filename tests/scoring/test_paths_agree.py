@@ -1,0 +1,101 @@
+"""The compiled search path against its plain twin: the same chunks, in the same order, with the same bits."""
+
+import random
+
+import numpy as np
+import pytest
+
+import whyrank
+from whyrank.index.policy import NO_POLICY
+from whyrank.scoring.kernels.accumulate import WINDOW
+from whyrank.scoring.kernels.select import select, sort_best
+from whyrank.scoring.weightings import Bm25
+
+WORDS = [f"w{number}" for number in range(3000)]
+ZIPF = np.cumsum([1 / (number + 1) for number in range(len(WORDS))]).tolist()
+
+
+def text(rng, longest):
+    return " ".join(rng.choices(WORDS, cum_weights=ZIPF, k=rng.randint(1, longest)))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """More than two windows of short chunks, so with many ties, out of id order, in several segments with deletions."""
+    rng = random.Random(0)
+    ids = [f"d{number}" for number in range(2 * WINDOW + 777)]
+    rng.shuffle(ids)
+    documents = [{"id": doc_id, "text": text(rng, 12), "shelf": rng.randrange(50)} for doc_id in ids]
+    index = whyrank.Index.build(documents[:-3000], analyzer="plain")
+    index.update(add=documents[-3500:], remove=ids[:400])
+    path = tmp_path_factory.mktemp("paths") / "index"
+    index.save(path)
+    return path
+
+
+def on_both_paths(monkeypatch, folder, work):
+    results = []
+    for choice in ("never", "always"):
+        monkeypatch.setenv("WHYRANK_KERNELS", choice)
+        results.append(work(whyrank.Index.open(folder)))
+    return results
+
+
+@pytest.mark.parametrize("method", ["bm25", "bm25(k1=0,b=1)", "tfidf", "keyword"])
+@pytest.mark.parametrize("where", [None, "shelf<25", "shelf=7"])
+def test_both_paths_rank_and_score_alike(monkeypatch, folder, method, where):
+    rng = random.Random(f"{method} {where}")
+    queries = ["", "zebra", "w0", "w0 w1", *(text(rng, 6) for _ in range(30)), *(text(rng, 120) for _ in range(6))]
+
+    def work(index):
+        rankings = [index.search_many(queries, k, method=method, where=where) for k in (1, 10, 300)]
+        rankings.append(index.search_many(queries[:8], 100_000, method=method, where=where))
+        return [(hits.doc_ids, hits.scores) for batch in rankings for hits in batch]
+
+    plain, compiled = on_both_paths(monkeypatch, folder, work)
+    assert sum(len(ids) for ids, _ in plain) > 1000
+    assert compiled == plain
+
+
+def test_both_paths_agree_on_weights_of_very_different_sizes(monkeypatch, folder):
+    rng = random.Random(1)
+    queries = [{word: 10 ** rng.uniform(-18, 6) for word in text(rng, 12).split()} for _ in range(60)]
+
+    def work(index):
+        rankings = index._store.view(NO_POLICY).top(queries, dict, Bm25(), 10)
+        return [(scored.numbers.tolist(), scored.scores.tolist()) for scored in rankings]
+
+    plain, compiled = on_both_paths(monkeypatch, folder, work)
+    assert compiled == plain
+
+
+def test_threads_change_no_ranking(monkeypatch, folder):
+    monkeypatch.setenv("WHYRANK_KERNELS", "always")
+    rng = random.Random(2)
+    queries = [text(rng, 8) for _ in range(1500)]
+    one, four = (whyrank.Index.open(folder).search_many(queries, threads=threads) for threads in (1, 4))
+    assert [(hits.doc_ids, hits.scores) for hits in four] == [(hits.doc_ids, hits.scores) for hits in one]
+
+
+@pytest.mark.parametrize("method", ["bm25", "tfidf", "keyword"])
+def test_an_explanation_gives_the_compiled_score_to_the_bit(monkeypatch, folder, method):
+    monkeypatch.setenv("WHYRANK_KERNELS", "always")
+    index, query = whyrank.Index.open(folder), text(random.Random(3), 40)
+    hits = index.search(query, method=method)
+    assert [index.explain(query, hit.doc_id, method=method).score for hit in hits] == hits.scores
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_selection_agrees_with_sorting(seed):
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(1, 400))
+    k = int(rng.integers(1, count + 1))
+    scores, ranks = rng.integers(0, 1 + seed**2, count).astype(float), rng.permutation(count).astype(np.uint32)
+    expected = ranks[np.lexsort((ranks, -scores))][:k].tolist()
+
+    chosen = ranks.copy()
+    select(scores.copy(), chosen, count, k)
+    assert (set(chosen[:k].tolist()), chosen[k - 1]) == (set(expected), expected[-1])
+
+    assert sort_best(scores, ranks, count, k, np.empty(count + 1, np.int64)) == k
+    assert ranks[:k].tolist() == expected
