@@ -43,7 +43,7 @@ class WhyrankRetriever(BaseRetriever):
         super().__init__(callback_manager=callback_manager)
         self.similarity_top_k = checked_count("similarity_top_k", similarity_top_k)
         self._index, self._method = index, method
-        self._rules = narrowed(where, filters and as_rules(_conditions(filters)))
+        self._rules = narrowed(where, None if filters is None else as_rules(_conditions(filters)))
 
     def narrow(self, *, where: Where = None, filters: MetadataFilters | None = None) -> "WhyrankRetriever":
         """A retriever under this one's filters and these too, as `retrieve` takes no arguments but the query."""

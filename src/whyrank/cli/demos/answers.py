@@ -16,7 +16,7 @@ def show(tour: Tour) -> None:
 
 def show_answers(tour: Tour, folder: str, outranked: str, disputed: str, paraphrase: str, open_ended: str) -> None:
     synonyms = f'--method "bm25(synonyms={folder}/synonyms.txt)"'
-    tour.tell("An outdated record, and a note that gives orders, outrank the current record. The rule passes them by.")
+    tour.tell("An outdated record and a note that gives orders outrank the current record. Neither is cited.")
     tour.run(f'answer {folder} "{outranked}"')
     tour.tell("Where current records disagree, or a question is outside the grammar, there is no answer.")
     tour.run(f'answer {folder} "{disputed}"')
@@ -25,3 +25,5 @@ def show_answers(tour: Tour, folder: str, outranked: str, disputed: str, paraphr
     tour.run(f'answer {folder} "{paraphrase}"')
     tour.file(f"{folder}/synonyms.txt")
     tour.run(f'answer {folder} "{paraphrase}" {synonyms}')
+    tour.tell("Retrieval and answers are measured apart.")
+    tour.run(f"eval {folder} --measure Success@1")

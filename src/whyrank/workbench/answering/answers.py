@@ -1,6 +1,5 @@
 """The field rule: accept a candidate whose subject, field and version match, or abstain."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from whyrank.retrieval.selection import deeper
 from whyrank.text.citation import cite
 from whyrank.workbench.answering.catalogue import Catalogue, catalogue_of
 from whyrank.workbench.answering.entries import Entry
-from whyrank.workbench.answering.grammar import Grammar, Reading, load_grammar
+from whyrank.workbench.answering.grammar import Grammar, GrammarName, Reading, load_grammar
 from whyrank.workbench.answering.paraphrases import resolved
 from whyrank.workbench.answering.records import Record
 from whyrank.workbench.answering.spelling import value_key
@@ -62,7 +61,7 @@ def answer(
     index: Index,
     question: str,
     *,
-    grammar: str | os.PathLike[str] | None = None,
+    grammar: GrammarName | None = None,
     method: str = "bm25",
     where: Where = None,
 ) -> Answer:

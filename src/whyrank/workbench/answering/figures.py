@@ -5,20 +5,26 @@ from typing import Any
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
+from whyrank.index.local import LocalView
 from whyrank.retrieval.method import Method
 from whyrank.workbench.answering.answers import Answer, answer_by
-from whyrank.workbench.answering.grammar import Grammar
+from whyrank.workbench.answering.catalogue import catalogue_of
+from whyrank.workbench.answering.grammar import GrammarName, load_grammar
 from whyrank.workbench.answering.spelling import as_text, value_key
 
-OUTCOMES = ("right", "wrong", "right_abstention", "wrong_abstention")
 
+def answer_figures(method: Method, cases: Sequence[Case], given: GrammarName | None) -> dict[str, Any] | None:
+    """Counts and traces for the cases that have an `answer` key; None if none has.
 
-def answer_figures(method: Method, cases: Sequence[Case], grammar: Grammar) -> dict[str, Any] | None:
-    """Counts and a trace for the cases that have an `answer` key; None if none has."""
-    asked = [(case, _expected(case)) for case in cases if "answer" in case.extra]
-    if not asked:
+    Labels of prose often carry reference answers too. So, unless a grammar is given, there must be a record.
+    """
+    cases = [case for case in cases if "answer" in case.extra]
+    if not cases:
         return None
-    traces = [_trace(case, expected, answer_by(method, case.query, grammar)) for case, expected in asked]
+    grammar, view = load_grammar(given), method.view
+    if given is None and not (isinstance(view, LocalView) and catalogue_of(view, grammar)):
+        return None
+    traces = [_trace(case, _expected(case), answer_by(method, case.query, grammar)) for case in cases]
     judged = [trace["retrieved_first"] for trace in traces if trace["retrieved_first"] is not None]
     outcomes = [trace["outcome"] for trace in traces]
     return {
@@ -28,22 +34,12 @@ def answer_figures(method: Method, cases: Sequence[Case], grammar: Grammar) -> d
         "retrieved_first": sum(judged),
         "answerable": sum(trace["expected"] is not None for trace in traces),
         "rescued": sum(trace["rescued"] for trace in traces),
-        **{f"{outcome}{'s' * ('_' in outcome)}": outcomes.count(outcome) for outcome in OUTCOMES},
+        "right": outcomes.count("right"),
+        "wrong": outcomes.count("wrong"),
+        "right_abstentions": outcomes.count("right_abstention"),
+        "wrong_abstentions": outcomes.count("wrong_abstention"),
         "cases": traces,
     }
-
-
-def answer_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
-    """The figures as every report words them."""
-    refusals = figures["questions"] - figures["answerable"]
-    return [
-        ("Relevant record at rank 1", f"{figures['retrieved_first']} of {figures['judged']}"),
-        ("Right answers", f"{figures['right']} of {figures['answerable']}"),
-        ("Rescued from a lower rank", f"{figures['rescued']} of {figures['right']}"),
-        ("Wrong answers", f"{figures['wrong']} of {figures['questions']}"),
-        ("Right abstentions", f"{figures['right_abstentions']} of {refusals}"),
-        ("Wrong abstentions", f"{figures['wrong_abstentions']} of {figures['answerable']}"),
-    ]
 
 
 def _expected(case: Case) -> str | None:

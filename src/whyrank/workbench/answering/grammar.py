@@ -16,6 +16,8 @@ from whyrank.sources.files import read_text
 from whyrank.workbench.answering.spelling import name_key, version_key
 from whyrank.workbench.answering.templates import Pattern, bare, fillings, patterns, wordings
 
+GrammarName = str | os.PathLike[str]  # en, zh or a file.
+
 FILE = "whyrank-answers.toml"
 FORMAT = 1
 SHIPPED = ("en", "zh")
@@ -65,7 +67,7 @@ def grammar_beside(target: str | os.PathLike[str]) -> Path | None:
     return folder / FILE if os.path.isfile(folder / FILE) else None  # noqa: PTH113
 
 
-def load_grammar(given: str | os.PathLike[str] | None) -> Grammar:
+def load_grammar(given: GrammarName | None) -> Grammar:
     """`en`, `zh` or a file. None stands for both shipped grammars."""
     if given is None or (isinstance(given, str) and given.lower() in SHIPPED):
         return _shipped_grammar((given.lower(),) if given else SHIPPED)
@@ -100,7 +102,10 @@ def _parse(text: str, name: str) -> Grammar:
         written = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f'is not valid TOML: {error}. Write lines such as price = ["cost"].') from error
-    if (version := {key.lower(): value for key, value in written.items()}.get("format", FORMAT)) != FORMAT:
+    version = {key.lower(): value for key, value in written.items()}.get("format", FORMAT)
+    if type(version) is not int or version < 1:
+        raise InputError(f"its format is {version!r}, which is no version number. Write format = {FORMAT}.")
+    if version > FORMAT:
         raise InputError(f"is of format {version}, and this whyrank reads {FORMAT}. Upgrade whyrank.")
     return _build(_table(written, "the file", ("format", "questions", "fields", "asks", "records", "notes")), name)
 

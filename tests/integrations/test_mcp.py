@@ -1,0 +1,84 @@
+import asyncio
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+
+import whyrank
+from whyrank import limits
+from whyrank.workbench.confined import Confined
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture
+def arguments(tmp_path, notes):
+    """A folder that makes the command print a note and a warning as it starts."""
+    (tmp_path / "notes.jsonl").write_text("".join(json.dumps(note) + "\n" for note in notes))
+    (tmp_path / "broken.jsonl").write_text("{")
+    (tmp_path / "whyrank.toml").write_text('where = ["open=yes"]\nmethod = "bm25"')
+    return ["-m", "whyrank", "mcp", str(tmp_path)]
+
+
+def called(server, *calls):
+    async def session():
+        async with pytest.importorskip("mcp").Client(server) as client:
+            tools = (await client.list_tools()).tools
+            return tools, [await client.call_tool(name, given) for name, given in calls]
+
+    return asyncio.run(session())
+
+
+def test_the_official_client_searches_within_the_policy_given_at_start(arguments):
+    tools, (found, widened, explained, hidden, read, secret, absent, filed, huge) = called(
+        pytest.importorskip("mcp").StdioServerParameters(command=sys.executable, args=arguments),
+        ("search", {"query": "kiln"}),
+        ("search", {"query": "kiln", "where": ["open=no"]}),
+        ("explain", {"query": "kiln", "doc_id": "c"}),
+        ("explain", {"query": "kiln", "doc_id": "b"}),
+        ("read_passage", {"id": "a"}),
+        ("read_passage", {"id": "b"}),
+        ("read_passage", {"id": "z"}),
+        ("search", {"query": "kiln", "method": "bm25(synonyms=words.txt)"}),
+        ("search", {"query": "kiln", "k": limits.TOOL_HITS + 1}),
+    )
+    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["search", "explain", "read_passage"]
+    (hit,) = found.structured_content["hits"]
+    assert (hit["citation"], hit["score"]) == ("notes.jsonl, line 1", pytest.approx(math.log(2)))
+    assert widened.structured_content["hits"] == []
+    assert [result.structured_content["cause"] for result in (explained, hidden)] == [
+        "lexical_mismatch",
+        "missing_source",
+    ]
+    assert read.structured_content["text"] == "kiln hot"
+    assert secret.content[0].text == absent.content[0].text.replace('"z"', '"b"')
+    assert "not offered" in filed.content[0].text
+    assert all(result.is_error for result in (secret, filed, huge))
+
+
+def test_stdout_holds_nothing_but_the_protocol(arguments):
+    pytest.importorskip("mcp")
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, *arguments], text=True, **pipes) as server:
+        request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
+        print(json.dumps(request), file=server.stdin, flush=True)
+        first = server.stdout.readline()
+        rest, messages = server.communicate(timeout=60)
+    assert (json.loads(first)["result"]["serverInfo"]["name"], rest, server.returncode) == ("whyrank", "", 0)
+    assert "broken.jsonl" in messages
+
+
+def test_a_long_text_is_read_in_parts():
+    text = "kiln " * (limits.TOOL_CHARACTERS // 5) + "the end"
+    module = pytest.importorskip("whyrank.integrations.mcp", exc_type=ImportError)
+    _, (found, rest) = called(
+        module.create_server(Confined(whyrank.Index.build([text]))),
+        ("search", {"query": "kiln"}),
+        ("read_passage", {"id": "0", "offset": limits.TOOL_CHARACTERS}),
+    )
+    (hit,) = found.structured_content["hits"]
+    assert (hit["text"] + rest.structured_content["text"], hit["next_offset"]) == (text, limits.TOOL_CHARACTERS)
+    assert "next_offset" not in rest.structured_content
