@@ -9,9 +9,8 @@ from pathlib import Path
 import ir_measures
 import numpy as np
 
+import whyrank
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
-from whyrank.evaluation.results import measure_run
-from whyrank.evaluation.runs import read_run
 from whyrank.evaluation.saving import replacing
 
 WORK = Path(__file__).parent / "work"
@@ -42,8 +41,8 @@ def make_files(queries: int, hits: int) -> tuple[Path, Path]:
 
 
 def with_whyrank(run: Path, qrels: Path) -> list[float]:
-    means = measure_run(cases_from_qrels(read_qrels(qrels)), read_run(run), MEASURES).means
-    return [means[name].value for name in MEASURES]
+    report = whyrank.evaluate(None, cases_from_qrels(read_qrels(qrels)), methods=[run], measures=MEASURES)
+    return [report.runs[0].measures[name] for name in MEASURES]
 
 
 def with_ir_measures(run: Path, qrels: Path) -> list[float]:

@@ -1,6 +1,6 @@
 """The sentences and tables of a report, as plain text that each format lays out and escapes in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from whyrank.model import Arithmetic
@@ -54,8 +54,17 @@ def setup(findings: Findings) -> list[str]:
     lines.append(f"Hits and misses at {readings}.{budget}{threshold}")
     for run in findings.runs:
         if provenance := run.retriever.provenance():
-            lines.append(f"{run.label}: {', '.join(f'{name} {value}' for name, value in provenance.items())}.")
+            lines.append(f"{run.label}: {_spelt(provenance)}.")
     return lines
+
+
+def _spelt(facts: Mapping[str, object]) -> str:
+    """
+    >>> _spelt({"encoder": {"name": "mini", "prefix": ""}, "seed": 0})
+    'encoder (name mini), seed 0'
+    """
+    values = {name: f"({_spelt(value)})" if isinstance(value, Mapping) else value for name, value in facts.items()}
+    return ", ".join(f"{name} {value}" for name, value in values.items() if value != "")
 
 
 def averaging(findings: Findings) -> list[str]:
