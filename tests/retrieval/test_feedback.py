@@ -22,6 +22,7 @@ def test_an_explanation_marks_added_terms_and_sums_to_the_score():
     explanation = index.explain("kiln", "1", method="rm3")
     assert {part.term: part.source for part in explanation.terms} == {"kiln": "query", "glaze": "feedback from 0"}
     assert sum(part.score for part in explanation.terms) == index.search("kiln", method="rm3").scores[1]
+    assert "added by feedback, but not in this chunk: glaze" in index.explain("kiln", "2", method="rm3").steps
 
 
 @pytest.mark.parametrize("method", ["rm3(feedback=0)", "rm3(share=0)", "rm3(terms=1)"])

@@ -20,9 +20,12 @@ def scores(method):
     return dict(zip(hits.doc_ids, hits.scores, strict=True))
 
 
+def word_vector(word):
+    return np.random.default_rng(zlib.crc32(word.encode())).normal(size=48)
+
+
 def word_sums(texts):
-    vector = lambda word: np.random.default_rng(zlib.crc32(word.encode())).normal(size=48)  # noqa: E731
-    return [sum(map(vector, text.split())) for text in texts]
+    return [sum(map(word_vector, text.split())) for text in texts]
 
 
 def random_notes(seed):

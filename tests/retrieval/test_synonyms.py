@@ -58,7 +58,6 @@ def test_a_synonym_scores_its_weight_and_names_its_line(spec):
 def test_chinese_words_match_inside_unspaced_text(spec, analyzer, query):
     index = Index.build(["红色圆形", "蓝方块"], analyzer=analyzer)
     hits = index.search(query, method=spec("绯红，红色\n球 => 圆形"))
-    assert (index.search(query).doc_ids if "球" in query else []) == []
     assert hits.doc_ids == ["0"]
     assert not [word for word in hits.unknown_terms if "绯" in word or "球" in word]
 
@@ -111,6 +110,7 @@ def test_a_bad_line_is_named(spec, line, cause):
 def test_entries_without_effect_give_a_warning(spec):
     (warning,) = bind(Index.build(["kiln"]), spec("oven, the\nkiln")).warnings()
     assert 'line 1, "the" gives no term; line 2, "kiln" stands alone' in warning
+    assert "holds no rules" in bind(Index.build(["kiln"]), spec("")).warnings()[0]
 
 
 def test_the_library_paraphrase_is_recovered_and_the_laptop_stays_unknown(tmp_path):

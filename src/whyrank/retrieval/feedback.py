@@ -19,6 +19,7 @@ from whyrank.scoring.weightings import Bm25, bm25_idf
 
 MAX_CHUNKS = 1000
 MAX_TERMS = 10_000
+_SOURCE = "feedback from "
 
 
 class Expansion(NamedTuple):
@@ -57,7 +58,7 @@ class Feedback:
             term: (1 - self.share) * counts.get(term, 0.0) + self.share * length * model.get(term, 0.0)
             for term in sorted({*counts, *model})
         }
-        added = {term: f"feedback from {origins[term]}" for term in model if term not in counts}
+        added = {term: _SOURCE + origins[term] for term in model if term not in counts}
         steps = (
             f"feedback from {', '.join(lexical.view.chunk(number).id for number in best)}: "
             f"p = idf × Σ tf / (length × rank), for the {len(model)} terms where it is largest, scaled to sum to 1",
@@ -134,8 +135,12 @@ class Rm3(Method):
 
 
 def expanded_arithmetic(lexical: Lexical, expansion: Expansion, number: int) -> Arithmetic:
+    """Most added terms are not in any one chunk. They get one line, where a row each would bury the others."""
     arithmetic = lexical.arithmetic_of(expansion.weights, number, expansion.sources)
-    return replace(arithmetic, steps=(*expansion.steps, *arithmetic.steps))
+    absent = [part for part in arithmetic.terms if not part.tf and part.source.startswith(_SOURCE)]
+    listed = [f"added by feedback, but not in this chunk: {', '.join(part.term for part in absent)}"] if absent else []
+    terms = tuple(part for part in arithmetic.terms if part.tf or not part.source.startswith(_SOURCE))
+    return replace(arithmetic, terms=terms, steps=(*expansion.steps, *listed, *arithmetic.steps))
 
 
 def rm3(

@@ -166,7 +166,8 @@ class Fusion(Method):
         return [*([moved] if share else []), "score = the cosine of the query's vector and the chunk's"]
 
     def query_terms(self, query: str) -> Mapping[str, float]:
-        return self._last_pass(query).expansion.weights
+        """Without the feedback terms, which would mark nearly every word of the best hits as a match."""
+        return self._lexical.query_terms(query)
 
     def unknown_terms(self, query: str) -> list[str]:
         return self._lexical.unknown_terms(query)

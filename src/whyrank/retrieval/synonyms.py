@@ -61,6 +61,7 @@ class Dictionary:
                     synonyms = self._rules.setdefault(keys[asked], {})
                     if keys[phrase] not in synonyms or synonyms[keys[phrase]].weight < weight:
                         synonyms[keys[phrase]] = Synonym(weight, terms[phrase], source)
+        self.empty = not self._rules
         self._lengths = sorted({len(key) for key in self._rules}, reverse=True)
 
     def tokens(self, text: str) -> list[Token]:
@@ -148,9 +149,11 @@ class Synonyms(Lexical):
 
     def warnings(self) -> list[str]:
         idle, analyzer = self._dictionary.idle, self.view.settings.recipe.name
+        if not idle:
+            return [f"{self._file} holds no rules, so nothing is added."] if self._dictionary.empty else []
         more = f"; and {len(idle) - _LISTED_LINES:,} more" if len(idle) > _LISTED_LINES else ""
         listed = "; ".join(idle[:_LISTED_LINES]) + more
-        return [f"{self._file} has entries that find nothing with the {analyzer} analyzer: {listed}."] if idle else []
+        return [f"{self._file} has entries that find nothing with the {analyzer} analyzer: {listed}."]
 
     def outdated(self) -> bool:
         # By content: a file's time does not tell two edits apart that come close together.
