@@ -22,6 +22,7 @@ METHODS = {
     "dense": "dense.method.dense",
     "hybrid": "hybrid.hybrid",
     "learned": "learned.method.learned",
+    "adapted": "adapted.adapted",
 }
 
 _LONGEST = 10_000
