@@ -137,7 +137,7 @@ class Inverter:
 def _in_term_order(terms: Integers, hashes: Integers, spelled: Integers, bounds: Integers) -> Integers:
     """The twin of sorting by `postings.term_order`."""
     keys = np.sort(hashes[terms].astype(np.uint64) << np.uint64(32) | terms.astype(np.uint64))
-    terms = (keys & np.uint64(0xFFFFFFFF)).astype(np.int64)
+    terms = np.asarray(keys & np.uint64(0xFFFFFFFF), np.int64)
     same = np.flatnonzero(hashes[terms[1:]] == hashes[terms[:-1]])
     colliding = np.union1d(same, same + 1)
     terms[colliding] = sorted(terms[colliding], key=lambda t: (hashes[t], spelled[bounds[t] : bounds[t + 1]].tobytes()))

@@ -131,7 +131,7 @@ class LocalView(View):
         norms = [np.empty(0)]
         for segment, _, _ in self._segments:
             term_idfs = np.array([idfs[dfs.get(term, 0)] for term in segment.terms.all()], float)
-            weights = segment.posting_counts * term_idfs.repeat(np.diff(segment.posting_bounds.astype(np.int64)))
+            weights = segment.posting_counts * term_idfs.repeat(np.diff(segment.posting_bounds).astype(np.int64))
             norms.append(np.sqrt(np.bincount(segment.posting_chunks, weights * weights, segment.chunks)))
         return np.concatenate(norms)
 

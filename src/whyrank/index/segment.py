@@ -1,7 +1,7 @@
 """An immutable part of an index: some documents, their chunks and their postings. docs/formats.md lists the arrays."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import Any
@@ -100,7 +100,7 @@ class Segment:
             return self._block(block).document(number - firsts[block])
 
     @cached_property
-    def _block(self) -> Any:
+    def _block(self) -> Callable[[int], stored.Block]:
         bounds, text = self.arrays["block_bounds"].data, self.arrays["text"].data
         return lru_cache(maxsize=8)(lambda block: stored.Block(text[bounds[block] : bounds[block + 1]]))
 
@@ -108,7 +108,10 @@ class Segment:
     def metadata(self) -> list[dict[str, Any]]:
         """Each distinct set of metadata. The array `metadata_codes` gives each document's place here."""
         with self._reading():
-            return msgspec.json.decode(stored.decompress(self.arrays["metadata"].data), type=list[dict[str, Any]])
+            sets = msgspec.json.decode(stored.decompress(self.arrays["metadata"].data), type=list[dict[str, Any]])
+            if int(self.arrays["metadata_codes"].max(initial=0)) >= len(sets):
+                raise ValueError("a document's metadata is missing")
+            return sets
 
     @cached_property
     def sources(self) -> list[str]:

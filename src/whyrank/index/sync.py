@@ -181,7 +181,7 @@ def _state(file: SourceFile, before: FileState | None, documents: int) -> FileSt
             return FileState(file.name, stamp, before.digest, documents)
         settled = time.time_ns() - max(stamp[2:]) > _CLOCK_TICK_NS
         with file.path.open("rb") as content:
-            digest = hashlib.file_digest(content, xxh3_64).hexdigest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(content, xxh3_64).hexdigest()
     except OSError:
         return FileState(file.name, (), "", documents)  # Its reader will say what is wrong.
     return FileState(file.name, stamp if settled else (), digest, documents)

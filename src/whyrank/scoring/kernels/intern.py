@@ -6,7 +6,7 @@ byte 0xFF, which starts no UTF-8 text, and is compared with its stored spelling.
 
 import numpy as np
 
-from whyrank.scoring.kernels.jit import Array, inlined, kernel
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 divided by the golden ratio.
 _ALL = np.uint64(0xFFFFFFFFFFFFFFFF)
@@ -14,7 +14,7 @@ _ONE = np.uint64(1)
 
 
 @inlined
-def _key(octets: Array, start: int, end: int) -> np.uint64:
+def _key(octets: Array, start: Whole, end: Whole) -> np.uint64:
     """`octets[i]` is the 8 bytes from byte i, as one little-endian number."""
     if end - start <= 8:
         return np.uint64(octets[start] & (_ALL >> np.uint64(64 - 8 * (end - start))))
@@ -30,7 +30,7 @@ def _home(key: np.uint64, mask: np.uint64) -> np.uint64:
 
 
 @inlined
-def _spelled(text: Array, start: int, end: int, spellings: Array, first: int) -> bool:
+def _spelled(text: Array, start: Whole, end: Whole, spellings: Array, first: Whole) -> bool:
     for offset in range(end - start):
         if text[np.uint64(start + offset)] != spellings[np.uint64(first + offset)]:
             return False

@@ -7,6 +7,7 @@ import numba
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Whole = Any  # An integer whose width and sign a kernel chooses for speed.
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from whyrank.scoring.kernels.jit import Array, inlined, kernel
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel
 
 _FEW = 12
 
 
 @inlined
-def before(score: float, rank: int, other_score: float, other_rank: int) -> bool:
+def before(score: float, rank: Whole, other_score: float, other_rank: Whole) -> bool:
     return (score > other_score) | ((score == other_score) & (rank < other_rank))
 
 

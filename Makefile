@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NEEDS_MORE := browser or model or cluster or integration
+
+.PHONY: demo test test-all lint bench cluster cluster-stop
+
+demo: .venv/has-base
+	@$(BIN)/whyrank demo
+
+# No service, browser or model.
+test: .venv/has-test
+	$(BIN)/pytest -q -m "not ($(NEEDS_MORE))"
+
+# Adds the tests that need Chromium, a pretrained model, OpenSearch or another framework.
+test-all: test .venv/has-dev
+	$(BIN)/pytest -q -m "$(NEEDS_MORE)"
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+cluster: .venv/has-opensearch
+	$(BIN)/python scripts/cluster.py start $(ARGS)
+
+cluster-stop: .venv/has-opensearch
+	$(BIN)/python scripts/cluster.py stop
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "whyrank needs Python 3.11 or newer: make PYTHON=...")'
+	@$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv ..." >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(if $(filter base,$*),,[$*])'
+	@touch $@
