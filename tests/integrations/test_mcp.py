@@ -82,3 +82,13 @@ def test_a_long_text_is_read_in_parts():
     (hit,) = found.structured_content["hits"]
     assert (hit["text"] + rest.structured_content["text"], hit["next_offset"]) == (text, limits.TOOL_CHARACTERS)
     assert "next_offset" not in rest.structured_content
+
+
+def test_a_new_commit_is_seen_without_a_restart(tmp_path):
+    whyrank.Index.build(["clay"]).save(tmp_path / "index")
+    module = pytest.importorskip("whyrank.integrations.mcp", exc_type=ImportError)
+    server = module.create_server(Confined(whyrank.Index.open(tmp_path / "index")))
+    _, (before,) = called(server, ("search", {"query": "kiln"}))
+    whyrank.Index.open(tmp_path / "index").update(add=[{"id": "new", "text": "kiln"}])
+    _, (after,) = called(server, ("search", {"query": "kiln"}))
+    assert [[hit["id"] for hit in found.structured_content["hits"]] for found in (before, after)] == [[], ["new"]]
