@@ -52,6 +52,7 @@ def index():
         ("size=1,234", "c"),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_rule_admits_just_its_documents(index, where, eligible):
     assert "".join(index.search("kiln", where=where).doc_ids) == eligible
 
@@ -75,6 +76,12 @@ def test_a_rule_admits_just_its_documents(index, where, eligible):
 def test_a_rule_that_cannot_be_judged_names_the_cause(index, where, message):
     with pytest.raises(InputError, match=message):
         index.search("kiln", where=where)
+
+
+@pytest.mark.parametrize(("rule", "value"), [("n>10", "12 kg"), ("n>2021-01-01", 44280), ("n=2021-03-25", 44280)])
+def test_a_value_that_cannot_be_compared_is_left_out_with_a_warning(rule, value):
+    with pytest.warns(UserWarning, match=f'{rule} leaves out .*"{value}"'):
+        assert not Index.build([{"text": "kiln", "n": value}]).search("kiln", where=rule)
 
 
 def test_private_documents_affect_no_statistic():

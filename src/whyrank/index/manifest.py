@@ -60,12 +60,19 @@ def refuse_newer(content: bytes, file: Path) -> None:
         )
 
 
+def _check_settings(settings: Settings) -> None:
+    """Raises InputError for what no flag could have set."""
+    _ = settings.changed().chunker
+
+
 def decode_manifest(content: bytes, file: Path) -> Manifest:
     refuse_newer(content, file)
     try:
         envelope = msgspec.json.decode(content, type=_Envelope)
         if envelope.format != FORMAT or envelope.checksum != xxh3_64_hexdigest(envelope.index):
             raise ValueError("its checksum does not match")
-        return msgspec.json.decode(envelope.index, type=Manifest)
+        manifest = msgspec.json.decode(envelope.index, type=Manifest)
+        _check_settings(manifest.settings)
+        return manifest
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise damaged(file, error) from error

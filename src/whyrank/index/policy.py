@@ -2,10 +2,11 @@
 
 import operator
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from whyrank import limits
@@ -16,6 +17,8 @@ from whyrank.text.values import parse_date, parse_number
 Where = Mapping[str, Any] | Iterable[str] | str | None
 
 _CONDITION = re.compile(r"([^=!<>]+)(!=|<=|>=|==|=|<|>)(?![=<>])(.*)", re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")  # What a shell's bytes become if they are not UTF-8.
+_DIGIT = re.compile(r"\d")
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -68,6 +71,12 @@ class _Operand:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         return is_number and self.number is not None and order(value, self.number)
 
+    def is_unlike(self, value: Any) -> bool:
+        """Whether a value has digits, but is not of this kind: "12 kg" for a number, or 44280 for a date."""
+        if type(value) not in (str, int, float) or not _DIGIT.search(str(value)):
+            return False
+        return not (self.bounds(operator.le, value) or self.bounds(operator.gt, value))
+
     def _holds_for_date(self, order: Callable[[Any, Any], bool], value: str) -> bool:
         moment = parse_date(value) if self.moment else None
         if moment is None or self.moment is None:
@@ -83,6 +92,8 @@ class Condition:
     values: tuple[str, ...]  # Any one of them will do.
 
     def __post_init__(self) -> None:
+        if _SURROGATE.search(str(self)):
+            raise InputError(f"The rule {str(self)!a} is not valid Unicode. Set the terminal to UTF-8.")
         for text, operand in zip(self.values, self._operands, strict=True):
             if self.operator in _ORDERS and operand.number is None and operand.moment is None:
                 raise InputError(
@@ -117,6 +128,15 @@ class Condition:
         except InputError as error:
             raise InputError(f'"{self}" cannot be tested: {error.problem}') from error
 
+    def judge(self, value: Any, unlike: list[Any]) -> bool:
+        """`holds_for`, noting a value that fails only because it cannot be compared."""
+        if self.holds_for(value):
+            return True
+        compares = self.operator in _ORDERS or (self.operator == "=" and any(o.moment for o in self._operands))
+        if compares and not unlike and all(operand.is_unlike(value) for operand in self._operands):
+            unlike.append(value)
+        return False
+
 
 def _members(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
@@ -144,11 +164,18 @@ class Policy:
 
     def admits(self, metadata: Iterable[Mapping[str, Any]]) -> list[bool]:
         """`objection(...) is None` for many documents, judging each distinct text only once."""
-        judges = [(c.value_in, c.holds_for, lru_cache(maxsize=None)(c.holds_for)) for c in self.conditions]
-        return [
+        unlike: dict[Condition, list[Any]] = {condition: [] for condition in self.conditions}
+        plain = [(c.value_in, partial(c.judge, unlike=unlike[c])) for c in self.conditions]
+        judges = [(find, judge, lru_cache(maxsize=None)(judge)) for find, judge in plain]
+        verdicts = [
             all((once if isinstance(value := find(fields), str) else judge)(value) for find, judge, once in judges)
             for fields in metadata
         ]
+        for condition, values in unlike.items():
+            for value in values:
+                problem = f'{condition} leaves out values that it cannot compare, such as "{value!s:.60}".'
+                warnings.warn(f"{problem} Write a number without its unit, and a date as 2024-01-31.", stacklevel=2)
+        return verdicts
 
     def check_fields(self, fields: Collection[str]) -> None:
         for condition in self.conditions:

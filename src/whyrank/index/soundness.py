@@ -43,6 +43,8 @@ def _check_tables(segment: Segment) -> None:
         _require(_are_strings(arrays[name], arrays[f"{name}_bounds"]), name)
     for name, limit in (("id_order", documents), ("posting_chunks", chunks), ("source_codes", len(segment.sources))):
         _require(not len(arrays[name]) or int(arrays[name].max()) < limit, name)
+    _require(documents and int(arrays["metadata_codes"].max()) < documents, "metadata_codes")
+    _require((arrays["chunk_starts"] <= arrays["chunk_ends"]).all(), "chunk_starts")
     _require(not postings or (segment.posting_counts.min() > 0 and segment.lengths.any()), "posting_counts")
 
 

@@ -44,11 +44,11 @@ class CellReader:
 
     def _number(self, row: Row, name: str) -> int | float | None:
         cell, column = row.cells[name], (row.sheet, name)
-        plain = parse_number(cell)
         comma = None
-        # Where cells are not parted by commas, a comma may be the decimal mark, and a point may group thousands.
-        if _EITHER_MARK.search(cell) and (plain is None or row.separator in (";", "\t", "|")):
-            comma = _agreed(self._habits.decimal_comma[column] or self._habits.table_decimal_comma)
+        # Between commas, a plain 1.234 is just that. Elsewhere the point may group thousands.
+        if _EITHER_MARK.search(cell) and (row.separator != "," or str(parse_number(cell)) != cell):
+            in_table = set() if row.sheet else self._habits.table_decimal_comma  # A sheet's numbers have no format.
+            comma = _agreed(self._habits.decimal_comma[column] or in_table)
         number = parse_amount(cell, decimal_comma=comma)
         if number is None or abs(number) > _LARGEST_INTEGER:
             return None

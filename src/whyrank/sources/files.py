@@ -108,13 +108,17 @@ def _is_gzipped(path: Path) -> bool:
     return path.name.lower().endswith(".gz")
 
 
-@contextmanager
-def decoding(path: Path, encoding: str) -> Iterator[None]:
-    """Report a failure to decode the file with its line and the remedy."""
+def check_encoding(encoding: str) -> None:
     try:
         "".encode(encoding)
     except (LookupError, ValueError) as error:
         raise InputError(f'unknown --encoding "{encoding}". Try utf-8, utf-16, cp1252 or gb18030.') from error
+
+
+@contextmanager
+def decoding(path: Path, encoding: str) -> Iterator[None]:
+    """Report a failure to decode the file with its line and the remedy."""
+    check_encoding(encoding)
     try:
         yield
     except UnicodeError as error:

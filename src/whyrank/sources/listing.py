@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from whyrank.errors import InputError
 from whyrank.sources import trec
-from whyrank.sources.files import read_head, suffix
+from whyrank.sources.files import check_encoding, read_head, suffix
 from whyrank.sources.ignores import Gitignores, compile_patterns, is_ignored, read_gitignore
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, has_reader
 from whyrank.sources.options import ReadOptions
@@ -40,6 +40,7 @@ class Listing(Struct):
 
 def list_files(source: Path, options: ReadOptions) -> Listing:
     """Each list is sorted by name."""
+    _check_options(options)
     try:
         if source.is_dir():
             return _Walk(source, options).run()
@@ -53,6 +54,18 @@ def list_files(source: Path, options: ReadOptions) -> Listing:
     if _printable(source.name) != source.name:
         raise InputError(_BAD_NAME, file=_printable(str(source)))
     return Listing([SourceFile(source, source.name, required=True)])
+
+
+def _check_options(options: ReadOptions) -> None:
+    """A mistyped flag is an error. Left to the readers, it would skip every file, and so empty an index."""
+    for text in (options.id_field, options.title_field, *options.text_field, *options.include, *options.exclude):
+        if text and _printable(text) != text:
+            raise InputError(f'"{_printable(text)}" is not valid Unicode. Set the terminal to UTF-8.')
+    check_encoding(options.encoding)
+    if options.images is not None:
+        from whyrank.vision.describe import parse_describer
+
+        parse_describer(options.images)
 
 
 class _Walk:

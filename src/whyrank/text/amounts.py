@@ -6,6 +6,7 @@ from whyrank.errors import InputError
 from whyrank.text.values import parse_number
 
 _LONGEST = 64
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９，．－％￥", "0123456789,.-%¥")
 _CURRENCY = r"(?:[$€£¥₹₽₩]\s?)?"
 _AMOUNT = re.compile(
     rf"{_CURRENCY}(?P<sign>[-−+]?){_CURRENCY}(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)"
@@ -46,10 +47,10 @@ def shows_decimal_comma(text: str) -> bool | None:
 
 def _readings(text: str) -> dict[bool, int | float]:
     """The value with a decimal point, under False, and with a decimal comma, under True, where each is possible."""
-    text = text.strip()
+    text = text.strip().translate(_FULL_WIDTH) if len(text) <= _LONGEST else ""
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
-    amount = _AMOUNT.fullmatch(text) if len(text) <= _LONGEST else None
+    amount = _AMOUNT.fullmatch(text)
     if amount is None:
         return {}
     sign = "-" if amount["sign"] in ("-", "−") else ""
