@@ -1,0 +1,58 @@
+import os
+
+import pytest
+
+from whyrank import Index
+from whyrank.sources.listing import list_files
+from whyrank.sources.options import ReadOptions
+
+TREC = "<DOC>\n<DOCNO>1</DOCNO>kiln</DOC>\n"
+
+
+def listed(folder, files, **options):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content, "utf-8", newline="")
+    return [file.name for file in list_files(folder, ReadOptions(**options)).files]
+
+
+def test_text_files_without_a_suffix_are_read_and_programs_are_not(tmp_path):
+    files = {"README": "kiln", "LICENSE.MIT": "kiln", "Makefile": "all: kiln", "program": "\x7fELF\0", "x.bin": "kiln"}
+    assert listed(tmp_path, files) == ["LICENSE.MIT", "Makefile", "README"]
+    with pytest.warns(UserWarning, match=r"2 \(program, x.bin\)"):
+        assert len(Index.build(tmp_path).search("kiln")) == 3
+
+
+def test_a_beir_folder_gives_only_its_corpus(tmp_path):
+    files = dict.fromkeys(["corpus.jsonl", "queries.jsonl", "evidence.jsonl", "qrels/test.tsv", "README.md"], "")
+    assert listed(tmp_path / "beir", files) == ["corpus.jsonl"]
+    assert listed(tmp_path, {"a.md": ""}) == ["a.md", "beir/corpus.jsonl"]
+
+
+def test_topics_qrels_and_runs_beside_trec_documents_are_not_documents(tmp_path):
+    labels = {"query-text.trec": "<top><num>1</num></top>", "qrels": "1 0 a 1", "bm25.txt": "1 Q0 a 1 2.5 tag"}
+    assert listed(tmp_path, {"la/la010189": TREC, "fr.txt": TREC, **labels}) == ["fr.txt", "la/la010189"]
+
+
+@pytest.mark.parametrize(
+    ("gitignore", "options", "names"),
+    [
+        ("", {}, "a.md b.txt docs/a.md docs/old/c.md"),
+        ("\ufeff/a.md\r\n# b.txt\r\n", {}, "b.txt docs/a.md docs/old/c.md"),
+        ("*.md\n!docs/a.md\n", {}, "b.txt docs/a.md"),
+        ("docs/\n!docs/a.md\n", {}, "a.md b.txt"),
+        ("\\\n!\nold\n", {}, "a.md b.txt docs/a.md"),
+        ("old/", {"include": ("*.md",)}, "a.md docs/a.md"),
+        ("", {"include": ("./docs/",), "exclude": ("old",)}, "docs/a.md"),
+        ("", {"include": ("docs/**/c.md", "*.txt")}, "b.txt docs/old/c.md"),
+    ],
+)
+def test_patterns_work_as_in_git(tmp_path, gitignore, options, names):
+    files = dict.fromkeys(["a.md", "b.txt", "docs/a.md", "docs/old/c.md", ".git/d.md", "~$a.docx", "whyrank.toml"], "")
+    assert listed(tmp_path, files | {".gitignore": gitignore}, **options) == names.split()
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_never_opened(tmp_path):
+    os.mkfifo(tmp_path / "pipe.txt")
+    assert list_files(tmp_path, ReadOptions()).others == ["pipe.txt"]
