@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.view import View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
-from whyrank.scoring.plain import WeightedPostings
+from whyrank.scoring.plain import PostingLists
 from whyrank.scoring.scorer import Q, Scorer, TermCounts
 from whyrank.scoring.weightings import Weighting, smoothed_idf
+
+_NONE = np.empty(0, np.uint8)
 
 
 class LocalView(View):
@@ -36,30 +39,35 @@ class LocalView(View):
         self.size = sum(map(len, lengths))
         self.total_length = sum(int(part.sum()) for part in lengths)
         self._scorers: dict[Weighting, Scorer] = {}
-        self._df = lru_cache(maxsize=100_000)(lambda term: len(self.postings(term)[0]))
+        self._df = lru_cache(maxsize=100_000)(lambda term: self.postings([term])[0][-1])
 
-    def postings(self, term: str) -> tuple[Integers, Integers]:
-        """The eligible chunks that hold a term, in ascending order, and its count in each."""
-        hashed = term_hash(term)
-        numbers, counts = [np.empty(0, np.int64)], [np.empty(0, np.uint8)]
-        for segment, base, mask in self._segments:
-            if found := segment.posting_range(term, hashed):
-                chunks, tfs = segment.posting_chunks[found].astype(np.int64), segment.posting_counts[found]
-                if mask is not None:
-                    eligible = mask[chunks]
-                    chunks, tfs = chunks[eligible], tfs[eligible]
-                chunks += base
-                numbers.append(chunks)
-                counts.append(tfs)
-        return np.concatenate(numbers), np.concatenate(counts)
+    def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers]:
+        """End to end, each term's eligible chunks in ascending order, and its counts there; first, the terms' bounds."""
+        chunks, counts, bases, sizes, bounds = [_NONE], [_NONE], [0], [0], [0]
+        for term in terms:
+            hashed, end = term_hash(term), bounds[-1]
+            for segment, base, _ in self._segments:
+                if found := segment.posting_range(term, hashed):
+                    chunks.append(segment.posting_chunks[found])
+                    counts.append(segment.posting_counts[found])
+                    bases.append(base)
+                    sizes.append(found.stop - found.start)
+                    end += sizes[-1]
+            bounds.append(end)
+        numbers, tfs = np.array(bases).repeat(sizes), np.concatenate(counts)
+        numbers += np.concatenate(chunks, dtype=np.int64, casting="unsafe")
+        if self.size == self.snapshot.slots:
+            return bounds, numbers, tfs
+        kept = np.flatnonzero(self._eligible.take(numbers))
+        return kept.searchsorted(bounds).tolist(), numbers.take(kept), tfs.take(kept)
 
-    def weighted_postings(self, term: str, weighting: Weighting) -> WeightedPostings:
-        numbers, counts = self.postings(term)
-        if not len(numbers):
-            return WeightedPostings(0.0, numbers, np.empty(0))
-        idf = weighting.idf(len(numbers), self.size)
-        weights = weighting.in_chunks(counts.astype(float), idf, self.lengths(numbers, weighting), self.average_length)
-        return WeightedPostings(idf, numbers, weights)
+    def weighted_postings(self, terms: Sequence[str], weighting: Weighting) -> PostingLists:
+        bounds, numbers, counts = self.postings(terms)
+        dfs = [end - start for start, end in pairwise(bounds)]
+        idfs = [weighting.idf(df, self.size) for df in dfs]
+        lengths = self.lengths(numbers, weighting)
+        weights = weighting.in_chunks(counts.astype(float), np.array(idfs).repeat(dfs), lengths, self.average_length)
+        return PostingLists(idfs, bounds, numbers, weights)
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
         return [self._df(term) for term in terms]
@@ -98,8 +106,7 @@ class LocalView(View):
     @cached_property
     def numbers(self) -> Integers:
         """The eligible chunks in order of document id and start, which no load order or history changes."""
-        masks = [np.ones(segment.chunks, bool) if mask is None else mask for segment, _, mask in self._segments]
-        eligible = np.flatnonzero(np.concatenate([np.empty(0, bool), *masks]))
+        eligible = np.flatnonzero(self._eligible)
         return eligible[np.argsort(self.snapshot.all_tie_ranks[eligible])]
 
     @cached_property
@@ -120,8 +127,13 @@ class LocalView(View):
             yield segment, np.diff(bounds)
 
     @cached_property
+    def _eligible(self) -> Flags:
+        masks = [np.ones(segment.chunks, bool) if mask is None else mask for segment, _, mask in self._segments]
+        return np.concatenate([np.empty(0, bool), *masks])
+
+    @cached_property
     def _lengths(self) -> Integers:
-        return np.concatenate([np.empty(0, np.uint8), *(segment.lengths for segment, _, _ in self._segments)])
+        return np.concatenate([_NONE, *(segment.lengths for segment, _, _ in self._segments)])
 
     @cached_property
     def _norms(self) -> Floats:
@@ -149,8 +161,8 @@ class _Corpus:
     def tie_ranks(self, numbers: Integers) -> Integers:
         return self._view.snapshot.tie_ranks(numbers)
 
-    def weighted_postings(self, term: str) -> WeightedPostings:
-        return self._view.weighted_postings(term, self._weighting)
+    def weighted_postings(self, terms: Sequence[str]) -> PostingLists:
+        return self._view.weighted_postings(terms, self._weighting)
 
 
 def _codes(part: Part) -> list[int]:

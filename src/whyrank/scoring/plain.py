@@ -1,6 +1,7 @@
 """The plain path: add up every posting with NumPy. The compiled path must agree with it bit for bit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +17,22 @@ class WeightedPostings(NamedTuple):
     weights: Floats
 
 
+class PostingLists(NamedTuple):
+    """Several terms' weighted postings, end to end. Term t's lie between `bounds[t]` and `bounds[t + 1]`."""
+
+    idfs: list[float]
+    bounds: list[int]
+    numbers: Integers
+    weights: Floats
+
+    def split(self) -> list[WeightedPostings]:
+        parts = (slice(start, end) for start, end in pairwise(self.bounds))
+        return [
+            WeightedPostings(idf, self.numbers[part], self.weights[part])
+            for idf, part in zip(self.idfs, parts, strict=True)
+        ]
+
+
 class Corpus(Protocol):
     """What both paths score."""
 
@@ -23,7 +40,7 @@ class Corpus(Protocol):
     terms: int  # At least the number of distinct terms.
     postings: int  # At least the number of postings.
 
-    def weighted_postings(self, term: str) -> WeightedPostings: ...
+    def weighted_postings(self, terms: Sequence[str]) -> PostingLists: ...
 
     def tie_ranks(self, numbers: Integers) -> Integers:
         """Numbers that put these chunks in order of document id and start."""

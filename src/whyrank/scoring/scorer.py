@@ -32,7 +32,7 @@ class Scorer:
 
     def scores(self, query: TermCounts) -> Floats:
         """Every chunk's score, by its number."""
-        postings = {term: self._corpus.weighted_postings(term) for term in query}
+        postings = dict(zip(query, self._corpus.weighted_postings(list(query)).split(), strict=True))
         known = {term: postings[term] for term in summing_order({t: len(p.numbers) for t, p in postings.items()})}
         weights = self._weighting.in_query([query[term] for term in known], [found.idf for found in known.values()])
         return add_up(zip(weights, known.values(), strict=True), self._corpus.slots)

@@ -65,8 +65,8 @@ class Weighting(ABC):
         """The weights of a query's known terms."""
 
     @abstractmethod
-    def in_chunks(self, tf: Floats, idf: float, lengths: Floats, average: float) -> Floats:
-        """One term's weight in each chunk that holds it."""
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
+        """The weight of each posting."""
 
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
         """What a reader needs beside N, tf and df to redo the arithmetic."""
@@ -99,7 +99,7 @@ class Bm25(Weighting):
     def in_query(self, counts: list[float], idfs: Sequence[float]) -> list[float]:
         return counts
 
-    def in_chunks(self, tf: Floats, idf: float, lengths: Floats, average: float) -> Floats:
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
         """
         >>> Bm25().in_chunks(tf=np.array([2.0]), idf=1.0, lengths=np.array([2.0]), average=2.0).round(6)
         array([1.375])
@@ -135,7 +135,7 @@ class TfIdf(Weighting):
         # fsum, since sum() and hypot() round differently from one Python version to the next.
         return math.sqrt(math.fsum([(count * idf) ** 2 for count, idf in zip(counts, idfs, strict=True)]))
 
-    def in_chunks(self, tf: Floats, idf: float, lengths: Floats, average: float) -> Floats:
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
         return tf * idf / lengths
 
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
@@ -156,7 +156,7 @@ class Keyword(Weighting):
     def in_query(self, counts: list[float], idfs: Sequence[float]) -> list[float]:
         return [1.0] * len(counts)
 
-    def in_chunks(self, tf: Floats, idf: float, lengths: Floats, average: float) -> Floats:
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
         return np.ones_like(tf)
 
     def working(self, query_weight: float, tf: int, idf: float, length: float, average: float) -> str:

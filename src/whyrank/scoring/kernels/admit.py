@@ -1,4 +1,4 @@
-"""Prepares a term for searching: its postings, bounds on its weights, and for a common term a bitmap."""
+"""Prepares a term for searching: bounds on its weights, and for a common term a bitmap."""
 
 import numpy as np
 
@@ -14,19 +14,17 @@ def _bound_weights(weights: Array, bounds: Array) -> None:
     greatest = 0.0
     for weight in weights:
         greatest = max(greatest, weight)
-    counts, least = np.zeros(_BINS + 1, np.int64), np.full(_BINS + 1, greatest)
+    counts = np.zeros(_BINS + 1, np.int32)
     scale = _BINS / greatest
     for weight in weights:
-        place = np.uint64(weight * scale)
-        counts[place] += 1
-        least[place] = min(least[place], weight)
+        counts[np.uint64(weight * scale)] += 1
     bounds[:] = 0.0
     bounds[0] = greatest
     reached, level = 0, 1
     for bin_ in range(_BINS, -1, -1):
         reached += counts[bin_]
         while level < LEVELS and reached >= 4 ** (level - 1):
-            bounds[level] = least[bin_]
+            bounds[level] = bin_ / scale * (1 - 1e-9)  # Lowered, so that rounding never lifts it past a weight.
             level += 1
 
 
@@ -41,12 +39,11 @@ def _draw_bitmap(numbers: Array, bitmap: Array) -> None:
 
 
 @kernel
-def admit(arena: tuple[Array, ...], place: int, new_numbers: Array, new_weights: Array) -> None:
-    """The term's extent is already set."""
+def admit(arena: tuple[Array, ...], first_place: int, end_place: int) -> None:
+    """These terms' postings and extents are already in the arena."""
     numbers, weights, extents, bounds, bitmaps = arena
-    first = extents[place, FIRST]
-    for posting in range(len(new_numbers)):
-        numbers[first + posting], weights[first + posting] = new_numbers[posting], new_weights[posting]
-    _bound_weights(new_weights, bounds[place])
-    if extents[place, BITMAP] >= 0:
-        _draw_bitmap(new_numbers, bitmaps[extents[place, BITMAP]])
+    for place in range(first_place, end_place):
+        first, end = extents[place, FIRST], extents[place, END]
+        _bound_weights(weights[first:end], bounds[place])
+        if extents[place, BITMAP] >= 0:
+            _draw_bitmap(numbers[first:end], bitmaps[extents[place, BITMAP]])
