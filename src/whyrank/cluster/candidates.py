@@ -18,7 +18,7 @@ from whyrank.errors import InputError
 from whyrank.index.view import View
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.scoring.plain import WeightedPostings, add_up, best
-from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting
+from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
 
 MAX_CLAUSES = 1000  # OpenSearch allows 1,024 in all.
 _FLOAT32_SLACK = 1 + 1e-6  # The cluster rounds a boost, a product and a sum, each by 6e-8 at most.
@@ -78,7 +78,7 @@ class _Cursor:
 class Search:
     def __init__(self, plan: Plan, counts: Mapping[str, float], dfs: Mapping[str, int], k: int) -> None:
         self._plan, self._k = plan, k
-        self._terms = [term for term in sorted(counts) if dfs[term]]
+        self._terms = summing_order({term: dfs[term] for term in counts})
         self._idfs = [plan.weighting.idf(dfs[term], plan.view.size) for term in self._terms]
         self._weights = plan.weighting.in_query([counts[term] for term in self._terms], self._idfs)
         boosts = [weight * idf for weight, idf in zip(self._weights, self._idfs, strict=True)]

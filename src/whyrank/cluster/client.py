@@ -36,7 +36,8 @@ class Client:
         self.address = address
         self._library = import_extra("opensearchpy", extra="opensearch")
         self._credentials = _credentials(address)
-        options = {"http_auth": self._credentials, "timeout": _TIMEOUT_SECONDS, "pool_maxsize": _CONNECTIONS}
+        options: dict[str, Any] = {"timeout": _TIMEOUT_SECONDS, "pool_maxsize": _CONNECTIONS}
+        options["http_auth"] = self._credentials
         if address.scheme == "https":
             options |= {"use_ssl": True, "verify_certs": True, "ca_certs": _authority()}
         self._nodes = [self._library.Urllib3HttpConnection(host, port, **options) for host, port in address.nodes]
@@ -139,7 +140,7 @@ class Client:
 def _reason(error: Any) -> str:
     if not isinstance(error, dict):
         return str(error)
-    cause = (error.get("root_cause") or [error.get("caused_by") or error])[0]
+    cause = (error.get("root_cause") or [error])[0]
     return str(cause.get("reason") or cause.get("type"))
 
 

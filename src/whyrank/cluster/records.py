@@ -79,7 +79,7 @@ class _Chunks:
     def __init__(self, view: LocalView, segment: Segment, base: int) -> None:
         order = np.argsort(segment.posting_chunks, kind="stable")
         owners, spellings = segment.posting_chunks[order], segment.terms.all()
-        terms = np.arange(len(spellings)).repeat(np.diff(segment.posting_bounds.astype(np.int64)))[order]
+        terms = segment.posting_bounds.astype(np.int64).searchsorted(order, side="right") - 1
         self._terms = np.array(spellings, object)[terms]
         self._features = np.array([layout.feature(term) for term in spellings], object)[terms]
         self._tfs = segment.posting_counts[order]

@@ -1,0 +1,156 @@
+"""Real nodes, started through scripts/cluster.py, and a proxy that can stand in front of one."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import uuid
+from contextlib import ExitStack, contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+import whyrank
+from whyrank.cluster import client
+from whyrank.cluster.address import parse_address
+from whyrank.cluster.publishing import Publisher
+from whyrank.index.policy import NO_POLICY
+from whyrank.retrieval.index import local_store
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Nodes:
+    def __init__(self, folder, prefix):
+        self.folder, self.prefix = folder, prefix
+
+    def script(self, *arguments):
+        command = [sys.executable, ROOT / "scripts/cluster.py", "--dir", self.folder, *arguments]
+        environment = os.environ | {"WHYRANK_OPENSEARCH_PREFIX": str(self.prefix)}
+        return subprocess.check_output(command, env=environment, text=True).split()
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def running_nodes():
+    if not importlib.util.find_spec("opensearchpy"):
+        unavailable("the opensearch extra is not installed")
+    # Not tmp_path: under root the nodes run as another user, who cannot enter it.
+    with tempfile.TemporaryDirectory(prefix="whyrank-nodes-") as scratch:
+        Path(scratch).chmod(0o755)
+        kept = ROOT / ".cluster/opensearch"
+        prefix = Path(os.environ.get("WHYRANK_OPENSEARCH_PREFIX") or (kept if kept.exists() else f"{scratch}/prefix"))
+        if not (prefix / "libexec/opensearch").exists() and not shutil.which("micromamba"):
+            unavailable("needs micromamba, or OpenSearch in $WHYRANK_OPENSEARCH_PREFIX")
+
+        @contextmanager
+        def running(count):
+            nodes = Nodes(Path(scratch) / uuid.uuid4().hex, prefix)
+            try:
+                nodes.urls = nodes.script("start", "--nodes", str(count), "--port", "0")
+                yield nodes
+            finally:
+                nodes.script("stop")
+
+        yield running
+
+
+@pytest.fixture(scope="session")
+def node(running_nodes):
+    """The URL of a cluster of one node."""
+    with running_nodes(1) as nodes:
+        yield nodes.urls[0]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_credentials():
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in (client.USER, client.PASSWORD, client.CA):
+            patch.delenv(variable, raising=False)
+        yield
+
+
+@pytest.fixture
+def name():
+    return f"test-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture(scope="session")
+def api(node):
+    return client.Client(parse_address(f"{node}/any")).request
+
+
+@pytest.fixture(scope="session")
+def publish():
+    def publish(index, url, **options):
+        Publisher(parse_address(url), **options).publish(local_store(index, "published").view(NO_POLICY))
+        return whyrank.Index.open(url)
+
+    return publish
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """Run the installed command."""
+
+    def run(*arguments, status=0):
+        command = [shutil.which("whyrank", path=Path(sys.executable).parent), *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+class Relay(BaseHTTPRequestHandler):
+    def relay(self):
+        self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        status, reply = self.server.handle(self)
+        content = json.dumps(reply).encode()
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_PUT = do_POST = do_DELETE = relay
+
+    def forward(self, body=None):
+        connection = HTTPConnection(self.server.node)
+        connection.request(self.command, self.path, body or self.body, {"content-type": self.headers["content-type"]})
+        response = connection.getresponse()
+        status, reply = response.status, json.load(response)
+        connection.close()
+        return status, reply
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def proxy(node, monkeypatch):
+    """`proxy(handle)` gives a URL. `handle(request)` returns a status and a reply, such as `request.forward()`."""
+    monkeypatch.setattr(client, "_PAUSES", (0.01,) * 5)
+    with ExitStack() as stack:
+
+        def start(handle, tls=None):
+            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Relay))
+            server.handle, server.node = handle, urlsplit(node).netloc
+            if tls:
+                server.socket = tls.wrap_socket(server.socket, server_side=True)
+            threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+            stack.callback(server.shutdown)
+            return f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+
+        yield start

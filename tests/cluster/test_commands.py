@@ -1,0 +1,75 @@
+"""Through the installed command."""
+
+import json
+
+import pytest
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture(scope="module")
+def scifact(public_data, node, installed, tmp_path_factory):
+    """SciFact has no metadata, so each abstract is given a year from its id."""
+    folder = tmp_path_factory.mktemp("scifact")
+    with (public_data / "scifact/corpus.jsonl").open() as lines:
+        rows = [row | {"year": 2000 + int(row["_id"]) % 25} for row in map(json.loads, lines)]
+    (folder / "corpus.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    installed("index", folder / "corpus.jsonl", "--out", folder / "index")
+    installed("publish", folder / "corpus.jsonl", f"{node}/scifact", "--shards", 3)
+    return folder / "index", f"{node}/scifact"
+
+
+@pytest.mark.parametrize("flags", [[], ["--where", "year>=2015"], ["--method", "tfidf"], ["--method", "keyword"]])
+def test_all_300_scifact_top_tens_over_three_shards_equal_the_local_ones(scifact, public_data, installed, flags):
+    labels = ["--queries", public_data / "scifact/queries.jsonl", "--qrels", public_data / "scifact/qrels/test.tsv"]
+    local, published = (json.loads(installed("eval", target, *labels, *flags, "--json").stdout) for target in scifact)
+    assert published["index_version"] == local["index_version"]
+    assert published["runs"][0]["cases"] == local["runs"][0]["cases"]
+    assert sum(bool(case["hits"]) for case in published["runs"][0]["cases"]) == 300
+
+
+def test_files_keep_their_chunk_ids_and_citations(node, name, installed, tmp_path):
+    notes, url = tmp_path / "notes", f"{node}/{name}"
+    notes.mkdir()
+    (notes / "kiln.md").write_text("# Kiln\n\nFire it slowly.\n\n## Cooling\n\nLet the kiln cool. Fire it slowly.\n")
+    installed("index", notes, "--out", tmp_path / "index", "--chunk", "sentence")
+    facts = json.loads(installed("publish", tmp_path / "index", url, "--json").stdout)
+    assert (facts["url"], facts["documents"], facts["replicas"]) == (url, 1, 0)
+    for command in (["search", "--context", 1], ["explain", "--doc", "kiln.md"]):
+        local, published = (
+            installed(*command, target, "fire", "--json").stdout for target in (tmp_path / "index", url)
+        )
+        assert published == local
+        assert "kiln.md#" in published
+    assert "publish it again" in installed("search", url, "fire", "--chunk", "document", status=2).stderr
+    (tmp_path / "empty").mkdir()
+    installed("publish", tmp_path / "empty", url, status=2)
+    assert "Fire" in installed("search", url, "fire").stdout
+
+
+@pytest.mark.parametrize("command", [["publish", ".", "URL"], ["search", "URL", "q"], ["eval", "URL"], ["info", "URL"]])
+def test_no_command_repeats_a_password_in_a_url(node, installed, command):
+    url = node.replace("://", "://ann:hunter2@") + "/notes"
+    done = installed(*(url if word == "URL" else word for word in command), status=2)
+    assert "WHYRANK_OPENSEARCH_PASSWORD" in done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
+
+
+def test_a_stopped_node_changes_nothing_with_a_replica_and_is_an_error_without(running_nodes, installed, tmp_path):
+    source = tmp_path / "rows.jsonl"
+    rows = ({"id": str(n), "text": f"kiln w{n % 7} " + "hot " * (n % 11), "odd": n % 2} for n in range(200))
+    source.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    searches = [["kiln w3", "-k", 50, "--json"], ["hot w1", "--where", "odd=1", "--json"]]
+    expected = [installed("search", source, *search).stdout for search in searches]
+    with running_nodes(2) as nodes:
+        both = "http://" + ",".join(url.removeprefix("http://") for url in nodes.urls)
+        installed("publish", source, f"{both}/copied", "--shards", 3, "--replicas", 1)
+        installed("publish", source, f"{both}/bare", "--shards", 3, "--replicas", 0)
+        assert installed("search", f"{both}/bare", *searches[0]).stdout == expected[0]
+        nodes.script("stop", "--node", "1")  # The worse one to lose: it is listed first, and manages the cluster.
+        assert [installed("search", f"{both}/copied", *search).stdout for search in searches] == expected
+        for search in searches:
+            done = installed("search", f"{both}/bare", *search, status=2)
+            assert "is unavailable, so no result would be exact" in done.stderr
+            assert not done.stdout
+        assert "cannot be reached" in installed("search", f"{nodes.urls[0]}/copied", "kiln", status=2).stderr

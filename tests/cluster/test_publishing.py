@@ -1,0 +1,123 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import whyrank
+from whyrank.cluster.address import parse_address
+from whyrank.cluster.client import Client, ClusterError
+from whyrank.errors import InputError
+
+pytestmark = pytest.mark.cluster
+
+
+def version(number):
+    return whyrank.Index.build([{"id": f"v{number}", "text": f"kiln {number}"}])
+
+
+def test_a_reader_keeps_its_version_until_it_refreshes(node, name, publish, api):
+    url = f"{node}/{name}"
+    reader = publish(version(1), url)
+    publish(version(2), url)
+    assert [hit.text for hit in reader.search("kiln")] == ["kiln 1"]
+    publish(version(3), url)
+    with pytest.raises(ClusterError, match="has been removed"):
+        reader.search("kiln")
+    assert [reader.refresh(), reader.refresh()] == [True, False]
+    assert reader.search("kiln").doc_ids == ["v3"]
+    assert len(api("GET", f"/{name}-*")) == 2
+
+
+def test_a_refused_item_fails_the_publish_and_leaves_the_previous_one_serving(node, name, publish, proxy, api):
+    def spoil(request):  # The node itself then refuses the item, under status 200.
+        return request.forward(request.body.replace(b'"number":0', b'"number":"none"'))
+
+    publish(version(1), f"{node}/{name}")
+    with pytest.raises(ClusterError, match=r"failed to parse field \[number\]"):
+        publish(version(2), f"{proxy(spoil)}/{name}")
+    assert whyrank.Index.open(f"{node}/{name}").search("kiln").doc_ids == ["v1"]
+    assert len(api("GET", f"/{name}-*")) == 1
+
+
+def test_records_that_were_acknowledged_but_lost_fail_the_publish(name, publish, proxy, api):
+    def lose(request):
+        if "_bulk" in request.path:
+            return 200, {"items": [{"index": {"status": 201}}] * (request.body.count(b"\n") // 2)}
+        return request.forward()
+
+    with pytest.raises(ClusterError, match="holds 0 of the 2 records"):
+        publish(version(1), f"{proxy(lose)}/{name}")
+    assert api("GET", f"/{name}*") == {}
+
+
+def test_the_next_publish_removes_what_a_broken_one_left(node, name, publish, proxy, api):
+    def drop(request):
+        return (502, {}) if request.command in ("POST", "DELETE") else request.forward()
+
+    with pytest.warns(UserWarning, match="may remain"), pytest.raises(ClusterError, match="cannot be reached"):
+        publish(version(1), f"{proxy(drop)}/{name}")
+    [left] = api("GET", f"/{name}-*")
+    publish(version(2), f"{node}/{name}")
+    assert left not in api("GET", f"/{name}-*")
+
+
+def test_a_switch_whose_reply_is_lost_stays_in_place(node, name, publish, proxy):
+    def drop(request):
+        answer = request.forward()
+        return (504, {}) if "_aliases" in request.path else answer
+
+    with pytest.raises(ClusterError):
+        publish(version(1), f"{proxy(drop)}/{name}")
+    assert whyrank.Index.open(f"{node}/{name}").search("kiln").doc_ids == ["v1"]
+
+
+def test_of_two_publishes_at_once_the_later_wins(node, name, publish, proxy, api):
+    def overtake(request):
+        if "_bulk" in request.path:
+            publish(version(2), f"{node}/{name}")
+        return request.forward()
+
+    with pytest.raises(ClusterError):
+        publish(version(1), f"{proxy(overtake)}/{name}")
+    assert whyrank.Index.open(f"{node}/{name}").search("kiln").doc_ids == ["v2"]
+    assert len(api("GET", f"/{name}-*")) == 1
+
+
+def test_indexes_and_aliases_of_others_are_left_alone(node, name, publish, api):
+    theirs = f"{name}-whyrank-0123456789ab"
+    api("PUT", f"/{theirs}", {"aliases": {f"{name}-alias": {}}})
+    api("PUT", f"/{name}-whyrank-bare")
+    for taken in (theirs, f"{name}-alias"):
+        with pytest.raises(InputError, match="whyrank did not publish"):
+            publish(version(1), f"{node}/{taken}")
+        with pytest.raises(InputError, match="not published by whyrank"):
+            whyrank.Index.open(f"{node}/{taken}")
+    publish(version(1), f"{node}/{name}")
+    assert list(api("GET", f"/{name}-alias")) == [theirs]
+    assert len(api("GET", f"/{name}-*")) == 3
+
+
+def test_mistakes_are_named(node, name, publish):
+    with pytest.raises(InputError, match="does not exist"):
+        whyrank.Index.open(f"{node}/{name}")
+    with pytest.raises(InputError, match="needs 2 data nodes"):
+        publish(version(1), f"{node}/{name}", replicas=1)
+
+
+def test_a_newer_format_is_neither_read_nor_replaced(node, name, publish, api):
+    publish(version(1), f"{node}/{name}")
+    api("PUT", f"/{name}/_settings", {"blocks.write": False})
+    api("PUT", f"/{name}/_mapping", {"_meta": {"whyrank": {"format": 99, "name": name}}})
+    with pytest.raises(ClusterError, match="format 99"):
+        whyrank.Index.open(f"{node}/{name}")
+    with pytest.raises(ClusterError, match="format 99"):
+        publish(version(2), f"{node}/{name}")
+
+
+def test_format_1_still_opens(node, name, api):
+    mappings, *lines = (Path(__file__).parents[1] / "fixtures/published-1.jsonl").read_bytes().splitlines(True)
+    api("PUT", f"/{name}", {"mappings": json.loads(mappings)})
+    records = [action + fields for action, fields in zip(lines[::2], lines[1::2], strict=True)]
+    Client(parse_address(f"{node}/{name}")).each(f"/{name}/_bulk?refresh=true", records, "items")
+    [hit] = whyrank.Index.open(f"{node}/{name}").search("kiln", where="visibility=public")
+    assert (hit.doc_id, hit.text, round(hit.score, 6)) == ("a", "kiln hot", 0.693147)
