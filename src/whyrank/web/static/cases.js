@@ -12,7 +12,7 @@ const [listLane, caseLane] = [newestOnly(byId("case-means")), newestOnly(byId("c
 
 let rows = null;
 let before = new Map(); // The last means, by the measure's name without its cutoff.
-let saves = 0;
+let edits = 0; // Counts the times that the cases may have changed.
 
 const setup = () => ({ method: specOf(state.method, state.tune), where: state.where, chunk: state.chunk, k: state.k, budget: state.budget });
 const passes = (row) => !state.show || row.outcome === state.show || row.causes.includes(state.show);
@@ -21,7 +21,7 @@ const family = (name) => name.split("@")[0];
 /** The open case: that of the URL, or else the first in the list. */
 function chosen() {
   if (state.ask) return { q: state.ask };
-  const id = state.case || rows?.find(passes)?.id;
+  const id = state.case || (rows?.find(passes) ?? rows?.[0])?.id;
   return id ? { case: id } : null;
 }
 
@@ -65,7 +65,7 @@ function loadCase(overview) {
   const [asked, settings] = [chosen(), setup()];
   const saved = (message) => {
     announce(message);
-    saves += 1;
+    edits += 1;
     update(asked.case ? asked : {}); // The case stays open even if the new label moves it out of the filter.
   };
   const hint = overview.labels_file
@@ -97,9 +97,12 @@ export function setUpCases(overview) {
   const measure = whenChanged(() => listLane((signal) => get("lab/cases", setup(), signal), showSummary, failed));
   const open = whenChanged(() => loadCase(overview));
   onChange(() => {
-    if (state.tab !== "cases") return;
-    measure(setup(), overview.index_version, saves);
+    if (state.tab !== "cases") {
+      edits += 1; // The file may be edited by hand meanwhile.
+      return;
+    }
+    measure(setup(), overview.index_version, edits);
     if (rows) showList();
-    open(setup(), overview.index_version, saves, chosen() ?? Boolean(rows));
+    open(setup(), overview.index_version, edits, chosen() ?? Boolean(rows));
   });
 }

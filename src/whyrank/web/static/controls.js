@@ -61,7 +61,7 @@ export function methodControl(overview, label, name, tuneName, none) {
 }
 
 export function policyControl(overview, id) {
-  const input = h("input", { list: id, placeholder: overview.rules[0] ?? "field=value", autocomplete: "off", "aria-label": "Add a rule" });
+  const input = h("input", { list: id, placeholder: "add field=value", size: 16, autocomplete: "off", "aria-label": "Add a rule" });
   const form = h("form", h("label", "Policy", input), h("datalist", { id }, overview.rules.map((value) => h("option", { value }))));
   const add = () => {
     const rule = input.value.trim();

@@ -27,11 +27,14 @@ export function h(selector, ...rest) {
 export const svg = (tag, attributes, ...children) =>
   furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Replace a node's children. The focus moves to the new element that has the `data-key` of the focused one. */
+/** Replace a node's children. A new element takes over the focus and scrolling of the old one with its `data-key`. */
 export function fill(node, ...children) {
   const key = node.contains(document.activeElement) && document.activeElement.dataset.key;
+  const scrolled = [...node.querySelectorAll(".scroll")].map((old) => [old.dataset.key, old.scrollLeft]);
+  const heir = (name) => node.querySelector(`[data-key="${CSS.escape(name)}"]`);
   node.replaceChildren(...present(children));
-  if (key) node.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  for (const [name, left] of scrolled) heir(name)?.scrollTo({ left });
+  if (key) heir(key)?.focus({ preventScroll: true });
 }
 
 /** A table that scrolls sideways on a narrow screen. The first cell of a row is its heading. */

@@ -6,14 +6,33 @@ const EXCERPT = 420;
 const LEAD = 80;
 const length = (text) => Array.from(text).length;
 
+const SHAPES = { gap: /\r?\n(?:[ \t]*\r?\n)+/g, heading: /^#{1,6} .*/gm };
+
+/** Blank lines and Markdown headings. They are only styled: the text stays whole, so that a selection has offsets. */
+function shapes(text) {
+  return Object.entries(SHAPES).flatMap(([name, pattern]) => {
+    let [units, points] = [0, 0];
+    return [...text.matchAll(pattern)].map((match) => {
+      points += length(text.slice(units, match.index));
+      units = match.index;
+      return [points, points + length(match[0]), name];
+    });
+  });
+}
+
 /** `text` begins at `start` of the document. `layers` maps a class to its spans, which may overlap others. */
 export function passage(docId, text, start, layers) {
   const points = Array.from(text);
-  const spans = Object.entries(layers).flatMap(([name, list]) => list.map(([from, to]) => [from - start, to - start, name]));
+  const marked = Object.entries(layers).flatMap(([name, list]) => list.map(([from, to]) => [from - start, to - start, name]));
+  const spans = [...marked, ...shapes(text)];
   const inside = spans.flatMap(([from, to]) => [from, to]).filter((at) => at > 0 && at < points.length);
   const cuts = [...new Set([0, ...inside, points.length])].sort((one, other) => one - other);
+  const waiting = spans.sort((one, other) => other[0] - one[0]);
+  let open = [];
   const pieces = cuts.slice(1).map((to, at) => {
-    const names = new Set(spans.filter((span) => span[0] <= cuts[at] && to <= span[1]).map((span) => span[2]));
+    while (waiting.length && waiting.at(-1)[0] <= cuts[at]) open.push(waiting.pop());
+    open = open.filter((span) => to <= span[1]);
+    const names = new Set(open.map((span) => span[2]));
     const piece = points.slice(cuts[at], to).join("");
     return names.size ? h([names.has("match") ? "mark" : "span", ...names].join("."), piece) : piece;
   });

@@ -13,7 +13,7 @@ function plane({ query, notices }) {
   const arrow = (vector, label, colour) => svg("g", { style: { color: colour } },
     line([0, 0], vector, { class: "arrow" }),
     svg("circle", { cx: at(vector)[0], cy: at(vector)[1], r: 4.5 }),
-    svg("text", { x: at(vector)[0] + 7, y: at(vector)[1] + 15, class: "name" }, label));
+    svg("text", { x: at(vector)[0], y: at(vector)[1] + (vector[1] > vector[0] * 0.7 ? -10 : 19), class: "name", "text-anchor": "middle" }, label));
   const steps = (count) => Array.from({ length: count + 1 }, (_, step) => step);
   const viewBox = `0 0 ${2 * MARGIN + UNIT * ACROSS} ${2 * MARGIN + UNIT * UP}`;
   return svg("svg", { viewBox, class: "plot", role: "img", "aria-label": "The query and the three notices as arrows in a plane" },
@@ -26,7 +26,7 @@ function plane({ query, notices }) {
 function scoresView({ question, query, notices, scores, best }) {
   const score = (name, place) => {
     const shown = fixed(name === "distance" ? -scores[name][place] : scores[name][place], 3);
-    return best[name].includes(place) ? badge(`best ${shown}`, notices[place].outdated ? "bad" : "good") : shown;
+    return best[name].includes(place) ? badge(`best ${shown}`, notices[place].outdated ? "bad" : "chosen") : shown;
   };
   const row = ({ text, outdated, vector }, place) =>
     [[`${LETTERS[place]}. ${text} `, h("span.quiet", `(${vector.join(", ")}) `), outdated && badge("outdated", "bad")], ...Object.keys(NAMES).map((name) => score(name, place))];

@@ -4,6 +4,7 @@ import { get, newestOnly } from "./api.js";
 import { causeBadge } from "./causes.js";
 import { suggestIds } from "./controls.js";
 import { badge, byId, fill, fixed, h, onSubmit, problem } from "./dom.js";
+import { passage } from "./passage.js";
 import { openReader } from "./reader.js";
 import { arithmetic } from "./score.js";
 import { onChange, state, update, whenChanged } from "./state.js";
@@ -19,7 +20,7 @@ function verdict(explanation) {
     h("p", h("code", method), " ", cause ? causeBadge(cause) : badge(`returned at rank ${rank}`, "good")),
     why && h("p", why),
     id && [
-      h("blockquote", { dir: "auto" }, points.slice(0, SHOWN_CHARACTERS).join(""), points.length > SHOWN_CHARACTERS && "…", " ",
+      h("blockquote.text", { dir: "auto" }, passage(docId, points.slice(0, SHOWN_CHARACTERS).join(""), 0, {}), points.length > SHOWN_CHARACTERS && "…", " ",
         h("button.link", { onclick: () => openReader(docId) }, "Read")),
       h("details", h("summary", `Its score, ${fixed(score)}`), arithmetic(explanation)),
     ]);

@@ -1,0 +1,158 @@
+"""Many clients of `whyrank serve` while its index changes: `python -m benchmarks.serving`.
+
+Every reply must equal that of a fresh build of the version that it names, and that version must be no older than the
+last commit that had finished when the request was sent. The exit status is 1 if any is wrong.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+import numpy as np
+
+from whyrank import Index
+
+POLICY = "seen=all"
+WORDS = 5000
+METHODS = ("bm25", "bm25", "bm25(k1=0.9,b=0.4)", "tfidf", "keyword")
+Documents = dict[str, dict[str, Any]]
+
+
+class Exchange(NamedTuple):
+    route: str
+    asked: dict[str, Any]
+    commits_before: int
+    status: int  # 0 if the connection failed.
+    body: bytes
+    seconds: float
+
+
+def words(random: np.random.Generator, count: int) -> str:
+    """Their frequencies fall off as in Zipf's law."""
+    return " ".join(f"w{rank}" for rank in (WORDS ** random.random(count)).astype(int))
+
+
+def document(random: np.random.Generator, number: int) -> dict[str, Any]:
+    fields = {"seen": "all" if random.random() < 0.8 else "staff", "year": int(random.integers(2020, 2026))}
+    return {"id": f"d{number}", "text": words(random, int(random.integers(20, 100))), **fields}
+
+
+def request(random: np.random.Generator, documents: int) -> tuple[str, dict[str, Any]]:
+    where = ["year>=2023"] if random.random() < 0.25 else []
+    asked = {"q": words(random, 3), "method": METHODS[random.integers(len(METHODS))], "where": where}
+    return (
+        ("explain", asked | {"doc": f"d{random.integers(documents)}"}) if random.random() < 0.2 else ("search", asked)
+    )
+
+
+@contextmanager
+def server(folder: Path) -> Iterator[str]:
+    command = [sys.executable, "-m", "whyrank", "serve", str(folder), "--port", "0", "--where", POLICY, "--json"]
+    environment = os.environ | {"WHYRANK_TOKEN": ""}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield urlsplit(json.loads("".join(process.stdout.readline() for _ in range(3)))["url"]).netloc
+        finally:
+            process.terminate()
+
+
+def client(address: str, seed: int, history: list[Documents], done: threading.Event) -> list[Exchange]:
+    random, exchanges = np.random.default_rng([1, seed]), []
+    with closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+        while not done.is_set():
+            route, asked = request(random, len(history[0]))
+            commits, started = len(history) - 1, time.perf_counter()
+            try:
+                connection.request("GET", f"/api/{route}?{urlencode(asked, doseq=True)}")
+                reply = connection.getresponse()
+                status, body = reply.status, reply.read()
+            except (OSError, http.client.HTTPException) as error:
+                return [*exchanges, Exchange(route, asked, commits, 0, repr(error).encode(), 0)]
+            exchanges.append(Exchange(route, asked, commits, status, body, time.perf_counter() - started))
+    return exchanges
+
+
+def commit(index: Index, documents: Documents, random: np.random.Generator, ids: int) -> Documents:
+    """Removes five documents, and adds or replaces twenty, some of which change sides of the policy."""
+    removed = random.choice(sorted(documents), 5, replace=False).tolist()
+    added = [document(random, number) for number in random.choice(ids, 20, replace=False).tolist()]
+    index.update(add=added, remove=removed)
+    return {key: kept for key, kept in documents.items() if key not in removed} | {new["id"]: new for new in added}
+
+
+def expected(fresh: Index, exchange: Exchange) -> Any:
+    asked = exchange.asked
+    options = {"method": asked["method"], "where": [POLICY, *asked["where"]]}
+    if exchange.route == "search":
+        return json.loads(msgspec.json.encode(fresh.search(asked["q"], **options).to_dict()))
+    return json.loads(msgspec.json.encode(fresh.explain(asked["q"], asked["doc"], **options)))
+
+
+def check(exchanges: list[Exchange], history: list[Documents]) -> dict[str, int]:
+    by_version = defaultdict(list)
+    for exchange in exchanges:
+        if exchange.status == 200:
+            by_version[json.loads(exchange.body)["index_version"]].append(exchange)
+    counts = {"errors": sum(each.status != 200 for each in exchanges), "wrong": 0, "stale": 0}
+    versions = len(by_version)
+    for commits, documents in reversed(list(enumerate(history))):
+        fresh = Index.build([each for each in documents.values() if each["seen"] == "all"])
+        for exchange in by_version.pop(fresh.info()["index_version"], []):
+            counts["wrong"] += json.loads(exchange.body) != expected(fresh, exchange)
+            counts["stale"] += commits < exchange.commits_before
+    counts["wrong"] += sum(map(len, by_version.values()))  # They name a version that never was.
+    return counts | {"versions": versions}
+
+
+def measure(*, documents: int, clients: int, commits: int, pause: float) -> dict[str, float]:
+    random, done = np.random.default_rng(0), threading.Event()
+    history = [{f"d{number}": document(random, number) for number in range(documents)}]
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary) / "index"
+        Index.build(history[0].values()).save(folder)
+        writer = Index.open(folder)
+        with server(folder) as address, ThreadPoolExecutor(clients) as pool:
+            started = time.perf_counter()
+            running = [pool.submit(client, address, seed, history, done) for seed in range(clients)]
+            try:
+                for _ in range(commits):
+                    time.sleep(pause)
+                    history.append(commit(writer, history[-1], random, documents + documents // 10))
+                time.sleep(pause)
+            finally:
+                done.set()
+            exchanges = [exchange for future in running for exchange in future.result()]
+            seconds = time.perf_counter() - started
+    median, slow = np.percentile([1000 * exchange.seconds for exchange in exchanges], [50, 99]).round().tolist()
+    timing = {"replies a second": round(len(exchanges) / seconds), "median ms": median, "99th percentile ms": slow}
+    return {"replies": len(exchanges), **check(exchanges, history), **timing}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--documents", type=int, default=2000)
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--commits", type=int, default=20)
+    parser.add_argument("--pause", type=float, default=1.0, help="seconds between commits")
+    figures = measure(**vars(parser.parse_args()))
+    for name, value in figures.items():
+        print(f"{name:<20}{value:>8,.0f}")
+    sys.exit(int(any(figures[name] for name in ("errors", "wrong", "stale")) or figures["versions"] < 2))
+
+
+if __name__ == "__main__":
+    main()
