@@ -106,6 +106,7 @@ def test_a_test_report_says_whether_settings_and_cases_still_match():
     assert matches() == matches("--method BM25(b=.75) -k 3") == matches("--method tfidf --method bm25") == (True, True)
     for flags in ("--method bm25(b=0.5)", "--chunk sentence", "--analyzer plain", "--title-weight 2", "--budget 99"):
         assert matches(flags) == (False, True)
+    assert "only for: bm25." in whyrank("compare notes --split test --method tfidf --method bm25")
     write_cases(spans=True)
     assert matches() == (True, True)
     write_cases(test_answer="short")

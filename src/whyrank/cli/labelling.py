@@ -37,6 +37,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.pass_context
 def label(
     context: click.Context,
+    /,
     target: str | None,
     queries: Path | None,
     cases: Path | None,

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -17,7 +18,7 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.saving import replacing, write_text
 from whyrank.index.folder import is_index
-from whyrank.retrieval.index import bind
+from whyrank.retrieval.index import Index, bind
 from whyrank.retrieval.specs import Spec
 from whyrank.workbench import tuning
 from whyrank.workbench.knobs import KNOBS, Knobs, Objective
@@ -55,7 +56,7 @@ def tune(target: str, method: str, out: Path | None, dry_run: bool, as_json: boo
     """
     file = None if dry_run else _settings_file(target, out)
     objective = _objective(_development_cases(target, given), given)
-    index = labels.open_labelled_target(target, given)
+    index = _saved_index(target, given)
     knobs = Knobs(index, method, given["where"], given["vary"])
     for line in OwnMethod(bind(index, method, given["where"])).warnings(objective.cases):
         warn(line)
@@ -74,6 +75,16 @@ def tune(target: str, method: str, out: Path | None, dry_run: bool, as_json: boo
         print_json(result)
     else:
         _print_result(result)
+
+
+def _saved_index(target: str, given: dict[str, Any]) -> Index:
+    """Only a saved index keeps a trained model from one setting to the next, so a source is saved for the while."""
+    index = labels.open_labelled_target(target, given)
+    if not Path(target).exists() or is_index(Path(target)):
+        return index
+    temporary = click.get_current_context().with_resource(TemporaryDirectory(ignore_cleanup_errors=True))
+    index.save(Path(temporary, "index"))
+    return Index.open(Path(temporary, "index"))
 
 
 def _settings_file(target: str, out: Path | None) -> Path | None:

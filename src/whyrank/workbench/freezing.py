@@ -16,8 +16,10 @@ from whyrank.retrieval.specs import parse_spec
 from whyrank.sources.files import read_text
 from whyrank.workbench.findings import Findings
 from whyrank.workbench.knobs import arguments_of
+from whyrank.workbench.measured import MeasuredRun
 from whyrank.workbench.own import OwnMethod
 from whyrank.workbench.reading import Reading
+from whyrank.workbench.retriever import some
 
 FILE = "whyrank.lock"
 FORMAT = 1
@@ -101,15 +103,17 @@ def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None
     """None without test cases. Of several runs, it speaks of the one that was frozen, or else of the first."""
     if not _tests(report.cases):
         return None
-    statuses = []
-    for run in report.runs:
-        own = run.retriever
-        settings = settings_of(own.method, run.reading) if isinstance(own, OwnMethod) else {"method": own.name}
-        status = frozen_status(lock_file, settings, report.cases)
-        if report.runs[1:] and status["settings_match"] is not None:
-            status["summary"] = f"Only for the run {run.label}: {status['summary']}"
-        statuses.append(status)
-    return max(statuses, key=lambda status: bool(status["settings_match"]))
+    statuses = {run.label: frozen_status(lock_file, _settings_of_run(run), report.cases) for run in report.runs}
+    status = max(statuses.values(), key=lambda status: bool(status["settings_match"]))
+    alike = [label for label, other in statuses.items() if other == status]
+    if len(alike) == len(statuses):
+        return status
+    return status | {"summary": f"{status['summary']} That holds only for: {some(alike)}."}
+
+
+def _settings_of_run(run: MeasuredRun) -> dict[str, Any]:
+    own = run.retriever
+    return settings_of(own.method, run.reading) if isinstance(own, OwnMethod) else {"method": own.name}
 
 
 def _tests(cases: Sequence[Case]) -> list[Case]:
