@@ -79,12 +79,11 @@ def _open(folder: Path, content: bytes, held: Version | None, thorough: bool) ->
 def _open_segment(file: Path, entry: SegmentEntry, thorough: bool) -> Segment:
     buffer = _map(file, entry)
     segment = Segment(buffer, checksum=entry.checksum, tables_checksum=entry.tables_checksum, file=file)
-    whole = thorough or entry.size < _CHECK_TEXT_BELOW
-    if whole:
+    if thorough or entry.size < _CHECK_TEXT_BELOW:
         _verify(file, buffer, entry.checksum)
     else:
         _verify(file, memoryview(buffer)[: segment.text_offset], entry.tables_checksum)
-    check_segment(segment, thorough=whole)
+    check_segment(segment, thorough=thorough)
     release(buffer)
     return segment
 

@@ -9,13 +9,14 @@ from whyrank.index.segment import Segment, damaged
 _BYTES = ("ids", "terms", "metadata", "sources", "text")
 _PER_DOCUMENT = ("id_order", "sizes", "fingerprints", "metadata_codes", "source_codes")
 _COUNTS = ("chunk_lengths", "posting_counts", "sizes")
+_FEW_POSTINGS = 20_000  # Checking so many takes well under a millisecond.
 
 
 def check_segment(segment: Segment, *, thorough: bool) -> None:
-    """Only `thorough` checks the order of the postings, and that they add up to the chunks' lengths."""
+    """Of a large segment, only `thorough` checks that the postings are in order and add up to the lengths."""
     try:
         _check_tables(segment)
-        if thorough:
+        if thorough or len(segment.posting_chunks) < _FEW_POSTINGS:
             _check_postings(segment)
     except (ValueError, LookupError) as error:
         raise damaged(segment.file, error) from error
@@ -50,7 +51,9 @@ def _check_tables(segment: Segment) -> None:
 
 def _check_postings(segment: Segment) -> None:
     chunks, bounds = segment.posting_chunks, segment.posting_bounds.astype(np.int64)
-    _require(np.isin(np.flatnonzero(chunks[1:] <= chunks[:-1]) + 1, bounds).all(), "posting_chunks")
+    starts_term = np.zeros(len(chunks) + 1, bool)
+    starts_term[bounds] = True
+    _require(starts_term[1:-1][chunks[1:] <= chunks[:-1]].all(), "posting_chunks")
     lengths = np.bincount(chunks.astype(np.int64), segment.posting_counts, segment.chunks)
     _require(np.array_equal(lengths, segment.lengths), "chunk_lengths")
 
