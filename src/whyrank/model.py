@@ -89,6 +89,10 @@ class Arithmetic(Struct, frozen=True):
     steps: tuple[str, ...] = ()  # The formula and what goes into it, a line each.
     statistics: dict[str, Any] = field(default_factory=dict)  # The same inputs, for programs.
 
+    def strongest(self, count: int = 5) -> list[TermScore]:
+        """The largest contributions, largest first."""
+        return sorted((term for term in self.terms if term.score), key=lambda term: -abs(term.score))[:count]
+
 
 class Explanation(Struct, frozen=True, kw_only=True):
     """Why a document has its score and, if it was not returned, why not."""

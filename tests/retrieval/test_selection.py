@@ -43,3 +43,10 @@ def test_context_stays_inside_the_document():
 def test_documents_count_once_however_many_chunks_they_have():
     method = bind(Index.build(["Kiln. " * 50, "A kiln is hot."], chunk="sentence"), "bm25")
     assert method.view.doc_ids(rank_documents(method, ["kiln"], 2)[0].numbers) == ["0", "1"]
+
+
+def test_collapse_joins_one_text_cut_at_different_places_but_not_a_sentence_and_its_page():
+    words = ["kiln", *(f"w{number}" for number in range(99))]
+    texts = [" ".join(words[:count]) for count in (20, 60, 100)]
+    hits = Index.build(texts).search("kiln", collapse=True)
+    assert [(hit.doc_id, [twin.id for twin in hit.twins]) for hit in hits] == [("0", []), ("1", ["2"])]

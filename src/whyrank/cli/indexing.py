@@ -12,6 +12,7 @@ from whyrank.cli.target import open_target
 from whyrank.cli.terminal import counted, print_json, say, warn
 from whyrank.errors import StorageError
 from whyrank.index.changes import Changes
+from whyrank.index.folder import is_index
 from whyrank.index.policy import NO_POLICY
 from whyrank.index.store import LocalStore
 
@@ -92,13 +93,16 @@ def _report(store: LocalStore, changes: Changes, folder: Path, as_json: bool) ->
 @flags.index_flags
 @flags.json_flag
 def info(target: str, as_json: bool, **given: Any) -> None:
-    """Show an index's size, version and settings."""
+    """Show an index's size, version, settings and sources."""
     facts = open_target(target, given).info()
+    if is_index(Path(target)):
+        facts["sources"] = list(LocalStore.open(Path(target)).source_record.roots)
     if as_json:
         print_json(facts)
         return
     for name, value in facts.items():
-        say(f"{name.replace('_', ' '):<18} {format(value, ',') if isinstance(value, int) else value or '-'}")
+        shown = ", ".join(value) if isinstance(value, list) else f"{value:,}" if isinstance(value, int) else value
+        say(f"{name.replace('_', ' '):<18} {shown or '-'}")
 
 
 @click.command()

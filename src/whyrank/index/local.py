@@ -42,7 +42,7 @@ class LocalView(View):
         self._df = lru_cache(maxsize=100_000)(lambda term: self.postings([term])[0][-1])
 
     def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers]:
-        """End to end, each term's eligible chunks in ascending order, and its counts there; first, the terms' bounds."""
+        """The terms' bounds, then end to end each term's eligible chunks, ascending, and its counts there."""
         chunks, counts, bases, sizes, bounds = [_NONE], [_NONE], [0], [0], [0]
         for term in terms:
             hashed, end = term_hash(term), bounds[-1]

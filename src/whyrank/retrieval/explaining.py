@@ -32,7 +32,7 @@ def source_fault(view: View, doc_id: str) -> Cause | None:
     return Cause("ineligible", objection) if objection else None
 
 
-def placing(method: Method, query: str, numbers: Collection[int], depth: int = 100) -> Placing | None:
+def _placing(method: Method, query: str, numbers: Collection[int], depth: int = 100) -> Placing | None:
     """The best placed of these chunks, however far down; None if none is a hit."""
     view = method.view
     if method.lexical and len(numbers) <= 200:  # Spares a search of the whole index for a chunk that is not in it.
@@ -52,15 +52,18 @@ def mismatch(method: Method, query: str, what: str = "It") -> Cause:
     return Cause("lexical_mismatch", evidence)
 
 
-def outranked(method: Method, query: str, placed: Placing, k: int) -> Cause:
-    scored = method.rank([query], k)[0]
-    rival = method.view.chunk(int(scored.numbers[-1]))
-    tie = " Ties go to the lower id." if scored.scores[-1] == placed.score else ""
+def outranked(placed: Placing, rank: int, rival: str, score: float | None) -> Cause:
+    """`rival` is the id of the last chunk that was returned."""
+    tie = " Ties go to the lower id." if score == placed.score else ""
     return Cause(
         "outranked",
-        f"It scored {placed.score:.6f} and came at rank {placed.rank}; "
-        f"rank {k} went to {rival.id} with {scored.scores[-1]:.6f}.{tie}",
+        f"It scored {placed.score:.6f} and came at rank {placed.rank}; rank {rank} went to {rival} with {score:.6f}.{tie}",
     )
+
+
+def _last_returned(method: Method, query: str, k: int) -> tuple[str, float]:
+    scored = method.rank([query], k)[0]
+    return method.view.chunk(int(scored.numbers[-1])).id, float(scored.scores[-1])
 
 
 def explain(method: Method, query: str, wanted: str | None, k: int) -> Explanation:
@@ -78,10 +81,10 @@ def explain(method: Method, query: str, wanted: str | None, k: int) -> Explanati
     fault, document = source_fault(view, doc_id), view.document(doc_id)
     if fault and (document is None or view.policy.objection(document.metadata)):
         return Explanation(**fields, doc_id=doc_id, cause=fault.name, why=fault.evidence)
-    placed = placing(method, query, numbers)
+    placed = _placing(method, query, numbers)
     if placed and placed.rank <= k:
         return _of_chunk(method, query, placed.number, fields | {"rank": placed.rank, "why": reason})
-    cause = fault or (outranked(method, query, placed, k) if placed else mismatch(method, query))
+    cause = fault or (outranked(placed, k, *_last_returned(method, query, k)) if placed else mismatch(method, query))
     fields |= {"cause": cause.name, "why": cause.evidence, "rank": placed.rank if placed else None}
     if not numbers:
         return Explanation(**fields, doc_id=doc_id)

@@ -15,7 +15,6 @@ from whyrank.text.matches import find_matches
 if TYPE_CHECKING:
     import pandas
 
-STRONGEST_TERMS = 5
 _FRAME_COLUMNS = {"qid": str, "query": str, "docno": str, "score": float, "rank": "int64", "text": str}  # PyTerrier's.
 _SHOWN_HITS, _SHOWN_CHARACTERS = 50, 400
 
@@ -89,8 +88,7 @@ class Hit:
     @property
     def terms(self) -> list[TermScore]:
         """The largest contributions to the score, largest first."""
-        terms = self._ranking._method.arithmetic(self._ranking.query, self._number).terms
-        return sorted((term for term in terms if term.score), key=lambda term: -abs(term.score))[:STRONGEST_TERMS]
+        return self._ranking._method.arithmetic(self._ranking.query, self._number).strongest()
 
     @property
     def twins(self) -> list[Chunk]:

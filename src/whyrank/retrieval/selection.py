@@ -11,6 +11,8 @@ from whyrank.text.words import count_words
 
 # The share of pairs of neighbouring tokens that near-duplicates have in common: one word changed in thirteen.
 _TWIN_OVERLAP = 0.7
+# One text in two formats is cut at different places. Then one chunk lies within another at most twice its length.
+_TWIN_CONTAINED = 0.9
 _DEEPEST_COLLAPSE = 20_000
 
 
@@ -73,7 +75,9 @@ def collapsed(method: Method, query: str, k: int) -> tuple[Scored, dict[int, lis
 def _alike(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> bool:
     shared = len(one & other)
     # Texts without a token, found by their titles, have only the pair of end marks, and are not alike.
-    return shared > 1 and shared >= _TWIN_OVERLAP * (len(one) + len(other) - shared)
+    overlapping = shared >= _TWIN_OVERLAP * (len(one) + len(other) - shared)
+    shorter, longer = sorted([len(one), len(other)])
+    return shared > 1 and (overlapping or (shared >= _TWIN_CONTAINED * shorter and 2 * shorter >= longer))
 
 
 def within_budget(view: View, scored: Scored, budget: int) -> Scored:

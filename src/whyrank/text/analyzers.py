@@ -1,6 +1,7 @@
 """Text to terms: fold it, cut it into tokens, and give each token its terms."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import chain, pairwise
@@ -188,4 +189,10 @@ def recipe_for(name: str) -> Recipe:
 def load_analyzer(recipe: Recipe) -> Analyzer:
     if recipe.stemmer_version and recipe.name not in Stemmer.algorithms():
         raise InputError(f'The installed PyStemmer has no "{recipe.name}" stemmer. Run: pip install -U PyStemmer')
+    if recipe.stemmer_version and recipe.stemmer_version.split(".")[:2] != Stemmer.version().split(".")[:2]:
+        warnings.warn(
+            f"This index was stemmed by Snowball {recipe.stemmer_version}, and {Stemmer.version()} is installed, so a "
+            f"few words may not match. To stem it again, run `whyrank index` with --analyzer {recipe.name}.",
+            stacklevel=1,
+        )
     return _FIXED[recipe.name][0](recipe) if recipe.name in _FIXED else Analyzer(recipe)

@@ -15,7 +15,6 @@ from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.results import measure_run
 from whyrank.model import Arithmetic, TermScore
-from whyrank.retrieval.ranking import STRONGEST_TERMS
 from whyrank.workbench.causes import CAUSES, Diagnosis, Miss
 from whyrank.workbench.reading import Reading
 from whyrank.workbench.retriever import Passage, Retrieved, Retriever
@@ -35,8 +34,7 @@ class ListedHit:
 
     @property
     def terms(self) -> list[TermScore]:
-        terms = [term for term in self.arithmetic.terms if term.score] if self.arithmetic else []
-        return sorted(terms, key=lambda term: -abs(term.score))[:STRONGEST_TERMS]
+        return self.arithmetic.strongest() if self.arithmetic else []
 
     def to_dict(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in ("rank", "id", "doc_id", "start", "end", "score", "grade")}

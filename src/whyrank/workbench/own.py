@@ -8,7 +8,7 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
 from whyrank.model import Chunk, Document
 from whyrank.retrieval.checks import checked_query
-from whyrank.retrieval.explaining import Cause, Placing, mismatch
+from whyrank.retrieval.explaining import Cause, Placing, mismatch, outranked
 from whyrank.retrieval.method import REASONS, Method
 from whyrank.retrieval.selection import collapsed, deeper
 from whyrank.scoring.arrays import Scored
@@ -117,13 +117,7 @@ class _Inquiry:
             reason = REASONS.get(method.reason(self._query, method.rank([self._query], 1)[0]) or "")
             return Cause("not_returned", reason or f"{method.spec} does not rank it at any depth.")
         place = min(self._k, len(self._retrieved.doc_ids)) - 1
-        rival, score = self._retrieved.passage(place), self._retrieved.scores[place]
-        tie = " Ties go to the lower id." if score == placed.score else ""
-        return Cause(
-            "outranked",
-            f"It scored {placed.score:.6f} and came at rank {placed.rank}; "
-            f"rank {place + 1} went to {rival.id} with {score:.6f}.{tie}",
-        )
+        return outranked(placed, place + 1, self._retrieved.passage(place).id, self._retrieved.scores[place])
 
     def _shares_a_term(self, wanted: Wanted, numbers: Sequence[int]) -> bool:
         view, terms = self._method.view, list(self._method.query_terms(self._query))
