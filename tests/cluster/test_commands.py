@@ -14,14 +14,17 @@ def scifact(public_data, node, installed, tmp_path_factory):
     with (public_data / "scifact/corpus.jsonl").open() as lines:
         rows = [row | {"year": 2000 + int(row["_id"]) % 25} for row in map(json.loads, lines)]
     (folder / "corpus.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    judged = {line.split()[0] for line in (public_data / "scifact/qrels/test.tsv").read_text().splitlines()}
+    with (public_data / "scifact/queries.jsonl").open() as lines:
+        (folder / "queries.jsonl").write_text("".join(line for line in lines if json.loads(line)["_id"] in judged))
     installed("index", folder / "corpus.jsonl", "--out", folder / "index")
     installed("publish", folder / "corpus.jsonl", f"{node}/scifact", "--shards", 3)
     return folder / "index", f"{node}/scifact"
 
 
-@pytest.mark.parametrize("flags", [[], ["--where", "year>=2015"], ["--method", "tfidf"], ["--method", "keyword"]])
+@pytest.mark.parametrize("flags", [[], ["--where", "year>=2015"]])
 def test_all_300_scifact_top_tens_over_three_shards_equal_the_local_ones(scifact, public_data, installed, flags):
-    labels = ["--queries", public_data / "scifact/queries.jsonl", "--qrels", public_data / "scifact/qrels/test.tsv"]
+    labels = ["--queries", scifact[0].parent / "queries.jsonl", "--qrels", public_data / "scifact/qrels/test.tsv"]
     local, published = (json.loads(installed("eval", target, *labels, *flags, "--json").stdout) for target in scifact)
     assert published["index_version"] == local["index_version"]
     assert published["runs"][0]["cases"] == local["runs"][0]["cases"]

@@ -64,7 +64,7 @@ def row_lengths(rows: Sequence[Row], weighting: Weighting) -> Floats:
 
 
 def first_page(k: int) -> int:
-    return min(WINDOW, k + 10 + k // 8)
+    return min(WINDOW, k + 5 + k // 8)
 
 
 @dataclass
@@ -91,7 +91,7 @@ class Search:
         self._exact = plan.field is None and len(self._cursors) == 1
         self._page = min(k, WINDOW) if self._exact else first_page(k)
         self.top = Scored(np.empty(0, np.int64), np.empty(0))
-        self.rows: dict[int, Row] = {}  # Of the chunks in `top`.
+        self.rows: dict[int, Row] = {}  # Of the chunks in `top`, in that order.
 
     def requests(self) -> list[dict[str, Any]]:
         """The next pages to fetch; none once `top` is final."""

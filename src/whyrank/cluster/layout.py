@@ -108,7 +108,8 @@ def values_id(place: int) -> str:
 def mappings(name: str, manifest: Manifest) -> dict[str, Any]:
     return {
         "_meta": {"whyrank": {"format": FORMAT, "name": name, "manifest": msgspec.json.encode(manifest).decode()}},
-        "_source": {"enabled": False},
+        # Replicas copy a finished index's files and replay nothing. A source kept for replay would treble the size.
+        "_source": {"enabled": False, "recovery_source_enabled": False},
         "dynamic": "strict",
         "properties": {
             **{field: {"type": "rank_features"} for field in WEIGHTED},

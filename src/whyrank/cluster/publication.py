@@ -56,7 +56,7 @@ class Publication:
         self.index, self.manifest = index, manifest
         self._client = client
         self.dfs = Memo(self._dfs, 200_000)
-        self.rows = Memo(self._rows, 5_000)
+        self.rows = Memo(self._rows, 10_000)
         self.doc_ids: Memo[int, str] = Memo(lambda numbers: [row.doc_id for row in self._rows(numbers)], 1_000_000)
         self.source_at = lru_cache(maxsize=64)(self._source_at)
         self.source_of = lru_cache(maxsize=64)(self._source_of)

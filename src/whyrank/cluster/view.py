@@ -20,6 +20,7 @@ from whyrank.text.chunkers.ids import chunk_id
 
 _MAX_CONDITIONS = 100
 _SLICE_QUERIES = 100
+_READ_HITS = 20  # Of a longer ranking, usually only the ids are read.
 _SLICE_HITS = 10_000  # Bounds the size of a reply.
 
 
@@ -102,7 +103,7 @@ class ClusterView(View):
                 search.take(list(islice(replies, len(bodies))))
             waiting = [search for search, _ in asked]
         for search in searches:  # Spares a request when the hits are read.
-            self._publication.rows.keep(search.rows)
+            self._publication.rows.keep(dict(islice(search.rows.items(), _READ_HITS)))
             self._publication.doc_ids.keep({number: row.doc_id for number, row in search.rows.items()})
         return [search.top for search in searches]
 
