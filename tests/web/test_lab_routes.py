@@ -7,9 +7,11 @@ import pytest
 from PIL import Image, ImageDraw
 
 from whyrank import Index, InputError
+from whyrank.index.policy import NO_POLICY
 from whyrank.workbench.confined import Confined
 from whyrank.workbench.lab import Lab
 from whyrank.workbench.lab_cases import Setup
+from whyrank.workbench.screens import ScreenedStore
 
 
 def test_causes_and_words_follow_chunking_and_budget(serve, notes, cases):
@@ -146,3 +148,11 @@ def test_a_picture_comes_with_its_mask_unless_excluded_or_changed(serve, tmp_pat
     assert client.get("/api/lab/picture?doc=blue.png").json() == {"error": 'No picture has the id "blue.png".'}
     draw("red.png", "green")
     assert "has moved or changed" in client.get("/api/lab/picture?doc=red.png").json()["error"]
+
+
+def test_a_store_that_is_not_local_is_searched_and_measured_but_not_trained(serve, notes, cases):
+    client = serve(Index(ScreenedStore(Index.build(notes)._store, NO_POLICY)), cases=cases, where="room=front")
+    assert client.get("/api/lab/overview").json()["chunks"] == 2
+    assert [hit["id"] for hit in client.get("/api/search?q=kiln").json()["hits"]] == ["glaze"]
+    assert [row["id"] for row in client.get("/api/lab/cases").json()["cases"]] == ["damp"]
+    assert "unavailable on a cluster" in client.get("/api/lab/learning").json()["error"]

@@ -10,7 +10,7 @@ PAIR = [{"id": "a", "text": "🔥 kiln hot", "seen": "all"}, {"id": "c", "text":
 
 def test_search_and_explain_give_the_documented_json(serve):
     client = serve(PAIR, analyzer="ascii")
-    found = client.get("/api/search?q=kiln+zebra&k=5&where=").json()
+    found = client.get("/api/search?q=kiln+zebra&k=&where=").json()
     (hit,) = found["hits"]
     assert (hit["score"], hit["matches"], found["unknown_terms"]) == (pytest.approx(math.log(2)), [[2, 6]], ["zebra"])
     explained = client.get("/api/explain?q=kiln&doc=c").json()

@@ -131,3 +131,12 @@ def test_cases_lose_their_labels_on_documents_that_cannot_be_seen():
     )
     shown = [case_to_dict(case) for case in confine([*OPEN, SECRET]).cases(cases)]
     assert shown == [{"id": "mixed", "query": "kiln", "relevant": {"a": 1}}]
+
+
+@pytest.mark.parametrize("chunk", ["auto", "document", "sentence"])
+def test_front_matter_does_not_name_an_excluded_successor(tmp_path, chunk):
+    (tmp_path / "old.md").write_text("---\nseen: all\nsuperseded_by: merger.md\n---\nKiln hot.\n")
+    (tmp_path / "merger.md").write_text("---\nseen: board\n---\nKiln sold.\n")
+    confined = Confined(Index.build(tmp_path, chunk=chunk), where="seen=all")
+    shown = str([confined.passage("old.md"), confined.search("kiln").to_dict(), confined.explain("kiln", "old.md")])
+    assert "Kiln hot." in shown and "merger" not in shown

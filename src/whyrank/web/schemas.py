@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import msgspec
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 from starlette.responses import Response
 
 from whyrank import limits
@@ -26,6 +26,11 @@ class Ranked(Strict):
     where: list[str] = Field(
         [], max_length=limits.SERVED_RULES, description="Rules such as year>=2020, added to the server's policy."
     )
+
+    @field_validator("k", "budget", mode="before", check_fields=False)
+    @classmethod
+    def _blank_is_absent(cls, value: object) -> object:
+        return None if value == "" else value
 
     @property
     def rules(self) -> list[str]:

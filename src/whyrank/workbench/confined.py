@@ -95,7 +95,9 @@ class Confined:
         """A chunk by its id, widened by `context` chunks on each side, or a whole document by its id."""
         view = self.view()
         if document := view.document(wanted):
-            return _passage(wanted, document, 0, len(document.text))
+            # Front matter may name an excluded successor. Its fields are in the metadata.
+            start = document.layout.body if self.policy and document.layout else 0
+            return _passage(wanted, document, start, len(document.text))
         numbers = view.chunks_of(wanted.rpartition("#")[0])
         for place, number in enumerate(numbers):
             if (chunk := view.chunk(number)).id == wanted:

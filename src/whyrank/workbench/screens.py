@@ -103,7 +103,8 @@ class ScreenedStore(Store):
             view = None  # Its message lists fields, some of which only excluded documents may have.
         # A field that only excluded documents have must fare as one that none has.
         if view is None or (policy and not view.size):
-            raise InputError(f"No document passes {' and '.join(whole.rules())}. Check the fields and values.")
+            rules = " and ".join(whole.rules())
+            raise InputError(f"No document passes {rules}, or the cluster cannot test that. Check fields and values.")
         return _ScreenedView(view, self._policy)
 
     def refresh(self) -> bool:

@@ -33,7 +33,7 @@ function tile({ name, mean, cases }) {
   return h("div.card.tile", { "data-measure": family(name) },
     h("span.quiet", words ? "Words read" : name),
     h("span", h("strong", shown(mean)), " ", moved && badge(`was ${shown(was)}`, mean > was !== words ? "good" : "warm")),
-    h("span.quiet", `mean of ${counted(cases, "case")}`));
+    h("span.quiet", `over ${counted(cases, "case")}`));
 }
 
 function showSummary(summary) {

@@ -34,7 +34,7 @@ export function hitCard(hit, context, { badges, tools, labelled = [], read } = {
       h("span.rank", hit.rank),
       h("h3", h("button.link", { onclick: open, title: "Read the whole document", "data-key": `read ${hit.id}`, dir: "auto" }, hit.title || hit.doc_id), badges),
       h("span.total", { title: "A score orders the hits of one search. It is no probability." }, fixed(hit.score))),
-    h("p.source", hit.title && !hit.citation.startsWith(hit.doc_id) && h("span", hit.doc_id), h("span", hit.citation), fields(hit)),
+    h("p.source", hit.title && !hit.citation.startsWith(hit.doc_id) && h("span", hit.doc_id), hit.citation !== (hit.title || hit.doc_id) && h("span", hit.citation), fields(hit)),
     successor && h("p.notice", `Outdated: superseded by ${successor}.`),
     kind === "picture" && picture(hit.doc_id, hit.text),
     excerpt(hit, { match: hit.matches, labelled }),

@@ -26,7 +26,7 @@ function plane({ query, notices }) {
 function scoresView({ question, query, notices, scores, best }) {
   const score = (name, place) => {
     const shown = fixed(name === "distance" ? -scores[name][place] : scores[name][place], 3);
-    return best[name].includes(place) ? badge(`best ${shown}`, notices[place].outdated ? "bad" : "chosen") : shown;
+    return best[name].includes(place) ? badge([h("span.unseen", "best "), shown], notices[place].outdated ? "bad" : "chosen") : shown;
   };
   const row = ({ text, outdated, vector }, place) =>
     [[`${LETTERS[place]}. ${text} `, h("span.quiet", `(${vector.join(", ")}) `), outdated && badge("outdated", "bad")], ...Object.keys(NAMES).map((name) => score(name, place))];
@@ -48,6 +48,6 @@ export function setUpSimilarities() {
   const [x, y] = [[2, ACROSS], [1, UP]].map(([value, max]) => h("input", { type: "range", min: 0, max, step: 0.1, value, oninput: load }));
   fill(byId("similarities"), picture, h("div.stack", scores,
     h("div.controls", h("label", "Query x", x), h("label", "Query y", y)),
-    h("p.quiet", "These vectors are chosen for the example. The dot product rewards length, the cosine sees only direction, and the least distance goes to the nearest point.")));
+    h("p.quiet", "Each column's best is marked. These vectors are chosen for the example. The dot product rewards length, the cosine sees only direction, and the least distance goes to the nearest point.")));
   load();
 }

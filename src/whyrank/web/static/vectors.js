@@ -30,7 +30,7 @@ export function vectorTables({ query, tokens, mean, chunks, ...rest }, overview)
       [h("strong", "Mean"), "", ...tint(mean)],
     ])),
     h("h3", "2. Each chunk has a mean too. Its products with the query's mean add up to its score."),
-    table("Products and ranks", ["Rank and chunk", ...numbered("c"), "", ...numbered("q").map((q) => `${q}×c${q.slice(1)}`), ...(hidden ? ["others"] : []), "Score"],
-      chunks.map((chunk) => [name(chunk), ...tintMean(chunk.mean), "", ...tintProducts(chunk.products), ...others(chunk), h("strong", fixed(chunk.score))])),
+    h("div.ranks", table("Products and ranks", ["Rank and chunk", ...numbered("c"), "", ...numbered("q").map((q) => `${q}×c${q.slice(1)}`), ...(hidden ? ["others"] : []), "Score"],
+      chunks.map((chunk) => [name(chunk), ...tintMean(chunk.mean), "", ...tintProducts(chunk.products), ...others(chunk), h("strong", fixed(chunk.score))]))),
   ];
 }
