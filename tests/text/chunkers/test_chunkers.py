@@ -172,11 +172,11 @@ def test_paragraphs_that_fit_are_not_cut():
 @pytest.mark.parametrize("separator", [" ", "\n", "\n\n"])
 def test_an_insertion_changes_only_the_passages_near_it(separator):
     lines = sentences(600)
-    before = chunks("passage", separator.join(lines))
+    before = chunks("passage:150", separator.join(lines))
     assert len(before) > 60
     assert min(map(count_words, before)) >= 50
     for position in range(0, 600, 75):
-        after = chunks("passage", separator.join([*lines[:position], *sentences(3, seed=1), *lines[position:]]))
+        after = chunks("passage:150", separator.join([*lines[:position], *sentences(3, seed=1), *lines[position:]]))
         assert len(set(before) - set(after)) <= 4
 
 

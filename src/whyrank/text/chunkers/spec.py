@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from whyrank.errors import InputError
 from whyrank.model import Document, Span
 
-PASSAGE_WORDS = 150
+PASSAGE_WORDS = 100  # The highest mean span recall in `benchmarks.chunking`; from 75 to 200 it is nearly flat.
 
 
 @dataclass(frozen=True)
