@@ -55,10 +55,8 @@ def mismatch(method: Method, query: str, what: str = "It") -> Cause:
 def outranked(placed: Placing, rank: int, rival: str, score: float | None) -> Cause:
     """`rival` is the id of the last chunk that was returned."""
     tie = " Ties go to the lower id." if score == placed.score else ""
-    return Cause(
-        "outranked",
-        f"It scored {placed.score:.6f} and came at rank {placed.rank}; rank {rank} went to {rival} with {score:.6f}.{tie}",
-    )
+    own = f"It scored {placed.score:.6f} and came at rank {placed.rank}"
+    return Cause("outranked", f"{own}; rank {rank} went to {rival} with {score:.6f}.{tie}")
 
 
 def _last_returned(method: Method, query: str, k: int) -> tuple[str, float]:
