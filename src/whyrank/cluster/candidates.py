@@ -24,6 +24,7 @@ MAX_CLAUSES = 1000  # OpenSearch allows 1,024 in all.
 _FLOAT32_SLACK = 1 + 1e-6  # The cluster rounds a boost, a product and a sum, each by 6e-8 at most.
 _LEAST_BOOST = 2.0**-20  # Keeps products within float32. Raising a boost only raises the bound.
 _ORDER = [{"_score": "desc"}, {"number": "asc"}]
+_NUMBERED = {"docvalue_fields": ["row", "number"]}
 
 
 def holding(term: str, field: str = "bm25", boost: float = 1.0) -> dict[str, Any]:
@@ -73,6 +74,7 @@ class _Cursor:
 
     query: dict[str, Any]
     after: list[Any] | None = None
+    unseen: float = 0.0  # No chunk beyond the pages so far scores more; 0 where there is none.
 
 
 class Search:
@@ -90,6 +92,8 @@ class Search:
         ]
         self._exact = plan.field is None and len(self._cursors) == 1
         self._page = min(k, WINDOW) if self._exact else first_page(k)
+        # Paging needs a total order. Most queries end on their first page, which comes faster without one.
+        self._ordered = self._exact
         self.top = Scored(np.empty(0, np.int64), np.empty(0))
         self.rows: dict[int, Row] = {}  # Of the chunks in `top`, in that order.
 
@@ -97,15 +101,18 @@ class Search:
         """The next pages to fetch; none once `top` is final."""
         if self._settled():
             return []
-        shared = {"size": self._page, "sort": _ORDER, **ROWS}
+        shared = {"size": self._page, **ROWS, **({"sort": _ORDER} if self._ordered else _NUMBERED)}
         return [{"query": c.query, **shared, **({"search_after": c.after} if c.after else {})} for c in self._cursors]
 
     def take(self, replies: Sequence[Any]) -> None:
         fresh: dict[int, Row] = {}
         for cursor, hits in zip(self._cursors, map(hits_of, replies), strict=True):
-            fresh.update({hit["sort"][1]: row_of(hit) for hit in hits if hit["sort"][1] not in self.rows})
-            cursor.after = hits[-1]["sort"] if len(hits) == self._page else None
-        self._cursors = [cursor for cursor in self._cursors if cursor.after]
+            places = [hit["sort"] if self._ordered else [hit["_score"], *hit["fields"]["number"]] for hit in hits]
+            fresh.update({n: row_of(hit) for (_, n), hit in zip(places, hits, strict=True) if n not in self.rows})
+            cursor.unseen = places[-1][0] if len(hits) == self._page else 0.0
+            cursor.after = places[-1] if self._ordered and cursor.unseen else None
+        self._cursors = [cursor for cursor in self._cursors if cursor.unseen]
+        self._ordered = True
         self._page = min(WINDOW, 4 * self._page)
         numbers = np.append(self.top.numbers, np.fromiter(fresh, np.int64))
         scores = np.append(self.top.scores, self._scores(list(fresh.values())))
@@ -121,7 +128,7 @@ class Search:
     def _settled(self) -> bool:
         if len(self.top.numbers) < self._k:
             return False
-        unseen = sum(cursor.after[0] for cursor in self._cursors if cursor.after)
+        unseen = sum(cursor.unseen for cursor in self._cursors)
         # Strictly below: an unseen chunk that ties might have the lower id.
         return self._exact or bool(unseen * self._scale * self._plan.excess * _FLOAT32_SLACK < self.top.scores[-1])
 

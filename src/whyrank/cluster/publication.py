@@ -25,6 +25,7 @@ _WANTED = (
     "aggregations",
     "hits.total",
     "hits.hits.sort",
+    "hits.hits._score",
     "hits.hits.fields",
 )
 _FILTER = ",".join(f"responses.{path}" for path in _WANTED)

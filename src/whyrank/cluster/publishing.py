@@ -19,7 +19,7 @@ from whyrank.errors import InputError
 from whyrank.index.local import LocalView
 
 _BULK_BYTES = 2_000_000
-_SHARD_CHUNKS = 20_000_000  # Of passages, some 20 to 30 GB: the size that OpenSearch advises for a shard.
+_SHARD_CHUNKS = 20_000_000  # About 14 GB of short passages, at the bytes that the benchmark measures.
 _STALLED_SECONDS = 60
 
 
