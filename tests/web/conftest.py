@@ -7,7 +7,7 @@ import pytest
 from whyrank import Index
 from whyrank.web.background import serving
 from whyrank.workbench.confined import Confined
-from whyrank.workbench.lab import Lab
+from whyrank.workbench.lab.session import Lab
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw
 from whyrank import Index, InputError
 from whyrank.index.policy import NO_POLICY
 from whyrank.workbench.confined import Confined
-from whyrank.workbench.lab import Lab
-from whyrank.workbench.lab_cases import Setup
+from whyrank.workbench.lab.cases import Setup
+from whyrank.workbench.lab.session import Lab
 from whyrank.workbench.screens import ScreenedStore
 
 
@@ -82,7 +82,7 @@ def learner(serve, notes, cases):
 
 
 def test_training_goes_by_25_stops_at_500_and_resets_to_the_same_vectors(learner, monkeypatch):
-    monkeypatch.setattr("whyrank.workbench.lab_learning._REST_SECONDS", 0)
+    monkeypatch.setattr("whyrank.workbench.lab.learning._REST_SECONDS", 0)
     initial = learner.parameters()
     assert learner.order("step")["updates"] == 25
     status, deadline = learner.order("train"), time.monotonic() + 60
@@ -98,7 +98,7 @@ def test_training_goes_by_25_stops_at_500_and_resets_to_the_same_vectors(learner
 
 
 def test_pause_stops_after_the_batch_under_way(learner, monkeypatch):
-    monkeypatch.setattr("whyrank.workbench.lab_learning._REST_SECONDS", 60)
+    monkeypatch.setattr("whyrank.workbench.lab.learning._REST_SECONDS", 60)
     assert learner.order("train")["running"]
     paused = learner.order("pause")
     assert (paused["running"], paused["updates"]) == (False, 25)

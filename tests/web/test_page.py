@@ -136,7 +136,7 @@ def test_a_span_dragged_with_the_mouse_and_a_grade_are_saved(page, visit, saved_
 
 
 def test_training_pauses_exports_and_resets(page, visit, notes, cases, monkeypatch):
-    monkeypatch.setattr("whyrank.workbench.lab_learning._REST_SECONDS", 60)
+    monkeypatch.setattr("whyrank.workbench.lab.learning._REST_SECONDS", 60)
     visit(notes, "tab=learn", cases=[*cases, {"id": "t", "query": "damp", "relevant": {"clay": 1}, "split": "train"}])
     expect(page.locator("#recall")).to_contain_text("development data")
     initial = page.locator("#vectors").text_content()

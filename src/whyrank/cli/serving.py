@@ -48,7 +48,7 @@ def serve(
     from whyrank.web.app import create_app
     from whyrank.web.server import TOKEN_VARIABLE, address_of, listen, run
     from whyrank.workbench.confined import Confined
-    from whyrank.workbench.lab import Lab
+    from whyrank.workbench.lab.session import Lab
 
     # The port is taken first, so that a refusal does not wait for a long build.
     listener, access = listen(host, port, os.environ.get(TOKEN_VARIABLE))

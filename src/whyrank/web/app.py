@@ -13,7 +13,7 @@ from whyrank.errors import InputError, WhyrankError
 from whyrank.web import lab_routes, search_routes
 from whyrank.web.guards import Access, Guard, refusal
 from whyrank.web.schemas import Refusal
-from whyrank.workbench.lab import Lab
+from whyrank.workbench.lab.session import Lab
 
 STATIC = Path(__file__).with_name("static")
 # Stated here, since the system's table may call a module text/plain, which a browser refuses to run.

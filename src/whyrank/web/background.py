@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from whyrank.web.app import create_app
 from whyrank.web.server import address_of, create_server, listen
-from whyrank.workbench.lab import Lab
+from whyrank.workbench.lab.session import Lab
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from starlette.responses import Response
 
 from whyrank.evaluation.spans import SpanLabel
 from whyrank.web.schemas import K, Ranked, Strict, reply
-from whyrank.workbench.lab import Lab
-from whyrank.workbench.lab_cases import Setup
-from whyrank.workbench.lab_pictures import picture_png
-from whyrank.workbench.lab_vectors import compare_similarities
+from whyrank.workbench.lab.cases import Setup
+from whyrank.workbench.lab.pictures import picture_png
+from whyrank.workbench.lab.session import Lab
+from whyrank.workbench.lab.vectors import compare_similarities
 
 Offset = Annotated[int, Field(ge=0)]
 Coordinate = Annotated[float, Query(ge=-100, le=100)]

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from whyrank.web import schemas
 from whyrank.web.schemas import reply
-from whyrank.workbench.lab import Lab
+from whyrank.workbench.lab.session import Lab
 
 
 def router(lab: Lab) -> APIRouter:

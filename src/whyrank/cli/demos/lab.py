@@ -25,8 +25,8 @@ def show(tour: Tour) -> None:
     for module in ("fastapi", "uvicorn"):
         import_extra(module, extra="web")
     from whyrank.web.background import serving
-    from whyrank.workbench.lab import Lab
-    from whyrank.workbench.lab_learning import BATCH, MOST_UPDATES
+    from whyrank.workbench.lab.learning import BATCH, MOST_UPDATES
+    from whyrank.workbench.lab.session import Lab
 
     index = Index.build("lab", analyzer="alphabetic", chunk="sentence", title_weight=0)
     lab = Lab(Confined(index), target="lab")

@@ -20,9 +20,9 @@ from whyrank.retrieval.method import REASONS
 from whyrank.retrieval.specs import parse_spec
 from whyrank.workbench.causes import CAUSES
 from whyrank.workbench.confined import Confined, tunable_numbers
-from whyrank.workbench.lab_casebook import Casebook
-from whyrank.workbench.lab_cases import CaseLab
-from whyrank.workbench.lab_learning import LearningLab
+from whyrank.workbench.lab.casebook import Casebook
+from whyrank.workbench.lab.cases import CaseLab
+from whyrank.workbench.lab.learning import LearningLab
 from whyrank.workbench.screens import SUCCESSOR
 
 _EXAMPLES = 6

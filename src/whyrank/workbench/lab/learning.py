@@ -14,8 +14,8 @@ from whyrank.retrieval.learned.trainer import RATE, Trainer
 from whyrank.retrieval.lexical import keyword
 from whyrank.retrieval.method import Method
 from whyrank.workbench.confined import Confined
-from whyrank.workbench.lab_casebook import Casebook
-from whyrank.workbench.lab_vectors import vector_tables
+from whyrank.workbench.lab.casebook import Casebook
+from whyrank.workbench.lab.vectors import vector_tables
 from whyrank.workbench.measured import MeasuredRun
 from whyrank.workbench.own import OwnMethod
 from whyrank.workbench.reading import Reading

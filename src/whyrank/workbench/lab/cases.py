@@ -16,7 +16,7 @@ from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.words import count_words
 from whyrank.workbench.confined import Confined
 from whyrank.workbench.experiment import evaluate
-from whyrank.workbench.lab_casebook import Casebook
+from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.measured import CaseResult
 from whyrank.workbench.report import Report
 

@@ -1,0 +1,1 @@
+"""What the web lab shows, free of HTTP."""
