@@ -29,6 +29,7 @@ _WANTED = (
     "hits.hits.fields",
 )
 _FILTER = ",".join(f"responses.{path}" for path in _WANTED)
+_KEPT_BUCKETS = 2000  # About a million terms.
 _AT_ONCE = 256  # Searches or records in one request.
 
 
@@ -56,7 +57,7 @@ class Publication:
     def __init__(self, client: Client, index: str, manifest: Manifest) -> None:
         self.index, self.manifest = index, manifest
         self._client = client
-        self.dfs = Memo(self._dfs, 200_000)
+        self._buckets: Memo[str, dict[str, int]] = Memo(lambda ids: self._packed(ids, dict[str, int]), _KEPT_BUCKETS)
         self.rows = Memo(self._rows, 10_000)
         self.doc_ids: Memo[int, str] = Memo(lambda numbers: [row.doc_id for row in self._rows(numbers)], 1_000_000)
         self.source_at = lru_cache(maxsize=64)(self._source_at)
@@ -75,6 +76,10 @@ class Publication:
             if reply["timed_out"] or shards["successful"] != shards["total"] or shards["failed"]:
                 raise self._client.incomplete(f"of {shards['total']} shards, not all answered in full")
         return replies
+
+    def dfs(self, terms: Sequence[str]) -> list[int]:
+        buckets = self._buckets.get([layout.terms_id(layout.bucket_of(term, self.manifest.buckets)) for term in terms])
+        return [bucket.get(term, 0) for term, bucket in zip(terms, buckets, strict=True)]
 
     def field_values(self, place: int) -> list[dict[str, Any]]:
         return self._packed([layout.values_id(place)], list[dict[str, Any]])[0]
@@ -100,12 +105,6 @@ class Publication:
                     raise self._lacks(f"the record {record['_id']}")
                 values.append(layout.unpack(record["fields"]["packed"][0], kind))
         return values
-
-    def _dfs(self, terms: list[str]) -> list[int]:
-        ids = [layout.terms_id(layout.bucket_of(term, self.manifest.buckets)) for term in terms]
-        distinct = list(dict.fromkeys(ids))
-        buckets = dict(zip(distinct, self._packed(distinct, dict[str, int]), strict=True))
-        return [buckets[bucket].get(term, 0) for term, bucket in zip(terms, ids, strict=True)]
 
     def _rows(self, numbers: list[int]) -> list[Row]:
         groups = ([str(n) for n in numbers[start : start + WINDOW]] for start in range(0, len(numbers), WINDOW))

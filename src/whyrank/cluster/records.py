@@ -17,7 +17,7 @@ from whyrank.index.segment import Segment
 from whyrank.index.snapshot import Part
 from whyrank.scoring.arrays import Floats, Integers
 
-_BUCKET_TERMS = 64  # A reader fetches a whole bucket to learn one df.
+_BUCKET_TERMS = 512  # A reader fetches a whole bucket to learn one df, and keeps it.
 
 
 class Records:

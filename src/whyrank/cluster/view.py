@@ -31,7 +31,7 @@ class ClusterView(View):
         self.policy, self.settings, self.version = policy, manifest.settings, manifest.version
         self.size, self.total_length = manifest.chunks, manifest.total_length
         self._filters: list[dict[str, Any]] = []
-        self._dfs = publication.dfs
+        self._dfs: Callable[[Sequence[str]], list[int]] = publication.dfs
         if policy and manifest.documents:
             if len(policy.conditions) > _MAX_CONDITIONS:
                 raise InputError(f"A cluster serves a policy of {_MAX_CONDITIONS} rules at most. Use fewer.")
@@ -39,10 +39,10 @@ class ClusterView(View):
             self._filters = [self._filter(condition) for condition in policy.conditions]
             [reply] = publication.search([self._counting() | {"aggs": {"length": {"sum": {"field": "length"}}}}])
             self.size, self.total_length = _count(reply), int(reply["aggregations"]["length"]["value"])
-            self._dfs = Memo(self._eligible_dfs, 100_000)
+            self._dfs = Memo(self._eligible_dfs, 100_000).get
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
-        return self._dfs.get(terms)
+        return self._dfs(terms)
 
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
         [row] = self._publication.rows.get([number])
@@ -125,7 +125,7 @@ class ClusterView(View):
         return {"query": {"bool": {"filter": [*self._filters, *filters]}}, "size": 0, "track_total_hits": True}
 
     def _eligible_dfs(self, terms: list[str]) -> list[int]:
-        known = [term for term, df in zip(terms, self._publication.dfs.get(terms), strict=True) if df]
+        known = [term for term, df in zip(terms, self._publication.dfs(terms), strict=True) if df]
         replies = self._publication.search([self._counting(holding(term)) for term in known])
         dfs = dict(zip(known, map(_count, replies), strict=True))
         return [dfs.get(term, 0) for term in terms]
