@@ -1,6 +1,9 @@
+import random
+
 import pytest
 
 from whyrank import Index
+from whyrank.retrieval import selection
 from whyrank.retrieval.index import bind
 from whyrank.retrieval.selection import rank_documents
 
@@ -50,3 +53,16 @@ def test_collapse_joins_one_text_cut_at_different_places_but_not_a_sentence_and_
     texts = [" ".join(words[:count]) for count in (20, 60, 100)]
     hits = Index.build(texts).search("kiln", collapse=True)
     assert [(hit.doc_id, [twin.id for twin in hit.twins]) for hit in hits] == [("0", []), ("1", ["2"])]
+
+
+def test_collapse_finds_the_twins_that_comparing_with_every_hit_finds(monkeypatch):
+    rng = random.Random(0)
+    pages = [[f"w{rng.randrange(12)}" for _ in range(40)] for _ in range(15)]
+    cuts = (rng.choice(pages)[rng.randrange(3) : rng.randint(3, 40)] for _ in range(300))
+    index = Index.build([" ".join(["kiln", *(word for word in cut if rng.random() > 0.03)]) for cut in cuts])
+    method = bind(index, "bm25")
+    fast, twins = selection.collapsed(method, "kiln w1", 60)
+    monkeypatch.setattr(selection, "_possible_twins", lambda pairs, holders: set().union(*holders.values()))
+    plain, plain_twins = selection.collapsed(method, "kiln w1", 60)
+    assert len(twins) > 10
+    assert (fast.numbers.tolist(), twins) == (plain.numbers.tolist(), plain_twins)

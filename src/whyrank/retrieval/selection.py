@@ -56,20 +56,31 @@ def collapsed(method: Method, query: str, k: int) -> tuple[Scored, dict[int, lis
     """The k best chunks that are not near-duplicates of a better one, and the twins of each."""
     view = method.view
     shown: dict[int, tuple[int, set[tuple[str, str]]]] = {}
+    holders: dict[tuple[str, str], list[int]] = {}  # The shown chunks that hold each pair.
     twins: dict[int, list[int]] = {}
     seen = 0
     for scored in deeper(method, query, 4 * k + 20, until=max(k, _DEEPEST_COLLAPSE)):
         for place, number in enumerate(scored.numbers[seen:].tolist(), seen):
             pairs = set(pairwise(["", *view.settings.analyzer.tokens(view.chunk(number).text), ""]))
-            original = next((other for other, (_, theirs) in shown.items() if _alike(pairs, theirs)), None)
+            candidates = sorted(_possible_twins(pairs, holders), key=lambda other: shown[other][0])
+            original = next((other for other in candidates if _alike(pairs, shown[other][1])), None)
             if original is not None:
                 twins.setdefault(original, []).append(number)
             elif len(shown) < k:
                 shown[number] = place, pairs
+                for pair in pairs:
+                    holders.setdefault(pair, []).append(number)
         seen = len(scored.numbers)
         if len(shown) == k:
             break
     return _at(scored, [place for place, _ in shown.values()]), twins
+
+
+def _possible_twins(pairs: set[tuple[str, str]], holders: dict[tuple[str, str], list[int]]) -> set[int]:
+    """A twin holds at least `least` of the pairs, so it is still found without the `least - 1` commonest."""
+    least = int(min(_TWIN_OVERLAP, _TWIN_CONTAINED / 2) * len(pairs))
+    held = sorted(filter(None, map(holders.get, pairs)), key=len, reverse=True)
+    return set().union(*held[max(least - 1, 0) :])
 
 
 def _alike(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> bool:
