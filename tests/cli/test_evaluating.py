@@ -132,3 +132,25 @@ def test_a_saved_run_gives_trec_evals_published_figures(public_data):
     published = {line.split()[0]: line.split()[2] for line in (folder / "out.test").read_text().splitlines()}
     (found,) = measures(f"eval --run {folder}/results.test --qrels {folder}/qrels.test --measure AP --measure P@5")
     assert [f"{value:.4f}" for value in found.values()] == [published["map"], published["P_5"]]
+
+
+@pytest.mark.parametrize("given", ["studio --queries queries.tsv", "--run saved.run"])
+def test_query_ids_that_a_spreadsheet_saved_as_numbers_still_meet(given):
+    Path("qrels.csv").write_text("qid,docid,rating\n1.0,b,1.0\n2.0,c,1.0\n")
+    Path("saved.run").write_text("1 Q0 a 1 2 x\n1 Q0 b 2 1 x\n")
+    assert measures(f"eval {given} --qrels qrels.csv --measure RR") == [{"RR": (1 / 2 + 0) / 2}]
+
+
+def test_queries_that_meet_their_labels_by_position_say_which_is_first():
+    Path("fragen.csv").write_text("Frage\nkiln\nzebra\n")
+    assert 'Query 1 is "Frage"' in whyrank("eval studio --queries fragen.csv --qrels qrels.txt").stderr
+    assert "numbered" not in whyrank("eval studio --queries queries.tsv --qrels qrels.txt").stderr
+
+
+@pytest.mark.parametrize("flag", ["--cases studio/ratings.csv", "--report studio/report.md"])
+def test_labels_and_reports_among_the_documents_give_a_warning(flag):
+    name = Path(flag.split()[1]).name
+    if name == "ratings.csv":
+        Path("studio", name).write_text("query,docid,rating\nkiln,a,1\n")
+    assert f"--exclude {name}" in whyrank(f"eval studio {flag}").stderr
+    assert "among the documents" not in whyrank(f"eval studio {flag} --exclude {name}").stderr

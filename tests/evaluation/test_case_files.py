@@ -57,6 +57,7 @@ def test_writing_says_what_it_changed(tmp_path):
         ('{"query": "q", "spans": [{"doc_id": "a", "start": 3, "end": 3}]}', "start < end"),
         ('{"query": "q", "spans": [{"any": []}]}', "alternatives"),
         ('{"query": "q", "format": 2}', "format 2"),
+        ('{"query": "q", "relevant": {"a": 1, "a": 0}}', '"a" stands twice'),
         ("[1]", "object"),
         ("{", "not JSON"),
     ],
@@ -100,3 +101,9 @@ def test_a_rewritten_table_keeps_its_separator(tmp_path):
     (tmp_path / "c.csv").write_text("query;docid;rating\nkiln;a;1\n")
     write_cases(tmp_path / "c.csv", read_cases(tmp_path / "c.csv"))
     assert (tmp_path / "c.csv").read_text() == "query;docid;rating\nkiln;a;1\n"
+
+
+def test_a_header_without_ratings_is_named_rather_than_the_row_below_it(tmp_path):
+    (tmp_path / "c.csv").write_text("query,docid,Ann,Bo\nkiln,a,1,2\n")
+    with pytest.raises(InputError, match=r"line 1: this row \(query, docid, Ann, Bo\)"):
+        read_cases(tmp_path / "c.csv")

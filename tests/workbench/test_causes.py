@@ -77,3 +77,36 @@ def test_a_collapsed_document_names_the_twin_that_hid_it():
 def test_a_rank_far_below_k_is_exact():
     crowd = [{"id": f"{number:04}", "text": "kiln"} for number in range(700)]
     assert "rank 700;" in misses({"relevant": {"0699": 1}}, documents=crowd)[0]["evidence"]
+
+
+def test_a_quote_in_front_matter_is_no_lexical_mismatch(tmp_path):
+    (tmp_path / "a.md").write_text("---\ntopic: kiln\n---\n\nThe kiln is hot.\n")
+    report = whyrank.evaluate(whyrank.Index.build(tmp_path), [{"query": "kiln", "spans": [span("topic", "a.md")]}])
+    [miss] = report.runs[0].cases[0].misses
+    assert miss.cause == "not_returned"
+    assert "outside every chunk" in miss.evidence
+
+
+@pytest.mark.parametrize(
+    ("case", "cause", "hint"),
+    [
+        ({"spans": [span("the kiln cools, overnight")]}, "stale_source", 'has "The kiln cools overnight"'),
+        ({"relevant": ["./long"]}, "missing_source", 'mean "long"'),
+    ],
+)
+def test_a_mistyped_label_is_shown_what_it_nearly_names(case, cause, hint):
+    [miss] = misses(case)
+    assert miss["cause"] == cause
+    assert hint in miss["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("cases", "warning"),
+    [
+        ([{"query": "kiln", "relevant": ["short"], "spans": [span("dawn")]}], "do not grade as relevant"),
+        ([{"query": "kiln", "relevant": ["short"]}, {"query": "Kiln", "relevant": ["long"]}], "the same question"),
+    ],
+)
+def test_labels_that_contradict_each_other_give_a_warning(cases, warning):
+    [line] = whyrank.evaluate(whyrank.Index.build(DOCUMENTS), cases).warnings
+    assert warning in line

@@ -68,7 +68,7 @@ def evaluate(
     report = _experiment(target, _methods(context, given), [k] if k else [], (), also, given)
     gates = baseline.gates(report, given["measure"], max_drop or 0.0) if baseline else []
     report = replace(report, gates=gates + minimum_gates(report, minimums))
-    _deliver(report, given)
+    _deliver(target, report, given)
     if not all(gate.passed for gate in report.gates):
         context.exit(FAILED_GATE)
 
@@ -86,7 +86,7 @@ def compare(
     """Evaluate each method, chunking and k, or saved runs, and test each against the first."""
     given["chunk"] = chunks[0] if chunks else None
     methods = with_plain_twin(_methods(context, given))
-    _deliver(_experiment(target, methods, k, chunks if chunks[1:] else (), (), given), given)
+    _deliver(target, _experiment(target, methods, k, chunks if chunks[1:] else (), (), given), given)
 
 
 def _methods(context: click.Context, given: dict[str, Any]) -> list[tuple[str | None, Contender]]:
@@ -127,13 +127,14 @@ def _experiment(
     return replace(report, frozen=status_of_report(lock_file(target, given), report))
 
 
-def _deliver(report: Report, given: dict[str, Any]) -> None:
+def _deliver(target: str | None, report: Report, given: dict[str, Any]) -> None:
     for line in report.warnings:
         warn(line)
     paths: Sequence[Path] = given["report"]
     for path in paths:
         report.save(path)
         note(f"Wrote {path}.")
+    labels.warn_if_indexed(target, given, paths)
     if not given["as_json"]:
         print_report(report, per_case=given["per_case"])
         return

@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from whyrank.cli import flags
 from whyrank.cli.judging import KEYS, judge
+from whyrank.cli.labels import warn_if_indexed
 from whyrank.cli.target import open_target
 from whyrank.cli.terminal import counted, note, print_json, say
 from whyrank.errors import InputError
@@ -72,6 +73,7 @@ def label(
     methods = [bind(index, spec, where) for spec in specs]
     copied = source if out and source and (cases or source.exists()) else None
     held = add_cases(file, _brought(copied, queries))
+    warn_if_indexed(target, given, [queries, source, file])
     if not held:
         raise InputError("holds no questions. Give some with --queries FILE, one a line.", file=file)
     waiting = [case for case in held if every or needs_labels(case)]

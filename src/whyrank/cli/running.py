@@ -39,9 +39,10 @@ def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool
     if queries and given["split"]:
         raise click.UsageError("--split chooses among the target's own cases. Leave it out beside --queries.")
     if queries:
-        texts = read_queries(queries, encoding=labels.encoding_of(given))
+        texts = read_queries(queries, encoding=labels.encoding_of(given), warn=warn)
     else:
         texts = {case.id: case.query for case in labels.named_cases(target, given)}
+    labels.warn_if_indexed(target, given, [queries])
     bound = bind(labels.open_labelled_target(target, given), method, given["where"])
     rankings = dict(zip(texts, _rankings(bound, [checked_query(text) for text in texts.values()], given), strict=True))
     for line in [*bound.warnings(), *write_run(out, rankings, tag=bound.spec, k=given["k"])]:

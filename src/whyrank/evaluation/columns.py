@@ -116,6 +116,7 @@ def _headerless_records(sample: list[tuple[int, Cells]], rest: Rows, columns: Co
     # A row of column names alone is a header that lacks a required column.
     fields = None if all(_key(cell) in known for cell in first if cell) else columns.headerless.get(extent(first))
     if fields is None:
+        line, first = next(row for row in sample if extent(row[1]) == extent(first))  # The header, if there is one.
         wanted = ", ".join(columns.names[name][0].replace(" ", "") for name in columns.required)
         raise InputError(
             f"this row ({', '.join(first)[:120]}) is no header or record that whyrank knows. Start the table with a "

@@ -7,7 +7,7 @@ from pathlib import Path
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, parse_grade
 from whyrank.evaluation.columns import DOC_ID, GRADE, QUERY_ID, Columns, first_lines, is_delimited, mostly, read_columns
-from whyrank.evaluation.results import require_shared_ids
+from whyrank.evaluation.results import require_shared_ids, spelt_like
 
 Qrels = Mapping[str, Mapping[str, int]]  # Grades by query id and document id.
 
@@ -46,6 +46,7 @@ def add_grade(grades: dict[str, int], doc_id: str, cell: str) -> None:
 def cases_from_qrels(qrels: Qrels, queries: Mapping[str, str] | None = None, *, split: str = "dev") -> list[Case]:
     """A query without judgements is unlabelled. A judged query without a text is kept, with an empty one."""
     queries = queries or {}
+    qrels = spelt_like(qrels, queries)
     require_shared_ids(qrels, queries, names=("qrels", "queries"))
     return [
         Case(query_id, queries.get(query_id, ""), qrels.get(query_id), split=split, from_qrels=True)

@@ -1,8 +1,10 @@
 """Queries by id: from JSON lines, tables, TREC topics, or plain text with one question a line."""
 
 import html
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import dropwhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,20 +15,25 @@ from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import parse_id
 from whyrank.evaluation.columns import QUERY, QUERY_ID, Columns, first_lines, mostly, read_columns
+from whyrank.evaluation.results import without_point
 from whyrank.sources import workbooks
 from whyrank.sources.files import read_lines, read_text, suffix
 
 Entry = tuple[int, object, object]  # A line number, an id (None if the file has none) and a text.
 
-COLUMNS = Columns({"id": QUERY_ID, "query": QUERY}, ("query",), {1: ("query",), 2: ("id", "query")})
+_ID = (*QUERY_ID, "number", "num", "no", "no.", "nr", "nr.")
+COLUMNS = Columns({"id": _ID, "query": QUERY}, ("query",), {1: ("query",), 2: ("id", "query")})
+LISTED = re.compile(r"\s*(\d+)(?:[.):,;]\s+|[:,;](?!\d))(.+)")
 TOPIC = re.compile(r"<top(?:ic)?(\s[^<>]*)?>", re.IGNORECASE)
 TOPIC_TAGS = "top|topics?|num|title|query|question|desc|description|narr|narrative|dom|smry|con|fac|def|head|subtopic"
 TOPIC_TAG = re.compile(rf"<(/?(?:{TOPIC_TAGS}))(?:\s[^<>]*)?>", re.IGNORECASE)
 TOPIC_LABEL = re.compile(r"^(?:number|topic|description)\s*:\s*", re.IGNORECASE)
 
 
-def read_queries(path: str | PathLike[str], *, encoding: str = "utf-8") -> dict[str, str]:
-    """Texts by id, in the file's order. Queries without ids are numbered from 1."""
+def read_queries(
+    path: str | PathLike[str], *, encoding: str = "utf-8", warn: Callable[[str], None] | None = None
+) -> dict[str, str]:
+    """Texts by id, in the file's order. Queries without ids are numbered from 1, which `warn` is told."""
     path = Path(path)
     queries: dict[str, str] = {}
     for line, given_id, text in _entries(path, encoding):
@@ -41,6 +48,9 @@ def read_queries(path: str | PathLike[str], *, encoding: str = "utf-8") -> dict[
         except InputError as error:
             raise InputError(error.problem, file=path, line=line) from None
         queries[query_id] = text.strip()
+        if warn and given_id is None and len(queries) == 1:
+            # A heading taken for a question would shift every label by one.
+            warn(f'{path} has no ids, so its questions are numbered in order. Query 1 is "{queries["1"][:60]}".')
     if not queries:
         raise InputError("holds no queries. Write one question a line, or use a table or JSON lines.", file=path)
     return queries
@@ -54,19 +64,59 @@ def _entries(path: Path, encoding: str) -> Iterator[Entry]:
         return _topic_entries(read_text(path, encoding=encoding))
     header = any(len(COLUMNS.places(re.split("[,;\t]", line))) > 1 for line in lines)
     if header or suffix(path) in (".csv", ".tsv", *workbooks.SUFFIXES) or mostly(lines, r"[^\t]+\t"):
-        records = read_columns(path, COLUMNS, encoding=encoding)
-        return ((line, cells.get("id"), cells["query"] or None) for line, cells in records)
-    return ((line, None, text) for line, text in read_lines(path, encoding=encoding))
+        return _table_entries(path, encoding)
+    return _line_entries(path, encoding)
+
+
+def _table_entries(path: Path, encoding: str) -> Iterator[Entry]:
+    records = list(read_columns(path, COLUMNS, encoding=encoding))
+    ids = [cells.get("id", "") for _, cells in records]
+    if ids[1:] and _is_header(ids[0], records[0][1]["query"], ids[1:]):
+        del records[0], ids[0]
+    pointed = all(without_point(key) != key for key in ids)  # Beside 1.1, the id 1.0 is meant.
+    for (line, cells), key in zip(records, ids, strict=True):
+        yield line, without_point(key) if pointed else cells.get("id"), cells["query"] or None
+
+
+def _is_header(key: str, text: str, below: list[str]) -> bool:
+    """Whether a first row holds column names that we do not know, such as `Nummer,Frage` above numbered rows."""
+    if not re.fullmatch(r"[^\d?]+", key + text) or len(text.split()) > 3 or not key:
+        return False
+    return "id" in COLUMNS.places([key, "query"]) or all(re.search(r"\d", other) for other in below)
+
+
+def _line_entries(path: Path, encoding: str) -> Iterator[Entry]:
+    """One question a line. If the lines are a numbered list, its numbers are the ids."""
+    lines = list(dropwhile(lambda row: row[1].startswith("# "), read_lines(path, encoding=encoding)))
+    if lines[1:] and lines[0][1].strip(": \r\n").lower() in ("query", "queries", "question", "questions"):
+        del lines[0]
+    listed = [(line, item[1], item[2]) for line, text in lines if (item := LISTED.match(text))]
+    if len({number for _, number, _ in listed}) == len(lines):
+        return iter(listed)
+    return ((line, None, text) for line, text in lines)
 
 
 def read_json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     for number, line in read_lines(path, encoding=encoding):
         try:
-            yield number, msgspec.json.decode(line)
+            record = msgspec.json.decode(line)
+            json.loads(line, object_pairs_hook=_refuse_repeats)
+        except InputError as error:
+            raise InputError(error.problem, file=path, line=number) from None
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(
                 f"this is not JSON ({error}). Write one whole object on each line.", file=path, line=number
             ) from None
+        yield number, record
+
+
+def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
+    """Decoders keep only the last value, which would silently drop a label."""
+    seen = set()
+    for key, _ in pairs:
+        if key in seen:
+            raise InputError(f'the key "{key}" stands twice in one object. Keep one.')
+        seen.add(key)
 
 
 def _json_entries(path: Path, encoding: str) -> Iterator[Entry]:

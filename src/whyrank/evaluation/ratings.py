@@ -23,7 +23,9 @@ Row = dict[str, str | int]
 REQUIRED = ("query", "docid", "rating")
 OPTIONAL = ("quote", "start", "end", "span", "alternative", "id", "split", "extra")
 COLUMNS = Columns(
-    {"query": QUERY, "docid": DOC_ID, "rating": GRADE} | {name: (name,) for name in OPTIONAL} | {"id": QUERY_ID},
+    {"query": QUERY, "docid": DOC_ID, "rating": GRADE}
+    | {name: (name,) for name in OPTIONAL}
+    | {"id": QUERY_ID, "quote": ("quote", "quotes", "quotation")},
     REQUIRED,
     keeps_others=True,
 )

@@ -1,15 +1,19 @@
 """A run measured against cases: a value for each case, and means with their denominators."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeVar
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure, Outcome, parse_measures
 from whyrank.evaluation.ranking import Ranking, Run
 from whyrank.evaluation.spans import TextOf
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +73,21 @@ def measure_run(
 
 def _no_text(doc_id: str) -> str | None:
     raise InputError("SpanRecall needs the documents' text to find its spans. Pass text_of.")
+
+
+def without_point(key: str) -> str:
+    """An id as it was before a spreadsheet or a data frame took it for a number.
+
+    >>> [without_point(key) for key in ("7.0", "7,00", "7.10", "v7.0")]
+    ['7', '7', '7.10', 'v7.0']
+    """
+    return whole[1] if (whole := re.fullmatch(r"(\d+)[.,]00?", key)) else key
+
+
+def spelt_like(by_query: Mapping[str, T], others: Mapping[str, object]) -> dict[str, T]:
+    """Query `1.0` and query `1` are one, where neither side has a partner of its own spelling."""
+    unmatched = {without_point(key): key for key in others if key not in by_query}
+    return {key if key in others else unmatched.pop(without_point(key), key): each for key, each in by_query.items()}
 
 
 def require_shared_ids(first: Mapping[str, object], second: Mapping[str, object], *, names: tuple[str, str]) -> None:

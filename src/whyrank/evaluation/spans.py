@@ -62,6 +62,17 @@ def locate(label: SpanLabel, text: str | None) -> Location:
     return Location(label, "found" if len(places) == 1 else "ambiguous", tuple(places))
 
 
+def respelt_quote(label: SpanLabel, text: str | None) -> str | None:
+    """The text that differs from a quote only in letter case and punctuation, as when the quote was typed.
+
+    >>> respelt_quote(SpanLabel("desk", "don't knock"), "Please: Don\u2019t knock.") == "Don\u2019t knock"
+    True
+    """
+    words = re.findall(r"\w+", label.quote or "")
+    found = re.search(r"\W+".join(words), text, re.IGNORECASE) if words and text else None
+    return found[0] if found else None
+
+
 def _offset_places(label: SpanLabel, text: str) -> list[Span]:
     if label.start is None or label.end is None or label.end > len(text):
         return []

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.evaluation.spans import Coverage, Requirement, SpanLabel, coverage, label_coverage, locate
+from whyrank.evaluation.results import without_point
+from whyrank.evaluation.spans import Coverage, Requirement, SpanLabel, coverage, label_coverage, locate, respelt_quote
 from whyrank.retrieval.explaining import Cause, source_fault
 from whyrank.text.words import count_words
 from whyrank.vision.attributes import misperceived
@@ -70,12 +71,13 @@ class Diagnosis:
         if covered is not Coverage.FULL:
             text = self._retriever.text_of(label.doc_id)
             wanted = Wanted(label.doc_id, locate(label, text).places)
-            quote = label.quote or (text or "")[label.start : label.end] or None
+            quote = label.quote or (text[label.start : label.end] if text and wanted.places else None)
             yield Miss(label.doc_id, *self._label_cause(label, wanted, covered, exists=text is not None), quote)
 
     def _label_cause(self, label: SpanLabel, wanted: Wanted, covered: Coverage, *, exists: bool) -> Cause:
         if exists and not wanted.places:
-            return Cause("stale_source", f"Its text no longer holds {described(label)}.")
+            hint = nearest_quote(label, self._retriever.text_of(label.doc_id))
+            return Cause("stale_source", f"Its text no longer holds {described(label)}.{hint}")
         if fault := self._fault(label.doc_id):
             return fault
         within_k = self._retrieved.passages(self._k)
@@ -97,7 +99,9 @@ class Diagnosis:
         if view is None:
             return None
         if fault := source_fault(view, doc_id):
-            return fault
+            plain = without_point(doc_id).replace("\\", "/").removeprefix("./")
+            misspelt = fault.name == "missing_source" and not source_fault(view, plain)
+            return Cause(fault.name, f'{fault.evidence} Did you mean "{plain}"?') if misspelt else fault
         document, truth = view.document(doc_id), true_attributes(self._case).get(doc_id)
         if document and truth and (wrong := misperceived(document.metadata, truth)):
             errors = "; ".join(f"its {name} was seen as {seen}, but is {true}" for name, (seen, true) in wrong.items())
@@ -128,6 +132,12 @@ def _distance(miss: Miss) -> int:
 
 def described(label: SpanLabel) -> str:
     return f'the quote "{label.quote}"' if label.quote else f"the span {label.start}–{label.end}"
+
+
+def nearest_quote(label: SpanLabel, text: str | None) -> str:
+    """A sentence to add to the evidence for a stale quote, or nothing."""
+    near = respelt_quote(label, text)
+    return f' Letter case and punctuation count: the text has "{near}".' if near else ""
 
 
 def true_attributes(case: Case) -> Mapping[str, Mapping[str, str]]:

@@ -1,6 +1,6 @@
 """What an experiment found, and its form as a dict. `report.py` adds the ways to show and save it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from whyrank.evaluation.spans import locate
 from whyrank.index.view import View
 from whyrank.workbench.answering.figures import answer_figures
 from whyrank.workbench.answering.grammar import GrammarName
-from whyrank.workbench.causes import described
+from whyrank.workbench.causes import described, nearest_quote
 from whyrank.workbench.measured import MeasuredRun
 from whyrank.workbench.own import OwnMethod
 from whyrank.workbench.retriever import some
@@ -106,9 +106,10 @@ class Findings:
         problems = []
         for case in self.cases if self.view else ():
             for label in case.labels:
-                found = locate(label, self.runs[0].retriever.text_of(label.doc_id))
+                found = locate(label, text := self.runs[0].retriever.text_of(label.doc_id))
                 if found.status == "stale":
                     evidence = f"{described(label)} is gone from {label.doc_id}, so it never counts as found."
+                    evidence += nearest_quote(label, text)
                 elif found.status == "ambiguous":
                     evidence = f"{described(label)} occurs {len(found.places)} times in {label.doc_id}; any counts."
                 else:
@@ -124,6 +125,7 @@ class Findings:
         textless = [case.id for case in self.cases if not case.query]
         if textless and len(textless) < len(self.cases):
             lines.append(f"Some judged queries are not in the queries file, and count as 0: {some(textless)}.")
+        lines += _doubtful_labels(self.cases)
         for kind in ("stale", "ambiguous"):
             if faults := [problem for problem in self.label_problems if problem.problem == kind]:
                 others = f" So too in: {some(fault.case for fault in faults[1:])}." if faults[1:] else ""
@@ -154,3 +156,20 @@ class Findings:
         names = {"run": contrast.run.label, "baseline": self.runs[0].label, "measure": self.columns[contrast.column]}
         fields = asdict(contrast.outcome).items()
         return names | {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
+
+
+def _doubtful_labels(cases: Sequence[Case]) -> Iterator[str]:
+    """Labels that are valid, and seldom what was meant."""
+    ungraded = [case.id for case in cases if any((case.relevant or {}).get(at.doc_id, 0) < 1 for at in case.labels)]
+    if ungraded:
+        yield f"Some cases need a span of a document that they do not grade as relevant: {some(ungraded)}."
+    first: dict[str, Case] = {}
+    for case in cases:
+        if case.answerable and not case.from_qrels:
+            other = first.setdefault(" ".join(case.query.casefold().split()), case)
+            if (other.relevant or {}).keys().isdisjoint(case.relevant or ()):
+                yield (
+                    f'Cases "{other.id}" and "{case.id}" ask the same question of different documents, and each '
+                    "counts the other's as wrong. If they are one case, merge them."
+                )
+                return

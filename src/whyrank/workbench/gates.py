@@ -96,9 +96,11 @@ def parse_minimum(text: str) -> tuple[str, float]:
     """
     >>> parse_minimum("P(rel=2)@5=0.4")
     ('P(rel=2)@5', 0.4)
+    >>> parse_minimum("AP>=0.4")
+    ('AP', 0.4)
     """
     name, _, value = text.rpartition("=")
-    least = parse_number(value)
+    name, least = name.rstrip("> "), parse_number(value)
     if not name or least is None:
         raise InputError(f'"{text}" is not MEASURE=NUMBER. Write, for example, nDCG@10=0.5.')
     if not parse_measure(name.partition("@")[0]).family.higher_is_better:

@@ -12,7 +12,7 @@ from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
-from whyrank.evaluation.results import require_shared_ids
+from whyrank.evaluation.results import require_shared_ids, spelt_like
 from whyrank.evaluation.runs import read_run
 from whyrank.evaluation.spans import SpanLabel, locate
 from whyrank.index.local import LocalView
@@ -82,6 +82,7 @@ class SavedRun(Outside):
 
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
         case_ids = dict.fromkeys(case.id for case in cases)
+        self._run = spelt_like(self._run, case_ids)
         require_shared_ids(case_ids, self._run, names=("labels", "run"))
         if others := [query_id for query_id in self._run if query_id not in case_ids]:
             self._notes.append(f"{self.name} has queries that are not among the cases, left out: {some(others)}.")

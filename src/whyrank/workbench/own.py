@@ -108,6 +108,8 @@ class _Inquiry:
         numbers: Sequence[int] = view.chunks_of(wanted.doc_id)
         if wanted.places:
             numbers = [n for n in numbers if wanted.touched_by((chunk := view.chunk(n)).start, chunk.end)]
+            if not numbers:
+                return Cause("not_returned", "It lies outside every chunk, as front matter does. Quote other text.")
         if method.lexical and not self._shares_a_term(wanted, numbers):
             return mismatch(method, self._query, "The required text" if wanted.places else "It")
         for original in (self._retrieved.twins[number] for number in numbers if number in self._retrieved.twins):

@@ -60,11 +60,11 @@ def setup(findings: Findings) -> list[str]:
 
 def _spelt(facts: Mapping[str, object]) -> str:
     """
-    >>> _spelt({"encoder": {"name": "mini", "prefix": ""}, "seed": 0})
+    >>> _spelt({"encoder": {"name": "mini", "prefix": "", "version": None}, "seed": 0})
     'encoder (name mini), seed 0'
     """
     values = {name: f"({_spelt(value)})" if isinstance(value, Mapping) else value for name, value in facts.items()}
-    return ", ".join(f"{name} {value}" for name, value in values.items() if value != "")
+    return ", ".join(f"{name} {value}" for name, value in values.items() if value not in ("", None))
 
 
 def averaging(findings: Findings) -> list[str]:
