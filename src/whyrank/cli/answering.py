@@ -38,7 +38,15 @@ def chosen_grammar(given: str | None, target: str) -> str | Path | None:
 def answer(
     target: str, question: str, grammar: str | None, method: str, where: list[str], as_json: bool, **given: Any
 ) -> None:
-    """Answer from a record's field, with its citation, or say why not."""
+    """Answer from a record's field, with its citation, or say why not.
+
+    A record is a row, or a file of `Name: value` lines, with a subject (or product, item, name, 产品), a status
+    (current or outdated; 现行 or 已过期) and perhaps a version. A grammar file gives other names and questions.
+
+    \b
+    whyrank answer kilns.csv "What is the price of the Cedar kiln?"
+    whyrank answer kilns.csv 雪松电窑的价格是多少
+    """
     if not (given["text_field"] or is_index(Path(target))):
         given["text_field"] = (EVERY_COLUMN,)
     chosen = chosen_grammar(grammar, target)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -185,3 +186,22 @@ def test_the_demos_hold_an_outdated_record_a_note_and_a_paraphrase(tmp_path, dem
     assert run("answer", tmp_path, paraphrase)["reason"] == "no_candidate"
     method = f"bm25(synonyms={tmp_path / 'synonyms.txt'})"
     assert run("answer", tmp_path, paraphrase, "--method", method)["answer"] == price
+
+
+@pytest.mark.parametrize(
+    ("question", "example"),
+    [("kiln price", "what is the {field} of {subject}"), ("电窑多少钱", "{subject}的{field}是多少")],
+)
+def test_a_question_outside_the_grammar_gets_an_example_in_its_language(question, example):
+    assert f'"{example}"' in ask([record(Price=1)], question).why
+
+
+def test_the_remedy_for_a_table_without_a_status_works(tmp_path):
+    (tmp_path / "a.csv").write_text("sku,price\nKiln,9\n")
+    remedies = re.findall(r"records\.\w+ = \[.*?\]", run("answer", tmp_path, PRICE)["why"])
+    (tmp_path / "whyrank-answers.toml").write_text("\n".join(remedies))
+    assert run("answer", tmp_path, PRICE)["answer"] == "9"
+
+
+def test_a_status_that_the_grammar_does_not_know_is_blamed_on_the_grammar():
+    assert "in stock, which the grammar does not list" in ask([record(status="in stock", Price=1)]).why

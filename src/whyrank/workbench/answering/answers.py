@@ -18,7 +18,8 @@ from whyrank.workbench.answering.entries import Entry
 from whyrank.workbench.answering.grammar import Grammar, GrammarName, Reading, load_grammar
 from whyrank.workbench.answering.paraphrases import resolved
 from whyrank.workbench.answering.records import Record
-from whyrank.workbench.answering.spelling import value_key
+from whyrank.workbench.answering.spelling import has_han, value_key
+from whyrank.workbench.answering.templates import simplest
 from whyrank.workbench.answering.verdicts import objection, verdict
 
 CANDIDATES = 5  # How many a trace keeps. The rule itself reads the whole ranking.
@@ -83,7 +84,7 @@ def answer_by(method: Method, question: str, grammar: Grammar) -> Answer:
     readings = resolved(worded, grammar, catalogue, method)
     facts = list(dict.fromkeys(fact for reading in readings for fact in _facts(reading, catalogue)))
     if not readings:
-        outcome = {"reason": "outside_grammar", "why": _outside(worded, grammar)}
+        outcome = {"reason": "outside_grammar", "why": _outside(question, worded, grammar)}
     elif not facts:
         outcome = {"reason": "no_candidate", "why": _lacking(readings, catalogue)}
     else:
@@ -147,16 +148,21 @@ def _citation(fact: Fact, method: Method) -> str:
     return cite(document, *fact.span) if document else fact.record.doc_id
 
 
-def _outside(worded: Sequence[Reading], grammar: Grammar) -> str:
+def _outside(question: str, worded: Sequence[Reading], grammar: Grammar) -> str:
     if worded:
         known = ", ".join(dict.fromkeys(grammar.fields.values()))
         return f'"{worded[0].field}" is not a field of the grammar {grammar.name}.' + (known and f" It has: {known}.")
-    return f"The question fits no pattern of the grammar {grammar.name}, such as: {grammar.examples[0]}"
+    alike = (template for template in grammar.examples if has_han(template) == has_han(question))
+    example = simplest(next(alike, grammar.examples[0]))
+    return f'The question fits no pattern of the grammar {grammar.name}. Ask as in "{example}", or add a pattern.'
 
 
 def _lacking(readings: Sequence[Reading], catalogue: Catalogue) -> str:
     if not catalogue:
-        return "No eligible document is a record, with a subject and a status. Each candidate's verdict says why."
+        return (
+            "No eligible document is a record, with a subject and a status. If yours name these otherwise, or have no "
+            'status, give a grammar file with lines such as records.subject = ["sku"] or records.status = [].'
+        )
     for reading in readings:
         if records := catalogue.get(reading.subject):
             objections = [f"{record.doc_id}: {objection(record, reading)}" for record in records]

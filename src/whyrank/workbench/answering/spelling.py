@@ -12,6 +12,10 @@ _SPACE_BY_HAN = re.compile(f"(?<=[{_HAN}]) | (?=[{_HAN}])")
 _VERSION = re.compile(r"(?:version ?|v\.? ?|第|版本)?(\d.*?)(?:\.0)*(?:版本?)?")
 
 
+def has_han(text: str) -> bool:
+    return re.search(f"[{_HAN}]", text) is not None
+
+
 def plain(text: str) -> str:
     """
     >>> plain(" Kiln  Ａ1 "), plain("青窑 A1")

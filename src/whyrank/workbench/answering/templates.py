@@ -34,6 +34,14 @@ def wordings(template: str) -> list[str]:
     return [plain("".join(chosen)) for chosen in product(*choices)]
 
 
+def simplest(template: str) -> str:
+    """
+    >>> simplest("(What|Who) is [the] {subject}'s {field}")
+    "what is {subject}'s {field}"
+    """
+    return wordings(_GROUP.sub(lambda group: "" if group[0].startswith("[") else group[0], template))[0]
+
+
 def bare(question: str) -> str:
     return plain(question).rstrip("?.!。 ")
 

@@ -18,7 +18,8 @@ def objection(record: Record, reading: Reading) -> str | None:
         return f"its version is {record.version or 'not given'}"
     if record.standing == "current" or (record.standing == "past" and reading.version):
         return None
-    return f"its status is {record.status}"
+    unlisted = ", which the grammar does not list as current" if record.standing == "other" else ""
+    return f"its status is {record.status}{unlisted}"
 
 
 def verdict(chunk: Chunk, readings: Sequence[Reading], passed: Sequence[Record], grammar: Grammar) -> str:
