@@ -51,3 +51,12 @@ def test_a_misspelt_filter_is_an_error(notes):
         WhyrankRetriever(index=index, filters={"open": "yes"})
     with pytest.raises(whyrank.InputError, match="filters"):
         WhyrankRetriever(index=index).invoke("kiln", filters={"open": "yes"})
+
+
+@pytest.mark.parametrize(
+    ("successor", "where", "shown"), [("b", "open=yes", "another document"), ("c", "open=yes", "c"), ("b", None, "b")]
+)
+def test_a_successor_is_named_only_if_it_is_eligible(notes, successor, where, shown):
+    notes[0]["superseded_by"] = successor
+    (found,) = WhyrankRetriever(index=whyrank.Index.build(notes), where=where).invoke("hot")
+    assert found.metadata["superseded_by"] == shown

@@ -75,3 +75,14 @@ def test_further_filters_only_narrow(retriever):
     assert ids(public.narrow(where="open=no")) == []
     assert ids(public.narrow(filters=filters(("year", ">", 2020)))) == ["c"]
     assert ids(public) == ["a", "c"]
+
+
+def test_an_excluded_successor_stays_out_of_the_prompt(notes, retriever):
+    notes[0]["superseded_by"] = "b"
+    (found,) = retriever(where="open=yes").retrieve("hot")
+    assert "superseded_by: another document" in found.node.get_content("llm")
+
+
+def test_a_path_in_place_of_an_index_is_refused(retriever):
+    with pytest.raises(whyrank.InputError, match="takes an Index, not str"):
+        type(retriever())("notes.index")

@@ -13,7 +13,7 @@ from langchain_core.runnables.config import run_in_executor
 from pydantic import ConfigDict, field_validator
 
 from whyrank.index.policy import Where
-from whyrank.integrations.passages import hit_metadata, narrowed
+from whyrank.integrations.passages import narrowed, retrieved
 from whyrank.retrieval.index import Index
 from whyrank.retrieval.ranking import Hit
 
@@ -48,8 +48,8 @@ class WhyrankRetriever(BaseRetriever):
         if unknown := others.keys() - {"verbose"}:
             raise InputError(f'The retriever has no argument "{min(unknown)}". It takes k, and where or filter.')
         rules = narrowed(self.where, where, filter)
-        hits = self.index.search(query, self.k if k is None else k, method=self.method, where=rules)
-        return list(map(_document, hits))
+        hits = retrieved(self.index, query, self.k if k is None else k, self.method, rules)
+        return [_document(hit, metadata) for hit, metadata in hits]
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **options: Any
@@ -58,6 +58,6 @@ class WhyrankRetriever(BaseRetriever):
         return await run_in_executor(None, search, query, run_manager=run_manager.get_sync(), **options)
 
 
-def _document(hit: Hit) -> Document:
+def _document(hit: Hit, metadata: dict[str, Any]) -> Document:
     own = {"score": hit.score, "doc_id": hit.doc_id, "start_index": hit.start}
-    return Document(id=hit.id, page_content=hit.text, metadata=hit_metadata(hit) | own)
+    return Document(id=hit.id, page_content=hit.text, metadata=metadata | own)

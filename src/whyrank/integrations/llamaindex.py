@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from typing import Any
 
 from whyrank.errors import InputError, import_extra
 
@@ -13,7 +14,7 @@ from llama_index.core.schema import NodeRelationship, NodeWithScore, QueryBundle
 from llama_index.core.vector_stores import FilterCondition, MetadataFilter, MetadataFilters
 
 from whyrank.index.policy import Condition, Where, parse_policy
-from whyrank.integrations.passages import as_rules, hit_metadata, narrowed
+from whyrank.integrations.passages import as_rules, narrowed, retrieved
 from whyrank.retrieval.checks import checked_count
 from whyrank.retrieval.index import Index
 from whyrank.retrieval.ranking import Hit
@@ -40,6 +41,8 @@ class WhyrankRetriever(BaseRetriever):
         filters: MetadataFilters | None = None,
         callback_manager: CallbackManager | None = None,
     ) -> None:
+        if not isinstance(index, Index):
+            raise InputError(f"The retriever takes an Index, not {type(index).__name__}. Use Index.build or .open.")
         super().__init__(callback_manager=callback_manager)
         self.similarity_top_k = checked_count("similarity_top_k", similarity_top_k)
         self._index, self._method = index, method
@@ -57,19 +60,19 @@ class WhyrankRetriever(BaseRetriever):
         )
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        hits = self._index.search(query_bundle.query_str, self.similarity_top_k, method=self._method, where=self._rules)
-        return [NodeWithScore(node=_node(hit), score=hit.score) for hit in hits]
+        hits = retrieved(self._index, query_bundle.query_str, self.similarity_top_k, self._method, self._rules)
+        return [NodeWithScore(node=_node(hit, metadata), score=hit.score) for hit, metadata in hits]
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         return await asyncio.to_thread(self._retrieve, query_bundle)
 
 
-def _node(hit: Hit) -> TextNode:
+def _node(hit: Hit, metadata: dict[str, Any]) -> TextNode:
     # Fusion knows a node by a hash of its text and metadata, so nothing there may depend on the query.
     return TextNode(
         id_=hit.id,
         text=hit.text,
-        metadata=hit_metadata(hit),
+        metadata=metadata,
         start_char_idx=hit.start,
         end_char_idx=hit.end,
         relationships={NodeRelationship.SOURCE: RelatedNodeInfo(node_id=hit.doc_id)},

@@ -1,4 +1,4 @@
-"""Stores in which the documents that a policy excludes do not exist. `Confined` is their one user."""
+"""Stores in which the documents that a policy excludes do not exist."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -31,7 +31,7 @@ def _narrowed(fixed: Policy, asked: Policy) -> Policy:
     return Policy(tuple(dict.fromkeys(fixed.conditions + asked.conditions)))
 
 
-def _discreet(document: Document, exists: Callable[[str], bool]) -> Document:
+def discreet(document: Document, exists: Callable[[str], bool]) -> Document:
     """A document names its successor only if that can be seen."""
 
     def named(successor: object) -> object:
@@ -46,11 +46,11 @@ def _discreet(document: Document, exists: Callable[[str], bool]) -> Document:
 class _DiscreetSnapshot(Snapshot):
     def document(self, doc_id: str) -> Document | None:
         document = super().document(doc_id)
-        return document and _discreet(document, self._holds)
+        return document and discreet(document, self._holds)
 
     def chunk(self, number: int) -> Chunk:
         chunk = super().chunk(number)
-        return msgspec.structs.replace(chunk, document=_discreet(chunk.document, self._holds))
+        return msgspec.structs.replace(chunk, document=discreet(chunk.document, self._holds))
 
     def _holds(self, doc_id: str) -> bool:
         return bool(self.locate([doc_id]))
@@ -139,11 +139,11 @@ class _ScreenedView(View):
 
     def chunk(self, number: int) -> Chunk:
         chunk = self._view.chunk(number)
-        return msgspec.structs.replace(chunk, document=_discreet(chunk.document, self._holds))
+        return msgspec.structs.replace(chunk, document=discreet(chunk.document, self._holds))
 
     def document(self, doc_id: str) -> Document | None:
         document = self._admitted(doc_id)
-        return document and _discreet(document, self._holds)
+        return document and discreet(document, self._holds)
 
     def chunks_of(self, doc_id: str) -> range:
         return self._view.chunks_of(doc_id) if self._holds(doc_id) else range(0)
