@@ -107,3 +107,9 @@ def test_the_images_demo_blames_perception_under_the_fixed_threshold(monkeypatch
     assert "perception" not in adaptive["runs"][0]["causes"]
     assert fixed["runs"][0]["causes"]["perception"] > 0
     assert {row["describer"] for row in steps[-1]["table"]} == {"fixed", "adaptive", "learned"}
+
+
+def test_the_chinese_pictures_are_found_by_their_phrases():
+    search, adaptive, _ = results_of("images-zh")
+    assert search["hits"][0]["text"] == "红色小圆形"
+    assert "perception" not in adaptive["runs"][0]["causes"]

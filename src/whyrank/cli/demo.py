@@ -23,6 +23,7 @@ DEMOS = {
     "answers": "Cited answers from fields, past an outdated record and a note that gives orders",
     "answers-zh": "The same in Chinese, with the han-bigram analyzer",
     "images": "Pictures found by their colour, size and shape (needs the `images` extra)",
+    "images-zh": "The same pictures in Chinese",
     "lab": "The JSON API, and the model that the web lab trains (needs the `web` extra)",
 }
 _FILES = Path(__file__).parent / "demos" / "files"

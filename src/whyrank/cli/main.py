@@ -37,6 +37,7 @@ COMMANDS = {
     "demo": "demo",
 }
 BAD_INPUT = 2
+CLOSED_PIPE = 141  # As a shell reports SIGPIPE. click would give 1, which here means a failed gate.
 
 
 class _Commands(click.Group):
@@ -49,13 +50,24 @@ class _Commands(click.Group):
         module = vars(import_module(f"whyrank.cli.{COMMANDS[cmd_name]}"))
         return next(value for value in module.values() if isinstance(value, click.Command) and value.name == cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Wraps the summaries, which click would cut short."""
+        commands = {name: self.get_command(ctx, name) for name in COMMANDS}
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in commands.items() if each])
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with progress.shown_by(terminal_bar), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_: warn(str(message))
                 return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # click ends quietly.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again on exit.
+            ctx.exit(CLOSED_PIPE)
+        except click.UsageError as error:
+            if "extra argument" in error.message:
+                error.message += ". Put quotation marks around a query, path or pattern that has spaces or a *."
+            raise
         except (WhyrankError, OSError) as error:
             warn(str(error), label="Error")
             ctx.exit(BAD_INPUT)
@@ -72,7 +84,7 @@ def cli() -> None:
 
 def main() -> None:
     # OpenBLAS starts its threads on import, which costs a one-off search a tenth of its time.
-    if sys.argv[1:2] in (["search"], ["explain"]):
+    if sys.argv[1:2] in (["search"], ["explain"], ["demo"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -29,7 +29,7 @@ class Row:
     success_at_1: float
 
 
-def compare_describers(*, seed: int = 2026, galleries: int = 10, updates: int = 800) -> list[Row]:
+def compare_describers(*, seed: int = 2026, galleries: int = 5, updates: int = 600) -> list[Row]:
     """A gallery holds one scene of each truth, and is searched with each truth's phrase.
 
     The encoder trains on plain and hard scenes of another seed.
