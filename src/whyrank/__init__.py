@@ -27,9 +27,9 @@ __all__ = [
     "StorageError",
     "WhyrankError",
     "answer",
-    "to_pandas",
     "compare",
     "evaluate",
+    "to_pandas",
     "train",
 ]
 

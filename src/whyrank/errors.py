@@ -17,7 +17,7 @@ class InputError(WhyrankError, ValueError):
     """
 
     def __init__(self, problem: str, *, file: str | PathLike[str] | None = None, line: int | None = None) -> None:
-        place = ", ".join(filter(None, [file and str(file), line and f"line {line}"]))
+        place = ", ".join(filter(None, [str(file or ""), f"line {line}" if line else ""]))
         super().__init__(f"{place}: {problem}" if place else problem)
         self.problem = problem
         self.file = file

@@ -195,3 +195,35 @@ def test_a_first_evaluation_needs_no_compiler_and_no_network():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help(command):
     assert command in run(command, "--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["index", "", "--out", "saved"], "the path is empty"),
+        (["search", "", "kiln"], "the path is empty"),
+        (["search", "notes", "kiln", "hot"], "quotation marks"),
+        (["search", "notes", "kiln", "-k", "ten"], "a whole number from 1 to 1,000,000, not 'ten'"),
+    ],
+)
+def test_a_slip_on_the_command_line_is_explained(arguments, message):
+    assert message in run(*arguments, status=2).stderr
+
+
+def test_no_word_is_blamed_when_the_policy_leaves_nothing():
+    result = run("search", "notes", "kiln", "--where", "public=maybe")
+    assert "The policy leaves no document" in result.stdout
+    assert result.stderr == ""
+
+
+def test_a_closed_pipe_is_quiet_and_is_no_failed_gate():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "whyrank", "search", "notes", "kiln"]
+    with os.fdopen(writer) as pipe:
+        result = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_help_cuts_no_summary_short():
+    assert not [line for line in run("--help").stdout.splitlines()[1:] if line.endswith("...")]

@@ -58,13 +58,13 @@ def test_a_writer_builds_on_what_another_has_committed(saved):
 
 def test_a_reader_in_another_process_works_through_commits_and_merges(saved):
     index = Index.open(saved)
-    index.update(add=["round first"] * 2)
+    index.update(add=[Document(twin, "round first") for twin in "01"])
     with subprocess.Popen([sys.executable, "-c", READER, saved], stdout=subprocess.PIPE, text=True) as reader:
         try:
             for name in [*map(str, range(20)), "last"]:
                 assert reader.stdout.readline().startswith("round")
                 index.update(add=[Document(f"filler {name}", "clay")])
-                index.update(add=[f"round {name}"] * 2)
+                index.update(add=[Document(twin, f"round {name}") for twin in "01"])
             assert reader.wait(60) == 0
         finally:
             reader.kill()
@@ -76,7 +76,7 @@ def test_a_reader_that_loses_a_race_with_a_commit_opens_the_new_version(saved, m
 
     def overtaken(*arguments):
         monkeypatch.undo()
-        writer.update(add=["glaze", "slip"])
+        writer.update(add=[Document("0", "glaze"), Document("1", "slip")])
         return open_segment(*arguments)
 
     monkeypatch.setattr(folders, "_open_segment", overtaken)

@@ -110,3 +110,17 @@ def test_a_filtered_search_equals_a_fresh_index_bit_for_bit(method):
         hits = whole.search(query, k=30, method=method, where="year>=3")
         assert hits
         assert hits == fresh.search(query, k=30, method=method)
+
+
+@pytest.mark.parametrize("author", [{"name": "Jo"}, [{"name": "Jo"}]])
+@pytest.mark.parametrize(("where", "eligible"), [("author=Jo", ["b"]), ("author!=Jo", [])])
+def test_a_nested_value_passes_no_rule_and_is_warned_of(author, where, eligible):
+    index = Index.build([{"id": "a", "text": "kiln", "author": author}, {"id": "b", "text": "kiln", "author": "Jo"}])
+    with pytest.warns(UserWarning, match="a field of its own"):
+        assert index.search("kiln", where=where).doc_ids == eligible
+
+
+def test_any_collection_of_values_means_any_of_them(index):
+    assert index.search("kiln", where={"year": range(2020, 2022)}).doc_ids == ["b", "c"]
+    with pytest.raises(InputError, match="cannot compare"):
+        index.search("kiln", where={"year": lambda year: year > 2020})

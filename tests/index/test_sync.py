@@ -155,3 +155,17 @@ def test_chunk_ids_survive_an_edit_elsewhere(notes, out, chunk):
 def test_an_index_inside_its_source_is_not_a_source(notes):
     assert index(notes, out=notes / "index") == {"added": 4, "files_read": 3, "files_ignored": 1}
     assert index(notes, out=notes / "index") == {"files_unchanged": 3, "files_ignored": 1}
+
+
+def test_one_file_name_in_two_sources_is_refused_with_a_remedy(notes, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "clay.txt").write_text("Other clay.\n")
+    with pytest.raises(InputError, match=r'"clay\.txt" occurs twice: two sources hold .* folder above both'):
+        index(notes, other, out=tmp_path / "index")
+
+
+def test_a_mistyped_column_is_refused_and_the_index_stays_whole(notes, out):
+    with pytest.raises(InputError, match=r'stock\.csv can no longer be read: .*no column "txet"'):
+        index(notes, out=out, text_field=("txet",))
+    assert_fresh(out, notes)
+    assert index(notes, out=out, text_field=("txet",), exclude=("*.csv",))["removed"] == 2

@@ -1,8 +1,9 @@
 import os
+from pathlib import Path
 
 import pytest
 
-from whyrank import Index
+from whyrank import Index, InputError
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 
@@ -56,3 +57,33 @@ def test_patterns_work_as_in_git(tmp_path, gitignore, options, names):
 def test_a_pipe_is_never_opened(tmp_path):
     os.mkfifo(tmp_path / "pipe.txt")
     assert list_files(tmp_path, ReadOptions()).others == ["pipe.txt"]
+
+
+def test_a_suffix_that_include_names_is_read_as_text(tmp_path):
+    files = {"logs/a.log": "kiln", "logs/b.log": "\0", "logs/c.svg": "kiln", "d.yaml": "kiln", "e.png": "kiln"}
+    assert listed(tmp_path, files, include=("*.log", "logs/", "d.yaml", "*.png")) == ["d.yaml", "logs/a.log"]
+
+
+def test_a_page_without_text_is_named(tmp_path):
+    listed(tmp_path, {"app.html": "<script>draw('kiln')</script>", "__init__.py": ""})
+    with pytest.warns(UserWarning, match=r"app\.html: .* no text") as caught:
+        Index.build(tmp_path)
+    assert len(caught) == 1
+
+
+def test_a_pattern_that_starts_above_the_source_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {"private/a.md": "", "b.md": ""}
+    for pattern in ("docs/private", "./docs/private/", str(tmp_path / "docs/private")):
+        with pytest.raises(InputError, match='Write "private"'):
+            listed(Path("docs"), files, exclude=(pattern,))
+    assert listed(Path("docs"), files | {"docs/private/c.md": ""}, exclude=("docs/private",)) == [
+        "b.md",
+        "private/a.md",
+    ]
+    assert listed(Path(), {}, exclude=("docs/private", "docs/docs")) == ["docs/b.md"]
+
+
+def test_an_include_that_matches_nothing_says_so(tmp_path):
+    with pytest.warns(UserWarning, match="--include matches no file"):
+        assert listed(tmp_path, {"a.md": ""}, include=("*.md,*.txt",)) == []

@@ -1,6 +1,8 @@
 """Flags that several commands share. Index flags default to None, so that a saved index keeps its own settings."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -14,6 +16,35 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 SETTINGS = ("analyzer", "chunk", "title_weight")
 READING = ("id_field", "text_field", "title_field", "encoding", "include", "exclude", "images")
 CHUNKERS = "auto (default), document, passage[:N], sentence, words:N[+OVERLAP] or chars:N"
+
+
+class Whole(click.ParamType):  # type: ignore[type-arg]  # Generic only in later versions of click.
+    """As `click.IntRange`, with its limits in the error and not in the help."""
+
+    name = "integer"
+
+    def __init__(self, low: int, high: int = 1 << 40) -> None:
+        self._range = range(low, high + 1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with suppress(ValueError):
+            if int(value) in self._range:
+                return int(value)
+        self.fail(f"give a whole number from {self._range[0]} to {self._range[-1]:,}, not {value!r}.", param, ctx)
+
+
+class NamedPath(click.ParamType):  # type: ignore[type-arg]
+    """An empty path, as an unset shell variable gives, must not stand for the working folder."""
+
+    name = "path"
+
+    def __init__(self, kind: Callable[[str], Any] = Path) -> None:
+        self._kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the path is empty. For this folder, write a dot.", param, ctx)
+        return self._kind(value)
 
 
 def stacked(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -31,11 +62,11 @@ def _rules(context: click.Context, parameter: click.Parameter, rules: tuple[str,
 
 def target_argument(*, required: bool = True) -> Callable[[Command], Command]:
     """It is read first, so that its whyrank.toml can give defaults to the other flags."""
-    return click.argument("target", required=required, is_eager=True, callback=apply_defaults)
+    return click.argument("target", type=NamedPath(str), required=required, is_eager=True, callback=apply_defaults)
 
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-threads_flag = click.option("--threads", type=click.IntRange(1, MAX_THREADS), default=1, metavar="N", help="Threads.")
+threads_flag = click.option("--threads", type=Whole(1, MAX_THREADS), default=1, metavar="N", help="Threads to use (1).")
 method_flag = click.option(
     "--method", default="bm25", metavar="SPEC", help="bm25 (default), bm25(k1=1.5,b=0.6), tfidf, keyword, rm3, …"
 )
@@ -44,29 +75,29 @@ where_flag = click.option(
     multiple=True,
     callback=_rules,
     metavar="FIELD=VALUE",
-    help="Only these documents count. Repeatable; also != < <= > >=, and a|b for any of. '' for no policy.",
+    help="Only these documents count. Also != < <= > >=, and a|b for any of; '' for no policy. Repeatable.",
 )
 budget_flag = click.option(
-    "--budget", type=click.IntRange(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
+    "--budget", type=Whole(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
 )
 collapse_flag = click.option("--collapse", is_flag=True, help="One hit for near-duplicates.")
 chunk_flag = click.option("--chunk", metavar="SPEC", help=f"{CHUNKERS}.")
 
 
 def k_flag(default: int = 10) -> Callable[[Command], Command]:
-    return click.option("-k", type=click.IntRange(1, limits.K), default=default, metavar="N", help=f"Hits ({default}).")
+    return click.option("-k", type=Whole(1, limits.K), default=default, metavar="N", help=f"Hits ({default}).")
 
 
 reading_flags = stacked(
     click.option("--id-field", metavar="NAME", help="The column that holds ids."),
-    click.option("--text-field", multiple=True, metavar="NAME", help="The column that holds text. Repeatable."),
-    click.option("--title-field", metavar="NAME", help="The column that holds titles."),
-    click.option("--encoding", metavar="NAME", help="The files' encoding, if not UTF-8."),
-    click.option("--include", multiple=True, metavar="GLOB", help="Read only these files. Repeatable."),
-    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files. Repeatable."),
     click.option(
-        "--images", metavar="en|zh", help="Describe pictures in this language; add :fixed for that threshold."
+        "--text-field", multiple=True, metavar="NAME", help="The column that holds text; '*' for all. Repeatable."
     ),
+    click.option("--title-field", metavar="NAME", help="The column that holds titles."),
+    click.option("--encoding", metavar="NAME", help="The encoding of every text file, if not UTF-8."),
+    click.option("--include", multiple=True, metavar="GLOB", help="Read only these files, such as '*.md'. Repeatable."),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files. Repeatable."),
+    click.option("--images", metavar="en|zh", help="Describe and index pictures, in this language."),
     click.option("--strict", is_flag=True, help="Stop at a file that cannot be read, instead of skipping it."),
 )
 # For a command that declares its own --chunk.

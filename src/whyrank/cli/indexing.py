@@ -16,7 +16,7 @@ from whyrank.index.folder import is_index
 from whyrank.index.policy import NO_POLICY
 from whyrank.index.store import LocalStore
 
-_PATH = click.Path(path_type=Path, readable=False)
+_PATH = flags.NamedPath()
 
 
 @click.command()

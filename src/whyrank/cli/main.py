@@ -66,7 +66,8 @@ class _Commands(click.Group):
             ctx.exit(CLOSED_PIPE)
         except click.UsageError as error:
             if "extra argument" in error.message:
-                error.message += ". Put quotation marks around a query, path or pattern that has spaces or a *."
+                advice = "Put quotation marks around a query, path or pattern that has spaces or a *."
+                raise click.UsageError(f"{error.message}. {advice}", error.ctx) from error
             raise
         except (WhyrankError, OSError) as error:
             warn(str(error), label="Error")

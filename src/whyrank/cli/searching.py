@@ -25,7 +25,7 @@ _INDENT = "   "
 @flags.where_flag
 @flags.budget_flag
 @flags.collapse_flag
-@click.option("--context", type=click.IntRange(0), default=0, metavar="N", help="Show N chunks before and after a hit.")
+@click.option("--context", type=flags.Whole(0), default=0, metavar="N", help="Show N chunks before and after a hit.")
 @flags.index_flags
 @flags.json_flag
 def search(
@@ -45,7 +45,8 @@ def search(
     ranking = index.search(query, k, method=method, where=where, budget=budget, collapse=collapse)
     for line in bind(index, method, where).warnings():
         warn(line)
-    _warn_of_unknown(ranking.unknown_terms, where)
+    if ranking.reason not in ("empty_index", "no_eligible_documents"):  # There, no word is at fault.
+        _warn_of_unknown(ranking.unknown_terms, where)
     if as_json:
         print_json(ranking.to_dict(context=context))
         return

@@ -70,7 +70,7 @@ def marked(text: str, spans: Sequence[tuple[int, int]]) -> str:
 
 
 def _colours() -> bool:
-    return sys.stdout.isatty()
+    return sys.stdout is not None and sys.stdout.isatty()
 
 
 def counted(number: int, noun: str) -> str:

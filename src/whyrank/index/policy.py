@@ -19,6 +19,7 @@ Where = Mapping[str, Any] | Iterable[str] | str | None
 _CONDITION = re.compile(r"([^=!<>]+)(!=|<=|>=|==|=|<|>)(?![=<>])(.*)", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")  # What a shell's bytes become if they are not UTF-8.
 _DIGIT = re.compile(r"\d")
+_FLATTEN = "Give the part that you want to test a field of its own."
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -117,8 +118,8 @@ class Condition:
         return next((value for field, value in metadata.items() if self.names(field)), None)
 
     def holds_for(self, value: Any) -> bool:
-        """A missing value never passes, not even `!=`. Of a list, one member must pass; for `!=`, all must."""
-        if value is None:
+        """A missing or nested value never passes, even `!=`. Of a list, one member must pass; for `!=`, all must."""
+        if value is None or _is_nested(value):
             return False
         pairs = [(operand, member) for operand in self._operands for member in _members(value)]
         try:
@@ -130,12 +131,19 @@ class Condition:
 
     def judge(self, value: Any, unlike: list[Any]) -> bool:
         """`holds_for`, noting a value that fails only because it cannot be compared."""
+        if _is_nested(value):
+            unlike[:] = unlike or [value]
+            return False
         if self.holds_for(value):
             return True
         compares = self.operator in _ORDERS or (self.operator == "=" and any(o.moment for o in self._operands))
         if compares and not unlike and all(operand.is_unlike(value) for operand in self._operands):
             unlike.append(value)
         return False
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(member, dict) for member in value))
 
 
 def _members(value: Any) -> list[Any]:
@@ -174,7 +182,8 @@ class Policy:
         for condition, values in unlike.items():
             for value in values:
                 problem = f'{condition} leaves out values that it cannot compare, such as "{value!s:.60}".'
-                warnings.warn(f"{problem} Write a number without its unit, and a date as 2024-01-31.", stacklevel=2)
+                remedy = _FLATTEN if _is_nested(value) else "Write a number without its unit, and a date as 2024-01-31."
+                warnings.warn(f"{problem} {remedy}", stacklevel=2)
         return verdicts
 
     def check_fields(self, fields: Collection[str]) -> None:
@@ -203,11 +212,11 @@ def parse_policy(where: Where) -> Policy:
 
 
 def _spelled(value: Any) -> tuple[str, ...]:
-    if isinstance(value, list | tuple | set | frozenset):
+    if value is None or isinstance(value, Mapping | bytes) or callable(value):
+        raise InputError(f'A policy cannot compare with {value!r}. Give a value, or a rule such as "year>=2020".')
+    if isinstance(value, Iterable) and not isinstance(value, str):
         members = sorted(value, key=str) if isinstance(value, set | frozenset) else value
         return tuple(text for member in members for text in _spelled(member))
-    if value is None or isinstance(value, Mapping):
-        raise InputError(f'A policy cannot compare with {value!r}. Give a value, or a rule such as "year>=2020".')
     if isinstance(value, date):
         return (value.isoformat(),)
     return (str(value).lower() if isinstance(value, bool) else str(value),)

@@ -76,7 +76,15 @@ def _refuse_duplicates(segments: Sequence[Segment]) -> None:
 
 
 def _duplicate(first: Document, second: Document) -> InputError:
-    places = f": at {cite(first, 0, 0)} and at {cite(second, 0, 0)}" if first.origin and second.origin else ""
+    problem = f'The id "{first.id}" occurs twice'
+    if not (first.origin and second.origin):
+        return InputError(f"{problem}. Give each document its own id; to replace one, add it in a later update.")
+    one, other = cite(first, 0, 0), cite(second, 0, 0)
+    if first.id == first.origin.file == second.origin.file:
+        return InputError(
+            f"{problem}: two sources hold a file of that name. Index a folder above both, narrowed with --include."
+        )
     return InputError(
-        f'The id "{first.id}" occurs twice{places}. Give each document its own id; to replace one, use `add`.'
+        f"{problem}: at {one} and at {other}. Give each document its own id, name another column with --id-field, "
+        "or --exclude a file; to replace a document, use `add`."
     )

@@ -97,7 +97,9 @@ class LocalStore(Store):
 
         def change(revision: "Revision") -> Snapshot:
             revision.remove(remove)
-            return revision.finish(batched(to_documents(add, self.source_record.options)))
+            old, options = revision.old, self.source_record.options
+            documents = to_documents(add, options, first=old.documents, is_taken=lambda id_: bool(old.locate([id_])))
+            return revision.finish(batched(documents))
 
         return self._revise(change, threads)
 

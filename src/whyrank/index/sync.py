@@ -139,6 +139,8 @@ def synchronise(
     if anew and held[""]:
         batches = _with_added(batches, revision.old)
     snapshot = revision.finish(batches, replace_sourced=False)
+    if not same_reading:
+        _refuse_losses(record, states, reading.counts, changes)
     files = {key: states[key] for key in states if key in unchanged}
     files |= {key: msgspec.structs.replace(states[key], documents=count) for key, count in reading.counts.items()}
     changes.files_unchanged = len(unchanged)
@@ -146,6 +148,16 @@ def synchronise(
     changes.kept_without_source = _documents_by_source(snapshot)[""] if held[""] else 0
     roots = tuple(_printable(source.resolve()) for source in sources)
     return snapshot, SourceRecord(roots, options, dict(sorted(files.items())))
+
+
+def _refuse_losses(record: SourceRecord, states: dict[str, FileState], read: dict[str, int], changes: Changes) -> None:
+    """If new flags fail on a file that has not changed, they are at fault, and a typo must not empty an index."""
+    for key, before in record.files.items():
+        if key not in read and key in states and before.documents and states[key].digest == before.digest:
+            raise InputError(
+                f"With these flags {before.name} can no longer be read: {changes.skipped[before.name]} "
+                "Nothing was changed. To drop the file, --exclude it."
+            )
 
 
 def added_batches(reading: Reading, record: SourceRecord) -> Iterator[Batch]:

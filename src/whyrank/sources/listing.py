@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -79,11 +80,23 @@ class _Walk:
         self.visited = {self.real_root}
 
     def run(self) -> Listing:
+        self._check_patterns()
         while self.folders:
             self._list_folder(*self.folders.pop())
         self._sort_by_kind()
         self.listing.unreadable.sort()
+        if self.include is not None and not self.found:
+            warnings.warn(f"--include matches no file in {self.root}.", stacklevel=1)
         return self.listing
+
+    def _check_patterns(self) -> None:
+        """A shell completes paths from the working folder. As a pattern, one would silently match nothing."""
+        for pattern in (*self.options.include, *self.options.exclude):
+            path = Path(pattern)
+            for root in (self.root, self.real_root):
+                if root in path.parents and not (self.root / root.as_posix().lstrip("/")).exists():
+                    below = path.relative_to(root).as_posix()
+                    raise InputError(f'The pattern "{pattern}" must start below {self.root}. Write "{below}".')
 
     def _list_folder(self, folder: str, gitignores: Gitignores) -> None:
         try:
@@ -167,8 +180,9 @@ class _Walk:
         self.listing.others.sort()
 
     def _is_unmarked_text(self, file: SourceFile, kind: str) -> bool:
-        """README, Makefile and LICENSE.MIT, but no compiled program."""
-        return (not kind or bool(_TEXT_NAMES.match(file.path.name))) and "\0" not in self._head(file)
+        """README, Makefile, LICENSE.MIT and a suffix that --include asks for, but no compiled program."""
+        asked_for = any(suffix(Path("_" + pattern.rpartition("/")[2])) == kind for pattern in self.options.include)
+        return (not kind or asked_for or bool(_TEXT_NAMES.match(file.path.name))) and "\0" not in self._head(file)
 
     def _is_trec(self, file: SourceFile) -> bool:
         return suffix(file.path) in MAYBE_TREC and trec.starts_documents(self._head(file))

@@ -38,4 +38,8 @@ def read_file(
                 file=file.path,
             )
     reader = import_module(f"whyrank.sources.formats.{FORMATS.get(kind, 'plain')}")
-    return iter([reader.read(file.path, file.name, options.encoding)])
+    listener = (omit,) if kind == ".pdf" else ()
+    document = reader.read(file.path, file.name, options.encoding, *listener)
+    if FORMATS.get(kind) in ("html", "word") and not document.text.strip():
+        omit("any pictures and scripts, and it has no text besides.")
+    return iter([document])

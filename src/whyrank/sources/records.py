@@ -1,6 +1,6 @@
 """Records to documents: the one mapping that every record format and the Python API use."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -29,23 +29,34 @@ def to_document(record: Record, options: ReadOptions, default_id: str, origin: O
     )
 
 
-def to_documents(values: Iterable[Document | Mapping[str, Any] | str], options: ReadOptions) -> Iterator[Document]:
-    """Check a program's values. One without an id gets its position, from "0"."""
+def to_documents(
+    values: Iterable[Document | Mapping[str, Any] | str],
+    options: ReadOptions,
+    *,
+    first: int = 0,
+    is_taken: Callable[[str], bool] = lambda doc_id: False,
+) -> Iterator[Document]:
+    """Check a program's values. One without an id gets its position, from `first`, or else the next free number."""
     if isinstance(values, str | bytes | Mapping | Document) or not isinstance(values, Iterable):
         raise InputError(f"expected a list of documents, not one {type(values).__name__}. Put it in a list.")
     for position, value in enumerate(values):
         try:
-            document = _from_value(value, options, str(position))
+            document = _from_value(value, options)
         except InputError as error:
             raise InputError(f"document at position {position}: {error.problem}") from error
+        if not document.id:
+            while is_taken(str(first + position)):
+                first += 1
+            document = replace(document, id=str(first + position))
         yield document
 
 
-def _from_value(value: object, options: ReadOptions, default_id: str) -> Document:
+def _from_value(value: object, options: ReadOptions) -> Document:
+    """The id is empty if the value has none."""
     if isinstance(value, str):
-        return Document(default_id, checked_text(value))
+        return Document("", checked_text(value))
     if isinstance(value, Mapping):
-        return to_document(json_value(value), options, default_id)
+        return to_document(json_value(value), options, "")
     if not isinstance(value, Document):
         raise InputError(f"expected a Document, a dictionary or a string, not {type(value).__name__}.")
     if not (isinstance(value.text, str) and isinstance(value.metadata, Mapping)):

@@ -22,11 +22,12 @@ Pairs = str | os.PathLike[str] | Iterable[Case | Mapping[str, Any]]
 
 def training_cases(pairs: Pairs) -> list[Case]:
     """Those of the split `train`; or all of them, where none states a split. A folder gives its own."""
-    path = Path(pairs) if isinstance(pairs, str | os.PathLike) else None
-    if path is not None:
+    path = None
+    if isinstance(pairs, str | os.PathLike):
+        path = Path(pairs)
         cases = own_training_cases(path) if path.is_dir() else _of_file(path)
     else:
-        entries = list(pairs)  # type: ignore[arg-type]
+        entries = list(pairs)
         cases = _chosen(cases_from_dicts(entries), stated=any(map(_states_split, entries)))
     if not cases:
         advice = 'Give the cases to learn from "split": "train"; development and test cases never train.'

@@ -1,6 +1,6 @@
 import pytest
 
-from whyrank.errors import InputError
+from whyrank import Index, InputError
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.citation import cite
 
@@ -58,3 +58,12 @@ LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/I
 def test_a_file_without_readable_text_says_why(read, content, message):
     with pytest.raises(InputError, match=message):
         read("a.pdf", content)
+
+
+def test_scanned_pages_among_others_are_named_and_blank_ones_are_not(tmp_path):
+    picture = b"BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
+    text = b"BT /F 10 Tf 72 700 Td (Scanned page) Tj ET"
+    content = pdf([[(700, "Kiln.")], [], [(700, "Scanned page")]]).replace(text, picture.ljust(len(text)))
+    (tmp_path / "a.pdf").write_bytes(content)
+    with pytest.warns(UserWarning, match=r"a\.pdf: 1 of 3 pages \(3\), with pictures and no text"):
+        assert Index.build(tmp_path).search("kiln").doc_ids == ["a.pdf"]

@@ -86,7 +86,7 @@ def read_conventions(files: ModelFiles, given: dict[str, Any]) -> Conventions:
         "lower_case": sentence.do_lower_case,
         "later_layers": tuple(kind for kind in kinds if kind not in ("Transformer", "Pooling", "Normalize")),
     }
-    chosen = {"max_tokens": min(lengths, default=_USUAL_TOKENS)} | _stated(files.name, model.origin)
+    chosen: dict[str, Any] = {"max_tokens": min(lengths, default=_USUAL_TOKENS)} | _stated(files.name, model.origin)
     chosen |= {name: value for name, value in in_files.items() if value} | given
     return _checked(Conventions(**chosen), model.max_position_embeddings or _MOST_TOKENS)
 

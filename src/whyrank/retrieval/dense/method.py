@@ -57,7 +57,7 @@ class Dense(VectorMethod):
         return _Chunks(ChunkVectors(view, rows), cut)
 
     def query_vectors(self, queries: Sequence[str]) -> Floats:
-        rows = np.zeros((len(queries), self.vectors.rows.shape[1]), np.float32)
+        rows = np.zeros((len(queries), np.size(self.vectors.rows, 1)), np.float32)
         for row, query in enumerate(queries):
             if _has_words(query) and rows.size:
                 vector = self._query(query).vector

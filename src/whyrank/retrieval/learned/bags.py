@@ -48,7 +48,7 @@ def chunk_bags(view: LocalView, numbers: Integers, columns: Mapping[str, int]) -
     for part, base in zip(view.snapshot.parts, view.snapshot.bases, strict=False):
         segment = part.segment
         of_terms = np.array([columns.get(term, -1) for term in segment.terms.all()], np.int32)
-        across = of_terms.repeat(np.diff(segment.posting_bounds.astype(np.int64)))
+        across = of_terms.repeat(np.diff(segment.posting_bounds).astype(np.int64))
         down = row_of[base:][segment.posting_chunks]
         kept = (across >= 0) & (down >= 0)
         found.append((segment.posting_counts[kept].astype(np.float32), down[kept], across[kept]))

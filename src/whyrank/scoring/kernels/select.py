@@ -9,7 +9,7 @@ _FEW = 12
 
 @inlined
 def before(score: float, rank: Whole, other_score: float, other_rank: Whole) -> bool:
-    return (score > other_score) | ((score == other_score) & (rank < other_rank))
+    return (score > other_score) | ((score == other_score) & bool(rank < other_rank))
 
 
 @inlined

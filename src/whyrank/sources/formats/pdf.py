@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import pairwise, takewhile
 from pathlib import Path
 from statistics import median
@@ -21,10 +22,13 @@ _FIRST_SENTENCE = re.compile(r".*?[.!?][\"'”’)]?\s+(?=[^\sa-z])|.*?\n\n", re
 _NO_TITLE = re.compile(r"untitled|\(anonymous\)|unspecified|.*\.(?:pdf|docx?|odt|rtf|dvi|tex|ps|indd|pptx?|xlsx?|txt)")
 
 
-def read(path: Path, name: str, encoding: str) -> Document:
+def read(path: Path, name: str, encoding: str, omit: Callable[[str], None] = lambda part: None) -> Document:
     sheets, bookmarks, title = read_pages(path)
     if not any(sheet.lines for sheet in sheets):
         raise InputError("has no text: it is probably scanned. Add a text layer with an OCR program.", file=path)
+    if scanned := [str(sheet.number) for sheet in sheets if sheet.scanned]:
+        pages = f"{len(scanned):,} of {len(sheets):,} pages ({', '.join(scanned[:5])}{', …' if scanned[5:] else ''})"
+        omit(f"{pages}, with pictures and no text. If they are scanned, add a text layer with an OCR program.")
     text, layout = _compose(without_margins(sheets), bookmarks)
     title = " ".join(title.split())
     if not title or _NO_TITLE.fullmatch(title.lower()):

@@ -11,7 +11,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from whyrank import limits
+from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.sources.files import read_bytes
 
@@ -39,6 +39,7 @@ class Sheet:
     bottom: float
     top: float
     lines: list[Line]
+    scanned: bool = False  # It has a picture and no text.
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,11 @@ def read_pages(path: Path) -> tuple[list[Sheet], list[Bookmark], str]:
     content = read_bytes(path)
     try:
         with _PDFIUM, closing(pdfium.PdfDocument(content)) as file:
-            sheets = [_sheet(file, position) for position in range(len(file))]
+            sheets = []
+            with progress.task("Reading pages", len(file)) as advance:
+                for position in range(len(file)):
+                    sheets.append(_sheet(file, position))
+                    advance(1)
             return sheets, _bookmarks(file), file.get_metadata_value("Title")
     except (pdfium.PdfiumError, UnicodeError) as error:
         if getattr(error, "err_code", None) in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
@@ -72,7 +77,8 @@ def _sheet(file: Any, position: int) -> Sheet:
             if shown := _CONTROL.sub("", found[0]).strip():
                 lines.append(_line(shown, characters, raw.FPDFText_GetCharIndexFromTextIndex(characters, units)))
         _, bottom, _, top = page.get_bbox()
-        return Sheet(position + 1, file.get_page_label(position), bottom, top, lines)
+        scanned = not lines and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+        return Sheet(position + 1, file.get_page_label(position), bottom, top, lines, scanned)
 
 
 def _line(text: str, characters: Any, first: int) -> Line:
