@@ -1,7 +1,9 @@
 import pytest
+from click.testing import CliRunner
 
 import whyrank
-from whyrank.cluster.address import Address, parse_address
+from whyrank.cli.main import cli
+from whyrank.cluster.address import Address, is_url, parse_address
 from whyrank.errors import InputError
 
 
@@ -28,3 +30,30 @@ def test_a_password_in_the_url_is_refused_and_not_repeated(url):
 def test_opening_a_url_with_a_password_names_the_variables():
     with pytest.raises(InputError, match="WHYRANK_OPENSEARCH_PASSWORD"):
         whyrank.Index.open("http://ann:hunter2@127.0.0.1:9200/a")
+
+
+TARGETS = ["search URL q", "explain URL q", "answer URL q", "run URL --out r", "train URL --out m", "publish . URL"]
+TARGETS += [f"{name} URL" for name in ("eval", "compare", "info", "serve", "mcp", "label", "tune", "freeze")]
+PATHS = ["index URL --out i", "index . --out URL", "add URL .", "add . URL", "remove URL a", "check URL"]
+
+
+@pytest.mark.parametrize("scheme", ["http://", "HTTPS://", "htps://", "http:/", ""])
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        *((command, "WHYRANK_OPENSEARCH_PASSWORD") for command in [*TARGETS, "publish URL ."]),
+        *((command, "not a URL") for command in PATHS),
+        ("publish a.md b.md URL", "one source"),
+    ],
+)
+def test_no_command_repeats_a_password_in_a_url(command, advice, scheme, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = CliRunner().invoke(cli, command.replace("URL", f"{scheme}ann:hunter2@127.0.0.1:9200/notes").split())
+    assert (done.exit_code, list(tmp_path.iterdir())) == (2, [])
+    assert advice in done.output
+    assert "hunter2" not in done.output
+
+
+@pytest.mark.parametrize("path", ["http", "C://notes", "mail/ann@home", "ann@home:2024/notes", "http-notes/a.md"])
+def test_a_path_is_not_taken_for_a_url(path):
+    assert not is_url(path)

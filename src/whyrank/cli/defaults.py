@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from whyrank.cli.terminal import note
+from whyrank.cluster.address import is_url, parse_address
 from whyrank.errors import InputError
 from whyrank.retrieval.specs import Spec, parse_spec
 
@@ -41,7 +42,9 @@ def read_defaults(folder: Path) -> dict[str, Any]:
 def apply_defaults(context: click.Context, parameter: click.Parameter, target: Any) -> Any:
     """The callback of an eager TARGET or SOURCE argument. Of several sources, the first with a file decides."""
     for source in filter(None, target if isinstance(target, tuple) else [target]):
-        if settings := read_defaults(Path(source)):
+        if is_url(source):
+            parse_address(source)  # Refuses one with a password, before any message can repeat it.
+        elif settings := read_defaults(Path(source)):
             _set_defaults(context, settings, Path(source))
             break
     return target

@@ -10,13 +10,25 @@ from whyrank.cli import flags
 from whyrank.cli.defaults import apply_defaults
 from whyrank.cli.target import open_target
 from whyrank.cli.terminal import counted, print_json, say, warn
+from whyrank.cluster.address import is_url
 from whyrank.errors import StorageError
 from whyrank.index.changes import Changes
 from whyrank.index.folder import is_index
 from whyrank.index.policy import NO_POLICY
 from whyrank.index.store import LocalStore
 
-_PATH = flags.NamedPath()
+
+class _LocalPath(flags.NamedPath):
+    """The message does not repeat a URL, which may hold a password."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if is_url(value):
+            advice = "To change what a cluster serves, change a local index and run `whyrank publish`."
+            self.fail(f"give a path on this machine, not a URL. {advice}", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+_PATH = _LocalPath()
 
 
 @click.command()

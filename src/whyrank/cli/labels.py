@@ -9,6 +9,7 @@ import click
 from whyrank.cli import flags
 from whyrank.cli.target import open_target
 from whyrank.cli.terminal import warn
+from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import cases_of
 from whyrank.evaluation.cases import SPLITS, Case
@@ -58,6 +59,8 @@ def named_cases(target: str | None, given: dict[str, Any], *, need_text: bool = 
         return cases_from_qrels(judged, texts, split=split or (stem if stem in SPLITS else "dev"))
     if queries or target is None:
         raise InputError("There are no labels. Give --qrels FILE or --cases FILE.")
+    if is_url(target):
+        raise InputError("A cluster holds no cases. Name a file of them with --cases or --queries.")
     if not Path(target).exists():
         raise InputError("does not exist, or brings no cases. Check the name, or give --cases FILE.", file=target)
     return cases_of(target, split, encoding=encoding)

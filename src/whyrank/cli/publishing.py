@@ -19,7 +19,7 @@ from whyrank.index.policy import NO_POLICY
 from whyrank.index.store import LocalStore
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True})  # click's refusal would repeat the URL.
 @click.argument("source", metavar="SOURCE_OR_INDEX", is_eager=True, callback=apply_defaults)
 @click.argument("url", metavar="URL/NAME")
 @click.option("--shards", type=click.IntRange(1, 1024), metavar="N", help="Shards (one for 20 million chunks).")
@@ -35,6 +35,8 @@ def publish(
     The name moves to the new version only when that is complete. Credentials come from WHYRANK_OPENSEARCH_USER and
     WHYRANK_OPENSEARCH_PASSWORD; WHYRANK_OPENSEARCH_CA names the PEM file of a private authority.
     """
+    if click.get_current_context().args:
+        raise click.UsageError("Give one source and one URL. For several sources, publish an index made of them.")
     if is_url(source):
         raise InputError("The source comes first, and must be on this machine: whyrank publish SOURCE URL/NAME")
     publisher = Publisher(parse_address(url), shards=shards, replicas=replicas)

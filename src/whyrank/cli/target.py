@@ -16,7 +16,7 @@ def open_target(target: str, flags: dict[str, Any]) -> Index:
     settings, reading = given(flags, SETTINGS), given(flags, READING)
     if not is_url(target) and not is_index(Path(target)):
         return Index.build(target, **settings, **reading, strict=flags.get("strict", False))
-    saved = Index.open(target)  # First, so that a URL with a password is refused before any message repeats it.
+    saved = Index.open(target)
     if reading:
         flag = "--" + next(iter(reading)).replace("_", "-")
         raise InputError(f"{flag} says how to read sources, and {target} is an index. Give it to `whyrank index`.")

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 from whyrank.errors import InputError
 
 _URL = re.compile(r"\s*(https?)://(.*)", re.IGNORECASE | re.DOTALL)
+# Also a mistyped or missing scheme: taken for a path, such a URL would be repeated in messages, with its password.
+_MEANT_AS_URL = re.compile(r"\s*([a-z][a-z0-9+]+://|https?:/|[^/\s:]+:[^/\s]+@[\w.-]+:\d+/)", re.IGNORECASE)
 # No wildcard, comma or leading dot: a name must never stand for several indexes, or for one of the cluster's own.
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,199}")
 _FORM = "Write http(s)://HOST:PORT/NAME, as in http://127.0.0.1:9200/notes."
@@ -24,7 +26,7 @@ class Address:
 
 
 def is_url(target: object) -> bool:
-    return isinstance(target, str) and _URL.match(target) is not None
+    return isinstance(target, str) and _MEANT_AS_URL.match(target) is not None
 
 
 def parse_address(url: str) -> Address:
