@@ -69,10 +69,22 @@ def parse_spec(text: str) -> Spec:
     return Spec(name, tuple(arguments.items()))
 
 
-def create_method(spec: Spec, view: View, resources: Resources | None = None) -> Method:
-    module, function = METHODS[spec.name].rsplit(".", 1)
+def _creator(name: str) -> Callable[..., Method]:
+    module, function = METHODS[name].rsplit(".", 1)
     create: Callable[..., Method] = getattr(importlib.import_module(f"whyrank.retrieval.{module}"), function)
-    defaults = create.__kwdefaults__ or {}
+    return create
+
+
+def default_arguments(name: str) -> dict[str, Any]:
+    """
+    >>> default_arguments("bm25")
+    {'k1': 1.2, 'b': 0.75, 'synonyms': None}
+    """
+    return dict(_creator(name).__kwdefaults__ or {})
+
+
+def create_method(spec: Spec, view: View, resources: Resources | None = None) -> Method:
+    create, defaults = _creator(spec.name), default_arguments(spec.name)
     for name, _ in spec.arguments:
         if name not in defaults:
             takes = f"It takes: {', '.join(defaults)}." if defaults else "It takes none."

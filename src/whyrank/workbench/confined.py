@@ -1,6 +1,5 @@
 """An index as a server shows it to others: under a policy that no request widens, with a fixed list of methods."""
 
-import importlib
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from whyrank.index.view import View
 from whyrank.model import Document, Explanation
 from whyrank.retrieval.index import Index
 from whyrank.retrieval.ranking import Ranking
-from whyrank.retrieval.specs import METHODS, Spec, parse_spec
+from whyrank.retrieval.specs import Spec, default_arguments, parse_spec
 from whyrank.text.citation import cite
 from whyrank.workbench.screens import PrunedStore, ScreenedStore
 
@@ -121,10 +120,7 @@ class Confined:
 
 def tunable_numbers(spec: Spec) -> dict[str, float]:
     """The arguments that a request may set, with their defaults. The default's type decides: synonyms=1 is a file."""
-    if spec.name not in _TUNABLE:
-        return {}
-    module, function = METHODS[spec.name].rsplit(".", 1)
-    defaults = getattr(importlib.import_module(f"whyrank.retrieval.{module}"), function).__kwdefaults__ or {}
+    defaults = default_arguments(spec.name) if spec.name in _TUNABLE else {}
     return {name: default for name, default in defaults.items() if isinstance(default, int | float)}
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +11,7 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.index.policy import Where
 from whyrank.retrieval.index import Index, bind, rebuilt
-from whyrank.retrieval.specs import METHODS, Spec, parse_spec
+from whyrank.retrieval.specs import Spec, default_arguments, parse_spec
 from whyrank.text.values import parse_number
 from whyrank.workbench.measured import MeasuredRun
 from whyrank.workbench.own import OwnMethod
@@ -32,8 +31,7 @@ OF_THE_INDEX = ("chunk", "title-weight")
 
 def arguments_of(spec: Spec) -> dict[str, Any]:
     """Every argument of a valid spec, given or not, with numbers as floats."""
-    module, function = METHODS[spec.name].rsplit(".", 1)
-    defaults = getattr(import_module(f"whyrank.retrieval.{module}"), function).__kwdefaults__ or {}
+    defaults = default_arguments(spec.name)
     arguments = defaults | dict(spec.arguments)
     numbers = {name: parse_number(str(arguments[name])) for name in defaults if isinstance(defaults[name], int | float)}
     return arguments | {name: float(number) for name, number in numbers.items() if number is not None}
