@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 Span = tuple[int, int]
 
+SUCCESSOR = "superseded_by"  # The metadata field that names the document which replaces this one.
+
 
 class Section(Struct, frozen=True, array_like=True):
     """Runs from `start`, where its heading begins, to the next section."""
@@ -39,10 +41,11 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
     row: int = 0
     sheet: str = ""
     layout: Layout | None = None
+    written: tuple[tuple[str, str], ...] = ()  # The name and text of each cell that its value does not spell: 15%.
 
 
 class Document(Struct, frozen=True, gc=False):
-    """A text with a string id. Metadata holds JSON values."""
+    """A text with a string id. Metadata holds JSON values. `origin` and `layout` are not public."""
 
     id: str
     text: str

@@ -1,13 +1,14 @@
 """What both retrievers share: filters that only narrow, and hits with their metadata."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Any
 
 from whyrank.errors import InputError
 from whyrank.index.policy import Condition, Where, parse_policy
 from whyrank.retrieval.index import Index, bind
 from whyrank.retrieval.ranking import Hit
-from whyrank.workbench.screens import discreet
+from whyrank.workbench.screens import discreet_in
 
 
 def narrowed(*wheres: Where) -> list[str]:
@@ -33,12 +34,7 @@ def as_rules(conditions: Iterable[Condition]) -> list[str]:
 def retrieved(index: Index, query: str, k: int, method: str, rules: list[str]) -> Iterator[tuple[Hit, dict[str, Any]]]:
     """Each hit with its metadata, which may go into a prompt, and so never names a successor that the rules exclude."""
     view = bind(index, method, rules).view
-
-    def eligible(doc_id: str) -> bool:
-        document = view.document(doc_id)
-        return document is not None and not view.policy.objection(document.metadata)
-
     for hit in index.search(query, k, method=method, where=rules):
-        metadata = discreet(hit.chunk.document, eligible).metadata if rules else hit.metadata
+        metadata = deepcopy(discreet_in(view, hit.chunk.document).metadata)  # Documents are cached.
         # The hit's own keys come last, so that no document can forge its citation.
         yield hit, {**metadata, **({"title": hit.title} if hit.title else {}), "citation": hit.citation}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from whyrank.index.view import View
-from whyrank.model import Explanation
+from whyrank.model import SUCCESSOR, Explanation
 from whyrank.retrieval.method import REASONS, Method
 from whyrank.retrieval.selection import deeper
 from whyrank.text.citation import cite
@@ -27,7 +27,7 @@ def source_fault(view: View, doc_id: str) -> Cause | None:
     if document is None:
         return Cause("missing_source", f'No document has the id "{doc_id}".')
     objection = view.policy.objection(document.metadata)
-    if successor := document.metadata.get("superseded_by"):
+    if successor := document.metadata.get(SUCCESSOR):
         return Cause("stale_source", f"It is superseded by {successor}. {objection or ''}".strip())
     return Cause("ineligible", objection) if objection else None
 

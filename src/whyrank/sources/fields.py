@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from whyrank.errors import InputError
+from whyrank.model import SUCCESSOR, Origin
 from whyrank.sources.options import ReadOptions
 
 # In order of preference. The later names are those that Anserini, ir_datasets, PyTerrier and LangChain write.
@@ -56,8 +57,24 @@ def choose_fields(names: tuple[str, ...], options: ReadOptions) -> Fields:
     return Fields(id_, texts, title, nested, tuple(name for name in rest if name != nested), listed)
 
 
+def as_written(metadata: dict[str, Any], origin: Origin | None) -> dict[str, Any]:
+    """Metadata with each of a table's cells as its file has it.
+
+    >>> as_written({"discount": 0.15, "stock": 3}, Origin("a.csv", written=(("discount", "15%"),)))
+    {'discount': '15%', 'stock': 3}
+    """
+    written = dict(origin.written if origin else ())
+    # A successor's name may have been withheld from the metadata.
+    return {name: value if is_successor(name) else written.get(name, value) for name, value in metadata.items()}
+
+
+def is_successor(name: str) -> bool:
+    return name.strip().casefold() == SUCCESSOR
+
+
 def column_lines(columns: Mapping[str, Any]) -> str:
-    r"""
+    r"""A successor is left out: a policy may hide it, and a text is always shown as it is.
+
     >>> column_lines({"max_load": 40, "sizes": ["S", "M"], "note": None, "fields": {"colour": "red"}})
     'max_load: 40\nsizes: S, M\ncolour: red'
     """
@@ -65,7 +82,7 @@ def column_lines(columns: Mapping[str, Any]) -> str:
     for name, value in columns.items():
         if isinstance(value, Mapping):
             lines.append(column_lines(value))
-        elif value not in (None, "", []):
+        elif value not in (None, "", []) and not is_successor(name):
             lines.append(f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}")
     return "\n".join(filter(None, lines))
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.model import Document, Origin
-from whyrank.sources.fields import Fields, choose_fields, column_lines
+from whyrank.sources.fields import Fields, as_written, choose_fields, column_lines
 from whyrank.sources.metadata import checked_text, json_value
 from whyrank.sources.options import ReadOptions
 
@@ -18,11 +18,10 @@ def to_document(record: Record, options: ReadOptions, default_id: str, origin: O
     """`record` holds JSON values. Errors name no place: the caller, which knows it, adds it."""
     fields = choose_fields(tuple(record), options)
     metadata = _metadata(record, fields)
+    listed = column_lines(as_written(metadata, origin)) if fields.listed else ""
     return Document(
         default_id if fields.id is None else _id(record[fields.id]),
-        _joined(
-            [_text(record[name], name) for name in fields.texts] + [column_lines(metadata) if fields.listed else ""]
-        ),
+        _joined([*(_text(record[name], name) for name in fields.texts), listed]),
         "" if fields.title is None else _text(record[fields.title], fields.title),
         metadata,
         origin,

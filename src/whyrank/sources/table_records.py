@@ -38,9 +38,9 @@ def read(path: Path, name: str, options: ReadOptions, omit: Callable[[str], None
         if not fields.listed and not any(row.cells[column] for column in (*fields.texts, fields.title) if column):
             textless.append(_place(row))
             continue
-        origin = Origin(name, row=row.line, sheet=row.sheet) if row.sheet else Origin(name, line=row.line)
         try:
-            yield to_document(_record(row, fields, cells), options, f"{name}#{number}", origin)
+            record = _record(row, fields, cells)
+            yield to_document(record, options, f"{name}#{number}", _origin(name, row, fields, record))
         except InputError as error:
             raise _placed(error, row, path) from error
     if unfit and not number:
@@ -60,6 +60,14 @@ def _placed(error: InputError, row: Row, path: Path) -> InputError:
     if row.sheet:
         return InputError(f"{_place(row)}: {error.problem}", file=path)
     return InputError(error.problem, file=path, line=row.line)
+
+
+def _origin(name: str, row: Row, fields: Fields, record: Record) -> Origin:
+    cells = ((column, row.cells[column]) for column in fields.others if column in record)
+    written = tuple((column, cell) for column, cell in cells if str(record[column]) != cell)
+    if row.sheet:
+        return Origin(name, row=row.line, sheet=row.sheet, written=written)
+    return Origin(name, line=row.line, written=written)
 
 
 def _record(row: Row, fields: Fields, cells: CellReader) -> Record:

@@ -1,6 +1,6 @@
 """Stores in which the documents that a policy excludes do not exist."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 import msgspec
@@ -15,12 +15,13 @@ from whyrank.index.settings import Settings
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.store import LocalStore
 from whyrank.index.view import Store, View
-from whyrank.model import Chunk, Document
+from whyrank.model import SUCCESSOR, Arithmetic, Chunk, Document
+from whyrank.retrieval.method import Method
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Weighting
+from whyrank.sources.fields import is_successor
 
-SUCCESSOR = "superseded_by"
 UNNAMED = "another document"
 _KEPT_VIEWS = 8
 
@@ -39,8 +40,18 @@ def discreet(document: Document, exists: Callable[[str], bool]) -> Document:
             return list(map(named, successor))
         return successor if not successor or successor is True or exists(str(successor)) else UNNAMED
 
-    changed = {key: named(value) for key, value in document.metadata.items() if key.strip().casefold() == SUCCESSOR}
+    changed = {key: named(value) for key, value in document.metadata.items() if is_successor(key)}
     return msgspec.structs.replace(document, metadata=document.metadata | changed) if changed else document
+
+
+def discreet_in(view: View, document: Document) -> Document:
+    """Under a policy, a document names only a successor that is eligible."""
+
+    def eligible(doc_id: str) -> bool:
+        successor = view.document(doc_id)
+        return successor is not None and not view.policy.objection(successor.metadata)
+
+    return discreet(document, eligible) if view.policy else document
 
 
 class _DiscreetSnapshot(Snapshot):
@@ -154,3 +165,27 @@ class _ScreenedView(View):
 
     def _holds(self, doc_id: str) -> bool:
         return self._admitted(doc_id) is not None
+
+
+class ScreenedMethod(Method):
+    """Ranks as another method does, with hits that name no successor outside its policy."""
+
+    def __init__(self, method: Method) -> None:
+        view = method.view
+        super().__init__(_ScreenedView(view, view.policy) if view.policy else view)
+        self._method, self.spec = method, method.spec
+
+    def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
+        return self._method.rank(queries, k, threads)
+
+    def arithmetic(self, query: str, number: int) -> Arithmetic:
+        return self._method.arithmetic(query, number)
+
+    def query_terms(self, query: str) -> Mapping[str, float]:
+        return self._method.query_terms(query)
+
+    def unknown_terms(self, query: str) -> list[str]:
+        return self._method.unknown_terms(query)
+
+    def reason(self, query: str, scored: Scored) -> str | None:
+        return self._method.reason(query, scored)

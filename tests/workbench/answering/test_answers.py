@@ -205,3 +205,40 @@ def test_the_remedy_for_a_table_without_a_status_works(tmp_path):
 
 def test_a_status_that_the_grammar_does_not_know_is_blamed_on_the_grammar():
     assert "in stock, which the grammar does not list" in ask([record(status="in stock", Price=1)]).why
+
+
+@pytest.mark.parametrize(
+    ("cell", "rule"),
+    [("15%", "price<0.2"), ("$900", "price=900"), ("2.10", "price=2.1"), ("1.234,50 €", "price>1234"),
+     ("3 March 2021", "price=2021-03-03"), ("TRUE", "price=true")],
+)  # fmt: skip
+def test_a_cell_is_answered_as_written_and_filtered_by_its_value(tmp_path, cell, rule):
+    table, saved = tmp_path / "kilns.csv", tmp_path / "index"
+    table.write_text(f"product;status;price\nKiln;current;{cell}\n", encoding="utf-8")
+    run("index", table, "--out", saved, "--text-field", "*")
+    for target in (table, saved):
+        result = run("answer", target, PRICE, "--where", rule)
+        assert (result["answer"], result["citation"]) == (cell, "kilns.csv, line 2")
+        assert result["candidates"][0]["text"].endswith(f"price: {cell}")
+
+
+@pytest.mark.parametrize("text", ["", "kiln"])
+def test_cells_in_two_currencies_conflict(tmp_path, text):
+    rows = [f"{text and 'text,'}product,status,price", *(f"{text and 'kiln,'}Kiln,current,{sign}900" for sign in "$€")]
+    (tmp_path / "kilns.csv").write_text("\n".join(rows), encoding="utf-8")
+    result = run("answer", tmp_path / "kilns.csv", PRICE)
+    assert result["reason"] == "conflict"
+    assert '"$900" (kilns.csv, line 2); "€900" (kilns.csv, line 3)' in result["why"]
+
+
+@pytest.mark.parametrize("question", [PRICE, "What is the price of the kiln in version 1?"])
+def test_a_successor_is_named_only_if_the_policy_admits_it(tmp_path, question):
+    (table := tmp_path / "kilns.csv").write_text(
+        "id,product,status,version,price,open,superseded_by\nold,Kiln,current,1,5,yes,secret\n"
+        "secret,Wheel,current,2,6,no,\n"
+    )
+    hidden, shown = (run("answer", table, question, "--where", rule) for rule in ("open=yes", "open=yes|no"))
+    assert "secret" not in json.dumps(hidden)
+    assert "superseded by another document" in hidden["why"]
+    assert "superseded by secret" in shown["why"]
+    assert shown["candidates"][0]["metadata"]["superseded_by"] == "secret"

@@ -21,6 +21,7 @@ from whyrank.workbench.answering.records import Record
 from whyrank.workbench.answering.spelling import has_han, value_key
 from whyrank.workbench.answering.templates import simplest
 from whyrank.workbench.answering.verdicts import objection, verdict
+from whyrank.workbench.screens import ScreenedMethod
 
 CANDIDATES = 5  # How many a trace keeps. The rule itself reads the whole ranking.
 _NAMED = 5
@@ -79,7 +80,8 @@ def answer(
 
 def answer_by(method: Method, question: str, grammar: Grammar) -> Answer:
     catalogue = catalogue_of(local_view(method.view, "the search for conflicting records"), grammar)
-    candidates = Ranking(method, question, method.rank([question], CANDIDATES)[0])
+    screened = ScreenedMethod(method)
+    candidates = Ranking(screened, question, screened.rank([question], CANDIDATES)[0])
     worded = grammar.readings(question)
     readings = resolved(worded, grammar, catalogue, method)
     facts = list(dict.fromkeys(fact for reading in readings for fact in _facts(reading, catalogue)))

@@ -9,6 +9,7 @@ from whyrank.model import Document
 from whyrank.workbench.answering.grammar import Grammar
 from whyrank.workbench.answering.records import NotARecord, Record, read_records
 from whyrank.workbench.answering.spelling import plain
+from whyrank.workbench.screens import discreet_in
 
 Catalogue = Mapping[str, Sequence[Record]]
 
@@ -27,7 +28,7 @@ def _read(view: LocalView, grammar: Grammar) -> Catalogue:
     records: dict[str, list[Record]] = {}
     for document in _documents(view):
         with suppress(NotARecord):
-            for record in read_records(document, grammar):
+            for record in read_records(discreet_in(view, document), grammar):
                 records.setdefault(plain(record.subject), []).append(record)
     for rivals in records.values():
         rivals.sort(key=lambda record: (record.doc_id, record.span))

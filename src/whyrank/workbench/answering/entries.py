@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from whyrank.model import Document, Span
+from whyrank.sources.fields import as_written
 from whyrank.sources.formats.verbatim import Lines
 from whyrank.workbench.answering.spelling import as_text, name_key
 
@@ -26,7 +27,7 @@ class Prose(NamedTuple):
 
 def columns(document: Document) -> list[Entry]:
     """A row's columns or a file's front matter, with those of an object named `fields`."""
-    pairs = [("id", document.id), ("title", document.title), *document.metadata.items()]
+    pairs = [("id", document.id), ("title", document.title), *as_written(document.metadata, document.origin).items()]
     for name, value in document.metadata.items():
         if isinstance(value, dict) and name_key(name) == "fields":
             pairs += value.items()

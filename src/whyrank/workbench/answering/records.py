@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from whyrank.model import Chunk, Document, Span
-from whyrank.sources.fields import column_lines
+from whyrank.model import SUCCESSOR, Chunk, Document, Span
+from whyrank.sources.fields import as_written, column_lines
 from whyrank.workbench.answering.entries import Entry, Prose, columns, paragraphs
 from whyrank.workbench.answering.grammar import Grammar
 from whyrank.workbench.answering.spelling import name_key, plain, version_key
@@ -47,7 +47,8 @@ def _parts(document: Document, grammar: Grammar) -> Iterator[tuple[list[Entry], 
     row, whole = columns(document), (0, len(document.text))
     in_row = bool(_named(row, grammar.names["subject"]))
     # The text of a row that had no text column only repeats its columns.
-    text = [] if document.text == column_lines(document.metadata) else paragraphs(document)
+    repeats = document.text == column_lines(as_written(document.metadata, document.origin))
+    text = [] if repeats else paragraphs(document)
     if isinstance(text, Prose):
         if not in_row:
             raise NotARecord(f"line {text.line} is not of the form Name: value")
@@ -91,7 +92,7 @@ def _record(document: Document, entries: list[Entry], span: Span, grammar: Gramm
     subject, status = (_only(entries, part, grammar, required=True) for part in ("subject", "status"))
     version = _only(entries, "version", grammar, required=False)
     standing = _standing(status, grammar)
-    if standing == "current" and (successor := document.metadata.get("superseded_by")):
+    if standing == "current" and (successor := document.metadata.get(SUCCESSOR)):
         standing, status = "past", f"superseded by {successor}"
     return Record(document.id, span, subject, version, status, standing, _fields(entries, grammar))
 

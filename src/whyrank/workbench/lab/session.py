@@ -18,12 +18,12 @@ from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_count
 from whyrank.retrieval.method import REASONS
 from whyrank.retrieval.specs import parse_spec
+from whyrank.sources.fields import is_successor
 from whyrank.workbench.causes import CAUSES
 from whyrank.workbench.confined import Confined, tunable_numbers
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.lab.cases import CaseLab
 from whyrank.workbench.lab.learning import LearningLab
-from whyrank.workbench.screens import SUCCESSOR
 
 _EXAMPLES = 6
 _SUGGESTED_IDS = 20
@@ -109,5 +109,5 @@ def _field_values(metadata: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for field, values in metadata.items():
         for value in values if isinstance(values, list) else [values]:
             short = isinstance(value, str | int | float) and 0 < len(str(value).strip()) <= _LONGEST_VALUE
-            if short and field.strip().casefold() != SUCCESSOR:
+            if short and not is_successor(field):
                 yield field, str(value).lower() if isinstance(value, bool) else str(value)
