@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 
 from whyrank.evaluation.spans import Coverage, Requirement, SpanLabel, coverage, locate
@@ -37,3 +39,12 @@ def test_a_label_is_located_in_the_current_text(label, status, places):
 def test_the_union_of_chunks_must_cover_one_whole_alternative(returned, expected):
     either = Requirement(((SpanLabel("a", "it. Let"),), (SpanLabel("b", None, 0, 4), SpanLabel("b", "cool"))))
     assert coverage(either, returned, lambda doc_id: TEXT) is expected
+
+
+@pytest.mark.parametrize("quoted", ["NFC", "NFD", "NFKC"])
+@pytest.mark.parametrize("stored", ["NFC", "NFD", "NFKC"])
+def test_a_quote_is_found_in_any_normal_form(quoted, stored):
+    before, passage = normalize(stored, "Déjà 한글. "), normalize(stored, "ﬁne  crème 가마")
+    location = locate(SpanLabel("a", normalize(quoted, "ﬁne crème 가마")), before + passage + " après")
+    assert (location.status, location.places) == ("found", ((len(before), len(before + passage)),))
+    assert locate(SpanLabel("a", "fine creme"), before + passage).status == "stale"
