@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from whyrank import Index, compare, evaluate
 from whyrank.cli.main import cli
 from whyrank.workbench.freezing import frozen_status, read_lock
 
@@ -112,6 +113,17 @@ def test_a_test_report_says_whether_settings_and_cases_still_match():
     write_cases(test_answer="short")
     assert matches() == (True, False)
     assert whyrank("eval notes --split dev --json")["frozen"] is None
+
+
+@pytest.mark.parametrize("cases", ["notes", "notes/cases.jsonl"])
+def test_python_says_so_too(cases):
+    whyrank("freeze notes")
+    index = Index.build("notes")
+    assert evaluate(index, cases, split="test").frozen == whyrank("eval notes --split test --json")["frozen"]
+    assert "settings differ (k1)" in repr(evaluate(index, cases, methods="bm25(k1=2)", split="test"))
+    write_cases(test_answer="short")
+    frozen = compare(index, cases, methods=["tfidf", "bm25"], split="test")["frozen"]
+    assert (frozen["settings_match"], frozen["cases_match"]) == (True, False)
 
 
 def test_a_dictionary_is_frozen_by_its_content():

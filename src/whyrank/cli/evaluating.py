@@ -15,7 +15,6 @@ from whyrank.cli.freezing import lock_file
 from whyrank.cli.reporting import print_report
 from whyrank.cli.terminal import note, print_json, warn
 from whyrank.workbench.experiment import Contender, experiment, readings, with_plain_twin
-from whyrank.workbench.freezing import status_of_report
 from whyrank.workbench.gates import Baseline, minimum_gates, parse_minimum
 from whyrank.workbench.report import Report
 from whyrank.workbench.reports import files, summary
@@ -111,7 +110,7 @@ def _experiment(
         files.renderer(path)
         labels.refuse_overwriting(path, inputs)
     cases = labels.named_cases(target, given, need_text=any(isinstance(method, str) for _, method in methods))
-    report = experiment(
+    return experiment(
         None if target is None else labels.open_labelled_target(target, given),
         cases,
         methods,
@@ -123,8 +122,8 @@ def _experiment(
         rel=given["rel"],
         grammar=chosen_grammar(given["grammar"], target) if target else None,
         encoding=labels.encoding_of(given),
+        lock=lock_file(target, given),
     )
-    return replace(report, frozen=status_of_report(lock_file(target, given), report))
 
 
 def _deliver(target: str | None, report: Report, given: dict[str, Any]) -> None:

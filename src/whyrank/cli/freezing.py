@@ -14,10 +14,7 @@ from whyrank.workbench.reading import Reading
 
 
 def lock_file(target: str | None, given: dict[str, Any]) -> Path:
-    """Beside the cases. A BEIR folder has one lock, whether its qrels are named or not."""
-    place = Path(given["cases"] or given["qrels"] or target or ".")
-    folder = place if place.is_dir() else place.parent
-    return (folder.parent if folder.name == "qrels" else folder) / freezing.FILE
+    return freezing.lock_beside(Path(given["cases"] or given["qrels"] or target or "."))
 
 
 @click.command()

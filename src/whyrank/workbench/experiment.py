@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,7 @@ from whyrank.retrieval.index import Index, bind, rebuilt
 from whyrank.retrieval.specs import Spec, parse_spec
 from whyrank.workbench.answering.grammar import GrammarName
 from whyrank.workbench.causes import check_attributes
+from whyrank.workbench.freezing import lock_beside, status_of_report
 from whyrank.workbench.measured import MeasuredRun
 from whyrank.workbench.outside import Function, SavedRun, UserFunction
 from whyrank.workbench.own import OwnMethod
@@ -57,6 +59,7 @@ def evaluate(
         where=where,
         rel=rel,
         grammar=grammar,
+        lock=_lock_of(cases),
     )
 
 
@@ -86,6 +89,7 @@ def compare(
         where=where,
         rel=rel,
         grammar=grammar,
+        lock=_lock_of(cases),
     )
 
 
@@ -102,6 +106,7 @@ def experiment(
     rel: int = 1,
     grammar: GrammarName | None = None,
     encoding: str = "utf-8",
+    lock: Path | None = None,
 ) -> Report:
     """`also` names measures to add to those asked for, or to the default ones."""
     if not cases:
@@ -135,7 +140,12 @@ def experiment(
         MeasuredRun(retriever, reading, cases, names, rel, label)
         for ((_, retriever), reading), label in zip(grid, labels, strict=True)
     ]
-    return Report(view, cases, runs, grammar=grammar)
+    report = Report(view, cases, runs, grammar=grammar)
+    return replace(report, frozen=status_of_report(lock, report)) if lock else report
+
+
+def _lock_of(cases: Cases) -> Path | None:
+    return lock_beside(Path(cases)) if isinstance(cases, str | PathLike) else None
 
 
 def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8") -> list[Case]:

@@ -37,6 +37,12 @@ class Lock(_Versioned, frozen=True):
     settings: dict[str, Any]  # Kept to name what changed. Only the hash decides.
 
 
+def lock_beside(cases: Path) -> Path:
+    """A BEIR folder has one lock, whether its qrels are named or not."""
+    folder = cases if cases.is_dir() else cases.parent
+    return (folder.parent if folder.name == "qrels" else folder) / FILE
+
+
 def settings_of(method: Method, reading: Reading) -> dict[str, Any]:
     """All that decides what is returned, however it was spelt. A dictionary or model counts by content, not by path."""
     spec, provenance = parse_spec(method.spec), OwnMethod(method).provenance()
