@@ -16,7 +16,8 @@ TREC_CUT_NAMES = {"P": "P", "recall": "R", "ndcg_cut": "nDCG", "map_cut": "AP", 
 
 
 def values(relevant, doc_ids, *names):
-    return list(measure_run([Case("q", "q", relevant)], {"q": Ranking(doc_ids)}, names).of_case("q").values())
+    results = measure_run([Case("q", "q", relevant)], {"q": Ranking(doc_ids)}, names)
+    return [by_case["q"] for by_case in results.values.values()]
 
 
 def expected_values(path):
@@ -81,8 +82,8 @@ def test_an_unanswerable_query_counts_only_if_it_came_from_qrels():
     run, qrels = {"1": Ranking(["a"])}, {"1": {"a": 1}, "2": {"a": 0}}
     trec = measure_run(cases_from_qrels(qrels), run, ["RR"])
     own = measure_run([*(Case(key, "q", grades) for key, grades in qrels.items()), Case("3", "q")], run, ["RR"])
-    assert (trec.means["RR"], trec.unanswerable) == (Mean(0.5, 2), ("2",))
-    assert (own.means["RR"], own.unanswerable, own.unlabelled) == (Mean(1.0, 1), ("2",), ("3",))
+    assert (trec.means["RR"], trec.values["RR"]) == (Mean(0.5, 2), {"1": 1, "2": 0})
+    assert (own.means["RR"], own.values["RR"]) == (Mean(1.0, 1), {"1": 1})
 
 
 def test_denominators_count_what_was_not_returned():

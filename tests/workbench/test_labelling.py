@@ -6,9 +6,17 @@ import xlsxwriter
 from whyrank import Document, InputError
 from whyrank.evaluation.case_files import read_cases
 from whyrank.evaluation.spans import SpanLabel
-from whyrank.workbench.labelling import record_grade, record_span
+from whyrank.workbench.labelling import graded, quoted, revise
 
 DOCUMENT = Document("a", "Fire it. Wait. Fire it.")
+
+
+def record_grade(file, query, doc_id, grade):
+    return revise(file, query, lambda case: graded(case, doc_id, grade))
+
+
+def record_span(file, query, document, start, end):
+    return revise(file, query, lambda case: quoted(case, document, start, end))
 
 
 def test_a_span_is_a_quote_with_offsets_only_if_it_repeats(tmp_path):

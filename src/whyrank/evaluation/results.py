@@ -24,14 +24,10 @@ class Mean:
 
 @dataclass(frozen=True, slots=True)
 class Results:
-    """`values[measure name][case id]` holds exactly the cases that enter that measure's mean. Tuples hold case ids."""
+    """`values[measure name][case id]` holds exactly the cases that enter that measure's mean."""
 
-    measures: tuple[Measure, ...]
     values: Mapping[str, Mapping[str, float]]
-    counted: tuple[str, ...]
-    without_hits: tuple[str, ...]  # Counted, as 0.
-    unanswerable: tuple[str, ...]  # Also in `counted`, as 0, if they came from qrels.
-    unlabelled: tuple[str, ...]  # Cases without labels, and queries that only the run has.
+    without_hits: tuple[str, ...]  # The ids of cases that are counted, as 0.
     warnings: tuple[str, ...]
 
     @property
@@ -41,18 +37,13 @@ class Results:
             for name, values in self.values.items()
         }
 
-    def of_case(self, case_id: str) -> dict[str, float]:
-        """Empty for a case that is not counted."""
-        return {name: values[case_id] for name, values in self.values.items() if case_id in values}
-
 
 def measure_run(
     cases: Sequence[Case], run: Run, measures: Sequence[str | Measure], *, rel: int = 1, text_of: TextOf | None = None
 ) -> Results:
     """Measure every counted case. `rel` is the default threshold; SpanRecall needs `text_of` to find its quotes."""
     parsed = parse_measures(measures, rel=rel)
-    case_ids = dict.fromkeys(case.id for case in cases)
-    require_shared_ids(case_ids, run, names=("labels", "run"))
+    require_shared_ids(dict.fromkeys(case.id for case in cases), run, names=("labels", "run"))
     counted = [case for case in cases if case.counted]
     values: dict[str, dict[str, float]] = {measure.name: {} for measure in parsed}
     for case in counted:
@@ -61,12 +52,8 @@ def measure_run(
             if (value := measure.family.compute(outcome, measure.k, measure.rel)) is not None:
                 values[measure.name][case.id] = value
     return Results(
-        measures=parsed,
         values=values,
-        counted=tuple(case.id for case in counted),
         without_hits=tuple(case.id for case in counted if not len(run.get(case.id, Ranking()).doc_ids)),
-        unanswerable=tuple(case.id for case in cases if case.labelled and not case.answerable),
-        unlabelled=(*(case.id for case in cases if not case.labelled), *(key for key in run if key not in case_ids)),
         warnings=_document_id_warnings(counted, run),
     )
 

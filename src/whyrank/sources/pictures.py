@@ -6,13 +6,12 @@ from whyrank.errors import InputError
 from whyrank.model import Document, Origin
 from whyrank.sources.options import ReadOptions
 from whyrank.vision.describe import parse_describer
+from whyrank.vision.pixels import load
 
 
 def read(path: Path, name: str, options: ReadOptions) -> Document:
-    from whyrank.vision.pixels import load
-
     if not options.images:
-        raise InputError("pictures are read only on request. Pass --images en or --images zh.", file=path)
+        raise InputError("is a picture. To describe and index it, add --images en or zh.", file=path)
     describer = parse_describer(options.images)
     pixels = load(path)
     try:

@@ -24,8 +24,6 @@ def read_file(
         documents: Iterator[Document] = reader.read(file.path, file.name, options, *listener)
         return documents
     if kind in PICTURES:
-        if options.images is None:
-            raise InputError("is a picture. To describe and index it, add --images en or zh.", file=file.path)
         return iter([import_module("whyrank.sources.pictures").read(file.path, file.name, options)])
     if kind in MAYBE_TREC or not has_reader(kind):
         head = read_head(file.path, encoding=options.encoding)

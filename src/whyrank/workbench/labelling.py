@@ -25,18 +25,6 @@ UNFINISHED = "unfinished"
 _saving = threading.RLock()
 
 
-def record_grade(file: Path, query: str, doc_id: str, grade: int, *, case_id: str | None = None) -> Case:
-    """Grade a document. The case is found by `case_id`, or else by its query; the case and the file may be new."""
-    return revise(file, query, lambda case: graded(case, doc_id, grade), case_id=case_id)
-
-
-def record_span(
-    file: Path, query: str, document: Document, start: int, end: int, *, case_id: str | None = None
-) -> Case:
-    """Require `document.text[start:end]`, stored as a quote. A document not yet relevant gets grade 1."""
-    return revise(file, query, lambda case: quoted(case, document, start, end), case_id=case_id)
-
-
 def graded(case: Case, doc_id: str, grade: int) -> Case:
     """A document that is not relevant cannot hold a required span, so its spans go."""
     doc_id, grade = parse_id(doc_id, "doc_id"), parse_grade(grade)
