@@ -143,3 +143,16 @@ def test_parquet_columns_that_json_cannot_hold_are_left_out_and_named_once(tmp_p
     documents, omitted = read(parquet(tmp_path / "a.parquet", text=["kiln", "clay"], **columns))
     assert [document.metadata for document in documents] == [{"n": 1}, {"n": 2}]
     assert [part.partition(":")[0] for part in omitted] == ['column "photo"', 'column "wait"']
+
+
+def test_a_duration_is_read_as_a_sheet_shows_it_and_an_impossible_one_is_refused(tmp_path):
+    def timed(days):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(0, 0, ["text", "firing"])
+            sheet.write_row(1, 0, ["kiln", days], book.add_format({"num_format": "[h]:mm:ss"}))
+        return read(tmp_path / "a.xlsx")[0][0].metadata
+
+    assert timed(1.5) == {"firing": "36:00:00"}
+    with pytest.raises(InputError, match="too large for its time format"):
+        timed(4930123456)

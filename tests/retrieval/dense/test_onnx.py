@@ -133,3 +133,11 @@ def test_the_library_paraphrase_is_recovered_and_the_laptop_stays_unsupported(tm
     assert (cases["laptop"]["answerable"], cases["laptop"]["unsupported_hit"]) == (False, True)
     asked = ["search", library, "Can I borrow a laptop?", "--method", method, "--json"]
     assert json.loads(CliRunner().invoke(cli, asked).stdout)["unknown_terms"] == ["laptop"]
+
+
+def test_telemetry_is_turned_off_before_the_runtime_is_imported(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(MissingExtraError):
+        Index.build(NOTES).search("oven", method="dense")
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

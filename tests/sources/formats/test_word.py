@@ -41,3 +41,12 @@ def test_other_files_are_refused(read):
     for content in (b"", archive.getvalue(), saved(docx.Document())[:900]):
         with pytest.raises(InputError, match="damaged"):
             read("a.docx", content)
+
+
+def test_aligned_tabs_part_words_and_equations_keep_their_text(read):
+    file = docx.Document()
+    run = file.add_paragraph().add_run("Cone")._r
+    run.append(OxmlElement("w:ptab"))
+    run.append(symbol := OxmlElement("m:t"))
+    symbol.text = "x"
+    assert read("a.docx", saved(file)).text == "Cone\tx"

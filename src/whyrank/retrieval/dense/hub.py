@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 from whyrank.errors import InputError, import_extra
@@ -13,9 +14,11 @@ _DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _DEFAULT_WEIGHTS = "onnx/model_quantized.onnx"  # A quarter of the download, and twice as fast.
 
 TOKENIZER = "tokenizer.json"
-_WEIGHTS = ("onnx/model.onnx", "model.onnx", "onnx/model_quantized.onnx", "model_quantized.onnx")
+# The hub's cache holds only the files that were once asked for, so an 8-bit file there may hide a full one.
+_HUB_WEIGHTS = ("onnx/model.onnx", "model.onnx")
+_FOLDER_WEIGHTS = (*_HUB_WEIGHTS, "onnx/model_quantized.onnx", "model_quantized.onnx")
 _SETTINGS = re.compile(r"(\w*config\w*|modules|\w*Pooling/config)\.json")
-_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?")
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(refs/pr/\d+|\w[\w.-]*))?")
 
 
 class ModelFiles(NamedTuple):
@@ -39,18 +42,19 @@ def locate(model: str, weights: str | None) -> ModelFiles:
     name, revision = named[1], named[2]
     if name == DEFAULT_MODEL:
         revision, weights = revision or _DEFAULT_REVISION, weights or _DEFAULT_WEIGHTS
-    return _cached(name, revision, weights) or _downloaded(name, revision, weights)
+    wanted = [weights] if weights else _HUB_WEIGHTS
+    return _cached(name, revision, wanted) or _downloaded(name, revision, wanted)
 
 
 def _in_folder(model: str, folder: Path, weights: str | None) -> ModelFiles:
     if not (folder / TOKENIZER).is_file():
         raise InputError(f"has no {TOKENIZER}. Copy it there from the model's repository.", file=folder)
-    present = [name for name in ([weights] if weights else _WEIGHTS) if (folder / name).is_file()]
-    return ModelFiles(model, folder.absolute(), _chosen(model, present, weights))
+    wanted = [weights] if weights else _FOLDER_WEIGHTS
+    present = [name for name in wanted if (folder / name).is_file()]
+    return ModelFiles(model, folder.absolute(), _chosen(model, present, wanted))
 
 
-def _chosen(model: str, present: Iterable[str], weights: str | None) -> str:
-    wanted = [weights] if weights else _WEIGHTS
+def _chosen(model: str, present: Sequence[str], wanted: Sequence[str]) -> str:
     for name in wanted:
         if name in present:
             return name
@@ -59,30 +63,42 @@ def _chosen(model: str, present: Iterable[str], weights: str | None) -> str:
     )
 
 
-def _cached(name: str, revision: str | None, weights: str | None) -> ModelFiles | None:
+def _client(part: str) -> ModuleType:
+    """The package is lazy: a submodule is no attribute of it until something has imported it."""
+    return import_extra(f"huggingface_hub{part}", extra="dense")
+
+
+def _cached(name: str, revision: str | None, wanted: Sequence[str]) -> ModelFiles | None:
     """Never touches the network."""
-    hub = import_extra("huggingface_hub", extra="dense")
-    for file in [weights] if weights else _WEIGHTS:
-        found = [hub.try_to_load_from_cache(name, part, revision=revision) for part in (TOKENIZER, file)]
+    hub, errors = _client(""), _client(".errors")
+    for file in wanted:
+        try:
+            found = [hub.try_to_load_from_cache(name, part, revision=revision) for part in (TOKENIZER, file)]
+        except errors.HFValidationError as error:
+            raise _unreachable(name, str(error)) from error
         if all(isinstance(path, str) for path in found):
             folder = Path(found[0]).parent
             return ModelFiles(name, folder, file, folder.name)
     return None
 
 
-def _downloaded(name: str, revision: str | None, weights: str | None) -> ModelFiles:
-    hub = import_extra("huggingface_hub", extra="dense")
-    if hub.constants.HF_HUB_OFFLINE:
+def _downloaded(name: str, revision: str | None, wanted: Sequence[str]) -> ModelFiles:
+    hub, errors, constants = _client(""), _client(".errors"), _client(".constants")
+    if constants.HF_HUB_OFFLINE:
         raise _unreachable(name, "it is not cached, and HF_HUB_OFFLINE is set")
-    print(f"Downloading the model {name} from {hub.constants.ENDPOINT}, once.", file=sys.stderr, flush=True)
+    print(f"Downloading the model {name} from {constants.ENDPOINT}, once.", file=sys.stderr, flush=True)
     try:
-        present = [file.rfilename for file in hub.model_info(name, revision=revision).siblings or ()]
-        weights = _chosen(name, present, weights)
+        # Unlike a download, this request has no time limit of its own.
+        listing = hub.model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        present = [file.rfilename for file in listing.siblings or ()]
+        weights = _chosen(name, present, wanted)
         extras = [file for file in present if _SETTINGS.fullmatch(file) or _is_part_of(file, weights)]
         # The weights come last, so that where they are cached the download was whole.
         paths = [hub.hf_hub_download(name, file, revision=revision) for file in (TOKENIZER, *extras, weights)]
     except InputError:
         raise
+    except errors.RepositoryNotFoundError as error:  # Its first line gives only the status.
+        raise _unreachable(name, "the hub has no such model, or it is private or gated and needs HF_TOKEN") from error
     except Exception as error:  # The client passes on the errors of whichever HTTP library its version uses.
         raise _unreachable(name, str(error).strip().partition("\n")[0] or type(error).__name__) from error
     folder = Path(paths[0]).parent

@@ -116,6 +116,8 @@ class OnnxEncoder(Encoder):
 
 def load_encoder(model: str, weights: str | None, given: dict[str, Any]) -> OnnxEncoder:
     """`given` holds the fields of `Conventions` that the user set."""
+    # ONNX Runtime otherwise sends usage events to its maker. It reads this once, as it starts.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     for module in ("onnxruntime", "tokenizers"):  # Before any download.
         import_extra(module, extra="dense")
     files = locate(model, weights)

@@ -15,8 +15,9 @@ from whyrank.model import Document, Origin
 from whyrank.sources.files import check_unpacked_size, read_bytes
 from whyrank.sources.formats.outline import Composer, table_text
 
-_PARAGRAPH, _TABLE, _TEXT = qn("w:p"), qn("w:tbl"), qn("w:t")
-_SIGNS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_PARAGRAPH, _TABLE = qn("w:p"), qn("w:tbl")
+_TEXTS = {qn("w:t"), qn("m:t")}  # The second is within an equation.
+_SIGNS = {qn("w:tab"): "\t", qn("w:ptab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
 _UNSEEN = {
     qn("w:pPr"),
     qn("w:del"),
@@ -79,7 +80,7 @@ def _outermost(parent: Any, tags: set[str]) -> Iterator[Any]:
 
 def _text(parent: Any) -> str:
     parts = []
-    for element in _outermost(parent, {_TEXT, _PARAGRAPH, *_SIGNS}):
+    for element in _outermost(parent, {_PARAGRAPH, *_TEXTS, *_SIGNS}):
         if element.tag == _PARAGRAPH:
             parts.append(f"\n{_text(element)}\n")
         else:
