@@ -1,4 +1,8 @@
-"""Retrieval that explains every score. The names in `__all__` are the public interface; every module is private."""
+"""Retrieval that explains every score.
+
+The names in `__all__` are public, and so is the `WhyrankRetriever` of `integrations.langchain` and of
+`integrations.llamaindex`. Every other module is private. docs/interface.md lists what will keep working.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

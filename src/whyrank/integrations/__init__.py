@@ -1,1 +1,1 @@
-"""Adapters for LangChain, LlamaIndex and MCP. Each module needs the extra of its name."""
+"""Adapters for LangChain, LlamaIndex and MCP, each behind the extra of its name. Only the two retrievers are public."""

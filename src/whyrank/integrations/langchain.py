@@ -17,6 +17,8 @@ from whyrank.integrations.passages import narrowed, retrieved
 from whyrank.retrieval.index import Index
 from whyrank.retrieval.ranking import Hit
 
+__all__ = ["WhyrankRetriever"]
+
 
 class WhyrankRetriever(BaseRetriever):
     """`invoke` also takes `k`, and `where` (or `filter`), which can only narrow the retriever's own."""

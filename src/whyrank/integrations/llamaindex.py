@@ -19,6 +19,8 @@ from whyrank.retrieval.checks import checked_count
 from whyrank.retrieval.index import Index
 from whyrank.retrieval.ranking import Hit
 
+__all__ = ["WhyrankRetriever"]
+
 _ANY_OF = ("==", "in", "any")
 _ORDERS = ("<", "<=", ">", ">=")
 _NO_MATCH = {

@@ -11,7 +11,10 @@ from whyrank.workbench.reports import files, frames, markdown, page
 
 
 class Report(Findings, Mapping[str, Any]):
-    """Read it by attribute, as in `report.runs[0].measures`, or as the dict that `to_dict` gives."""
+    """Read it by attribute, as in `report.runs[0].measures`, or as the dict that `to_dict` gives.
+
+    Of its attributes, and those of its runs and cases, only the ones that docs/interface.md lists are public.
+    """
 
     def __getitem__(self, key: str) -> Any:
         return self._fields[key]
