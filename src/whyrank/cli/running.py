@@ -5,19 +5,13 @@ from typing import Any
 
 import click
 
-from whyrank import progress
 from whyrank.cli import flags, labels
 from whyrank.cli.terminal import counted, print_json, say, warn
 from whyrank.evaluation.queries import read_queries
-from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.runs import write_run
-from whyrank.retrieval.checks import checked_query
 from whyrank.retrieval.index import bind
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.selection import rank_documents, select
 from whyrank.workbench.reading import FULL_DEPTH
-
-_BATCH = 1000
+from whyrank.workbench.running import make_run
 
 
 @click.command()
@@ -44,7 +38,7 @@ def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool
         texts = {case.id: case.query for case in labels.named_cases(target, given)}
     labels.warn_if_indexed(target, given, [queries])
     bound = bind(labels.open_labelled_target(target, given), method, given["where"])
-    rankings = dict(zip(texts, _rankings(bound, [checked_query(text) for text in texts.values()], given), strict=True))
+    rankings = make_run(bound, texts, **{name: given[name] for name in ("k", "budget", "collapse", "threads")})
     for line in [*bound.warnings(), *write_run(out, rankings, tag=bound.spec, k=given["k"])]:
         warn(line)
     lines = sum(min(given["k"], len(set(ranking.doc_ids))) for ranking in rankings.values())
@@ -55,19 +49,3 @@ def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool
     else:
         asked = f"{len(texts):,} {'query' if len(texts) == 1 else 'queries'}"
         say(f"Wrote {counted(lines, 'hit')} for {asked} to {out}" + (f"; {len(empty):,} had none." if empty else "."))
-
-
-def _rankings(method: Method, queries: list[str], given: dict[str, Any]) -> list[Ranking]:
-    k, budget, collapse = given["k"], given["budget"], given["collapse"]
-    rankings: list[Ranking] = []
-    with progress.task("Searching", len(queries)) as advance:
-        for first in range(0, len(queries), _BATCH):
-            batch = queries[first : first + _BATCH]
-            if budget or collapse:
-                chosen = (select(method, query, k, budget=budget, collapse=collapse) for query in batch)
-                rankings += [Ranking(hits.doc_ids, hits.scores) for hits in chosen]
-            else:
-                best = rank_documents(method, batch, k, given["threads"])
-                rankings += [Ranking(method.view.doc_ids(each.numbers), each.scores.tolist()) for each in best]
-            advance(len(batch))
-    return rankings

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,13 +18,12 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.saving import replacing, write_text
 from whyrank.index.folder import is_index
 from whyrank.retrieval.index import Index, bind
-from whyrank.retrieval.specs import Spec
+from whyrank.retrieval.specs import FILE_ARGUMENTS, Spec
 from whyrank.workbench import tuning
-from whyrank.workbench.knobs import KNOBS, Knobs, Objective
+from whyrank.workbench.knobs import KNOBS, Knobs, Objective, choose_objective
 from whyrank.workbench.own import OwnMethod
 from whyrank.workbench.reading import DEFAULT_K, Reading
 
-BUDGET_WORDS = 500
 _VERDICTS = {
     "higher": "The gain is more than chance would give.",
     "lower": "Tuning made the held-out cases worse.",
@@ -55,7 +53,8 @@ def tune(target: str, method: str, out: Path | None, dry_run: bool, as_json: boo
     The other flags give the starting point. It is kept unless the cross-validated gain is above 0.
     """
     file = None if dry_run else _settings_file(target, out)
-    objective = _objective(_development_cases(target, given), given)
+    reading = Reading(given["k"] or DEFAULT_K, given["budget"], given["collapse"])
+    objective = choose_objective(_development_cases(target, given), given["measure"], reading, given["rel"])
     index = _saved_index(target, given)
     knobs = Knobs(index, method, given["where"], given["vary"])
     for line in OwnMethod(bind(index, method, given["where"])).warnings(objective.cases):
@@ -63,7 +62,7 @@ def tune(target: str, method: str, out: Path | None, dry_run: bool, as_json: boo
     found = tuning.tune(knobs.axes, objective.cases, partial(knobs.measure, objective))
     if not found.fitted:
         raise InputError("Every setting scores 0. See why with `whyrank eval` on the same cases.")
-    kept = found.best if found.gain.difference > 0 else tuple(axis[0] for axis in knobs.axes)
+    kept = knobs.kept(found)
     # The analyzer is written too, as the others were chosen for it.
     settings = flags.given(given, flags.SETTINGS) | knobs.index_settings_at(kept)
     settings = {"method": str(knobs.spec_at(kept))} | {key.replace("_", "-"): value for key, value in settings.items()}
@@ -107,7 +106,7 @@ def _write(file: Path, target: str, settings: dict[str, Any]) -> None:
 
 def _seen_from(folder: Path, spec: Spec) -> Spec:
     """A file that the spec names is looked for beside whyrank.toml."""
-    paths = {name: value for name, value in spec.arguments if name in ("synonyms", "model") and Path(value).exists()}
+    paths = {name: value for name, value in spec.arguments if name in FILE_ARGUMENTS and Path(value).exists()}
     moved = {name: os.path.relpath(Path(path).resolve(), folder.resolve()) for name, path in paths.items()}
     return Spec(spec.name, tuple((dict(spec.arguments) | moved).items()))
 
@@ -119,23 +118,6 @@ def _development_cases(target: str, given: dict[str, Any]) -> list[Case]:
     if any(case.split == "test" for case in cases):
         raise InputError("These are test cases, which never take part in tuning. Give development cases.")
     return [case for case in cases if case.answerable]
-
-
-def _objective(cases: Sequence[Case], given: dict[str, Any]) -> Objective:
-    """A measure over chunks always has a budget: by count alone, the largest chunks would win."""
-    k, rel, with_spans = given["k"] or DEFAULT_K, given["rel"], [case for case in cases if case.spans]
-    names = given["measure"] or ["SpanRecall" if with_spans and 2 * len(with_spans) >= len(cases) else "nDCG@k"]
-    measures = [Reading(k).measure(name, rel) for name in names]
-    measure = next((measure for measure in measures if measure.family.higher_is_better), None)
-    if measure is None:
-        raise InputError("The fewest words come from returning nothing. Limit them with --budget instead.")
-    if not measure.family.over_chunks:
-        return Objective(
-            cases, measure.name, Reading(None if given["budget"] else k, given["budget"], given["collapse"]), rel
-        )
-    if not with_spans:
-        raise InputError(f"{measure.name} needs cases with spans. Mark some with `whyrank label`, or use nDCG@10.")
-    return Objective(with_spans, measure.name, Reading(None, given["budget"] or BUDGET_WORDS, given["collapse"]), rel)
 
 
 def _result(found: tuning.Tuning, knobs: Knobs, objective: Objective) -> dict[str, Any]:

@@ -25,6 +25,7 @@ METHODS = {
     "adapted": "adapted.adapted",
 }
 
+FILE_ARGUMENTS = ("synonyms", "model")  # Those whose value may be a path.
 _LONGEST = 10_000
 _SPEC = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _ARGUMENT = re.compile(r"""\s*(\w+)\s*=\s*+(?:"([^"]*)"\s*|'([^']*)'\s*|([^,"'=()]+))(?:,\s*|$)""")

@@ -12,7 +12,7 @@ from whyrank.evaluation.cases import Case, hash_cases
 from whyrank.evaluation.ratings import without_table_rows
 from whyrank.evaluation.saving import replacing, write_text
 from whyrank.retrieval.method import Method
-from whyrank.retrieval.specs import parse_spec
+from whyrank.retrieval.specs import FILE_ARGUMENTS, parse_spec
 from whyrank.sources.files import read_text
 from whyrank.workbench.findings import Findings
 from whyrank.workbench.knobs import arguments_of
@@ -46,7 +46,7 @@ def lock_beside(cases: Path) -> Path:
 def settings_of(method: Method, reading: Reading) -> dict[str, Any]:
     """All that decides what is returned, however it was spelt. A dictionary or model counts by content, not by path."""
     spec, provenance = parse_spec(method.spec), OwnMethod(method).provenance()
-    arguments = {name: value for name, value in arguments_of(spec).items() if name not in ("synonyms", "model")}
+    arguments = {name: value for name, value in arguments_of(spec).items() if name not in FILE_ARGUMENTS}
     if "synonyms" in provenance:
         provenance["synonyms"] = provenance["synonyms"]["sha256"]
     read = {"policy": sorted(method.view.policy.rules()), "budget": reading.budget, "collapse": reading.collapse}

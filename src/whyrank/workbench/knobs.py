@@ -16,7 +16,7 @@ from whyrank.text.values import parse_number
 from whyrank.workbench.measured import MeasuredRun
 from whyrank.workbench.own import OwnMethod
 from whyrank.workbench.reading import Reading
-from whyrank.workbench.tuning import Point, Values
+from whyrank.workbench.tuning import Point, Tuning, Values
 
 # Those of the index come first, so that sorted points share an index for as long as they can.
 KNOBS = {
@@ -27,6 +27,7 @@ KNOBS = {
     "b": ("0", "0.25", "0.4", "0.6", "0.75", "0.9", "1"),
 }
 OF_THE_INDEX = ("chunk", "title-weight")
+_BUDGET_WORDS = 500
 
 
 def arguments_of(spec: Spec) -> dict[str, Any]:
@@ -45,6 +46,23 @@ class Objective:
     measure: str
     reading: Reading
     rel: int = 1
+
+
+def choose_objective(cases: Sequence[Case], names: Sequence[str], asked: Reading, rel: int) -> Objective:
+    """A measure over chunks always has a budget: by count alone, the largest chunks would win."""
+    with_spans = [case for case in cases if case.spans]
+    names = names or ["SpanRecall" if with_spans and 2 * len(with_spans) >= len(cases) else "nDCG@k"]
+    measures = [Reading(asked.k).measure(name, rel) for name in names]
+    measure = next((measure for measure in measures if measure.family.higher_is_better), None)
+    if measure is None:
+        raise InputError("The fewest words come from returning nothing. Limit them with --budget instead.")
+    if not measure.family.over_chunks:
+        return Objective(
+            cases, measure.name, Reading(None, asked.budget, asked.collapse) if asked.budget else asked, rel
+        )
+    if not with_spans:
+        raise InputError(f"{measure.name} needs cases with spans. Mark some with `whyrank label`, or use nDCG@10.")
+    return Objective(with_spans, measure.name, Reading(None, asked.budget or _BUDGET_WORDS, asked.collapse), rel)
 
 
 class Knobs:
@@ -66,6 +84,10 @@ class Knobs:
     @cached_property
     def axes(self) -> list[list[str]]:
         return [list(dict.fromkeys([self.present[name], *KNOBS[name]])) for name in self.names]
+
+    def kept(self, found: Tuning) -> Point:
+        """The best point if it gained on held-out cases, and otherwise the present one."""
+        return found.best if found.gain.difference > 0 else tuple(self.present[name] for name in self.names)
 
     def changes(self, point: Point) -> dict[str, str]:
         return {name: value for name, value in zip(self.names, point, strict=True) if value != self.present[name]}
