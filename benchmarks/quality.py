@@ -92,11 +92,12 @@ def collections_table(data, methods):
 
 
 def languages_table(data):
-    print_header("XQuAD", "Analyzer", "`bm25`, RR@10")
+    methods = ["bm25", "adapted"]
+    print_header("XQuAD, RR@10", "Analyzer", *(f"`{method}`" for method in methods))
     for language, analyzer in LANGUAGES.items():
         source = data / "xquad" / f"xquad.{language}.json"
-        value = quality(Index.build(source, analyzer=analyzer), cases_of(source), "bm25", "RR@10")
-        print_row(language, f"`{analyzer}`", f"{value:.4f}")
+        index, cases = Index.build(source, analyzer=analyzer), cases_of(source)
+        print_row(language, f"`{analyzer}`", *(f"{quality(index, cases, method, 'RR@10'):.4f}" for method in methods))
 
 
 def main():

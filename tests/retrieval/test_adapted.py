@@ -20,8 +20,8 @@ DOCUMENTS = topical_documents()
 @pytest.fixture(autouse=True)
 def trainings(monkeypatch):
     """Shortens training, and lists the number of chunks in each."""
-    sizes = []
-    monkeypatch.setattr(Trainer, "default_updates", property(lambda trainer: sizes.append(trainer.documents) or 30))
+    sizes, step = [], Trainer.step
+    monkeypatch.setattr(Trainer, "step", lambda self, _, rate: sizes.append(self.documents) or step(self, 30, rate))
     return sizes
 
 
@@ -87,6 +87,21 @@ def test_a_saved_index_trains_once_for_each_version_and_policy(folder, trainings
     Index.open(folder).update(remove=["0-0"])
     found(Index.open(folder))
     assert trainings == [60, 48, 59]
+
+
+def test_specs_of_one_seed_share_a_model_in_memory_until_an_update(trainings):
+    index = Index.build(DOCUMENTS)
+    for arguments in ("weight=0.2", "seed=1", "k1=2", "seed=1,feedback=0"):
+        found(index, f"adapted({arguments})")
+    index.update(remove=["0-0"])
+    found(index)
+    assert trainings == [60, 60, 59]
+
+
+def test_a_chunks_cosine_is_discounted_by_its_length():
+    index = Index.build(["kiln " * 5, "kiln " * 20, "clay wet"])
+    sides = [index.explain("kiln", doc_id, method="adapted(feedback=0)").statistics["sides"] for doc_id in "01"]
+    assert [side["token means"]["score"] for side in sides] == pytest.approx([(5 / 25) ** 0.5, (20 / 40) ** 0.5])
 
 
 def test_the_cache_is_bounded(folder):

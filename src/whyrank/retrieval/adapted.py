@@ -16,18 +16,29 @@ from whyrank.retrieval.learned.model import TokenMeans
 from whyrank.retrieval.learned.trainer import checked_seed
 from whyrank.retrieval.lexical import bm25
 from whyrank.retrieval.method import Method, local_view
-from whyrank.retrieval.vectors import ChunkVectors, VectorMethod, unit
+from whyrank.retrieval.vectors import ChunkVectors, VectorMethod, divisors, unit
 from whyrank.scoring.arrays import Floats
 from whyrank.scoring.weightings import Bm25
 
 _BLOCK_CHUNKS = 8192
 _SHOWN_TOKENS = 10
+_DOUBT_TOKENS = 20
+
+
+def reliability(tokens: Floats) -> Floats:
+    """The length of a chunk's vector. A mean of few tokens is noisy, and would reach a high cosine by chance.
+
+    >>> reliability(np.array([0, 5, 20])).round(4).tolist()
+    [0.0, 0.4472, 0.7071]
+    """
+    return np.asarray(np.sqrt(tokens / (tokens + _DOUBT_TOKENS)))
 
 
 class CorpusMeans(VectorMethod):
     """The model is trained when it is first needed, so that a wrong argument is refused at once."""
 
     label = "token means"
+    formula = f"{VectorMethod.formula} × √(n / (n + {_DOUBT_TOKENS})), for a chunk of n known tokens"
     view: LocalView
 
     def __init__(self, view: View, seed: int) -> None:
@@ -41,11 +52,12 @@ class CorpusMeans(VectorMethod):
     @cached_property
     def vectors(self) -> ChunkVectors:
         bags = chunk_bags(self.view, self.view.numbers, self.model.rows)
-        directions = np.empty((self.view.size, self.model.dim), np.float32)
+        vectors = np.empty((self.view.size, self.model.dim), np.float32)
         for start in range(0, self.view.size, _BLOCK_CHUNKS):
-            block = slice(start, start + _BLOCK_CHUNKS)
-            directions[block] = unit(bags[block] @ self.model.table)  # A sum points the same way as its mean.
-        return ChunkVectors(self.view, directions)
+            block = bags[start : start + _BLOCK_CHUNKS]
+            directions = unit(block @ self.model.table)  # A sum points the same way as its mean.
+            vectors[start : start + _BLOCK_CHUNKS] = directions * reliability(block.sum(axis=1))[:, None]
+        return ChunkVectors(self.view, vectors)
 
     def query_vectors(self, queries: Sequence[str]) -> Floats:
         return unit(np.array([self.model.mean(self.query_terms(query)) for query in queries]))
@@ -53,13 +65,14 @@ class CorpusMeans(VectorMethod):
     def steps(self, query: str, number: int) -> tuple[str, ...]:
         model, chunk = self.model, self.vectors.rows[self.vectors.row_of(number)]
         counts = self.query_terms(query)
-        length = float(np.linalg.norm(model.mean(counts))) or 1.0
+        length = float(divisors(model.mean(counts))[0])
         parts = {token: share * model.vector(token) @ chunk / length for token, share in model.shares(counts).items()}
         largest = sorted(parts, key=lambda token: -abs(parts[token]))[:_SHOWN_TOKENS]
         shown = [f"{token} {parts[token]:+.4f}" for token in largest] + ["…"] * (len(parts) > len(largest))
         return (
             f"each vector is a mean of token vectors, from model {model.hash}, trained on the eligible chunks",
-            f"before feedback the cosine was {sum(parts.values()):.4f}, by query token: {', '.join(shown) or 'none'}",
+            f"√(n / (n + {_DOUBT_TOKENS})) = {np.linalg.norm(chunk):.4f}",
+            f"before feedback the score was {sum(parts.values()):.4f}, by query token: {', '.join(shown) or 'none'}",
         )
 
     def provenance(self) -> dict[str, Any]:

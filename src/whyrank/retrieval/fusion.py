@@ -163,7 +163,7 @@ class Fusion(Method):
     def _vector_steps(self) -> list[str]:
         share = self._vector_share if self._feedback.chunks else 0.0
         moved = f"feedback: query's vector = {1 - share:g} × its own + {share:g} × the best chunks', by 1 / rank"
-        return [*([moved] if share else []), "score = the cosine of the query's vector and the chunk's"]
+        return [*([moved] if share else []), f"score = {self._vector.formula}"]
 
     def query_terms(self, query: str) -> Mapping[str, float]:
         """Without the feedback terms, which would mark nearly every word of the best hits as a match."""

@@ -8,8 +8,10 @@ bits of a float64. Nothing is then rounded, and every order of addition gives th
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whyrank import progress
 from whyrank.index.local import LocalView
@@ -17,6 +19,8 @@ from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.method import Method
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.plain import best
+
+Vectors: TypeAlias = NDArray[np.floating[Any]]  # One in each row.
 
 _BLOCK_ROWS = 1024  # Rows are kept as float32, and widened a block at a time.
 _BATCH_QUERIES = 64
@@ -36,30 +40,27 @@ def on_grid(vectors: Floats) -> Floats:
     return rounded
 
 
-def unit(vectors: Floats) -> Floats:
+def divisors(vectors: Vectors) -> Vectors:
+    """What brings each row to length 1, as a column; 1 for a row of zeros. No row's value depends on another row."""
+    lengths = np.sqrt(np.square(vectors, order="C").sum(axis=-1, keepdims=True))
+    return np.where(lengths == 0, 1, lengths)
+
+
+def unit(vectors: Vectors) -> Floats:
     """Each row at length 1; a row of zeros stays so.
 
     >>> unit(np.array([[3.0, 4.0], [0.0, 0.0]])).tolist()
     [[0.6, 0.8], [0.0, 0.0]]
     """
     vectors = np.asarray(vectors, np.float64)
-    lengths = np.sqrt(np.square(on_grid(vectors)).sum(axis=-1, keepdims=True))
-    scaled: Floats = vectors / np.where(lengths, lengths, 1.0)
-    return scaled
+    return np.asarray(vectors / divisors(vectors))
 
 
-class ChunkVectors:
+class ChunkRows:
     """One row for each of `view.numbers`. Rows are thus in order of document id and start, which breaks ties."""
 
-    def __init__(self, view: LocalView, vectors: Floats) -> None:
+    def __init__(self, view: LocalView) -> None:
         self.numbers = view.numbers
-        self.rows = np.empty(vectors.shape, np.float32)
-        for block in self._blocks():
-            self.rows[block] = on_grid(vectors[block])
-        self.present: Flags = np.count_nonzero(self.rows, axis=1) > 0  # A row of zeros says nothing of its chunk.
-
-    def _blocks(self) -> Iterator[slice]:
-        return (slice(start, start + _BLOCK_ROWS) for start in range(0, len(self.rows), _BLOCK_ROWS))
 
     def row_of(self, number: int) -> int:
         return int(self._by_number[np.searchsorted(self.numbers, number, sorter=self._by_number)])
@@ -67,6 +68,35 @@ class ChunkVectors:
     @cached_property
     def _by_number(self) -> Integers:
         return np.argsort(self.numbers)
+
+    def top(self, scores: Floats, k: int, among: Flags | None = None) -> Scored:
+        """The k best chunks, given a score for each row."""
+        rows = np.arange(len(scores)) if among is None else np.flatnonzero(among)
+        chosen = best(rows, scores[rows], k, lambda rows: rows)
+        return Scored(self.numbers[chosen.numbers], chosen.scores)
+
+    def batches(self, queries: Sequence[str]) -> Iterator[Sequence[str]]:
+        """As many queries at a time as keeps their scores small in memory."""
+        size = max(1, min(_BATCH_QUERIES, _BATCH_SCORES // max(1, len(self.numbers))))
+        with progress.task("Searching", len(queries)) as advance:
+            for start in range(0, len(queries), size):
+                batch = queries[start : start + size]
+                yield batch
+                advance(len(batch))
+
+
+class ChunkVectors(ChunkRows):
+    """Each row holds its chunk's vector, on the grid."""
+
+    def __init__(self, view: LocalView, vectors: Vectors) -> None:
+        super().__init__(view)
+        self.rows = np.empty(vectors.shape, np.float32)
+        for block in self._blocks():
+            self.rows[block] = on_grid(vectors[block])
+        self.present: Flags = np.count_nonzero(self.rows, axis=1) > 0  # A row of zeros says nothing of its chunk.
+
+    def _blocks(self) -> Iterator[slice]:
+        return (slice(start, start + _BLOCK_ROWS) for start in range(0, len(self.rows), _BLOCK_ROWS))
 
     def scores(self, queries: Floats) -> Floats:
         """For each query vector, its dot product with every row."""
@@ -79,27 +109,13 @@ class ChunkVectors:
         """One entry of `scores`."""
         return float(on_grid(query) @ self.rows[row].astype(np.float64)) + 0.0
 
-    def top(self, scores: Floats, k: int, among: Flags | None = None) -> Scored:
-        """The k best chunks, given a score for each row."""
-        rows = np.arange(len(scores)) if among is None else np.flatnonzero(among)
-        chosen = best(rows, scores[rows], k, lambda rows: rows)
-        return Scored(self.numbers[chosen.numbers], chosen.scores)
-
-    def batches(self, queries: Sequence[str]) -> Iterator[Sequence[str]]:
-        """As many queries at a time as keeps their scores small in memory."""
-        size = max(1, min(_BATCH_QUERIES, _BATCH_SCORES // max(1, len(self.rows))))
-        with progress.task("Searching", len(queries)) as advance:
-            for start in range(0, len(queries), size):
-                batch = queries[start : start + size]
-                yield batch
-                advance(len(batch))
-
 
 class VectorMethod(Method):
-    """Ranks by the dot product of unit vectors. A query or chunk whose vector is all zeros takes no part."""
+    """Ranks by the dot product of two vectors. A query or chunk whose vector is all zeros takes no part."""
 
     lexical = False
     label = "vectors"  # What explanations call this side.
+    formula = "the cosine of the query's vector and the chunk's"
 
     @property
     @abstractmethod
@@ -125,7 +141,7 @@ class VectorMethod(Method):
         asked = self.query_vectors([query])[0]
         score = self.vectors.score(asked, self.vectors.row_of(number))
         part = TermScore(self.part_name, score, working=f"Σ query × chunk, over {len(asked)} coordinates")
-        steps = ("score = the cosine of the query's vector and the chunk's", *self.steps(query, number))
+        steps = (f"score = {self.formula}", *self.steps(query, number))
         return Arithmetic(score, (part,), steps, {"dimensions": len(asked)})
 
     @property

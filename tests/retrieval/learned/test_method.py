@@ -50,7 +50,7 @@ def test_an_explanation_shows_vectors_means_products_and_each_query_token(method
     assert shown["products"] == [0, 1, 2, 0]
     assert shown["chunk_tokens"] == [{"token": "y", "count": 1, "vector": [0, 1, 2, 0]}]
     assert {term.term: term.score for term in explanation.terms} == {"red": 2, "ball": 1}
-    assert explanation.unknown_terms == ("zebra",)
+    assert "  left out, as unknown to the model: zebra" in explanation.steps
     assert "query mean = ( 0.5000,  1.0000,  1.0000,  0.0000)" in explanation.steps
 
 
@@ -65,7 +65,8 @@ def test_each_similarity_splits_by_query_token_and_ties_without_evidence(method,
         assert explanation.score == hit.score == pytest.approx(sum(term.score for term in explanation.terms))
     blind = index.search("zebra", method=method)
     assert (scores(blind), blind.reason) == ([("a", 0), ("b", 0), ("c", 0)], "no_evidence")
-    assert index.explain("zebra", "b", method=method).score == 0
+    unreturned = index.explain("zebra", "b", k=1, method=method)
+    assert unreturned.score == 0 and "knows no word of the query" in unreturned.steps[-1]
 
 
 def test_an_empty_query_or_index_gives_no_hits_and_the_reason(method):
@@ -101,7 +102,13 @@ def test_a_model_that_is_trained_anew_is_read_anew(tmp_path, method):
 
 def test_terms_that_came_after_training_give_a_warning(method):
     assert bind(built(a="x y"), method).warnings() == []
-    assert "1 of the index's 2 terms" in bind(built(a="x new"), method).warnings()[0]
+    assert "1 of the index's 2 terms (new)" in bind(built(a="x new"), method).warnings()[0]
+
+
+def test_unknown_terms_are_those_that_the_eligible_documents_lack_whatever_the_model_knows(method):
+    documents = [{"id": "a", "text": "x new", "open": True}, {"id": "b", "text": "y", "open": False}]
+    ranking = Index.build(documents, analyzer="plain").search("x new y zebra", method=method, where={"open": True})
+    assert ranking.unknown_terms == ["y", "zebra"]
 
 
 def test_a_model_of_another_analyzer_or_none_is_refused(tmp_path):

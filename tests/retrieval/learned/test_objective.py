@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from whyrank.retrieval.learned.bags import bags_of
+from whyrank.retrieval.learned.bags import texts_of
 from whyrank.retrieval.learned.objective import Batch, loss_and_gradient
 
 # Tokens repeat, and stand on both sides, where their gradients must add up.
@@ -13,8 +13,8 @@ DOCUMENTS = ["a c c e", "b d", "e e f a", ""]
 
 @pytest.mark.parametrize("sharpness", [None, 6.0])
 def test_the_gradient_agrees_with_finite_differences(sharpness):
-    tokens, bags = bags_of(text.split() for text in QUERIES + DOCUMENTS)
-    batch, table = Batch(bags, np.array([0, 2, 0])), np.random.default_rng(1).normal(size=(len(tokens), 3))
+    tokens, texts = texts_of(text.split() for text in QUERIES + DOCUMENTS)
+    batch, table = Batch(texts.bags, np.array([0, 2, 0])), np.random.default_rng(1).normal(size=(len(tokens), 3))
     expected = np.zeros_like(table)
     for place in np.ndindex(table.shape):
         nudge = np.zeros_like(table)
@@ -25,7 +25,7 @@ def test_the_gradient_agrees_with_finite_differences(sharpness):
 
 
 def test_the_loss_is_the_mean_cross_entropy_over_every_document():
-    _, bags = bags_of([["a"], ["b"], ["a"], ["a", "b"]])
+    _, texts = texts_of([["a"], ["b"], ["a"], ["a", "b"]])
     # With a = 2 and b = 0, the query a scores 4 and 2, and the query b scores 0 and 0.
-    loss, _ = loss_and_gradient(np.array([[2.0], [0.0]]), Batch(bags, np.array([0, 1])))
+    loss, _ = loss_and_gradient(np.array([[2.0], [0.0]]), Batch(texts.bags, np.array([0, 1])))
     assert loss == pytest.approx((math.log(1 + math.exp(-2)) + math.log(2)) / 2)

@@ -1,11 +1,12 @@
 import math
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from whyrank import InputError
-from whyrank.retrieval.learned.bags import bags_of
-from whyrank.retrieval.learned.batches import split
+from whyrank.retrieval.learned.bags import texts_of
+from whyrank.retrieval.learned.batches import mini_batches, split
 from whyrank.retrieval.learned.objective import Batch, loss_and_gradient
 from whyrank.retrieval.learned.trainer import Trainer
 from whyrank.text.analyzers import Recipe
@@ -37,7 +38,7 @@ def test_the_first_loss_is_that_of_guessing_and_comes_before_any_update():
 def test_a_small_problem_takes_one_plain_step_down_the_whole_gradient():
     trainer = small()
     before = trainer.model.table
-    _, bags = bags_of([query for query, _ in PAIRS] + DOCUMENTS)
+    bags = texts_of([query for query, _ in PAIRS] + DOCUMENTS)[1].bags
     trainer.step(1, 0.7)
     assert trainer.model.table == pytest.approx(before - 0.7 * loss_and_gradient(before, Batch(bags, np.arange(3)))[1])
 
@@ -64,11 +65,19 @@ def test_mini_batches_teach_a_word_that_only_queries_have():
     assert [int(np.argmax(topics @ model.vector(f"alias{topic}"))) for topic in range(30)] == list(range(30))
 
 
-def test_a_drawn_query_and_its_answer_together_are_the_document():
-    _, bags = bags_of([["a"] * 30 + list("bcdefghij"), ["k"], []])
-    drawn, rests = split(bags, np.random.default_rng(0))
-    assert drawn.nnz and rests.min() == 0
-    assert np.array_equal((drawn + rests).toarray(), bags.toarray())
+def test_a_drawn_query_is_a_span_of_ten_tokens_that_its_answer_lacks():
+    _, texts = texts_of([["skipped"], [f"{place:02}" for place in range(40)]])
+    spans, rests = split(texts, np.ones(2000, int), np.random.default_rng(0))
+    columns = spans.indices.reshape(2000, 10)
+    assert (np.diff(columns) == 1).all() and set(columns[:, 0]) == set(range(31))
+    assert np.mean(columns[:, 0] == 0) == pytest.approx(0.3 + 0.7 / 31, abs=0.03)
+    assert ((spans + rests).toarray() == [1] * 40 + [0]).all()
+
+
+def test_short_documents_give_no_empty_query_or_answer():
+    _, texts = texts_of([["a"], [], ["b", "b"], ["c", "d", "e"], list("fghijkl")])
+    for batch in islice(mini_batches(texts, np.zeros(0, int), np.random.default_rng(0)), 20):
+        assert batch.texts.sum(axis=1).tolist() == [1, 1, 1, 2, *[1, 1, 2, 5]]
 
 
 @pytest.mark.parametrize("make", [small, large])

@@ -4,40 +4,48 @@ Columns ascend within a row, so a sum over a text's tokens has one order, whatev
 """
 
 from array import array
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from whyrank.index.local import LocalView
 from whyrank.scoring.arrays import Integers
 
 Bags: TypeAlias = Any  # A `scipy.sparse.csr_array`.
-Vectors: TypeAlias = NDArray[np.floating[Any]]  # One in each row.
 
 
-def bags_of(texts: Iterable[Sequence[str]]) -> tuple[list[str], Bags]:
-    """The texts' vocabulary, sorted, and their bags.
+class Texts(NamedTuple):
+    """Bags, and the order of their tokens, from which training cuts its queries."""
 
-    >>> tokens, bags = bags_of([["b", "a", "b"], []])
-    >>> tokens, bags.toarray().tolist()
-    (['a', 'b'], [[1.0, 2.0], [0.0, 0.0]])
+    bags: Bags
+    sequence: Integers  # Each token's column, text after text.
+    bounds: Integers  # Of each text in the sequence.
+
+
+def texts_of(texts: Iterable[Sequence[str]]) -> tuple[list[str], Texts]:
+    """The texts' vocabulary, sorted, and the texts in its columns.
+
+    >>> tokens, texts = texts_of([["b", "a", "b"], []])
+    >>> tokens, texts.bags.toarray().tolist(), texts.sequence.tolist()
+    (['a', 'b'], [[1.0, 2.0], [0.0, 0.0]], [1, 0, 1])
     """
     seen: dict[str, int] = {}
-    columns, counts, bounds = array("i"), array("f"), [0]
+    columns, ends = array("i"), [0]
     for text in texts:
-        bag = Counter(text)
-        columns.extend([seen.setdefault(token, len(seen)) for token in bag])
-        counts.extend(bag.values())
-        bounds.append(len(columns))
-    tokens = sorted(seen)
-    renumbered = np.argsort(np.array([seen[token] for token in tokens], int))[np.asarray(columns)]
-    bags = sparse.csr_array((np.asarray(counts), renumbered, bounds), shape=(len(bounds) - 1, len(tokens)))
-    bags.sort_indices()
-    return tokens, bags
+        columns.extend([seen.setdefault(token, len(seen)) for token in text])
+        ends.append(len(columns))
+    tokens, bounds = sorted(seen), np.array(ends)
+    sequence = np.argsort(np.array([seen[token] for token in tokens], int)).astype(np.int32)[np.asarray(columns)]
+    return tokens, Texts(counted(sequence, bounds, len(tokens)), sequence, bounds)
+
+
+def counted(sequence: Integers, bounds: Integers, tokens: int) -> Bags:
+    ones = np.ones(len(sequence), np.float32)
+    bags = sparse.csr_array((ones, sequence.copy(), bounds.copy()), shape=(len(bounds) - 1, tokens))
+    bags.sum_duplicates()  # In place, hence the copies. It also sorts each row.
+    return bags
 
 
 def chunk_bags(view: LocalView, numbers: Integers, columns: Mapping[str, int]) -> Bags:
@@ -63,10 +71,3 @@ def shares(bags: Bags, dtype: Any = np.float64) -> Bags:
     counts = bags.data.astype(dtype)
     totals = np.asarray(bags.sum(axis=1), dtype).repeat(np.diff(bags.indptr))
     return sparse.csr_array((counts / np.maximum(totals, 1), bags.indices, bags.indptr), shape=bags.shape)
-
-
-def unit(vectors: Vectors) -> tuple[Vectors, Vectors]:
-    """The rows at length 1, and what each was divided by. A row of zeros stays as it is."""
-    lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
-    lengths[lengths == 0] = 1
-    return vectors / lengths, lengths

@@ -5,26 +5,28 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from whyrank.retrieval.learned.bags import Bags
+from whyrank.retrieval.learned.bags import Bags, Texts, counted
 from whyrank.retrieval.learned.objective import Batch
 from whyrank.scoring.arrays import Integers
 
 DOCUMENTS = 512  # In a batch. Each is a wrong answer to every query but its own.
 _LABELLED = 64  # Pairs in a batch. The rest come from the corpus, which alone can teach words that no query has.
-_QUERY_TOKENS = 12
+_QUERY_TOKENS = 10
 _QUERY_SHARE = 0.3  # The most that a short document gives up.
+_OPENINGS = 0.3  # The share of queries that are cut from the start, where a text tends to name its subject.
 
 
-def mini_batches(documents: Bags, queries: Bags, targets: Integers, random: np.random.Generator) -> Iterator[Batch]:
-    """Without end. `targets` gives the row of each query's document."""
-    readable = np.flatnonzero(np.diff(documents.indptr))
+def mini_batches(texts: Texts, targets: Integers, random: np.random.Generator) -> Iterator[Batch]:
+    """Without end. The texts are a query for each target, and then the documents, whose places the targets give."""
+    bags, first = texts.bags, len(targets)
+    readable = np.flatnonzero(np.diff(texts.bounds[first:]))
     for pairs, others in zip(
-        _rounds(np.arange(len(targets)), _LABELLED, random), _rounds(readable, DOCUMENTS, random), strict=True
+        _rounds(np.arange(first), _LABELLED, random), _rounds(readable, DOCUMENTS, random), strict=True
     ):
         answers, places = np.unique(targets[pairs], return_inverse=True)
-        drawn, rests = split(documents[np.setdiff1d(others, answers)], random)
-        texts = sparse.vstack([queries[pairs], drawn, documents[answers], rests], format="csr")
-        yield Batch(texts, np.append(places, len(answers) + np.arange(drawn.shape[0])))
+        spans, rests = split(texts, first + np.setdiff1d(others, answers), random)
+        stacked = sparse.vstack([bags[pairs], spans, bags[first + answers], rests], format="csr")
+        yield Batch(stacked, np.append(places, len(answers) + np.arange(spans.shape[0])))
 
 
 def _rounds(rows: Integers, size: int, random: np.random.Generator) -> Iterator[Integers]:
@@ -33,15 +35,16 @@ def _rounds(rows: Integers, size: int, random: np.random.Generator) -> Iterator[
         yield from np.array_split(random.permutation(rows), max(1, -(-len(rows) // size)))
 
 
-def split(documents: Bags, random: np.random.Generator) -> tuple[Bags, Bags]:
-    """A few of each document's tokens, to stand for a query, and the rest, to stand for its answer.
+def split(texts: Texts, rows: Integers, random: np.random.Generator) -> tuple[Bags, Bags]:
+    """A span of each of these texts, to stand for a query, and the rest, to stand for its answer. Neither is empty.
 
-    Occurrences are drawn, not terms. A word that a document repeats tends to land on both sides, which teaches
-    matching; any other lands on one side only, which teaches what it goes with.
+    A word that a text repeats tends to land on both sides, which teaches matching; any other lands on one side only,
+    which teaches what it goes with. A text of one token is both its query and its answer.
     """
-    lengths = np.maximum(documents.sum(axis=1), 1)
-    chances = np.minimum(_QUERY_TOKENS / lengths, _QUERY_SHARE).repeat(np.diff(documents.indptr))
-    drawn = documents.copy()
-    drawn.data[:] = random.binomial(documents.data.astype(np.int64), chances)
-    drawn.eliminate_zeros()
-    return drawn, documents - drawn
+    lengths = texts.bounds[rows + 1] - texts.bounds[rows]
+    sizes = np.clip((_QUERY_SHARE * lengths).astype(int), 1, _QUERY_TOKENS)
+    offsets = np.where(random.random(len(rows)) < _OPENINGS, 0, random.integers(0, lengths - sizes + 1))
+    bounds = np.append(0, np.cumsum(sizes))
+    places = np.arange(bounds[-1]) + (texts.bounds[rows] + offsets - bounds[:-1]).repeat(sizes)
+    spans = counted(texts.sequence[places], bounds, texts.bags.shape[1])
+    return spans, texts.bags[rows] - spans.multiply((lengths > 1)[:, None])

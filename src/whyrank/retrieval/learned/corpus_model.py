@@ -2,30 +2,47 @@
 
 import os
 import secrets
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
+from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.index.local import LocalView
-from whyrank.retrieval.learned.bags import chunk_bags
+from whyrank.retrieval.learned.bags import texts_of
+from whyrank.retrieval.learned.batches import DOCUMENTS
 from whyrank.retrieval.learned.model import TokenMeans
 from whyrank.retrieval.learned.model_file import model_bytes, read_model
 from whyrank.retrieval.learned.trainer import DIM, Trainer
+from whyrank.scoring.arrays import Integers
 
-_RECIPE = 1  # Part of a cached model's name. Raise it with any change to what training gives.
+_RECIPE = 2  # Part of a cached model's name. Raise it with any change to what training gives.
 _SHARPNESS = 6.0
 _RATE = 0.2
-# With the trainer's bound on updates, these bound time and memory whatever the corpus's size.
+_FEWEST_UPDATES = 150
+_ROUNDS = 6  # Of the chunks, where that is more.
+# These bound time and memory whatever the corpus's size.
 _MOST_CHUNKS = 100_000
 _MOST_TOKENS = 100_000
 _KEPT_MODELS = 4
 
+_HELD: WeakKeyDictionary[LocalView, dict[int, TokenMeans]] = WeakKeyDictionary()  # By seed, while the view lives.
+
 
 def corpus_model(view: LocalView, seed: int) -> TokenMeans:
+    """Specs that differ in anything but the seed share one model."""
+    held = _HELD.get(view, {})
+    if seed not in held:
+        held = _HELD[view] = {**dict(list(held.items())[1 - _KEPT_MODELS :]), seed: _cached(view, seed)}
+    return held[seed]
+
+
+def _cached(view: LocalView, seed: int) -> TokenMeans:
     """A cache that is damaged or cannot be written costs only the time to train again."""
     if view.cache is None:
         return _trained(view, seed)
@@ -46,14 +63,21 @@ def _trained(view: LocalView, seed: int) -> TokenMeans:
     numbers, dfs, recipe = view.numbers, view.vocabulary, view.settings.recipe
     if len(numbers) > _MOST_CHUNKS:
         numbers = numbers[np.sort(np.random.default_rng(seed).choice(len(numbers), _MOST_CHUNKS, replace=False))]
-    tokens = sorted(sorted(dfs, key=lambda term: (-dfs[term], term))[:_MOST_TOKENS])
-    bags = chunk_bags(view, numbers, {token: column for column, token in enumerate(tokens)})
-    if not bags.nnz:
+    common = set(sorted(dfs, key=lambda term: (-dfs[term], term))[:_MOST_TOKENS])
+    with progress.task("Reading chunks", len(numbers)) as advance:
+        tokens, texts = texts_of(_terms(view, numbers, common, advance))
+    if not tokens:
         return TokenMeans((), np.zeros((0, DIM), np.float32), recipe)
-    met = np.unique(bags.indices)  # A token outside the sample would keep its random vector.
-    trainer = Trainer([tokens[column] for column in met], bags[:, met], recipe=recipe, seed=seed, sharpness=_SHARPNESS)
-    trainer.step(trainer.default_updates, _RATE)
+    trainer = Trainer(tokens, texts, recipe=recipe, seed=seed, sharpness=_SHARPNESS)
+    trainer.step(max(_FEWEST_UPDATES, _ROUNDS * len(numbers) // DOCUMENTS), _RATE)
     return trainer.model
+
+
+def _terms(view: LocalView, numbers: Integers, kept: set[str], advance: Callable[[int], None]) -> Iterator[list[str]]:
+    """From the stored text, since postings do not hold the order of terms."""
+    for chunk in map(view.chunk, numbers.tolist()):
+        yield [term for term in view.settings.chunk_terms(chunk.document.title, chunk.text) if term in kept]
+        advance(1)
 
 
 def _keep(model: TokenMeans, file: Path) -> None:

@@ -18,9 +18,11 @@ from whyrank.retrieval.learned.model_file import read_model, stamp
 from whyrank.retrieval.learned.similarity import similarity_named
 from whyrank.retrieval.learned.working import written_out
 from whyrank.retrieval.method import Method, local_view
+from whyrank.retrieval.vectors import ChunkRows
 from whyrank.scoring.arrays import Floats, Scored
-from whyrank.scoring.plain import best
 from whyrank.text.analyzers import Recipe
+
+_NAMED_TERMS = 5
 
 
 class Learned(Method):
@@ -32,13 +34,17 @@ class Learned(Method):
         self.spec, self.model, self._similarity = "learned", model, similarity_named(similarity)
 
     @cached_property
+    def _rows(self) -> ChunkRows:
+        return ChunkRows(self.view)
+
+    @cached_property
     def _means(self) -> Floats:
-        """In the order of `view.numbers`."""
+        """Not `ChunkVectors`, whose grid would round them: a score here can be checked against the export."""
         bags = chunk_bags(self.view, self.view.numbers, self.model.rows)
         return np.asarray(shares(bags) @ self.model.table.astype(np.float64))
 
     def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
-        return [self._rank(query, k) for query in queries]
+        return [self._rank(query, k) for batch in self._rows.batches(queries) for query in batch]
 
     def _rank(self, query: str, k: int) -> Scored:
         counts, numbers = self.query_terms(query), self.view.numbers
@@ -46,22 +52,14 @@ class Learned(Method):
             return Scored(numbers[:0], np.zeros(0))
         if not self.model.shares(counts):
             return Scored(numbers[:k], np.zeros(len(numbers[:k])))
-        scores = self._similarity.scores(self._means, self.model.mean(counts))
-        return best(numbers, scores, k, self.view.snapshot.tie_ranks)
+        return self._rows.top(self._similarity.scores(self._means, self.model.mean(counts)), k)
 
     def arithmetic(self, query: str, number: int) -> Arithmetic:
         model, counts, chunk = self.model, self.query_terms(query), self.view.chunk(number)
-        mean = self._means[self.view.numbers == number]
+        mean = self._means[[self._rows.row_of(number)]]
         score = float(self._similarity.scores(mean, model.mean(counts))[0]) if model.shares(counts) else 0.0
         held = Counter(self.view.settings.chunk_terms(chunk.document.title, chunk.text))
         return written_out(model, self._similarity, score, counts, held, mean[0])
-
-    def unknown_terms(self, query: str) -> list[str]:
-        """Here the model decides: it may know a word from a training query, and not one from a newer document."""
-        analyzer = self.view.settings.analyzer
-        firsts = {token: terms[0] for token in analyzer.tokens(query) if (terms := analyzer.token_terms(token))}
-        unknown = [token for token, term in firsts.items() if term not in self.model.rows]
-        return unknown + list(dict.fromkeys(analyzer.unread(query)))
 
     def reason(self, query: str, scored: Scored) -> str | None:
         if len(scored.numbers) and not self.model.shares(self.query_terms(query)):
@@ -73,9 +71,12 @@ class Learned(Method):
 
     def warnings(self) -> list[str]:
         terms = self.view.vocabulary
-        unseen = sum(term not in self.model.rows for term in terms)
-        advice = "and leaves them out. Train it again to take them in."
-        return [f"The model does not know {unseen:,} of the index's {len(terms):,} terms, {advice}"] if unseen else []
+        unseen = sorted(term for term in terms if term not in self.model.rows)
+        if not unseen:
+            return []
+        named = ", ".join(unseen[:_NAMED_TERMS]) + ", …" * (len(unseen) > _NAMED_TERMS)
+        problem = f"The model does not know {len(unseen):,} of the index's {len(terms):,} terms ({named})"
+        return [f"{problem}, and leaves them out. Train it again to take them in."]
 
 
 class _FromFile(Learned):

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyrank.retrieval.learned.bags import Bags, Vectors, shares, unit
+from whyrank.retrieval.learned.bags import Bags, shares
+from whyrank.retrieval.vectors import Vectors, divisors
 from whyrank.scoring.arrays import Integers
 
 
@@ -20,8 +21,8 @@ def loss_and_gradient(table: Vectors, batch: Batch, *, sharpness: float | None =
 
     With a table of zeros every document is as good as the next, and the loss is ln(documents):
 
-    >>> from whyrank.retrieval.learned.bags import bags_of
-    >>> batch = Batch(bags_of([["a"], ["a"], ["b"]])[1], targets=np.array([0]))
+    >>> from whyrank.retrieval.learned.bags import texts_of
+    >>> batch = Batch(texts_of([["a"], ["a"], ["b"]])[1].bags, targets=np.array([0]))
     >>> round(loss_and_gradient(np.zeros((2, 4)), batch)[0], 6)
     0.693147
     """
@@ -29,7 +30,8 @@ def loss_and_gradient(table: Vectors, batch: Batch, *, sharpness: float | None =
     weights = shares(batch.texts, table.dtype)
     means = weights @ table
     if sharpness:
-        means, lengths = unit(means)
+        lengths = divisors(means)
+        means /= lengths
     queries, documents = means[:pairs], means[pairs:]
     loss, by_score = _cross_entropy((queries * (sharpness or 1)) @ documents.T, batch.targets)
     by_mean = np.concatenate([by_score @ documents, by_score.T @ queries])

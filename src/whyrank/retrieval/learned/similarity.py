@@ -1,13 +1,12 @@
 """Three ways to compare two means, and how each splits among the query's tokens."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.retrieval.learned.bags import Vectors
+from whyrank.retrieval.vectors import Vectors, divisors
 from whyrank.scoring.arrays import Floats
 
 
@@ -20,7 +19,7 @@ class Similarity(NamedTuple):
 
 
 def _length(vector: Floats) -> float:
-    return math.sqrt((vector * vector).sum()) or 1.0
+    return float(divisors(vector)[0])
 
 
 def _dots(chunks: Vectors, query: Floats) -> Floats:
@@ -28,8 +27,7 @@ def _dots(chunks: Vectors, query: Floats) -> Floats:
 
 
 def _cosines(chunks: Vectors, query: Floats) -> Floats:
-    lengths = np.sqrt((chunks * chunks).sum(axis=1))
-    return np.asarray(_dots(chunks, query) / (np.where(lengths == 0, 1, lengths) * _length(query)))
+    return np.asarray(_dots(chunks, query) / (divisors(chunks)[:, 0] * _length(query)))
 
 
 def _negated_distances(chunks: Vectors, query: Floats) -> Floats:

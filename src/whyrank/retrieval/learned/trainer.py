@@ -11,10 +11,11 @@ from scipy import sparse
 from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.learned.bags import Bags, Vectors, bags_of
+from whyrank.retrieval.learned.bags import Texts, texts_of
 from whyrank.retrieval.learned.batches import DOCUMENTS, mini_batches
 from whyrank.retrieval.learned.model import TokenMeans, query_hash
 from whyrank.retrieval.learned.objective import Batch, loss_and_gradient
+from whyrank.retrieval.vectors import Vectors
 from whyrank.scoring.arrays import Integers
 from whyrank.text.analyzers import Recipe
 
@@ -40,7 +41,7 @@ class Trainer:
     def __init__(
         self,
         tokens: Sequence[str],
-        bags: Bags,
+        texts: Texts,
         targets: Sequence[int] = (),
         *,
         recipe: Recipe,
@@ -49,15 +50,15 @@ class Trainer:
         queries: Iterable[str] = (),
         sharpness: float | None = None,
     ) -> None:
-        """`bags` holds a query for each target and then the documents. `queries` is their text, for the record."""
+        """`texts` are a query for each target and then the documents. `queries` is their wording, for the record."""
         self.tokens, self.recipe, self.seed = tuple(tokens), recipe, checked_seed(seed)
         self.dim = checked_count("dim", dim, limits.MODEL_DIMENSIONS)
-        self.pairs, self.documents = len(targets), bags.shape[0] - len(targets)
-        self._whole = Batch(bags, np.array(targets, int))
+        self.pairs, self.documents = len(targets), texts.bags.shape[0] - len(targets)
+        self._texts, self._whole = texts, Batch(texts.bags, np.array(targets, int))
         self._trained_queries = tuple(sorted(set(map(query_hash, queries))))
         self._sharpness = sharpness
         self._check_size()
-        self.full_batch = 0 < self.pairs <= _FULL_BATCH_PAIRS and bags.nnz <= _FULL_BATCH_POSTINGS
+        self.full_batch = 0 < self.pairs <= _FULL_BATCH_PAIRS and texts.bags.nnz <= _FULL_BATCH_POSTINGS
         self.reset()
 
     @classmethod
@@ -72,8 +73,8 @@ class Trainer:
         queries: Iterable[str] = (),
     ) -> "Trainer":
         """A pair is a query's tokens and the place of its document. With none, the documents teach themselves."""
-        tokens, bags = bags_of(chain((query for query, _ in pairs), documents))
-        return cls(tokens, bags, [target for _, target in pairs], recipe=recipe, dim=dim, seed=seed, queries=queries)
+        tokens, texts = texts_of(chain((query for query, _ in pairs), documents))
+        return cls(tokens, texts, [target for _, target in pairs], recipe=recipe, dim=dim, seed=seed, queries=queries)
 
     def reset(self) -> None:
         """Back to the same initial vectors."""
@@ -82,11 +83,8 @@ class Trainer:
         self._table: Vectors = random.standard_normal((len(self.tokens), self.dim), precision)
         self._table *= _INITIAL_SPREAD
         self._squares = np.zeros(len(self.tokens), precision)
-        bags, targets = self._whole
         self._batches: Iterator[Batch] = (
-            repeat(self._whole)
-            if self.full_batch
-            else mini_batches(bags[self.pairs :], bags[: self.pairs], targets, random)
+            repeat(self._whole) if self.full_batch else mini_batches(self._texts, self._whole.targets, random)
         )
         loss, self._rows, self._gradient = self._measure()
         self.losses = [loss]

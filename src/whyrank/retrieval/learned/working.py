@@ -6,6 +6,7 @@ from typing import Any
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.learned.model import TokenMeans
 from whyrank.retrieval.learned.similarity import Similarity
+from whyrank.retrieval.method import REASONS
 from whyrank.scoring.arrays import Floats
 
 _SHOWN_COORDINATES = 8
@@ -40,7 +41,9 @@ def written_out(
         *_side(model, "query", query, query_mean),
         *_side(model, "chunk", chunk, chunk_mean),
         f"coordinate products = {_shown(products)}, which sum to {products.sum():.6f}",
-        "a token's part = its share of the query × what its vector gives against the chunk mean",
+        "a token's part = its share of the query × what its vector gives against the chunk mean"
+        if terms
+        else REASONS["no_evidence"],
     )
     return Arithmetic(score, tuple(terms), steps, statistics)
 
@@ -60,7 +63,7 @@ def _side(model: TokenMeans, name: str, counts: Mapping[str, float], mean: Float
     if len(known) > len(labels):
         lines.append(f"  … and {len(known) - len(labels)} more")
     if unknown := sorted(set(counts).difference(known)):
-        lines.append(f"  left out as unknown: {', '.join(unknown)}")
+        lines.append(f"  left out, as unknown to the model: {', '.join(unknown)}")
     return [f"{name} tokens:", *lines, f"{name} mean = {_shown(mean)}"]
 
 
