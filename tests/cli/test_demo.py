@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import tempfile
 from functools import partial
@@ -86,6 +87,14 @@ def test_the_weekly_menu_scores_2_on_the_sentence_about_its_posting():
     hit = as_json("search", ".", "weekly menu menu")["hits"][0]
     assert (hit["score"], hit["text"]) == (2, "The weekly menu is posted on Monday.")
     assert [as_json("info", ".", "--chunk", chunk)["chunks"] for chunk in ("document", "sentence")] == [6, 12]
+
+
+def test_the_campus_demo_trains_and_explains_what_its_text_calls_a_miss():
+    *_, training, comparison, search, explanation = results_of("campus")
+    assert training["losses"][-1] < training["losses"][0] == pytest.approx(math.log(6), abs=0.01)
+    (missed,) = [case for case in comparison["runs"][1]["cases"] if case["query"] == search["query"]]
+    assert missed["measures"] == {"SpanRecall@1": 0, "R@1": 1}
+    assert explanation["id"] == missed["hits"][0]["id"]
 
 
 def test_campus_has_six_questions_and_twelve_other_pairs_over_about_75_tokens():
