@@ -95,3 +95,17 @@ def test_a_commit_keeps_other_files_in_the_folder(saved):
     (saved / "notes.sources").write_text("mine")
     Index.build(["glaze"]).save(saved)
     assert (saved / "notes.sources").read_text() == "mine"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only there can a folder be synced")
+def test_a_commit_syncs_its_files_then_names_them_so_that_a_power_cut_loses_nothing(saved, monkeypatch):
+    steps, replace = [], Path.replace
+
+    def rename(path, target):
+        steps.append(f"name {target.suffix}")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", rename)
+    monkeypatch.setattr(os, "fsync", lambda fd: steps.append("sync folder" if os.path.isdir(fd) else "sync file"))  # noqa: PTH112
+    Index.open(saved).update(add=["glaze"])
+    assert steps == ["sync file", "name .segment", "sync folder", "sync file", "name .json", "sync folder"]
