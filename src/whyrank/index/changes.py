@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field
 
+from whyrank.sources.kinds import PICTURES
+
 
 class Changes(Struct):
     added: int = 0  # Documents, as are the next three.
@@ -22,7 +24,9 @@ class Changes(Struct):
         lines = [f"Skipped {name}: {reason}" for name, reason in self.skipped.items()]
         lines += [f"Left out of {name}: {part}" for name, parts in self.omitted.items() for part in parts]
         if self.other_files:
-            lines.append(f"Files of other kinds, not read: {_some(self.other_files)}.")
+            pictures = any(name.lower().endswith(PICTURES) for name in self.other_files)
+            hint = " To index pictures of simple objects, add --images en or zh." if pictures else ""
+            lines.append(f"Files of other kinds, not read: {_some(self.other_files)}.{hint}")
         if self.dropped_tokens:
             lines.append(
                 f"Tokens dropped as too long or outside the analyzer's alphabet: {_some(self.dropped_tokens)}."
