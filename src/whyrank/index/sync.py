@@ -21,7 +21,7 @@ from whyrank.index.revision import Revision
 from whyrank.index.segment import damaged
 from whyrank.index.snapshot import Snapshot
 from whyrank.model import Document
-from whyrank.sources.listing import SourceFile, list_files
+from whyrank.sources.listing import SourceFile, list_files, printable
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 
@@ -69,7 +69,7 @@ class Reading:
                 self._skip(name, InputError(reason, file=source / name))
             root = source.resolve() if source.is_dir() else source.parent.resolve()
             for file in listing.files:
-                if (path := Path(_printable(root / file.name))) not in seen:
+                if (path := Path(printable(root / file.name))) not in seen:
                     key = f"{file.name}\0{repeats[file.name]}" if repeats[file.name] else file.name
                     self.files[key], self.paths[key] = file, path
                     seen.add(path)
@@ -146,7 +146,7 @@ def synchronise(
     changes.files_unchanged = len(unchanged)
     changes.files_removed = len(record.files.keys() - states.keys())
     changes.kept_without_source = _documents_by_source(snapshot)[""] if held[""] else 0
-    roots = tuple(_printable(source.resolve()) for source in sources)
+    roots = tuple(printable(source.resolve()) for source in sources)
     return snapshot, SourceRecord(roots, options, dict(sorted(files.items())))
 
 
@@ -211,7 +211,3 @@ def _drop_sources(revision: Revision, *, kept: set[str]) -> None:
     for place, part in enumerate(revision.old.parts):
         leaving = np.array([source not in kept for source in part.segment.sources])
         revision.drop(place, np.flatnonzero(leaving[part.segment.arrays["source_codes"]] & part.live).tolist())
-
-
-def _printable(path: Path) -> str:
-    return str(path).encode(errors="backslashreplace").decode()

@@ -52,16 +52,16 @@ def list_files(source: Path, options: ReadOptions) -> Listing:
         raise InputError(f"cannot be read: {error.strerror}.", file=source) from error
     if not source.is_file():
         raise InputError("is a pipe or a device, not a file. Save its content to a file first.", file=source)
-    if _printable(source.name) != source.name:
-        raise InputError(_BAD_NAME, file=_printable(str(source)))
+    if printable(source.name) != source.name:
+        raise InputError(_BAD_NAME, file=printable(str(source)))
     return Listing([SourceFile(source, source.name, required=True)])
 
 
 def _check_options(options: ReadOptions) -> None:
     """A mistyped flag is an error. Left to the readers, it would skip every file, and so empty an index."""
     for text in (options.id_field, options.title_field, *options.text_field, *options.include, *options.exclude):
-        if text and _printable(text) != text:
-            raise InputError(f'"{_printable(text)}" is not valid Unicode. Set the terminal to UTF-8.')
+        if text and printable(text) != text:
+            raise InputError(f'"{printable(text)}" is not valid Unicode. Set the terminal to UTF-8.')
     check_encoding(options.encoding)
     if options.images is not None:
         from whyrank.vision.describe import parse_describer
@@ -134,8 +134,8 @@ class _Walk:
         is_folder = os.path.isdir(entry)  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
         if self._is_left_out(entry.name, name + "/" if is_folder else name, gitignores):
             self.listing.ignored += 1
-        elif _printable(name) != name:
-            self.listing.unreadable.append((_printable(name), _BAD_NAME))
+        elif printable(name) != name:
+            self.listing.unreadable.append((printable(name), _BAD_NAME))
         elif is_folder:
             self._enter(path, name, gitignores)
         elif problem := _problem(entry):
@@ -210,5 +210,6 @@ def _problem(entry: os.DirEntry[str]) -> str | None:
     return None
 
 
-def _printable(name: str) -> str:
-    return name.encode("utf-8", "backslashreplace").decode()
+def printable(name: str | Path) -> str:
+    """Bytes of a name that are not UTF-8 become escapes, so that it can be stored and shown."""
+    return str(name).encode("utf-8", "backslashreplace").decode()
