@@ -2,7 +2,6 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -64,8 +63,7 @@ def _trained(view: LocalView, seed: int) -> TokenMeans:
     if len(numbers) > _MOST_CHUNKS:
         numbers = numbers[np.sort(np.random.default_rng(seed).choice(len(numbers), _MOST_CHUNKS, replace=False))]
     common = set(sorted(dfs, key=lambda term: (-dfs[term], term))[:_MOST_TOKENS])
-    with progress.task("Reading chunks", len(numbers)) as advance:
-        tokens, texts = texts_of(_terms(view, numbers, common, advance))
+    tokens, texts = texts_of(_terms(view, numbers, common))
     if not tokens:
         return TokenMeans((), np.zeros((0, DIM), np.float32), recipe)
     trainer = Trainer(tokens, texts, recipe=recipe, seed=seed, sharpness=_SHARPNESS)
@@ -73,11 +71,16 @@ def _trained(view: LocalView, seed: int) -> TokenMeans:
     return trainer.model
 
 
-def _terms(view: LocalView, numbers: Integers, kept: set[str], advance: Callable[[int], None]) -> Iterator[list[str]]:
+def _terms(view: LocalView, numbers: Integers, kept: set[str]) -> list[list[str]]:
     """From the stored text, since postings do not hold the order of terms."""
-    for chunk in map(view.chunk, numbers.tolist()):
-        yield [term for term in view.settings.chunk_terms(chunk.document.title, chunk.text) if term in kept]
-        advance(1)
+    read = {}
+    with progress.task("Reading chunks", len(numbers)) as advance:
+        for number in sorted(numbers.tolist()):  # As they are stored, so that each block is unpacked once.
+            chunk = view.chunk(number)
+            terms = view.settings.chunk_terms(chunk.document.title, chunk.text)
+            read[number] = [term for term in terms if term in kept]
+            advance(1)
+    return [read[number] for number in numbers.tolist()]
 
 
 def _keep(model: TokenMeans, file: Path) -> None:
