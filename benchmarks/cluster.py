@@ -1,6 +1,7 @@
 """A published index against OpenSearch's own BM25, on one local node that this script starts and stops.
 
 Both sides get the same passages, stop words, shard count, HTTP client and queries, and return ten ids with scores.
+Both are merged to one segment. The stock side sends a batch whole and in overlapping slices; the lower ratio counts.
 No side sees a query twice, so no cache of results can help. whyrank's time includes fetching its statistics.
 """
 
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -22,11 +24,13 @@ import whyrank
 from whyrank.cli.main import cli
 from whyrank.cluster.address import parse_address
 from whyrank.cluster.client import Client
+from whyrank.cluster.publishing import merge
+from whyrank.cluster.view import SLICE_QUERIES, UNDER_WAY
 from whyrank.index.settings import default_settings
 
 ROOT = Path(__file__).resolve().parents[1]
 K, BATCH, ROUNDS, CHECKED = 10, 100, 10, 300
-WARM_UP, TIMED = 1500, 1000  # Queries. Each way of asking has its own.
+WARM_UP, TIMED = 9000, 1000  # Queries. Each way of asking has its own. The node is still compiling after 3,000.
 TARGET_RATIO = 0.5
 BILLION = 10**9
 
@@ -64,6 +68,7 @@ class Stock:
             replies = self.client.each("/stock/_bulk?filter_path=items.*.status", batch, "items")
             if any(reply["status"] != 201 for reply in replies):
                 sys.exit("OpenSearch refused a passage.")
+        merge(self.client, "stock")
         self.client.request("POST", "/stock/_refresh")
         self.client.request("POST", "/stock/_flush")
 
@@ -75,6 +80,12 @@ class Stock:
         if any(reply["status"] != 200 for reply in replies):
             sys.exit("OpenSearch refused a query.")
         return [[hit["fields"]["id"][0] for hit in reply.get("hits", {}).get("hits", [])] for reply in replies]
+
+    def search_in_slices(self, queries: list[str]) -> list[list[str]]:
+        """As whyrank sends a batch."""
+        slices = [queries[start : start + SLICE_QUERIES] for start in range(0, len(queries), SLICE_QUERIES)]
+        with ThreadPoolExecutor(UNDER_WAY) as pool:
+            return [ids for part in pool.map(self.search, slices) for ids in part]
 
 
 def seconds(work, *arguments) -> float:
@@ -128,9 +139,11 @@ def measure(url: str, scratch: Path, corpus: Path, queries: list[str]) -> dict:
     for search in (ours(target), stock.search):
         ask(search, queries[: WARM_UP * 2 // 3], BATCH)
         ask(search, queries[WARM_UP * 2 // 3 : WARM_UP], 1)
-    for place, (way, size) in enumerate({"single": 1, "batched": BATCH}.items()):
-        timed = queries[WARM_UP + place * TIMED :][:TIMED]
-        figures[way] = rates({"whyrank": ours(target), "stock": stock.search}, timed, size)
+    single, whole, sliced = (queries[WARM_UP + place * TIMED :][:TIMED] for place in range(3))
+    figures["single"] = rates({"whyrank": ours(target), "stock": stock.search}, single, 1)
+    figures["whole"] = rates({"whyrank": ours(target), "stock": stock.search}, whole, BATCH)
+    figures["sliced"] = rates({"whyrank": ours(target), "stock": stock.search_in_slices}, sliced, BATCH)
+    figures["batched"] = min(figures["whole"], figures["sliced"], key=lambda rate: rate["whyrank"] / rate["stock"])
     indexes = [whyrank.Index.open(saved), whyrank.Index.open(target)]
     pairs = zip(*(index.search_many(queries[:CHECKED], K) for index in indexes), strict=True)
     figures["equal"] = sum((a.doc_ids, a.scores) == (b.doc_ids, b.scores) for a, b in pairs)
@@ -169,8 +182,8 @@ def main() -> None:
         if not path.is_file():
             parser.error(f"{path} does not exist.")
     queries = list(dict.fromkeys(row["text"] for row in records(arguments.queries)))
-    if len(queries) < WARM_UP + 2 * TIMED:
-        parser.error(f"{arguments.queries} needs {WARM_UP + 2 * TIMED:,} different queries.")
+    if len(queries) < WARM_UP + 3 * TIMED:
+        parser.error(f"{arguments.queries} needs {WARM_UP + 3 * TIMED:,} different queries.")
     with node() as (url, scratch):
         figures = measure(url, scratch, arguments.corpus, queries)
     if arguments.out:

@@ -37,7 +37,8 @@ def installed_prefix() -> Path:
             sys.exit(f"Install micromamba, or set WHYRANK_OPENSEARCH_PREFIX to a conda prefix that holds {PACKAGE}.")
         print(f"Installing {PACKAGE} in {prefix}", file=sys.stderr)
         create = ["micromamba", "create", "-qy", "-p", str(prefix), "--override-channels", "-c", "conda-forge", PACKAGE]
-        subprocess.run(create, check=True, stdout=sys.stderr)
+        if subprocess.run(create, check=False, stdout=sys.stderr).returncode:
+            sys.exit(f"micromamba could not install {PACKAGE}. Mend what it reports, remove {prefix}, and start again.")
     (prefix / "libexec/opensearch/plugins").mkdir(exist_ok=True)  # The package lacks it, and a node needs it.
     return prefix
 
@@ -121,7 +122,7 @@ def launch(node: Path, prefix: Path, heap: str) -> subprocess.Popen:
         "OPENSEARCH_JAVA_HOME": str(prefix / "lib/jvm"),
         "OPENSEARCH_PATH_CONF": str(node / "config"),
         "OPENSEARCH_TMPDIR": str(node / "tmp"),
-        "OPENSEARCH_JAVA_OPTS": f"-Xms{heap} -Xmx{heap}",
+        "OPENSEARCH_JAVA_OPTS": f"-Xms{heap} -Xmx{heap} {os.environ.get('OPENSEARCH_JAVA_OPTS', '')}",
     }
     with (node / "output.log").open("w") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}

@@ -34,6 +34,7 @@ class Nodes:
     def script(self, *arguments):
         command = [sys.executable, ROOT / "scripts/cluster.py", "--dir", self.folder, *arguments]
         environment = os.environ | {"WHYRANK_OPENSEARCH_PREFIX": str(self.prefix)}
+        environment["OPENSEARCH_JAVA_OPTS"] = "-XX:TieredStopAtLevel=1"  # Too short a life to repay a better compiler.
         return subprocess.check_output(command, env=environment, text=True).split()
 
 

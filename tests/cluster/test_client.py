@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import json
 import shutil
 import ssl
 import subprocess
@@ -66,6 +67,30 @@ def test_busy_replies_and_busy_items_are_sent_again(local, name, publish, proxy)
     assert publish(local, f"{proxy(busy)}/{name}").search_many(QUERIES, 1) == local.search_many(QUERIES, 1)
 
 
+def test_records_that_a_busy_node_rejects_are_asked_for_again(local, served, proxy):
+    turns = itertools.count()
+
+    def busy(request):
+        status, reply = request.forward()
+        if "docs" in reply and next(turns) % 2 == 0:
+            reply["docs"][0] = {"error": {"type": "rejected_execution_exception"}}
+        return status, reply
+
+    assert whyrank.Index.open(f"{proxy(busy)}/{served}").search("kiln") == local.search("kiln")
+
+
+def test_a_passing_fault_of_a_gateway_does_not_end_a_publish(local, name, publish, proxy):
+    faults = [502, 504]
+    url = proxy(lambda request: (faults.pop(), {}) if faults and "_bulk" in request.path else request.forward())
+    assert publish(local, f"{url}/{name}").search("kiln") == local.search("kiln")
+    assert not faults
+
+
+def test_a_node_that_is_unavailable_is_passed_over(local, served, node, proxy):
+    url = f"{proxy(lambda request: (503, {}))},{node.removeprefix('http://')}/{served}"
+    assert whyrank.Index.open(url).search("kiln") == local.search("kiln")
+
+
 def test_a_cluster_that_stays_busy_is_an_error(proxy):
     with pytest.raises(ClusterError, match="too busy"):
         whyrank.Index.open(f"{proxy(lambda request: (429, {}))}/any")
@@ -83,7 +108,7 @@ def test_a_partial_result_is_an_error(served, proxy, fault):
         whyrank.Index.open(f"{proxy(partial)}/{served}").search("kiln")
 
 
-def test_a_batch_takes_one_search_request_and_statistics_are_fetched_once(served, proxy):
+def test_a_small_batch_takes_one_search_request_and_statistics_are_fetched_once(served, proxy):
     asked = []
 
     def note(request):
@@ -92,8 +117,25 @@ def test_a_batch_takes_one_search_request_and_statistics_are_fetched_once(served
 
     index = whyrank.Index.open(f"{proxy(note)}/{served}")
     for _ in range(2):
-        assert all(ranking.doc_ids for ranking in index.search_many(QUERIES, 1))
+        assert all(ranking.doc_ids for ranking in index.search_many(QUERIES[:20], 1))
     assert asked == ["_mapping", "_mget", "_msearch", "_msearch"]
+
+
+def test_a_reader_of_many_terms_reads_their_statistics_ahead(node, name, publish, proxy):
+    local = whyrank.Index.build(" ".join(f"t{n}x{m}" for m in range(100 + n)) for n in range(150))
+    publish(local, f"{node}/{name}")
+    fetched = []
+
+    def note(request):
+        if "_mget" in request.path:
+            fetched.append(json.loads(request.body)["ids"])
+        return request.forward()
+
+    index = whyrank.Index.open(f"{proxy(note)}/{name}")
+    for query in (f"t{n}x0" for n in range(100)):
+        assert index.search(query).scores == local.search(query).scores
+    # 26,175 terms make 52 buckets. Each request takes one that is wanted, and as many more as are held.
+    assert [len(ids) for ids in fetched] == [1, 2, 4, 8, 16, 21]
 
 
 def test_credentials_come_from_the_environment_and_are_never_shown(served, proxy, monkeypatch):

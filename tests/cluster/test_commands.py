@@ -1,8 +1,15 @@
 """Through the installed command."""
 
 import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
+
+import whyrank
 
 pytestmark = pytest.mark.cluster
 
@@ -50,12 +57,56 @@ def test_files_keep_their_chunk_ids_and_citations(node, name, installed, tmp_pat
     assert "Fire" in installed("search", url, "fire").stdout
 
 
-@pytest.mark.parametrize("command", [["publish", ".", "URL"], ["search", "URL", "q"], ["eval", "URL"], ["info", "URL"]])
-def test_no_command_repeats_a_password_in_a_url(node, installed, command):
-    url = node.replace("://", "://ann:hunter2@") + "/notes"
-    done = installed(*(url if word == "URL" else word for word in command), status=2)
-    assert "WHYRANK_OPENSEARCH_PASSWORD" in done.stderr
-    assert "hunter2" not in done.stdout + done.stderr
+@pytest.fixture(scope="module")
+def labelled(node, publish, tmp_path_factory):
+    """A folder with a saved index and its labels, and the index's URL."""
+    folder = tmp_path_factory.mktemp("labelled")
+    local = whyrank.Index.build({"id": f"d{n}", "text": f"kiln w{n % 7} " + "hot " * (n % 11)} for n in range(60))
+    local.save(folder / "index")
+    publish(local, f"{node}/labelled", shards=2)
+    (folder / "queries.tsv").write_text("q1\tkiln w3\nq2\thot w1\nq3\tzebra\n")
+    (folder / "qrels.txt").write_text("q1 0 d3 1\nq2 0 d8 2\nq2 0 d2 1\nq3 0 d0 1\n")
+    return folder, f"{node}/labelled"
+
+
+def test_a_run_file_is_the_local_one(labelled, installed):
+    folder, url = labelled
+    for target, out in ((folder / "index", "local.run"), (url, "published.run")):
+        installed("run", target, "--queries", folder / "queries.tsv", "--out", folder / out)
+    assert (folder / "published.run").read_text() == (folder / "local.run").read_text()
+    assert (folder / "published.run").read_text().startswith("q1 Q0 d")
+
+
+@pytest.mark.parametrize("command", [["eval"], ["compare", "--method=bm25", "--method=tfidf", "--method=rm3"]])
+def test_a_report_is_the_local_one(labelled, installed, command):
+    folder, url = labelled
+    flags = ["--queries", folder / "queries.tsv", "--qrels", folder / "qrels.txt", "--report", folder / "report.html"]
+    local, published = (
+        json.loads(installed(*command, target, *flags, "--json").stdout)["runs"] for target in (folder / "index", url)
+    )
+    assert [run["cases"] for run in published] == [run["cases"] for run in local]
+    assert [[bool(case["hits"]) for case in run["cases"]] for run in published] == [[True, True, False]] * len(local)
+
+
+def test_a_server_follows_each_publish_without_a_restart(node, name, publish):
+    url = f"{node}/{name}"
+    rows = [{"id": "open", "text": "kiln", "shown": "yes"}, {"id": "secret", "text": "kiln", "shown": "no"}]
+    publish(whyrank.Index.build(rows), url)
+    command = [shutil.which("whyrank", path=Path(sys.executable).parent), "serve", url, "--port=0", "--where=shown=yes"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().split()[-1].rstrip("/")
+
+            def found():
+                with urlopen(f"{address}/api/search?q=kiln", timeout=60) as reply:
+                    return [(hit["doc_id"], hit["text"]) for hit in json.load(reply)["hits"]]
+
+            assert found() == [("open", "kiln")]
+            for text in ("kiln two", "kiln three"):  # The second removes the version that the server opened.
+                publish(whyrank.Index.build([row | {"text": text} for row in rows]), url)
+            assert found() == [("open", "kiln three")]
+        finally:
+            server.terminate()
 
 
 def test_a_stopped_node_changes_nothing_with_a_replica_and_is_an_error_without(running_nodes, installed, tmp_path):

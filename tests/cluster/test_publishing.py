@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import whyrank
+from whyrank.cluster import publishing
 from whyrank.cluster.address import parse_address
 from whyrank.cluster.client import Client, ClusterError
 from whyrank.errors import InputError
@@ -28,6 +29,17 @@ def test_a_reader_keeps_its_version_until_it_refreshes(node, name, publish, api)
     assert len(api("GET", f"/{name}-*")) == 2
 
 
+def test_a_published_shard_is_one_segment(node, name, publish, proxy, api, monkeypatch):
+    def cut(request):  # A refresh ends a segment.
+        answer = request.forward()
+        api("POST", f"/{name}-*/_refresh")
+        return answer
+
+    monkeypatch.setattr(publishing, "_BULK_BYTES", 1)
+    publish(whyrank.Index.build(["kiln", "clay", "ash"]), f"{proxy(cut)}/{name}")
+    assert api("GET", f"/{name}/_stats/segments")["_all"]["primaries"]["segments"]["count"] == 1
+
+
 def test_a_refused_item_fails_the_publish_and_leaves_the_previous_one_serving(node, name, publish, proxy, api):
     def spoil(request):  # The node itself then refuses the item, under status 200.
         return request.forward(request.body.replace(b'"number":0', b'"number":"none"'))
@@ -48,6 +60,29 @@ def test_records_that_were_acknowledged_but_lost_fail_the_publish(name, publish,
     with pytest.raises(ClusterError, match="holds 0 of the 2 records"):
         publish(version(1), f"{proxy(lose)}/{name}")
     assert api("GET", f"/{name}*") == {}
+
+
+@pytest.mark.parametrize(
+    ("marker", "answer", "message"),
+    [
+        (b"_flush", (200, {"_shards": {"total": 1, "successful": 0, "failed": 1}}), "failed to flush"),
+        (b"mappings", (400, {"error": {"reason": "unknown parameter [recovery_source_enabled]"}}), "2.15 or newer"),
+    ],
+)
+def test_a_step_that_the_cluster_cannot_take_fails_the_publish(name, publish, proxy, api, marker, answer, message):
+    url = proxy(lambda request: answer if marker in request.path.encode() + request.body else request.forward())
+    with pytest.raises(ClusterError, match=message):
+        publish(version(1), f"{url}/{name}")
+    assert api("GET", f"/{name}*") == {}
+
+
+def test_a_switch_that_not_every_node_confirms_gives_a_warning(name, publish, proxy):
+    def slow(request):
+        answer = request.forward()
+        return (200, {"acknowledged": False}) if "_aliases" in request.path else answer
+
+    with pytest.warns(UserWarning, match="Not every node"):
+        assert publish(version(1), f"{proxy(slow)}/{name}").search("kiln").doc_ids == ["v1"]
 
 
 def test_the_next_publish_removes_what_a_broken_one_left(node, name, publish, proxy, api):

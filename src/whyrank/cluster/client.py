@@ -12,13 +12,15 @@ from whyrank.cluster.address import Address
 from whyrank.errors import InputError, StorageError, import_extra
 
 USER, PASSWORD, CA = (f"WHYRANK_OPENSEARCH_{name}" for name in ("USER", "PASSWORD", "CA"))
-TOO_LARGE, TOO_MANY = 413, 429
+TOO_LARGE, TOO_MANY, UNAVAILABLE = 413, 429, 503
 JSON, NDJSON = "application/json", "application/x-ndjson"
 
 _TIMEOUT_SECONDS = 120
 _CONNECTIONS = 32
 _PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)  # In seconds: about a minute in all.
 _GATEWAY_FAULTS = (502, 504)
+_TRIES = 4  # Where a connection or a gateway fails, as in opensearch-py's own transport.
+_BUSY = re.compile("rejected_execution_exception|circuit_breaking_exception")
 
 
 class ClusterError(StorageError):
@@ -56,11 +58,19 @@ class Client:
                 break
         return list(replies.values())
 
+    def records(self, path: str, ids: Sequence[str]) -> list[Any]:
+        """Send a multi-get. Its items have no status, so a busy node shows only in the type of their errors."""
+        for _ in self._attempts():
+            records: list[Any] = self.request("POST", path, {"ids": ids}).get("docs", [])
+            if not any(_BUSY.search(str(record.get("error"))) for record in records):
+                break
+        return self._counted(records, ids)
+
     def fault(self, error: Any, status: int = 0) -> ClusterError:
         """The error for a reply, or for one item of a reply."""
         if status in (401, 403) and "cluster_block" not in str(error):  # Such a reply may name the user.
             return ClusterError(f"{self.address} refused access (HTTP {status}). Check {USER} and {PASSWORD}.", status)
-        if status == 503 or re.search("no_shard_available|shard_not_found|node_not_connected", str(error)):
+        if status == UNAVAILABLE or re.search("no_shard_available|shard_not_found|node_not_connected", str(error)):
             return self.incomplete(_reason(error))
         return ClusterError(f"{self.address} refused a request (HTTP {status}): {self._told(_reason(error))}", status)
 
@@ -95,9 +105,13 @@ class Client:
                 ) from None
             half = len(parts) // 2
             return self._split(path, parts[:half], key) + self._split(path, parts[half:], key)
-        if len(replies) != len(parts):
-            raise ClusterError(f"{self.address} answered {len(replies)} of {len(parts)} items. Check any proxy.")
-        return [reply.get("index", reply) for reply in replies]  # A bulk reply wraps each item in its action.
+        # A bulk reply wraps each item in its action.
+        return [reply.get("index", reply) for reply in self._counted(replies, parts)]
+
+    def _counted(self, replies: list[Any], asked: Sequence[object]) -> list[Any]:
+        if len(replies) != len(asked):
+            raise ClusterError(f"{self.address} answered {len(replies)} of {len(asked)} items. Check any proxy.")
+        return replies
 
     def _request(self, method: str, path: str, body: bytes | None, kind: str) -> Any:
         attempts = self._attempts()
@@ -117,17 +131,24 @@ class Client:
 
     def _send(self, method: str, path: str, body: bytes | None, kind: str) -> str:
         library, nodes, cause = self._library, self._nodes, ""
-        for place, node in enumerate(nodes):
+        for turn in range(max(_TRIES, len(nodes))):
+            place, untried = turn % len(nodes), turn + 1 < len(nodes)
+            if turn >= len(nodes):
+                time.sleep(_PAUSES[turn - len(nodes)])
             try:
-                reply: str = node.perform_request(method, path, body=body, headers={"content-type": kind})[2]
+                reply: str = nodes[place].perform_request(method, path, body=body, headers={"content-type": kind})[2]
             except library.SSLError as error:
                 raise ClusterError(
                     f"TLS with {self.address} failed: {error.error}. For a private authority, set {CA} to its PEM file."
                 ) from None
+            except library.ConnectionTimeout:
+                cause = f"no answer in {_TIMEOUT_SECONDS} s"
+                if not untried:
+                    break
             except library.ConnectionError as error:
                 cause = str(error.error).rpartition(">: ")[2]
             except library.TransportError as error:
-                if error.status_code not in _GATEWAY_FAULTS:
+                if error.status_code not in _GATEWAY_FAULTS and not (error.status_code == UNAVAILABLE and untried):
                     details = error.info.get("error") if isinstance(error.info, dict) else None
                     raise self.fault(details or error.error, error.status_code) from None
                 cause = f"HTTP {error.status_code}"

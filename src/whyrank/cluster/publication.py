@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from whyrank.cluster import layout
-from whyrank.cluster.client import Client, ClusterError
+from whyrank.cluster.client import UNAVAILABLE, Client, ClusterError
 from whyrank.cluster.layout import Manifest, Row, Source
 
 K = TypeVar("K")
@@ -30,6 +30,7 @@ _WANTED = (
 )
 _FILTER = ",".join(f"responses.{path}" for path in _WANTED)
 _KEPT_BUCKETS = 2000  # About a million terms.
+_READ_AHEAD = 64
 _AT_ONCE = 256  # Searches or records in one request.
 
 
@@ -47,6 +48,9 @@ class Memo(Generic[K, V]):
         self.keep(fetched)
         return [fetched[key] if key in fetched else held[key] for key in keys]
 
+    def keys(self) -> list[K]:
+        return list(self._held)
+
     def keep(self, values: Mapping[K, V]) -> None:
         if len(self._held) + len(values) > self._size:
             self._held = {}
@@ -57,7 +61,7 @@ class Publication:
     def __init__(self, client: Client, index: str, manifest: Manifest) -> None:
         self.index, self.manifest = index, manifest
         self._client = client
-        self._buckets: Memo[str, dict[str, int]] = Memo(lambda ids: self._packed(ids, dict[str, int]), _KEPT_BUCKETS)
+        self._buckets = Memo(self._read_buckets, _KEPT_BUCKETS)
         self.rows = Memo(self._rows, 10_000)
         self.doc_ids: Memo[int, str] = Memo(lambda numbers: [row.doc_id for row in self._rows(numbers)], 1_000_000)
         self.source_at = lru_cache(maxsize=64)(self._source_at)
@@ -78,7 +82,7 @@ class Publication:
         return replies
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
-        buckets = self._buckets.get([layout.terms_id(layout.bucket_of(term, self.manifest.buckets)) for term in terms])
+        buckets = self._buckets.get([layout.bucket_of(term, self.manifest.buckets) for term in terms])
         return [bucket.get(term, 0) for term, bucket in zip(terms, buckets, strict=True)]
 
     def field_values(self, place: int) -> list[dict[str, Any]]:
@@ -98,13 +102,22 @@ class Publication:
     def _packed(self, ids: Sequence[str], kind: type[V]) -> list[V]:
         path, values = f"/{self.index}/_mget?stored_fields=packed&realtime=false", []
         for start in range(0, len(ids), _AT_ONCE):
-            for record in self._client.request("POST", path, {"ids": ids[start : start + _AT_ONCE]})["docs"]:
+            for record in self._client.records(path, ids[start : start + _AT_ONCE]):
                 if "error" in record:
-                    raise self._fault(record["error"], 503)
+                    raise self._fault(record["error"], UNAVAILABLE)
                 if not record["found"]:
                     raise self._lacks(f"the record {record['_id']}")
                 values.append(layout.unpack(record["fields"]["packed"][0], kind))
         return values
+
+    def _read_buckets(self, wanted: list[int]) -> list[dict[str, int]]:
+        """Where all of them can be kept, read ahead by as many as are held. One search alone pays nothing for that."""
+        count, held = self.manifest.buckets, self._buckets.keys()
+        others = set(range(count)).difference(held, wanted) if count <= _KEPT_BUCKETS else ()
+        ahead = sorted(others)[: min(len(held), _READ_AHEAD)]
+        buckets = self._packed([layout.terms_id(bucket) for bucket in (*wanted, *ahead)], dict[str, int])
+        self._buckets.keep(dict(zip(ahead, buckets[len(wanted) :], strict=True)))
+        return buckets[: len(wanted)]
 
     def _rows(self, numbers: list[int]) -> list[Row]:
         groups = ([str(n) for n in numbers[start : start + WINDOW]] for start in range(0, len(numbers), WINDOW))

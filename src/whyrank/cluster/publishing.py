@@ -46,6 +46,7 @@ class Publisher:
         try:
             self._create(index, manifest, shards)
             self._fill(index, records, threads)
+            merge(self._client, index)
             self._seal(index, records.count)
             replaced = self._switch(index)
         except BaseException:
@@ -87,7 +88,12 @@ class Publisher:
             "max_terms_count": limits.CLUSTER_FIELD_VALUES,
         }
         body = {"settings": settings, "mappings": layout.mappings(self._name, manifest), "aliases": {_inlet(index): {}}}
-        self._client.request("PUT", f"/{index}", body)
+        try:
+            self._client.request("PUT", f"/{index}", body)
+        except ClusterError as error:
+            if "recovery_source_enabled" in str(error):
+                raise ClusterError(f"{self._address} is not OpenSearch 2.15 or newer. Upgrade it.") from error
+            raise
 
     def _fill(self, index: str, records: Records, threads: int) -> None:
         with ThreadPoolExecutor(threads) as pool, progress.task("Publishing", records.count) as advance:
@@ -108,8 +114,9 @@ class Publisher:
 
     def _seal(self, index: str, expected: int) -> None:
         request = self._client.request
-        request("POST", f"/{index}/_refresh")
-        request("POST", f"/{index}/_flush")
+        for step in ("refresh", "flush"):  # Replicas get only what was flushed, as no source is kept to replay.
+            if failed := request("POST", f"/{index}/_{step}")["_shards"]["failed"]:
+                raise ClusterError(f"{self._address} failed to {step} {failed} of its shards. Publish again.")
         held = request("GET", f"/{index}/_count")["count"]
         if held != expected:
             raise ClusterError(f"{self._address} holds {held:,} of the {expected:,} records sent. Publish again.")
@@ -131,7 +138,8 @@ class Publisher:
             {"add": {"index": index, "alias": self._name, "is_write_index": True}},
             {"remove": {"index": index, "alias": _inlet(index)}},
         ]
-        self._client.request("POST", "/_aliases", {"actions": actions})
+        if not self._client.request("POST", "/_aliases", {"actions": actions})["acknowledged"]:
+            warn(f"Not every node of {self._address} confirmed the new version. Some may serve the last.", stacklevel=3)
         return replaced
 
     def _abandon(self, index: str) -> None:
@@ -151,6 +159,14 @@ class Publisher:
                 in_use = name in replaced or set(described["aliases"]) - {_inlet(name)}
                 if self._is_ours(name, described) and made[name] < made.get(index, 0) and not in_use:
                     self._client.request("DELETE", f"/{name}")
+
+
+def merge(client: Client, index: str) -> None:
+    """To one segment a shard, which spares a third of a search's work. As a task, since it may outlast any request."""
+    task = client.request("POST", f"/{index}/_forcemerge?max_num_segments=1&wait_for_completion=false")["task"]
+    with progress.task("Merging"):
+        while not client.request("GET", f"/_tasks/{task}")["completed"]:
+            time.sleep(0.1)
 
 
 def _inlet(index: str) -> str:

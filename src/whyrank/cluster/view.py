@@ -19,7 +19,8 @@ from whyrank.scoring.weightings import Weighting
 from whyrank.text.chunkers.ids import chunk_id
 
 _MAX_CONDITIONS = 100
-_SLICE_QUERIES = 100
+SLICE_QUERIES = 25
+UNDER_WAY = 3  # Slices, at least: the cluster works on some while another is scored here.
 _READ_HITS = 20  # Of a longer ranking, usually only the ids are read.
 _SLICE_HITS = 10_000  # Bounds the size of a reply.
 
@@ -60,16 +61,20 @@ class ClusterView(View):
         bound = bounding(weighting, self._publication.manifest, self.average_length)
         plan = Plan(self, weighting, self._filters, clauses, *bound)
 
-        def rank(some: Sequence[Q]) -> list[Scored]:
-            return self._rank(plan, [terms_of(query) for query in some], k)
+        counts = [terms_of(query) for query in queries]
+        terms = sorted({term for query in counts for term in query})
+        dfs = dict(zip(terms, self.dfs(terms), strict=True))  # Once, so that slices do not each fetch the same.
 
-        size = min(_SLICE_QUERIES, _SLICE_HITS // first_page(k))
+        def rank(some: Sequence[TermCounts]) -> list[Scored]:
+            return self._finish([Search(plan, query, dfs, k) for query in some])
+
+        size = min(SLICE_QUERIES, _SLICE_HITS // first_page(k, plan))
         if len(queries) <= size:
-            return rank(queries)
+            return rank(counts)
         rankings = []
-        with ThreadPoolExecutor(threads) as pool, progress.task("Searching", len(queries)) as advance:
-            slices = (queries[start : start + size] for start in range(0, len(queries), size))
-            for part in (pool.map if threads > 1 else map)(rank, slices):
+        with ThreadPoolExecutor(max(threads, UNDER_WAY)) as pool, progress.task("Searching", len(queries)) as advance:
+            slices = (counts[start : start + size] for start in range(0, len(queries), size))
+            for part in pool.map(rank, slices):
                 rankings += part
                 advance(len(part))
         return rankings
@@ -92,11 +97,9 @@ class ClusterView(View):
         source = self._publication.source_of(doc_id)
         return range(source.first, source.first + len(source.spans)) if source else range(0)
 
-    def _rank(self, plan: Plan, queries: list[TermCounts], k: int) -> list[Scored]:
+    def _finish(self, searches: list[Search]) -> list[Scored]:
         """Each round is one multi-search, for the queries that are not yet settled."""
-        terms = sorted({term for query in queries for term in query})
-        dfs = dict(zip(terms, self.dfs(terms), strict=True))
-        searches = waiting = [Search(plan, query, dfs, k) for query in queries]
+        waiting = searches
         while asked := [(search, bodies) for search in waiting if (bodies := search.requests())]:
             replies = iter(self._publication.search([body for _, bodies in asked for body in bodies]))
             for search, bodies in asked:
