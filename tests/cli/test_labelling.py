@@ -125,3 +125,36 @@ def test_without_a_target_cases_are_converted_and_a_replaced_file_is_kept():
 )
 def test_labels_that_could_not_be_saved_are_never_asked_for(arguments, problem):
     assert problem in label(*arguments.split(), status=2).stderr
+
+
+MANUAL = "# Firing\n\nThe kiln is hot.\n\n# Clay\n\nClay is wet.\n\n# Safety\n\nWear gloves at the oven.\n"
+
+
+def label_manual(question, *answers):
+    Path("manual.md").write_text(MANUAL)
+    Path("questions.txt").write_text(question)
+    return label("manual.md", "--queries", "questions.txt", "--out", "c.jsonl", answers=answers).stderr
+
+
+def test_other_words_reach_another_passage_of_a_rejected_document():
+    assert "You gave this document 0 before" in label_manual("kiln", "0", "/gloves", "m 2", "2", "d")
+    quote = {"doc_id": "manual.md", "quote": "Wear gloves at the oven."}
+    assert saved("c.jsonl") == [{"id": "1", "query": "kiln", "relevant": {"manual.md": 2}, "spans": [quote]}]
+
+
+def test_rejecting_another_passage_keeps_a_documents_grade_and_quotes():
+    label_manual("kiln", "m 2", "2", "/gloves", "0", "d")
+    quote = {"doc_id": "manual.md", "quote": "The kiln is hot."}
+    assert saved("c.jsonl") == [{"id": "1", "query": "kiln", "relevant": {"manual.md": 2}, "spans": [quote]}]
+
+
+def test_other_words_do_not_displace_a_passage_that_was_still_to_judge():
+    label_manual("kiln", "/gloves", "m 2 4", "d")
+    assert [span["quote"] for span in saved("c.jsonl")[0]["spans"]] == ["The kiln is hot.", "Wear gloves at the oven."]
+
+
+def test_passages_from_different_places_are_each_cited():
+    shown = label_manual("kiln gloves", "q")
+    assert "manual.md, line 1, Firing (1 to judge)" in shown
+    assert "The kiln is hot.\n\nmanual.md, line 9, Safety\n   3  # Safety" in shown
+    assert "oven.\n\nQuestion: kiln gloves\n" in shown

@@ -29,7 +29,7 @@ def judge(judging: Judging, heading: str) -> bool:
     while True:
         hit = judging.waiting[0] if judging.waiting else None
         if hit and hit is not shown:
-            _show_hit(hit, len(judging.waiting))
+            _show_hit(hit, len(judging.waiting), judging.case.query)
         shown = hit
         answer = _ask(_prompt(judging))
         if answer.lower() in ("q", "s"):
@@ -69,7 +69,7 @@ def _settles(judging: Judging, answer: str) -> bool:
         judging.mark(runs, alternative=mark[1] == "a")
         note(f"Saved: {counted(len(judging.case.spans), 'required span')}. Mark more, give a grade, or press Enter.")
     elif key.startswith("/"):
-        note(f"{counted(judging.search(answer[1:]), 'unjudged hit')}.")
+        note(f"{counted(judging.search(answer[1:]), 'document')} found.")
     elif key == "b":
         judging.undo()
     else:
@@ -89,15 +89,22 @@ def _ask(prompt: str) -> str:
     return line.strip() if line else "q"
 
 
-def _show_hit(hit: Candidate, waiting: int) -> None:
+def _show_hit(hit: Candidate, waiting: int, query: str) -> None:
     document = hit.document
-    place = cite(document, *hit.sentences[0]) if hit.sentences else document.id
+    places = {start: cite(document, start, end) for start, end in hit.passages}
+    place = places.pop(min(places)) if places else document.id
     names = [name for name in (document.id, document.title) if name not in place]
     _show(f"\n{one_line(' · '.join([*names, place]))} ({waiting} to judge)", bold=True)
     width = min(shutil.get_terminal_size().columns - 1, 110)
     for number, (start, end) in enumerate(hit.sentences, 1):
+        if start in places:
+            _show(f"\n{one_line(places[start])}", bold=True)
         sentence = one_line(document.text[start:end])
         _show(textwrap.fill(sentence, width, initial_indent=f"{number:>4}  ", subsequent_indent=" " * 6))
+    if hit.earlier_grade is not None:
+        note(f"You gave this document {hit.earlier_grade} before. The higher grade stands.")
+    if places:  # Several passages push the question off the screen.
+        _show(f"\nQuestion: {one_line(query)}", bold=True)
 
 
 def _show(text: str, **style: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -16,24 +17,34 @@ from whyrank.workbench.labelling import UNFINISHED, graded, quoted, rejected_doc
 
 @dataclass(frozen=True)
 class Candidate:
-    """A document to judge, with the sentences of its pooled chunks in reading order."""
+    """A document to judge, by its pooled chunks."""
 
-    document: Document
-    sentences: tuple[Span, ...]
+    chunks: tuple[Chunk, ...]
+    earlier_grade: int | None = None  # Given for other passages of the document.
+
+    @property
+    def document(self) -> Document:
+        return self.chunks[0].document
+
+    @cached_property
+    def sentences(self) -> list[Span]:
+        """Those of the chunks, in reading order."""
+        spans = parse_chunker("sentence").spans(self.document)
+        return [span for span in spans if any(chunk.start < span[1] and span[0] < chunk.end for chunk in self.chunks)]
+
+    @property
+    def passages(self) -> list[Span]:
+        """The runs of sentences that are neighbours in the document."""
+        return _stretches(self.document.text, self.sentences)
 
 
-def pool(methods: Sequence[Method], query: str, k: int) -> list[Candidate]:
-    """Every method's first hit, then every second hit, and so on. No score is kept, so that none sways the judge."""
+def pool(methods: Sequence[Method], query: str, k: int) -> dict[str, list[Chunk]]:
+    """By document: every method's first hit, then every second, and so on. No score is kept to sway the judge."""
     rankings = [Ranking(method, query, method.rank([query], k)[0]) for method in methods]
     chunks: dict[str, list[Chunk]] = {}
     for hit in filter(None, chain.from_iterable(zip_longest(*rankings))):
         chunks.setdefault(hit.doc_id, []).append(hit.chunk)
-    return [Candidate(own[0].document, _sentences(own)) for own in chunks.values()]
-
-
-def _sentences(chunks: Sequence[Chunk]) -> tuple[Span, ...]:
-    sentences = parse_chunker("sentence").spans(chunks[0].document)
-    return tuple(span for span in sentences if any(chunk.start < span[1] and span[0] < chunk.end for chunk in chunks))
+    return chunks
 
 
 def needs_labels(case: Case) -> bool:
@@ -45,25 +56,32 @@ class Judging:
 
     def __init__(self, file: Path, case: Case, methods: Sequence[Method], k: int) -> None:
         self.case = case
-        self.waiting: list[Candidate] = []
         self._file, self._methods, self._k = file, methods, k
         self._history: list[tuple[Case, list[Candidate]]] = []
-        self.search(case.query)
+        judged, pooled = _grades(case), pool(methods, case.query, k)
+        self.waiting = [Candidate(tuple(chunks)) for doc_id, chunks in pooled.items() if doc_id not in judged]
 
     def search(self, words: str) -> int:
-        """Put the unjudged hits for these words first, and count them. Other words reach what the question misses."""
-        judged = {*(self.case.relevant or {}), *rejected_documents(self.case)}
-        found = {hit.document.id: hit for hit in pool(self._methods, words, self._k) if hit.document.id not in judged}
-        self.waiting = [*found.values(), *(hit for hit in self.waiting if hit.document.id not in found)]
+        """Put the documents that these words find first, and count them.
+
+        Judged ones come again: a manual that was rejected for one passage may answer in another.
+        """
+        found, grades = pool(self._methods, words, self._k), _grades(self.case)
+        for hit in self.waiting:
+            found.get(hit.document.id, []).extend(hit.chunks)
+        others = [hit for hit in self.waiting if hit.document.id not in found]
+        self.waiting = [Candidate(tuple(chunks), grades.get(doc_id)) for doc_id, chunks in found.items()] + others
         return len(found)
 
     def grade(self, grade: int) -> None:
-        doc_id = self._current().document.id
+        """A document is as good as its best passage, so other passages never lower its grade or cost its quotes."""
+        hit = self._current()
+        doc_id, grade = hit.document.id, max(grade, hit.earlier_grade or 0)
 
         def change(case: Case) -> Case:
             if grade > 0 or case.labelled:
                 return _unfinished(graded(case, doc_id, grade))
-            return replace(case, extra={**case.extra, UNFINISHED: [*rejected_documents(case), doc_id]})
+            return replace(case, extra={**case.extra, UNFINISHED: list(_zeros(case) | {doc_id: 0})})
 
         self._answer(change)
         self.waiting = self.waiting[1:]
@@ -102,7 +120,7 @@ class Judging:
     def unanswerable(self) -> None:
         if self.case.answerable:
             raise InputError("This question has a relevant document, so it is answerable.")
-        self._answer(lambda case: _finished(replace(case, relevant=_zeros(case) | dict(case.relevant or {}))))
+        self._answer(lambda case: _finished(replace(case, relevant=_grades(case))))
 
     def _current(self) -> Candidate:
         if not self.waiting:
@@ -127,6 +145,10 @@ def _stretches(text: str, sentences: Sequence[Span]) -> list[Span]:
 
 def _zeros(case: Case) -> dict[str, int]:
     return dict.fromkeys(rejected_documents(case), 0)
+
+
+def _grades(case: Case) -> dict[str, int]:
+    return _zeros(case) | dict(case.relevant or {})
 
 
 def _unfinished(case: Case) -> Case:
