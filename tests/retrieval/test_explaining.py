@@ -47,3 +47,19 @@ def test_a_document_is_explained_at_its_best_chunk_and_a_chunk_by_its_id():
     index = Index.build(["Wet clay. A kiln is hot and big. The kiln."], chunk="sentence")
     assert index.explain("kiln", "0").text == "The kiln."
     assert index.explain("kiln", index.search("kiln")[1].id).text == "A kiln is hot and big."
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "manuals/guide/kiln.md",
+        "./guide/kiln.md",
+        "guide\\kiln.md",
+        "guide/kiln.md#cooling",
+        "guide/kiln.md, line 3, A/B",
+    ],
+)
+def test_a_longer_path_or_a_citation_is_told_the_id_if_that_is_eligible(written):
+    index = Index.build([{"id": "guide/kiln.md", "text": "kiln", "open": False}, *DOCUMENTS])
+    assert 'Did you mean "guide/kiln.md"?' in index.explain("kiln", written).why
+    assert "Did you mean" not in index.explain("kiln", written, where={"open": True}).why

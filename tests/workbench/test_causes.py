@@ -110,3 +110,14 @@ def test_a_mistyped_label_is_shown_what_it_nearly_names(case, cause, hint):
 def test_labels_that_contradict_each_other_give_a_warning(cases, warning):
     [line] = whyrank.evaluate(whyrank.Index.build(DOCUMENTS), cases).warnings
     assert warning in line
+
+
+@pytest.mark.parametrize("method", ["bm25", "rm3"])
+def test_an_outranked_miss_names_the_typed_terms_that_its_chunk_lacks(method):
+    (miss,) = misses({"query": "hot kiln key", "relevant": {"long": 1}}, k=1, methods=[method])
+    assert miss["evidence"].endswith(" Its chunk lacks: hot, key.")
+
+
+def test_a_label_with_the_source_folder_in_its_path_is_told_the_id():
+    (miss,) = misses({"relevant": {"manuals/long": 1}})
+    assert miss["evidence"].endswith('Did you mean "long"?')

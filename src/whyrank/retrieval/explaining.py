@@ -21,6 +21,19 @@ class Placing(NamedTuple):
     score: float
 
 
+_DEEPEST_PATH = 16
+
+
+def meant_id(view: View, written: str) -> str | None:
+    """The eligible document's id within a longer path, or within a citation that was pasted."""
+    for path in dict.fromkeys([written, written.partition(", ")[0], written.partition("#")[0]]):
+        parts = path.strip().replace("\\", "/").split("/")[-_DEEPEST_PATH:]
+        for doc_id in ("/".join(parts[first:]) for first in range(len(parts))):
+            if (document := view.document(doc_id)) and not view.policy.objection(document.metadata):
+                return doc_id
+    return None
+
+
 def source_fault(view: View, doc_id: str) -> Cause | None:
     """What keeps a document from being a right hit, whatever the query."""
     document = view.document(doc_id)
@@ -77,7 +90,11 @@ def explain(method: Method, query: str, wanted: str | None, k: int) -> Explanati
         return _of_chunk(method, query, int(best.numbers[0]), fields | {"rank": 1, "why": reason})
     doc_id, numbers = _chunks(view, wanted)
     fault, document = source_fault(view, doc_id), view.document(doc_id)
-    if fault and (document is None or view.policy.objection(document.metadata)):
+    if fault and document is None:
+        meant = meant_id(view, doc_id)
+        hint = f'Did you mean "{meant}"?' if meant else "A file's id is its whole path below the source folder."
+        return Explanation(**fields, doc_id=doc_id, cause=fault.name, why=f"{fault.evidence} {hint}")
+    if fault and document and view.policy.objection(document.metadata):
         return Explanation(**fields, doc_id=doc_id, cause=fault.name, why=fault.evidence)
     placed = _placing(method, query, numbers)
     if placed and placed.rank <= k:

@@ -9,7 +9,7 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.results import without_point
 from whyrank.evaluation.spans import Coverage, Requirement, SpanLabel, coverage, label_coverage, locate, respelt_quote
-from whyrank.retrieval.explaining import Cause, source_fault
+from whyrank.retrieval.explaining import Cause, meant_id, source_fault
 from whyrank.text.words import count_words
 from whyrank.vision.attributes import misperceived
 from whyrank.workbench.reading import DEFAULT_K, Reading
@@ -99,9 +99,8 @@ class Diagnosis:
         if view is None:
             return None
         if fault := source_fault(view, doc_id):
-            plain = without_point(doc_id).replace("\\", "/").removeprefix("./")
-            misspelt = fault.name == "missing_source" and not source_fault(view, plain)
-            return Cause(fault.name, f'{fault.evidence} Did you mean "{plain}"?') if misspelt else fault
+            meant = meant_id(view, without_point(doc_id)) if fault.name == "missing_source" else None
+            return Cause(fault.name, f'{fault.evidence} Did you mean "{meant}"?') if meant else fault
         document, truth = view.document(doc_id), true_attributes(self._case).get(doc_id)
         if document and truth and (wrong := misperceived(document.metadata, truth)):
             errors = "; ".join(f"its {name} was seen as {seen}, but is {true}" for name, (seen, true) in wrong.items())

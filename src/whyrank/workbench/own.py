@@ -119,7 +119,15 @@ class _Inquiry:
             reason = REASONS.get(method.reason(self._query, method.rank([self._query], 1)[0]) or "")
             return Cause("not_returned", reason or f"{method.spec} does not rank it at any depth.")
         place = min(self._k, len(self._retrieved.doc_ids)) - 1
-        return outranked(placed, place + 1, self._retrieved.passage(place).id, self._retrieved.scores[place])
+        cause = outranked(placed, place + 1, self._retrieved.passage(place).id, self._retrieved.scores[place])
+        lacking = ", ".join(self._lacking(placed.number)) if method.lexical else ""
+        return Cause(cause.name, f"{cause.evidence} Its chunk lacks: {lacking}.") if lacking else cause
+
+    def _lacking(self, number: int) -> list[str]:
+        """The terms of the query, as it was typed, that the chunk does not hold."""
+        view = self._method.view
+        terms = sorted(set(view.settings.analyzer.terms(self._query)) & set(self._method.query_terms(self._query)))
+        return [term for term, tf in zip(terms, view.tfs(number, terms), strict=True) if not tf]
 
     def _shares_a_term(self, wanted: Wanted, numbers: Sequence[int]) -> bool:
         view, terms = self._method.view, list(self._method.query_terms(self._query))
