@@ -227,3 +227,33 @@ def test_a_closed_pipe_is_quiet_and_is_no_failed_gate():
 
 def test_help_cuts_no_summary_short():
     assert not [line for line in run("--help").stdout.splitlines()[1:] if line.endswith("...")]
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("serach notes kiln", "Did you mean 'search'?"),
+        ("evaluate notes", "Did you mean 'eval'?"),
+        ("search kiln notes", "Put the target, notes, before the query."),
+        ("explain kiln notes", "Put the target, notes, before the query."),
+        ("search notes hot kiln", "(kiln). Put quotation marks"),
+        ("search notes kiln --top 3", "Did you mean '-k'?"),
+        ("search notes --enable-shared", "put it last, after --."),
+        ("index notes -o notes.index", "Did you mean '--out'?"),
+        ("compare notes --method bm25 rm3", "Each value needs its own flag"),
+        ("search notes kiln --method bm25,rm3", "repeat --method"),
+        ("eval notes --min RR@10=60", "RR@10 is at most 1"),
+        ("eval notes --cases questions.txt", "label them first"),
+    ],
+)
+def test_a_slip_on_the_command_line_is_told_its_remedy(line, advice):
+    Path("questions.txt").write_text("How hot is the kiln?\n")
+    assert advice in run(*line.split(), status=2).stderr
+
+
+def test_a_query_that_looks_like_a_flag_goes_after_two_dashes():
+    assert json.loads(run("search", "notes", "--json", "--", "--clay").stdout)["hits"][0]["doc_id"] == "c"
+
+
+def test_a_search_without_hits_does_not_warn_about_them():
+    assert "klin. Check the spelling" in run("search", "notes", "klin").stderr

@@ -36,6 +36,7 @@ COMMANDS = {
     "freeze": "freezing",
     "demo": "demo",
 }
+_OTHER_TOOLS_FLAGS = {"-o": "--out", **dict.fromkeys(["-n", "--k", "--top", "--top-k", "--limit"], "-k")}
 BAD_INPUT = 2
 CLOSED_PIPE = 141  # As a shell reports SIGPIPE. click would give 1, which here means a failed gate.
 
@@ -49,6 +50,14 @@ class _Commands(click.Group):
             return None
         module = vars(import_module(f"whyrank.cli.{COMMANDS[cmd_name]}"))
         return next(value for value in module.values() if isinstance(value, click.Command) and value.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """click suggests only commands that are loaded."""
+        if not ctx.resilient_parsing and (near := args[0] not in COMMANDS and _nearest_command(args[0])):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Wraps the summaries, which click would cut short."""
@@ -65,13 +74,32 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again on exit.
             ctx.exit(CLOSED_PIPE)
         except click.UsageError as error:
-            if "extra argument" in error.message:
-                advice = "Put quotation marks around a query, path or pattern that has spaces or a *."
-                raise click.UsageError(f"{error.message}. {advice}", error.ctx) from error
+            if advice := _advice(error):
+                raise click.UsageError(f"{error.message.rstrip('.')}. {advice}", error.ctx) from error
             raise
         except (WhyrankError, OSError) as error:
             warn(str(error), label="Error")
             ctx.exit(BAD_INPUT)
+
+
+def _nearest_command(name: str) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name.lower(), COMMANDS, n=1, cutoff=0.65)), None)
+
+
+def _advice(error: click.UsageError) -> str | None:
+    declared = {name for parameter in error.ctx.command.params for name in parameter.opts} if error.ctx else set()
+    takes_words = not declared.isdisjoint({"query", "question"})
+    if "extra argument" in error.message:
+        quoting = "Put quotation marks around a query, path or pattern that has spaces or a *."
+        return quoting if takes_words else f"Each value needs its own flag before it. {quoting}"
+    if isinstance(error, click.NoSuchOption):
+        if (flag := _OTHER_TOOLS_FLAGS.get(error.option_name)) in declared:
+            return f"Did you mean {flag!r}?"
+        if takes_words and not error.possibilities:
+            return "If it is what you are looking for, put it last, after --."
+    return None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,5 +1,6 @@
 """`search` and `explain`."""
 
+import os
 from typing import Any
 
 import click
@@ -7,6 +8,8 @@ import click
 from whyrank.cli import flags
 from whyrank.cli.target import open_target
 from whyrank.cli.terminal import marked, one_line, print_json, print_table, say, warn
+from whyrank.cluster.address import is_url
+from whyrank.errors import InputError
 from whyrank.model import Explanation
 from whyrank.retrieval.index import bind
 from whyrank.retrieval.method import REASONS
@@ -41,12 +44,13 @@ def search(
     **given: Any,
 ) -> None:
     """Rank passages for a query, with the terms that made each score."""
+    _refuse_swapped(target, query)
     index = open_target(target, given)
     ranking = index.search(query, k, method=method, where=where, budget=budget, collapse=collapse)
     for line in bind(index, method, where).warnings():
         warn(line)
     if ranking.reason not in ("empty_index", "no_eligible_documents"):  # There, no word is at fault.
-        _warn_of_unknown(ranking.unknown_terms, where)
+        _warn_of_unknown(ranking.unknown_terms, where, hits=bool(ranking))
     if as_json:
         print_json(ranking.to_dict(context=context))
         return
@@ -56,11 +60,18 @@ def search(
         _print_hit(hit, context)
 
 
-def _warn_of_unknown(words: list[str], where: list[str]) -> None:
+def _refuse_swapped(target: str, query: str) -> None:
+    # Path.exists raises for a name that is too long, as a query may be.
+    if not is_url(target) and not os.path.exists(target) and os.path.exists(query):  # noqa: PTH110
+        raise InputError(f"no such file or folder. Put the target, {query}, before the query.", file=target)
+
+
+def _warn_of_unknown(words: list[str], where: list[str], *, hits: bool = True) -> None:
     if words:
         shown = ", ".join(words[:20]) + (", …" if len(words) > 20 else "")
         scope = "every eligible document" if where else "the index"
-        warn(f"unknown to {scope}: {shown}. A hit may lack the very thing that you asked for.")
+        advice = "A hit may lack the very thing that you asked for." if hits else "Check the spelling, or reword it."
+        warn(f"unknown to {scope}: {shown}. {advice}")
 
 
 def _print_hit(hit: Hit, context: int) -> None:
@@ -102,6 +113,7 @@ def explain(
     target: str, query: str, doc: str | None, k: int, method: str, where: list[str], as_json: bool, **given: Any
 ) -> None:
     """Write out a score's arithmetic, and say why a document was not returned."""
+    _refuse_swapped(target, query)
     explanation = open_target(target, given).explain(query, doc, k=k, method=method, where=where)
     _warn_of_unknown(list(explanation.unknown_terms), where)
     if as_json:

@@ -25,7 +25,13 @@ def read_cases(path: str | PathLike[str], *, encoding: str = "utf-8") -> list[Ca
         return read_ratings(path, encoding=encoding)
     if suffix(path) == ".json" and squad.is_squad(path, encoding=encoding):
         return _squad_cases(path, encoding)
-    return collect_cases(read_json_lines(path, encoding), file=path)
+    try:
+        return collect_cases(read_json_lines(path, encoding), file=path)
+    except InputError as error:
+        if suffix(path) != ".txt" or error.line != 1:
+            raise
+        advice = "If these are questions, label them first, with `whyrank label TARGET --queries FILE`."
+        raise InputError(f"{error.problem} {advice}", file=path, line=1) from None
 
 
 def write_cases(path: str | PathLike[str], cases: Sequence[Case]) -> list[str]:

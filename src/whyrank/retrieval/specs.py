@@ -54,7 +54,8 @@ def parse_spec(text: str) -> Spec:
     """
     parts = _SPEC.fullmatch(text.strip()) if isinstance(text, str) and len(text) <= _LONGEST else None
     if parts is None:
-        raise InputError(f'"{str(text)[:200]}" is not a method. Write a name and any arguments, as in bm25(k1=1.5).')
+        advice = "Write one name and any arguments, as in bm25(k1=1.5). To compare several, repeat --method."
+        raise InputError(f'"{str(text)[:200]}" is not a method. {advice}')
     name, rest = parts[1].lower(), (parts[2] or "").strip()
     if name not in METHODS:
         raise InputError(f'There is no method "{parts[1]}". Use one of: {", ".join(METHODS)}.')

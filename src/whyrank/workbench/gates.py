@@ -105,6 +105,8 @@ def parse_minimum(text: str) -> tuple[str, float]:
         raise InputError(f'"{text}" is not MEASURE=NUMBER. Write, for example, nDCG@10=0.5.')
     if not parse_measure(name.partition("@")[0]).family.higher_is_better:
         raise InputError(f"{name} cannot be a gate, since more is not better.")
+    if least > 1:
+        raise InputError(f"{name} is at most 1, so it can never reach {least:g}. For 60%, write {name}=0.6.")
     return name, least
 
 
