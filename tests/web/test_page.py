@@ -135,6 +135,16 @@ def test_a_span_dragged_with_the_mouse_and_a_grade_are_saved(page, visit, saved_
     assert (case["relevant"], case["spans"]) == ({"a": 2}, [{"doc_id": "a", "quote": "kiln opens at nine"}])
 
 
+@pytest.mark.parametrize("button", ["Not relevant", "Best"])
+def test_a_grade_under_one_passage_never_deletes_the_documents_spans(page, visit, saved_cases, button):
+    case = {"id": "x", "query": "kiln", "relevant": {"a": 2}, "spans": [{"doc_id": "a", "quote": "It opens at nine."}]}
+    index = Index.build([{"id": "a", "text": "The kiln is hot. It opens at nine."}], chunk="sentence")
+    visit(index, "tab=cases", cases=[case])
+    page.get_by_role("button", name=button).click()
+    expect(page.locator(".tools")).to_contain_text("holds a span")
+    assert saved_cases() == [case]
+
+
 def test_training_pauses_exports_and_resets(page, visit, notes, cases, monkeypatch):
     monkeypatch.setattr("whyrank.workbench.lab.learning._REST_SECONDS", 60)
     visit(notes, "tab=learn", cases=[*cases, {"id": "t", "query": "damp", "relevant": {"clay": 1}, "split": "train"}])

@@ -41,7 +41,8 @@ function labelsView({ relevant, spans }, labels, read) {
 /** `asked` names the case to the server; `saved` is called after each new label. */
 export function caseView(detail, { overview, asked, settings, saved }) {
   const { ranking, misses } = detail;
-  const labels = overview.labels_file && labeller(asked, new Map(detail.relevant), overview.labels_file, saved);
+  const quoted = new Set(detail.spans.map(({ label }) => label.doc_id));
+  const labels = overview.labels_file && labeller(asked, new Map(detail.relevant), quoted, overview.labels_file, saved);
   const placesIn = (docId) => detail.spans.filter(({ label }) => label.doc_id === docId).flatMap(({ places }) => places);
   const read = (docId, layers = {}) => openReader(docId, { ...layers, labelled: placesIn(docId) }, labels && labels.tools(docId));
   const context = {

@@ -17,7 +17,8 @@ document.addEventListener("selectionchange", () => {
   }
 });
 
-export function labeller(asked, grades, file, saved) {
+/** `quoted` holds the ids of the documents that have spans. */
+export function labeller(asked, grades, quoted, file, saved) {
   async function save(route, label, faults = byId("case-means")) {
     try {
       await post(`lab/${route}`, { ...asked, ...label });
@@ -35,7 +36,13 @@ export function labeller(asked, grades, file, saved) {
     const key = hit?.id ?? "";
     const gradeButton = ([grade, name]) => {
       const pressed = grades.has(docId) && Math.max(0, Math.min(grades.get(docId), 2)) === grade;
-      const onclick = () => save("grade", { doc_id: docId, grade: pressed ? null : grade }, faults);
+      const onclick = () => {
+        // The button stands under one passage, but would delete the spans of the whole document.
+        if (quoted.has(docId) && (pressed || grade === 0)) {
+          return fill(faults, problem(new Error("A grade is for the whole document, which holds a span. Remove that under Labels first.")));
+        }
+        return save("grade", { doc_id: docId, grade: pressed ? null : grade }, faults);
+      };
       return h("button", { "aria-pressed": String(pressed), title: `Grade ${grade}`, "data-key": `grade ${grade} ${key}`, onclick }, name);
     };
     const saveSpan = ({ target }) => {
