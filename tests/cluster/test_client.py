@@ -117,7 +117,7 @@ def test_a_small_batch_takes_one_search_request_and_statistics_are_fetched_once(
 
     index = whyrank.Index.open(f"{proxy(note)}/{served}")
     for _ in range(2):
-        assert all(ranking.doc_ids for ranking in index.search_many(QUERIES[:20], 1))
+        assert all(ranking.doc_ids for ranking in index.search_many(QUERIES, 1))
     assert asked == ["_mapping", "_mget", "_msearch", "_msearch"]
 
 

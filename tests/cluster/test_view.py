@@ -83,7 +83,7 @@ def test_hits_and_explanations_equal_the_local_ones(twins, options):
 def test_a_reader_that_has_forgotten_its_hits_fetches_them_again(twins):
     ranking = twins[1].search("kiln clay")
     publication = twins[1]._store._state[0]
-    publication.rows._held, publication.doc_ids._held = {}, {}
+    publication.encoded_rows._held, publication.doc_ids._held = {}, {}
     assert ranking.to_dict() == twins[0].search("kiln clay").to_dict()
 
 

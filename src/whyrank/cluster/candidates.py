@@ -9,18 +9,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from whyrank.cluster import layout
 from whyrank.cluster.layout import Manifest, Row
-from whyrank.cluster.publication import ROWS, WINDOW, hits_of, row_of
+from whyrank.cluster.publication import ROWS, WINDOW
+from whyrank.cluster.replies import hits_of
 from whyrank.errors import InputError
 from whyrank.index.view import View
 from whyrank.scoring.arrays import Floats, Scored
-from whyrank.scoring.plain import best
 from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
 
 MAX_CLAUSES = 1000  # OpenSearch allows 1,024 in all.
 _FLOAT32_SLACK = 1 + 1e-6  # The cluster rounds a boost, a product and a sum, each by 6e-8 at most.
+_ROUNDING = 2.0 ** (1 - layout.FEATURE_BITS)  # The most by which a stored weight was rounded up.
 _LEAST_BOOST = 2.0**-20  # Keeps products within float32. Raising a boost only raises the bound.
 _ORDER = [{"_score": "desc"}, {"number": "asc"}]
 _NUMBERED = {"docvalue_fields": ["row", "number"]}
@@ -73,8 +75,15 @@ class _Cursor:
     """A place in the cluster's ranking for some of the terms. A query past the clause limit has several."""
 
     query: dict[str, Any]
-    after: list[Any] | None = None
+    after: Sequence[Any] | None = None
     unseen: float = 0.0  # No chunk beyond the pages so far scores more; 0 where there is none.
+
+
+class Leader(Struct, frozen=True, gc=False):
+    score: float
+    number: int
+    doc_id: str
+    encoded_row: str
 
 
 class Search:
@@ -94,31 +103,43 @@ class Search:
         self._page = min(k, WINDOW) if self._exact else first_page(k, plan)
         # Paging needs a total order. Most queries end on their first page, which comes faster without one.
         self._ordered = self._exact
-        self.top = Scored(np.empty(0, np.int64), np.empty(0))
-        self.rows: dict[int, Row] = {}  # Of the chunks in `top`, in that order.
+        self.leaders: list[Leader] = []  # The best k so far, best first.
 
     def requests(self) -> list[dict[str, Any]]:
-        """The next pages to fetch; none once `top` is final."""
+        """The next pages to fetch; none once the leaders are final."""
         if self._settled():
             return []
         shared = {"size": self._page, **ROWS, **({"sort": _ORDER} if self._ordered else _NUMBERED)}
         return [{"query": c.query, **shared, **({"search_after": c.after} if c.after else {})} for c in self._cursors]
 
     def take(self, replies: Sequence[Any]) -> None:
-        fresh: dict[int, Row] = {}
+        fresh: dict[int, str] = {}
         for cursor, hits in zip(self._cursors, map(hits_of, replies), strict=True):
-            places = [hit["sort"] if self._ordered else [hit["_score"], *hit["fields"]["number"]] for hit in hits]
-            fresh.update({n: row_of(hit) for (_, n), hit in zip(places, hits, strict=True) if n not in self.rows})
-            cursor.unseen = places[-1][0] if len(hits) == self._page else 0.0
+            places: list[Any] = [hit.sort if self._ordered else (hit.score, *hit.fields.number) for hit in hits]
+            read = self._worth_reading(places)
+            fresh.update({n: hit.fields.row[0] for (_, n), hit in zip(places[:read], hits, strict=False)})
+            cursor.unseen = places[read][0] if read < len(hits) else places[-1][0] if read == self._page else 0.0
             cursor.after = places[-1] if self._ordered and cursor.unseen else None
         self._cursors = [cursor for cursor in self._cursors if cursor.unseen]
         self._ordered = True
         self._page = min(WINDOW, 4 * self._page)
-        numbers = np.fromiter([*self.rows, *fresh], np.int64)
-        scores = np.concatenate((self.top.scores, self._scores(list(fresh.values()))))
-        self.top = best(numbers[scores > 0], scores[scores > 0], self._k, lambda tied: tied)
-        fresh |= self.rows
-        self.rows = {number: fresh[number] for number in self.top.numbers.tolist()}
+        for leader in self.leaders:
+            fresh.pop(leader.number, None)
+        rows = list(map(layout.decode_row, fresh.values()))
+        scored = map(Leader, self._scores(rows).tolist(), fresh, [row.doc_id for row in rows], fresh.values())
+        contenders = self.leaders + [leader for leader in scored if leader.score > 0]
+        self.leaders = sorted(contenders, key=lambda leader: (-leader.score, leader.number))[: self._k]
+
+    def top(self) -> Scored:
+        numbers, scores = [leader.number for leader in self.leaders], [leader.score for leader in self.leaders]
+        return Scored(np.array(numbers, np.int64), np.array(scores, float))
+
+    def _worth_reading(self, places: Sequence[Sequence[Any]]) -> int:
+        """Under a tight bound, a first page's hits well below the k-th are left unseen. `_settled` still decides."""
+        if self._ordered or self._plan.excess > 1 or len(self._cursors) > 1 or len(places) <= self._k:
+            return len(places)
+        least = places[self._k - 1][0] * (1 - 2 * _ROUNDING)
+        return sum(bound >= least for bound, _ in places)
 
     def _clause(self, term: str, boost: float) -> dict[str, Any]:
         if self._plan.field is None:
@@ -126,11 +147,11 @@ class Search:
         return holding(term, self._plan.field, max(boost / self._scale, _LEAST_BOOST))
 
     def _settled(self) -> bool:
-        if len(self.top.numbers) < self._k:
+        if len(self.leaders) < self._k:
             return False
         unseen = sum(cursor.unseen for cursor in self._cursors)
         # Strictly below: an unseen chunk that ties might have the lower id.
-        return self._exact or bool(unseen * self._scale * self._plan.excess * _FLOAT32_SLACK < self.top.scores[-1])
+        return self._exact or bool(unseen * self._scale * self._plan.excess * _FLOAT32_SLACK < self.leaders[-1].score)
 
     def _scores(self, rows: list[Row]) -> Floats:
         """`add_up` for a page, in one call of the formula. `bincount` adds in the order given, so term by term."""

@@ -47,12 +47,13 @@ class Client:
     def request(self, method: str, path: str, body: Any = None) -> Any:
         return self._request(method, path, None if body is None else msgspec.json.encode(body), JSON)
 
-    def each(self, path: str, parts: Sequence[bytes], key: str) -> list[Any]:
+    def each(self, path: str, parts: Sequence[bytes], key: str, shape: Any = Any) -> list[Any]:
         """Send a bulk or multi-search request. One reply for each part, under `key`; the caller checks them."""
         replies: dict[int, Any] = {}
         waiting = list(range(len(parts)))
         for _ in self._attempts():
-            replies.update(zip(waiting, self._split(path, [parts[place] for place in waiting], key), strict=True))
+            answers = self._split(path, [parts[place] for place in waiting], key, shape)
+            replies.update(zip(waiting, answers, strict=True))
             waiting = [place for place in waiting if replies[place].get("status") == TOO_MANY]
             if not waiting:
                 break
@@ -92,9 +93,9 @@ class Client:
             yield
         raise ClusterError(f"{self.address} stays too busy (HTTP 429), or its disk is full. Try again later.", TOO_MANY)
 
-    def _split(self, path: str, parts: Sequence[bytes], key: str) -> list[Any]:
+    def _split(self, path: str, parts: Sequence[bytes], key: str, shape: Any) -> list[Any]:
         try:
-            replies = self._request("POST", path, b"".join(parts), NDJSON).get(key, []) if parts else []
+            replies = self._request("POST", path, b"".join(parts), NDJSON, shape).get(key, []) if parts else []
         except ClusterError as error:
             if error.status != TOO_LARGE:
                 raise
@@ -104,7 +105,7 @@ class Client:
                     "Split it, or raise the cluster's http.max_content_length."
                 ) from None
             half = len(parts) // 2
-            return self._split(path, parts[:half], key) + self._split(path, parts[half:], key)
+            return self._split(path, parts[:half], key, shape) + self._split(path, parts[half:], key, shape)
         # A bulk reply wraps each item in its action.
         return [reply.get("index", reply) for reply in self._counted(replies, parts)]
 
@@ -113,12 +114,12 @@ class Client:
             raise ClusterError(f"{self.address} answered {len(replies)} of {len(asked)} items. Check any proxy.")
         return replies
 
-    def _request(self, method: str, path: str, body: bytes | None, kind: str) -> Any:
+    def _request(self, method: str, path: str, body: bytes | None, kind: str, shape: Any = Any) -> Any:
         attempts = self._attempts()
         while True:
             next(attempts)
             try:
-                reply = msgspec.json.decode(self._send(method, path, body, kind))
+                reply = msgspec.json.decode(self._send(method, path, body, kind), type=shape)
             except ClusterError as error:
                 if error.status != TOO_MANY:
                     raise

@@ -3,8 +3,9 @@
 Chunks are numbered in order of document id and start, so that a chunk's number also breaks its ties.
 """
 
+import re
 from binascii import a2b_base64
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import zstandard
@@ -23,7 +24,7 @@ FORMAT = 1
 WEIGHTED: dict[str, Weighting] = {"bm25": Bm25(k1=1.2, b=0.75), "tfidf": TfIdf()}
 FEATURE_BITS = 9  # The significant bits that Lucene keeps of a feature.
 
-T = TypeVar("T")
+_DIGITS = re.compile(rb"\d+")
 
 
 class FieldEntry(Struct, frozen=True):
@@ -75,8 +76,23 @@ def pack(value: Any) -> bytes:
     return zstandard.compress(msgspec.json.encode(value))
 
 
-def unpack(text: str, kind: type[T]) -> T:
-    return msgspec.json.decode(stored.decompress(memoryview(a2b_base64(text + "=="))), type=kind)
+def unpack(text: str) -> bytes:
+    """The JSON that was packed."""
+    return stored.decompress(memoryview(a2b_base64(text + "==")))
+
+
+def df_in(bucket: bytes, term: str) -> int:
+    """Read from a bucket's JSON as it is: decoding a bucket costs as much as a query, and ten times the memory.
+
+    Only a whole term can match, since a quotation mark within one is escaped, and none starts with a colon.
+
+    >>> [df_in(b'{"kiln":12,"ash":3}', term) for term in ("kiln", "ash", "sh")]
+    [12, 3, 0]
+    """
+    key = msgspec.json.encode(term) + b":"
+    start = 1 if bucket.startswith(key, 1) else bucket.find(b"," + key) + 1
+    digits = _DIGITS.match(bucket, start + len(key)) if start else None
+    return int(digits[0]) if digits else 0
 
 
 def feature(term: str) -> str:

@@ -19,8 +19,8 @@ from whyrank.scoring.weightings import Weighting
 from whyrank.text.chunkers.ids import chunk_id
 
 _MAX_CONDITIONS = 100
-SLICE_QUERIES = 25
-UNDER_WAY = 3  # Slices, at least: the cluster works on some while another is scored here.
+SLICE_QUERIES = 50
+UNDER_WAY = 2  # Slices, at least: the cluster works on one while another is scored here.
 _READ_HITS = 20  # Of a longer ranking, usually only the ids are read.
 _SLICE_HITS = 10_000  # Bounds the size of a reply.
 
@@ -46,12 +46,12 @@ class ClusterView(View):
         return self._dfs(terms)
 
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
-        [row] = self._publication.rows.get([number])
+        [row] = self._publication.rows([number])
         return [row.tfs.get(term, 0) for term in terms]
 
     def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
         self._check_servable(weighting)
-        return row_lengths(self._publication.rows.get(numbers.tolist()), weighting)
+        return row_lengths(self._publication.rows(numbers.tolist()), weighting)
 
     def top(
         self, queries: Sequence[Q], terms_of: Callable[[Q], TermCounts], weighting: Weighting, k: int, threads: int = 1
@@ -80,7 +80,7 @@ class ClusterView(View):
         return rankings
 
     def chunk(self, number: int) -> Chunk:
-        [row] = self._publication.rows.get([number])
+        [row] = self._publication.rows([number])
         source = self._publication.source_at(number - row.position)
         document, spans = source.document, source.spans
         whole = self.settings.chunker.keeps_whole(document)
@@ -105,10 +105,11 @@ class ClusterView(View):
             for search, bodies in asked:
                 search.take(list(islice(replies, len(bodies))))
             waiting = [search for search, _ in asked]
-        for search in searches:  # Spares a request when the hits are read.
-            self._publication.rows.keep(dict(islice(search.rows.items(), _READ_HITS)))
-            self._publication.doc_ids.keep({number: row.doc_id for number, row in search.rows.items()})
-        return [search.top for search in searches]
+        # Spares a request when the hits are read.
+        self._publication.doc_ids.keep({at.number: at.doc_id for search in searches for at in search.leaders})
+        first = (at for search in searches for at in search.leaders[:_READ_HITS])
+        self._publication.encoded_rows.keep({at.number: at.encoded_row for at in first})
+        return [search.top() for search in searches]
 
     def _check_servable(self, weighting: Weighting) -> None:
         if weighting.uses_norms and self.policy:
