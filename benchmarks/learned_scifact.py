@@ -1,6 +1,6 @@
 """`learned`, trained on SciFact's train split and measured on its test split, through the public interface.
 
-    python benchmarks/learned_scifact.py DATA
+    python -m benchmarks.learned_scifact DATA
 
 DATA holds scifact/ in BEIR's layout. A model can gain by memorising the documents that its training queries point to,
 so the test queries are also measured without those that share a relevant document, or their wording, with training.

@@ -1,6 +1,6 @@
 """Ranking quality of every method at its defaults, with the time that each took.
 
-    python benchmarks/quality.py DATA [--method SPEC]... [--anew]
+    python -m benchmarks.quality DATA [--method SPEC]... [--anew]
 
 DATA holds cranfield/ and scifact/ in BEIR's layout, vaswani/ in TREC's, and xquad/. Indexes are kept in
 benchmarks/work/quality, so chunks are encoded once; the time that this took is remembered. Times are CPU seconds.

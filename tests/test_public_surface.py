@@ -150,7 +150,7 @@ HIT = "rank id doc_id start end score title text metadata citation matches terms
 RANKING = "query method index_version policy unknown_terms reason hits"
 CHANGES = (
     "documents chunks index_version added replaced removed kept_without_source files_read files_unchanged "
-    "files_removed files_ignored skipped omitted other_files dropped_tokens"
+    "files_removed files_ignored sources_left_out skipped omitted other_files dropped_tokens"
 )
 REPORT = (
     "format index_version policy split cases_hash rel formulas frozen warnings label_problems gates comparisons runs"

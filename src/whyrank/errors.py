@@ -38,5 +38,6 @@ def import_extra(module: str, *, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"This needs the `{extra}` extra ({error}). In the whyrank checkout, run: pip install '.[{extra}]'"
+            f"This needs the `{extra}` extra ({error}). Install whyrank again with it, "
+            f"as in: pip install '.[{extra}]' in its checkout, or pip install 'WHEEL_FILE[{extra}]'"
         ) from error

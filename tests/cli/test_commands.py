@@ -257,3 +257,14 @@ def test_a_query_that_looks_like_a_flag_goes_after_two_dashes():
 
 def test_a_search_without_hits_does_not_warn_about_them():
     assert "klin. Check the spelling" in run("search", "notes", "klin").stderr
+
+
+def test_an_index_given_as_a_source_is_answered_with_the_command_that_updates_it():
+    run("index", "notes", "--out", "saved")
+    assert f"run: whyrank index {Path('notes').resolve()} --out saved" in run("index", "saved", status=2).stderr
+
+
+def test_a_source_that_is_left_out_is_named():
+    write("other.jsonl", {"id": "z", "text": "slip"})
+    run("index", "notes", "--out", "saved")
+    assert f"{Path('notes').resolve()} was not given" in run("index", "other.jsonl", "--out", "saved").stderr

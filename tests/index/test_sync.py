@@ -105,7 +105,7 @@ def test_two_sources_may_hold_files_of_one_name(notes, out):
     (other / "stock.csv").write_text("id,text\ns3,cold\n")
     assert index(notes, other, notes, out=out) == {"added": 1, "files_read": 1, "files_unchanged": 3}
     assert index(notes, other, out=out) == {"files_unchanged": 4}
-    index(other, out=out)
+    assert index(other, out=out)["sources_left_out"] == [str(notes.resolve())]
     assert_fresh(out, other)
 
 

@@ -9,7 +9,7 @@ import click
 from whyrank.cli.terminal import note
 from whyrank.cluster.address import is_url, parse_address
 from whyrank.errors import InputError
-from whyrank.retrieval.specs import Spec, parse_spec
+from whyrank.retrieval.specs import FILE_ARGUMENTS, Spec, parse_spec
 
 FILE = "whyrank.toml"
 # No flag that writes a file or opens a port: a folder from elsewhere must not be able to do either.
@@ -84,6 +84,6 @@ def _values(key: str, written: Any, folder: Path) -> list[str]:
 def _beside(method: str, folder: Path) -> str:
     """A file that a method's spec names is looked for beside whyrank.toml."""
     spec = parse_spec(method)
-    paths = {name: folder / value for name, value in spec.arguments if name in ("synonyms", "model")}
+    paths = {name: folder / value for name, value in spec.arguments if name in FILE_ARGUMENTS}
     found = {name: str(path) for name, path in paths.items() if os.path.exists(path)}  # noqa: PTH110
     return str(Spec(spec.name, tuple((dict(spec.arguments) | found).items())))

@@ -19,7 +19,7 @@ from whyrank.errors import InputError
 DEMOS = {
     "pottery": "Search, explain and evaluate a studio handbook (the default)",
     "library": "TF-IDF by hand, a policy, recall at two cutoffs, and an unanswerable question",
-    "campus": "Keyword matching over whole documents and over sentences",
+    "campus": "Keyword matching by document and by sentence, and a model trained to compete",
     "answers": "Cited answers from fields, past an outdated record and a note that gives orders",
     "answers-zh": "The same in Chinese, with the han-bigram analyzer",
     "images": "Pictures found by their colour, size and shape (needs the `images` extra)",

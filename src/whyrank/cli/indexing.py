@@ -1,5 +1,6 @@
 """`index`, `add`, `remove`, `info` and `check`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from whyrank.cli.defaults import apply_defaults
 from whyrank.cli.target import open_target
 from whyrank.cli.terminal import counted, print_json, say, warn
 from whyrank.cluster.address import is_url
-from whyrank.errors import StorageError
+from whyrank.errors import InputError, StorageError
 from whyrank.index.changes import Changes
 from whyrank.index.folder import is_index
 from whyrank.index.policy import NO_POLICY
@@ -31,8 +32,17 @@ class _LocalPath(flags.NamedPath):
 _PATH = _LocalPath()
 
 
+def _sources(context: click.Context, parameter: click.Parameter, sources: tuple[Path, ...]) -> Any:
+    """People name the index itself to refresh it. They are shown the command that does."""
+    for folder in filter(is_index, sources):
+        roots = LocalStore.open(folder).source_record.roots
+        command = shlex.join(["whyrank", "index", *(roots or ["SOURCE"]), "--out", str(folder)])
+        raise InputError(f"is a saved index, not a source. To bring it up to date, run: {command}", file=folder)
+    return apply_defaults(context, parameter, sources)
+
+
 @click.command()
-@click.argument("sources", nargs=-1, required=True, type=_PATH, is_eager=True, callback=apply_defaults)
+@click.argument("sources", nargs=-1, required=True, type=_PATH, is_eager=True, callback=_sources)
 @click.option("--out", required=True, type=_PATH, metavar="INDEX", help="The index's folder.")
 @click.option("--rebuild", is_flag=True, help="Start afresh: forget the index's settings and added documents.")
 @flags.index_flags

@@ -10,6 +10,7 @@ from whyrank.cluster import layout
 from whyrank.cluster.client import UNAVAILABLE, Client, ClusterError
 from whyrank.cluster.layout import Manifest, Row, Source
 from whyrank.cluster.replies import FILTER_PATH, Replies, hits_of
+from whyrank.text.chunkers.ids import CutDocument
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -54,7 +55,7 @@ class Publication:
         self._buckets = Memo(self._read_buckets, _KEPT_BUCKETS)
         self.encoded_rows = Memo(self._encoded_rows, 10_000)  # Most are never read, and decoded they are far larger.
         self.doc_ids: Memo[int, str] = Memo(lambda numbers: [row.doc_id for row in self.rows(numbers)], 1_000_000)
-        self.source_at = lru_cache(maxsize=64)(self._source_at)
+        self.document_at = lru_cache(maxsize=64)(self._document_at)
         self.source_of = lru_cache(maxsize=64)(self._source_of)
 
     def search(self, bodies: Sequence[Mapping[str, Any]]) -> list[Any]:
@@ -120,8 +121,9 @@ class Publication:
             raise self._lacks("some chunks")
         return [rows[number] for number in numbers]
 
-    def _source_at(self, first: int) -> Source:
-        return _decode_source(self._packed([str(first)])[0])
+    def _document_at(self, first: int) -> CutDocument:
+        source = _decode_source(self._packed([str(first)])[0])
+        return CutDocument(source.document, source.spans)
 
     def _source_of(self, doc_id: str) -> Source | None:
         [reply] = self.search([{"query": {"term": {"key": layout.document_key(doc_id)}}, "stored_fields": ["packed"]}])

@@ -16,7 +16,6 @@ from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Weighting
-from whyrank.text.chunkers.ids import chunk_id
 
 _MAX_CONDITIONS = 100
 SLICE_QUERIES = 50
@@ -81,10 +80,8 @@ class ClusterView(View):
 
     def chunk(self, number: int) -> Chunk:
         [row] = self._publication.rows([number])
-        source = self._publication.source_at(number - row.position)
-        document, spans = source.document, source.spans
-        whole = self.settings.chunker.keeps_whole(document)
-        return Chunk(document.id if whole else chunk_id(document, spans, row.position), document, *spans[row.position])
+        cut = self._publication.document_at(number - row.position)
+        return cut.chunk(row.position, whole=self.settings.chunker.keeps_whole(cut.document))
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         return self._publication.doc_ids.get(numbers.tolist())

@@ -14,6 +14,7 @@ class Changes(Struct):
     files_unchanged: int = 0
     files_removed: int = 0
     files_ignored: int = 0  # By .gitignore, --include, --exclude, or for being hidden. A folder counts once.
+    sources_left_out: list[str] = field(default_factory=list)  # Given last time and not now, where files were lost.
     skipped: dict[str, str] = field(default_factory=dict)  # Each file that could not be read, and why.
     omitted: dict[str, list[str]] = field(default_factory=dict)  # The sheets, rows or columns left out of a file.
     other_files: list[str] = field(default_factory=list)  # Of kinds that are not read.
@@ -23,6 +24,10 @@ class Changes(Struct):
         """What the user gave and the index does not hold."""
         lines = [f"Skipped {name}: {reason}" for name, reason in self.skipped.items()]
         lines += [f"Left out of {name}: {part}" for name, parts in self.omitted.items() for part in parts]
+        lines += [
+            f"{source} was not given this time, so its documents left the index. To keep them, name every source."
+            for source in self.sources_left_out
+        ]
         if self.other_files:
             pictures = any(name.lower().endswith(PICTURES) for name in self.other_files)
             hint = " To index pictures of simple objects, add --images en or zh." if pictures else ""

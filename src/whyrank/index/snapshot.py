@@ -17,9 +17,9 @@ from xxhash import xxh3_64_hexdigest
 from whyrank.index.draft import Batch
 from whyrank.index.segment import Segment
 from whyrank.index.settings import Settings
-from whyrank.model import Chunk, Document, Span
+from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Integers
-from whyrank.text.chunkers.ids import chunk_id
+from whyrank.text.chunkers.ids import CutDocument
 
 _SORT_ALL_FROM = 5000  # From this many chunks, it pays to order all the ids once.
 _MOVED_DOCUMENTS = 256
@@ -86,7 +86,7 @@ class Snapshot:
 
     def document(self, doc_id: str) -> Document | None:
         found = self.locate([doc_id]).get(doc_id)
-        return self._read(self.parts[found[0]].segment, found[1])[0] if found else None
+        return self._read(self.parts[found[0]].segment, found[1]).document if found else None
 
     def chunks_of(self, doc_id: str) -> range:
         found = self.locate([doc_id]).get(doc_id)
@@ -103,10 +103,8 @@ class Snapshot:
     def chunk(self, number: int) -> Chunk:
         segment, local = self.place(number)
         owner = segment.owner(local)
-        document, spans = self._read(segment, owner)
-        position = local - segment.chunks_of(owner).start
-        whole = self.settings.chunker.keeps_whole(document)
-        return Chunk(document.id if whole else chunk_id(document, spans, position), document, *spans[position])
+        cut = self._read(segment, owner)
+        return cut.chunk(local - segment.chunks_of(owner).start, whole=self.settings.chunker.keeps_whole(cut.document))
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         if len(numbers) >= _SORT_ALL_FROM or "_chunk_doc_ids" in self.__dict__:
@@ -132,8 +130,8 @@ class Snapshot:
         return np.concatenate([np.empty(0, object), *ids])
 
 
-def _read(segment: Segment, number: int) -> tuple[Document, tuple[Span, ...]]:
-    return segment.document(number), segment.spans(number)
+def _read(segment: Segment, number: int) -> CutDocument:
+    return CutDocument(segment.document(number), segment.spans(number))
 
 
 def _ranks(keys: list[Any]) -> Integers:

@@ -147,6 +147,8 @@ def synchronise(
     changes.files_removed = len(record.files.keys() - states.keys())
     changes.kept_without_source = _documents_by_source(snapshot)[""] if held[""] else 0
     roots = tuple(printable(source.resolve()) for source in sources)
+    if changes.files_removed:
+        changes.sources_left_out = [root for root in record.roots if not any(map(Path(root).is_relative_to, roots))]
     return snapshot, SourceRecord(roots, options, dict(sorted(files.items())))
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from whyrank.errors import InputError
 from whyrank.model import Document, Layout, Origin
 from whyrank.sources.formats import markdown
-from whyrank.text.chunkers.ids import chunk_id
+from whyrank.text.chunkers.ids import chunk_ids
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.words import count_words
 
@@ -80,7 +80,7 @@ def test_offsets_count_code_points():
 def test_a_repeated_sentence_has_its_own_offsets_and_id():
     document = Document("a", "Fire it. Fire it. Fire\n it.")
     spans = parse_chunker("sentence").spans(document)
-    first, *others = (chunk_id(document, spans, position) for position in range(3))
+    first, *others = chunk_ids(document, spans)
     assert [start for start, _ in spans] == [0, 9, 18]
     assert regex.fullmatch("a#[0-9a-f]{8}", first)
     assert others == [f"{first}-2", f"{first}-3"]

@@ -1,30 +1,43 @@
 """Chunk ids, made from a chunk's text so that they survive edits elsewhere in the document."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 
 from xxhash import xxh32_hexdigest
 
-from whyrank.model import Document, Span
+from whyrank.model import Chunk, Document, Span
 
 
-def chunk_id(document: Document, spans: Sequence[Span], position: int) -> str:
+def chunk_ids(document: Document, spans: Sequence[Span]) -> list[str]:
     """`DOCID#` and a hash of the chunk's words, then `-2`, `-3` for later chunks with the same hash.
 
-    >>> first, second = (chunk_id(Document("a", "Fire it. Fire it."), [(0, 8), (9, 17)], n) for n in (0, 1))
+    Hashes are counted, not texts: of 50,000 different sentences, two share 32 bits one time in four.
+
+    >>> first, second = chunk_ids(Document("a", "Fire it. Fire it."), [(0, 8), (9, 17)])
     >>> second == first + "-2"
     True
     """
-    return f"{document.id}#{_suffixes(document.text, tuple(spans))[position]}"
-
-
-@lru_cache(maxsize=16)
-def _suffixes(text: str, spans: tuple[Span, ...]) -> list[str]:
-    """Hashes are counted, not texts: of 50,000 different sentences, two share 32 bits one time in four."""
     seen: dict[str, int] = {}
-    suffixes = []
+    ids = []
     for start, end in spans:
-        digest = xxh32_hexdigest(" ".join(text[start:end].split()).encode(errors="surrogatepass"))
+        digest = xxh32_hexdigest(" ".join(document.text[start:end].split()).encode(errors="surrogatepass"))
         count = seen[digest] = seen.get(digest, 0) + 1
-        suffixes.append(digest if count == 1 else f"{digest}-{count}")
-    return suffixes
+        ids.append(f"{document.id}#{digest}" if count == 1 else f"{document.id}#{digest}-{count}")
+    return ids
+
+
+@dataclass(frozen=True, eq=False)
+class CutDocument:
+    """A document and its chunks' spans. One id depends on the others, so they are made together, once."""
+
+    document: Document
+    spans: Sequence[Span]
+
+    @cached_property
+    def _ids(self) -> list[str]:
+        return chunk_ids(self.document, self.spans)
+
+    def chunk(self, position: int, *, whole: bool) -> Chunk:
+        """A document that is kept `whole` lends its own id to its one chunk."""
+        return Chunk(self.document.id if whole else self._ids[position], self.document, *self.spans[position])
