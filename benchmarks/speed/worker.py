@@ -2,10 +2,11 @@
 
 import multiprocessing
 import os
-import resource
+import re
 import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 from benchmarks.speed.engines import ENGINES
 
@@ -55,7 +56,8 @@ def build(corpus, folder, threads=1):
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    """Not `ru_maxrss`, which starts at the peak of the process that started this one."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def load(folder):
