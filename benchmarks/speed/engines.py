@@ -145,7 +145,8 @@ class Pisa:
     def _index(self, folder):
         from pyterrier_pisa import PisaIndex
 
-        return PisaIndex(str(folder), text_field="text", stemmer="porter2", stops="lucene", threads=1)
+        # One batch holds the corpus: on a single core, indexing hangs when batches queue up.
+        return PisaIndex(str(folder), text_field="text", stemmer="porter2", stops="lucene", threads=1, batch_size=10**8)
 
     def build(self, corpus, folder, threads=1):
         index = self._index(folder)
