@@ -8,7 +8,7 @@ from benchmarks.speed.engines import ENGINES
 from benchmarks.speed.inputs import WORK
 from benchmarks.speed.measurements import Bench
 
-PARTS = ["build", "quality", "queries", "features", "one_off"]
+PARTS = ["build", "compiling", "quality", "queries", "features", "one_off"]
 
 
 def main():

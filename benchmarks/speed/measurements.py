@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
@@ -64,6 +65,15 @@ class Bench:
                 self.build_once(name, inputs.speed_corpus())
             self.build_once("whyrank", inputs.speed_corpus(), ", two threads", threads=2)
             self.build_once("whyrank", chinese, ", Chinese")
+
+    def compiling(self):
+        """whyrank's warm-up the first time after it is installed, when no kernel is on disk yet."""
+        folder = self.folder("whyrank", "-warm")
+        with tempfile.TemporaryDirectory() as empty, self.start("whyrank") as run:
+            run(worker.keep_kernels_in, empty)
+            self.record("Compiling for building, s", "whyrank", run(worker.build, self.warm_up, folder))
+            run(worker.load, folder)
+            self.record("Compiling for searching, s", "whyrank", run(worker.search, self.short, 10))
 
     def quality(self):
         data = inputs.SHARED / "data" / "scifact"

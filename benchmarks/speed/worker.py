@@ -41,6 +41,11 @@ def use_cores(count):
     os.sched_setaffinity(0, CORES[-count:])
 
 
+def keep_kernels_in(folder):
+    """Before Numba is imported."""
+    os.environ["NUMBA_CACHE_DIR"] = folder
+
+
 def timed(function, *arguments, **options):
     start = time.perf_counter()
     result = function(*arguments, **options)

@@ -14,7 +14,7 @@ from whyrank.scoring.arrays import Integers
 
 # Larger blocks shrink the text by little more, and slow the reading of each hit.
 _BLOCK_BYTES = 32_000
-_LEVEL = 3
+_LEVEL = 1
 _LARGEST_BLOCK = 4 * limits.UNPACKED_BYTES
 
 encode_metadata = msgspec.json.Encoder(order="sorted").encode
