@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +76,7 @@ class _Vocabulary:
         simple &= ~np.fromiter(map(self._analyzer.stop_words.__contains__, new), bool, len(new))
         stems = self._analyzer.stems(list(compress(new, simple.tolist())))
         others = list(map(self._analyzer.terms_of, compress(new, (~simple).tolist())))
-        numbers = self._number_terms([*stems, *(term for terms in others for term in terms)])
+        numbers = self._number_terms([*stems, *chain.from_iterable(others)])
         counts = simple.astype(np.int64)
         counts[~simple] = np.fromiter(map(len, others), np.int64, len(others))
         in_order, of_simple = np.empty_like(numbers), np.repeat(simple, counts)

@@ -1,8 +1,9 @@
 """Names for the array types that the engine passes around."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
@@ -10,7 +11,7 @@ Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 
-class Scored(NamedTuple):
+class Scored(Struct, frozen=True, gc=False):
     """Chunk numbers, best first, and their scores."""
 
     numbers: Integers

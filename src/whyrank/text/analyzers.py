@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, pairwise
 
 import Stemmer
 from msgspec import Struct
@@ -88,7 +88,8 @@ class Analyzer:
     def stems(self, words: list[str]) -> list[str]:
         if self._stemmer is None:
             return words
-        return [stem or word for stem, word in zip(self._stemmer.stemWords(words), words, strict=True)]
+        stems: list[str] = self._stemmer.stemWords(words)
+        return stems if all(stems) else [stem or word for stem, word in zip(stems, words, strict=True)]
 
     def terms_of(self, token: str) -> tuple[str, ...]:
         """An identifier gives itself, unstemmed, and then its parts."""
@@ -100,7 +101,7 @@ class Analyzer:
         wholes = _identifiers(token) if len(parts) > 1 else []
         if "'" in token and f"{parts[0]}'" in self.stop_words:  # An elided article, as in l'eau.
             del parts[0]
-        words = [part for part in parts if part and part not in self.stop_words]
+        words = list(filterfalse(self.stop_words.__contains__, filter(None, parts)))
         if len(token) > limits.TERM_CHARACTERS:
             wholes, words = ([w for w in kind if len(w) <= limits.TERM_CHARACTERS] for kind in (wholes, words))
         return (*wholes, *self.stems(words))
@@ -111,8 +112,12 @@ def _identifiers(token: str) -> list[str]:
     >>> _identifiers("pool.max_size")
     ['pool.max_size', 'max_size']
     """
-    found = [piece for piece in token.split("'") if _JOINT.search(piece)]
-    return found + [name for piece in found if "." in piece for name in piece.split(".") if _JOINT.search(name)]
+    found = list(filter(_JOINT.search, token.split("'")))
+    names: list[str] = []
+    for piece in found:
+        if "." in piece:
+            names += filter(_JOINT.search, piece.split("."))
+    return found + names
 
 
 class _NarrowAnalyzer(Analyzer):
