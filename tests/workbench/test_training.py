@@ -121,6 +121,35 @@ def test_both_exports_hold_every_parameter_exactly(tmp_path):
     assert {row[0]: list(map(float, row[1:])) for row in rows[1:]} == model.vectors()
 
 
+@pytest.mark.parametrize(("name", "content"), [("e.csv", "id,text\n1,kiln\n"), ("e.json", '{\n"a": ["kiln"]\n}')])
+def test_an_export_replaces_only_an_export(tmp_path, name, content):
+    file = tmp_path / name
+    trained(dim=1).export(file)
+    first = file.read_text()
+    trained().export(file)
+    assert file.read_text() != first
+    file.write_text(content)
+    with pytest.raises(whyrank.InputError, match="is not an export"):
+        trained().export(file)
+    assert file.read_text() == content
+
+
+def test_a_report_marks_a_case_of_which_the_model_knows_no_word(tmp_path):
+    trained().save(tmp_path / "m")
+    cases = [{"id": "lucky", "query": "yak", "relevant": ["a"]}, {"id": "known", "query": "clay", "relevant": ["b"]}]
+    cases.append({"id": "unlucky", "query": "yak", "relevant": ["c"]})
+    report = whyrank.evaluate(built(), cases, methods=[f"learned(model={tmp_path / 'm'})"], k=1)
+    assert any("knows no word of 2 of these cases (lucky, unlucky)" in line for line in report.warnings)
+    assert "Ties go to the lower id. The model knows no word" in json.dumps(report.to_dict())
+
+
+def test_evaluate_and_explain_give_one_cause_where_no_word_is_known():
+    index = built()
+    report = whyrank.evaluate(index, [{"query": "yak", "relevant": ["a"]}], methods=["adapted"], k=1)
+    assert index.explain("yak", "a", method="adapted").cause == "lexical_mismatch"
+    assert "It holds none of the query's terms: yak." in json.dumps(report.to_dict())
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -11,12 +11,13 @@ from whyrank.cli.terminal import marked, one_line, print_json, print_table, say,
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.model import Explanation
-from whyrank.retrieval.index import bind
+from whyrank.retrieval.index import Index, bind
 from whyrank.retrieval.method import REASONS
 from whyrank.retrieval.ranking import Hit
 from whyrank.text.citation import cite
 
 _SHOWN_CHARACTERS = 1200
+_LAST_DIGIT = 1e-4  # Of a printed score.
 _INDENT = "   "
 
 
@@ -47,8 +48,7 @@ def search(
     _refuse_swapped(target, query)
     index = open_target(target, given)
     ranking = index.search(query, k, method=method, where=where, budget=budget, collapse=collapse)
-    for line in bind(index, method, where).warnings():
-        warn(line)
+    _warn_of_method(index, method, where)
     if ranking.reason not in ("empty_index", "no_eligible_documents"):  # There, no word is at fault.
         _warn_of_unknown(ranking.unknown_terms, where, hits=bool(ranking))
     if as_json:
@@ -58,6 +58,11 @@ def search(
         say(("" if ranking else "No hits. ") + REASONS[ranking.reason])
     for hit in ranking:
         _print_hit(hit, context)
+
+
+def _warn_of_method(index: Index, method: str, where: list[str]) -> None:
+    for line in bind(index, method, where).warnings():
+        warn(line)
 
 
 def _refuse_swapped(target: str, query: str) -> None:
@@ -87,6 +92,8 @@ def _print_hit(hit: Hit, context: int) -> None:
     for chunk in after:
         say(f"{_INDENT}↓ {one_line(chunk.text)}", dim=True)
     terms = ", ".join(f"{term.term} {term.score:.4f}" for term in hit.terms)
+    if terms and abs(hit.score - sum(term.score for term in hit.terms)) >= _LAST_DIGIT:
+        terms += ", …"
     say(f"{_INDENT}score {hit.score:.4f}" + (f" from {terms}" if terms else ""), fg="cyan")
     for twin in hit.twins:
         say(_INDENT + one_line(f"twin: {twin.id} · {cite(twin.document, twin.start, twin.end)}"), dim=True)
@@ -114,7 +121,9 @@ def explain(
 ) -> None:
     """Write out a score's arithmetic, and say why a document was not returned."""
     _refuse_swapped(target, query)
-    explanation = open_target(target, given).explain(query, doc, k=k, method=method, where=where)
+    index = open_target(target, given)
+    explanation = index.explain(query, doc, k=k, method=method, where=where)
+    _warn_of_method(index, method, where)
     _warn_of_unknown(list(explanation.unknown_terms), where)
     if as_json:
         print_json(explanation)

@@ -53,12 +53,16 @@ class Method(ABC):
     def reason(self, query: str, scored: Scored) -> str | None:
         """A key of `REASONS`, where the ranking is empty or means nothing."""
         if len(scored.numbers):
-            return None
+            return "no_evidence" if self.lacks_evidence(query) else None
         if not self.query_terms(query):
             return "empty_query"
         if not self.view.total_length:
             return "no_eligible_documents" if self.view.policy and not self.view.size else "empty_index"
         return "no_known_terms"
+
+    def lacks_evidence(self, query: str) -> bool:
+        """Whether the query's hits are a mere tie."""
+        return False
 
     def provenance(self) -> dict[str, Any]:
         """What a report needs beside the spec to repeat a run, such as the hash of a model or a dictionary."""

@@ -84,7 +84,12 @@ class OwnMethod(Retriever):
     def warnings(self, cases: Sequence[Case]) -> list[str]:
         seen = _trained_on(cases, set(self.method.provenance().get(_TRAINED, ())))
         leak = f"{self.name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
-        return [*self.method.warnings(), *([leak] if seen else [])]
+        tied = [case.id for case in cases if case.counted and self.method.lacks_evidence(checked_query(case.query))]
+        luck = (
+            f"{self.name} knows no word of {len(tied):,} of these cases ({some(tied)}). "
+            "Their hits come in the order of the ids, so a right one is luck."
+        )
+        return [*self.method.warnings(), *([leak] if seen else []), *([luck] if tied else [])]
 
 
 def _trained_on(cases: Sequence[Case], hashes: set[str]) -> list[str]:
@@ -110,16 +115,21 @@ class _Inquiry:
             numbers = [n for n in numbers if wanted.touched_by((chunk := view.chunk(n)).start, chunk.end)]
             if not numbers:
                 return Cause("not_returned", "It lies outside every chunk, as front matter does. Quote other text.")
+        subject = "The required text" if wanted.places else "It"
         if method.lexical and not self._shares_a_term(wanted, numbers):
-            return mismatch(method, self._query, "The required text" if wanted.places else "It")
+            return mismatch(method, self._query, subject)
         for original in (self._retrieved.twins[number] for number in numbers if number in self._retrieved.twins):
             return Cause("outranked", f"It was collapsed into its near-duplicate {view.chunk(original).id}.")
         placed = self._placing(numbers)
         if placed is None:
-            reason = REASONS.get(method.reason(self._query, method.rank([self._query], 1)[0]) or "")
-            return Cause("not_returned", reason or f"{method.spec} does not rank it at any depth.")
+            reason = method.reason(self._query, method.rank([self._query], 1)[0]) or ""
+            if reason == "no_known_terms" and not self._shares_a_term(wanted, numbers):
+                return mismatch(method, self._query, subject)
+            return Cause("not_returned", REASONS.get(reason, f"{method.spec} does not rank it at any depth."))
         place = min(self._k, len(self._retrieved.doc_ids)) - 1
         cause = outranked(placed, place + 1, self._retrieved.passage(place).id, self._retrieved.scores[place])
+        if method.lacks_evidence(self._query):
+            return Cause(cause.name, f"{cause.evidence} {REASONS['no_evidence']}")
         lacking = ", ".join(self._lacking(placed.number)) if method.lexical else ""
         return Cause(cause.name, f"{cause.evidence} Its chunk lacks: {lacking}.") if lacking else cause
 

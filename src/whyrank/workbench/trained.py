@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -12,6 +13,10 @@ from whyrank.errors import InputError
 from whyrank.evaluation.saving import replacing, write_text
 from whyrank.retrieval.learned.model import TokenMeans
 from whyrank.retrieval.learned.model_file import is_model, model_bytes
+from whyrank.sources.files import open_bytes
+
+# How `export` starts each kind of file.
+_EXPORT_STARTS = {".json": re.compile(rb'\{\n"[^\n]*": \[-?\d'), ".csv": re.compile(rb"token,d1[,\r]")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +50,7 @@ class Trained:
             draft.write_bytes(model_bytes(self._model))
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write every parameter as JSON or CSV, by the name's ending."""
+        """Write every parameter as JSON or CSV, by the name's ending. It replaces no file but another export."""
         path, model = Path(path), self._model
         check_export(path)
         # One row at a time: as Python floats, a large table would take eight times its size.
@@ -81,9 +86,14 @@ def check_model_path(path: Path) -> None:
 
 
 def check_export(path: Path) -> None:
-    if path.suffix.lower() not in (".json", ".csv"):
+    start = _EXPORT_STARTS.get(path.suffix.lower())
+    if start is None:
         raise InputError("an export is JSON or CSV. End its name with .json or .csv.", file=path)
     _check_folder(path)
+    if path.is_file() and path.stat().st_size:
+        with open_bytes(path) as file:
+            if not start.match(file.read(4096)):
+                raise InputError("exists and is not an export, so it is left as it is. Choose another name.", file=path)
 
 
 def _check_folder(path: Path) -> None:

@@ -55,6 +55,19 @@ def test_an_explanation_shows_vectors_means_products_and_each_query_token(method
 
 
 @pytest.mark.parametrize(
+    ("similarity", "line"),
+    [
+        ("cosine", "length of the query mean ( 0.5000,  1.0000,  1.0000,  0.0000) = 1.500000"),
+        ("cosine", "length of the chunk mean ( 0.0000,  1.0000,  2.0000,  0.0000) = 2.236068"),
+        ("distance", "length of the difference ( 0.5000,  0.0000, -1.0000,  0.0000) = 1.118034"),
+    ],
+)
+def test_an_explanation_shows_the_lengths_that_its_similarity_uses(method, similarity, line):
+    method = f"{method[:-1]},similarity={similarity})"
+    assert line in built(a="x", b="y").explain("red ball", "b", method=method).steps
+
+
+@pytest.mark.parametrize(
     ("similarity", "score"), [("dot", 3), ("cosine", 2 / math.sqrt(5)), ("distance", -(1.25**0.5))]
 )
 def test_each_similarity_splits_by_query_token_and_ties_without_evidence(method, similarity, score):

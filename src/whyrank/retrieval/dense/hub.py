@@ -100,7 +100,8 @@ def _downloaded(name: str, revision: str | None, wanted: Sequence[str]) -> Model
     except errors.RepositoryNotFoundError as error:  # Its first line gives only the status.
         raise _unreachable(name, "the hub has no such model, or it is private or gated and needs HF_TOKEN") from error
     except Exception as error:  # The client passes on the errors of whichever HTTP library its version uses.
-        raise _unreachable(name, str(error).strip().partition("\n")[0] or type(error).__name__) from error
+        cause = str(error).strip().partition("\n")[0].removesuffix(": None.")
+        raise _unreachable(name, cause or type(error).__name__) from error
     folder = Path(paths[0]).parent
     return ModelFiles(name, folder, weights, folder.name)
 

@@ -61,10 +61,9 @@ class Learned(Method):
         held = Counter(self.view.settings.chunk_terms(chunk.document.title, chunk.text))
         return written_out(model, self._similarity, score, counts, held, mean[0])
 
-    def reason(self, query: str, scored: Scored) -> str | None:
-        if len(scored.numbers) and not self.model.shares(self.query_terms(query)):
-            return "no_evidence"
-        return super().reason(query, scored)
+    def lacks_evidence(self, query: str) -> bool:
+        counts = self.query_terms(query)
+        return bool(counts) and not self.model.shares(counts)
 
     def provenance(self) -> dict[str, Any]:
         return {"model_hash": self.model.hash, "trained_queries": list(self.model.trained_queries)}

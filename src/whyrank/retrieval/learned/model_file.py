@@ -67,7 +67,7 @@ def read_model(path: Path) -> TokenMeans:
             raise InputError(f"{problem}. {_REMEDY}", file=path)
         with path.open("rb") as file:
             if file.read(len(_SIGNATURE)) != _SIGNATURE:
-                raise InputError(f"is damaged, or is not a whyrank model (nor is an export). {_REMEDY}", file=path)
+                raise InputError(f"is damaged, or is not a whyrank model. An export cannot serve. {_REMEDY}", file=path)
             header, rest = file.readline(), file.read()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}.", file=path) from error

@@ -16,6 +16,9 @@ class Similarity(NamedTuple):
     scores: Callable[[Vectors, Floats], Floats]
     # Of a token's vector, given the query's mean and the chunk's. Weighted by shares, these sum to the score.
     part: Callable[[Floats, Floats, Floats], float]
+    part_formula: str
+    # The vectors whose lengths the formulas use, given the two means.
+    measured: Callable[[Floats, Floats], Mapping[str, Floats]] = lambda query, chunk: {}
 
 
 def _length(vector: Floats) -> float:
@@ -35,16 +38,25 @@ def _negated_distances(chunks: Vectors, query: Floats) -> Floats:
 
 
 SIMILARITIES: Mapping[str, Similarity] = {
-    "dot": Similarity("query mean · chunk mean", _dots, lambda token, query, chunk: float((token * chunk).sum())),
+    "dot": Similarity(
+        "query mean · chunk mean",
+        _dots,
+        lambda token, query, chunk: float((token * chunk).sum()),
+        "its vector · chunk mean",
+    ),
     "cosine": Similarity(
         "query mean · chunk mean / (query mean's length × chunk mean's length)",
         _cosines,
         lambda token, query, chunk: float((token * chunk).sum()) / (_length(query) * _length(chunk)),
+        "its vector · chunk mean / (query mean's length × chunk mean's length)",
+        lambda query, chunk: {"query mean": query, "chunk mean": chunk},
     ),
     "distance": Similarity(
-        "− length of (query mean − chunk mean)",
+        "− length of the difference, query mean − chunk mean",
         _negated_distances,
         lambda token, query, chunk: float(((token - chunk) * (chunk - query)).sum()) / _length(chunk - query),
+        "(chunk mean − its vector) · difference / the difference's length",
+        lambda query, chunk: {"difference": query - chunk},
     ),
 }
 

@@ -1,5 +1,6 @@
 """A token-mean score written out: each token's vector, both means and the coordinate products."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,9 +42,11 @@ def written_out(
         *_side(model, "query", query, query_mean),
         *_side(model, "chunk", chunk, chunk_mean),
         f"coordinate products = {_shown(products)}, which sum to {products.sum():.6f}",
-        "a token's part = its share of the query × what its vector gives against the chunk mean"
-        if terms
-        else REASONS["no_evidence"],
+        *(
+            f"length of the {name} {_shown(vector)} = {math.hypot(*vector):.6f}"
+            for name, vector in similarity.measured(query_mean, chunk_mean).items()
+        ),
+        f"a token's part = its share of the query × {similarity.part_formula}" if terms else REASONS["no_evidence"],
     )
     return Arithmetic(score, tuple(terms), steps, statistics)
 
