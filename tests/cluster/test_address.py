@@ -57,3 +57,8 @@ def test_no_command_repeats_a_password_in_a_url(command, advice, scheme, tmp_pat
 @pytest.mark.parametrize("path", ["http", "C://notes", "mail/ann@home", "ann@home:2024/notes", "http-notes/a.md"])
 def test_a_path_is_not_taken_for_a_url(path):
     assert not is_url(path)
+
+
+def test_a_repeated_scheme_is_named():
+    with pytest.raises(InputError, match="scheme once"):
+        parse_address("http://one:9200,http://two:9200/notes")

@@ -127,3 +127,22 @@ def test_a_stopped_node_changes_nothing_with_a_replica_and_is_an_error_without(r
             assert "is unavailable, so no result would be exact" in done.stderr
             assert not done.stdout
         assert "cannot be reached" in installed("search", f"{nodes.urls[0]}/copied", "kiln", status=2).stderr
+
+
+def test_a_publish_warns_when_a_stopped_node_costs_the_replica(running_nodes, installed, tmp_path):
+    (tmp_path / "a.md").write_text("kiln hot")
+    with running_nodes(2) as nodes:
+        command = ["publish", tmp_path, f"{nodes.urls[0]}/notes"]
+        assert "Replicas fall" not in installed(*command).stderr
+        nodes.script("stop", "--node", "2")
+        assert "Replicas fall from 1 to 0" in installed(*command).stderr
+
+
+def test_what_a_cluster_cannot_do_is_refused_and_not_scored_as_zero(node, name, installed, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"id": "a", "text": "kiln hot", "open": true}')
+    installed("publish", tmp_path, f"{node}/{name}")
+    index, cases = whyrank.Index.open(f"{node}/{name}"), [{"query": "kiln", "relevant": ["a"]}]
+    with pytest.raises(whyrank.InputError, match="cannot trace a text"):
+        whyrank.evaluate(index, cases, methods={"texts": lambda query: ["kiln hot"]})
+    serving = ["serve", f"{node}/{name}", "--port", 0, "--method", "tfidf", "--where", "open=true"]
+    assert "cannot serve tfidf under a policy" in installed(*serving, status=2).stderr

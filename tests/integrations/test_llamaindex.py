@@ -86,3 +86,11 @@ def test_an_excluded_successor_stays_out_of_the_prompt(notes, retriever):
 def test_a_path_in_place_of_an_index_is_refused(retriever):
     with pytest.raises(whyrank.InputError, match="takes an Index, not str"):
         type(retriever())("notes.index")
+
+
+def test_a_node_is_evaluated_as_its_own_document_and_not_as_a_twin():
+    module = pytest.importorskip("whyrank.integrations.llamaindex", exc_type=ImportError)
+    index = whyrank.Index.build([{"id": name, "text": "kiln hot", "shelf": name} for name in "ab"])
+    retrieve = module.WhyrankRetriever(index, where="shelf=b").retrieve
+    report = whyrank.evaluate(index, [{"query": "kiln", "relevant": ["b"]}], methods={"b": retrieve}, measures=["RR"])
+    assert report.to_dict()["runs"][0]["measures"] == {"RR": 1}

@@ -35,7 +35,7 @@ def test_the_official_client_searches_within_the_policy_given_at_start(arguments
     tools, (found, widened, explained, hidden, read, secret, absent, filed, huge) = called(
         pytest.importorskip("mcp").StdioServerParameters(command=sys.executable, args=arguments),
         ("search", {"query": "kiln"}),
-        ("search", {"query": "kiln", "where": ["open=no"]}),
+        ("search", {"query": "kiln", "where": "open=no"}),
         ("explain", {"query": "kiln", "doc_id": "c"}),
         ("explain", {"query": "kiln", "doc_id": "b"}),
         ("read_passage", {"id": "a"}),

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import xlsxwriter
 
+import whyrank
 from whyrank import Index, InputError
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import ReadOptions
@@ -156,3 +157,11 @@ def test_a_duration_is_read_as_a_sheet_shows_it_and_an_impossible_one_is_refused
     assert timed(1.5) == {"firing": "36:00:00"}
     with pytest.raises(InputError, match="too large for its time format"):
         timed(4930123456)
+
+
+def test_a_frame_gives_a_document_for_each_row():
+    frame = pytest.importorskip("pandas").DataFrame(
+        {"docno": ["a", "b"], "text": ["kiln", "clay"], "year": [2020, None]}
+    )
+    hits = whyrank.Index.build(frame).search("kiln clay")
+    assert [(hit.doc_id, hit.metadata) for hit in hits] == [("a", {"year": 2020}), ("b", {"year": None})]

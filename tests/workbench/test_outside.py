@@ -79,3 +79,9 @@ def test_without_an_index_documents_are_measured_and_text_is_refused():
 def test_what_is_no_ranking_is_refused(index, results):
     with pytest.raises(whyrank.InputError, match="best first"):
         run_of(index, results)
+
+
+def test_a_printed_report_shows_its_warnings():
+    cases = [{"query": "kiln", "relevant": ["0"]}]
+    report = whyrank.evaluate(whyrank.Index.build(["kiln"]), cases, methods={"mine": lambda query: ["0", "gone"]})
+    assert "Warning: mine returned ids or texts that the index lacks: gone." in str(report)

@@ -55,7 +55,10 @@ def serve(
     with listener:
         confined = Confined(open_target(target, given), where=where, methods=methods)
         for spec in methods:  # A missing file or model shows now, and not at the first request.
-            for line in bind(confined.current(), spec).warnings():
+            method = bind(confined.current(), spec)
+            if not confined.local:  # So does a weighting that a cluster refuses.
+                method.rank([""], 1)
+            for line in method.warnings():
                 warn(line)
         with Lab(confined, target=target, cases=cases, k=k, budget=budget) as lab:
             app, address = create_app(lab, access), address_of(listener)

@@ -43,6 +43,8 @@ def parse_address(url: str) -> Address:
     parts = _URL.match(url)
     if parts is None:
         raise InputError(f"That is not the URL of a cluster. {_FORM}")
+    if "://" in parts[2]:
+        raise InputError("Write the scheme once, before the first node, as in http://one:9200,two:9200/notes.")
     scheme = parts[1].lower()
     nodes, _, name = parts[2].strip().rstrip("/").partition("/")
     if not _NAME.fullmatch(name):

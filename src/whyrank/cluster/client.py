@@ -71,6 +71,8 @@ class Client:
         """The error for a reply, or for one item of a reply."""
         if status in (401, 403) and "cluster_block" not in str(error):  # Such a reply may name the user.
             return ClusterError(f"{self.address} refused access (HTTP {status}). Check {USER} and {PASSWORD}.", status)
+        if "cluster_manager_not_discovered" in str(error):
+            return ClusterError(f"{self.address} has no cluster manager, and can take no change. Start that node.")
         if status == UNAVAILABLE or re.search("no_shard_available|shard_not_found|node_not_connected", str(error)):
             return self.incomplete(_reason(error))
         return ClusterError(f"{self.address} refused a request (HTTP {status}): {self._told(_reason(error))}", status)

@@ -29,11 +29,18 @@ class Publisher:
     def __init__(self, address: Address, *, shards: int | None = None, replicas: int | None = None) -> None:
         self._client = Client(address)
         self._address, self._name, self._shards = address, address.name, shards
-        self._serving()
+        serving = self._serving()
         nodes = self._client.request("GET", "/_cluster/health")["number_of_data_nodes"]
         self._replicas = min(1, nodes - 1) if replicas is None else replicas
         if self._replicas >= nodes:
             raise InputError(f"--replicas {replicas} needs {self._replicas + 1} data nodes, and {address} has {nodes}.")
+        before = max((int(old["settings"]["index"]["number_of_replicas"]) for old in serving.values()), default=0)
+        if replicas is None and before > self._replicas:
+            warn(
+                f"Replicas fall from {before} to {self._replicas}, the default for the data nodes that are up. "
+                f"To keep them, publish with --replicas {before} when {before + 1} are.",
+                stacklevel=2,
+            )
 
     def publish(self, view: LocalView, *, threads: int = 2) -> dict[str, Any]:
         records = Records(view)
@@ -63,14 +70,14 @@ class Publisher:
     def _is_ours(self, index: str, described: dict[str, Any]) -> bool:
         return index.startswith(f"{self._name}-whyrank-") and layout.mark_of(described).get("name") == self._name
 
-    def _serving(self) -> list[str]:
+    def _serving(self) -> dict[str, Any]:
         """The index behind the name, if there is one."""
         try:
-            found = self._client.request("GET", f"/{self._name}")
+            found: dict[str, Any] = self._client.request("GET", f"/{self._name}")
         except ClusterError as error:
             if error.status != 404:
                 raise
-            return []
+            return {}
         for index, described in found.items():
             if not self._is_ours(index, described):
                 raise InputError(
@@ -78,7 +85,7 @@ class Publisher:
                     "Choose another name."
                 )
             layout.refuse_newer(layout.mark_of(described), self._address)
-        return list(found)
+        return found
 
     def _create(self, index: str, manifest: layout.Manifest, shards: int) -> None:
         settings = {
@@ -132,7 +139,7 @@ class Publisher:
 
     def _switch(self, index: str) -> list[str]:
         """An alias has one write index at most, so of two publishers that race here, one fails."""
-        replaced = self._serving()
+        replaced = list(self._serving())
         actions = [
             *({"remove": {"index": old, "alias": self._name}} for old in replaced),
             {"add": {"index": index, "alias": self._name, "is_write_index": True}},

@@ -15,7 +15,7 @@ import_extra("mcp.server.mcpserver", extra="mcp")
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from whyrank.workbench.confined import Confined
 
@@ -34,6 +34,7 @@ Rules = Annotated[
     Field(
         max_length=limits.SERVED_RULES, description='Rules on metadata, all of which must hold: "year>=2020", "a=x|y".'
     ),
+    BeforeValidator(lambda rules: [rules] if isinstance(rules, str) else rules),
 ]
 
 

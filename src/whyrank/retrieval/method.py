@@ -80,5 +80,5 @@ class Method(ABC):
 def local_view(view: View, what: str) -> LocalView:
     """For a method that needs every chunk at hand."""
     if not isinstance(view, LocalView):
-        raise InputError(f"A cluster cannot serve {what} exactly. Use bm25, tfidf or keyword, or search a local index.")
+        raise InputError(f"A cluster cannot serve {what} exactly. Use bm25, rm3, tfidf or keyword, or a local index.")
     return view

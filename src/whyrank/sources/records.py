@@ -36,6 +36,8 @@ def to_documents(
     is_taken: Callable[[str], bool] = lambda doc_id: False,
 ) -> Iterator[Document]:
     """Check a program's values. One without an id gets its position, from `first`, or else the next free number."""
+    if hasattr(values, "columns") and hasattr(values, "notna"):  # A DataFrame would yield its columns' names.
+        values = _rows(values)
     if isinstance(values, str | bytes | Mapping | Document) or not isinstance(values, Iterable):
         raise InputError(f"expected a list of documents, not one {type(values).__name__}. Put it in a list.")
     for position, value in enumerate(values):
@@ -48,6 +50,11 @@ def to_documents(
                 first += 1
             document = replace(document, id=str(first + position))
         yield document
+
+
+def _rows(frame: Any) -> list[Record]:
+    rows: list[Record] = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return rows
 
 
 def _from_value(value: object, options: ReadOptions) -> Document:

@@ -168,7 +168,10 @@ def contenders(methods: Methods) -> list[tuple[str | None, Contender]]:
     """Each with the name that the caller gave it, if any."""
     named = list(methods.items()) if isinstance(methods, Mapping) else [(None, each) for each in _listed(methods)]
     if not named or not all(isinstance(method, str | PathLike) or callable(method) for _, method in named):
-        raise InputError('Give at least one method, each a spec such as "bm25", a function, or the Path of a run.')
+        raise InputError(
+            'Give at least one method, each a spec such as "bm25", a function, or the Path of a run. '
+            "Of a retriever, give its .invoke or .retrieve."
+        )
     return [(None if name is None else str(name), method) for name, method in named]
 
 

@@ -147,7 +147,8 @@ class UserFunction(Outside):
             return Passage(result.id, result.document.id, result.start, result.end, result.text)
         metadata = _field(result, "metadata") or {}
         text = _field(result, "text", "page_content")
-        owners = (_field(result, "doc_id", "docno"), _field(metadata, "doc_id"), _field(result, "id", "_id"))
+        source = _field(_field(result, "node") or result, "ref_doc_id")  # LlamaIndex's name for it.
+        owners = (_field(result, "doc_id", "docno"), _field(metadata, "doc_id"), source, _field(result, "id", "_id"))
         name = next((str(owner) for owner in owners if owner is not None), None)
         if name is None and not isinstance(text, str):
             raise InputError(f"{self.name} returned a {type(result).__name__} without an id or a text. {_SHAPES}")
@@ -173,6 +174,11 @@ class UserFunction(Outside):
     def _anywhere(self, text: str) -> Passage | None:
         """The place of a text that came without its document's id: in the first document that holds it."""
         spaced = " ".join(text.split())
+        if spaced and self.view and not isinstance(self.view, LocalView):
+            raise InputError(
+                f'{self.name} returned "{spaced[:60]}" without an id that the index holds, and a cluster cannot trace '
+                'a text to its document. Return a "doc_id" with each text, or evaluate on a local index.'
+            )
         for document, whole in self._documents if spaced else ():
             if spaced in whole:
                 return self._part(document.id, *locate(SpanLabel(document.id, text), document.text).places[0])
