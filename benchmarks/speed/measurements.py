@@ -124,7 +124,16 @@ class Bench:
             return variants[0]
         return min(variants, key=lambda v: min(run(worker.search, queries[:100], k, v, **options) for _ in range(2)))
 
+    def fill_kernel_caches(self):
+        """In processes that are thrown away, so that a fresh installation gives the figures of a used one."""
+        for name in self.engines:
+            with self.start(name) as run:
+                run(worker.load, self.folder(name))
+                for variant in ENGINES[name].variants:
+                    run(worker.search, self.short, 10, variant)
+
     def queries(self):
+        self.fill_kernel_caches()
         self.race({name: self.folder(name) for name in self.engines}, self.workloads())
 
     def features(self):
