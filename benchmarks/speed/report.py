@@ -92,8 +92,9 @@ def plot(medians, path):
         colours = ["#0b6bcb" if name == "whyrank" else "#a8b0b8" for name in names]
         bars = panel.barh(names, [medians[row][name] for name in names], color=colours)
         panel.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=9)
-        panel.set_title(row.replace(", q/s", ": queries a second"), loc="left", fontsize=10)
+        panel.set_title(row.removesuffix(", q/s"), loc="left", fontsize=10)
         panel.set_xticks([])
         panel.margins(x=0.18)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.suptitle("Queries a second, on one thread")
     figure.savefig(path, dpi=110)
