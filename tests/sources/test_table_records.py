@@ -146,6 +146,34 @@ def test_parquet_columns_that_json_cannot_hold_are_left_out_and_named_once(tmp_p
     assert [part.partition(":")[0] for part in omitted] == ['column "photo"', 'column "wait"']
 
 
+def test_a_repeated_parquet_column_hides_no_other(tmp_path):
+    arrow = pytest.importorskip("pyarrow")
+    table = arrow.Table.from_arrays([["kiln"], ["hot"], ["wet"]], ["text", "note", "note"])
+    pytest.importorskip("pyarrow.parquet").write_table(table, path := tmp_path / "a.parquet")
+    assert read(path)[0][0].metadata == {"note": "hot", "note (column 3)": "wet"}
+
+
+def test_parquet_times_are_read_to_the_microsecond(tmp_path):
+    arrow = pytest.importorskip("pyarrow")
+    kinds = {"at": arrow.timestamp("ns"), "utc": arrow.timestamp("ns", "UTC"), "clock": arrow.time64("ns")}
+    columns = {name: arrow.array([61_123_456_789], kind) for name, kind in kinds.items()}
+    (document,), _ = read(parquet(tmp_path / "a.parquet", text=["kiln"], **columns))
+    assert document.metadata == {
+        "at": "1970-01-01T00:01:01.123456",
+        "utc": "1970-01-01T00:01:01.123456+00:00",
+        "clock": "00:01:01.123456",
+    }
+
+
+@pytest.mark.parametrize("damage", [lambda b: b.replace(b"kiln", b"kilt"), lambda b: b[:4] + b"\xff" * 8 + b[12:]])
+def test_a_damaged_parquet_page_is_refused(tmp_path, damage):
+    table, path = pytest.importorskip("pyarrow").table({"text": ["kiln"]}), tmp_path / "a.parquet"
+    pytest.importorskip("pyarrow.parquet").write_table(table, path, compression="none", write_page_checksum=True)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match=r"cannot be read as Parquet \(.*\). Export it again"):
+        read(path)
+
+
 def test_a_duration_is_read_as_a_sheet_shows_it_and_an_impossible_one_is_refused(tmp_path):
     def timed(days):
         with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:

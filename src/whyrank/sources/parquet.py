@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from whyrank.errors import InputError, MissingExtraError, import_extra
 from whyrank.model import Document, Origin
 from whyrank.sources.fields import choose_fields
 from whyrank.sources.files import open_bytes
+from whyrank.sources.headers import column_names
 from whyrank.sources.metadata import json_value
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.records import Record, to_document
@@ -51,7 +53,19 @@ def _records(path: Path) -> Iterator[Record]:
         raise InputError(str(error), file=path) from error
     with open_bytes(path) as stream:
         try:
-            for batch in parquet.ParquetFile(stream).iter_batches(_BATCH_ROWS):
-                yield from batch.to_pylist()
-        except (arrow.ArrowException, ValueError, OverflowError) as error:
-            raise InputError(f"cannot be read as Parquet ({error}). Export it again.", file=path) from error
+            for batch in parquet.ParquetFile(stream, page_checksum_verification=True).iter_batches(_BATCH_ROWS):
+                columns = [_in_microseconds(column, arrow) for column in batch.columns]
+                yield from arrow.record_batch(columns, column_names(batch.schema.names)).to_pylist()
+        except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:  # A damaged page is an OSError.
+            reason = " ".join(str(error).split())
+            raise InputError(f"cannot be read as Parquet ({reason}). Export it again.", file=path) from error
+
+
+def _in_microseconds(column: Any, arrow: Any) -> Any:
+    """Arrow refuses to give Python nanoseconds, unless pandas happens to be installed."""
+    kind = column.type
+    if getattr(kind, "unit", None) != "ns":
+        return column
+    if arrow.types.is_timestamp(kind):
+        return column.cast(arrow.timestamp("us", kind.tz), safe=False)
+    return column.cast(arrow.time64("us") if arrow.types.is_time(kind) else arrow.duration("us"), safe=False)
