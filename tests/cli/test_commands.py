@@ -268,3 +268,11 @@ def test_a_source_that_is_left_out_is_named():
     write("other.jsonl", {"id": "z", "text": "slip"})
     run("index", "notes", "--out", "saved")
     assert f"{Path('notes').resolve()} was not given" in run("index", "other.jsonl", "--out", "saved").stderr
+
+
+@pytest.mark.parametrize(("flag", "word"), [(["--images"], "circle"), (["--images", "zh"], "圆形")])
+def test_pictures_are_described_in_english_unless_a_language_is_named(flag, word):
+    picture = pytest.importorskip("PIL.Image").new("RGB", (96, 96), "white")
+    pytest.importorskip("PIL.ImageDraw").Draw(picture).ellipse((20, 20, 76, 76), fill="red")
+    picture.save("notes/dot.png")
+    assert [hit["doc_id"] for hit in result_of("search", "notes", word, *flag)["hits"]] == ["dot.png"]

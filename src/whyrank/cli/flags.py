@@ -97,7 +97,13 @@ reading_flags = stacked(
     click.option("--encoding", metavar="NAME", help="The encoding of every text file, if not UTF-8."),
     click.option("--include", multiple=True, metavar="GLOB", help="Read only these files, such as '*.md'. Repeatable."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files. Repeatable."),
-    click.option("--images", metavar="en|zh", help="Describe and index pictures, in this language."),
+    click.option(
+        "--images",
+        is_flag=False,
+        flag_value="en",
+        metavar="[en|zh]",
+        help="Describe and index pictures, in this language (English if none is named).",
+    ),
     click.option("--strict", is_flag=True, help="Stop at a file that cannot be read, instead of skipping it."),
 )
 # For a command that declares its own --chunk.
