@@ -5,7 +5,7 @@ import json
 
 from benchmarks.speed import report
 from benchmarks.speed.engines import ENGINES
-from benchmarks.speed.inputs import WORK
+from benchmarks.speed.inputs import SHARED, WORK
 from benchmarks.speed.measurements import Bench
 
 PARTS = ["build", "compiling", "quality", "queries", "features", "one_off"]
@@ -15,11 +15,19 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="each figure is a median of so many; builds of 3 at most")
     parser.add_argument("--times", type=int, default=1, help="also measure a corpus so many times as large")
-    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="later parts need `build`'s indexes")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="queries and one_off need build")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    for name in ("bench/make_corpus.py", "data/scifact", "data/xquad", "data/query_log"):
+        if not (SHARED / name).exists():
+            parser.error(f"{SHARED / name} is missing. See 'Method' in docs/benchmarks.md.")
     bench = Bench(options.engines, options.rounds)
-    for part in options.parts:
+    searching = {"queries", "one_off"} & set(options.parts)
+    if searching and "build" not in options.parts and not all(bench.folder(name).exists() for name in bench.engines):
+        parser.error("the indexes are not built yet. Add `build` to --parts.")
+    for part in sorted(set(options.parts), key=PARTS.index):
         getattr(bench, part)()
     if options.times > 1:
         bench.growth(options.times)

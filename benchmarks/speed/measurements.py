@@ -56,7 +56,8 @@ class Bench:
         return folder
 
     def builders(self):
-        return [name for name in self.engines if name != "bm25q approximate"]
+        """Both bm25q rows share one index."""
+        return list(dict.fromkeys(name.removesuffix(" approximate") for name in self.engines))
 
     def build(self):
         chinese = inputs.chinese_corpus()
@@ -178,11 +179,12 @@ class Bench:
         }
         for _ in range(3 * self.rounds):
             for name, command in commands.items():
-                seconds = worker.timed(subprocess.run, command, check=True, capture_output=True)
-                self.record("One-off search, s", name, seconds)
+                if name in self.engines or name not in ENGINES:
+                    seconds = worker.timed(subprocess.run, command, check=True, capture_output=True)
+                    self.record("One-off search, s", name, seconds)
 
     def growth(self, times):
-        """One build for each engine. Both bm25q rows share theirs."""
+        """One build for each engine."""
         label = f", {times} times"
         built = {ENGINES[n].package: self.build_once(n, inputs.speed_corpus(times), label) for n in self.builders()}
         folders = {name: built[ENGINES[name].package] for name in self.engines}
