@@ -61,11 +61,15 @@ class Bench:
 
     def build(self):
         chinese = inputs.chinese_corpus()
+        for name in self.builders():  # Thrown away, so that no warm-up below includes compiling.
+            with self.start(name) as run:
+                run(worker.build, self.warm_up, self.folder(name, "-warm"))
         for _ in range(min(self.rounds, 3)):
             for name in self.builders():
                 self.build_once(name, inputs.speed_corpus())
-            self.build_once("whyrank", inputs.speed_corpus(), ", two threads", threads=2)
-            self.build_once("whyrank", chinese, ", Chinese")
+            if "whyrank" in self.engines:
+                self.build_once("whyrank", inputs.speed_corpus(), ", two threads", threads=2)
+                self.build_once("whyrank", chinese, ", Chinese")
 
     def compiling(self):
         """whyrank's warm-up the first time after it is installed, when no kernel is on disk yet."""

@@ -17,9 +17,10 @@ def _figure(value):
 
 
 def table(medians):
-    lines = ["| | " + " | ".join(ENGINES) + " |", "|---|" + "--:|" * len(ENGINES)]
+    names = [name for name in ENGINES if any(name in cells for cells in medians.values())]
+    lines = ["| | " + " | ".join(names) + " |", "|---|" + "--:|" * len(names)]
     for row, cells in medians.items():
-        lines.append(f"| {row} | " + " | ".join(_figure(cells[n]) if n in cells else "" for n in ENGINES) + " |")
+        lines.append(f"| {row} | " + " | ".join(_figure(cells[n]) if n in cells else "" for n in names) + " |")
     return "\n".join(lines)
 
 
@@ -30,7 +31,7 @@ def _targets(medians, times):
         return medians[row]["whyrank"]
 
     def over(row, *peers):
-        return lambda: ours(row) / max(medians[row][peer] for peer in peers if peer in medians[row] or len(peers) == 1)
+        return lambda: ours(row) / max(medians[row][peer] for peer in peers)
 
     def between(one, other):
         return lambda: ours(one) / ours(other)
@@ -69,17 +70,18 @@ def _targets(medians, times):
 
 
 def verdicts(medians, times):
-    lines = ["| Ratio | Measured | Target | |", "|---|--:|--:|---|"]
+    """The table of targets, in a list that is empty if none was measured."""
+    lines = []
     for name, measure, bound in _targets(medians, times):
         try:
             ratio = measure()
-        except (KeyError, ValueError):  # That part was not run.
+        except KeyError:  # That part, or one of those peers, was not run.
             continue
         met = ratio >= bound if bound > 0 else ratio <= -bound
         lines.append(
             f"| {name} | {ratio:.2f} | {'≥' if bound > 0 else '≤'} {abs(bound):g} | {'met' if met else '**missed**'} |"
         )
-    return "\n".join(lines)
+    return ["\n".join(["| Ratio | Measured | Target | |", "|---|--:|--:|---|", *lines])] if lines else []
 
 
 def plot(medians, path):
