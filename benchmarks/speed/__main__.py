@@ -23,10 +23,10 @@ def main():
     for name in ("bench/make_corpus.py", "data/scifact", "data/xquad", "data/query_log"):
         if not (SHARED / name).exists():
             parser.error(f"{SHARED / name} is missing. See 'Method' in docs/benchmarks.md.")
-    bench = Bench(options.engines, options.rounds)
     searching = {"queries", "one_off"} & set(options.parts)
-    if searching and "build" not in options.parts and not all(bench.folder(name).exists() for name in bench.engines):
+    if searching and "build" not in options.parts and not all(Bench.folder(n).exists() for n in options.engines):
         parser.error("the indexes are not built yet. Add `build` to --parts.")
+    bench = Bench(options.engines, options.rounds)
     try:
         for part in sorted(set(options.parts), key=PARTS.index):
             getattr(bench, part)()

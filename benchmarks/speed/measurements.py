@@ -41,11 +41,12 @@ class Bench:
     def start(self, name):
         return worker.Worker(name, WORK / "engines.log")
 
-    def folder(self, name, label=""):
-        return WORK / f"{ENGINES[name].package}{label}.index"
+    @staticmethod
+    def folder(name, label=""):
+        return WORK / f"{ENGINES[name].package}{label.replace(' ', '').replace(',', '-')}.index"
 
     def build_once(self, name, corpus, label="", threads=1):
-        folder = self.folder(name, label.replace(" ", "").replace(",", "-"))
+        folder = self.folder(name, label)
         with self.start(name) as run:
             warming = run(worker.build, self.warm_up, self.folder(name, "-warm"))
             self.record(f"Build{label}, s", name, run(worker.build, corpus, folder, threads))
@@ -53,7 +54,6 @@ class Bench:
         if not label:
             self.record("Warm-up for building, s", name, warming)
             self.record("Size on disk, MB", name, sum(file.stat().st_size for file in folder.rglob("*")) / 1e6)
-        return folder
 
     def builders(self):
         """Both bm25q rows share one index."""
@@ -179,19 +179,20 @@ class Bench:
         commands = {
             "whyrank": [Path(sys.executable).with_name("whyrank"), "search", self.folder("whyrank"), ONE_OFF_QUERY],
             "bm25s": [sys.executable, "-c", BM25S_SCRIPT, self.folder("bm25s"), ONE_OFF_QUERY],
-            "import numpy": [sys.executable, "-c", "import numpy"],
         }
+        commands = {name: command for name, command in commands.items() if name in self.engines}
+        commands["import numpy"] = [sys.executable, "-c", "import numpy"]
         for _ in range(3 * self.rounds):
             for name, command in commands.items():
-                if name in self.engines or name not in ENGINES:
-                    seconds = worker.timed(subprocess.run, command, check=True, capture_output=True)
-                    self.record("One-off search, s", name, seconds)
+                seconds = worker.timed(subprocess.run, command, check=True, capture_output=True)
+                self.record("One-off search, s", name, seconds)
 
     def growth(self, times):
         """One build for each engine."""
         label = f", {times} times"
-        built = {ENGINES[n].package: self.build_once(n, inputs.speed_corpus(times), label) for n in self.builders()}
-        folders = {name: built[ENGINES[name].package] for name in self.engines}
+        for name in self.builders():
+            self.build_once(name, inputs.speed_corpus(times), label)
+        folders = {name: self.folder(name, label) for name in self.engines}
         workloads = self.workloads()
         short, long = workloads["Short, k=10"], workloads["Long, k=10"]
         self.race(
