@@ -11,9 +11,9 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.significance import confidence_interval
 from whyrank.retrieval.index import bind
 from whyrank.text.chunkers.spec import PASSAGE_WORDS
-from whyrank.workbench.measured import MeasuredRun
-from whyrank.workbench.own import OwnMethod
-from whyrank.workbench.reading import Reading
+from whyrank.workbench.experiments.measured_run import MeasuredRun
+from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.cutoffs import Cutoffs
 
 CHUNKINGS = (
     "sentence",
@@ -26,19 +26,19 @@ DEFAULT = f"passage:{PASSAGE_WORDS}"
 Recalls = list[list[float]]  # For each budget, for each case.
 
 
-class _SearchedOnce(OwnMethod):
+class _SearchedOnce(Builtin):
     """The hits that fill the largest budget serve the smaller ones too."""
 
     found = None
 
-    def retrieve(self, cases, reading, measures):
-        self.found = self.found or super().retrieve(cases, Reading(None, max(BUDGETS)), measures)
+    def retrieve(self, cases, cutoffs, measures):
+        self.found = self.found or super().retrieve(cases, Cutoffs(None, max(BUDGETS)), measures)
         return self.found
 
 
 def measure(source: Path, cases: Sequence[Case], chunking: str) -> Recalls:
     method = _SearchedOnce(bind(Index.build(source, chunk=chunking), "bm25"))
-    runs = [MeasuredRun(method, Reading(None, budget), cases, ["SpanRecall"], 1, chunking) for budget in BUDGETS]
+    runs = [MeasuredRun(method, Cutoffs(None, budget), cases, ["SpanRecall"], 1, chunking) for budget in BUDGETS]
     return [list(run.values["SpanRecall"].values()) for run in runs]
 
 

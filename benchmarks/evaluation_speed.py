@@ -11,7 +11,7 @@ import numpy as np
 
 import whyrank
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
-from whyrank.evaluation.saving import replacing
+from whyrank.saving import replacing
 
 WORK = Path(__file__).parent / "work"
 # ir-measures gives all of these to pytrec_eval, its fastest back end, which breaks ties as we do.

@@ -28,9 +28,9 @@ with atheris.instrument_imports(include=["whyrank"], exclude=["whyrank.scoring.k
     from whyrank.index import container, manifest
     from whyrank.index.policy import parse_policy
     from whyrank.index.store import LocalStore
-    from whyrank.retrieval.specs import parse_spec
-    from whyrank.sources import trec
+    from whyrank.retrieval.pipeline.specs import parse_spec
     from whyrank.sources.options import ReadOptions
+    from whyrank.sources.records import trec
 
 DOCUMENTS = [
     {"id": "a", "title": "Kiln", "text": "The kiln is hot. Wait.", "n": 1, "on": "2021-03-03", "tags": ["x", 2.5]},

@@ -16,15 +16,15 @@ from click.testing import CliRunner
 
 import whyrank
 from whyrank import limits
-from whyrank.cli.defaults import KEYS
+from whyrank.access.confined import Confined
 from whyrank.cli.main import cli
+from whyrank.cli.options.defaults import KEYS
 from whyrank.cluster import client as cluster
 from whyrank.evaluation.measures import FAMILIES
 from whyrank.retrieval.method import REASONS
-from whyrank.retrieval.specs import METHODS, default_arguments
+from whyrank.retrieval.pipeline.specs import METHODS, default_arguments
 from whyrank.web.background import serving
-from whyrank.workbench.causes import CAUSES
-from whyrank.workbench.confined import Confined
+from whyrank.workbench.experiments.misses import CAUSES
 from whyrank.workbench.lab.session import Lab
 
 ROOT = Path(__file__).parents[1]

@@ -8,14 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from whyrank.answering.answers import Answer, answer
     from whyrank.errors import InputError, MissingExtraError, StorageError, WhyrankError
     from whyrank.model import Chunk, Document, Explanation
     from whyrank.retrieval.index import Index
     from whyrank.retrieval.ranking import Hit, Ranking, to_pandas
-    from whyrank.workbench.answering.answers import Answer, answer
-    from whyrank.workbench.experiment import compare, evaluate
-    from whyrank.workbench.report import Report
-    from whyrank.workbench.training import train
+    from whyrank.workbench.experiments.experiment import compare, evaluate
+    from whyrank.workbench.reports.report import Report
+    from whyrank.workbench.training.train import train
 
 __all__ = [
     "Answer",
@@ -43,10 +43,10 @@ _HOMES = {
     "model": ("Chunk", "Document", "Explanation"),
     "retrieval.index": ("Index",),
     "retrieval.ranking": ("Hit", "Ranking", "to_pandas"),
-    "workbench.answering.answers": ("Answer", "answer"),
-    "workbench.experiment": ("compare", "evaluate"),
-    "workbench.report": ("Report",),
-    "workbench.training": ("train",),
+    "answering.answers": ("Answer", "answer"),
+    "workbench.experiments.experiment": ("compare", "evaluate"),
+    "workbench.reports.report": ("Report",),
+    "workbench.training.train": ("train",),
 }
 
 

@@ -4,44 +4,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-Span = tuple[int, int]
+from whyrank.layout import Layout, Origin
 
 SUCCESSOR = "superseded_by"  # The metadata field that names the document which replaces this one.
-
-
-class Section(Struct, frozen=True, array_like=True):
-    """Runs from `start`, where its heading begins, to the next section."""
-
-    start: int
-    headings: tuple[str, ...]  # Outermost first.
-    anchor: str = ""  # The fragment that opens an HTML page here.
-
-
-class Page(Struct, frozen=True, array_like=True):
-    start: int
-    number: int  # From 1, as a viewer counts.
-    label: str = ""  # As printed, where that differs.
-
-
-class Layout(Struct, frozen=True, array_like=True):
-    """What a reader saw of a file's structure, for chunkers and citations."""
-
-    sections: tuple[Section, ...] = ()
-    blocks: tuple[Span, ...] = ()  # Code blocks and tables, to be kept whole where they fit.
-    pages: tuple[Page, ...] = ()
-    body: int = 0  # Where the text proper starts, after any front matter.
-    verbatim: bool = False  # The text is the file's own, so its lines can be cited.
-
-
-class Origin(Struct, frozen=True, array_like=True, gc=False):
-    """Where a document was read. A record has a line or a row; a whole file has a layout."""
-
-    file: str  # Relative to its source folder.
-    line: int = 0
-    row: int = 0
-    sheet: str = ""
-    layout: Layout | None = None
-    written: tuple[tuple[str, str], ...] = ()  # The name and text of each cell that its value does not spell: 15%.
 
 
 class Document(Struct, frozen=True, gc=False):

@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 from whyrank import Index
-from whyrank.cli.demo import DEMOS
+from whyrank.cli.commands.demo import DEMOS
+from whyrank.cli.demos.pictures.comparison import compare_describers
 from whyrank.cli.main import cli
 from whyrank.evaluation.case_files import read_cases
-from whyrank.vision.comparison import compare_describers
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from whyrank import Index, compare, evaluate
 from whyrank.cli.main import cli
-from whyrank.workbench.freezing import frozen_status, read_lock
+from whyrank.workbench.experiments.freezing import frozen_status, read_lock
 
 LOCK = Path(__file__).parents[1] / "fixtures" / "whyrank-1.lock"
 

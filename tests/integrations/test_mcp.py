@@ -8,7 +8,7 @@ import pytest
 
 import whyrank
 from whyrank import limits
-from whyrank.workbench.confined import Confined
+from whyrank.access.confined import Confined
 
 pytestmark = pytest.mark.integration
 

@@ -7,11 +7,11 @@ import pytest
 import xlsxwriter
 
 from whyrank.errors import InputError
-from whyrank.sources import jsonl
 from whyrank.sources.listing import SourceFile, list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
-from whyrank.sources.records import to_documents
+from whyrank.sources.records import jsonl
+from whyrank.sources.records.mapping import to_documents
 
 OPTIONS = ReadOptions()
 

@@ -1,6 +1,7 @@
 import pytest
 
-from whyrank.model import Document, Layout, Origin, Page, Section
+from whyrank.layout import Layout, Origin, Page, Section
+from whyrank.model import Document
 from whyrank.text.citation import cite
 
 

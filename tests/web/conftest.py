@@ -5,8 +5,8 @@ import httpx
 import pytest
 
 from whyrank import Index
+from whyrank.access.confined import Confined
 from whyrank.web.background import serving
-from whyrank.workbench.confined import Confined
 from whyrank.workbench.lab.session import Lab
 
 

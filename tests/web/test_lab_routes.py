@@ -7,11 +7,11 @@ import pytest
 from PIL import Image, ImageDraw
 
 from whyrank import Index, InputError
+from whyrank.access.confined import Confined
+from whyrank.access.screens import ScreenedStore
 from whyrank.index.policy import NO_POLICY
-from whyrank.workbench.confined import Confined
 from whyrank.workbench.lab.cases import Setup
 from whyrank.workbench.lab.session import Lab
-from whyrank.workbench.screens import ScreenedStore
 
 
 def test_causes_and_words_follow_chunking_and_budget(serve, notes, cases):

@@ -10,30 +10,30 @@ from typing import Any
 import click
 
 from whyrank import progress
-from whyrank.cli.bars import terminal_bar
-from whyrank.cli.terminal import warn
+from whyrank.cli.output.bars import terminal_bar
+from whyrank.cli.output.terminal import warn
 from whyrank.errors import WhyrankError
 
-# Each is the function of that name in a module of this package.
+# Each is the function of that name in a module of `commands`.
 COMMANDS = {
-    "index": "indexing",
-    "search": "searching",
-    "explain": "searching",
-    "run": "running",
-    "eval": "evaluating",
-    "compare": "evaluating",
-    "train": "training",
-    "add": "indexing",
-    "remove": "indexing",
-    "info": "indexing",
-    "check": "indexing",
-    "publish": "publishing",
-    "answer": "answering",
-    "serve": "serving",
+    "index": "index",
+    "search": "search",
+    "explain": "search",
+    "run": "run",
+    "eval": "eval",
+    "compare": "eval",
+    "train": "train",
+    "add": "index",
+    "remove": "index",
+    "info": "index",
+    "check": "index",
+    "publish": "publish",
+    "answer": "answer",
+    "serve": "serve",
     "mcp": "mcp",
-    "label": "labelling",
-    "tune": "tuning",
-    "freeze": "freezing",
+    "label": "label",
+    "tune": "tune",
+    "freeze": "freeze",
     "demo": "demo",
 }
 _OTHER_TOOLS_FLAGS = {"-o": "--out", **dict.fromkeys(["-n", "--k", "--top", "--top-k", "--limit"], "-k")}
@@ -48,7 +48,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = vars(import_module(f"whyrank.cli.{COMMANDS[cmd_name]}"))
+        module = vars(import_module(f"whyrank.cli.commands.{COMMANDS[cmd_name]}"))
         return next(value for value in module.values() if isinstance(value, click.Command) and value.name == cmd_name)
 
     def resolve_command(

@@ -16,7 +16,8 @@ from whyrank.cluster.client import ClusterError
 from whyrank.index import stored
 from whyrank.index.postings import term_hash
 from whyrank.index.settings import Settings
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
 
 FORMAT = 1

@@ -10,10 +10,11 @@ from whyrank.evaluation.cases import Case, case_to_dict, cases_from_dicts, colle
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
 from whyrank.evaluation.queries import read_json_lines, read_queries
 from whyrank.evaluation.ratings import read_ratings, without_table_rows, write_ratings
-from whyrank.evaluation.saving import replacing, write_text
 from whyrank.evaluation.spans import Requirement, SpanLabel
-from whyrank.sources import squad, workbooks
+from whyrank.saving import replacing, write_text
 from whyrank.sources.files import suffix
+from whyrank.sources.records import squad
+from whyrank.sources.tables import workbooks
 
 TABLES = (".csv", ".tsv", *workbooks.SUFFIXES)
 

@@ -7,9 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from whyrank.errors import InputError
-from whyrank.sources import delimited, workbooks
 from whyrank.sources.files import read_head, read_lines, suffix
-from whyrank.sources.headers import SAMPLE_ROWS, Cells, column_names, extent
+from whyrank.sources.tables import delimited, workbooks
+from whyrank.sources.tables.headers import SAMPLE_ROWS, Cells, column_names, extent
 
 Rows = Iterator[tuple[int, Cells]]
 Record = tuple[int, dict[str, str]]  # A line number, and the stripped cells by field.

@@ -16,8 +16,8 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import parse_id
 from whyrank.evaluation.columns import QUERY, QUERY_ID, Columns, first_lines, mostly, read_columns
 from whyrank.evaluation.results import without_point
-from whyrank.sources import workbooks
 from whyrank.sources.files import read_lines, read_text, suffix
+from whyrank.sources.tables import workbooks
 
 Entry = tuple[int, object, object]  # A line number, an id (None if the file has none) and a text.
 

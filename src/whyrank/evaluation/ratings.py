@@ -13,10 +13,10 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, case_from_dict, default_id, parse_grade, parse_label
 from whyrank.evaluation.columns import DOC_ID, GRADE, OTHER, QUERY, QUERY_ID, Columns, read_columns
 from whyrank.evaluation.qrels import add_grade
-from whyrank.evaluation.saving import write_text
 from whyrank.evaluation.spans import Requirement, SpanLabel
-from whyrank.sources.delimited import read_cells
+from whyrank.saving import write_text
 from whyrank.sources.files import BOM, suffix
+from whyrank.sources.tables.delimited import read_cells
 
 Row = dict[str, str | int]
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from whyrank.errors import InputError
 from whyrank.evaluation.columns import DOC_ID, NUMBER, QUERY_ID, Columns, first_lines, is_delimited, read_columns
 from whyrank.evaluation.ranking import Ranking, Run
-from whyrank.evaluation.saving import replacing, write_text
+from whyrank.saving import replacing, write_text
 from whyrank.sources.files import stream_lines
 
 Scores = dict[str, dict[str, float]]  # By query id and document id.

@@ -9,7 +9,7 @@ from unicodedata import is_normalized, normalize
 
 import regex
 
-from whyrank.model import Span
+from whyrank.layout import Span
 
 TextOf = Callable[[str], str | None]  # A document's current text by its id; None if there is no such document.
 Returned = Sequence[tuple[str, int, int]]  # The document id, start and end of each returned chunk.

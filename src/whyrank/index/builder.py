@@ -15,7 +15,8 @@ from whyrank.index.draft import Batch, Draft
 from whyrank.index.postings import Postings, invert_plainly
 from whyrank.index.segment import Segment
 from whyrank.index.settings import Settings
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.scoring.paths import compiled_build
 from whyrank.text.analyzers import Analyzer
 

@@ -15,7 +15,8 @@ from whyrank.index.container import hold, narrowed, pack
 from whyrank.index.postings import Postings
 from whyrank.index.segment import Segment
 from whyrank.index.strings import pack_strings, terminated
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 
 

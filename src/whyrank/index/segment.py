@@ -14,7 +14,8 @@ from whyrank.errors import StorageError
 from whyrank.index import stored
 from whyrank.index.container import Buffer, last_offset, unpack
 from whyrank.index.strings import Strings
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 
 _SCAN_FROM = 300  # From this many ids, reading all of a segment's ids beats a binary search for each.
 

@@ -93,7 +93,7 @@ class LocalStore(Store):
 
     def update(self, add: Iterable[Any], remove: Sequence[str] = (), *, threads: int = 1) -> Changes:
         from whyrank.index.builder import batched
-        from whyrank.sources.records import to_documents
+        from whyrank.sources.records.mapping import to_documents
 
         def change(revision: "Revision") -> Snapshot:
             revision.remove(remove)
@@ -107,12 +107,12 @@ class LocalStore(Store):
         self, sources: Sequence[Path], reading: Mapping[str, Any], *, strict: bool = False, threads: int = 1
     ) -> Changes:
         """`reading` holds the fields of `ReadOptions` that differ from those that the index was built with."""
-        from whyrank.index.sync import Reading, added_batches
+        from whyrank.index.sync import SourcePass, added_batches
 
         def change(revision: "Revision") -> Snapshot:
             record = self.source_record
             options = msgspec.structs.replace(record.options, **{"include": (), "exclude": (), **reading})
-            return revision.finish(added_batches(Reading(sources, options, revision.changes, strict=strict), record))
+            return revision.finish(added_batches(SourcePass(sources, options, revision.changes, strict=strict), record))
 
         return self._revise(change, threads)
 

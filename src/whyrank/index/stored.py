@@ -9,7 +9,8 @@ import numpy as np
 import zstandard
 
 from whyrank import limits
-from whyrank.model import Document, Origin
+from whyrank.layout import Origin
+from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 
 # Larger blocks shrink the text by little more, and slow the reading of each hit.

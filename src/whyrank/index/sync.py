@@ -51,7 +51,7 @@ def decode_record(content: bytes) -> SourceRecord:
         raise damaged("The index's list of sources", error) from error
 
 
-class Reading:
+class SourcePass:
     """One pass over some sources. A file in a folder that cannot be read is left out whole, and noted."""
 
     def __init__(self, sources: Sequence[Path], options: ReadOptions, changes: Changes, *, strict: bool) -> None:
@@ -124,7 +124,7 @@ def synchronise(
     `anew` says that the settings have changed, so that nothing built before can stay.
     """
     changes = revision.changes
-    reading = Reading(sources, options, changes, strict=strict)
+    reading = SourcePass(sources, options, changes, strict=strict)
     held = _documents_by_source(revision.old)
     same_reading = msgspec.structs.replace(record.options, include=options.include, exclude=options.exclude) == options
     known = record.files if same_reading and not anew else {}
@@ -162,7 +162,7 @@ def _refuse_losses(record: SourceRecord, states: dict[str, FileState], read: dic
             )
 
 
-def added_batches(reading: Reading, record: SourceRecord) -> Iterator[Batch]:
+def added_batches(reading: SourcePass, record: SourceRecord) -> Iterator[Batch]:
     """For `add`. A file inside an indexed folder gets the id that `index` would give it; others belong to no source."""
     inside = set()
     for key, file in reading.files.items():

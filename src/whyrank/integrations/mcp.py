@@ -17,7 +17,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BeforeValidator, Field
 
-from whyrank.workbench.confined import Confined
+from whyrank.access.confined import Confined
 
 _INSTRUCTIONS = (
     "Searches one collection of documents. A score only orders the hits of one search: it is no probability, and a hit "

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Any
 
+from whyrank.access.screens import redacted_in
 from whyrank.errors import InputError
 from whyrank.index.policy import Condition, Where, parse_policy
 from whyrank.retrieval.index import Index, bind
 from whyrank.retrieval.ranking import Hit
-from whyrank.workbench.screens import discreet_in
 
 
 def narrowed(*wheres: Where) -> list[str]:
@@ -35,6 +35,6 @@ def retrieved(index: Index, query: str, k: int, method: str, rules: list[str]) -
     """Each hit with its metadata, which may go into a prompt, and so never names a successor that the rules exclude."""
     view = bind(index, method, rules).view
     for hit in index.search(query, k, method=method, where=rules):
-        metadata = deepcopy(discreet_in(view, hit.chunk.document).metadata)  # Documents are cached.
+        metadata = deepcopy(redacted_in(view, hit.chunk.document).metadata)  # Documents are cached.
         # The hit's own keys come last, so that no document can forge its citation.
         yield hit, {**metadata, **({"title": hit.title} if hit.title else {}), "citation": hit.citation}

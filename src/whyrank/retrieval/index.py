@@ -15,12 +15,12 @@ from whyrank.index.store import LocalStore
 from whyrank.index.view import Store
 from whyrank.model import Document, Explanation
 from whyrank.retrieval.checks import MAX_THREADS, checked_count, checked_query
-from whyrank.retrieval.explaining import explain
+from whyrank.retrieval.diagnosis.explaining import explain
 from whyrank.retrieval.method import Method
+from whyrank.retrieval.pipeline.specs import create_method, parse_spec
 from whyrank.retrieval.ranking import Ranking
 from whyrank.retrieval.resources import Encode, Resources
 from whyrank.retrieval.selection import select
-from whyrank.retrieval.specs import create_method, parse_spec
 from whyrank.sources.options import ReadOptions
 
 PathLike = str | os.PathLike[str]

@@ -1,20 +1,23 @@
 """The table from a file's suffix to its reader. A new record format is one module and one line here."""
 
-from whyrank.sources import workbooks
 from whyrank.sources.formats.suffixes import FORMATS
+from whyrank.sources.tables import workbooks
 
 # Modules of this package with `read(path, name, options) -> Iterator[Document]`.
 RECORD_FORMATS = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json_records",
-    ".csv": "table_records",
-    ".tsv": "table_records",
-    **dict.fromkeys(workbooks.SUFFIXES, "table_records"),
-    ".parquet": "parquet",
-    ".trec": "trec",
+    ".jsonl": "records.jsonl",
+    ".ndjson": "records.jsonl",
+    ".json": "records.json_files",
+    ".csv": "tables.documents",
+    ".tsv": "tables.documents",
+    **dict.fromkeys(workbooks.SUFFIXES, "tables.documents"),
+    ".parquet": "records.parquet",
+    ".trec": "records.trec",
 }
-PARTIAL_READERS = ("table_records", "parquet")  # These also take a function that hears of what they leave out.
+PARTIAL_READERS = (
+    "tables.documents",
+    "records.parquet",
+)  # These also take a function that hears of what they leave out.
 PICTURES = (".png", ".jpg", ".jpeg")
 MAYBE_TREC = ("", ".trec", ".txt", ".xml", ".sgml", ".sgm", ".dat")  # Read as TREC if they start with <DOC>.
 

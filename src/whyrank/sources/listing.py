@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from whyrank.errors import InputError
-from whyrank.sources import trec
 from whyrank.sources.files import check_encoding, read_head, suffix
 from whyrank.sources.ignores import Gitignores, compile_patterns, is_ignored, read_gitignore
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, has_reader
 from whyrank.sources.options import ReadOptions
+from whyrank.sources.records import trec
 
 _INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
 _OWN_FILES = re.compile(

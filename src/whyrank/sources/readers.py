@@ -5,12 +5,12 @@ from importlib import import_module
 
 from whyrank.errors import InputError
 from whyrank.model import Document
-from whyrank.sources import trec
 from whyrank.sources.files import read_head, suffix
 from whyrank.sources.formats.suffixes import FORMATS
 from whyrank.sources.kinds import MAYBE_TREC, PARTIAL_READERS, PICTURES, RECORD_FORMATS, has_reader
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import ReadOptions
+from whyrank.sources.records import trec
 
 
 def read_file(
@@ -24,7 +24,7 @@ def read_file(
         documents: Iterator[Document] = reader.read(file.path, file.name, options, *listener)
         return documents
     if kind in PICTURES:
-        return iter([import_module("whyrank.sources.pictures").read(file.path, file.name, options)])
+        return iter([import_module("whyrank.sources.formats.pictures").read(file.path, file.name, options)])
     if kind in MAYBE_TREC or not has_reader(kind):
         head = read_head(file.path, encoding=options.encoding)
         if trec.starts_documents(head):

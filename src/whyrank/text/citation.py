@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 
-from whyrank.model import Document, Layout, Page, Section
+from whyrank.layout import Layout, Page, Section
+from whyrank.model import Document
 from whyrank.text.chunkers.structure import heading_end
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from whyrank.model import Span
+from whyrank.layout import Span
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.tokens import unicode_pattern
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from whyrank.model import Span
+from whyrank.layout import Span
 
 if TYPE_CHECKING:
     import regex

@@ -1,1 +1,1 @@
-"""Experiments: compare methods, diagnose misses, write reports, answer field questions."""
+"""Measuring and improving retrieval: experiments, reports, labelling, remedies and the lab."""

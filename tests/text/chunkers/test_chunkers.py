@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whyrank.errors import InputError
-from whyrank.model import Document, Layout, Origin
+from whyrank.layout import Layout, Origin
+from whyrank.model import Document
 from whyrank.sources.formats import markdown
 from whyrank.text.chunkers.ids import chunk_ids
 from whyrank.text.chunkers.spec import parse_chunker

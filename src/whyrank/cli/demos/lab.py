@@ -5,10 +5,10 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
+from whyrank.access.confined import Confined
 from whyrank.cli.demos.tour import Tour
 from whyrank.errors import import_extra
 from whyrank.retrieval.index import Index
-from whyrank.workbench.confined import Confined
 
 _CAMPUS = Path(__file__).parent / "files" / "campus"
 _SEARCH = "/api/search?q=weekly+menu&k=2"

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from whyrank.cli.terminal import print_table, say
+from whyrank.cli.output.terminal import print_table, say
 
 _WIDTH = 100
 

@@ -18,7 +18,7 @@ from whyrank.retrieval.learned.model_file import read_model, stamp
 from whyrank.retrieval.learned.similarity import similarity_named
 from whyrank.retrieval.learned.working import written_out
 from whyrank.retrieval.method import Method, local_view
-from whyrank.retrieval.vectors import ChunkRows
+from whyrank.retrieval.vectors.exact import ChunkRows
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.text.analyzers import Recipe
 

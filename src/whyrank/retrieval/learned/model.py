@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
-from whyrank.retrieval.vectors import Vectors
+from whyrank.retrieval.vectors.exact import Vectors
 from whyrank.scoring.arrays import Floats
 from whyrank.text.analyzers import Recipe
 

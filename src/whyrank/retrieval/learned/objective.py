@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyrank.retrieval.learned.bags import Bags, shares
-from whyrank.retrieval.vectors import Vectors, divisors
+from whyrank.retrieval.vectors.exact import Vectors, divisors
 from whyrank.scoring.arrays import Integers
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.retrieval.vectors import Vectors, divisors
+from whyrank.retrieval.vectors.exact import Vectors, divisors
 from whyrank.scoring.arrays import Floats
 
 

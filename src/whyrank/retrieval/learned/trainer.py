@@ -15,7 +15,7 @@ from whyrank.retrieval.learned.bags import Texts, texts_of
 from whyrank.retrieval.learned.batches import DOCUMENTS, mini_batches
 from whyrank.retrieval.learned.model import TokenMeans, query_hash
 from whyrank.retrieval.learned.objective import Batch, loss_and_gradient
-from whyrank.retrieval.vectors import Vectors
+from whyrank.retrieval.vectors.exact import Vectors
 from whyrank.scoring.arrays import Integers
 from whyrank.text.analyzers import Recipe
 

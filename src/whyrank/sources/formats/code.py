@@ -3,7 +3,8 @@
 from itertools import pairwise
 from pathlib import Path
 
-from whyrank.model import Document, Layout, Origin
+from whyrank.layout import Layout, Origin
+from whyrank.model import Document
 from whyrank.sources.formats.verbatim import Lines, read_source
 
 

@@ -8,7 +8,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.model import Document, Origin
+from whyrank.layout import Origin
+from whyrank.model import Document
 from whyrank.sources.formats.outline import Composer, table_text
 from whyrank.sources.formats.verbatim import read_source
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import Lines, read_marked_up
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS

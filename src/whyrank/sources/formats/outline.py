@@ -1,7 +1,7 @@
 """Headings as sections, and text put together from the paragraphs of a file that has no text of its own."""
 
 from whyrank import limits
-from whyrank.model import Layout, Section, Span
+from whyrank.layout import Layout, Section, Span
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS
 
 

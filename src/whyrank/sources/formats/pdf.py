@@ -8,7 +8,8 @@ from pathlib import Path
 from statistics import median
 
 from whyrank.errors import InputError
-from whyrank.model import Document, Layout, Origin, Page
+from whyrank.layout import Layout, Origin, Page
+from whyrank.model import Document
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.pdf_margins import without_margins
 from whyrank.sources.formats.pdf_pages import HYPHEN, Bookmark, Line, Sheet, read_pages

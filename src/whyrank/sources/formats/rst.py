@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import Lines, read_marked_up
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from whyrank.errors import InputError
-from whyrank.model import Document, Layout, Origin, Span
+from whyrank.layout import Layout, Origin, Span
+from whyrank.model import Document
 from whyrank.sources.files import read_text
 from whyrank.sources.formats.front_matter import read_front_matter
 from whyrank.sources.formats.outline import Outline

@@ -11,7 +11,8 @@ from docx.oxml.ns import qn
 from docx.oxml.parser import parse_xml
 
 from whyrank.errors import InputError
-from whyrank.model import Document, Origin
+from whyrank.layout import Origin
+from whyrank.model import Document
 from whyrank.sources.files import check_unpacked_size, read_bytes
 from whyrank.sources.formats.outline import Composer, table_text
 

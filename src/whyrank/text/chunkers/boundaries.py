@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import regex
 from sentencex import get_sentence_boundaries
 
-from whyrank.model import Span
+from whyrank.layout import Span
 from whyrank.text.chunkers.structure import between, split
 
 SENTENCE_CHARACTERS = 1000

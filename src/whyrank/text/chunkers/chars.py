@@ -2,7 +2,8 @@
 
 import regex
 
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import body, trim
 

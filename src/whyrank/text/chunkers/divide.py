@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from xxhash import xxh3_64_intdigest
 
-from whyrank.model import Span
+from whyrank.layout import Span
 from whyrank.text.chunkers.chars import slices
 from whyrank.text.chunkers.structure import between
 from whyrank.text.words import word_spans

@@ -1,6 +1,7 @@
 """`document`: one chunk, even if it is empty."""
 
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import body
 

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from xxhash import xxh32_hexdigest
 
-from whyrank.model import Chunk, Document, Span
+from whyrank.layout import Span
+from whyrank.model import Chunk, Document
 
 
 def chunk_ids(document: Document, spans: Sequence[Span]) -> list[str]:

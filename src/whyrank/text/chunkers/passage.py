@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import cache, partial
 
-from whyrank.model import Document, Layout, Span
+from whyrank.layout import Layout, Span
+from whyrank.model import Document
 from whyrank.text.chunkers.boundaries import SENTENCE_CHARACTERS, sentences
 from whyrank.text.chunkers.divide import Division
 from whyrank.text.chunkers.spec import Chunker

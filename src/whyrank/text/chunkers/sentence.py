@@ -1,6 +1,7 @@
 """`sentence`: each sentence, each heading, and each line of a code block or table."""
 
-from whyrank.model import Document, Layout, Span
+from whyrank.layout import Layout, Span
+from whyrank.model import Document
 from whyrank.text.chunkers.boundaries import SENTENCE_CHARACTERS, sentences
 from whyrank.text.chunkers.divide import Division
 from whyrank.text.chunkers.spec import Chunker

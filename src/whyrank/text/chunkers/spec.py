@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 
 from whyrank.errors import InputError
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 
 PASSAGE_WORDS = 100  # The highest mean span recall in `benchmarks.chunking`; from 75 to 200 it is nearly flat.
 

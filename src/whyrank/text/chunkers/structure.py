@@ -5,7 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-from whyrank.model import Document, Layout, Section, Span
+from whyrank.layout import Layout, Section, Span
+from whyrank.model import Document
 
 HEADING_CHARACTERS = 300
 NUMBERING_WORDS = 3  # What marks or numbers may add to a heading's line.

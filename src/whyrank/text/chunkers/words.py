@@ -1,6 +1,7 @@
 """`words:N+OVERLAP`: windows of N words, each repeating the last OVERLAP of the one before."""
 
-from whyrank.model import Document, Span
+from whyrank.layout import Span
+from whyrank.model import Document
 from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import body
 from whyrank.text.words import word_spans

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import cases_of, read_cases
 from whyrank.evaluation.cases import Case, default_id
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.index.folder import is_index
 from whyrank.model import Document
-from whyrank.sources import squad
 from whyrank.sources.files import suffix
-from whyrank.workbench import labelling
-from whyrank.workbench.confined import Confined
+from whyrank.sources.records import squad
+from whyrank.workbench.labelling import judgements as labelling
 
 OWN_FILE = "cases.jsonl"
 TRAINING_FILE = "train.cases.jsonl"

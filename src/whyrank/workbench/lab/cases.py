@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from whyrank import limits
+from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.spans import locate
@@ -14,11 +15,10 @@ from whyrank.model import Explanation
 from whyrank.retrieval.index import Index, rebuilt
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.words import count_words
-from whyrank.workbench.confined import Confined
-from whyrank.workbench.experiment import evaluate
+from whyrank.workbench.experiments.experiment import evaluate
+from whyrank.workbench.experiments.measured_run import CaseResult
 from whyrank.workbench.lab.casebook import Casebook
-from whyrank.workbench.measured import CaseResult
-from whyrank.workbench.report import Report
+from whyrank.workbench.reports.report import Report
 
 _KEPT_CHUNKINGS = 3
 _FEWEST_CHARACTERS = 20

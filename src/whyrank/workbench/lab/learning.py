@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from whyrank import limits
+from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_query
 from whyrank.retrieval.learned.method import Learned
 from whyrank.retrieval.learned.trainer import RATE, Trainer
-from whyrank.retrieval.lexical import keyword
 from whyrank.retrieval.method import Method
-from whyrank.workbench.confined import Confined
+from whyrank.retrieval.methods.lexical import keyword
+from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.lab.vectors import vector_tables
-from whyrank.workbench.measured import MeasuredRun
-from whyrank.workbench.own import OwnMethod
-from whyrank.workbench.reading import Reading
-from whyrank.workbench.training import trainer_for
+from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.cutoffs import Cutoffs
+from whyrank.workbench.training.train import trainer_for
 
 BATCH = 25
 MOST_UPDATES = 500
@@ -160,7 +160,7 @@ def _recalls(learned: Learned, cases: list[Case], k: int) -> dict[str, Any] | No
     name = f"{'SpanRecall' if any(case.spans for case in cases) else 'R'}@{k}"
 
     def measured(method: Method) -> MeasuredRun:
-        return MeasuredRun(OwnMethod(method), Reading(k), cases, [name], 1, method.spec)
+        return MeasuredRun(Builtin(method), Cutoffs(k), cases, [name], 1, method.spec)
 
     runs = {"learned": measured(learned), "keyword": measured(keyword(learned.view))}
     described = {"measure": name, "k": k, "cases": len(runs["learned"].values[name]), "split": cases[0].split}

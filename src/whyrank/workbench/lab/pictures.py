@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.index.store import LocalStore
 from whyrank.vision.describe import parse_describer
 from whyrank.vision.pixels import load, png_bytes
-from whyrank.workbench.confined import Confined
 
 
 def picture_png(confined: Confined, doc_id: str, *, mask: bool) -> bytes:

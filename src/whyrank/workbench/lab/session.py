@@ -11,16 +11,16 @@ from typing import Any, Self
 import numpy as np
 
 from whyrank import limits
+from whyrank.access.confined import Confined, tunable_numbers
 from whyrank.errors import InputError
 from whyrank.index.local import LocalView
 from whyrank.index.policy import Condition
 from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_count
 from whyrank.retrieval.method import REASONS
-from whyrank.retrieval.specs import parse_spec
-from whyrank.sources.fields import is_successor
-from whyrank.workbench.causes import CAUSES
-from whyrank.workbench.confined import Confined, tunable_numbers
+from whyrank.retrieval.pipeline.specs import parse_spec
+from whyrank.sources.records.fields import is_successor
+from whyrank.workbench.experiments.misses import CAUSES
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.lab.cases import CaseLab
 from whyrank.workbench.lab.learning import LearningLab

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from whyrank.workbench.findings import Findings
-from whyrank.workbench.measured import MeasuredRun
+from whyrank.workbench.experiments.findings import Findings
+from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.reports.summary import Table
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from whyrank.errors import InputError
-from whyrank.evaluation.saving import replacing, write_text
+from whyrank.saving import replacing, write_text
 from whyrank.sources.files import suffix
-from whyrank.workbench.findings import Findings
+from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.reports import frames, markdown, page
 
 _RENDERERS: dict[str, Callable[[Findings], str]] = {

@@ -8,8 +8,8 @@ import msgspec
 
 from whyrank.errors import InputError, import_extra
 from whyrank.evaluation.ratings import guarded
-from whyrank.workbench.findings import Findings
-from whyrank.workbench.measured import CaseResult, MeasuredRun
+from whyrank.workbench.experiments.findings import Findings
+from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
 from whyrank.workbench.reports import answers, summary
 
 Rows = tuple[list[str], list[list[Any]]]

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from whyrank.workbench.findings import Findings
-from whyrank.workbench.measured import MeasuredRun
+from whyrank.workbench.experiments.findings import Findings
+from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.reports import answers, summary
 from whyrank.workbench.reports.summary import Table
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from whyrank.evaluation.measures import Outcome, recall, span_recall
 from whyrank.text.words import count_words
-from whyrank.workbench.findings import Findings
-from whyrank.workbench.measured import CaseResult, MeasuredRun, ranking_of
+from whyrank.workbench.experiments.findings import Findings
+from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun, ranking_of
 
 _MOST_POINTS = 20
 _TICKS = 5

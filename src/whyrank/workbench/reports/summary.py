@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from whyrank.model import Arithmetic
-from whyrank.workbench.causes import CAUSES
-from whyrank.workbench.findings import Contrast, Findings, Gate
-from whyrank.workbench.measured import CaseResult, MeasuredRun
-from whyrank.workbench.retriever import some
+from whyrank.workbench.experiments.findings import Contrast, Findings, Gate
+from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
+from whyrank.workbench.experiments.misses import CAUSES
+from whyrank.workbench.retrievers.retriever import some
 
 _SPLITS = {
     "test": "These cases are a test.",
@@ -48,10 +48,10 @@ def setup(findings: Findings) -> list[str]:
             f"Index {findings.index_version}: analyzer {settings['analyzer']}, chunk {chunks}, "
             f"title weight {settings['title_weight']}, policy {' and '.join(findings.policy) or 'none'}."
         )
-    readings = "; ".join(dict.fromkeys(str(run.reading) for run in findings.runs))
+    all_cutoffs = "; ".join(dict.fromkeys(str(run.cutoffs) for run in findings.runs))
     budget = " Every measure sees only what fits the budget." if first.budget else ""
     threshold = f" Relevant means a grade of {first.rel} or more." if first.rel != 1 else ""
-    lines.append(f"Hits and misses at {readings}.{budget}{threshold}")
+    lines.append(f"Hits and misses at {all_cutoffs}.{budget}{threshold}")
     for run in findings.runs:
         if provenance := run.retriever.provenance():
             lines.append(f"{run.label}: {_spelt(provenance)}.")

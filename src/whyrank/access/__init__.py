@@ -1,0 +1,1 @@
+"""An index as it is shown to others, under a policy that they cannot widen."""

@@ -1,0 +1,72 @@
+"""`publish`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from whyrank.cli.options import flags
+from whyrank.cli.options.defaults import apply_defaults
+from whyrank.cli.output.terminal import counted, print_json, say, warn
+from whyrank.cluster.address import is_url, parse_address
+from whyrank.cluster.publishing import Publisher
+from whyrank.errors import InputError
+from whyrank.index.folder import is_index
+from whyrank.index.policy import NO_POLICY
+from whyrank.index.store import LocalStore
+
+
+@click.command(context_settings={"allow_extra_args": True})  # click's refusal would repeat the URL.
+@click.argument("source", metavar="SOURCE_OR_INDEX", is_eager=True, callback=apply_defaults)
+@click.argument("url", metavar="URL/NAME")
+@click.option("--shards", type=click.IntRange(1, 1024), metavar="N", help="Shards (one for 20 million chunks).")
+@click.option("--replicas", type=click.IntRange(0), metavar="N", help="Copies of each shard (1; 0 on a single node).")
+@click.option("--threads", type=click.IntRange(1, 32), default=2, metavar="N", help="Requests under way at once (2).")
+@flags.index_flags
+@flags.json_flag
+def publish(
+    source: str, url: str, shards: int | None, replicas: int | None, threads: int, as_json: bool, **given: Any
+) -> None:
+    """Copy a collection to an OpenSearch cluster. Its URL is then a TARGET.
+
+    The name moves to the new version only when that is complete. Credentials come from WHYRANK_OPENSEARCH_USER and
+    WHYRANK_OPENSEARCH_PASSWORD; WHYRANK_OPENSEARCH_CA names the PEM file of a private authority.
+    """
+    if click.get_current_context().args:
+        raise click.UsageError("Give one source and one URL. For several sources, publish an index made of them.")
+    if is_url(source):
+        raise InputError("The source comes first, and must be on this machine: whyrank publish SOURCE URL/NAME")
+    publisher = Publisher(parse_address(url), shards=shards, replicas=replicas)
+    with _indexed(Path(source), given) as store:
+        if not store.snapshot.documents:
+            raise InputError(f"{source} holds no document, so nothing was published. Check the path and the flags.")
+        facts = publisher.publish(store.view(NO_POLICY), threads=threads)
+    if as_json:
+        print_json(facts)
+        return
+    held = f"{counted(facts['documents'], 'document')} in {counted(facts['chunks'], 'chunk')}"
+    spread = f"{counted(facts['shards'], 'shard')} with {counted(facts['replicas'], 'replica')}"
+    say(f"{facts['url']} serves {held} (version {facts['index_version']}), from {spread}.")
+
+
+@contextmanager
+def _indexed(source: Path, given: dict[str, Any]) -> Iterator[LocalStore]:
+    """A source is first indexed on disk, because the weights need the whole collection's statistics."""
+    settings, reading = flags.given(given, flags.SETTINGS), flags.given(given, flags.READING)
+    if is_index(source):
+        store = LocalStore.open(source)
+        if reading or store.snapshot.settings.changed(**settings) != store.snapshot.settings:
+            raise InputError(f"{source} is an index, and is published as it is. Give those flags to `whyrank index`.")
+        yield store
+        return
+    with TemporaryDirectory(prefix="whyrank-") as scratch:
+        folder = Path(scratch) / "index"
+        changes = LocalStore.synchronised([source], folder, settings=settings, reading=reading, strict=given["strict"])[
+            1
+        ]
+        for line in changes.warnings():
+            warn(line)
+        yield LocalStore.open(folder)

@@ -1,0 +1,123 @@
+"""Flags that several commands share. Index flags default to None, so that a saved index keeps its own settings."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from whyrank import limits
+from whyrank.cli.options.defaults import apply_defaults
+from whyrank.retrieval.checks import MAX_THREADS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+SETTINGS = ("analyzer", "chunk", "title_weight")
+READING = ("id_field", "text_field", "title_field", "encoding", "include", "exclude", "images")
+CHUNKERS = "auto (default), document, passage[:N], sentence, words:N[+OVERLAP] or chars:N"
+
+
+class Whole(click.ParamType):  # type: ignore[type-arg]  # Generic only in later versions of click.
+    """As `click.IntRange`, with its limits in the error and not in the help."""
+
+    name = "integer"
+
+    def __init__(self, low: int, high: int = 1 << 40) -> None:
+        self._range = range(low, high + 1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with suppress(ValueError):
+            if int(value) in self._range:
+                return int(value)
+        self.fail(f"give a whole number from {self._range[0]} to {self._range[-1]:,}, not {value!r}.", param, ctx)
+
+
+class NamedPath(click.ParamType):  # type: ignore[type-arg]
+    """An empty path, as an unset shell variable gives, must not stand for the working folder."""
+
+    name = "path"
+
+    def __init__(self, kind: Callable[[str], Any] = Path) -> None:
+        self._kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the path is empty. For this folder, write a dot.", param, ctx)
+        return self._kind(value)
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _rules(context: click.Context, parameter: click.Parameter, rules: tuple[str, ...]) -> list[str]:
+    return [rule for rule in rules if rule.strip()]
+
+
+def target_argument(*, required: bool = True) -> Callable[[Command], Command]:
+    """It is read first, so that its whyrank.toml can give defaults to the other flags."""
+    return click.argument("target", type=NamedPath(str), required=required, is_eager=True, callback=apply_defaults)
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+threads_flag = click.option("--threads", type=Whole(1, MAX_THREADS), default=1, metavar="N", help="Threads to use (1).")
+method_flag = click.option(
+    "--method", default="bm25", metavar="SPEC", help="bm25 (default), bm25(k1=1.5,b=0.6), tfidf, keyword, rm3, …"
+)
+where_flag = click.option(
+    "--where",
+    multiple=True,
+    callback=_rules,
+    metavar="FIELD=VALUE",
+    help="Only these documents count. Also != < <= > >=, and a|b for any of; '' for no policy. Repeatable.",
+)
+budget_flag = click.option(
+    "--budget", type=Whole(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
+)
+collapse_flag = click.option("--collapse", is_flag=True, help="One hit for near-duplicates.")
+chunk_flag = click.option("--chunk", metavar="SPEC", help=f"{CHUNKERS}.")
+
+
+def k_flag(default: int = 10) -> Callable[[Command], Command]:
+    return click.option("-k", type=Whole(1, limits.K), default=default, metavar="N", help=f"Hits ({default}).")
+
+
+reading_flags = stacked(
+    click.option("--id-field", metavar="NAME", help="The column that holds ids."),
+    click.option(
+        "--text-field", multiple=True, metavar="NAME", help="The column that holds text; '*' for all. Repeatable."
+    ),
+    click.option("--title-field", metavar="NAME", help="The column that holds titles."),
+    click.option("--encoding", metavar="NAME", help="The encoding of every text file, if not UTF-8."),
+    click.option("--include", multiple=True, metavar="GLOB", help="Read only these files, such as '*.md'. Repeatable."),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files. Repeatable."),
+    click.option(
+        "--images",
+        is_flag=False,
+        flag_value="en",
+        metavar="[en|zh]",
+        help="Describe and index pictures, in this language (English if none is named).",
+    ),
+    click.option("--strict", is_flag=True, help="Stop at a file that cannot be read, instead of skipping it."),
+)
+# For a command that declares its own --chunk.
+index_flags_but_chunk = stacked(
+    click.option(
+        "--analyzer", metavar="NAME", help="english (default), german, …, plain, ascii, alphabetic, han-bigram."
+    ),
+    click.option("--title-weight", type=int, metavar="W", help="Count a title's terms W times in each chunk (1)."),
+    reading_flags,
+)
+index_flags = stacked(chunk_flag, index_flags_but_chunk)
+
+
+def given(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """Those of the named flags that were given. An empty pattern clears the list that an index remembers."""
+    chosen = {name: flags[name] for name in names if flags.get(name) not in (None, ())}
+    return {name: tuple(filter(None, value)) if isinstance(value, tuple) else value for name, value in chosen.items()}

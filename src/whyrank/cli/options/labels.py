@@ -1,0 +1,102 @@
+"""The flags that name cases, and the cases that they name."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from whyrank.cli.options import flags
+from whyrank.cli.options.target import open_target
+from whyrank.cli.output.terminal import warn
+from whyrank.cluster.address import is_url
+from whyrank.errors import InputError
+from whyrank.evaluation.case_files import cases_of
+from whyrank.evaluation.cases import SPLITS, Case
+from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
+from whyrank.evaluation.queries import read_queries
+from whyrank.evaluation.results import spelt_like
+from whyrank.index.folder import is_index
+from whyrank.retrieval.index import Index
+from whyrank.sources.listing import list_files
+from whyrank.sources.options import ReadOptions
+from whyrank.sources.records import squad
+from whyrank.workbench.experiments.experiment import load_cases
+
+FILE = click.Path(path_type=Path, readable=False)
+
+split_flag = click.option(
+    "--split", type=click.Choice(SPLITS, case_sensitive=False), help="Only the cases of this split."
+)
+label_flags = flags.stacked(
+    click.option("--cases", type=FILE, metavar="FILE", help="Cases as JSON lines, or a query,docid,rating table."),
+    click.option("--queries", type=FILE, metavar="FILE", help="Queries by id, to go with --qrels."),
+    click.option("--qrels", type=FILE, metavar="FILE", help="Judgements in TREC's or BEIR's form."),
+    split_flag,
+)
+
+
+def encoding_of(given: dict[str, Any]) -> str:
+    return given.get("encoding") or "utf-8"
+
+
+def named_cases(target: str | None, given: dict[str, Any], *, need_text: bool = True) -> list[Case]:
+    """Those that `label_flags` name, or else those that the target brings."""
+    cases, queries, qrels, split = (given.get(name) for name in ("cases", "queries", "qrels", "split"))
+    encoding = encoding_of(given)
+    if cases and (queries or qrels):
+        raise InputError("Give either --cases, or --queries with --qrels, not both.")
+    if cases:
+        return load_cases(cases, split, encoding=encoding)
+    if qrels:
+        judged = read_qrels(qrels, encoding=encoding)
+        texts = (
+            read_queries(queries, encoding=encoding, warn=warn) if queries else _own_queries(target, judged, encoding)
+        )
+        if need_text and not texts:
+            raise InputError("--qrels holds no questions to search for. Add --queries FILE.")
+        stem = qrels.name.lower().partition(".")[0]
+        return cases_from_qrels(judged, texts, split=split or (stem if stem in SPLITS else "dev"))
+    if queries or target is None:
+        raise InputError("There are no labels. Give --qrels FILE or --cases FILE.")
+    if is_url(target):
+        raise InputError("A cluster holds no cases. Name a file of them with --cases or --queries.")
+    if not Path(target).exists():
+        raise InputError("does not exist, or brings no cases. Check the name, or give --cases FILE.", file=target)
+    return cases_of(target, split, encoding=encoding)
+
+
+def _own_queries(target: str | None, judged: Any, encoding: str) -> dict[str, str]:
+    """The judged queries of a BEIR folder."""
+    if target is None or not (file := Path(target, "queries.jsonl")).is_file():
+        return {}
+    texts = read_queries(file, encoding=encoding)
+    judged = spelt_like(judged, texts)
+    return {query_id: text for query_id, text in texts.items() if query_id in judged}
+
+
+def open_labelled_target(target: str, given: dict[str, Any]) -> Index:
+    """Beside a saved index, --encoding concerns the label files alone."""
+    is_source = Path(target).exists() and not is_index(Path(target))
+    warn_if_indexed(target, given, map(given.get, ("cases", "queries", "qrels", "baseline")))
+    return open_target(target, given if is_source else given | {"encoding": None})
+
+
+def warn_if_indexed(target: str | None, given: dict[str, Any], files: Iterable[Path | None]) -> None:
+    """Labels and reports repeat the questions, so as documents they would be the best hit for each."""
+    folder = Path(target).resolve() if target and Path(target).is_dir() and not is_index(Path(target)) else None
+    inside = {file.resolve(): file for file in files if file and folder in file.resolve().parents}
+    if folder is None or not inside:
+        return
+    options = ReadOptions(**flags.given(given, ("include", "exclude")))
+    for found in list_files(folder, options).files:
+        if found.path in inside and not (found.path.suffix == ".json" and squad.is_squad(found.path)):
+            warn(
+                f"{inside[found.path]} lies among the documents, so it is searched as one, which distorts every "
+                f"measure. Move it out of {target}, or give --exclude {found.name}."
+            )
+
+
+def refuse_overwriting(output: Path, inputs: list[Path | str | None]) -> None:
+    if output.exists() and any(file and Path(file).exists() and output.samefile(file) for file in inputs):
+        raise InputError("is also an input of this command, and would be lost. Choose another name.", file=output)

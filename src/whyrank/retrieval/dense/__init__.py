@@ -1,1 +1,0 @@
-"""`dense`: vectors from a pretrained encoder, or from any function of the caller's."""

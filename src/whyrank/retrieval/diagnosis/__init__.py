@@ -1,0 +1,1 @@
+"""Why a passage has its score, and where a search lost it."""

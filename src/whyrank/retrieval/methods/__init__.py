@@ -1,0 +1,1 @@
+"""Retrievers: the stage of a pipeline that finds and scores chunks."""

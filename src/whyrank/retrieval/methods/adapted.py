@@ -1,0 +1,93 @@
+"""`adapted`: token means trained on the corpus alone, fused with BM25 and feedback. No labels and no download."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whyrank.index.local import LocalView
+from whyrank.index.view import View
+from whyrank.retrieval.learned.bags import chunk_bags
+from whyrank.retrieval.learned.corpus_model import corpus_model
+from whyrank.retrieval.learned.model import TokenMeans
+from whyrank.retrieval.learned.trainer import checked_seed
+from whyrank.retrieval.method import Method, local_view
+from whyrank.retrieval.methods.fusion import Fusion
+from whyrank.retrieval.methods.lexical import bm25
+from whyrank.retrieval.rewriters.feedback import Feedback
+from whyrank.retrieval.vectors.exact import ChunkVectors, VectorMethod, divisors, unit
+from whyrank.scoring.arrays import Floats
+from whyrank.scoring.weightings import Bm25
+
+_BLOCK_CHUNKS = 8192
+_SHOWN_TOKENS = 10
+_DOUBT_TOKENS = 20
+
+
+def reliability(tokens: Floats) -> Floats:
+    """The length of a chunk's vector. A mean of few tokens is noisy, and would reach a high cosine by chance.
+
+    >>> reliability(np.array([0, 5, 20])).round(4).tolist()
+    [0.0, 0.4472, 0.7071]
+    """
+    return np.asarray(np.sqrt(tokens / (tokens + _DOUBT_TOKENS)))
+
+
+class CorpusMeans(VectorMethod):
+    """The model is trained when it is first needed, so that a wrong argument is refused at once."""
+
+    label = "token means"
+    formula = f"{VectorMethod.formula} × √(n / (n + {_DOUBT_TOKENS})), for a chunk of n known tokens"
+    view: LocalView
+
+    def __init__(self, view: View, seed: int) -> None:
+        super().__init__(local_view(view, "the method adapted"))
+        self._seed = checked_seed(seed)
+
+    @cached_property
+    def model(self) -> TokenMeans:
+        return corpus_model(self.view, self._seed)
+
+    @cached_property
+    def vectors(self) -> ChunkVectors:
+        bags = chunk_bags(self.view, self.view.numbers, self.model.rows)
+        vectors = np.empty((self.view.size, self.model.dim), np.float32)
+        for start in range(0, self.view.size, _BLOCK_CHUNKS):
+            block = bags[start : start + _BLOCK_CHUNKS]
+            directions = unit(block @ self.model.table)  # A sum points the same way as its mean.
+            vectors[start : start + _BLOCK_CHUNKS] = directions * reliability(block.sum(axis=1))[:, None]
+        return ChunkVectors(self.view, vectors)
+
+    def query_vectors(self, queries: Sequence[str]) -> Floats:
+        return unit(np.array([self.model.mean(self.query_terms(query)) for query in queries]))
+
+    def steps(self, query: str, number: int) -> tuple[str, ...]:
+        model, chunk = self.model, self.vectors.rows[self.vectors.row_of(number)]
+        counts = self.query_terms(query)
+        length = float(divisors(model.mean(counts))[0])
+        parts = {token: share * model.vector(token) @ chunk / length for token, share in model.shares(counts).items()}
+        largest = sorted(parts, key=lambda token: -abs(parts[token]))[:_SHOWN_TOKENS]
+        shown = [f"{token} {parts[token]:+.4f}" for token in largest] + ["…"] * (len(parts) > len(largest))
+        return (
+            f"each vector is a mean of token vectors, from model {model.hash}, trained on the eligible chunks",
+            f"√(n / (n + {_DOUBT_TOKENS})) = {np.linalg.norm(chunk):.4f}",
+            f"before feedback the score was {sum(parts.values()):.4f}, by query token: {', '.join(shown) or 'none'}",
+        )
+
+    def provenance(self) -> dict[str, Any]:
+        return {"model_hash": self.model.hash}
+
+
+def adapted(
+    view: View,
+    *,
+    weight: float = 0.5,
+    feedback: int = Feedback.chunks,
+    seed: int = 0,
+    k1: float = Bm25.k1,
+    b: float = Bm25.b,
+    synonyms: str | None = None,
+) -> Method:
+    vector, lexical = CorpusMeans(view, seed), bm25(view, k1=k1, b=b, synonyms=synonyms)
+    return Fusion(lexical, vector, weight=weight, fusion="zscore", feedback=Feedback(chunks=feedback))

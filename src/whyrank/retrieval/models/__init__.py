@@ -1,0 +1,1 @@
+"""Pretrained models: fetching them, and running them on text."""

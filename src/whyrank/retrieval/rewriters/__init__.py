@@ -1,0 +1,1 @@
+"""Rewriters: the stages that change a query before it is searched."""

@@ -1,0 +1,1 @@
+"""One vector for each chunk: storing them, and searching them."""

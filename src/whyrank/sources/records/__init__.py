@@ -1,0 +1,1 @@
+"""Files that hold many records, and how a record's fields become a document."""

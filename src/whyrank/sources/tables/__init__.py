@@ -1,0 +1,1 @@
+"""CSV, TSV and workbooks: from cells to rows to documents."""

@@ -1,0 +1,1 @@
+"""Measuring retrievers on labelled cases: runs, misses, gates and locks."""

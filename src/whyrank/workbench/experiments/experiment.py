@@ -1,0 +1,203 @@
+"""`evaluate` and `compare`: a whole experiment in one call."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from whyrank.answering.grammar import GrammarName
+from whyrank.errors import InputError
+from whyrank.evaluation.case_files import cases_of, in_split, read_cases
+from whyrank.evaluation.cases import Case, cases_from_dicts
+from whyrank.index.policy import Where
+from whyrank.retrieval.checks import checked_count
+from whyrank.retrieval.index import Index, bind, rebuilt
+from whyrank.retrieval.pipeline.specs import Spec, parse_spec
+from whyrank.workbench.experiments.freezing import lock_beside, status_of_report
+from whyrank.workbench.experiments.measured_run import MeasuredRun
+from whyrank.workbench.experiments.misses import check_attributes
+from whyrank.workbench.reports.report import Report
+from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
+from whyrank.workbench.retrievers.external import Function, SavedRun, UserFunction
+from whyrank.workbench.retrievers.retriever import Retriever
+
+Cases = str | PathLike[str] | Iterable[Case | Mapping[str, Any]]
+Contender = str | Function | PathLike[str]  # A spec, a function of a query, or the path of a saved run.
+Methods = Contender | Iterable[Contender] | Mapping[str, Contender]
+
+_MOST_WORDS = 1 << 40
+
+
+def evaluate(
+    index: Index | None,
+    cases: Cases,
+    *,
+    methods: Methods = ("bm25",),
+    measures: str | Iterable[str] | None = None,
+    k: int | None = None,
+    where: Where = None,
+    budget: int | None = None,
+    collapse: bool = False,
+    split: str | None = None,
+    rel: int = 1,
+    grammar: GrammarName | None = None,
+) -> Report:
+    """Measure methods on cases, and say why each miss happened.
+
+    `k` is 10 unless there is a budget, which then alone limits the hits. Functions and saved runs need no index.
+    """
+    return experiment(
+        index,
+        load_cases(cases, split),
+        contenders(methods),
+        all_cutoffs=all_cutoffs([] if k is None else [k], budget, collapse),
+        measures=measures,
+        where=where,
+        rel=rel,
+        grammar=grammar,
+        lock=_lock_of(cases),
+    )
+
+
+def compare(
+    index: Index | None,
+    cases: Cases,
+    *,
+    methods: Methods = ("bm25",),
+    chunks: str | Iterable[str] | None = None,
+    ks: int | Iterable[int] | None = None,
+    measures: str | Iterable[str] | None = None,
+    where: Where = None,
+    budget: int | None = None,
+    collapse: bool = False,
+    split: str | None = None,
+    rel: int = 1,
+    grammar: GrammarName | None = None,
+) -> Report:
+    """As `evaluate`, with a run for each method, chunking and k, each tested against the first."""
+    return experiment(
+        index,
+        load_cases(cases, split),
+        with_baseline(contenders(methods)),
+        chunks=_listed(chunks),
+        all_cutoffs=all_cutoffs(_listed(ks), budget, collapse),
+        measures=measures,
+        where=where,
+        rel=rel,
+        grammar=grammar,
+        lock=_lock_of(cases),
+    )
+
+
+def experiment(
+    index: Index | None,
+    cases: Sequence[Case],
+    methods: Sequence[tuple[str | None, Contender]],
+    *,
+    all_cutoffs: Sequence[Cutoffs],
+    chunks: Sequence[str] = (),
+    measures: str | Iterable[str] | None = None,
+    also: Sequence[str] = (),
+    where: Where = None,
+    rel: int = 1,
+    grammar: GrammarName | None = None,
+    encoding: str = "utf-8",
+    lock: Path | None = None,
+) -> Report:
+    """`also` names measures to add to those asked for, or to the default ones."""
+    if not cases:
+        raise InputError("There are no cases. Give at least one question.")
+    if not isinstance(index, Index | None):
+        raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
+    if index is None and (where or chunks or any(isinstance(method, str) for _, method in methods)):
+        raise InputError("whyrank's methods, policies and chunkings need documents. Give an index or a source.")
+    where = where if isinstance(where, Mapping | str | None) else list(where)  # It is read once for each run.
+    spans = index is not None and any(case.spans for case in cases)
+    names = [*map(str, _listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
+    for measure in names:
+        all_cutoffs[0].measure(measure, checked_count("rel", rel))
+    for case in cases:
+        check_attributes(case)
+    view = bind(index, "bm25", where).view if index else None
+    indexes = {chunk: rebuilt(index, chunk=chunk) for chunk in chunks} if index and chunks else {"": index}
+    retrievers: list[tuple[str, Retriever]] = []
+    for name, method in methods:
+        if isinstance(method, str):
+            own = {chunk: Builtin(bind(each, method, where)) for chunk, each in indexes.items() if each}
+            retrievers += [(f"{name or each.name} {chunk}".strip(), each) for chunk, each in own.items()]
+        elif isinstance(method, PathLike):
+            retrievers.append((name or str(method), SavedRun(Path(method), view, encoding=encoding)))
+        else:
+            name = name or getattr(method, "__name__", type(method).__name__).strip("<>")
+            retrievers.append((name, UserFunction(name, method, view)))
+    grid = list(product(retrievers, all_cutoffs))
+    labels = _distinct([label + (f" k={cutoffs.k}" if all_cutoffs[1:] else "") for (label, _), cutoffs in grid])
+    runs = [
+        MeasuredRun(retriever, cutoffs, cases, names, rel, label)
+        for ((_, retriever), cutoffs), label in zip(grid, labels, strict=True)
+    ]
+    report = Report(view, cases, runs, grammar=grammar)
+    return replace(report, frozen=status_of_report(lock, report)) if lock else report
+
+
+def _lock_of(cases: Cases) -> Path | None:
+    return lock_beside(Path(cases)) if isinstance(cases, str | PathLike) else None
+
+
+def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8") -> list[Case]:
+    if isinstance(cases, str | PathLike):
+        if Path(cases).is_dir():
+            return cases_of(cases, split, encoding=encoding)
+        return in_split(read_cases(cases, encoding=encoding), split)
+    if isinstance(cases, Mapping) or not isinstance(cases, Iterable):
+        raise InputError('Cases must be a path, or a list of dicts such as {"query": "kiln", "relevant": {"a": 1}}.')
+    return in_split(cases_from_dicts(cases), split)
+
+
+def all_cutoffs(ks: Sequence[int], budget: int | None, collapse: bool) -> list[Cutoffs]:
+    budget = None if budget is None else checked_count("budget", budget, _MOST_WORDS)
+    checked: list[int | None] = [checked_count("k", k) for k in dict.fromkeys(ks)]
+    return [Cutoffs(k, budget, collapse) for k in checked or [None if budget else DEFAULT_K]]
+
+
+def contenders(methods: Methods) -> list[tuple[str | None, Contender]]:
+    """Each with the name that the caller gave it, if any."""
+    named = list(methods.items()) if isinstance(methods, Mapping) else [(None, each) for each in _listed(methods)]
+    if not named or not all(isinstance(method, str | PathLike) or callable(method) for _, method in named):
+        raise InputError(
+            'Give at least one method, each a spec such as "bm25", a function, or the Path of a run. '
+            "Of a retriever, give its .invoke or .retrieve."
+        )
+    return [(None if name is None else str(name), method) for name, method in named]
+
+
+def with_baseline(methods: list[tuple[str | None, Contender]]) -> list[tuple[str | None, Contender]]:
+    """Synonyms can harm as well as help, so a lone method that has them is set beside itself without them."""
+    if len(methods) > 1 or not isinstance(methods[0][1], str):
+        return methods
+    spec = parse_spec(methods[0][1])
+    plain = Spec(spec.name, tuple(argument for argument in spec.arguments if argument[0] != "synonyms"))
+    return methods if plain == spec else [(None, str(plain)), *methods]
+
+
+def _listed(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return [values] if isinstance(values, str) or callable(values) or not isinstance(values, Iterable) else list(values)
+
+
+def _distinct(labels: Sequence[str]) -> list[str]:
+    """
+    >>> _distinct(["lambda", "bm25", "lambda"])
+    ['lambda', 'bm25', 'lambda (2)']
+    """
+    seen: Counter[str] = Counter()
+    distinct = []
+    for label in labels:
+        seen[label] += 1
+        distinct.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return distinct

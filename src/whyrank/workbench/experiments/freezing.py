@@ -1,0 +1,131 @@
+"""`whyrank.lock`: the settings and test cases as they were before the test was run."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case, hash_cases
+from whyrank.evaluation.ratings import without_table_rows
+from whyrank.retrieval.method import Method
+from whyrank.retrieval.pipeline.specs import FILE_ARGUMENTS, parse_spec
+from whyrank.saving import replacing, write_text
+from whyrank.sources.files import read_text
+from whyrank.workbench.experiments.findings import Findings
+from whyrank.workbench.experiments.measured_run import MeasuredRun
+from whyrank.workbench.remedies.parameters import arguments_of
+from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.cutoffs import Cutoffs
+from whyrank.workbench.retrievers.retriever import some
+
+FILE = "whyrank.lock"
+FORMAT = 1
+
+
+class _Versioned(msgspec.Struct, frozen=True):
+    format: int
+
+
+class Lock(_Versioned, frozen=True):
+    revision: int  # How often these cases were frozen. After the first, the test may have been seen.
+    settings_hash: str
+    cases_hash: str
+    cases: int
+    settings: dict[str, Any]  # Kept to name what changed. Only the hash decides.
+
+
+def lock_beside(cases: Path) -> Path:
+    """A BEIR folder has one lock, whether its qrels are named or not."""
+    folder = cases if cases.is_dir() else cases.parent
+    return (folder.parent if folder.name == "qrels" else folder) / FILE
+
+
+def settings_of(method: Method, cutoffs: Cutoffs) -> dict[str, Any]:
+    """All that decides what is returned, however it was spelt. A dictionary or model counts by content, not by path."""
+    spec, provenance = parse_spec(method.spec), Builtin(method).provenance()
+    arguments = {name: value for name, value in arguments_of(spec).items() if name not in FILE_ARGUMENTS}
+    if "synonyms" in provenance:
+        provenance["synonyms"] = provenance["synonyms"]["sha256"]
+    read = {"policy": sorted(method.view.policy.rules()), "budget": cutoffs.budget, "collapse": cutoffs.collapse}
+    settings = {"method": spec.name, **arguments, **provenance, **method.view.settings.described(), **read}
+    settings["chunk"] = method.view.settings.chunker.spec
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def freeze(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case], *, again: bool = False) -> Lock:
+    """Record the test cases among `cases`. A lock that says something else is replaced only if `again`."""
+    tests = _tests(cases)
+    if not tests:
+        raise InputError('There are no test cases. Give "split": "test" to cases that no tuning has seen.')
+    revision = 1
+    if lock_file.exists():
+        lock, status = read_lock(lock_file), frozen_status(lock_file, settings, tests)
+        if status["settings_match"] and status["cases_match"]:
+            return lock
+        if not again:
+            advice = "To replace it, add --again; reports will then say so."
+            raise InputError(f"{status['summary']} {advice}", file=lock_file)
+        revision = lock.revision + 1
+    lock = Lock(FORMAT, revision, _hash(settings), hash_cases(tests), len(tests), dict(settings))
+    with replacing(lock_file) as draft:
+        write_text(draft, [msgspec.json.format(msgspec.json.encode(lock)).decode(), "\n"])
+    return lock
+
+
+def read_lock(lock_file: Path) -> Lock:
+    text = read_text(lock_file)
+    try:
+        if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
+            problem = f"is of format {version}, and this whyrank reads {FORMAT}. Upgrade whyrank."
+            raise InputError(problem, file=lock_file)
+        return msgspec.json.decode(text, type=Lock)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"is damaged ({error}). Restore it, or delete it and freeze again.", file=lock_file) from None
+
+
+def frozen_status(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case]) -> dict[str, Any]:
+    """`settings_match` and `cases_match`, both None if nothing was frozen, and a `summary` for a report."""
+    if not lock_file.exists():
+        summary = "Nothing was frozen, so nothing shows that the settings were fixed before this test."
+        return {"settings_match": None, "cases_match": None, "summary": summary}
+    lock, tests = read_lock(lock_file), _tests(cases)
+    settings_match, cases_match = _hash(settings) == lock.settings_hash, hash_cases(tests) == lock.cases_hash
+    changed = [
+        name for name in {**lock.settings, **settings} if _hash(lock.settings.get(name)) != _hash(settings.get(name))
+    ]
+    changed = ["method"] if "method" in changed else changed
+    of_settings = "match" if settings_match else f"differ ({', '.join(changed) or 'by their hash'})"
+    counts = f" ({lock.cases:,} then, {len(tests):,} now)" if lock.cases != len(tests) else ""
+    of_cases = "match" if cases_match else f"differ{counts}"
+    again = f" It was frozen {lock.revision:,} times, perhaps after the test was seen." if lock.revision > 1 else ""
+    summary = f"Against {lock_file.name}, the settings {of_settings} and the test cases {of_cases}.{again}"
+    return {"settings_match": settings_match, "cases_match": cases_match, "summary": summary}
+
+
+def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None:
+    """None without test cases. Of several runs, it speaks of the one that was frozen, or else of the first."""
+    if not _tests(report.cases):
+        return None
+    statuses = {run.label: frozen_status(lock_file, _settings_of_run(run), report.cases) for run in report.runs}
+    status = max(statuses.values(), key=lambda status: bool(status["settings_match"]))
+    alike = [label for label, other in statuses.items() if other == status]
+    if len(alike) == len(statuses):
+        return status
+    return status | {"summary": f"{status['summary']} That holds only for: {some(alike)}."}
+
+
+def _settings_of_run(run: MeasuredRun) -> dict[str, Any]:
+    own = run.retriever
+    return settings_of(own.method, run.cutoffs) if isinstance(own, Builtin) else {"method": own.name}
+
+
+def _tests(cases: Sequence[Case]) -> list[Case]:
+    """A note in a table changes no measure."""
+    return [without_table_rows(case) for case in cases if case.split == "test"]
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

@@ -1,0 +1,1 @@
+"""Collecting judgements on questions, and saving them as cases."""

@@ -1,0 +1,160 @@
+"""One question being labelled: the pooled hits still to judge, and the answers so far."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, zip_longest
+from pathlib import Path
+
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case
+from whyrank.layout import Span
+from whyrank.model import Chunk, Document
+from whyrank.retrieval.method import Method
+from whyrank.retrieval.ranking import Ranking
+from whyrank.text.chunkers.spec import parse_chunker
+from whyrank.workbench.labelling.judgements import UNFINISHED, graded, quoted, rejected_documents, revise
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A document to judge, by its pooled chunks."""
+
+    chunks: tuple[Chunk, ...]
+    earlier_grade: int | None = None  # Given for other passages of the document.
+
+    @property
+    def document(self) -> Document:
+        return self.chunks[0].document
+
+    @cached_property
+    def sentences(self) -> list[Span]:
+        """Those of the chunks, in reading order."""
+        spans = parse_chunker("sentence").spans(self.document)
+        return [span for span in spans if any(chunk.start < span[1] and span[0] < chunk.end for chunk in self.chunks)]
+
+    @property
+    def passages(self) -> list[Span]:
+        """The runs of sentences that are neighbours in the document."""
+        return _stretches(self.document.text, self.sentences)
+
+
+def pool(methods: Sequence[Method], query: str, k: int) -> dict[str, list[Chunk]]:
+    """By document: every method's first hit, then every second, and so on. No score is kept to sway the judge."""
+    rankings = [Ranking(method, query, method.rank([query], k)[0]) for method in methods]
+    chunks: dict[str, list[Chunk]] = {}
+    for hit in filter(None, chain.from_iterable(zip_longest(*rankings))):
+        chunks.setdefault(hit.doc_id, []).append(hit.chunk)
+    return chunks
+
+
+def needs_labels(case: Case) -> bool:
+    return not case.labelled or UNFINISHED in case.extra
+
+
+class Judging:
+    """Every answer is in the file before its method returns."""
+
+    def __init__(self, file: Path, case: Case, methods: Sequence[Method], k: int) -> None:
+        self.case = case
+        self._file, self._methods, self._k = file, methods, k
+        self._history: list[tuple[Case, list[Candidate]]] = []
+        judged, pooled = _grades(case), pool(methods, case.query, k)
+        self.waiting = [Candidate(tuple(chunks)) for doc_id, chunks in pooled.items() if doc_id not in judged]
+
+    def search(self, words: str) -> int:
+        """Put the documents that these words find first, and count them.
+
+        Judged ones come again: a manual that was rejected for one passage may answer in another.
+        """
+        found, grades = pool(self._methods, words, self._k), _grades(self.case)
+        for hit in self.waiting:
+            found.get(hit.document.id, []).extend(hit.chunks)
+        others = [hit for hit in self.waiting if hit.document.id not in found]
+        self.waiting = [Candidate(tuple(chunks), grades.get(doc_id)) for doc_id, chunks in found.items()] + others
+        return len(found)
+
+    def grade(self, grade: int) -> None:
+        """A document is as good as its best passage, so other passages never lower its grade or cost its quotes."""
+        hit = self._current()
+        doc_id, grade = hit.document.id, max(grade, hit.earlier_grade or 0)
+
+        def change(case: Case) -> Case:
+            if grade > 0 or case.labelled:
+                return _unfinished(graded(case, doc_id, grade))
+            return replace(case, extra={**case.extra, UNFINISHED: list(_zeros(case) | {doc_id: 0})})
+
+        self._answer(change)
+        self.waiting = self.waiting[1:]
+
+    def mark(self, runs: Sequence[tuple[int, int]], *, alternative: bool = False) -> None:
+        """Quote runs of the current hit's sentences, each given by its first and last number, from 1."""
+        hit = self._current()
+        if not all(1 <= first <= last <= len(hit.sentences) for first, last in runs):
+            raise InputError(f"The sentences are numbered 1 to {len(hit.sentences)}.")
+
+        def change(case: Case) -> Case:
+            for first, last in runs:
+                for start, end in _stretches(hit.document.text, hit.sentences[first - 1 : last]):
+                    case = quoted(case, hit.document, start, end, alternative=alternative)
+            return _unfinished(case)
+
+        self._answer(change)
+
+    def pass_over(self) -> None:
+        self._history.append((self.case, self.waiting))
+        self.waiting = self.waiting[1:]
+
+    def undo(self) -> None:
+        if not self._history:
+            raise InputError("There is nothing to take back for this question.")
+        earlier, waiting = self._history[-1]
+        self.case = revise(self._file, earlier.query, lambda _: earlier, case_id=earlier.id)
+        self.waiting = waiting
+        self._history.pop()
+
+    def finish(self) -> None:
+        if not self.case.labelled:
+            raise InputError("No document is relevant yet. Search with other words, mark it unanswerable, or skip it.")
+        self._answer(_finished)
+
+    def unanswerable(self) -> None:
+        if self.case.answerable:
+            raise InputError("This question has a relevant document, so it is answerable.")
+        self._answer(lambda case: _finished(replace(case, relevant=_grades(case))))
+
+    def _current(self) -> Candidate:
+        if not self.waiting:
+            raise InputError("There is no hit to judge. Search with other words first.")
+        return self.waiting[0]
+
+    def _answer(self, change: Callable[[Case], Case]) -> None:
+        before = self.case, self.waiting
+        self.case = revise(self._file, self.case.query, change, case_id=self.case.id)
+        self._history.append(before)
+
+
+def _stretches(text: str, sentences: Sequence[Span]) -> list[Span]:
+    """Neighbouring sentences make one quote. Text between two pooled chunks was not shown, and is never quoted."""
+    stretches: list[Span] = []
+    for start, end in sentences:
+        if stretches and not text[stretches[-1][1] : start].strip():
+            start = stretches.pop()[0]
+        stretches.append((start, end))
+    return stretches
+
+
+def _zeros(case: Case) -> dict[str, int]:
+    return dict.fromkeys(rejected_documents(case), 0)
+
+
+def _grades(case: Case) -> dict[str, int]:
+    return _zeros(case) | dict(case.relevant or {})
+
+
+def _unfinished(case: Case) -> Case:
+    return replace(case, extra={**case.extra, UNFINISHED: []})
+
+
+def _finished(case: Case) -> Case:
+    return replace(case, extra={key: value for key, value in case.extra.items() if key != UNFINISHED})

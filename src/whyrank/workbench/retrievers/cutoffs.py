@@ -1,0 +1,51 @@
+"""How far down a ranking is read: what k, a budget of words and the measures each ask for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whyrank import limits
+from whyrank.evaluation.measures import Measure, parse_measure
+
+DEFAULT_K = 10
+FULL_DEPTH = 1000  # The documents that a measure without a cutoff sees, as in a TREC run.
+_AT_K = re.compile(r"@\s*k\s*$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """`k` is None only beside a budget, which then alone decides how many hits are read."""
+
+    k: int | None
+    budget: int | None = None
+    collapse: bool = False
+
+    def measure(self, name: str, rel: int) -> Measure:
+        """
+        >>> Cutoffs(3).measure("r@k", 1).name, Cutoffs(None, budget=50).measure("r@k", 1).name
+        ('R@3', 'R')
+        """
+        return parse_measure(_AT_K.sub(f"@{self.k}" if self.k else "", str(name)), rel=rel)
+
+    def default_measures(self, *, spans: bool) -> list[str]:
+        ordered = "@k" if self.k else f"@{DEFAULT_K}"
+        return [*(["SpanRecall@k", "Words@k"] if spans else []), f"nDCG{ordered}", f"RR{ordered}", "R@k"]
+
+    def cutoff(self, measure: Measure) -> int:
+        """Without a cutoff of its own, a measure over chunks reads the listed hits."""
+        if measure.k:
+            return measure.k
+        if measure.family.over_chunks:
+            return self.k or limits.K
+        return limits.K if self.budget else FULL_DEPTH
+
+    def depth(self, measures: Sequence[Measure]) -> tuple[int, int]:
+        """The numbers of chunks and of documents to retrieve."""
+        chunks = [self.cutoff(measure) for measure in measures if measure.family.over_chunks]
+        documents = [self.cutoff(measure) for measure in measures if not measure.family.over_chunks]
+        return max([self.k or limits.K, *chunks]), max(documents, default=1)
+
+    def __str__(self) -> str:
+        budget = f"a budget of {self.budget:,} words" if self.budget else ""
+        limit = " and ".join(filter(None, [f"k={self.k}" if self.k else "", budget]))
+        return limit + ("" if self.k else ", however many hits fit") + (", collapsed" if self.collapse else "")

@@ -1,0 +1,1 @@
+"""Training a token-mean model from an index and its cases."""
