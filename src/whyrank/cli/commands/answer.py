@@ -8,6 +8,7 @@ import click
 from whyrank.answering import answers
 from whyrank.answering.grammar import FILE, grammar_beside
 from whyrank.cli.options import flags
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say
 from whyrank.index.folder import is_index
@@ -33,7 +34,7 @@ def chosen_grammar(given: str | None, target: str) -> str | Path | None:
 @grammar_flag
 @flags.method_flag
 @flags.where_flag
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def answer(
     target: str, question: str, grammar: str | None, method: str, where: list[str], as_json: bool, **given: Any

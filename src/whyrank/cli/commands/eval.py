@@ -12,6 +12,7 @@ from whyrank import limits
 from whyrank.cli.commands.answer import chosen_grammar, grammar_flag
 from whyrank.cli.commands.freeze import lock_file
 from whyrank.cli.options import flags, labels
+from whyrank.cli.options.indexing import CHUNKERS, index_flags, index_flags_but_chunk
 from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import note, print_json, warn
 from whyrank.workbench.experiments.experiment import Contender, all_cutoffs, experiment, with_baseline
@@ -47,7 +48,7 @@ _shared_flags = flags.stacked(
 @click.option("--baseline", type=labels.FILE, metavar="REPORT.json", help="Fail if a measure fell since this report.")
 @click.option("--max-drop", type=float, metavar="X", help="How far a mean may fall below the baseline's (0).")
 @click.option("--min", "minimum", multiple=True, metavar="MEASURE=X", help="Fail below this mean. Repeatable.")
-@flags.index_flags
+@index_flags
 @flags.json_flag
 @click.pass_context
 def evaluate(
@@ -75,8 +76,8 @@ def evaluate(
 @click.command()
 @_shared_flags
 @click.option("-k", multiple=True, type=_K, metavar="N", help=f"{_K_HELP} Repeatable.")
-@click.option("--chunk", "chunks", multiple=True, metavar="SPEC", help=f"{flags.CHUNKERS}. Repeatable.")
-@flags.index_flags_but_chunk
+@click.option("--chunk", "chunks", multiple=True, metavar="SPEC", help=f"{CHUNKERS}. Repeatable.")
+@index_flags_but_chunk
 @flags.json_flag
 @click.pass_context
 def compare(

@@ -7,6 +7,7 @@ import click
 import msgspec
 
 from whyrank.cli.options import flags, labels
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say
 from whyrank.retrieval.index import bind
 from whyrank.workbench.experiments import freezing
@@ -25,7 +26,7 @@ def lock_file(target: str | None, given: dict[str, Any]) -> Path:
 @flags.budget_flag
 @flags.collapse_flag
 @click.option("--again", is_flag=True, help="Replace a lock that no longer matches. Reports will say so.")
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def freeze(target: str, method: str, again: bool, as_json: bool, **given: Any) -> None:
     """Record hashes of the settings and the test cases, before the test is run.

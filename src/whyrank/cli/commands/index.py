@@ -9,6 +9,8 @@ import msgspec
 
 from whyrank.cli.options import flags
 from whyrank.cli.options.defaults import apply_defaults
+from whyrank.cli.options.indexing import SETTINGS, index_flags
+from whyrank.cli.options.reading import READING, reading_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.cluster.address import is_url
@@ -45,7 +47,7 @@ def _sources(context: click.Context, parameter: click.Parameter, sources: tuple[
 @click.argument("sources", nargs=-1, required=True, type=_PATH, is_eager=True, callback=_sources)
 @click.option("--out", required=True, type=_PATH, metavar="INDEX", help="The index's folder.")
 @click.option("--rebuild", is_flag=True, help="Start afresh: forget the index's settings and added documents.")
-@flags.index_flags
+@index_flags
 @flags.threads_flag
 @flags.json_flag
 def index(sources: tuple[Path, ...], out: Path, rebuild: bool, threads: int, as_json: bool, **given: Any) -> None:
@@ -56,8 +58,8 @@ def index(sources: tuple[Path, ...], out: Path, rebuild: bool, threads: int, as_
     store, changes = LocalStore.synchronised(
         sources,
         out,
-        settings=flags.given(given, flags.SETTINGS),
-        reading=flags.given(given, flags.READING),
+        settings=flags.given(given, SETTINGS),
+        reading=flags.given(given, READING),
         strict=given["strict"],
         rebuild=rebuild,
         threads=threads,
@@ -68,12 +70,12 @@ def index(sources: tuple[Path, ...], out: Path, rebuild: bool, threads: int, as_
 @click.command()
 @click.argument("folder", metavar="INDEX", type=_PATH)
 @click.argument("sources", nargs=-1, required=True, type=_PATH)
-@flags.reading_flags
+@reading_flags
 @flags.json_flag
 def add(folder: Path, sources: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Add documents to an index, replacing those of the same id."""
     store = LocalStore.open(folder)
-    _report(store, store.add_files(sources, flags.given(given, flags.READING), strict=given["strict"]), folder, as_json)
+    _report(store, store.add_files(sources, flags.given(given, READING), strict=given["strict"]), folder, as_json)
 
 
 @click.command()
@@ -112,7 +114,7 @@ def _report(store: LocalStore, changes: Changes, folder: Path, as_json: bool) ->
 
 @click.command()
 @flags.target_argument()
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def info(target: str, as_json: bool, **given: Any) -> None:
     """Show an index's size, version, settings and sources."""

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from whyrank.cli.options import flags
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.labels import warn_if_indexed
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.judging import KEYS, judge
@@ -33,7 +34,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--method", multiple=True, metavar="SPEC", help=f"Pool these. Repeatable ({', '.join(_POOLED)}).")
 @flags.k_flag(5)
 @flags.where_flag
-@flags.index_flags
+@index_flags
 @flags.json_flag
 @click.pass_context
 def label(

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 
 
@@ -14,7 +15,7 @@ from whyrank.cli.options.target import open_target
     "--method", multiple=True, metavar="SPEC", help="A method to offer. Repeatable; the first is the default."
 )
 @flags.where_flag
-@flags.index_flags
+@index_flags
 def mcp(target: str, method: tuple[str, ...], where: list[str], **given: Any) -> None:
     """Offer search, explain and read_passage to an MCP client, over stdio.
 

@@ -10,6 +10,8 @@ import click
 
 from whyrank.cli.options import flags
 from whyrank.cli.options.defaults import apply_defaults
+from whyrank.cli.options.indexing import SETTINGS, index_flags
+from whyrank.cli.options.reading import READING
 from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.cluster.address import is_url, parse_address
 from whyrank.cluster.publishing import Publisher
@@ -25,7 +27,7 @@ from whyrank.index.store import LocalStore
 @click.option("--shards", type=click.IntRange(1, 1024), metavar="N", help="Shards (one for 20 million chunks).")
 @click.option("--replicas", type=click.IntRange(0), metavar="N", help="Copies of each shard (1; 0 on a single node).")
 @click.option("--threads", type=click.IntRange(1, 32), default=2, metavar="N", help="Requests under way at once (2).")
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def publish(
     source: str, url: str, shards: int | None, replicas: int | None, threads: int, as_json: bool, **given: Any
@@ -55,7 +57,7 @@ def publish(
 @contextmanager
 def _indexed(source: Path, given: dict[str, Any]) -> Iterator[LocalStore]:
     """A source is first indexed on disk, because the weights need the whole collection's statistics."""
-    settings, reading = flags.given(given, flags.SETTINGS), flags.given(given, flags.READING)
+    settings, reading = flags.given(given, SETTINGS), flags.given(given, READING)
     if is_index(source):
         store = LocalStore.open(source)
         if reading or store.snapshot.settings.changed(**settings) != store.snapshot.settings:

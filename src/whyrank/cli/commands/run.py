@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags, labels
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.runs import write_run
@@ -24,7 +25,7 @@ from whyrank.workbench.retrievers.cutoffs import FULL_DEPTH
 @flags.where_flag
 @flags.budget_flag
 @flags.collapse_flag
-@flags.index_flags
+@index_flags
 @flags.threads_flag
 @flags.json_flag
 def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool, **given: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import marked, one_line, print_json, print_table, say, warn
 from whyrank.cluster.address import is_url
@@ -30,7 +31,7 @@ _INDENT = "   "
 @flags.budget_flag
 @flags.collapse_flag
 @click.option("--context", type=flags.Whole(0), default=0, metavar="N", help="Show N chunks before and after a hit.")
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def search(
     target: str,
@@ -114,7 +115,7 @@ def _excerpt(text: str, matches: list[tuple[int, int]]) -> str:
 @flags.k_flag()
 @flags.method_flag
 @flags.where_flag
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def explain(
     target: str, query: str, doc: str | None, k: int, method: str, where: list[str], as_json: bool, **given: Any

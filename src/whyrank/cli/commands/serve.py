@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import note, print_json, say, warn
 from whyrank.errors import import_extra
@@ -28,7 +29,7 @@ from whyrank.retrieval.index import bind
 @click.option("--cases", type=click.Path(path_type=Path, dir_okay=False), help="The cases to show, and to label into.")
 @flags.k_flag()
 @flags.budget_flag
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def serve(
     target: str,

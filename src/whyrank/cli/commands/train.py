@@ -7,6 +7,7 @@ import click
 
 from whyrank import limits
 from whyrank.cli.options import flags
+from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.curve import curve
 from whyrank.cli.output.terminal import counted, note, print_json, say
@@ -28,7 +29,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 @click.option("--seed", type=int, metavar="N", help="Decides the initial vectors and the batches (0).")
 @click.option("--export", type=_FILE, metavar="FILE", help="Also write every parameter, as .json or .csv.")
 @flags.where_flag
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def train(
     target: str, pairs: Path | None, out: Path, export: Path | None, where: list[str], as_json: bool, **given: Any

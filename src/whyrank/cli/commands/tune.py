@@ -12,6 +12,7 @@ import click
 from whyrank import limits
 from whyrank.cli.options import defaults, flags, labels
 from whyrank.cli.options.defaults_file import updated_defaults
+from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.output.terminal import counted, print_json, print_table, say, warn
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
@@ -45,7 +46,7 @@ _VERDICTS = {
 @flags.collapse_flag
 @click.option("--out", type=labels.FILE, metavar="FILE", help="Write the settings here, not to TARGET/whyrank.toml.")
 @click.option("--dry-run", is_flag=True, help="Write nothing.")
-@flags.index_flags
+@index_flags
 @flags.json_flag
 def tune(target: str, method: str, out: Path | None, dry_run: bool, as_json: bool, **given: Any) -> None:
     """Search k1, b, title weight, chunking and a fusion's weight on development cases, and write whyrank.toml.
@@ -64,7 +65,7 @@ def tune(target: str, method: str, out: Path | None, dry_run: bool, as_json: boo
         raise InputError("Every setting scores 0. See why with `whyrank eval` on the same cases.")
     kept = parameters.kept(found)
     # The analyzer is written too, as the others were chosen for it.
-    settings = flags.given(given, flags.SETTINGS) | parameters.index_settings_at(kept)
+    settings = flags.given(given, SETTINGS) | parameters.index_settings_at(kept)
     settings = {"method": str(parameters.spec_at(kept))} | {
         key.replace("_", "-"): value for key, value in settings.items()
     }

@@ -1,4 +1,4 @@
-"""Flags that several commands share. Index flags default to None, so that a saved index keeps its own settings."""
+"""Flags that several commands share."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,10 +12,6 @@ from whyrank.cli.options.defaults import apply_defaults
 from whyrank.retrieval.checks import MAX_THREADS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-SETTINGS = ("analyzer", "chunk", "title_weight")
-READING = ("id_field", "text_field", "title_field", "encoding", "include", "exclude", "images")
-CHUNKERS = "auto (default), document, passage[:N], sentence, words:N[+OVERLAP] or chars:N"
 
 
 class Whole(click.ParamType):  # type: ignore[type-arg]  # Generic only in later versions of click.
@@ -81,40 +77,10 @@ budget_flag = click.option(
     "--budget", type=Whole(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
 )
 collapse_flag = click.option("--collapse", is_flag=True, help="One hit for near-duplicates.")
-chunk_flag = click.option("--chunk", metavar="SPEC", help=f"{CHUNKERS}.")
 
 
 def k_flag(default: int = 10) -> Callable[[Command], Command]:
     return click.option("-k", type=Whole(1, limits.K), default=default, metavar="N", help=f"Hits ({default}).")
-
-
-reading_flags = stacked(
-    click.option("--id-field", metavar="NAME", help="The column that holds ids."),
-    click.option(
-        "--text-field", multiple=True, metavar="NAME", help="The column that holds text; '*' for all. Repeatable."
-    ),
-    click.option("--title-field", metavar="NAME", help="The column that holds titles."),
-    click.option("--encoding", metavar="NAME", help="The encoding of every text file, if not UTF-8."),
-    click.option("--include", multiple=True, metavar="GLOB", help="Read only these files, such as '*.md'. Repeatable."),
-    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files. Repeatable."),
-    click.option(
-        "--images",
-        is_flag=False,
-        flag_value="en",
-        metavar="[en|zh]",
-        help="Describe and index pictures, in this language (English if none is named).",
-    ),
-    click.option("--strict", is_flag=True, help="Stop at a file that cannot be read, instead of skipping it."),
-)
-# For a command that declares its own --chunk.
-index_flags_but_chunk = stacked(
-    click.option(
-        "--analyzer", metavar="NAME", help="english (default), german, …, plain, ascii, alphabetic, han-bigram."
-    ),
-    click.option("--title-weight", type=int, metavar="W", help="Count a title's terms W times in each chunk (1)."),
-    reading_flags,
-)
-index_flags = stacked(chunk_flag, index_flags_but_chunk)
 
 
 def given(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

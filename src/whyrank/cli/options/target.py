@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from whyrank.cli.options.flags import READING, SETTINGS, given
+from whyrank.cli.options.flags import given
+from whyrank.cli.options.indexing import SETTINGS
+from whyrank.cli.options.reading import READING
 from whyrank.cli.output.terminal import note
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
