@@ -3,7 +3,7 @@
 import { get, newestOnly } from "./api.js";
 import { caseView, outcomeBadges } from "./case.js";
 import { choiceControl, methodControl, numberControl, policyControl, specOf } from "./controls.js";
-import { announce, badge, byId, counted, fill, fixed, h, onSubmit, problem } from "./dom.js";
+import { announce, badge, byId, counted, fill, fixed, h, inputById, onSubmit, problem } from "./dom.js";
 import { onChange, state, update, whenChanged } from "./state.js";
 
 const CHUNKINGS = ["document", "passage", "passage:60", "sentence", "words:20+5", "words:50+10", "words:100+20", "words:200", "chars:500"];
@@ -85,8 +85,8 @@ export function setUpCases(overview) {
     policyControl(overview, "case-rules"));
   byId("new-case").hidden = !overview.labels_file;
   onSubmit(byId("new-case"), () => {
-    update({ ask: byId("new-case-query").value.trim(), case: "" }, { step: true });
-    byId("new-case").reset();
+    update({ ask: inputById("new-case-query").value.trim(), case: "" }, { step: true });
+    inputById("new-case-query").value = "";
     byId("case").focus();
   });
   const failed = (error) => {

@@ -1,6 +1,8 @@
 // Building elements. A string only ever becomes a text node, so markup in documents and queries stays text.
 
 export const byId = (id) => document.getElementById(id);
+export const inputById = (id) => /** @type {HTMLInputElement} */ (byId(id));
+export const dialogById = (id) => /** @type {HTMLDialogElement} */ (byId(id));
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
@@ -29,7 +31,7 @@ export const svg = (tag, attributes, ...children) =>
 
 /** Replace a node's children. A new element takes over the focus and scrolling of the old one with its `data-key`. */
 export function fill(node, ...children) {
-  const key = node.contains(document.activeElement) && document.activeElement.dataset.key;
+  const key = node.contains(document.activeElement) && document.activeElement.getAttribute("data-key");
   const scrolled = [...node.querySelectorAll(".scroll")].map((old) => [old.dataset.key, old.scrollLeft]);
   const heir = (name) => node.querySelector(`[data-key="${CSS.escape(name)}"]`);
   node.replaceChildren(...present(children));

@@ -26,7 +26,7 @@ function scoreOf(hit, { request, scale, colourOf, route = "explain" }) {
 }
 
 /** `badges` go beside the title, and `tools` below the score. */
-export function hitCard(hit, context, { badges, tools, labelled = [], read } = {}) {
+export function hitCard(hit, context, { badges = null, tools = null, labelled = [], read = null } = {}) {
   const { superseded_by: successor, kind } = hit.metadata;
   const open = read ?? (() => openReader(hit.doc_id, { match: hit.matches, chunk: [[hit.start, hit.end]] }));
   return h("li.card.hit", { "data-id": hit.id },
@@ -43,7 +43,7 @@ export function hitCard(hit, context, { badges, tools, labelled = [], read } = {
 }
 
 /** What to know before reading the hits. */
-export function caveats({ reason, unknown_terms: unknown, hits }, overview) {
+export function caveats({ reason = null, unknown_terms: unknown = [], hits }, overview) {
   return [
     reason && h(hits.length ? "p.notice" : "p.empty", (hits.length ? "" : "No hits. ") + (overview.reasons[reason] ?? reason)),
     unknown.length > 0 && h("p.notice", "Unknown here: ", h("strong", unknown.slice(0, 20).join(", ")), ".",

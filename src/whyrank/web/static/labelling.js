@@ -1,7 +1,7 @@
 // Saving grades and spans.
 
 import { post } from "./api.js";
-import { byId, fill, h, problem } from "./dom.js";
+import { byId, dialogById, fill, h, problem } from "./dom.js";
 import { selectedSpan } from "./passage.js";
 
 const GRADES = [[0, "Not relevant"], [1, "Relevant"], [2, "Best"]];
@@ -11,7 +11,7 @@ const HOLDERS = ".hit, #reader";
 document.addEventListener("selectionchange", () => {
   for (const button of document.querySelectorAll("button.span")) {
     const selected = selectedSpan(button.closest(HOLDERS)) !== null;
-    const text = selected ? "Save selection as span" : button.dataset.idle;
+    const text = selected ? "Save selection as span" : button.getAttribute("data-idle");
     if (button.textContent !== text) button.textContent = text;
     button.classList.toggle("primary", selected);
   }
@@ -26,7 +26,7 @@ export function labeller(asked, grades, quoted, file, saved) {
       return fill(faults, problem(error));
     }
     getSelection().removeAllRanges();
-    byId("reader").close();
+    dialogById("reader").close();
     saved(`Saved to ${file}.`);
   }
 

@@ -3,7 +3,7 @@
 import { get, getBlob, newestOnly, post } from "./api.js";
 import { bound, numberControl } from "./controls.js";
 import { curve } from "./curve.js";
-import { badge, byId, counted, fill, fixed, h, problem } from "./dom.js";
+import { badge, byId, counted, fill, fixed, h, inputById, problem } from "./dom.js";
 import { setUpSimilarities } from "./similarities.js";
 import { onChange, state, whenChanged } from "./state.js";
 import { vectorTables } from "./vectors.js";
@@ -29,8 +29,8 @@ function show(status, overview) {
   byId("training-about").textContent = `${counted(status.tokens, "token")} × ${status.dim} = ${counted(status.parameters, "parameter")}, ` +
     `taught by ${pairs ? counted(pairs, "labelled pair") : "the documents alone"}, in batches of ${status.batch} updates.`;
   byId("train").textContent = running ? "Pause" : "Train";
-  for (const id of ["train", "step"]) byId(id).setAttribute("aria-disabled", updates >= most);
-  if (byId("rate") !== document.activeElement) byId("rate").value = status.rate;
+  for (const id of ["train", "step"]) byId(id).setAttribute("aria-disabled", String(updates >= most));
+  if (byId("rate") !== document.activeElement) inputById("rate").value = status.rate;
   byId("training-status").textContent = `Update ${updates} of ${most} · loss ${fixed(losses.at(-1))}`;
   Object.assign(byId("training-progress"), { max: most, value: updates });
   if (status.problem) fill(byId("training-problem"), problem(new Error(status.problem)));
@@ -39,7 +39,7 @@ function show(status, overview) {
   byId("recall-k").querySelector("input").placeholder = status.recall?.k ?? "";
   fill(byId("curve"), curve(losses, most));
   if (!byId("probe-queries").children.length) fill(byId("probe-queries"), status.examples.map((value) => h("option", { value })));
-  byId("probe").placeholder = status.examples[0] ?? "A query";
+  inputById("probe").placeholder = status.examples[0] ?? "A query";
   fill(byId("vectors"), vectorTables(status.vectors, overview));
   if (running && state.tab === "learn") watching = setTimeout(refresh, WATCH_MS, overview);
 }
@@ -60,7 +60,7 @@ export function setUpLearning(overview) {
   const failed = (error) => fill(byId("training-problem"), problem(error));
   const order = (action) => {
     fill(byId("training-problem"));
-    const rate = ["pause", "reset"].includes(action) ? null : Number(byId("rate").value);
+    const rate = ["pause", "reset"].includes(action) ? null : Number(inputById("rate").value);
     post("lab/learning", { action, rate }).then(() => refresh(overview), failed);
   };
   byId("train").addEventListener("click", () => order(running ? "pause" : "train"));

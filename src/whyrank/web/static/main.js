@@ -3,7 +3,7 @@
 import { get, LOCKED, rememberToken } from "./api.js";
 import { setUpCases } from "./cases.js";
 import { learnCauses } from "./causes.js";
-import { byId, counted, fill, h, onSubmit, problem } from "./dom.js";
+import { byId, counted, fill, h, inputById, onSubmit, problem } from "./dom.js";
 import { setUpLearning } from "./learn.js";
 import { setUpSearch } from "./search.js";
 import { onChange, start, state, update } from "./state.js";
@@ -26,16 +26,16 @@ function setUpTabs() {
     if (!TABS.includes(state.tab)) state.tab = TABS[0];
     for (const tab of TABS) {
       byId(tab).hidden = tab !== state.tab;
-      byId(`tab-${tab}`).setAttribute("aria-selected", tab === state.tab);
+      byId(`tab-${tab}`).setAttribute("aria-selected", String(tab === state.tab));
       byId(`tab-${tab}`).tabIndex = tab === state.tab ? 0 : -1;
     }
   });
   addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
+    if (event.key !== "/" || document.activeElement.closest("input, select, dialog")) return;
     event.preventDefault();
     open("search");
     byId("query").focus();
-    byId("query").select();
+    inputById("query").select();
   });
 }
 
@@ -81,7 +81,7 @@ function refused(error) {
 const load = () => get("lab/overview").then(run, refused);
 
 onSubmit(byId("unlock"), () => {
-  rememberToken(byId("token").value);
+  rememberToken(inputById("token").value);
   load();
 });
 load();

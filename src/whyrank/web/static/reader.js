@@ -1,11 +1,11 @@
 // A whole document, in a dialog.
 
 import { get, newestOnly } from "./api.js";
-import { byId, fill, h, problem } from "./dom.js";
+import { byId, dialogById, fill, h, problem } from "./dom.js";
 import { passage } from "./passage.js";
 import { picture } from "./pictures.js";
 
-const dialog = byId("reader");
+const dialog = dialogById("reader");
 const body = byId("reader-body");
 const lane = newestOnly(body);
 
