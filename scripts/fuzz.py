@@ -29,6 +29,7 @@ with atheris.instrument_imports(include=["whyrank"], exclude=["whyrank.scoring.k
     from whyrank.index.policy import parse_policy
     from whyrank.index.store import LocalStore
     from whyrank.retrieval.pipeline.specs import parse_spec
+    from whyrank.sources.listing import SourceFile
     from whyrank.sources.options import ReadOptions
     from whyrank.sources.records import trec
 
@@ -67,7 +68,7 @@ class Targets:
 
     def trec(self, content):
         self.file.write_bytes(content)
-        list(trec.read(self.file, self.file.name, ReadOptions()))
+        list(trec.read(SourceFile(self.file, self.file.name, True), ReadOptions(), print))
 
     def labels(self, content):
         self.file.write_bytes(content)

@@ -70,7 +70,7 @@ def test_the_fast_jsonl_path_equals_the_plain_one(tmp_path, monkeypatch):
     extras = [{}, {"id": 3}, {"_id": "é"}, {"title": None}, {"title": "t"}, {"n": 1, "metadata": {"n": 2, "m": [1]}}]
     lines = [json.dumps({"text": "a"} | rng.choice(extras)) + rng.choice(["\n", "\r\n", "\n\n"]) for _ in range(2000)]
     (path := tmp_path / "a.jsonl").write_bytes("".join(lines).encode())
-    assert list(jsonl.read(path, "a", OPTIONS)) == list(jsonl.read_plainly(path, "a", OPTIONS))
+    assert list(read_file(SourceFile(path, "a", True), OPTIONS)) == list(jsonl.read_plainly(path, "a", OPTIONS))
 
 
 def test_python_values_become_documents():

@@ -1,26 +1,64 @@
-"""The table from a file's suffix to its reader. A new record format is one module and one line here."""
+"""The table from a file's suffix to its reader. A new format is one module and one line here."""
 
-from whyrank.sources.formats.suffixes import FORMATS
-from whyrank.sources.tables import workbooks
+from pathlib import Path
+from typing import NamedTuple
 
-# Modules of this package with `read(path, name, options) -> Iterator[Document]`.
-RECORD_FORMATS = {
-    ".jsonl": "records.jsonl",
-    ".ndjson": "records.jsonl",
-    ".json": "records.json_files",
-    ".csv": "tables.documents",
-    ".tsv": "tables.documents",
-    **dict.fromkeys(workbooks.SUFFIXES, "tables.documents"),
-    ".parquet": "records.parquet",
-    ".trec": "records.trec",
-}
-PARTIAL_READERS = (
-    "tables.documents",
-    "records.parquet",
-)  # These also take a function that hears of what they leave out.
-PICTURES = (".png", ".jpg", ".jpeg")
+from whyrank.sources.files import suffix
+from whyrank.sources.options import ReadOptions
+
+
+class Reader(NamedTuple):
+    module: str  # In this package, with `read(file, options, omit) -> Iterator[Document]`.
+    version: int  # Raise it when a file would give other text or places, and `index` reads such files again.
+    suffixes: str
+    container: bool = False  # Its files hold other files.
+
+
+_CODE = (
+    ".bash .c .cc .clj .cpp .cs .css .cxx .dart .el .erl .ex .exs .f90 .go .h .hpp .hs .java .jl .js .jsx .kt "
+    ".lua .m .mjs .ml .php .pl .proto .ps1 .py .pyi .r .rb .rs .scala .scss .sh .sql .svelte .swift .ts .tsx "
+    ".vue .zig .zsh"
+)
+# Version 0 is a reader that is as it was before indexes recorded versions.
+_TABLE = (
+    Reader("formats.plain", 0, ".txt .text .adoc .asciidoc .org .tex"),
+    Reader("formats.markdown", 0, ".md .markdown .mdown .mdx .qmd .rmd"),
+    Reader("formats.rst", 0, ".rst .rest"),
+    Reader("formats.code", 0, _CODE),
+    Reader("formats.html", 1, ".html .htm .xhtml"),
+    Reader("formats.pdf", 1, ".pdf"),
+    Reader("formats.word", 1, ".docx"),
+    Reader("formats.pictures", 0, ".png .jpg .jpeg"),
+    Reader("tables.documents", 0, ".csv .tsv"),
+    Reader("tables.documents", 1, ".xlsx .xlsm .xls .ods"),
+    Reader("records.jsonl", 0, ".jsonl .ndjson"),
+    Reader("records.json_files", 0, ".json"),
+    Reader("records.parquet", 0, ".parquet"),
+    Reader("records.trec", 0, ".trec"),
+)
+READERS = {kind: reader for reader in _TABLE for kind in reader.suffixes.split()}
+PICTURES = tuple(READERS[".png"].suffixes.split())
 MAYBE_TREC = ("", ".trec", ".txt", ".xml", ".sgml", ".sgm", ".dat")  # Read as TREC if they start with <DOC>.
 
 
-def has_reader(suffix: str) -> bool:
-    return suffix in RECORD_FORMATS or suffix in FORMATS or suffix in PICTURES
+def has_reader(kind: str) -> bool:
+    return kind in READERS
+
+
+def is_read(kind: str, options: ReadOptions) -> bool:
+    """Whether a folder's files with this suffix are read under these options."""
+    if any(reader.suffix == kind for reader in options.readers):
+        return True
+    return bool(options.images or options.ocr) if kind in PICTURES else kind in READERS
+
+
+def reader_version(path: Path, options: ReadOptions) -> str:
+    """What `index` records of a file's reader. It reads the file again when this changes. Empty for version 0."""
+    kind = suffix(path)
+    if own := [reader.name for reader in options.readers if reader.suffix == kind]:
+        return own[0]
+    reader = READERS.get(kind)
+    if reader is not None and reader.container:
+        versions = sum(inner.version for inner in _TABLE)
+        return " ".join([f"{len(_TABLE)}.{versions}", *options.exclude, *(own.name for own in options.readers)])
+    return str(reader.version) if reader and reader.version else ""

@@ -1,9 +1,38 @@
 """How sources are to be read."""
 
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
 from msgspec import Struct
+
+from whyrank.errors import InputError
+
+Omit = Callable[[str], None]  # Hears of each part of a file that its reader leaves out.
+ReadFunction = Callable[[Path], Any]
+
+
+class UserReader(Struct, frozen=True, dict=True):
+    """A user's own reader. An index stores its name, but never the function, which must be given each time."""
+
+    suffix: str
+    name: str
+
+    @classmethod
+    def of(cls, suffix: str, function: ReadFunction) -> "UserReader":
+        named = function if hasattr(function, "__qualname__") else type(function)
+        reader = cls(suffix, f"{named.__module__}:{named.__qualname__}")
+        vars(reader)["function"] = function
+        return reader
+
+    @property
+    def function(self) -> ReadFunction | None:
+        return vars(self).get("function")
 
 
 class ReadOptions(Struct, frozen=True):
+    """What the user chose. An index remembers it."""
+
     id_field: str | None = None
     text_field: tuple[str, ...] = ()  # Several are joined by a blank line.
     title_field: str | None = None
@@ -11,3 +40,32 @@ class ReadOptions(Struct, frozen=True):
     include: tuple[str, ...] = ()  # Patterns in the syntax of .gitignore.
     exclude: tuple[str, ...] = ()
     images: str | None = None  # How pictures are described; None skips them.
+    ocr: bool = False
+    readers: tuple[UserReader, ...] = ()
+
+
+class ReaderOptions(ReadOptions, frozen=True):
+    """What a reader is given: the user's choices, and what it needs to know of the index."""
+
+    analyzer: str = "english"
+    cache: Path | None = None  # The folder in which results of OCR are kept.
+    depth: int = 0  # How many archives and messages the file lies within.
+
+
+def user_readers(functions: Mapping[str, ReadFunction] | None) -> tuple[UserReader, ...]:
+    """Check a mapping from suffixes to functions, for `ReadOptions.readers`.
+
+    >>> user_readers({"PDF": len})
+    (UserReader(suffix='.pdf', name='builtins:len'),)
+    """
+    if not isinstance(functions, Mapping | None):
+        raise InputError('readers must map suffixes to functions, as in readers={".pdf": read_pdf}.')
+    readers = {}
+    for given, function in (functions or {}).items():
+        suffix = "." + str(given).lower().removeprefix("*").removeprefix(".")
+        if Path(f"file{suffix}").suffix != suffix or suffix == ".gz":
+            raise InputError(f'"{given}" cannot have a reader. Give the last suffix before any .gz, such as ".pdf".')
+        if not callable(function):
+            raise InputError(f'The reader for "{suffix}" must be a function of a path, not {function!r:.60}.')
+        readers[suffix] = UserReader.of(suffix, function)
+    return tuple(readers[suffix] for suffix in sorted(readers))

@@ -1,10 +1,14 @@
 """The place of a chunk, in words that let a person open it."""
 
 from bisect import bisect_right
+from functools import lru_cache
+from itertools import accumulate
 
-from whyrank.layout import Layout, Page, Section
+from whyrank.layout import Layout, Section
 from whyrank.model import Document
 from whyrank.text.chunkers.structure import heading_end
+
+_STRETCH = 1 << 15  # Characters.
 
 
 def cite(document: Document, start: int, end: int) -> str:
@@ -15,7 +19,7 @@ def cite(document: Document, start: int, end: int) -> str:
     'stock.xlsx, sheet Clay, row 7'
     """
     origin = document.origin
-    if origin is None:
+    if origin is None or not origin.file:
         return document.id
     layout = origin.layout or Layout()
     section = _section(document.text, layout, start, end)
@@ -25,7 +29,7 @@ def cite(document: Document, start: int, end: int) -> str:
         origin.sheet and f"sheet {origin.sheet}",
         origin.row and f"row {origin.row}",
         line and f"line {line}",
-        _page(layout.pages, start),
+        _pages(layout, start, end),
         " > ".join(section.headings),
     ]
     place = [part for part in parts if part]
@@ -35,16 +39,37 @@ def cite(document: Document, start: int, end: int) -> str:
 
 
 def _line(text: str, offset: int) -> int:
+    stretch = offset // _STRETCH
+    before = _lines_before_stretches(text)[stretch] if stretch else 0
+    return 1 + before + _line_ends(text, stretch * _STRETCH, offset)
+
+
+@lru_cache(maxsize=16)
+def _lines_before_stretches(text: str) -> list[int]:
+    """Counted once, so that each further hit in a long file costs no more than one in a short file."""
+    return [0, *accumulate(_line_ends(text, start, start + _STRETCH) for start in range(0, len(text), _STRETCH))]
+
+
+def _line_ends(text: str, start: int, end: int) -> int:
     """Lines end in LF, CRLF or a lone CR."""
-    return 1 + text.count("\n", 0, offset) + text.count("\r", 0, offset) - text.count("\r\n", 0, offset + 1)
+    return text.count("\n", start, end) + text.count("\r", start, end) - text.count("\r\n", start, end + 1)
 
 
-def _page(pages: tuple[Page, ...], offset: int) -> str:
-    position = bisect_right(pages, offset, key=lambda page: page.start)
-    if not position:
+def _pages(layout: Layout, start: int, end: int) -> str:
+    """
+    >>> from whyrank.layout import Page
+    >>> _pages(Layout(pages=(Page(0, 12, "6"), Page(50, 13, "7"))), 40, 60)
+    'pages 12–13 (printed 6–7)'
+    """
+    first, last = (bisect_right(layout.pages, at, key=lambda page: page.start) for at in (start, max(start, end - 1)))
+    if not first:
         return ""
-    page = pages[position - 1]
-    return f"page {page.number} (printed {page.label})" if page.label else f"page {page.number}"
+    ends = [layout.pages[position - 1] for position in sorted({first, last})]
+    if layout.unit == "time":
+        return f"at {ends[0].label}"
+    place = f"{layout.unit}{'s' if last > first else ''} {'–'.join(str(page.number) for page in ends)}"
+    printed = "–".join(page.label or str(page.number) for page in ends)
+    return f"{place} (printed {printed})" if any(page.label for page in ends) else place
 
 
 def _section(text: str, layout: Layout, start: int, end: int) -> Section:

@@ -1,9 +1,8 @@
-import importlib
-from pathlib import Path
-
 import pytest
 
-from whyrank.sources.formats.suffixes import FORMATS
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import ReadOptions
+from whyrank.sources.readers import read_file
 from whyrank.text.citation import cite
 
 
@@ -13,8 +12,8 @@ def read(tmp_path):
 
     def read(name, content):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        reader = importlib.import_module(f"whyrank.sources.formats.{FORMATS[Path(name).suffix]}")
-        return reader.read(tmp_path / name, name, "utf-8")
+        (document,) = read_file(SourceFile(tmp_path / name, name, True), ReadOptions())
+        return document
 
     return read
 

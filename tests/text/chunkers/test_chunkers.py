@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from whyrank.errors import InputError
 from whyrank.layout import Layout, Origin
 from whyrank.model import Document
-from whyrank.sources.formats import markdown
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import ReadOptions
+from whyrank.sources.readers import read_file
 from whyrank.text.chunkers.ids import chunk_ids
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.words import count_words
@@ -52,7 +54,7 @@ def sentences(count, seed=0):
 def page(tmp_path):
     def read(text):
         (tmp_path / "a.md").write_bytes(text.encode())
-        return markdown.read(tmp_path / "a.md", "a.md", "utf-8")
+        return next(read_file(SourceFile(tmp_path / "a.md", "a.md", True), ReadOptions()))
 
     return read
 

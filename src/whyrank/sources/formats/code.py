@@ -1,19 +1,21 @@
 """Source code in any language. Each top-level definition is a block, to be kept whole where it fits."""
 
+from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 
 from whyrank.layout import Layout, Origin
 from whyrank.model import Document
 from whyrank.sources.formats.verbatim import Lines, read_source
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 
 
-def read(path: Path, name: str, encoding: str) -> Document:
-    text = read_source(path, encoding)
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
+    text = read_source(file.path, options.encoding)
     lines = Lines(text)
     firsts = [number for number, pair in enumerate(pairwise(["", *lines.texts])) if _opens_definition(*pair)]
     blocks = tuple(lines.span(first, stop) for first, stop in pairwise([*firsts, len(lines.texts)]))
-    return Document(name, text, origin=Origin(name, layout=Layout(blocks=blocks, verbatim=True)))
+    yield Document(file.name, text, origin=Origin(file.name, layout=Layout(blocks=blocks, verbatim=True)))
 
 
 def _opens_definition(previous: str, line: str) -> bool:

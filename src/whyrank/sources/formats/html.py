@@ -12,6 +12,8 @@ from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.formats.outline import Composer, table_text
 from whyrank.sources.formats.verbatim import read_source
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _TERM_LEVEL = 7  # Definition terms lie below every heading.
@@ -26,15 +28,19 @@ _PERMALINK_SIGNS = frozenset(("¶", "#", "§", "🔗", "\uf0c1", "\u200b"))
 _NESTING_TAG = re.compile(r"<(/?)(?:div|span|section|article|blockquote|ul|ol|dl|table|pre)[\s>]", re.IGNORECASE)
 
 
-def read(path: Path, name: str, encoding: str) -> Document:
-    source = read_source(path, encoding)
-    _check_nesting(source, path)
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
+    source = read_source(file.path, options.encoding)
+    _check_nesting(source, file.path)
     tree = LexborHTMLParser(source)
     page = _Page()
     for root in _content(tree):
         page.read(root)
     text, layout = page.composer.finish()
-    return Document(name, text, _title(tree, page.composer.outline.first_heading), origin=Origin(name, layout=layout))
+    if not text.strip():
+        omit("any pictures and scripts, and it has no text besides.")
+    yield Document(
+        file.name, text, _title(tree, page.composer.outline.first_heading), origin=Origin(file.name, layout=layout)
+    )
 
 
 def _check_nesting(source: str, path: Path) -> None:

@@ -1,8 +1,8 @@
 """Markdown: CommonMark with tables."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 from markdown_it import MarkdownIt
 
@@ -10,6 +10,8 @@ from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import Lines, read_marked_up
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS
 
 _BLOCKS = {"fence", "code_block", "table_open"}
@@ -17,8 +19,8 @@ _SHOWN = {"text", "code_inline"}
 _HEADING_ID = re.compile(r"\{ ?#[^{}]*\}$")
 
 
-def read(path: Path, name: str, encoding: str) -> Document:
-    return read_marked_up(path, name, encoding, _scan)
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
+    yield read_marked_up(file.path, file.name, options.encoding, _scan)
 
 
 @cache

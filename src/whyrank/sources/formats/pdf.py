@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator
 from itertools import pairwise, takewhile
-from pathlib import Path
 from statistics import median
 
 from whyrank.errors import InputError
@@ -13,6 +12,8 @@ from whyrank.model import Document
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.pdf_margins import without_margins
 from whyrank.sources.formats.pdf_pages import HYPHEN, Bookmark, Line, Sheet, read_pages
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 
 PARAGRAPH_GAP = 1.15  # Times the usual distance between lines.
 TITLE_SIZE = 1.25  # Times the usual font size.
@@ -23,10 +24,10 @@ _FIRST_SENTENCE = re.compile(r".*?[.!?][\"'”’)]?\s+(?=[^\sa-z])|.*?\n\n", re
 _NO_TITLE = re.compile(r"untitled|\(anonymous\)|unspecified|.*\.(?:pdf|docx?|odt|rtf|dvi|tex|ps|indd|pptx?|xlsx?|txt)")
 
 
-def read(path: Path, name: str, encoding: str, omit: Callable[[str], None] = lambda part: None) -> Document:
-    sheets, bookmarks, title = read_pages(path)
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
+    sheets, bookmarks, title = read_pages(file.path)
     if not any(sheet.lines for sheet in sheets):
-        raise InputError("has no text: it is probably scanned. Add a text layer with an OCR program.", file=path)
+        raise InputError("has no text: it is probably scanned. Add a text layer with an OCR program.", file=file.path)
     if scanned := [str(sheet.number) for sheet in sheets if sheet.scanned]:
         pages = f"{len(scanned):,} of {len(sheets):,} pages ({', '.join(scanned[:5])}{', …' if scanned[5:] else ''})"
         omit(f"{pages}, with pictures and no text. If they are scanned, add a text layer with an OCR program.")
@@ -35,7 +36,7 @@ def read(path: Path, name: str, encoding: str, omit: Callable[[str], None] = lam
     if not title or _NO_TITLE.fullmatch(title.lower()):
         opening = [bookmark.title for bookmark in bookmarks[:1] if bookmark.page == 1]
         title = _largest_type(sheets) or "".join(opening)
-    return Document(name, text, title, origin=Origin(name, layout=layout))
+    yield Document(file.name, text, title, origin=Origin(file.name, layout=layout))
 
 
 def _largest_type(sheets: list[Sheet]) -> str:

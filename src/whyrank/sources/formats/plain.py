@@ -1,13 +1,16 @@
 """Plain text. It has no headings, so its title can only come from front matter."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 from whyrank.model import Document
 from whyrank.sources.formats import rst
 from whyrank.sources.formats.verbatim import read_marked_up
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 
 
-def read(path: Path, name: str, encoding: str) -> Document:
-    if path.name.lower().removesuffix(".gz").endswith(".rst.txt"):  # How Sphinx publishes its sources.
-        return rst.read(path, name, encoding)
-    return read_marked_up(path, name, encoding)
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
+    if file.path.name.lower().removesuffix(".gz").endswith(".rst.txt"):  # How Sphinx publishes its sources.
+        yield from rst.read(file, options, omit)
+    else:
+        yield read_marked_up(file.path, file.name, options.encoding)

@@ -1,12 +1,14 @@
 """reStructuredText: titles, literal blocks and tables, found line by line so that offsets stay true."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterator
 
 from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import Lines, read_marked_up
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS
 
 _ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1*+\s*")
@@ -17,8 +19,8 @@ _UNBROKEN = re.compile(r"\s*(?:>>> |\+[-=]{2,}\+|={2,} +=)")  # A doctest or a t
 _ROLE = re.compile(r"(?::[\w:.+-]+:)?``?[~!]?([^`]+?)(?:\s<[^<>`]*>)?``?_{0,2}")
 
 
-def read(path: Path, name: str, encoding: str) -> Document:
-    return read_marked_up(path, name, encoding, _scan)
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
+    yield read_marked_up(file.path, file.name, options.encoding, _scan)
 
 
 def _scan(lines: Lines) -> tuple[Outline, list[Span]]:

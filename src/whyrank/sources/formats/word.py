@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import docx
@@ -15,6 +14,8 @@ from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import check_unpacked_size, read_bytes
 from whyrank.sources.formats.outline import Composer, table_text
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 
 _PARAGRAPH, _TABLE = qn("w:p"), qn("w:tbl")
 _TEXTS = {qn("w:t"), qn("m:t")}  # The second is within an equation.
@@ -29,15 +30,19 @@ _TITLE_LEVEL = 0
 _BODY_LEVEL = 10  # Word's outline level for text that is no heading.
 
 
-def read(path: Path, name: str, encoding: str) -> Document:
-    content = read_bytes(path)
-    check_unpacked_size(content, path)
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
+    content = read_bytes(file.path)
+    check_unpacked_size(content, file.path)
     try:
         composer, title = _compose(docx.Document(io.BytesIO(content)))
     except Exception as error:  # python-docx has no error family: damage surfaces from zipfile, zlib, lxml or a dict.
-        raise InputError("is damaged, or not a Word file. Open it and save it again as .docx.", file=path) from error
+        raise InputError(
+            "is damaged, or not a Word file. Open it and save it again as .docx.", file=file.path
+        ) from error
     text, layout = composer.finish()
-    return Document(name, text, title, origin=Origin(name, layout=layout))
+    if not text.strip():
+        omit("any pictures and scripts, and it has no text besides.")
+    yield Document(file.name, text, title, origin=Origin(file.name, layout=layout))
 
 
 def _compose(file: Any) -> tuple[Composer, str]:

@@ -8,23 +8,24 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
-from whyrank.sources.options import ReadOptions
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records import jsonl, squad
 from whyrank.sources.records.fields import TEXT_NAMES
 from whyrank.sources.records.json_values import checked_record, load
 from whyrank.sources.records.mapping import to_document
 
 
-def read(path: Path, name: str, options: ReadOptions) -> Iterator[Document]:
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     try:
-        content = load(path, options.encoding)
+        content = load(file.path, options.encoding)
     except InputError as error:
         if not _is_json_lines(error.__cause__):
             raise
-        return jsonl.read(path, name, options)
+        return jsonl.read(file, options, omit)
     if squad.has_squad_shape(content):
-        return squad.paragraphs(content, path, name)
-    return _documents(_records(content, path, options), path, name, options)
+        return squad.paragraphs(content, file.path, file.name)
+    return _documents(_records(content, file.path, options), file.path, file.name, options)
 
 
 def _is_json_lines(cause: BaseException | None) -> bool:

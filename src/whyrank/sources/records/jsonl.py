@@ -15,7 +15,8 @@ from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources import files
-from whyrank.sources.options import ReadOptions
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import choose_fields
 from whyrank.sources.records.json_values import checked_record, decode, within_nesting
 from whyrank.sources.records.mapping import Record, to_document
@@ -24,14 +25,14 @@ _BLOCK_BYTES = 1 << 16  # A block's records stay in the processor's cache betwee
 _decode_record = msgspec.json.Decoder(dict).decode
 
 
-def read(path: Path, name: str, options: ReadOptions) -> Iterator[Document]:
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     if options.encoding.lower() in ("utf-8", "utf8"):
-        return chain.from_iterable(_read_blocks(path, name, options))
-    return read_plainly(path, name, options)
+        return chain.from_iterable(_read_blocks(file.path, file.name, options))
+    return read_plainly(file.path, file.name, options)
 
 
 def read_plainly(path: Path, name: str, options: ReadOptions) -> Iterator[Document]:
-    """The plain twin of `read`."""
+    """The plain reference for `read`."""
     for number, (line, text) in enumerate(files.read_lines(path, encoding=options.encoding), 1):
         yield _map_line(text, path, Origin(name, line), number, options)
 

@@ -1,6 +1,6 @@
 """Parquet files, a batch of rows at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,8 @@ from whyrank.errors import InputError, MissingExtraError, import_extra
 from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import open_bytes
-from whyrank.sources.options import ReadOptions
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import choose_fields
 from whyrank.sources.records.mapping import Record, to_document
 from whyrank.sources.records.metadata import json_value
@@ -17,10 +18,10 @@ from whyrank.sources.tables.headers import column_names
 _BATCH_ROWS = 1024
 
 
-def read(path: Path, name: str, options: ReadOptions, omit: Callable[[str], None]) -> Iterator[Document]:
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     """Metadata that JSON cannot hold, such as a column of pictures, is left out."""
     omitted: set[str] = set()
-    for row, record in enumerate(_records(path), 1):
+    for row, record in enumerate(_records(file.path), 1):
         try:
             fields = choose_fields(tuple(record), options)
             values = {}
@@ -34,9 +35,9 @@ def read(path: Path, name: str, options: ReadOptions, omit: Callable[[str], None
                         if column not in omitted:
                             omitted.add(column)
                             omit(f'column "{column}": {error.problem}')
-            yield to_document(values, options, f"{name}#{row}", Origin(name, row=row))
+            yield to_document(values, options, f"{file.name}#{row}", Origin(file.name, row=row))
         except InputError as error:
-            raise InputError(f"row {row}: {error.problem}", file=path) from error
+            raise InputError(f"row {row}: {error.problem}", file=file.path) from error
 
 
 def _decoded(value: object, column: str, encoding: str) -> object:

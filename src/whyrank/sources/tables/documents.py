@@ -1,6 +1,6 @@
 """The rows of CSV, TSV and workbooks as documents, with numbers and dates in their metadata."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,8 @@ from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import suffix
-from whyrank.sources.options import ReadOptions
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import Fields, choose_fields, expected_names
 from whyrank.sources.records.json_values import checked_record, decode
 from whyrank.sources.records.mapping import Record, to_document
@@ -20,10 +21,12 @@ from whyrank.sources.tables.rows import Row, read_rows
 _ROWS_NAMED = 5
 
 
-def read(path: Path, name: str, options: ReadOptions, omit: Callable[[str], None]) -> Iterator[Document]:
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     """Left out are rows with no text, such as totals, and sheets that lack the columns, if another has them."""
-    headerless = ("id", "text") if suffix(path) == ".tsv" else ()
-    rows = partial(read_rows, path, encoding=options.encoding, expected=expected_names(options), headerless=headerless)
+    headerless = ("id", "text") if suffix(file.path) == ".tsv" else ()
+    rows = partial(
+        read_rows, file.path, encoding=options.encoding, expected=expected_names(options), headerless=headerless
+    )
     cells, number = CellReader(rows), 0
     unfit: dict[str, InputError] = {}
     textless: list[str] = []
@@ -32,8 +35,8 @@ def read(path: Path, name: str, options: ReadOptions, omit: Callable[[str], None
             fields = choose_fields(tuple(row.cells), options)
         except InputError as error:
             if not row.sheet:
-                raise _placed(error, row, path) from error
-            unfit.setdefault(row.sheet, _placed(error, row, path))
+                raise _placed(error, row, file.path) from error
+            unfit.setdefault(row.sheet, _placed(error, row, file.path))
             continue
         number += 1
         if not fields.listed and not any(row.cells[column] for column in (*fields.texts, fields.title) if column):
@@ -41,11 +44,11 @@ def read(path: Path, name: str, options: ReadOptions, omit: Callable[[str], None
             continue
         try:
             record = _record(row, fields, cells)
-            yield to_document(record, options, f"{name}#{number}", _origin(name, row, fields, record))
+            yield to_document(record, options, f"{file.name}#{number}", _origin(file.name, row, fields, record))
         except InputError as error:
-            raise _placed(error, row, path) from error
+            raise _placed(error, row, file.path) from error
     if unfit and not number:
-        raise InputError(" In ".join(error.problem for error in unfit.values()), file=path)
+        raise InputError(" In ".join(error.problem for error in unfit.values()), file=file.path)
     for refusal in unfit.values():
         omit(refusal.problem)
     if textless:
