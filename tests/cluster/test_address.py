@@ -62,3 +62,15 @@ def test_a_path_is_not_taken_for_a_url(path):
 def test_a_repeated_scheme_is_named():
     with pytest.raises(InputError, match="scheme once"):
         parse_address("http://one:9200,http://two:9200/notes")
+
+
+@pytest.mark.parametrize("target", ["127.0.0.1:9200/notes", "one:9200,two:9200/notes", "[::1]:9200/notes/", "one:9200"])
+def test_a_url_without_its_scheme_gets_a_hint(target):
+    with pytest.raises(InputError, match="starts with http://"):
+        whyrank.Index.open(target)
+
+
+def test_a_folder_that_looks_like_a_host_stays_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    whyrank.Index.build(["kiln"]).save("run:2024")
+    assert whyrank.Index.open("run:2024").search("kiln")

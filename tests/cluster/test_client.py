@@ -141,12 +141,12 @@ def test_a_reader_of_many_terms_reads_their_statistics_ahead(node, name, publish
 def test_credentials_come_from_the_environment_and_are_never_shown(served, proxy, monkeypatch):
     def guard(request):
         given = base64.b64decode(request.headers["authorization"].split()[1]).decode()
-        status = {"ann:right": 200, "ann:hunter2": 401}.get(given, 400)
+        status = {"ann:grün€": 200, "ann:hunter2": 401}.get(given, 400)
         return request.forward() if status == 200 else (status, {"error": {"reason": f"not {given}"}})
 
     url = f"{proxy(guard)}/{served}"
     monkeypatch.setenv(client.USER, "ann")
-    monkeypatch.setenv(client.PASSWORD, "right")
+    monkeypatch.setenv(client.PASSWORD, "grün€")
     assert whyrank.Index.open(url).search("kiln")
     for password, message in (("hunter2", "refused access"), ("hunter3", "refused a request")):
         monkeypatch.setenv(client.PASSWORD, password)

@@ -150,3 +150,11 @@ def test_a_document_of_many_chunks_is_stored_once(node, name, publish, api):
     published = publish(whyrank.Index.build([text], chunk="sentence"), f"{node}/{name}")
     assert published.info()["chunks"] > 1000
     assert api("GET", f"/{name}/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"] < 40 * len(text)
+
+
+def test_a_long_query_under_many_rules_stays_within_the_clause_limit(node, name, publish):
+    words = [f"t{n}" for n in range(1200)]
+    local = whyrank.Index.build({"id": str(n), "text": " ".join(words[n::60]), "n": n} for n in range(60))
+    published = publish(local, f"{node}/{name}")
+    rules = [f"n!={100 + rule}|" + "|".join(map(str, range(0, 60, 5))) for rule in range(100)]
+    assert ranked(published, [" ".join(words)], 5, where=rules) == ranked(local, [" ".join(words)], 5, where=rules)

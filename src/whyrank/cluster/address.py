@@ -1,5 +1,6 @@
 """Where a published index lives: `http(s)://HOST:PORT[,HOST:PORT...]/NAME`."""
 
+import os
 import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ from whyrank.errors import InputError
 _URL = re.compile(r"\s*(https?)://(.*)", re.IGNORECASE | re.DOTALL)
 # Also a mistyped or missing scheme: taken for a path, such a URL would be repeated in messages, with its password.
 _MEANT_AS_URL = re.compile(r"\s*([a-z][a-z0-9+]+://|https?:/|[^/\s:]+:[^/\s]+@[\w.-]+:\d+/)", re.IGNORECASE)
+_WITHOUT_SCHEME = re.compile(r"\s*((\[[\w:]+\]|[\w.-]+):\d{2,5},?)+(/[^/\s]*)?/?\s*")
 # No wildcard, comma or leading dot: a name must never stand for several indexes, or for one of the cluster's own.
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,199}")
 _FORM = "Write http(s)://HOST:PORT/NAME, as in http://127.0.0.1:9200/notes."
@@ -26,7 +28,10 @@ class Address:
 
 
 def is_url(target: object) -> bool:
-    return isinstance(target, str) and _MEANT_AS_URL.match(target) is not None
+    """Also for HOST:PORT/NAME, unless a file has that name, so that the missing scheme can be pointed out."""
+    if not isinstance(target, str):
+        return False
+    return bool(_MEANT_AS_URL.match(target) or (_WITHOUT_SCHEME.fullmatch(target) and not os.path.lexists(target)))
 
 
 def parse_address(url: str) -> Address:
@@ -41,6 +46,8 @@ def parse_address(url: str) -> Address:
             "Set WHYRANK_OPENSEARCH_USER and WHYRANK_OPENSEARCH_PASSWORD instead."
         )
     parts = _URL.match(url)
+    if parts is None and _WITHOUT_SCHEME.fullmatch(url):
+        raise InputError(f"A cluster's URL starts with http:// or https://. {_FORM}")
     if parts is None:
         raise InputError(f"That is not the URL of a cluster. {_FORM}")
     if "://" in parts[2]:

@@ -1,8 +1,9 @@
-"""Requests to a cluster: credentials, TLS, moving on to another node, and backing off."""
+"""Requests to a cluster: credentials, TLS, backing off, and errors that say what to do."""
 
 import os
 import re
 import time
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ _TIMEOUT_SECONDS = 120
 _CONNECTIONS = 32
 _PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)  # In seconds: about a minute in all.
 _GATEWAY_FAULTS = (502, 504)
-_TRIES = 4  # Where a connection or a gateway fails, as in opensearch-py's own transport.
+_TRIES = 4  # Where a connection or a gateway fails.
 _BUSY = re.compile("rejected_execution_exception|circuit_breaking_exception")
 
 
@@ -39,10 +40,15 @@ class Client:
         self._library = import_extra("opensearchpy", extra="opensearch")
         self._credentials = _credentials(address)
         options: dict[str, Any] = {"timeout": _TIMEOUT_SECONDS, "pool_maxsize": _CONNECTIONS}
-        options["http_auth"] = self._credentials
+        if self._credentials:  # The library's own `http_auth` sends Latin-1, and the server reads UTF-8.
+            token = b64encode(":".join(self._credentials).encode(errors="surrogateescape")).decode()
+            options["headers"] = {"authorization": f"Basic {token}"}
         if address.scheme == "https":
             options |= {"use_ssl": True, "verify_certs": True, "ca_certs": _authority()}
-        self._nodes = [self._library.Urllib3HttpConnection(host, port, **options) for host, port in address.nodes]
+        hosts = [{"host": host, "port": port} for host, port in address.nodes]
+        options |= {"max_retries": max(_TRIES, len(hosts)) - 1, "retry_on_timeout": len(hosts) > 1}
+        self._transport = self._library.Transport(hosts, randomize_hosts=False, **options)
+        self._transport.deserializer = _Undecoded()
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
         return self._request(method, path, None if body is None else msgspec.json.encode(body), JSON)
@@ -133,32 +139,31 @@ class Client:
             return reply
 
     def _send(self, method: str, path: str, body: bytes | None, kind: str) -> str:
-        library, nodes, cause = self._library, self._nodes, ""
-        for turn in range(max(_TRIES, len(nodes))):
-            place, untried = turn % len(nodes), turn + 1 < len(nodes)
-            if turn >= len(nodes):
-                time.sleep(_PAUSES[turn - len(nodes)])
-            try:
-                reply: str = nodes[place].perform_request(method, path, body=body, headers={"content-type": kind})[2]
-            except library.SSLError as error:
-                raise ClusterError(
-                    f"TLS with {self.address} failed: {error.error}. For a private authority, set {CA} to its PEM file."
-                ) from None
-            except library.ConnectionTimeout:
-                cause = f"no answer in {_TIMEOUT_SECONDS} s"
-                if not untried:
-                    break
-            except library.ConnectionError as error:
-                cause = str(error.error).rpartition(">: ")[2]
-            except library.TransportError as error:
-                if error.status_code not in _GATEWAY_FAULTS and not (error.status_code == UNAVAILABLE and untried):
-                    details = error.info.get("error") if isinstance(error.info, dict) else None
-                    raise self.fault(details or error.error, error.status_code) from None
-                cause = f"HTTP {error.status_code}"
-            else:
-                self._nodes = nodes[place:] + nodes[:place]  # The node that answered is asked first next time.
-                return reply
+        """The transport tries the next node where a connection or a gateway fails."""
+        library = self._library
+        try:
+            return str(self._transport.perform_request(method, path, body=body, headers={"content-type": kind}))
+        except library.SSLError as error:
+            raise ClusterError(
+                f"TLS with {self.address} failed: {error.error}. For a private authority, set {CA} to its PEM file."
+            ) from None
+        except library.ConnectionTimeout:
+            cause = f"no answer in {_TIMEOUT_SECONDS} s"
+        except library.ConnectionError as error:
+            cause = str(error.error).rpartition(">: ")[2]
+        except library.TransportError as error:
+            if error.status_code not in _GATEWAY_FAULTS:
+                details = error.info.get("error") if isinstance(error.info, dict) else None
+                raise self.fault(details or error.error, error.status_code) from None
+            cause = f"HTTP {error.status_code}"
         raise ClusterError(f"{self.address} cannot be reached: {self._told(cause)}. Check that the cluster is running.")
+
+
+class _Undecoded:
+    """Stands in for the transport's deserializer: msgspec decodes replies, several times faster."""
+
+    def loads(self, text: str, mimetype: str | None = None) -> str:
+        return text
 
 
 def _reason(error: Any) -> str:
@@ -176,8 +181,6 @@ def _credentials(address: Address) -> tuple[str, str] | None:
         raise InputError(f"Set both {USER} and {PASSWORD}, or neither.")
     if address.scheme == "http" and any(host not in ("127.0.0.1", "::1", "localhost") for host, _ in address.nodes):
         raise InputError(f"{address} would get the password unencrypted. Use https://, or unset {USER} and {PASSWORD}.")
-    if max(user + password) > "\xff":
-        raise InputError(f"{USER} and {PASSWORD} can hold Latin-1 characters only.")
     return user, password
 
 

@@ -14,8 +14,9 @@ from whyrank.errors import InputError
 from whyrank.index.policy import Condition, Policy
 from whyrank.index.stored import encode_metadata
 
-_RANGES = 8  # For one condition. Each is a clause, whereas any number of single codes are one.
-CLAUSES_PER_CONDITION = _RANGES + 1
+_RANGES = 3  # For one condition.
+# Lucene counts a range, or a set of codes, twice: once for the index and once for the doc values.
+CLAUSES_PER_CONDITION = 2 * (_RANGES + 1)
 
 
 class Catalogue:
