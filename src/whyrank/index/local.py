@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from whyrank.index.policy import Policy
+from whyrank.index.conditions import AnyTerm, Clause, Condition, clause_terms
+from whyrank.index.policy import Policy, eligibility
 from whyrank.index.postings import term_hash
 from whyrank.index.segment import Segment
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.view import View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
-from whyrank.scoring.plain import PostingLists
+from whyrank.scoring.plain import PostingLists, best
 from whyrank.scoring.scorer import Q, Scorer, TermCounts
 from whyrank.scoring.weightings import Weighting, smoothed_idf
 
@@ -24,14 +25,10 @@ _NONE = np.empty(0, np.uint8)
 class LocalView(View):
     def __init__(self, snapshot: Snapshot, policy: Policy, *, cache: Path | None = None) -> None:
         self.snapshot = snapshot
-        self.policy = policy
+        self.policy = policy = eligibility.resolved(policy, snapshot)
         self.cache = cache  # Where methods may keep what is slow to compute; None for an index in memory.
         self.settings, self.version = snapshot.settings, snapshot.version
         parts = snapshot.parts
-        if policy and snapshot.documents:
-            policy.check_fields(
-                {field for part in parts for code in _codes(part) for field in part.segment.metadata[code]}
-            )
         # For each segment, its eligible chunks; None where all are.
         masks = [_eligible_chunks(part, policy) if policy or part.deleted else None for part in parts]
         self._segments = list(zip((part.segment for part in parts), snapshot.bases, masks, strict=False))
@@ -80,9 +77,41 @@ class LocalView(View):
         return self._norms.take(numbers) if weighting.uses_norms else self._lengths.take(numbers).astype(float)
 
     def top(
-        self, queries: Sequence[Q], terms_of: Callable[[Q], TermCounts], weighting: Weighting, k: int, threads: int = 1
+        self,
+        queries: Sequence[Q],
+        terms_of: Callable[[Q], TermCounts],
+        weighting: Weighting,
+        k: int,
+        threads: int = 1,
+        condition_of: Callable[[Q], Condition | None] | None = None,
     ) -> list[Scored]:
-        return self.scorer(weighting).top(queries, terms_of, k, threads)
+        if condition_of is None:
+            return self.scorer(weighting).top(queries, terms_of, k, threads)
+        rankings = []
+        for query in queries:
+            condition, scores = condition_of(query) or Condition(), self.scorer(weighting).scores(terms_of(query))
+            numbers = self.matching(condition)
+            numbers = numbers if condition.required else numbers[scores[numbers] > 0]
+            rankings.append(best(numbers, scores[numbers], k, self.snapshot.tie_ranks))
+        return rankings
+
+    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
+        return self.scorer(weighting).scores(counts)[numbers]
+
+    def matching(self, condition: Condition) -> Integers:
+        numbers: Integers = np.flatnonzero(self._eligible)
+        for clause in condition.required:
+            numbers = self._meeting(clause, numbers)
+        for clause in condition.excluded:
+            numbers = np.setdiff1d(numbers, self._meeting(clause, numbers), assume_unique=True)
+        return numbers
+
+    def _meeting(self, clause: Clause, numbers: Integers) -> Integers:
+        if isinstance(clause, AnyTerm):
+            return numbers[np.isin(numbers, self.postings(clause.terms)[1])]
+        for term in clause_terms(self.settings.analyzer, clause):
+            numbers = self._meeting(AnyTerm((term,)), numbers)
+        return numbers[[self.holds(number, clause) for number in numbers.tolist()]]
 
     def scorer(self, weighting: Weighting) -> Scorer:
         scorer = self._scorers.get(weighting)
@@ -165,17 +194,5 @@ class _Corpus:
         return self._view.weighted_postings(terms, self._weighting)
 
 
-def _codes(part: Part) -> list[int]:
-    """The distinct sets of metadata among a part's live documents."""
-    codes: list[int] = np.flatnonzero(np.bincount(part.segment.arrays["metadata_codes"][part.live])).tolist()
-    return codes
-
-
 def _eligible_chunks(part: Part, policy: Policy) -> Flags:
-    segment, eligible = part.segment, part.live
-    if policy:
-        codes = _codes(part)
-        admitted = np.zeros(len(segment.metadata), bool)
-        admitted[codes] = policy.admits(segment.metadata[code] for code in codes)
-        eligible = eligible & admitted[segment.arrays["metadata_codes"]]
-    return eligible.repeat(segment.chunks_per_document)
+    return eligibility.eligible_documents(part, policy).repeat(part.segment.chunks_per_document)

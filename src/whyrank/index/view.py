@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
+from whyrank.errors import InputError
+from whyrank.index.conditions import AnyTerm, Clause, Condition
 from whyrank.index.policy import Policy
 from whyrank.index.settings import Settings
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Weighting
+from whyrank.text.phrases import holds_phrase, phrase_tokens
 
 
 class View(ABC):
@@ -38,9 +41,34 @@ class View(ABC):
 
     @abstractmethod
     def top(
-        self, queries: Sequence[Q], terms_of: Callable[[Q], TermCounts], weighting: Weighting, k: int, threads: int = 1
+        self,
+        queries: Sequence[Q],
+        terms_of: Callable[[Q], TermCounts],
+        weighting: Weighting,
+        k: int,
+        threads: int = 1,
+        condition_of: Callable[[Q], Condition | None] | None = None,
     ) -> list[Scored]:
-        """The k best chunks with a positive score, for each query. Any thread may call `terms_of`."""
+        """The k best chunks with a positive score, for each query. Any thread may call the two functions.
+
+        A condition removes chunks, and changes no statistic. One that meets required clauses is a hit even at 0.
+        """
+
+    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
+        """The scores that `top` gives these eligible chunks, to the bit; 0 for one that holds none of the terms."""
+        raise _unserved("the scores of given chunks")
+
+    def matching(self, condition: Condition) -> Integers:
+        """Every eligible chunk that meets the condition, in ascending order."""
+        raise _unserved("phrases, required words or excluded words")
+
+    def holds(self, number: int, clause: Clause) -> bool:
+        """Whether one chunk meets a clause. For a phrase, this is the plain scan that faster ways must equal."""
+        if isinstance(clause, AnyTerm):
+            return any(self.tfs(number, clause.terms))
+        chunk, analyzer = self.chunk(number), self.settings.analyzer
+        texts = [chunk.text, chunk.document.title] if self.settings.title_weight else [chunk.text]
+        return any(holds_phrase(phrase_tokens(analyzer, text), clause.tokens) for text in texts)
 
     @abstractmethod
     def chunk(self, number: int) -> Chunk: ...
@@ -55,6 +83,10 @@ class View(ABC):
     @abstractmethod
     def chunks_of(self, doc_id: str) -> range:
         """The numbers of that document's chunks, eligible or not."""
+
+
+def _unserved(what: str) -> InputError:
+    return InputError(f"This index cannot serve {what}. Search the local index that it was published from.")
 
 
 class Store(ABC):
