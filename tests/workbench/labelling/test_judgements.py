@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -51,3 +53,39 @@ def test_a_workbook_of_several_sheets_is_not_rewritten(tmp_path):
         workbook.add_worksheet().write(0, 0, "my notes")
     with pytest.raises(InputError, match="several sheets"):
         record_grade(tmp_path / "c.xlsx", "fire", "a", 1)
+
+
+WRITER = """
+import sys
+from pathlib import Path
+from whyrank.workbench.labelling.judgements import graded, revise
+print(flush=True)
+sys.stdin.readline()
+for number in range(20):
+    revise(Path(sys.argv[1]), "fire", lambda case: graded(case, f"{sys.argv[2]}{number}", 1))
+"""
+
+
+def test_grades_from_two_processes_are_all_kept(tmp_path):
+    command = [sys.executable, "-c", WRITER, str(tmp_path / "c.jsonl")]
+    writers = [subprocess.Popen([*command, name], stdin=subprocess.PIPE, stdout=subprocess.PIPE) for name in "ab"]
+    for writer in writers:
+        writer.stdout.readline()
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda writer: writer.communicate(b"\n"), writers))
+    assert [len(case.relevant) for case in read_cases(tmp_path / "c.jsonl")] == [40]
+
+
+def test_the_other_lines_stay_as_they_were_typed(tmp_path):
+    file, typed = tmp_path / "c.jsonl", b'{ "query":"caf\\u00e9",  "relevant": ["a"] }'
+    file.write_bytes(typed + b'\r\n\r\n{"query": "fire"}')
+    record_grade(file, "fire", "a", 2)
+    assert file.read_bytes().splitlines()[0] == typed
+    assert [case.relevant for case in read_cases(file)] == [{"a": 1}, {"a": 2}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_with_a_byte_order_mark_takes_a_grade(tmp_path, encoding):
+    (tmp_path / "c.jsonl").write_text('{"query": "café"}\n{"query": "fire"}\n', encoding)
+    record_grade(tmp_path / "c.jsonl", "fire", "a", 2)
+    assert {case.query: case.relevant for case in read_cases(tmp_path / "c.jsonl")} == {"café": None, "fire": {"a": 2}}

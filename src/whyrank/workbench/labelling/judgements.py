@@ -1,29 +1,24 @@
 """Recording judgements in a cases file. Each is saved at once, into the file as it is then."""
 
-import filecmp
 import itertools
-import shutil
-import threading
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import TABLES, read_cases, write_cases
 from whyrank.evaluation.cases import Case, case_from_dict, default_id, parse_grade, parse_id
+from whyrank.evaluation.model_labels import reviewed
 from whyrank.evaluation.spans import Requirement, SpanLabel, locate
 from whyrank.model import Document
-from whyrank.sources.files import suffix
-from whyrank.sources.records import squad
-from whyrank.sources.tables import workbooks
+from whyrank.workbench.labelling import cases_file
+from whyrank.workbench.labelling.cases_file import CasesFile
 
 # A key of a case that was left half done. It lists the documents rejected while none was relevant: as grades of 0,
 # they would declare the question unanswerable before anyone had decided that.
 UNFINISHED = "unfinished"
 
-_saving = threading.RLock()
+_opened = lru_cache(maxsize=2)(CasesFile)  # So that a run of judgements parses its file once.
 
 
 def graded(case: Case, doc_id: str, grade: int) -> Case:
@@ -32,7 +27,8 @@ def graded(case: Case, doc_id: str, grade: int) -> Case:
     spans = case.spans if grade > 0 else _without(case.spans, doc_id)
     rejected = dict.fromkeys(rejected_documents(case), 0)
     extra = {**case.extra, UNFINISHED: []} if rejected else case.extra
-    return replace(case, relevant={**rejected, **(case.relevant or {}), doc_id: grade}, spans=spans, extra=extra)
+    relevant = {**rejected, **(case.relevant or {}), doc_id: grade}
+    return reviewed(replace(case, relevant=relevant, spans=spans, extra=extra), doc_id)
 
 
 def _without(spans: Iterable[Requirement], doc_id: str) -> tuple[Requirement, ...]:
@@ -69,25 +65,24 @@ def rejected_documents(case: Case) -> list[str]:
 
 
 def revise(file: Path, query: str, change: Callable[[Case], Case], *, case_id: str | None = None) -> Case:
-    """Change one case and save. The file is read anew, so that what was edited meanwhile is kept."""
-    with _saving:
-        cases = editable_cases(file)
-        place = _place(cases, query, case_id)
+    """Change one case and save. The file is read anew under its lock, so what others saved meanwhile is kept."""
+    with _opened(file).editing() as cases:
+        place = place_of(cases, query, case_id)
         if place is None:
-            case = change(_with_free_id(case_from_dict({"id": case_id or default_id(query), "query": query}), cases))
-            _save(file, cases, [*cases, case])
-        else:
-            case = change(cases[place])
-            _save(file, cases, [*cases[:place], case, *cases[place + 1 :]])
-        return case
+            place = len(cases)
+            cases.append(with_free_id(case_from_dict({"id": case_id or default_id(query), "query": query}), cases))
+        cases[place] = change(cases[place])
+    return cases[place]
 
 
-def _place(cases: Sequence[Case], query: str, case_id: str | None) -> int | None:
-    same = (case.id == case_id if case_id else case.query.split() == query.split() for case in cases)
+def place_of(cases: Sequence[Case], query: str, case_id: str | None) -> int | None:
+    """Where the case of this id is or, without an id, the case of this question."""
+    words = query.split()
+    same = (case.id == case_id if case_id else case.query.split() == words for case in cases)
     return next((place for place, found in enumerate(same) if found), None)
 
 
-def _with_free_id(case: Case, cases: Sequence[Case]) -> Case:
+def with_free_id(case: Case, cases: Sequence[Case]) -> Case:
     taken, stem = {other.id for other in cases}, default_id(case.query)
     ids = itertools.chain([case.id, stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return replace(case, id=next(case_id for case_id in ids if case_id not in taken))
@@ -95,66 +90,24 @@ def _with_free_id(case: Case, cases: Sequence[Case]) -> Case:
 
 def add_cases(file: Path, new: Iterable[Case]) -> list[Case]:
     """Add those whose questions the file lacks, and return all that it then holds."""
-    with _saving:
-        before = editable_cases(file)
-        cases, asked = list(before), {default_id(case.query) for case in before}
-        ids = {case.id for case in before}
+    with _opened(file).editing() as cases:
+        asked, ids = {default_id(case.query) for case in cases}, {case.id for case in cases}
         for case in new:
             if default_id(case.query) not in asked:
-                cases.append(_with_free_id(case, cases) if case.id in ids else case)
+                cases.append(with_free_id(case, cases) if case.id in ids else case)
                 ids.add(cases[-1].id)
-        _save(file, before, cases)
-        return cases
+    return cases
 
 
 def editable_cases(file: Path) -> list[Case]:
     """The cases of a file that can be written back; none if it does not exist yet."""
-    advice = "so labels cannot be saved in it. Name a .jsonl, .csv or .xlsx file for them with --out."
-    if suffix(file) in workbooks.SUFFIXES and file.suffix.lower() != ".xlsx":
-        raise InputError(f"is of a format that whyrank only reads, {advice}", file=file)
-    if not file.exists():
-        return []
-    if suffix(file) == ".json" and squad.is_squad(file):
-        raise InputError(f"holds documents too, {advice}", file=file)
-    if suffix(file) == ".xlsx" and sum(any(rows) for _, rows in workbooks.read_sheets(file)) > 1:
-        raise InputError(f"has several sheets, {advice}", file=file)
-    return read_cases(file)
+    cases_file.check_editable(file)
+    return list(_opened(file).read())
 
 
 def convert(cases: Sequence[Case], file: Path) -> None:
     """Write cases in the format that the file's name says."""
-    if file.is_file() and not _is_written_from(file, cases):
-        _keep_original(file)
-    _write(file, cases)
-
-
-def _save(file: Path, before: Sequence[Case], cases: Sequence[Case]) -> None:
-    if cases == before:
-        return
-    # A table may hold what no case does: a title, colours, formulas.
-    if suffix(file) in TABLES and file.exists() and not _is_written_from(file, before):
-        _keep_original(file)
-    _write(file, cases)
-
-
-def _write(file: Path, cases: Sequence[Case]) -> None:
-    for line in write_cases(file, cases):
-        warnings.warn(line, stacklevel=2)
-
-
-def _is_written_from(file: Path, cases: Sequence[Case]) -> bool:
-    with TemporaryDirectory() as folder:
-        twin = Path(shutil.copyfile(file, Path(folder) / file.name))
-        write_cases(twin, cases)
-        return twin.read_bytes() == file.read_bytes()
-
-
-def _keep_original(file: Path) -> None:
-    for number in itertools.count(1):
-        copy = file.with_name(f"{file.name}.orig{number if number > 1 else ''}")
-        if not copy.exists():
-            shutil.copy2(file, copy)
-            warnings.warn(f"{file} is written anew. What it held before is kept as {copy}.", stacklevel=2)
-            return
-        if filecmp.cmp(file, copy, shallow=False):
-            return
+    with cases_file.locked(file):
+        if file.is_file():
+            cases_file.keep_original_unless_written_from(file, cases)
+        cases_file.write(file, cases)
