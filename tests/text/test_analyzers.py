@@ -1,7 +1,7 @@
 import pytest
 
 from whyrank import Index, InputError
-from whyrank.text.analyzers import load_analyzer, recipe_for
+from whyrank.text.analyzers import load_analyzer, recipe_for, with_word_lists
 from whyrank.text.matches import find_matches
 
 
@@ -100,3 +100,70 @@ def test_an_unknown_analyzer_is_refused_with_the_choices():
 def test_matches_are_offsets_into_the_unfolded_text(analyzer, text, query, marked):
     loaded = load_analyzer(recipe_for(analyzer))
     assert [text[start:end] for start, end in find_matches(loaded, text, loaded.terms(query))] == marked
+
+
+MANUAL = {
+    "unless": "An UNLESS clause guards the rule.",
+    "prose": "Nothing happens unless the rule is loaded, and the clause of the licence says so.",
+    "contains": "The operator @> tests containment.",
+    "contained": "The operator <@ tests the reverse.",
+    "gpus": "Idle GPUs are switched off.",
+    "env": "Keep secrets in the .env file, which the loader reads when it starts.",
+    "bare": "The env command.",
+    "upper": "Pass -X to skip the start-up file.",
+    "lower": "Pass -x to expand rows.",
+    "flag": "With --dry-run nothing at all is written to any disk.",
+    "apart": "A dry run.",
+    "camel": "Call fetchRemoteBranch first.",
+}
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("UNLESS", "unless"),
+        ("what does @> mean?", "contains"),
+        ("<@?", "contained"),
+        ("GPU", "gpus"),
+        ("gpus", "gpus"),
+        (".env", "env"),
+        ("-X", "upper"),
+        ("-x", "lower"),
+        ("--dry-run", "flag"),
+        ("remote branches", "camel"),
+        ("fetchremotebranch", "camel"),
+    ],
+)
+def test_technical_finds_keywords_operators_flags_and_identifiers(query, first):
+    hits = Index.build([{"id": key, "text": text} for key, text in MANUAL.items()], analyzer="technical").search(query)
+    assert hits.doc_ids[0] == first
+    assert all(score < hits[0].score for score in hits.scores[1:])
+
+
+@pytest.mark.parametrize(
+    ("query", "terms"),
+    [
+        ("for loop", ["for", "loop"]),
+        ("what is the loop for in a kiln?", ["loop", "kiln"]),
+        ("what is the `for` loop in a kiln?", ["for", "loop", "kiln"]),
+        ("what is the loop FOR in a kiln?", ["loop", "for", "FOR", "kiln"]),
+        ("10⁶", ["10", "6"]),
+    ],
+)
+def test_technical_asks_for_a_keyword_only_where_it_looks_meant(query, terms):
+    assert list(load_analyzer(recipe_for("technical")).counts(query)) == terms
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "terms"),
+    [
+        ("english", "The news of AT&T and the kilns", ["news", "of", "at&t", "and", "kilns"]),
+        ("english", "New\n York's .NET, not asp.net", ["new york", "s", ".net", "not", "asp.net", "asp", "net"]),
+        ("technical", "THE At&t KILNS fired", ["at&t", "kilns", "fire"]),
+        ("ascii", "the AT&T cat&tail", ["at&t", "cat", "tail"]),
+        ("han-bigram", "去图书馆吧", ["图书馆"]),
+    ],
+)
+def test_any_analyzer_takes_a_stop_list_and_protected_terms(name, text, terms):
+    protect = ["kilns", "AT&T", ".NET", "New York", "图书馆"]
+    assert load_analyzer(with_word_lists(recipe_for(name), stop_words=["The"], protect=protect)).terms(text) == terms

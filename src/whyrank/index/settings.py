@@ -1,13 +1,15 @@
 """What an index was built with, and must be searched and updated with."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.text.analyzers import Analyzer, Recipe, load_analyzer, recipe_for
+from whyrank.text.analyzers import Analyzer, Recipe, load_analyzer, recipe_for, with_word_lists
+from whyrank.text.analyzers.word_lists import WordList, read_protected, read_stop_words
 from whyrank.text.chunkers.spec import Chunker, parse_chunker
 
 
@@ -32,7 +34,7 @@ class Settings(Struct, frozen=True, dict=True):
 
     def described(self) -> dict[str, Any]:
         """Under the names of the flags, with what each name stood for when the index was built."""
-        return {
+        described: dict[str, Any] = {
             "analyzer": self.recipe.name,
             "stop_list_version": self.recipe.stop_list_version,
             "stemmer_version": self.recipe.stemmer_version,
@@ -40,18 +42,47 @@ class Settings(Struct, frozen=True, dict=True):
             "chunk_size": self.chunk_size,
             "title_weight": self.title_weight,
         }
+        if self.recipe.has_own_stop_list:
+            described["stop_words"] = list(self.recipe.stop_words)
+        if self.recipe.protected:
+            described["protect"] = list(self.recipe.protected)
+        return described
 
     def changed(
-        self, *, analyzer: str | None = None, chunk: str | None = None, title_weight: int | None = None
+        self,
+        *,
+        analyzer: str | None = None,
+        stop_words: WordList | None = None,
+        protect: WordList | None = None,
+        chunk: str | None = None,
+        title_weight: int | None = None,
     ) -> "Settings":
-        """These settings, but for those given."""
-        recipe = self.recipe if analyzer is None else recipe_for(analyzer)
+        """These settings, but for those given. For a word list, "" goes back to what the analyzer comes with."""
+        recipe = self._recipe_with(analyzer, stop_words, protect)
         chunker = None if chunk is None else parse_chunker(chunk)
         weight = self.title_weight if title_weight is None else title_weight
         if weight not in range(limits.TITLE_WEIGHT + 1):
             raise InputError(f"The title weight must be a whole number from 0 to {limits.TITLE_WEIGHT}, not {weight}.")
         spec, size = (chunker.spec, chunker.size) if chunker else (self.chunk, self.chunk_size)
         return Settings(recipe, spec, size, int(weight))
+
+    def _recipe_with(self, analyzer: str | None, stop_words: WordList | None, protect: WordList | None) -> Recipe:
+        old = self.recipe
+        if stop_words is None:
+            own = old.stop_words if old.has_own_stop_list else None
+        else:
+            own = None if isinstance(stop_words, str) and not stop_words else read_stop_words(stop_words, _read)
+        recipe = old if analyzer is None else recipe_for(analyzer)
+        if recipe.has_own_stop_list and own is None:
+            recipe = recipe_for(recipe.name)
+        protected = old.protected or () if protect is None else read_protected(protect, _read)
+        return with_word_lists(recipe, stop_words=own, protect=protected)
+
+
+def _read(file: Path) -> str:
+    from whyrank.sources.files import read_text  # Not needed to open an index.
+
+    return read_text(file)
 
 
 def default_settings() -> Settings:

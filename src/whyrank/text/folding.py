@@ -10,6 +10,13 @@ _REPLACED = {"’": "'", "ʼ": "'", "™": " ", "℠": " "}
 _SPECIAL = re.compile(f"[{_INVISIBLE}{''.join(_REPLACED)}]")
 
 
+def normalise(text: str) -> str:
+    """As `fold`, but letter case stays."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", _SPECIAL.sub(lambda match: _REPLACED.get(match[0], ""), text))
+
+
 def fold(text: str) -> str:
     """Unicode normalisation (NFKC) and case folding.
 
@@ -18,7 +25,6 @@ def fold(text: str) -> str:
     """
     if text.isascii():
         return text.lower()
-    visible = _SPECIAL.sub(lambda match: _REPLACED.get(match[0], ""), text)
     # Case folding leaves the dot of İ behind as a mark, and takes some letters apart: hence the second pass.
-    folded = unicodedata.normalize("NFKC", visible).casefold().replace("i\u0307", "i")
+    folded = normalise(text).casefold().replace("i\u0307", "i")
     return unicodedata.normalize("NFC", folded)

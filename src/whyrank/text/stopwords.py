@@ -4,6 +4,21 @@ VERSION = 1  # An index stores its list whole, so a new version changes no saved
 
 ASCII = "a an and are as at be by can do does for from how i in is it may my of on or the to what when where with"
 
+# The English stop words that are keywords of SQL, shells or programming languages, which `technical` indexes.
+KEYWORDS = """
+    after all and any as at before between by do each for from having if in into is no not off on only or out over
+    self some then this to unless until up when where while with within without
+"""
+
+# Words that ask a question or join other words in Chinese, Japanese and Thai. Documents need not hold them.
+UNSPACED_FUNCTION_WORDS = """
+    为什么 為什麼 什么 什麼 怎么样 怎么 怎麼 怎样 怎樣 如何 为何 為何 何时 何時 多少 多久 多长 多大 哪里 哪裡 哪儿
+    哪些 哪个 哪個 哪一 哪种 时候 時候 几点 几个 是否 能否 可以 请问 請問 我们 我們
+    谁 誰 哪 几 幾 何 吗 嗎 呢 吧 啊 的 了 是 在 有 和 与 與 或 被 把 我 你 您 他 她 它 这 這 那 个 個 要 会 會 能
+    ですか ますか です ます どこ いつ だれ なぜ どう なに は が を に の で と か
+    อะไร ใคร ที่ไหน เมื่อไร เมื่อไหร่ อย่างไร ทำไม เท่าไร เท่าไหร่ เท่าใด ไหม ใด กี่ มี
+"""
+
 BY_LANGUAGE = {
     "english": """
         a an the this that these those each every either neither some any all both few more most other another such

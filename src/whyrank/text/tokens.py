@@ -1,4 +1,4 @@
-"""Cut folded text into tokens. `scoring/kernels/scan.py` is the compiled twin of `unicode_tokens`."""
+"""Cut folded text into tokens. `scoring/kernels/scan.py` does the same as `unicode_tokens`, compiled."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,8 @@ def _word_pattern(first: str, rest: str) -> str:
 
 # ASCII text needs no Unicode tables, which saves their import and two thirds of the time.
 ASCII_WORD = re.compile(_word_pattern("[a-z0-9]", "[a-z0-9]"))
-WORD_OR_RUN = f"({_word_pattern(LETTER, f'[{LETTER}{MARK}]')})|(?:{UNSPACED}{MARK}*)+"
+UNSPACED_RUN = f"(?:{UNSPACED}{MARK}*)+"
+WORD_OR_RUN = f"({_word_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
 
 
 @cache
@@ -34,10 +35,10 @@ def unicode_pattern(pattern: str) -> Any:
     return regex.compile(pattern, regex.VERSION1)
 
 
-def unicode_tokens(folded: str) -> Iterator[Span]:
+def unicode_tokens(folded: str, word_or_run: str = WORD_OR_RUN) -> Iterator[Span]:
     """Words, and for scripts without spaces each pair of neighbours, each Han character and each lone character."""
     characters = unicode_pattern(f"(?:({HAN})|{UNSPACED}){MARK}*")
-    for match in unicode_pattern(WORD_OR_RUN).finditer(folded):
+    for match in unicode_pattern(word_or_run).finditer(folded):
         if match[1]:
             yield match.span()
             continue

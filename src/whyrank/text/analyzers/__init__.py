@@ -1,0 +1,7 @@
+"""Analyzers turn text into the terms that are indexed and searched."""
+
+from whyrank.text.analyzers.choosing import load_analyzer, recipe_for, with_word_lists
+from whyrank.text.analyzers.general import Analyzer, Token
+from whyrank.text.analyzers.recipe import Recipe
+
+__all__ = ["Analyzer", "Recipe", "Token", "load_analyzer", "recipe_for", "with_word_lists"]

@@ -1,0 +1,111 @@
+"""The analyzer behind `plain` and every language: fold the text, cut it into tokens, and give each token its terms."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, filterfalse
+
+import Stemmer
+
+from whyrank import limits
+from whyrank.text.analyzers.recipe import Recipe
+from whyrank.text.folding import fold
+from whyrank.text.tokens import ASCII_WORD, unicode_tokens
+
+Token = tuple[str, int, int]
+
+_REMEMBERED_TOKENS = 200_000
+_JOINT = re.compile(r"[._'+#]+")
+ENGLISH_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
+
+
+class Analyzer:
+    """The other analyzers are subclasses, which cut tokens in their own way."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.protected = frozenset(recipe.protected or ())
+        self.stop_words = frozenset(recipe.stop_words) - self.protected
+        self._stemmer = Stemmer.Stemmer(recipe.language, maxCacheSize=0) if recipe.stemmer_version else None
+        self.token_terms = lru_cache(_REMEMBERED_TOKENS)(self.terms_of)
+
+    def terms(self, text: str) -> list[str]:
+        """
+        >>> Analyzer(Recipe("english", ("the",), stemmer_version="3")).terms("Raising the max_connections")
+        ['rais', 'max_connections', 'max', 'connect']
+        """
+        return list(chain.from_iterable(map(self.token_terms, self.tokens(text))))
+
+    def counts(self, query: str) -> dict[str, float]:
+        """The terms that a query asks for, and how often."""
+        return self.count(self.tokens(query), query)
+
+    def count(self, tokens: list[str], query: str) -> dict[str, float]:
+        counts: dict[str, float] = {}
+        for terms in map(self.token_terms, tokens):
+            for term in terms:
+                counts[term] = counts.get(term, 0.0) + 1.0
+        return counts
+
+    def asked(self, tokens: list[str], query: str) -> list[str]:
+        """Those of a query's tokens that it is searched by."""
+        return tokens
+
+    def tokens(self, text: str) -> list[str]:
+        folded = self.fold(text)
+        if folded.isascii():
+            return ASCII_WORD.findall(folded)
+        return [token for token, _, _ in self.scan(folded)]
+
+    def fold(self, text: str) -> str:
+        return fold(text)
+
+    def scan(self, folded: str) -> Iterator[Token]:
+        spans = (match.span() for match in ASCII_WORD.finditer(folded)) if folded.isascii() else unicode_tokens(folded)
+        return ((folded[start:end], start, end) for start, end in spans)
+
+    def unread(self, text: str) -> list[str]:
+        """The runs of letters or digits that this analyzer cannot read."""
+        return []
+
+    def stems(self, words: list[str]) -> list[str]:
+        if self._stemmer is None:
+            return words
+        stems: list[str] = self._stemmer.stemWords(words)
+        if all(stems) and not self.protected:
+            return stems
+        return [word if word in self.protected else stem or word for stem, word in zip(stems, words, strict=True)]
+
+    def naming_terms(self, token: str) -> tuple[str, ...]:
+        """The terms that a chunk must hold to be said to hold the token: an identifier itself, not just its parts."""
+        return self.token_terms(token)[:1]
+
+    def terms_of(self, token: str) -> tuple[str, ...]:
+        """An identifier gives itself, unstemmed, and then its parts."""
+        if self.recipe.name == "english" and "'" in token and token not in self.protected:
+            token = ENGLISH_CLITIC.sub("", token)
+        if token in self.protected:
+            return (token,)
+        if token in self.stop_words:
+            return ()
+        parts = _JOINT.split(token)
+        wholes = _identifiers(token) if len(parts) > 1 else []
+        if "'" in token and f"{parts[0]}'" in self.stop_words:  # An elided article, as in l'eau.
+            del parts[0]
+        words = list(filterfalse(self.stop_words.__contains__, filter(None, parts)))
+        if len(token) > limits.TERM_CHARACTERS:
+            wholes, words = ([w for w in kind if len(w) <= limits.TERM_CHARACTERS] for kind in (wholes, words))
+        return (*wholes, *self.stems(words))
+
+
+def _identifiers(token: str) -> list[str]:
+    """
+    >>> _identifiers("pool.max_size")
+    ['pool.max_size', 'max_size']
+    """
+    found = list(filter(_JOINT.search, token.split("'")))
+    names: list[str] = []
+    for piece in found:
+        if "." in piece:
+            names += filter(_JOINT.search, piece.split("."))
+    return found + names

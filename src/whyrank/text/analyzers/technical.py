@@ -1,0 +1,141 @@
+"""The `technical` analyzer: English, with the keywords, operators, flags and identifiers of manuals and code."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from whyrank import limits
+from whyrank.text import stopwords
+from whyrank.text.analyzers.general import ENGLISH_CLITIC, Analyzer, Token
+from whyrank.text.analyzers.recipe import Recipe
+from whyrank.text.folding import fold, normalise
+from whyrank.text.tokens import LETTER, MARK, UNSPACED_RUN, unicode_tokens
+
+SHORT_QUERY_TOKENS = 4  # A longer query is taken for a sentence, where "in" and "for" are mere English.
+_FURTHER_TERM = 0.5  # The count in a query of a token's other terms, so that --dry-run outranks a dry run.
+
+SYMBOLS = "-+*/<>=~!@#%^&|?:$"
+_SYMBOL = f"[{re.escape(SYMBOLS)}]"
+_OPEN, _CLOSE = r"""(?<![^\s`"'(])""", r"""(?![^\s`"'),.?])"""
+_OPERATOR = (
+    rf"(?<!{_SYMBOL})(?!-+(?!{_SYMBOL})|[?!]+(?!{_SYMBOL}))"  # A dash, or the end of a sentence.
+    rf"{_SYMBOL}{{2,4}}?(?=[?:]?(?!{_SYMBOL}))"  # A longer run draws a line.
+    rf"|{_OPEN}(?:--|[?!]{{2}}|{_SYMBOL}){_CLOSE}"
+)
+_PIECE = re.compile(r"[^-._'+#:/$@%\\]+")
+_RAISED = re.compile("[⁰¹²³⁴-⁹]")  # Ten to the sixth is not 106.
+_NAME = re.compile(r"::|\.(?<!^\.)|'")
+_CASED_SIGNS = re.compile(r"-[^-]|\\")  # -X is not -x, nor \dT \dt.
+_CAPITALS_PLURAL = re.compile(r"[A-Z][A-Z0-9]+s")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s(?![a-z]))|(?<=[A-Za-z]{3})(?=[0-9]+$)")
+
+
+def _token_pattern(letter: str, rest: str) -> str:
+    run = f"{letter}{rest}*"
+    sign = rf"(?<!{rest}|[.\\“”»]|{_SYMBOL})(?:--?(?![0-9])|\.(?![0-9])|[$@#%\\])"
+    word = rf"(?:{sign})?(?:(?<!_)_{{1,2}})?{run}(?:(?:_+|::|[-.']){run})*(?:\+\+|#(?!{letter})|__(?!_))?"
+    return rf"[A-Za-z]/[A-Za-z](?!{rest}|[-/_]|\.{rest})|{word}|{_OPERATOR}"
+
+
+@cache
+def _ascii_token() -> re.Pattern[str]:
+    return re.compile(_token_pattern("[A-Za-z0-9]", "[A-Za-z0-9]"))
+
+
+_TOKEN_OR_RUN = f"({_token_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
+
+
+class Technical(Analyzer):
+    """Its tokens keep their letter case.
+
+    >>> technical = Technical(Recipe("technical", ("the", "having"), stemmer_version="3"))
+    >>> technical.terms("the HAVING ->> --dry-run")
+    ['having', 'HAVING', '->>', '--dry-run', 'dri', 'run']
+    >>> technical.terms("CPUs maxRetries")
+    ['cpu', 'CPU', 'cpus', 'maxretri', 'max', 'retri']
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        # Stop words that languages use as keywords are indexed. The user's own list is taken at its word.
+        self._keywords = frozenset() if recipe.has_own_stop_list else self.stop_words & set(stopwords.KEYWORDS.split())
+        self.stop_words -= self._keywords
+        self._faint = self._keywords | (set(SYMBOLS) - self.protected)
+
+    def count(self, tokens: list[str], query: str) -> dict[str, float]:
+        counts: dict[str, float] = {}
+        for token in self.asked(tokens, query):
+            naming = self.naming_terms(token)
+            for term in self.token_terms(token):
+                counts[term] = counts.get(term, 0.0) + (1.0 if term in naming else _FURTHER_TERM)
+        return counts
+
+    def asked(self, tokens: list[str], query: str) -> list[str]:
+        """A sentence asks for a keyword only in capitals or backticks, and for a lone symbol only in backticks."""
+        if len(tokens) <= SHORT_QUERY_TOKENS:
+            return tokens
+        marked = set(self.tokens(" ".join(query.split("`")[1::2])))
+        asked = [token for token in tokens if token.lower() not in self._faint or token.isupper() or token in marked]
+        return asked if any(map(self.token_terms, asked)) else tokens
+
+    def tokens(self, text: str) -> list[str]:
+        folded = self.fold(text)
+        return _ascii_token().findall(folded) if folded.isascii() else [token for token, _, _ in self.scan(folded)]
+
+    def fold(self, text: str) -> str:
+        return text if text.isascii() else normalise(_RAISED.sub(r" \g<0>", text))
+
+    def scan(self, folded: str) -> Iterator[Token]:
+        if folded.isascii():
+            return ((match[0], *match.span()) for match in _ascii_token().finditer(folded))
+        return ((folded[start:end], start, end) for start, end in unicode_tokens(folded, _TOKEN_OR_RUN))
+
+    def naming_terms(self, token: str) -> tuple[str, ...]:
+        """Words with hyphens between them are as often written apart, so their parts stand for them."""
+        if fold(token) in self.stop_words:
+            return ()
+        words = token.split("-")
+        whole = words != _PIECE.findall(token) or fold(token) in self.protected
+        return tuple(term for word in ([token] if whole else words) for term in self.token_terms(word)[:1])
+
+    def terms_of(self, token: str) -> tuple[str, ...]:
+        if fold(token) not in self.protected:
+            token = ENGLISH_CLITIC.sub("", token)
+        folded, pieces = fold(token), _PIECE.findall(token)
+        if folded in self.protected or not token.strip(SYMBOLS):
+            terms = [folded]
+        elif pieces == [token] or folded in self.stop_words:
+            terms = self._word_terms(token)
+        else:
+            parts = [term for piece in pieces for term in self._word_terms(piece)]
+            wholes = [token] if _CASED_SIGNS.match(token) else _wholes(folded)
+            terms = [*wholes, *parts]
+        return tuple(term for term in dict.fromkeys(terms) if len(term) <= limits.TERM_CHARACTERS)
+
+    def _word_terms(self, word: str) -> list[str]:
+        """A word in capitals also gives itself, so that the keyword USING outranks the verb."""
+        folded = fold(word)
+        capitals = [word] if len(word) > 1 and word.isupper() else []
+        if folded in self.protected:
+            return [folded]
+        if folded in self.stop_words:
+            return [] if self.recipe.has_own_stop_list else capitals
+        if _CAPITALS_PLURAL.fullmatch(word):
+            return [*self._word_terms(word[:-1]), self._stem(folded)]
+        humps = [] if word.isalpha() and word.islower() else _HUMP.split(word)
+        parts = [fold(hump) for hump in humps if 1 < len(hump) < len(word)]
+        return [self._stem(folded), *capitals, *(self._stem(part) for part in parts if part not in self.stop_words)]
+
+    def _stem(self, word: str) -> str:
+        return word if word in self._keywords else self.stems([word])[0]
+
+
+def _wholes(identifier: str) -> list[str]:
+    """
+    >>> _wholes("$pool.max_size"), _wholes("std::vector")
+    (['$pool.max_size', '$pool', 'max_size'], ['std::vector', '::'])
+    """
+    names = [name for name in _NAME.split(identifier) if not _PIECE.fullmatch(name)]
+    bare = [name.lstrip("-.$@#%") for name in names]
+    found = [*([] if "'" in identifier else [identifier]), *names, *(name for name in bare if "_" in name)]
+    return list(dict.fromkeys(found + ["::"] * ("::" in identifier)))
