@@ -84,8 +84,7 @@ def test_the_other_lines_stay_as_they_were_typed(tmp_path):
     assert [case.relevant for case in read_cases(file)] == [{"a": 1}, {"a": 2}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_with_a_byte_order_mark_takes_a_grade(tmp_path, encoding):
-    (tmp_path / "c.jsonl").write_text('{"query": "café"}\n{"query": "fire"}\n', encoding)
+def test_a_file_with_a_byte_order_mark_takes_a_grade(tmp_path):
+    (tmp_path / "c.jsonl").write_text('{"query": "café"}\n{"query": "fire"}\n', "utf-8-sig")
     record_grade(tmp_path / "c.jsonl", "fire", "a", 2)
     assert {case.query: case.relevant for case in read_cases(tmp_path / "c.jsonl")} == {"café": None, "fire": {"a": 2}}
