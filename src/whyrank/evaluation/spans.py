@@ -1,14 +1,11 @@
 """Labelled spans: finding them in a document's current text, and how much of them a ranking returned."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
-from unicodedata import is_normalized, normalize
 
-import regex
-
+from whyrank.evaluation.quotes import find_quote, find_respelt
 from whyrank.layout import Span
 
 TextOf = Callable[[str], str | None]  # A document's current text by its id; None if there is no such document.
@@ -71,9 +68,8 @@ def respelt_quote(label: SpanLabel, text: str | None) -> str | None:
     >>> respelt_quote(SpanLabel("desk", "don't knock"), "Please: Don\u2019t knock.") == "Don\u2019t knock"
     True
     """
-    words = re.findall(r"\w+", label.quote or "")
-    found = re.search(r"\W+".join(words), text, re.IGNORECASE) if words and text else None
-    return found[0] if found else None
+    place = find_respelt(label.quote, text) if label.quote and text else None
+    return text[slice(*place)] if text and place else None
 
 
 def _offset_places(label: SpanLabel, text: str) -> list[Span]:
@@ -85,35 +81,10 @@ def _offset_places(label: SpanLabel, text: str) -> list[Span]:
 def _quoted_places(label: SpanLabel, quote: str, text: str) -> list[Span]:
     if label.start is not None and text.startswith(quote, label.start):
         return [(label.start, label.start + len(quote))]
-    places = _respaced_places(quote, text) or _renormalised_places(quote, text)
+    places = find_quote(quote, text)
     if label.start is not None and label.end is not None:
         return [(start, end) for start, end in places if start < label.end and label.start < end] or places
     return places
-
-
-def _respaced_places(quote: str, text: str) -> list[Span]:
-    words = quote.split()
-    # The second pattern finds whitespace where there was none, as when Chinese is wrapped anew.
-    return _occurrences(r"\s+", words, text) or _occurrences(r"\s*", "".join(words), text)
-
-
-def _renormalised_places(quote: str, text: str) -> list[Span]:
-    """Compared in NFKC, where é is one character or two alike, and so are a PDF's ligature and its letters."""
-    quote = normalize("NFKC", quote)
-    if is_normalized("NFKC", text):
-        return _respaced_places(quote, text)
-    if not _respaced_places(quote, normalize("NFKC", text)):
-        return []
-    # One grapheme at a time, to know where in the text each normalised character came from.
-    pieces = [(match.span(), normalize("NFKC", match[0])) for match in regex.finditer(r"\X", text)]
-    sources = [span for span, piece in pieces for _ in piece]
-    places = _respaced_places(quote, "".join(piece for _, piece in pieces))
-    return [(sources[start][0], sources[end - 1][1]) for start, end in places]
-
-
-def _occurrences(gap: str, pieces: Iterable[str], text: str) -> list[Span]:
-    # A lookahead, so that occurrences which overlap are all seen.
-    return [match.span(1) for match in re.finditer(f"(?=({gap.join(map(re.escape, pieces))}))", text)]
 
 
 def place_coverage(place: Span, chunks: Iterable[Span], text: str) -> Coverage:
