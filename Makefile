@@ -20,6 +20,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	scripts/lint-js
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks.speed $(ARGS)

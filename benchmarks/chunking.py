@@ -10,6 +10,7 @@ from whyrank import Index
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.significance import confidence_interval
 from whyrank.retrieval.index import bind
+from whyrank.retrieval.selection import SearchOptions
 from whyrank.text.chunkers.spec import PASSAGE_WORDS
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin
@@ -32,13 +33,16 @@ class _SearchedOnce(Builtin):
     found = None
 
     def retrieve(self, cases, cutoffs, measures):
-        self.found = self.found or super().retrieve(cases, Cutoffs(None, max(BUDGETS)), measures)
+        self.found = self.found or super().retrieve(cases, Cutoffs(None, SearchOptions(budget=max(BUDGETS))), measures)
         return self.found
 
 
 def measure(source: Path, cases: Sequence[Case], chunking: str) -> Recalls:
     method = _SearchedOnce(bind(Index.build(source, chunk=chunking), "bm25"))
-    runs = [MeasuredRun(method, Cutoffs(None, budget), cases, ["SpanRecall"], 1, chunking) for budget in BUDGETS]
+    runs = [
+        MeasuredRun(method, Cutoffs(None, SearchOptions(budget=budget)), cases, ["SpanRecall"], 1, chunking)
+        for budget in BUDGETS
+    ]
     return [list(run.values["SpanRecall"].values()) for run in runs]
 
 

@@ -21,10 +21,10 @@ from whyrank.cli.main import cli
 from whyrank.cli.options.defaults import KEYS
 from whyrank.cluster import client as cluster
 from whyrank.evaluation.measures import FAMILIES
+from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.retrieval.method import REASONS
-from whyrank.retrieval.pipeline.specs import METHODS, default_arguments
+from whyrank.retrieval.pipeline.stages import STAGES
 from whyrank.web.background import serving
-from whyrank.workbench.experiments.misses import CAUSES
 from whyrank.workbench.lab.session import Lab
 
 ROOT = Path(__file__).parents[1]
@@ -300,7 +300,7 @@ def test_commands_and_flags():
 
 
 def test_methods_and_their_arguments():
-    assert {name: sorted(default_arguments(name)) for name in METHODS} == words(METHOD_ARGUMENTS)
+    assert {name: sorted(kind.load().declared()) for name, kind in STAGES.items()} == words(METHOD_ARGUMENTS)
 
 
 def test_settings_variables_and_the_words_that_programs_test_for():

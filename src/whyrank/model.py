@@ -62,6 +62,33 @@ class Arithmetic(Struct, frozen=True):
         return sorted((term for term in self.terms if term.score), key=lambda term: -abs(term.score))[:count]
 
 
+class StageRank(Struct, frozen=True):
+    """Where a passage stood after one stage of a method. Rank and score are None where it was no hit."""
+
+    stage: str
+    rank: int | None
+    score: float | None
+    rank_before: int | None = None  # For a rewriter or a reranker: its rank without that stage's work.
+    sides: tuple["StageRank", ...] = ()  # For `fuse`: where each of its retrievers ranked it.
+
+
+class TermGap(Struct, frozen=True):
+    term: str
+    score: float
+    other_score: float
+    gap: float
+    tf: int
+    other_tf: int
+
+
+class Gap(Struct, frozen=True):
+    """One passage's score less another's. The terms' gaps, largest first, add up to it."""
+
+    score: float
+    terms: tuple[TermGap, ...]
+    why: str
+
+
 class Explanation(Struct, frozen=True, kw_only=True):
     """Why a document has its score and, if it was not returned, why not."""
 
@@ -80,3 +107,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     unknown_terms: tuple[str, ...] = ()
     citation: str = ""
     text: str = ""
+    stages: tuple[StageRank, ...] = ()
+    facts: dict[str, Any] = field(default_factory=dict)  # The evidence for the cause, as data.
+    against: "Explanation | None" = None  # Of the passage that it was set beside.
+    gap: Gap | None = None

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from whyrank import Index
-from whyrank.retrieval import selection
+from whyrank.retrieval.copies import Originals
 from whyrank.retrieval.index import bind
-from whyrank.retrieval.selection import rank_documents
+from whyrank.retrieval.selection import SearchOptions, rank_documents, select
 
 RULE = "Let the kiln cool for a whole day before you open its door, and wear the thick gloves that hang by the {}."
 
@@ -55,14 +55,14 @@ def test_collapse_joins_one_text_cut_at_different_places_but_not_a_sentence_and_
     assert [(hit.doc_id, [twin.id for twin in hit.twins]) for hit in hits] == [("0", []), ("1", ["2"])]
 
 
-def test_collapse_finds_the_twins_that_comparing_with_every_hit_finds(monkeypatch):
+def test_collapse_finds_the_copies_that_comparing_with_every_hit_finds(monkeypatch):
     rng = random.Random(0)
     pages = [[f"w{rng.randrange(12)}" for _ in range(40)] for _ in range(15)]
     cuts = (rng.choice(pages)[rng.randrange(3) : rng.randint(3, 40)] for _ in range(300))
     index = Index.build([" ".join(["kiln", *(word for word in cut if rng.random() > 0.03)]) for cut in cuts])
     method = bind(index, "bm25")
-    fast, twins = selection.collapsed(method, "kiln w1", 60)
-    monkeypatch.setattr(selection, "_possible_twins", lambda pairs, holders: set().union(*holders.values()))
-    plain, plain_twins = selection.collapsed(method, "kiln w1", 60)
+    fast, twins = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0][:2]
+    monkeypatch.setattr(Originals, "_candidates", lambda self, pairs: set(self.places))
+    plain, plain_twins = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0][:2]
     assert len(twins) > 10
     assert (fast.numbers.tolist(), twins) == (plain.numbers.tolist(), plain_twins)

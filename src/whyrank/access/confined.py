@@ -5,27 +5,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from whyrank.access.offers import Offers
 from whyrank.access.screens import PrunedStore, ScreenedStore
-from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.spans import Requirement
-from whyrank.index.policy import NO_POLICY, Where, parse_policy
+from whyrank.index.policy import Where, parse_policy
 from whyrank.index.store import LocalStore
 from whyrank.index.view import View
 from whyrank.model import Document, Explanation
-from whyrank.retrieval.index import Index
-from whyrank.retrieval.pipeline.specs import Spec, default_arguments, parse_spec
+from whyrank.retrieval.index import Index, bind, resources_of, search, store_of, view_of
 from whyrank.retrieval.ranking import Ranking
+from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions
 from whyrank.text.citation import cite
-
-FREE_METHODS = ("bm25", "tfidf", "keyword", "rm3")  # They read no file, download nothing and train nothing.
-_TUNABLE = (*FREE_METHODS, "hybrid")  # The numbers of other methods say how long to train.
 
 
 class Confined:
     """To every method of this class, a document that `where` excludes is one that does not exist.
 
-    `methods` are the specs that may name a file or a model. The first is the default; `FREE_METHODS` are added.
+    `methods` are the specs that may name a file or a model. The first is the default; the free ones are added.
     Safe to share between threads.
 
     >>> notes = [{"id": "a", "text": "kiln", "open": "yes"}, {"id": "b", "text": "kiln", "open": "no"}]
@@ -36,38 +33,31 @@ class Confined:
 
     def __init__(self, index: Index, *, where: Where = None, methods: Iterable[str] = ()) -> None:
         self.policy = parse_policy(where)
-        self._specs = list(dict.fromkeys(map(parse_spec, [*methods, *FREE_METHODS])))
-        self.methods = [str(spec) for spec in self._specs]
-        self.local = isinstance(index._store, LocalStore)
+        self.offers = Offers(methods, resources_of(index))
+        self.local = isinstance(store_of(index), LocalStore)
+        refused = ["tfidf"] if self.policy and not self.local else []  # A cluster holds no norms for a policy.
+        self.methods = [spec for spec in self.offers.methods if spec not in refused]
         self._source = index
         self._lock = threading.Lock()
         self._held: tuple[object, Index] | None = None
-        index._store.view(self.policy)  # A misspelt field is the owner's error, and is reported to the owner.
+        store_of(index).view(self.policy)  # A misspelt field is the owner's error, and is reported to the owner.
 
     def current(self) -> Index:
         """The latest commit, without the excluded documents. Pass it only specs that `method` returned."""
         with self._lock:
-            moved, store = self._source.refresh(), self._source._store
+            moved, store = self._source.refresh(), store_of(self._source)
             snapshot = store.snapshot if isinstance(store, LocalStore) else None
             if self._held is None or moved or self._held[0] is not snapshot:
                 local = PrunedStore(store, self.policy) if isinstance(store, LocalStore) else None
-                self._held = snapshot, Index(local or ScreenedStore(store, self.policy), self._source._resources)
+                self._held = snapshot, Index(local or ScreenedStore(store, self.policy), resources_of(self._source))
             return self._held[1]
 
     def view(self) -> View:
-        return self.current()._store.view(NO_POLICY)
+        return view_of(self.current())
 
     def method(self, wanted: str | None = None) -> str:
-        """The spec to use for a request: one of `methods`, perhaps with other numbers."""
-        if not wanted or not wanted.strip():
-            return self.methods[0]
-        spec = parse_spec(wanted)
-        if spec in self._specs or any(_only_numbers_differ(spec, allowed) for allowed in self._specs):
-            return str(spec)
-        raise InputError(
-            f'The method "{str(spec)[:200]}" is not offered here. Use one of: {", ".join(self.methods)}. '
-            "A request may change numbers, as in bm25(k1=1.5); a file or a model is named at start, with --method."
-        )
+        """The spec to use for a request. One that is not offered is an error."""
+        return self.offers.checked(wanted)
 
     def search(
         self,
@@ -76,16 +66,21 @@ class Confined:
         *,
         method: str | None = None,
         where: Where = None,
-        budget: int | None = None,
-        collapse: bool = False,
+        options: SearchOptions = NO_OPTIONS,
     ) -> Ranking:
-        spec = self.method(method)
-        return self.current().search(query, k, method=spec, where=where, budget=budget, collapse=collapse)
+        return search(bind(self.current(), self.method(method), where), query, k, options)
 
     def explain(
-        self, query: str, doc_id: str | None = None, *, k: int = 10, method: str | None = None, where: Where = None
+        self,
+        query: str,
+        doc_id: str | None = None,
+        *,
+        k: int = 10,
+        method: str | None = None,
+        where: Where = None,
+        against: str | None = None,
     ) -> Explanation:
-        return self.current().explain(query, doc_id, k=k, method=self.method(method), where=where)
+        return self.current().explain(query, doc_id, k=k, method=self.method(method), where=where, against=against)
 
     def document(self, doc_id: str) -> Document | None:
         return self.view().document(doc_id)
@@ -116,17 +111,6 @@ class Confined:
         present = {doc_id for doc_id in named if view.document(doc_id)}
         kept = [_labelled_within(case, present) for case in cases]
         return [new for old, new in zip(cases, kept, strict=True) if new.answerable == old.answerable]
-
-
-def tunable_numbers(spec: Spec) -> dict[str, float]:
-    """The arguments that a request may set, with their defaults. The default's type decides: synonyms=1 is a file."""
-    defaults = default_arguments(spec.name) if spec.name in _TUNABLE else {}
-    return {name: default for name, default in defaults.items() if isinstance(default, int | float)}
-
-
-def _only_numbers_differ(spec: Spec, allowed: Spec) -> bool:
-    changed = {name for name, _ in set(spec.arguments) ^ set(allowed.arguments)}
-    return spec.name == allowed.name and changed <= tunable_numbers(spec).keys()
 
 
 def _passage(wanted: str, document: Document, start: int, end: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Stores in which the documents that a policy excludes do not exist."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import lru_cache
 
 import msgspec
@@ -15,7 +16,7 @@ from whyrank.index.settings import Settings
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.store import LocalStore
 from whyrank.index.view import Store, View
-from whyrank.model import SUCCESSOR, Arithmetic, Chunk, Document
+from whyrank.model import SUCCESSOR, Chunk, Document
 from whyrank.retrieval.method import Method
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.scorer import Q, TermCounts
@@ -167,25 +168,8 @@ class _ScreenedView(View):
         return self._admitted(doc_id) is not None
 
 
-class ScreenedMethod(Method):
-    """Ranks as another method does, with hits that name no successor outside its policy."""
-
-    def __init__(self, method: Method) -> None:
-        view = method.view
-        super().__init__(_ScreenedView(view, view.policy) if view.policy else view)
-        self._method, self.spec = method, method.spec
-
-    def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
-        return self._method.rank(queries, k, threads)
-
-    def arithmetic(self, query: str, number: int) -> Arithmetic:
-        return self._method.arithmetic(query, number)
-
-    def query_terms(self, query: str) -> Mapping[str, float]:
-        return self._method.query_terms(query)
-
-    def unknown_terms(self, query: str) -> list[str]:
-        return self._method.unknown_terms(query)
-
-    def reason(self, query: str, scored: Scored) -> str | None:
-        return self._method.reason(query, scored)
+def screened(method: Method) -> Method:
+    """Ranks as that method does, with hits that name no successor outside its policy."""
+    same, view = copy(method), method.view
+    same.view = _ScreenedView(view, view.policy) if view.policy else view
+    return same

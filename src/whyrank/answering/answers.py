@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from whyrank.access.screens import ScreenedMethod
+from whyrank.access.screens import screened
 from whyrank.answering.catalogue import Catalogue, catalogue_of
 from whyrank.answering.entries import Entry
 from whyrank.answering.grammar import Grammar, GrammarName, Interpretation, load_grammar
@@ -18,9 +18,10 @@ from whyrank.index.policy import Where
 from whyrank.layout import Span
 from whyrank.retrieval.checks import checked_query
 from whyrank.retrieval.index import Index, bind
-from whyrank.retrieval.method import Method, local_view
+from whyrank.retrieval.method import Method
+from whyrank.retrieval.pipeline.parts import local_view
 from whyrank.retrieval.ranking import Ranking
-from whyrank.retrieval.selection import deeper
+from whyrank.retrieval.selection import deeper_by
 from whyrank.text.citation import cite
 
 CANDIDATES = 5  # How many a trace keeps. The rule itself reads the whole ranking.
@@ -80,8 +81,7 @@ def answer(
 
 def answer_by(method: Method, question: str, grammar: Grammar) -> Answer:
     catalogue = catalogue_of(local_view(method.view, "the search for conflicting records"), grammar)
-    screened = ScreenedMethod(method)
-    candidates = Ranking(screened, question, screened.rank([question], CANDIDATES)[0])
+    candidates = Ranking(screened(method), question, method.rank([question], CANDIDATES)[0])
     worded = grammar.readings(question)
     readings = resolved(worded, grammar, catalogue, method)
     facts = list(dict.fromkeys(fact for reading in readings for fact in _facts(reading, catalogue)))
@@ -136,7 +136,7 @@ def _best_placed(facts: list[Fact], method: Method, question: str) -> tuple[int,
         for number in view.chunks_of(fact.record.doc_id)
         if fact.record.overlaps(view.chunk(number))
     }
-    for scored in deeper(method, question, CANDIDATES):
+    for scored in deeper_by(method, question, CANDIDATES):
         if method.reason(question, scored):
             break
         for rank, number in enumerate(scored.numbers.tolist(), 1):

@@ -39,4 +39,4 @@ def _documents(view: LocalView) -> Iterator[Document]:
     """Also those with no text, which have no chunk but may have columns."""
     for part in view.snapshot.parts:
         for batch in part.batches(rechunk=True):
-            yield from (document for document in batch.documents if not view.policy.objection(document.metadata))
+            yield from (document for document in batch.documents if not view.policy.objection(document))

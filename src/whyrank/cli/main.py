@@ -18,7 +18,7 @@ from whyrank.errors import WhyrankError
 COMMANDS = {
     "index": "index",
     "search": "search",
-    "explain": "search",
+    "explain": "explain",
     "run": "run",
     "eval": "eval",
     "compare": "eval",

@@ -13,7 +13,7 @@ from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeRelationship, NodeWithScore, QueryBundle, RelatedNodeInfo, TextNode
 from llama_index.core.vector_stores import FilterCondition, MetadataFilter, MetadataFilters
 
-from whyrank.index.policy import Condition, Where, parse_policy
+from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
 from whyrank.integrations.passages import as_rules, narrowed, retrieved
 from whyrank.retrieval.checks import checked_count
 from whyrank.retrieval.index import Index
@@ -82,7 +82,7 @@ def _node(hit: Hit, metadata: dict[str, Any]) -> TextNode:
     )
 
 
-def _conditions(filters: MetadataFilters | MetadataFilter) -> Iterator[Condition]:
+def _conditions(filters: MetadataFilters | MetadataFilter) -> Iterator[Rule]:
     if isinstance(filters, MetadataFilter):
         yield from _of_filter(filters)
         return
@@ -91,10 +91,10 @@ def _conditions(filters: MetadataFilters | MetadataFilter) -> Iterator[Condition
         raise InputError(f'A "not" of filters {_NO_MATCH["!="]}.')
     if filters.condition != FilterCondition.OR or len(parts) < 2:
         yield from (condition for part in parts for condition in part)
-    elif all(len(part) == 1 and (part[0].field, part[0].operator) == (parts[0][0].field, "=") for part in parts):
-        yield Condition(parts[0][0].field, "=", tuple(value for part in parts for value in part[0].values))
+    elif all(len(part) == 1 for part in parts):
+        yield Either(tuple(condition for (rule,) in parts for condition in rule.alternatives))
     else:
-        raise InputError('A policy can state an "or" only among values of one field. Use one retriever for each side.')
+        raise InputError('A policy cannot state an "and" within an "or". Write it as an "and" of several "or"s.')
 
 
 def _of_filter(given: MetadataFilter) -> Iterator[Condition]:
@@ -107,5 +107,5 @@ def _of_filter(given: MetadataFilter) -> Iterator[Condition]:
     if value is None or isinstance(value, list) != needs_list:
         raise InputError(f"{name} needs {'a list' if needs_list else 'one value'}.")
     for wanted in value if operator == "all" and isinstance(value, list) else [value]:
-        (equal,) = parse_policy({given.key: wanted}).conditions
+        (equal,) = parse_policy({given.key: wanted}).conditions[0].alternatives
         yield Condition(equal.field, operator, equal.values) if operator in _ORDERS else equal

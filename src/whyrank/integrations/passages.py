@@ -6,7 +6,7 @@ from typing import Any
 
 from whyrank.access.screens import redacted_in
 from whyrank.errors import InputError
-from whyrank.index.policy import Condition, Where, parse_policy
+from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
 from whyrank.retrieval.index import Index, bind
 from whyrank.retrieval.ranking import Hit
 
@@ -20,15 +20,16 @@ def narrowed(*wheres: Where) -> list[str]:
     return as_rules(condition for where in wheres for condition in parse_policy(where).conditions)
 
 
-def as_rules(conditions: Iterable[Condition]) -> list[str]:
+def as_rules(conditions: Iterable[Rule]) -> list[str]:
     """Refuses a condition that would read back as another, such as one whose field holds a `=`."""
-    rules = []
-    for condition in conditions:
-        meant = Condition(condition.field.strip(), condition.operator, tuple(map(str.strip, condition.values)))
-        if not (meant.values and all(meant.values)) or parse_policy(str(meant)).conditions != (meant,):
-            raise InputError(f'The filter "{meant}" cannot be a rule. Give a value, and a field without = ! < >.')
-        rules.append(str(meant))
-    return rules
+    return [str(Either(tuple(map(_checked, rule.alternatives)))) for rule in conditions]
+
+
+def _checked(condition: Condition) -> Condition:
+    meant = Condition(condition.field.strip(), condition.operator, tuple(map(str.strip, condition.values)))
+    if not (meant.values and all(meant.values)) or parse_policy(str(meant)).conditions != (meant,):
+        raise InputError(f'The filter "{meant}" cannot be a rule. Give a value, and a field without = ! < >.')
+    return meant
 
 
 def retrieved(index: Index, query: str, k: int, method: str, rules: list[str]) -> Iterator[tuple[Hit, dict[str, Any]]]:

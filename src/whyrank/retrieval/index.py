@@ -3,25 +3,26 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes
-from whyrank.index.policy import NO_POLICY, Where, parse_policy
+from whyrank.index.policy import NO_POLICY, Policy, Where, parse_policy
 from whyrank.index.settings import default_settings
 from whyrank.index.store import LocalStore
-from whyrank.index.view import Store
+from whyrank.index.view import Store, View
 from whyrank.model import Document, Explanation
 from whyrank.retrieval.checks import MAX_THREADS, checked_count, checked_query
-from whyrank.retrieval.diagnosis.explaining import explain
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.pipeline.specs import create_method, parse_spec
+from whyrank.retrieval.method import Method, create_method
+from whyrank.retrieval.pipeline.specs import parse_spec
 from whyrank.retrieval.ranking import Ranking
-from whyrank.retrieval.resources import Encode, Resources
-from whyrank.retrieval.selection import select
+from whyrank.retrieval.resources import Encode, Rerank, Resources, Retrieve
+from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions, select
 from whyrank.sources.options import ReadOptions
+from whyrank.text.analyzers.word_lists import WordList
 
 PathLike = str | os.PathLike[str]
 Documents = Iterable[Document | Mapping[str, Any] | str]
@@ -35,7 +36,17 @@ class Index:
     def __init__(self, store: Store, resources: Resources | None = None) -> None:
         self._store = store
         self._resources = resources or Resources()
-        self._methods: dict[Any, Method] = {}
+        self._forget_methods()
+
+    def _forget_methods(self) -> None:
+        """A search under way keeps the cache that it took, so nothing older than an update gets into the new one."""
+        store, resources = self._store, self._resources
+
+        @lru_cache(_KEPT_METHODS)
+        def bound(method: str, policy: Policy) -> Method:
+            return create_method(parse_spec(method), store.view(policy), resources)
+
+        self._bound = bound
 
     @classmethod
     def build(
@@ -45,6 +56,8 @@ class Index:
         analyzer: str = "english",
         chunk: str = "auto",
         title_weight: int = 1,
+        stop_words: WordList | None = None,
+        protect: WordList | None = None,
         id_field: str | None = None,
         text_field: str | Sequence[str] = (),
         title_field: str | None = None,
@@ -55,13 +68,19 @@ class Index:
         strict: bool = False,
         threads: int = 1,
         encoder: Encode | None = None,
+        methods: Mapping[str, Retrieve] | None = None,
+        rerankers: Mapping[str, Rerank] | None = None,
     ) -> "Index":
         """Index a file or folder, or an iterable of Documents, dicts or strings. What is skipped gives a warning.
 
-        `encoder`, here and in `open`, is a function from a list of texts to vectors, for `dense` and `hybrid`.
+        `encoder`, `methods` and `rerankers` are your own functions, as in `open`.
         """
-        threads, resources = checked_count("threads", threads, MAX_THREADS), Resources(encoder)
+        threads, resources = (
+            checked_count("threads", threads, MAX_THREADS),
+            Resources(encoder, methods or {}, rerankers or {}),
+        )
         settings: dict[str, Any] = {"analyzer": analyzer, "chunk": chunk, "title_weight": title_weight}
+        settings |= {"stop_words": stop_words, "protect": protect}
         reading: dict[str, Any] = {"id_field": id_field, "title_field": title_field, "encoding": encoding}
         reading |= {"text_field": _many(text_field), "include": _many(include), "exclude": _many(exclude)}
         reading["images"] = images
@@ -76,13 +95,26 @@ class Index:
         return cls(store, resources)
 
     @classmethod
-    def open(cls, path: PathLike, *, encoder: Encode | None = None) -> "Index":
-        """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`."""
+    def open(
+        cls,
+        path: PathLike,
+        *,
+        encoder: Encode | None = None,
+        methods: Mapping[str, Retrieve] | None = None,
+        rerankers: Mapping[str, Rerank] | None = None,
+    ) -> "Index":
+        """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`.
+
+        `encoder` turns texts into vectors, for `dense` and `hybrid`. `methods` names your own retrievers, each a
+        function from a query to hits. `rerankers` names your own rerankers, each a function from a query and a list of
+        texts to their scores. A method can then use those names as stages: "mine | my_reranker(depth=20)".
+        """
+        resources = Resources(encoder, methods or {}, rerankers or {})
         if is_url(path):
             from whyrank.cluster.store import ClusterStore
 
-            return cls(ClusterStore(str(path)))
-        return cls(LocalStore.open(Path(path)), Resources(encoder))
+            return cls(ClusterStore(str(path)), resources)
+        return cls(LocalStore.open(Path(path)), resources)
 
     def save(self, path: PathLike) -> None:
         """Write a copy to a folder, replacing any index there, atomically."""
@@ -94,13 +126,13 @@ class Index:
         try:
             _warn(local_store(self, "updated").update(add, doc_ids))
         finally:
-            self._methods = {}
+            self._forget_methods()
 
     def refresh(self) -> bool:
         """Move to what other writers have committed since, and say whether there was anything."""
         moved = self._store.refresh()
         if moved:
-            self._methods = {}
+            self._forget_methods()
         return moved
 
     def search(
@@ -113,10 +145,14 @@ class Index:
         budget: int | None = None,
         collapse: bool = False,
     ) -> Ranking:
-        """The k best chunks. `budget` limits their words; `collapse` shows one hit for near-duplicates."""
-        budget = None if budget is None else checked_count("budget", budget, 1 << 40)
-        k = checked_count("k", k)
-        return select(bind(self, method, where), checked_query(query), k, budget=budget, collapse=collapse)
+        """The `k` best passages for a query.
+
+        `method` is a pipeline of stages, such as "rm3" or "spell | bm25(k1=1.5) | proximity". `where` is a policy:
+        rules such as "year>=2020", or a dict of fields. Only the documents that pass it count, in the statistics too.
+        `budget` stops the hits before the one that would pass so many words. `collapse` gives one hit for near copies.
+        """
+        options = SearchOptions(budget=budget, collapse=collapse) if budget is not None or collapse else NO_OPTIONS
+        return search(bind(self, method, where), query, k, options)
 
     def search_many(
         self, queries: Iterable[str], k: int = 10, *, method: str = "bm25", where: Where = None, threads: int = 1
@@ -129,11 +165,23 @@ class Index:
         return list(map(Ranking, [bound] * len(texts), texts, rankings))
 
     def explain(
-        self, query: str, doc_id: str | None = None, *, k: int = 10, method: str = "bm25", where: Where = None
+        self,
+        query: str,
+        doc_id: str | None = None,
+        *,
+        k: int = 10,
+        method: str = "bm25",
+        where: Where = None,
+        against: str | None = None,
     ) -> Explanation:
-        """The arithmetic of a document's best chunk, or of the best hit, and why it is not among the first k."""
-        wanted = None if doc_id is None else checked_query(str(doc_id))
-        return explain(bind(self, method, where), checked_query(query), wanted, checked_count("k", k))
+        """The arithmetic of a document's best chunk, or of the best hit, and why it is not among the first k.
+
+        `against` names a second document or chunk, to set beside it term by term.
+        """
+        from whyrank.retrieval.diagnosis.explaining import explain
+
+        wanted, other = (None if each is None else checked_query(str(each)) for each in (doc_id, against))
+        return explain(bind(self, method, where), checked_query(query), wanted, checked_count("k", k), other)
 
     def analyze(self, text: str) -> list[str]:
         """The terms that this index makes of a text."""
@@ -146,16 +194,30 @@ class Index:
 
 def bind(index: Index, method: str, where: Where = None) -> Method:
     """A method over the index as it is now, under a policy. Later updates do not reach it."""
-    methods = index._methods  # Taken first: if an update comes between, this goes into the cache that is thrown away.
-    policy = parse_policy(where) if where else None
-    key = (str(method), policy)
-    bound = methods.get(key)
-    if bound is None or bound.outdated():
-        if len(methods) >= _KEPT_METHODS:
-            methods.clear()
-        spec, view = parse_spec(method), index._store.view(policy or NO_POLICY)
-        bound = methods[key] = create_method(spec, view, index._resources)
+    cache, policy = index._bound, parse_policy(where) if where else NO_POLICY
+    if not isinstance(method, str):
+        raise InputError(f'A method is text such as "bm25", not {type(method).__name__}. Name a function in methods=.')
+    if (bound := cache(method, policy)).outdated():
+        cache.cache_clear()
+        return cache(method, policy)
     return bound
+
+
+def search(method: Method, query: str, k: int, options: SearchOptions) -> Ranking:
+    query = checked_query(query)
+    return Ranking(method, query, *select(method, [query], checked_count("k", k), options)[0])
+
+
+def view_of(index: Index, where: Where = None) -> View:
+    return index._store.view(parse_policy(where))
+
+
+def store_of(index: Index) -> Store:
+    return index._store
+
+
+def resources_of(index: Index) -> Resources:
+    return index._resources
 
 
 def local_store(index: Index, done: str) -> LocalStore:

@@ -1,13 +1,17 @@
-"""What every retrieval method provides."""
+"""A method: a pipeline bound to one view, which takes queries as the user typed them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from itertools import count
+from typing import Any
 
-from whyrank.errors import InputError
-from whyrank.index.local import LocalView
 from whyrank.index.view import View
 from whyrank.model import Arithmetic
+from whyrank.retrieval.pipeline.pipeline import Pipeline, create_pipeline
+from whyrank.retrieval.pipeline.query import Query
+from whyrank.retrieval.pipeline.specs import Spec
+from whyrank.retrieval.pipeline.stage import Stage
+from whyrank.retrieval.pipeline.stages import stages_of
+from whyrank.retrieval.resources import Resources
 from whyrank.scoring.arrays import Scored
 
 REASONS = {
@@ -15,70 +19,60 @@ REASONS = {
     "empty_index": "The index holds no text.",
     "no_eligible_documents": "The policy leaves no document to search.",
     "no_known_terms": "No eligible document holds any word of the query.",
+    "filtered_by_query": "No passage meets all of the query's phrases and conditions.",
+    "no_results": "The retriever returned nothing that is in the index and eligible.",
     "no_evidence": "The model knows no word of the query: every chunk scores 0, and the order is that of the ids.",
     "over_budget": "The best hit alone has more words than the budget.",
 }
 
 
-class Method(ABC):
-    """A way to rank, bound to one view. Subclasses take the arguments of their spec by keyword."""
+class Method:
+    def __init__(self, spec: str, pipeline: Pipeline, stages: Sequence[Stage] = ()) -> None:
+        self.spec, self.pipeline, self.stages = spec, pipeline, stages
+        self.view, self.lexical = pipeline.view, pipeline.lexical
+        self._parts = list(pipeline.walk())[1:]
 
-    lexical: ClassVar[bool] = True  # Whether a chunk that shares no term with the query is never a hit.
-    spec: str = ""  # As the user would type it; set by `create_method`.
-
-    def __init__(self, view: View) -> None:
-        self.view = view
-
-    @abstractmethod
     def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
-        """The k best chunks for each query: by score descending, then document id, then start."""
+        """The k best chunks for each query. A greater k never changes the first ones."""
+        return self.pipeline.rank(list(map(Query, queries, queries)), k, threads)
 
-    @abstractmethod
+    def rewritten(self, query: str) -> Query:
+        return self.pipeline.rewritten(Query(query, query))
+
     def arithmetic(self, query: str, number: int) -> Arithmetic:
-        """How `rank` scores one eligible chunk."""
+        return self.pipeline.arithmetic(Query(query, query), number)
 
     def query_terms(self, query: str) -> Mapping[str, float]:
-        """The terms that are looked for, after any expansion, with their counts or weights."""
-        return self.view.settings.analyzer.counts(query)
+        """The terms that count as matches, after any rewriting."""
+        return self.pipeline.marked_terms(Query(query, query))
 
     def unknown_terms(self, query: str) -> list[str]:
-        """The query's words, folded but not stemmed, that no eligible chunk holds or the analyzer cannot read."""
-        analyzer = self.view.settings.analyzer
-        tokens = [token for token in dict.fromkeys(analyzer.tokens(query)) if analyzer.token_terms(token)]
-        # An identifier is known by its first term, which is itself: its parts may well occur elsewhere.
-        dfs = self.view.dfs([analyzer.token_terms(token)[0] for token in tokens])
-        unknown = [token for token, df in zip(tokens, dfs, strict=True) if not df]
-        return unknown + list(dict.fromkeys(analyzer.unread(query)))
+        return self.pipeline.unknown_terms(Query(query, query))
+
+    def lacks_evidence(self, query: str) -> bool:
+        return self.pipeline.lacks_evidence(Query(query, query))
 
     def reason(self, query: str, scored: Scored) -> str | None:
         """A key of `REASONS`, where the ranking is empty or means nothing."""
         if len(scored.numbers):
             return "no_evidence" if self.lacks_evidence(query) else None
-        if not self.query_terms(query):
-            return "empty_query"
-        if not self.view.total_length:
-            return "no_eligible_documents" if self.view.policy and not self.view.size else "empty_index"
-        return "no_known_terms"
-
-    def lacks_evidence(self, query: str) -> bool:
-        """Whether the query's hits are a mere tie."""
-        return False
+        return self.pipeline.reason(Query(query, query))
 
     def provenance(self) -> dict[str, Any]:
-        """What a report needs beside the spec to repeat a run, such as the hash of a model or a dictionary."""
-        return {}
+        """That of every stage. Where two give one key, the second is numbered, as in `encoder 2`."""
+        merged: dict[str, Any] = {}
+        for name, value in (entry for part in self._parts for entry in part.provenance().items()):
+            keys = (f"{name} {number}" if number > 1 else name for number in count(1))
+            merged[next(key for key in keys if key not in merged)] = value
+        return merged
 
     def warnings(self) -> list[str]:
-        """What the user should know about this method on this index, such as chunks that a model cut short."""
-        return []
+        return list(dict.fromkeys(line for part in self._parts for line in part.warnings()))
 
     def outdated(self) -> bool:
-        """Whether a file that this method read has changed since, so that it must be created again."""
-        return False
+        return any(part.outdated() for part in self._parts)
 
 
-def local_view(view: View, what: str) -> LocalView:
-    """For a method that needs every chunk at hand."""
-    if not isinstance(view, LocalView):
-        raise InputError(f"A cluster cannot serve {what} exactly. Use bm25, rm3, tfidf or keyword, or a local index.")
-    return view
+def create_method(spec: Spec, view: View, resources: Resources) -> Method:
+    stages = stages_of(spec, resources)
+    return Method(str(spec), create_pipeline(stages, view, resources), stages)

@@ -93,7 +93,7 @@ class Hit:
     @property
     def twins(self) -> list[Chunk]:
         """The near-duplicates that this hit stands for, in a collapsed ranking."""
-        return [self._ranking._method.view.chunk(twin) for twin in self._ranking._twins.get(self._number, ())]
+        return [self._ranking._method.view.chunk(copy) for copy in self._ranking._copies.get(self._number, ())]
 
     def context(self, chunks: int) -> tuple[list[Chunk], list[Chunk]]:
         """Up to so many neighbours in the same document: those before, and those after."""
@@ -121,26 +121,26 @@ def _place(chunk: Chunk) -> dict[str, Any]:
     return {"id": chunk.id, "doc_id": chunk.document.id, "start": chunk.start, "end": chunk.end, "citation": citation}
 
 
-_NO_TWINS: Mapping[int, Sequence[int]] = {}
+_NO_COPIES: Mapping[int, Sequence[int]] = {}
 
 
 class Ranking(Sequence[Hit]):
     """The hits of one query, best first. It stays true to the version of the index that made it."""
 
-    __slots__ = ("_method", "_reason", "_scored", "_twins", "query")
+    __slots__ = ("_copies", "_method", "_reason", "_scored", "query")
 
     def __init__(
         self,
         method: Method,
         query: str,
         scored: Scored,
-        twins: Mapping[int, Sequence[int]] = _NO_TWINS,
+        copies: Mapping[int, Sequence[int]] = _NO_COPIES,
         reason: str | None = None,
     ) -> None:
         self.query = query
         self._method = method
         self._scored = scored
-        self._twins = twins
+        self._copies = copies
         self._reason = reason
 
     def __len__(self) -> int:
@@ -182,6 +182,11 @@ class Ranking(Sequence[Hit]):
         return self._method.unknown_terms(self.query)
 
     @property
+    def corrections(self) -> dict[str, str]:
+        """The typed words for which a stage searched others instead."""
+        return dict(self._method.rewritten(self.query).corrections)
+
+    @property
     def reason(self) -> str | None:
         """Why there are no hits, or why their order means nothing."""
         return self._reason or self._method.reason(self.query, self._scored)
@@ -193,6 +198,7 @@ class Ranking(Sequence[Hit]):
             "index_version": self._method.view.version,
             "policy": self._method.view.policy.rules(),
             "unknown_terms": self.unknown_terms,
+            "corrections": self.corrections,
             "reason": self.reason,
             "hits": [hit.to_dict(context=context) for hit in self],
         }

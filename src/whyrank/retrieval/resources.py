@@ -1,19 +1,36 @@
-"""What an `Index` lends to its methods, beyond one view."""
+"""The user's own functions, and a cache, which all the methods of one `Index` share."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from whyrank.errors import InputError
 
 Encode = Callable[[list[str]], Any]  # From texts to one vector for each: an array, or lists of numbers.
+Retrieve = Callable[[str], Any]  # From a query to hits, best first.
+Rerank = Callable[[str, list[str]], Any]  # From a query and texts to one score for each.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Resources:
     encoder: Encode | None = None
-    kept: dict[Any, Any] = field(default_factory=dict)  # What is slow to compute, and outlives an update.
+    methods: Mapping[str, Retrieve] = field(default_factory=dict)
+    rerankers: Mapping[str, Rerank] = field(default_factory=dict)
+    cache: dict[Any, Any] = field(default_factory=dict)  # What is slow to compute, and outlives an update.
 
     def __post_init__(self) -> None:
         if self.encoder is not None and not callable(self.encoder):
             raise InputError('encoder must be a function from texts to vectors. Name a model as "dense(model=NAME)".')
+        self.methods, self.rerankers = _named("methods", self.methods), _named("rerankers", self.rerankers)
+        for name in sorted(self.methods.keys() & self.rerankers.keys()):
+            raise InputError(f'"{name}" is in both methods and rerankers. Give each function a name of its own.')
+
+
+def _named(argument: str, functions: Any) -> dict[str, Any]:
+    if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
+        raise InputError(f'{argument} must map names to functions, as in {argument}={{"mine": function}}.')
+    for name in functions:
+        if not (isinstance(name, str) and re.fullmatch(r"\w+|[\w.]+:[\w.]+", name)):
+            raise InputError(f"{name!r} in {argument} cannot stand in a method. Use letters, digits and _.")
+    return {name if ":" in name else name.lower(): function for name, function in functions.items()}

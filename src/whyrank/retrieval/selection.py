@@ -1,30 +1,85 @@
-"""Choosing among a method's ranked chunks: one for each document, one for near-duplicates, or within a budget."""
+"""The options of a search, and choosing among a method's ranked chunks by them."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
 
 from whyrank.index.view import View
+from whyrank.retrieval.checks import checked_count
+from whyrank.retrieval.copies import Originals
 from whyrank.retrieval.method import Method
-from whyrank.retrieval.ranking import Ranking
+from whyrank.retrieval.passages import Passage, Retrieved
+from whyrank.retrieval.pipeline.pipeline import at
 from whyrank.scoring.arrays import Scored
 from whyrank.text.words import count_words
 
-# The share of pairs of neighbouring tokens that near-duplicates have in common: one word changed in thirteen.
-_TWIN_OVERLAP = 0.7
-# One text in two formats is cut at different places. Then one chunk lies within another at most twice its length.
-_TWIN_CONTAINED = 0.9
+MOST_WORDS = 1 << 40
 _DEEPEST_COLLAPSE = 20_000
+_NO_COPIES: Mapping[int, Sequence[int]] = {}
 
 
-def deeper(method: Method, query: str, depth: int, *, until: int | None = None) -> Iterator[Scored]:
-    """Ever longer rankings, until one holds every hit."""
-    last = min(method.view.size, until or method.view.size)
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """Passed whole by every front end. Each field is also a flag, a key of whyrank.toml, and part of a lock."""
+
+    budget: int | None = None
+    collapse: bool = False
+
+    def __post_init__(self) -> None:
+        if self.budget is not None:
+            object.__setattr__(self, "budget", checked_count("budget", self.budget, MOST_WORDS))
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """From flags or parameters of the same names. Any others are passed over."""
+        return cls(**{name: given[name] for name in OPTIONS if given.get(name) is not None})
+
+    def described(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONS}
+
+
+OPTIONS = tuple(field.name for field in fields(SearchOptions))
+NO_OPTIONS = SearchOptions()
+
+
+class Selection(NamedTuple):
+    scored: Scored
+    copies: Mapping[int, Sequence[int]] = _NO_COPIES  # The chunks that each collapsed hit stands for.
+    reason: str | None = None
+
+
+def select(method: Method, queries: Sequence[str], k: int, options: SearchOptions, threads: int = 1) -> list[Selection]:
+    if options.collapse:
+        firsts = zip(queries, method.rank(queries, _collapsing_depth(k), threads), strict=True)
+        chosen = [_collapsed(method, query, first, k) for query, first in firsts]
+    else:
+        chosen = list(map(Selection, method.rank(queries, k, threads)))
+    return [_within_budget(method.view, each, options.budget) for each in chosen] if options.budget else chosen
+
+
+def deeper(search: Callable[[int], Scored], depth: int, until: int) -> Iterator[Scored]:
+    """Ever longer rankings, until one holds every hit or reaches `until`."""
     while True:
-        scored = method.rank([query], depth)[0]
+        scored = search(depth)
         yield scored
-        if len(scored.numbers) < depth or depth >= last:
+        if len(scored.numbers) < depth or depth >= until:
             return
         depth *= 4
+
+
+def deeper_by(method: Method, query: str, depth: int) -> Iterator[Scored]:
+    return deeper(lambda k: method.rank([query], k)[0], depth, method.view.size)
+
+
+def retrieved(method: Method, query: str, chosen: Selection) -> Retrieved:
+    view, numbers = method.view, chosen.scored.numbers
+    return Retrieved(
+        view.doc_ids(numbers),
+        chosen.scored.scores.tolist(),
+        lambda place: Passage.of(view.chunk(int(numbers[place]))),
+        lambda place: method.arithmetic(query, int(numbers[place])),
+        chosen.copies,
+    )
 
 
 def rank_documents(method: Method, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
@@ -33,7 +88,7 @@ def rank_documents(method: Method, queries: Sequence[str], k: int, threads: int 
     for query, scored in zip(queries, method.rank(queries, k, threads), strict=True):
         documents = _best_chunks(method.view, scored, k)
         if len(documents.numbers) < len(scored.numbers) == k:
-            for longer in deeper(method, query, 4 * k):
+            for longer in deeper_by(method, query, 4 * k):
                 documents = _best_chunks(method.view, longer, k)
                 if len(documents.numbers) == k:
                     break
@@ -45,65 +100,30 @@ def _best_chunks(view: View, scored: Scored, k: int) -> Scored:
     first: dict[str, int] = {}
     for place, doc_id in enumerate(view.doc_ids(scored.numbers)):
         first.setdefault(doc_id, place)
-    return _at(scored, list(first.values())[:k])
+    return at(scored, list(first.values())[:k])
 
 
-def _at(scored: Scored, places: list[int] | slice) -> Scored:
-    return Scored(scored.numbers[places], scored.scores[places])
+def _collapsing_depth(k: int) -> int:
+    return 4 * k + 20
 
 
-def collapsed(method: Method, query: str, k: int) -> tuple[Scored, dict[int, list[int]]]:
-    """The k best chunks that are not near-duplicates of a better one, and the twins of each."""
-    view = method.view
-    shown: dict[int, tuple[int, set[tuple[str, str]]]] = {}
-    holders: dict[tuple[str, str], list[int]] = {}  # The shown chunks that hold each pair.
-    twins: dict[int, list[int]] = {}
-    seen = 0
-    for scored in deeper(method, query, 4 * k + 20, until=max(k, _DEEPEST_COLLAPSE)):
+def _collapsed(method: Method, query: str, first: Scored, k: int) -> Selection:
+    """The k best chunks that are not near copies of a better one."""
+    depth, originals, seen = _collapsing_depth(k), Originals(method.view, k), 0
+    until = min(method.view.size, max(k, _DEEPEST_COLLAPSE))
+    for scored in deeper(lambda asked: first if asked == depth else method.rank([query], asked)[0], depth, until):
         for place, number in enumerate(scored.numbers[seen:].tolist(), seen):
-            pairs = set(pairwise(["", *view.settings.analyzer.tokens(view.chunk(number).text), ""]))
-            candidates = sorted(_possible_twins(pairs, holders), key=lambda other: shown[other][0])
-            original = next((other for other in candidates if _alike(pairs, shown[other][1])), None)
-            if original is not None:
-                twins.setdefault(original, []).append(number)
-            elif len(shown) < k:
-                shown[number] = place, pairs
-                for pair in pairs:
-                    holders.setdefault(pair, []).append(number)
+            originals.add(number, place)
         seen = len(scored.numbers)
-        if len(shown) == k:
+        if len(originals.places) == k:
             break
-    return _at(scored, [place for place, _ in shown.values()]), twins
+    return Selection(at(scored, list(originals.places.values())), originals.copies)
 
 
-def _possible_twins(pairs: set[tuple[str, str]], holders: dict[tuple[str, str], list[int]]) -> set[int]:
-    """A twin holds at least `least` of the pairs, so it is still found without the `least - 1` commonest."""
-    least = int(min(_TWIN_OVERLAP, _TWIN_CONTAINED / 2) * len(pairs))
-    held = sorted(filter(None, map(holders.get, pairs)), key=len, reverse=True)
-    return set().union(*held[max(least - 1, 0) :])
-
-
-def _alike(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> bool:
-    shared = len(one & other)
-    # Texts without a token, found by their titles, have only the pair of end marks, and are not alike.
-    overlapping = shared >= _TWIN_OVERLAP * (len(one) + len(other) - shared)
-    shorter, longer = sorted([len(one), len(other)])
-    return shared > 1 and (overlapping or (shared >= _TWIN_CONTAINED * shorter and 2 * shorter >= longer))
-
-
-def within_budget(view: View, scored: Scored, budget: int) -> Scored:
+def _within_budget(view: View, chosen: Selection, budget: int) -> Selection:
     """Stop before the hit that would pass the budget of words."""
-    words = 0
-    for place, number in enumerate(scored.numbers.tolist()):
-        words += count_words(view.chunk(number).text)
-        if words > budget:
-            return _at(scored, slice(place))
-    return scored
-
-
-def select(method: Method, query: str, k: int, *, budget: int | None = None, collapse: bool = False) -> Ranking:
-    scored, twins = collapsed(method, query, k) if collapse else (method.rank([query], k)[0], {})
-    if budget is None:
-        return Ranking(method, query, scored, twins)
-    kept = within_budget(method.view, scored, budget)
-    return Ranking(method, query, kept, twins, "over_budget" if len(scored.numbers) > 0 == len(kept.numbers) else None)
+    for place, number in enumerate(chosen.scored.numbers.tolist()):
+        budget -= count_words(view.chunk(number).text)
+        if budget < 0:
+            return Selection(at(chosen.scored, slice(place)), chosen.copies, None if place else "over_budget")
+    return chosen

@@ -48,6 +48,7 @@ class Search(Asked):
 
 class Explain(Asked):
     doc: str = Field("", description="The id of a document or chunk, returned or not. By default, the best hit.")
+    against: str = Field("", description="The id of a second document or chunk, to set beside it.")
 
 
 class Refusal(BaseModel):
@@ -80,6 +81,7 @@ class Ranking(BaseModel):
     index_version: str
     policy: list[str]
     unknown_terms: list[str]
+    corrections: dict[str, str] = Field(description="Typed words, each with what was searched instead.")
     reason: str | None = Field(description="Why there are no hits, or why their order means nothing.")
     hits: list[Hit]
 
@@ -108,6 +110,10 @@ class Explanation(BaseModel):
     unknown_terms: list[str]
     citation: str
     text: str
+    stages: list[dict[str, Any]] = Field(description="For each stage: `stage`, and the `rank` and `score` there.")
+    facts: dict[str, Any] = Field(description="The evidence for the cause, as data.")
+    against: "Explanation | None"
+    gap: dict[str, Any] | None = Field(description="Its score less that of `against`: `score`, `terms` and `why`.")
 
 
 class Info(BaseModel):

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from whyrank.retrieval.selection import SearchOptions
 from whyrank.web import schemas
 from whyrank.web.schemas import reply
 from whyrank.workbench.lab.session import Lab
@@ -16,17 +17,15 @@ def router(lab: Lab) -> APIRouter:
     @routes.get("/search", response_model=schemas.Ranking, operation_id="search")
     def search(asked: Annotated[schemas.Search, Query()]) -> Response:
         """Rank chunks for a query, with the terms that made each score."""
-        k, budget = asked.k or lab.k, asked.budget
-        ranking = confined.search(
-            asked.q, k, method=asked.method, where=asked.rules, budget=budget, collapse=asked.collapse
-        )
+        options = SearchOptions.among(vars(asked))
+        ranking = confined.search(asked.q, asked.k or lab.k, method=asked.method, where=asked.rules, options=options)
         return reply(ranking.to_dict())
 
     @routes.get("/explain", response_model=schemas.Explanation, operation_id="explain")
     def explain(asked: Annotated[schemas.Explain, Query()]) -> Response:
         """A score's arithmetic, and why a document was not returned."""
-        k = asked.k or lab.k
-        return reply(confined.explain(asked.q, asked.doc or None, k=k, method=asked.method, where=asked.rules))
+        k, doc_id, against = asked.k or lab.k, asked.doc or None, asked.against or None
+        return reply(confined.explain(asked.q, doc_id, k=k, method=asked.method, where=asked.rules, against=against))
 
     @routes.get("/info", response_model=schemas.Info, operation_id="info")
     def info() -> Response:

@@ -15,6 +15,7 @@ from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import CHUNKERS, index_flags, index_flags_but_chunk
 from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import note, print_json, warn
+from whyrank.retrieval.selection import SearchOptions
 from whyrank.workbench.experiments.experiment import Contender, all_cutoffs, experiment, with_baseline
 from whyrank.workbench.experiments.gates import Baseline, minimum_gates, parse_minimum
 from whyrank.workbench.reports import files, summary
@@ -32,8 +33,7 @@ _shared_flags = flags.stacked(
     click.option("--measure", multiple=True, metavar="NAME", help="Such as nDCG@10, AP or SpanRecall@k. Repeatable."),
     click.option("--rel", type=click.IntRange(1), default=1, metavar="GRADE", help="The lowest relevant grade (1)."),
     flags.where_flag,
-    flags.budget_flag,
-    flags.collapse_flag,
+    flags.search_flags,
     grammar_flag,
     click.option("--per-case", is_flag=True, help="Print every case's values, and every miss."),
     click.option(
@@ -115,7 +115,7 @@ def _experiment(
         None if target is None else labels.open_labelled_target(target, given),
         cases,
         methods,
-        all_cutoffs=all_cutoffs(ks, given["budget"], given["collapse"]),
+        all_cutoffs=all_cutoffs(ks, SearchOptions.among(given)),
         chunks=chunks,
         measures=given["measure"],
         also=also,

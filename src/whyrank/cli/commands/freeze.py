@@ -10,8 +10,8 @@ from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say
 from whyrank.retrieval.index import bind
+from whyrank.retrieval.selection import SearchOptions
 from whyrank.workbench.experiments import freezing
-from whyrank.workbench.retrievers.cutoffs import Cutoffs
 
 
 def lock_file(target: str | None, given: dict[str, Any]) -> Path:
@@ -23,8 +23,7 @@ def lock_file(target: str | None, given: dict[str, Any]) -> Path:
 @labels.label_flags
 @flags.method_flag
 @flags.where_flag
-@flags.budget_flag
-@flags.collapse_flag
+@flags.search_flags
 @click.option("--again", is_flag=True, help="Replace a lock that no longer matches. Reports will say so.")
 @index_flags
 @flags.json_flag
@@ -35,7 +34,7 @@ def freeze(target: str, method: str, again: bool, as_json: bool, **given: Any) -
     """
     cases, file = labels.named_cases(target, given), lock_file(target, given)
     bound = bind(labels.open_labelled_target(target, given), method, given["where"])
-    settings = freezing.settings_of(bound, Cutoffs(None, given["budget"], given["collapse"]))
+    settings = freezing.settings_of(bound, SearchOptions.among(given))
     lock = freezing.freeze(file, settings, cases, again=again)
     if as_json:
         print_json({"file": str(file), **msgspec.structs.asdict(lock)})

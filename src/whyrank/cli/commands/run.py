@@ -11,6 +11,7 @@ from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.runs import write_run
 from whyrank.retrieval.index import bind
+from whyrank.retrieval.selection import SearchOptions
 from whyrank.workbench.experiments.running import make_run
 from whyrank.workbench.retrievers.cutoffs import FULL_DEPTH
 
@@ -23,8 +24,7 @@ from whyrank.workbench.retrievers.cutoffs import FULL_DEPTH
 @flags.k_flag(FULL_DEPTH)
 @flags.method_flag
 @flags.where_flag
-@flags.budget_flag
-@flags.collapse_flag
+@flags.search_flags
 @index_flags
 @flags.threads_flag
 @flags.json_flag
@@ -39,7 +39,7 @@ def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool
         texts = {case.id: case.query for case in labels.named_cases(target, given)}
     labels.warn_if_indexed(target, given, [queries])
     bound = bind(labels.open_labelled_target(target, given), method, given["where"])
-    rankings = make_run(bound, texts, **{name: given[name] for name in ("k", "budget", "collapse", "threads")})
+    rankings = make_run(bound, texts, k=given["k"], options=SearchOptions.among(given), threads=given["threads"])
     for line in [*bound.warnings(), *write_run(out, rankings, tag=bound.spec, k=given["k"])]:
         warn(line)
     lines = sum(min(given["k"], len(set(ranking.doc_ids))) for ranking in rankings.values())

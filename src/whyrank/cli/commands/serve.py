@@ -20,7 +20,6 @@ from whyrank.retrieval.index import bind
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="127.0.0.1. Elsewhere needs WHYRANK_TOKEN.")
 @click.option(
     "--method",
-    "methods",
     multiple=True,
     metavar="SPEC",
     help="Offer this method, which may name a file or a model. Repeatable; the first is the default.",
@@ -35,7 +34,7 @@ def serve(
     target: str,
     port: int,
     host: str,
-    methods: tuple[str, ...],
+    method: tuple[str, ...],
     where: list[str],
     cases: Path | None,
     k: int,
@@ -54,12 +53,12 @@ def serve(
     # The port is taken first, so that a refusal does not wait for a long build.
     listener, access = listen(host, port, os.environ.get(TOKEN_VARIABLE))
     with listener:
-        confined = Confined(open_target(target, given), where=where, methods=methods)
-        for spec in methods:  # A missing file or model shows now, and not at the first request.
-            method = bind(confined.current(), spec)
+        confined = Confined(open_target(target, given), where=where, methods=method)
+        for spec in method:  # A missing file or model shows now, and not at the first request.
+            bound = bind(confined.current(), spec)
             if not confined.local:  # So does a weighting that a cluster refuses.
-                method.rank([""], 1)
-            for line in method.warnings():
+                bound.rank([""], 1)
+            for line in bound.warnings():
                 warn(line)
         with Lab(confined, target=target, cases=cases, k=k, budget=budget) as lab:
             app, address = create_app(lab, access), address_of(listener)

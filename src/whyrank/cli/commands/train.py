@@ -12,7 +12,7 @@ from whyrank.cli.options.target import open_target
 from whyrank.cli.output.curve import curve
 from whyrank.cli.output.terminal import counted, note, print_json, say
 from whyrank.errors import InputError
-from whyrank.retrieval.pipeline.specs import Spec
+from whyrank.retrieval.pipeline.specs import StageSpec
 
 _FILE = click.Path(path_type=Path, readable=False)
 
@@ -60,7 +60,7 @@ def train(
         print_json(trained.to_dict())
         return
     _print_training(trained.to_dict())
-    say(f"Saved model {trained.model_hash}. Use it with: --method '{Spec('learned', (('model', str(out)),))}'")
+    say(f"Saved model {trained.model_hash}. Use it with: --method '{StageSpec('learned', (('model', str(out)),))}'")
     if export:
         say(f"Exported every parameter to {export}.")
 

@@ -12,16 +12,19 @@ import click
 from whyrank import limits
 from whyrank.cli.options import defaults, flags, labels
 from whyrank.cli.options.defaults_file import updated_defaults
+from whyrank.cli.options.functions import functions_in_flags
 from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.output.terminal import counted, print_json, print_table, say, warn
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.index.folder import is_index
 from whyrank.retrieval.index import Index, bind
-from whyrank.retrieval.pipeline.specs import FILE_ARGUMENTS, Spec
+from whyrank.retrieval.pipeline.specs import Spec
+from whyrank.retrieval.pipeline.stages import with_paths
+from whyrank.retrieval.selection import SearchOptions
 from whyrank.saving import replacing, write_text
 from whyrank.workbench.remedies import tuning
-from whyrank.workbench.remedies.parameters import PARAMETERS, Objective, Parameters, choose_objective
+from whyrank.workbench.remedies.parameters import Objective, Parameters, choose_objective
 from whyrank.workbench.retrievers.builtin import Builtin
 from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
 
@@ -37,13 +40,14 @@ _VERDICTS = {
 @flags.target_argument()
 @labels.label_flags
 @flags.method_flag
-@click.option("--vary", multiple=True, type=click.Choice(list(PARAMETERS)), help="Vary only these. Repeatable.")
+@click.option(
+    "--vary", multiple=True, metavar="NAME", help="Vary only these, such as k1, chunk or proximity.weight. Repeatable."
+)
 @click.option("--measure", multiple=True, metavar="NAME", help="To raise: SpanRecall given spans, or else nDCG@k.")
 @click.option("-k", type=click.IntRange(1, limits.K), metavar="N", help=f"The cutoff that @k stands for ({DEFAULT_K}).")
 @click.option("--rel", type=click.IntRange(1), default=1, metavar="GRADE", help="The lowest relevant grade (1).")
 @flags.where_flag
-@flags.budget_flag
-@flags.collapse_flag
+@flags.search_flags
 @click.option("--out", type=labels.FILE, metavar="FILE", help="Write the settings here, not to TARGET/whyrank.toml.")
 @click.option("--dry-run", is_flag=True, help="Write nothing.")
 @index_flags
@@ -54,7 +58,7 @@ def tune(target: str, method: str, out: Path | None, dry_run: bool, as_json: boo
     The other flags give the starting point. It is kept unless the cross-validated gain is above 0.
     """
     file = None if dry_run else _settings_file(target, out)
-    cutoffs = Cutoffs(given["k"] or DEFAULT_K, given["budget"], given["collapse"])
+    cutoffs = Cutoffs(given["k"] or DEFAULT_K, SearchOptions.among(given))
     objective = choose_objective(_development_cases(target, given), given["measure"], cutoffs, given["rel"])
     index = _saved_index(target, given)
     parameters = Parameters(index, method, given["where"], given["vary"])
@@ -86,7 +90,7 @@ def _saved_index(target: str, given: dict[str, Any]) -> Index:
         return index
     temporary = click.get_current_context().with_resource(TemporaryDirectory(ignore_cleanup_errors=True))
     index.save(Path(temporary, "index"))
-    return Index.open(Path(temporary, "index"))
+    return Index.open(Path(temporary, "index"), **functions_in_flags())
 
 
 def _settings_file(target: str, out: Path | None) -> Path | None:
@@ -109,9 +113,9 @@ def _write(file: Path, target: str, settings: dict[str, Any]) -> None:
 
 def _seen_from(folder: Path, spec: Spec) -> Spec:
     """A file that the spec names is looked for beside whyrank.toml."""
-    paths = {name: value for name, value in spec.arguments if name in FILE_ARGUMENTS and Path(value).exists()}
-    moved = {name: os.path.relpath(Path(path).resolve(), folder.resolve()) for name, path in paths.items()}
-    return Spec(spec.name, tuple((dict(spec.arguments) | moved).items()))
+    return with_paths(
+        spec, lambda path: os.path.relpath(Path(path).resolve(), folder.resolve()) if Path(path).exists() else path
+    )
 
 
 def _development_cases(target: str, given: dict[str, Any]) -> list[Case]:

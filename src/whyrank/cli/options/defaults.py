@@ -9,13 +9,15 @@ import click
 from whyrank.cli.output.terminal import note
 from whyrank.cluster.address import is_url, parse_address
 from whyrank.errors import InputError
-from whyrank.retrieval.pipeline.specs import FILE_ARGUMENTS, Spec, parse_spec
+from whyrank.retrieval.pipeline.specs import parse_spec
+from whyrank.retrieval.pipeline.stages import with_paths
+from whyrank.retrieval.selection import OPTIONS
 
 FILE = "whyrank.toml"
 # No flag that writes a file or opens a port: a folder from elsewhere must not be able to do either.
 KEYS = (
     *("analyzer", "chunk", "title-weight", "id-field", "text-field", "title-field", "encoding", "include", "exclude"),
-    *("images", "strict", "method", "where", "k", "budget", "collapse", "context", "measure", "rel"),
+    *("images", "strict", "method", "where", "k", *OPTIONS, "context", "measure", "rel", "stop-words", "protect"),
 )
 
 
@@ -78,12 +80,19 @@ def _values(key: str, written: Any, folder: Path) -> list[str]:
     if any(isinstance(value, list | dict) for value in values):
         raise click.BadParameter("give text, a number, or a list of them")
     texts = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
+    if key in ("stop-words", "protect"):
+        return [_found_in(folder, text) for text in texts]
     return [_beside(text, folder) for text in texts] if key == "method" else texts
 
 
 def _beside(method: str, folder: Path) -> str:
     """A file that a method's spec names is looked for beside whyrank.toml."""
     spec = parse_spec(method)
-    paths = {name: folder / value for name, value in spec.arguments if name in FILE_ARGUMENTS}
-    found = {name: str(path) for name, path in paths.items() if os.path.exists(path)}  # noqa: PTH110
-    return str(Spec(spec.name, tuple((dict(spec.arguments) | found).items())))
+    for stage in spec.walk():
+        if ":" in stage.name:
+            raise InputError(f'"{stage.name}" would run Python code, so only the flag --method may name it')
+    return str(with_paths(spec, lambda path: _found_in(folder, path)))
+
+
+def _found_in(folder: Path, path: str) -> str:
+    return str(folder / path) if path and os.path.exists(folder / path) else path  # noqa: PTH110

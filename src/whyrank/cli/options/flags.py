@@ -64,7 +64,7 @@ def target_argument(*, required: bool = True) -> Callable[[Command], Command]:
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 threads_flag = click.option("--threads", type=Whole(1, MAX_THREADS), default=1, metavar="N", help="Threads to use (1).")
 method_flag = click.option(
-    "--method", default="bm25", metavar="SPEC", help="bm25 (default), bm25(k1=1.5,b=0.6), tfidf, keyword, rm3, …"
+    "--method", default="bm25", metavar="SPEC", help="bm25 (default), rm3, hybrid, 'bm25(k1=1.5) | proximity', …"
 )
 where_flag = click.option(
     "--where",
@@ -76,7 +76,8 @@ where_flag = click.option(
 budget_flag = click.option(
     "--budget", type=Whole(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
 )
-collapse_flag = click.option("--collapse", is_flag=True, help="One hit for near-duplicates.")
+# One for each field of `SearchOptions`.
+search_flags = stacked(budget_flag, click.option("--collapse", is_flag=True, help="One hit for near copies."))
 
 
 def k_flag(default: int = 10) -> Callable[[Command], Command]:

@@ -1,7 +1,6 @@
 """The model that `adapted` trains on the eligible chunks alone, and its place in an index's cache."""
 
 import os
-import secrets
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -18,6 +17,8 @@ from whyrank.retrieval.learned.batches import DOCUMENTS
 from whyrank.retrieval.learned.model import TokenMeans
 from whyrank.retrieval.learned.model_file import model_bytes, read_model
 from whyrank.retrieval.learned.trainer import DIM, Trainer
+from whyrank.retrieval.pipeline.memo import Memo
+from whyrank.saving import replacing
 from whyrank.scoring.arrays import Integers
 
 _RECIPE = 2  # Part of a cached model's name. Raise it with any change to what training gives.
@@ -30,15 +31,12 @@ _MOST_CHUNKS = 100_000
 _MOST_TOKENS = 100_000
 _KEPT_MODELS = 4
 
-_HELD: WeakKeyDictionary[LocalView, dict[int, TokenMeans]] = WeakKeyDictionary()  # By seed, while the view lives.
+_HELD: WeakKeyDictionary[LocalView, Memo[int, TokenMeans]] = WeakKeyDictionary()  # By seed, while the view lives.
 
 
 def corpus_model(view: LocalView, seed: int) -> TokenMeans:
     """Specs that differ in anything but the seed share one model."""
-    held = _HELD.get(view, {})
-    if seed not in held:
-        held = _HELD[view] = {**dict(list(held.items())[1 - _KEPT_MODELS :]), seed: _cached(view, seed)}
-    return held[seed]
+    return _HELD.setdefault(view, Memo(_KEPT_MODELS)).each([seed], lambda _: [_cached(view, seed)])[0]
 
 
 def _cached(view: LocalView, seed: int) -> TokenMeans:
@@ -53,7 +51,7 @@ def _cached(view: LocalView, seed: int) -> TokenMeans:
             os.utime(file)  # The model that was used longest ago is the first to go.
         return model
     model = _trained(view, seed)
-    with suppress(OSError):
+    with suppress(OSError, InputError):
         _keep(model, file)
     return model
 
@@ -84,15 +82,10 @@ def _terms(view: LocalView, numbers: Integers, kept: set[str]) -> list[list[str]
 
 
 def _keep(model: TokenMeans, file: Path) -> None:
-    """There is no sync: a file that a crash cuts short fails its checksum."""
     for folder in (file.parent.parent, file.parent):  # Never the index's own folder, if that has gone.
         folder.mkdir(exist_ok=True)
-    draft = file.with_name(f"{secrets.token_hex(8)}.draft")
-    try:
+    with replacing(file) as draft:
         draft.write_bytes(model_bytes(model))
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
     ours = [other for other in file.parent.iterdir() if other.suffix in (".model", ".draft") and other != file]
     for other in sorted(ours, key=lambda other: -other.stat().st_mtime_ns)[_KEPT_MODELS - 1 :]:
         other.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,10 @@ from whyrank.retrieval.learned.model import TokenMeans
 from whyrank.retrieval.learned.model_file import read_model, stamp
 from whyrank.retrieval.learned.similarity import similarity_named
 from whyrank.retrieval.learned.working import written_out
-from whyrank.retrieval.method import Method, local_view
+from whyrank.retrieval.pipeline.parts import Retriever, local_view
+from whyrank.retrieval.pipeline.query import Query
+from whyrank.retrieval.pipeline.stage import Stage, argument
+from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.vectors.exact import ChunkRows
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.text.analyzers import Recipe
@@ -25,13 +29,14 @@ from whyrank.text.analyzers import Recipe
 _NAMED_TERMS = 5
 
 
-class Learned(Method):
+class Learned(Retriever):
     lexical = False
+    name = label = "learned"
     view: LocalView
 
     def __init__(self, view: View, model: TokenMeans, similarity: str = "dot") -> None:
         super().__init__(local_view(view, "the method learned"))
-        self.spec, self.model, self._similarity = "learned", model, similarity_named(similarity)
+        self.model, self._similarity = model, similarity_named(similarity)
 
     @cached_property
     def _rows(self) -> ChunkRows:
@@ -43,26 +48,26 @@ class Learned(Method):
         bags = chunk_bags(self.view, self.view.numbers, self.model.rows)
         return np.asarray(shares(bags) @ self.model.table.astype(np.float64))
 
-    def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
+    def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
         return [self._rank(query, k) for batch in self._rows.batches(queries) for query in batch]
 
-    def _rank(self, query: str, k: int) -> Scored:
-        counts, numbers = self.query_terms(query), self.view.numbers
+    def _rank(self, query: Query, k: int) -> Scored:
+        counts, numbers = self.terms(query), self.view.numbers
         if not (counts and self.view.total_length):
             return Scored(numbers[:0], np.zeros(0))
         if not self.model.shares(counts):
             return Scored(numbers[:k], np.zeros(len(numbers[:k])))
         return self._rows.top(self._similarity.scores(self._means, self.model.mean(counts)), k)
 
-    def arithmetic(self, query: str, number: int) -> Arithmetic:
-        model, counts, chunk = self.model, self.query_terms(query), self.view.chunk(number)
+    def arithmetic(self, query: Query, number: int) -> Arithmetic:
+        model, counts, chunk = self.model, self.terms(query), self.view.chunk(number)
         mean = self._means[[self._rows.row_of(number)]]
         score = float(self._similarity.scores(mean, model.mean(counts))[0]) if model.shares(counts) else 0.0
         held = Counter(self.view.settings.chunk_terms(chunk.document.title, chunk.text))
         return written_out(model, self._similarity, score, counts, held, mean[0])
 
-    def lacks_evidence(self, query: str) -> bool:
-        counts = self.query_terms(query)
+    def lacks_evidence(self, query: Query) -> bool:
+        counts = self.terms(query)
         return bool(counts) and not self.model.shares(counts)
 
     def provenance(self) -> dict[str, Any]:
@@ -99,7 +104,12 @@ def _check_analyzer(trained: Recipe, indexed: Recipe, path: Path) -> None:
         raise InputError(f"{problem}: {remedy}.", file=path)
 
 
-def learned(view: View, *, model: str = "", similarity: str = "dot") -> Method:
-    if not model:
-        raise InputError("The method learned needs a model: learned(model=PATH). Make one with `whyrank train`.")
-    return _FromFile(view, Path(model), similarity)
+@dataclass(frozen=True, kw_only=True)
+class LearnedStage(Stage):
+    model: str = argument("", path=True)
+    similarity: str = "dot"
+
+    def create(self, view: View, resources: Resources) -> Retriever:
+        if not self.model:
+            raise InputError("The method learned needs a model: learned(model=PATH). Make one with `whyrank train`.")
+        return _FromFile(view, Path(self.model), self.similarity)

@@ -1,6 +1,7 @@
 """`adapted`: token means trained on the corpus alone, fused with BM25 and feedback. No labels and no download."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +13,14 @@ from whyrank.retrieval.learned.bags import chunk_bags
 from whyrank.retrieval.learned.corpus_model import corpus_model
 from whyrank.retrieval.learned.model import TokenMeans
 from whyrank.retrieval.learned.trainer import checked_seed
-from whyrank.retrieval.method import Method, local_view
-from whyrank.retrieval.methods.fusion import Fusion
-from whyrank.retrieval.methods.lexical import bm25
-from whyrank.retrieval.rewriters.feedback import Feedback
-from whyrank.retrieval.vectors.exact import ChunkVectors, VectorMethod, divisors, unit
+from whyrank.retrieval.methods.fusion import WEIGHTS_TRIED, fused_pair
+from whyrank.retrieval.methods.lexical import Bm25Stage
+from whyrank.retrieval.pipeline.parts import Retriever, local_view
+from whyrank.retrieval.pipeline.stage import Stage, argument
+from whyrank.retrieval.resources import Resources
+from whyrank.retrieval.rewriters.feedback import FeedbackStage
+from whyrank.retrieval.vectors.exact import ChunkVectors, VectorRetriever, divisors, unit
 from whyrank.scoring.arrays import Floats
-from whyrank.scoring.weightings import Bm25
 
 _BLOCK_CHUNKS = 8192
 _SHOWN_TOKENS = 10
@@ -34,11 +36,11 @@ def reliability(tokens: Floats) -> Floats:
     return np.asarray(np.sqrt(tokens / (tokens + _DOUBT_TOKENS)))
 
 
-class CorpusMeans(VectorMethod):
+class CorpusMeans(VectorRetriever):
     """The model is trained when it is first needed, so that a wrong argument is refused at once."""
 
     label = "token means"
-    formula = f"{VectorMethod.formula} × √(n / (n + {_DOUBT_TOKENS})), for a chunk of n known tokens"
+    formula = f"{VectorRetriever.formula} × √(n / (n + {_DOUBT_TOKENS})), for a chunk of n known tokens"
     view: LocalView
 
     def __init__(self, view: View, seed: int) -> None:
@@ -60,11 +62,11 @@ class CorpusMeans(VectorMethod):
         return ChunkVectors(self.view, vectors)
 
     def query_vectors(self, queries: Sequence[str]) -> Floats:
-        return unit(np.array([self.model.mean(self.query_terms(query)) for query in queries]))
+        return unit(np.array([self.model.mean(self.view.settings.analyzer.counts(query)) for query in queries]))
 
     def steps(self, query: str, number: int) -> tuple[str, ...]:
         model, chunk = self.model, self.vectors.rows[self.vectors.row_of(number)]
-        counts = self.query_terms(query)
+        counts = self.view.settings.analyzer.counts(query)
         length = float(divisors(model.mean(counts))[0])
         parts = {token: share * model.vector(token) @ chunk / length for token, share in model.shares(counts).items()}
         largest = sorted(parts, key=lambda token: -abs(parts[token]))[:_SHOWN_TOKENS]
@@ -79,15 +81,20 @@ class CorpusMeans(VectorMethod):
         return {"model_hash": self.model.hash}
 
 
-def adapted(
-    view: View,
-    *,
-    weight: float = 0.5,
-    feedback: int = Feedback.chunks,
-    seed: int = 0,
-    k1: float = Bm25.k1,
-    b: float = Bm25.b,
-    synonyms: str | None = None,
-) -> Method:
-    vector, lexical = CorpusMeans(view, seed), bm25(view, k1=k1, b=b, synonyms=synonyms)
-    return Fusion(lexical, vector, weight=weight, fusion="zscore", feedback=Feedback(chunks=feedback))
+@dataclass(frozen=True, kw_only=True)
+class _TokenMeansStage(Stage):
+    seed: int
+
+    def create(self, view: View, resources: Resources) -> Retriever:
+        return CorpusMeans(view, self.seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptedStage(Bm25Stage):
+    weight: float = argument(0.5, tried=WEIGHTS_TRIED)
+    feedback: int = FeedbackStage.chunks
+    seed: int = argument(0, fixed=True)
+
+    def expanded(self) -> Sequence[Stage]:
+        fused = fused_pair(self.alone(), _TokenMeansStage(name="token means", seed=self.seed), self.weight, "zscore")
+        return (*self.rewriters(), FeedbackStage(name="feedback", chunks=self.feedback), fused)

@@ -1,44 +1,52 @@
-"""Method specs, such as `bm25(k1=1.5,b=0.6)`. They are parsed, never evaluated."""
+"""The written form of a method, such as `spell | bm25(k1=1.5) | proximity`. It is parsed, never evaluated."""
 
-import importlib
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from whyrank.errors import InputError
-from whyrank.index.view import View
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.resources import Resources
-from whyrank.text.values import parse_number
 
-# Each names a function in this package that takes a view, and by keyword the spec's arguments. An argument has the
-# type of its default: a float, an int, or else text. A second positional parameter gets the index's `Resources`.
-METHODS = {
-    "bm25": "methods.lexical.bm25",
-    "tfidf": "methods.lexical.tfidf",
-    "keyword": "methods.lexical.keyword",
-    "rm3": "rewriters.feedback.rm3",
-    "dense": "vectors.dense.dense",
-    "hybrid": "methods.hybrid.hybrid",
-    "learned": "learned.method.learned",
-    "adapted": "methods.adapted.adapted",
-}
+MOST_CHARACTERS = 10_000
+MOST_STAGES = 32
+MOST_NESTING = 4
 
-FILE_ARGUMENTS = ("synonyms", "model")  # Those whose value may be a path.
-_LONGEST = 10_000
-_SPEC = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
-_ARGUMENT = re.compile(r"""\s*(\w+)\s*=\s*+(?:"([^"]*)"\s*|'([^']*)'\s*|([^,"'=()]+))(?:,\s*|$)""")
+_STAGE = re.compile(r"(\w+|[\w.]+:[\w.]+)\s*(?:\((.*)\))?", re.DOTALL)
+_ARGUMENT = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|\(([\d.,\s]+)\)|([^,"'=()]+))""")
+_SYMBOL = re.compile(r""""[^"]*"|'[^']*'|[(),|]""")
+_NEXT_WEIGHT = re.compile(r"[\d.]+\s*\]?")
+
+
+@dataclass(frozen=True)
+class StageSpec:
+    name: str
+    arguments: tuple[tuple[str, str], ...] = ()
+    sides: tuple["Spec", ...] = ()  # The methods that `fuse` joins.
+
+    def __str__(self) -> str:
+        inner = ",".join([*map(str, self.sides), *(f"{name}={_quoted(value)}" for name, value in self.arguments)])
+        return f"{self.name}({inner})" if inner else self.name
+
+    def given(self, arguments: dict[str, str]) -> "StageSpec":
+        return replace(self, arguments=tuple((dict(self.arguments) | arguments).items()))
 
 
 @dataclass(frozen=True)
 class Spec:
-    name: str
-    arguments: tuple[tuple[str, str], ...] = ()
+    stages: tuple[StageSpec, ...]
 
     def __str__(self) -> str:
-        arguments = ",".join(f"{name}={_quoted(value)}" for name, value in self.arguments)
-        return f"{self.name}({arguments})" if arguments else self.name
+        return " | ".join(map(str, self.stages))
+
+    def walk(self) -> Iterator[StageSpec]:
+        """Every stage, those within a `fuse` included."""
+        for stage in self.stages:
+            yield stage
+            for side in stage.sides:
+                yield from side.walk()
+
+    def mapped(self, change: Callable[[StageSpec], StageSpec]) -> "Spec":
+        inner = (replace(stage, sides=tuple(side.mapped(change) for side in stage.sides)) for stage in self.stages)
+        return Spec(tuple(map(change, inner)))
 
 
 def _quoted(value: str) -> str:
@@ -49,59 +57,55 @@ def _quoted(value: str) -> str:
 
 def parse_spec(text: str) -> Spec:
     """
-    >>> str(parse_spec("BM25( k1 = 1.5, b=0.6 )"))
-    'bm25(k1=1.5,b=0.6)'
+    >>> str(parse_spec("spell|FUSE( BM25( k1 = 1.5, b=0.6 ), dense, weights=1:2 )"))
+    'spell | fuse(bm25(k1=1.5,b=0.6),dense,weights=1:2)'
     """
-    parts = _SPEC.fullmatch(text.strip()) if isinstance(text, str) and len(text) <= _LONGEST else None
-    if parts is None:
-        advice = "Write one name and any arguments, as in bm25(k1=1.5). To compare several, repeat --method."
-        raise InputError(f'"{str(text)[:200]}" is not a method. {advice}')
-    name, rest = parts[1].lower(), (parts[2] or "").strip()
-    if name not in METHODS:
-        raise InputError(f'There is no method "{parts[1]}". Use one of: {", ".join(METHODS)}.')
+    if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
+        raise _not_a_method(text)
+    spec = _pipeline(text, MOST_NESTING)
+    if len(list(spec.walk())) > MOST_STAGES:
+        raise InputError(f"A method has at most {MOST_STAGES} stages. Leave some out.")
+    return spec
+
+
+def _not_a_method(text: object) -> InputError:
+    advice = 'Write stages with | between them, as in "bm25(k1=1.5) | proximity". To compare methods, repeat --method.'
+    return InputError(f'"{str(text)[:200]}" is not a method. {advice}')
+
+
+def _pipeline(text: str, nesting: int) -> Spec:
+    if not nesting:
+        raise InputError(f"A method has at most {MOST_NESTING} levels of brackets. Give one fuse all the retrievers.")
+    stages = [_STAGE.fullmatch(piece) for piece in _split(text, "|")]
+    if not all(stages):
+        raise _not_a_method(text)
+    return Spec(tuple(_stage(stage[1], stage[2] or "", nesting) for stage in stages if stage))
+
+
+def _stage(name: str, inner: str, nesting: int) -> StageSpec:
+    name = name if ":" in name else name.lower()  # Python's own names keep their case.
     arguments: dict[str, str] = {}
-    while rest:
-        argument = _ARGUMENT.match(rest)
-        if argument is None:
-            raise InputError(f'"{rest[:200]}" in "{name}(…)" is not NAME=VALUE. Quote a value that holds , = or ( ).')
-        if argument[1].lower() in arguments:
-            raise InputError(f'"{text}" gives {argument[1]} twice. Keep one.')
-        arguments[argument[1].lower()] = argument[4].strip() if argument[4] else argument[2] or argument[3] or ""
-        rest = rest[argument.end() :]
-    return Spec(name, tuple(arguments.items()))
+    sides = []
+    for piece in filter(None, _split(inner, ",")):
+        if argument := _ARGUMENT.fullmatch(piece):
+            if argument[1].lower() in arguments:
+                raise InputError(f'"{name}(…)" gives {argument[1]} twice. Keep one.')
+            arguments[argument[1].lower()] = next(value for value in argument.groups()[1:] if value is not None)
+        elif list(arguments)[-1:] == ["weights"] and _NEXT_WEIGHT.fullmatch(piece):
+            arguments["weights"] += f",{piece}"
+        elif name == "fuse" and not re.match(r"\w+\s*=", piece):
+            sides.append(_pipeline(piece, nesting - 1))
+        else:
+            raise InputError(f'"{piece[:200]}" in "{name}(…)" is not NAME=VALUE. Quote a value that holds , = or ( ).')
+    return StageSpec(name, tuple(arguments.items()), tuple(sides))
 
 
-def _creator(name: str) -> Callable[..., Method]:
-    module, function = METHODS[name].rsplit(".", 1)
-    create: Callable[..., Method] = getattr(importlib.import_module(f"whyrank.retrieval.{module}"), function)
-    return create
-
-
-def default_arguments(name: str) -> dict[str, Any]:
-    """
-    >>> default_arguments("bm25")
-    {'k1': 1.2, 'b': 0.75, 'synonyms': None}
-    """
-    return dict(_creator(name).__kwdefaults__ or {})
-
-
-def create_method(spec: Spec, view: View, resources: Resources | None = None) -> Method:
-    create, defaults = _creator(spec.name), default_arguments(spec.name)
-    for name, _ in spec.arguments:
-        if name not in defaults:
-            takes = f"It takes: {', '.join(defaults)}." if defaults else "It takes none."
-            raise InputError(f'The method {spec.name} has no argument "{name}". {takes}')
-    lent = [resources or Resources()] if create.__code__.co_argcount > 1 else []
-    method = create(view, *lent, **{name: _typed(name, value, defaults[name]) for name, value in spec.arguments})
-    method.spec = str(spec)
-    return method
-
-
-def _typed(name: str, value: str, default: Any) -> Any:
-    if not isinstance(default, int | float):
-        return value
-    number = parse_number(value)
-    if number is None or abs(number) > 1e15 or (isinstance(default, int) and number != int(number)):
-        kind = "a whole number" if isinstance(default, int) else "a finite number"
-        raise InputError(f'{name} must be {kind}, such as {default}, not "{value[:200]}".')
-    return type(default)(number)
+def _split(text: str, separator: str) -> list[str]:
+    """Cut at each separator that stands outside brackets and quotes."""
+    pieces, start, depth = [], 0, 0
+    for symbol in _SYMBOL.finditer(text):
+        depth += (symbol[0] == "(") - (symbol[0] == ")")
+        if symbol[0] == separator and not depth:
+            pieces.append(text[start : symbol.start()].strip())
+            start = symbol.end()
+    return [*pieces, text[start:].strip()]

@@ -1,16 +1,21 @@
-"""`bm25(synonyms=FILE)`: queries are rewritten by a dictionary, so the index itself never changes."""
+"""`synonyms(file=FILE)`: queries are rewritten by a dictionary, so the index itself never changes."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from whyrank.errors import InputError
 from whyrank.index.view import View
-from whyrank.retrieval.methods.lexical import Lexical
+from whyrank.retrieval.pipeline.parts import Rewriter
+from whyrank.retrieval.pipeline.query import Query
+from whyrank.retrieval.pipeline.stage import Stage, argument
+from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.rewriters.solr import parse_rules, version_of
-from whyrank.scoring.weightings import Weighting
 from whyrank.sources.files import BOM, decoding, read_bytes
 from whyrank.text.analyzers import Analyzer, Token
 from whyrank.text.tokens import HAN, unicode_pattern
@@ -97,40 +102,45 @@ class Dictionary:
 _dictionary = lru_cache(maxsize=4)(Dictionary)
 
 
-class Synonyms(Lexical):
-    def __init__(self, view: View, weighting: Weighting, file: str) -> None:
-        super().__init__(view, weighting)
+@dataclass(frozen=True, kw_only=True)
+class SynonymsStage(Stage):
+    file: str = argument("", path=True)
+
+    def create(self, view: View, resources: Resources) -> Rewriter:
+        return Synonyms(view, self.file)
+
+
+class Synonyms(Rewriter):
+    def __init__(self, view: View, file: str) -> None:
+        super().__init__(view)
         if not file.strip():
-            raise InputError("synonyms needs a file, as in bm25(synonyms=synonyms.txt).")
+            raise InputError("synonyms needs a file, as in bm25(synonyms=synonyms.txt) or synonyms(file=…).")
         self._file, self._path = file, Path(file).expanduser()
         self._content = read_bytes(self._path)
         self._dictionary = _dictionary(self._content, self._path, view.settings.analyzer)
 
-    def _rewritten(self, query: str) -> tuple[dict[str, float], dict[str, str]]:
-        analyzer, tokens = self.view.settings.analyzer, self._dictionary.tokens(query)
+    def rewritten(self, query: Query) -> Query:
+        analyzer, tokens = self.view.settings.analyzer, self._dictionary.tokens(query.text)
         matches = list(self._dictionary.matches(tokens))
         replaced = {place for match in matches for place in match.tokens}
         counts: dict[str, float] = {}
         for place, (token, _, _) in enumerate(tokens):
             for term in () if place in replaced else self._dictionary.terms(token):
                 counts[term] = counts.get(term, 0.0) + 1.0
-        typed, sources = analyzer.counts(query), dict[str, str]()
+        typed, sources = analyzer.counts(query.text), dict(query.sources or {})
         for match in matches:
             for term, (weight, source) in _terms_for(match).items():
                 counts[term] = counts.get(term, 0.0) + weight
                 if term not in typed:
                     sources.setdefault(term, source)
-        return counts, sources
+        for term, weight in (query.terms or {}).items():  # What an earlier stage added stays.
+            if weight > typed.get(term, 0.0):
+                counts[term] = max(counts.get(term, 0.0), weight)
+        return replace(query, terms=counts, sources=sources)
 
-    def query_terms(self, query: str) -> Mapping[str, float]:
-        return self._rewritten(query)[0]
-
-    def term_sources(self, query: str) -> Mapping[str, str]:
-        return self._rewritten(query)[1]
-
-    def unknown_terms(self, query: str) -> list[str]:
+    def still_unknown(self, query: Query, words: list[str]) -> list[str]:
         """A word is not unknown where the index holds every term of one of its synonyms."""
-        tokens = self._dictionary.tokens(query)
+        tokens = self._dictionary.tokens(query.text)
         recovered = {
             place
             for match in self._dictionary.matches(tokens)
@@ -141,7 +151,7 @@ class Synonyms(Lexical):
         # A pair of characters that only straddles the edge of a phrase is no word of its own.
         bare = {token for token, start, end in tokens if covered.isdisjoint(range(start, end))}
         excused = {token for token, _, _ in tokens} - bare
-        return [word for word in super().unknown_terms(query) if word not in excused]
+        return [word for word in words if word not in excused]
 
     def provenance(self) -> dict[str, Any]:
         dictionary = self._dictionary

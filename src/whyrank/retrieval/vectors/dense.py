@@ -1,6 +1,7 @@
 """`dense`: chunks ranked by the cosine of their vector and the query's."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -12,14 +13,16 @@ from whyrank.index.local import LocalView
 from whyrank.index.policy import NO_POLICY
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.view import View
-from whyrank.retrieval.method import local_view
 from whyrank.retrieval.models.encoder import Encoder, FunctionEncoder
 from whyrank.retrieval.models.hub import DEFAULT_MODEL
 from whyrank.retrieval.models.onnx import load_encoder
+from whyrank.retrieval.pipeline.parts import Retriever, local_view
+from whyrank.retrieval.pipeline.query import Query
+from whyrank.retrieval.pipeline.stage import Stage, argument
 from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.vectors.cache import VectorCache, key_of
-from whyrank.retrieval.vectors.exact import ChunkVectors, VectorMethod
-from whyrank.scoring.arrays import Floats, Scored
+from whyrank.retrieval.vectors.exact import ChunkVectors, VectorRetriever
+from whyrank.scoring.arrays import Floats
 
 _REMEMBERED_QUERIES = 2048
 
@@ -29,7 +32,7 @@ class _Chunks(NamedTuple):
     cut: list[int]  # The numbers of those that the model did not read to the end, in order of id.
 
 
-class Dense(VectorMethod):
+class Dense(VectorRetriever):
     label = "dense"
     view: LocalView
 
@@ -79,10 +82,8 @@ class Dense(VectorMethod):
         notes = (f"the model read only the first {limit} tokens of the {what}" for what, cut in cuts.items() if cut)
         return (f"both vectors are from {self._encoder.name}", *notes)
 
-    def reason(self, query: str, scored: Scored) -> str | None:
-        if len(scored.numbers):
-            return None
-        if not _has_words(query):
+    def reason(self, query: Query) -> str:
+        if not _has_words(query.text):
             return "empty_query"
         if self.vectors.present.any():
             return "no_known_terms"  # The encoder gave the query a vector of zeros.
@@ -125,29 +126,31 @@ def _stored_keys(snapshot: Snapshot) -> list[bytes]:
     return [key_of(text) for text in _texts(LocalView(whole, NO_POLICY)).values()]
 
 
-def dense(
-    view: View,
-    resources: Resources,
-    *,
-    model: str | None = None,
-    file: str | None = None,
-    pooling: str | None = None,
-    max_tokens: int = 0,
-    query_prefix: str | None = None,
-    chunk_prefix: str | None = None,
-) -> Dense:
-    local = local_view(view, "a method with vectors")
-    given: dict[str, Any] = {"pooling": pooling and pooling.lower(), "max_tokens": max_tokens or None}
-    given |= {"query_prefix": query_prefix, "chunk_prefix": chunk_prefix}
-    given = {name: value for name, value in given.items() if value is not None}
-    encoder: Encoder
-    if model is not None or resources.encoder is None:
-        encoder = load_encoder(DEFAULT_MODEL if model is None else model, file, given)
-    elif given or file:
-        raise InputError(f"{next(iter(given), 'file')} is for an ONNX model, and this index has its own encoder.")
-    else:
-        encoder = FunctionEncoder(resources.encoder)
-    return Dense(local, encoder, _cache_for(encoder, local, resources))
+@dataclass(frozen=True, kw_only=True)
+class DenseStage(Stage):
+    model: str | None = argument(None, path=True)
+    file: str | None = None
+    pooling: str | None = None
+    max_tokens: int = argument(0, fixed=True)
+    query_prefix: str | None = None
+    chunk_prefix: str | None = None
+
+    def create(self, view: View, resources: Resources) -> Retriever:
+        local = local_view(view, "a method with vectors")
+        given: dict[str, Any] = {
+            "pooling": self.pooling and self.pooling.lower(),
+            "max_tokens": self.max_tokens or None,
+        }
+        given |= {"query_prefix": self.query_prefix, "chunk_prefix": self.chunk_prefix}
+        given = {name: value for name, value in given.items() if value is not None}
+        encoder: Encoder
+        if self.model is not None or resources.encoder is None:
+            encoder = load_encoder(DEFAULT_MODEL if self.model is None else self.model, self.file, given)
+        elif given or self.file:
+            raise InputError(f"{next(iter(given), 'file')} is for an ONNX model, and this index has its own encoder.")
+        else:
+            encoder = FunctionEncoder(resources.encoder)
+        return Dense(local, encoder, _cache_for(encoder, local, resources))
 
 
 def _cache_for(encoder: Encoder, view: LocalView, resources: Resources) -> VectorCache:
@@ -156,5 +159,7 @@ def _cache_for(encoder: Encoder, view: LocalView, resources: Resources) -> Vecto
         folder = view.cache / "vectors" / xxh3_64_hexdigest(encoder.identity.encode())
     # Indexes that differ only in their analyzer share their vectors. Those with other chunks would drop each other's.
     chunks = (view.settings.chunk, bool(view.settings.title_weight))
-    cache: VectorCache = resources.kept.setdefault((VectorCache, encoder.identity, folder, chunks), VectorCache(folder))
+    cache: VectorCache = resources.cache.setdefault(
+        (VectorCache, encoder.identity, folder, chunks), VectorCache(folder)
+    )
     return cache

@@ -6,7 +6,7 @@ bits of a float64. Nothing is then rounded, and every order of addition gives th
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 from whyrank import progress
 from whyrank.index.local import LocalView
 from whyrank.model import Arithmetic, TermScore
-from whyrank.retrieval.method import Method
+from whyrank.retrieval.pipeline.parts import AllScores, Retriever
+from whyrank.retrieval.pipeline.query import Query
+from whyrank.retrieval.rewriters.feedback import rank_weights
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.plain import best
 
@@ -75,7 +77,7 @@ class ChunkRows:
         chosen = best(rows, scores[rows], k, lambda rows: rows)
         return Scored(self.numbers[chosen.numbers], chosen.scores)
 
-    def batches(self, queries: Sequence[str]) -> Iterator[Sequence[str]]:
+    def batches(self, queries: Sequence[Query]) -> Iterator[Sequence[Query]]:
         """As many queries at a time as keeps their scores small in memory."""
         size = max(1, min(_BATCH_QUERIES, _BATCH_SCORES // max(1, len(self.numbers))))
         with progress.task("Searching", len(queries)) as advance:
@@ -110,7 +112,7 @@ class ChunkVectors(ChunkRows):
         return float(on_grid(query) @ self.rows[row].astype(np.float64)) + 0.0
 
 
-class VectorMethod(Method):
+class VectorRetriever(Retriever):
     """Ranks by the dot product of two vectors. A query or chunk whose vector is all zeros takes no part."""
 
     lexical = False
@@ -129,20 +131,43 @@ class VectorMethod(Method):
         """Lines for an explanation: where the two vectors came from."""
         return ()
 
-    def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
-        vectors, rankings = self.vectors, []
-        for batch in vectors.batches(queries):
-            asked = self.query_vectors(batch)
-            for query, scores in zip(asked, vectors.scores(asked), strict=True):
-                rankings.append(vectors.top(scores, k, vectors.present & query.any()))
-        return rankings
+    def asked(self, queries: Sequence[Query]) -> Floats:
+        """The queries' vectors, after any feedback."""
+        return np.array(list(map(self._moved, queries, self.query_vectors([query.text for query in queries]))))
 
-    def arithmetic(self, query: str, number: int) -> Arithmetic:
-        asked = self.query_vectors([query])[0]
+    def _moved(self, query: Query, vector: Floats) -> Floats:
+        """Rocchio's feedback: the query's vector, moved towards those of the best chunks."""
+        if query.feedback is None:
+            return vector
+        vectors, share = self.vectors, query.vector_share
+        moved = (1 - share) * np.asarray(vector, np.float64)
+        for number, weight in zip(query.feedback, rank_weights(len(query.feedback)), strict=True):
+            moved += share * weight * vectors.rows[vectors.row_of(number)].astype(np.float64)
+        return unit(moved)
+
+    def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
+        asked = self.asked(queries)
+        for query, scores in zip(asked, self.vectors.scores(asked), strict=True):
+            yield AllScores(scores, self.vectors.present & query.any())
+
+    def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        vectors = self.vectors
+        return [
+            vectors.top(scores, k, hits)
+            for batch in vectors.batches(queries)
+            for scores, hits in self.all_scores(batch)
+        ]
+
+    def arithmetic(self, query: Query, number: int) -> Arithmetic:
+        asked, share = self.asked([query])[0], query.vector_share
         score = self.vectors.score(asked, self.vectors.row_of(number))
         part = TermScore(self.part_name, score, working=f"Σ query × chunk, over {len(asked)} coordinates")
-        steps = (f"score = {self.formula}", *self.steps(query, number))
+        moved = f"feedback: query's vector = {1 - share:g} × its own + {share:g} × the best chunks', by 1 / rank"
+        steps = (*([moved] if share else []), f"score = {self.formula}", *self.steps(query.text, number))
         return Arithmetic(score, (part,), steps, {"dimensions": len(asked)})
+
+    def marked_terms(self, query: Query) -> Mapping[str, float]:
+        return query.own_terms(self.terms(query))
 
     @property
     def part_name(self) -> str:

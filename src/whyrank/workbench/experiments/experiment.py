@@ -14,8 +14,9 @@ from whyrank.evaluation.case_files import cases_of, in_split, read_cases
 from whyrank.evaluation.cases import Case, cases_from_dicts
 from whyrank.index.policy import Where
 from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.index import Index, bind, rebuilt
+from whyrank.retrieval.index import Index, bind, rebuilt, view_of
 from whyrank.retrieval.pipeline.specs import Spec, parse_spec
+from whyrank.retrieval.selection import SearchOptions
 from whyrank.workbench.experiments.freezing import lock_beside, status_of_report
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.experiments.misses import check_attributes
@@ -28,8 +29,6 @@ from whyrank.workbench.retrievers.retriever import Retriever
 Cases = str | PathLike[str] | Iterable[Case | Mapping[str, Any]]
 Contender = str | Function | PathLike[str]  # A spec, a function of a query, or the path of a saved run.
 Methods = Contender | Iterable[Contender] | Mapping[str, Contender]
-
-_MOST_WORDS = 1 << 40
 
 
 def evaluate(
@@ -54,7 +53,7 @@ def evaluate(
         index,
         load_cases(cases, split),
         contenders(methods),
-        all_cutoffs=all_cutoffs([] if k is None else [k], budget, collapse),
+        all_cutoffs=all_cutoffs([] if k is None else [k], SearchOptions(budget=budget, collapse=collapse)),
         measures=measures,
         where=where,
         rel=rel,
@@ -84,7 +83,7 @@ def compare(
         load_cases(cases, split),
         with_baseline(contenders(methods)),
         chunks=_listed(chunks),
-        all_cutoffs=all_cutoffs(_listed(ks), budget, collapse),
+        all_cutoffs=all_cutoffs(_listed(ks), SearchOptions(budget=budget, collapse=collapse)),
         measures=measures,
         where=where,
         rel=rel,
@@ -122,7 +121,7 @@ def experiment(
         all_cutoffs[0].measure(measure, checked_count("rel", rel))
     for case in cases:
         check_attributes(case)
-    view = bind(index, "bm25", where).view if index else None
+    view = view_of(index, where) if index else None
     indexes = {chunk: rebuilt(index, chunk=chunk) for chunk in chunks} if index and chunks else {"": index}
     retrievers: list[tuple[str, Retriever]] = []
     for name, method in methods:
@@ -158,10 +157,9 @@ def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8
     return in_split(cases_from_dicts(cases), split)
 
 
-def all_cutoffs(ks: Sequence[int], budget: int | None, collapse: bool) -> list[Cutoffs]:
-    budget = None if budget is None else checked_count("budget", budget, _MOST_WORDS)
+def all_cutoffs(ks: Sequence[int], options: SearchOptions) -> list[Cutoffs]:
     checked: list[int | None] = [checked_count("k", k) for k in dict.fromkeys(ks)]
-    return [Cutoffs(k, budget, collapse) for k in checked or [None if budget else DEFAULT_K]]
+    return [Cutoffs(k, options) for k in checked or [None if options.budget else DEFAULT_K]]
 
 
 def contenders(methods: Methods) -> list[tuple[str | None, Contender]]:
@@ -180,7 +178,10 @@ def with_baseline(methods: list[tuple[str | None, Contender]]) -> list[tuple[str
     if len(methods) > 1 or not isinstance(methods[0][1], str):
         return methods
     spec = parse_spec(methods[0][1])
-    plain = Spec(spec.name, tuple(argument for argument in spec.arguments if argument[0] != "synonyms"))
+    kept = Spec(tuple(stage for stage in spec.stages if stage.name != "synonyms"))
+    plain = kept.mapped(
+        lambda stage: replace(stage, arguments=tuple(each for each in stage.arguments if each[0] != "synonyms"))
+    )
     return methods if plain == spec else [(None, str(plain)), *methods]
 
 

@@ -13,10 +13,10 @@ from whyrank.evaluation import significance
 from whyrank.evaluation.cases import SPLITS, Case, hash_cases
 from whyrank.evaluation.spans import locate
 from whyrank.index.view import View
+from whyrank.text.lists import some
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.experiments.misses import described, nearest_quote
 from whyrank.workbench.retrievers.builtin import Builtin
-from whyrank.workbench.retrievers.retriever import some
 
 FORMAT = 1
 

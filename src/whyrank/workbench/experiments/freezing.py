@@ -11,18 +11,30 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, hash_cases
 from whyrank.evaluation.ratings import without_table_rows
 from whyrank.retrieval.method import Method
-from whyrank.retrieval.pipeline.specs import FILE_ARGUMENTS, parse_spec
+from whyrank.retrieval.pipeline.stage import Stage
+from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions
 from whyrank.saving import replacing, write_text
 from whyrank.sources.files import read_text
+from whyrank.text.lists import some
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.remedies.parameters import arguments_of
 from whyrank.workbench.retrievers.builtin import Builtin
-from whyrank.workbench.retrievers.cutoffs import Cutoffs
-from whyrank.workbench.retrievers.retriever import some
 
 FILE = "whyrank.lock"
 FORMAT = 1
+
+_RM3, _DENSE = "k1 b feedback terms share", "file pooling max_tokens query_prefix chunk_prefix"
+# The first release hashed these arguments even at their defaults. The table must never change.
+_FIRST_ARGUMENTS = {
+    "bm25": "k1 b",
+    "tfidf": "",
+    "keyword": "",
+    "rm3": _RM3,
+    "dense": _DENSE,
+    "hybrid": f"{_RM3} {_DENSE} weight fusion vector_share",
+    "learned": "similarity",
+    "adapted": "k1 b weight feedback seed",
+}
 
 
 class _Versioned(msgspec.Struct, frozen=True):
@@ -43,16 +55,51 @@ def lock_beside(cases: Path) -> Path:
     return (folder.parent if folder.name == "qrels" else folder) / FILE
 
 
-def settings_of(method: Method, cutoffs: Cutoffs) -> dict[str, Any]:
-    """All that decides what is returned, however it was spelt. A dictionary or model counts by content, not by path."""
-    spec, provenance = parse_spec(method.spec), Builtin(method).provenance()
-    arguments = {name: value for name, value in arguments_of(spec).items() if name not in FILE_ARGUMENTS}
-    if "synonyms" in provenance:
-        provenance["synonyms"] = provenance["synonyms"]["sha256"]
-    read = {"policy": sorted(method.view.policy.rules()), "budget": cutoffs.budget, "collapse": cutoffs.collapse}
-    settings = {"method": spec.name, **arguments, **provenance, **method.view.settings.described(), **read}
-    settings["chunk"] = method.view.settings.chunker.spec
+def settings_of(method: Method, options: SearchOptions) -> dict[str, Any]:
+    """All that decides what is returned, however it was spelt. A dictionary or model counts by content, not by path.
+
+    What came after the first release is left out while it is at its default, so that older locks still match.
+    """
+    provenance = {
+        name: value["sha256"] if name.startswith("synonyms") else value
+        for name, value in Builtin(method).provenance().items()
+    }
+    (first, *others), defaults = method.stages, NO_OPTIONS.described()
+    if others or first.name not in _FIRST_ARGUMENTS:
+        stages = {"method": _canonical(method.stages)}
+    else:
+        stages = {"method": first.name, **_arguments(first, _FIRST_ARGUMENTS[first.name].split())}
+    chosen = {
+        name: value for name, value in options.described().items() if name == "collapse" or value != defaults[name]
+    }
+    settings = {
+        **stages,
+        **provenance,
+        **method.view.settings.described(),
+        "policy": sorted(method.view.policy.rules()),
+    }
+    settings |= {**chosen, "chunk": method.view.settings.chunker.spec}
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def _arguments(stage: Stage, always: Sequence[str] = ()) -> dict[str, Any]:
+    """Without those that name files, and with numbers as floats."""
+    declared = stage.declared()
+    return {
+        name: float(value) if isinstance(value, int) else value
+        for name, value in stage.arguments().items()
+        if name not in declared
+        or (not declared[name].metadata.get("path") and (name in always or value != declared[name].default))
+    }
+
+
+def _canonical(stages: Sequence[Stage]) -> str:
+    def written(stage: Stage) -> str:
+        arguments = [f"{name}={value}" for name, value in sorted(_arguments(stage).items())]
+        inner = ",".join([*map(_canonical, getattr(stage, "sides", ())), *arguments])
+        return f"{stage.name}({inner})" if inner else stage.name
+
+    return " | ".join(map(written, stages))
 
 
 def freeze(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case], *, again: bool = False) -> Lock:
@@ -119,7 +166,7 @@ def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None
 
 def _settings_of_run(run: MeasuredRun) -> dict[str, Any]:
     own = run.retriever
-    return settings_of(own.method, run.cutoffs) if isinstance(own, Builtin) else {"method": own.name}
+    return settings_of(own.method, run.cutoffs.options) if isinstance(own, Builtin) else {"method": own.name}
 
 
 def _tests(cases: Sequence[Case]) -> list[Case]:

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
 from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
@@ -15,9 +13,11 @@ from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.results import measure_run
 from whyrank.model import Arithmetic, TermScore
-from whyrank.workbench.experiments.misses import CAUSES, Diagnosis, Miss
+from whyrank.retrieval.diagnosis.causes import CAUSES
+from whyrank.retrieval.passages import Passage, Retrieved
+from whyrank.workbench.experiments.misses import Miss, MissFinder
 from whyrank.workbench.retrievers.cutoffs import Cutoffs
-from whyrank.workbench.retrievers.retriever import Passage, Retrieved, Retriever
+from whyrank.workbench.retrievers.retriever import Retriever
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class CaseResult:
         if not self.answerable:
             return []
         run = self._run
-        return Diagnosis(self.case, run.retriever, self.retrieved, run.cutoffs, self.listed).misses(self.relevant)
+        return MissFinder(self.case, run.retriever, self.retrieved, run.cutoffs, self.listed).misses(self.relevant)
 
     @property
     def unknown_terms(self) -> list[str]:
@@ -77,7 +77,7 @@ class CaseResult:
             "denominator": len(self.relevant),
             "measures": dict(self.measures),
             "hits": [hit.to_dict() for hit in self.hits],
-            "misses": msgspec.to_builtins(self.misses),
+            "misses": [miss.to_dict() for miss in self.misses],
         }
 
 
@@ -154,7 +154,7 @@ class MeasuredRun:
     @property
     def settings(self) -> dict[str, Any]:
         view = self.retriever.view
-        cutoffs = {"k": self.k, "budget": self.budget, "collapse": self.cutoffs.collapse}
+        cutoffs = {"k": self.k, **self.cutoffs.options.described()}
         return (view.settings.described() if view else {}) | cutoffs
 
     def __repr__(self) -> str:

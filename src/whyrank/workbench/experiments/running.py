@@ -6,25 +6,22 @@ from whyrank import progress
 from whyrank.evaluation.ranking import Ranking, Run
 from whyrank.retrieval.checks import checked_query
 from whyrank.retrieval.method import Method
-from whyrank.retrieval.selection import rank_documents, select
+from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions, rank_documents, select
 
 _BATCH = 1000
 
 
-def make_run(
-    method: Method, queries: Mapping[str, str], *, k: int, budget: int | None, collapse: bool, threads: int
-) -> Run:
+def make_run(method: Method, queries: Mapping[str, str], *, k: int, options: SearchOptions, threads: int) -> Run:
     """k documents for each query; with a budget or collapsing, those of the hits that a search gives."""
     texts = [checked_query(text) for text in queries.values()]
     rankings: list[Ranking] = []
     with progress.task("Searching", len(texts)) as advance:
         for first in range(0, len(texts), _BATCH):
             batch = texts[first : first + _BATCH]
-            if budget or collapse:
-                chosen = (select(method, query, k, budget=budget, collapse=collapse) for query in batch)
-                rankings += [Ranking(hits.doc_ids, hits.scores) for hits in chosen]
-            else:
+            if options == NO_OPTIONS:
                 best = rank_documents(method, batch, k, threads)
-                rankings += [Ranking(method.view.doc_ids(each.numbers), each.scores.tolist()) for each in best]
+            else:
+                best = [chosen.scored for chosen in select(method, batch, k, options, threads)]
+            rankings += [Ranking(method.view.doc_ids(each.numbers), each.scores.tolist()) for each in best]
             advance(len(batch))
     return dict(zip(queries, rankings, strict=True))

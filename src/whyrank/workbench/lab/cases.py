@@ -74,7 +74,7 @@ class CaseLab:
             "relevant": list((case.relevant or {}).items()),
             "spans": spans,
             "measures": result.measures,
-            "misses": result.misses,
+            "misses": [miss.to_dict() for miss in result.misses],
             "ranking": ranking.to_dict(),
         }
 

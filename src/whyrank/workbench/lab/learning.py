@@ -12,8 +12,10 @@ from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_query
 from whyrank.retrieval.learned.method import Learned
 from whyrank.retrieval.learned.trainer import RATE, Trainer
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.methods.lexical import keyword
+from whyrank.retrieval.method import Method, create_method
+from whyrank.retrieval.pipeline.pipeline import Pipeline
+from whyrank.retrieval.pipeline.specs import parse_spec
+from whyrank.retrieval.resources import Resources
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.lab.vectors import vector_tables
@@ -33,7 +35,7 @@ _WATCHED_CASES = 200
 class _Stage:
     """The model between two batches. Readers take the latest, and so never wait for training."""
 
-    method: Learned
+    learned: Learned
     losses: tuple[float, ...]
     problem: str | None = None
     recalls: dict[int, dict[str, Any] | None] = field(default_factory=dict)
@@ -103,15 +105,15 @@ class LearningLab:
             self._course = None
 
     def export(self) -> dict[str, list[float]]:
-        return self._current().stage.method.model.to_dict()
+        return self._current().stage.learned.model.to_dict()
 
     def status(self, query: str = "", k: int | None = None) -> dict[str, Any]:
         """The losses so far, recall beside that of `keyword`, and how the model ranks for one query."""
         course, running = self._current(), self._running  # Before the stage, so that a last stage is never missed.
         stage, k = course.stage, k or (1 if course.view.size <= _SMALL else self._k)
         if k not in stage.recalls:
-            stage.recalls[k] = _recalls(stage.method, course.watched, k)
-        model, examples = stage.method.model, [case.query for case in course.watched]
+            stage.recalls[k] = _recalls(stage.learned, course.watched, k)
+        model, examples = stage.learned.model, [case.query for case in course.watched]
         return {
             "running": running,
             "updates": len(stage.losses) - 1,
@@ -126,7 +128,7 @@ class LearningLab:
             "pairs": course.trainer.pairs,
             "recall": stage.recalls[k],
             "examples": examples[:20],
-            "vectors": vector_tables(stage.method, checked_query(query.strip() or next(iter(examples), ""))),
+            "vectors": vector_tables(stage.learned, checked_query(query.strip() or next(iter(examples), ""))),
         }
 
     @property
@@ -162,6 +164,7 @@ def _recalls(learned: Learned, cases: list[Case], k: int) -> dict[str, Any] | No
     def measured(method: Method) -> MeasuredRun:
         return MeasuredRun(Builtin(method), Cutoffs(k), cases, [name], 1, method.spec)
 
-    runs = {"learned": measured(learned), "keyword": measured(keyword(learned.view))}
+    keyword = create_method(parse_spec("keyword"), learned.view, Resources())
+    runs = {"learned": measured(Method("learned", Pipeline([learned]))), "keyword": measured(keyword)}
     described = {"measure": name, "k": k, "cases": len(runs["learned"].values[name]), "split": cases[0].split}
     return described | {label: run.measures[name] for label, run in runs.items()}

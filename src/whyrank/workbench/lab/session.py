@@ -11,16 +11,16 @@ from typing import Any, Self
 import numpy as np
 
 from whyrank import limits
-from whyrank.access.confined import Confined, tunable_numbers
+from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.index.local import LocalView
 from whyrank.index.policy import Condition
 from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_count
+from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.retrieval.method import REASONS
 from whyrank.retrieval.pipeline.specs import parse_spec
 from whyrank.sources.records.fields import is_successor
-from whyrank.workbench.experiments.misses import CAUSES
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.lab.cases import CaseLab
 from whyrank.workbench.lab.learning import LearningLab
@@ -62,7 +62,7 @@ class Lab:
             "budget": self.budget,
             "local": self.confined.local,
             "labels_file": self.casebook.writable and self.casebook.writable.name,
-            "numbers": {spec: _unset_numbers(spec) for spec in self.confined.methods},
+            "numbers": {spec: _unset_numbers(self.confined, spec) for spec in self.confined.methods},
             "rules": _common_rules(self.confined.view()),
             "examples": examples,
             "reasons": REASONS,
@@ -83,9 +83,10 @@ class Lab:
         return passage
 
 
-def _unset_numbers(written: str) -> dict[str, float]:
-    spec = parse_spec(written)
-    return {name: default for name, default in tunable_numbers(spec).items() if name not in dict(spec.arguments)}
+def _unset_numbers(confined: Confined, written: str) -> dict[str, float]:
+    stage, *others = parse_spec(written).stages
+    numbers = {} if others else confined.offers.numbers(stage.name)
+    return {name: default for name, default in numbers.items() if name not in dict(stage.arguments)}
 
 
 def _document_ids(view: View) -> list[str]:

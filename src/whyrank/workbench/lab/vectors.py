@@ -6,6 +6,8 @@ import numpy as np
 
 from whyrank.retrieval.learned.method import Learned
 from whyrank.retrieval.learned.similarity import SIMILARITIES
+from whyrank.retrieval.method import Method
+from whyrank.retrieval.pipeline.pipeline import Pipeline
 from whyrank.retrieval.ranking import Ranking
 
 _SHOWN_CHUNKS = 12
@@ -20,9 +22,10 @@ NOTICES = (
 )
 
 
-def vector_tables(method: Learned, query: str) -> dict[str, Any]:
+def vector_tables(learned: Learned, query: str) -> dict[str, Any]:
     """Each query token's vector, their mean, and the best chunks' means with their products."""
-    model, counts, scored = method.model, method.query_terms(query), method.rank([query], _SHOWN_CHUNKS)[0]
+    method = Method("learned", Pipeline([learned]))
+    model, counts, scored = learned.model, method.query_terms(query), method.rank([query], _SHOWN_CHUNKS)[0]
     ranking, chunks = Ranking(method, query, scored), []
     for hit, number in zip(ranking, scored.numbers.tolist(), strict=True):
         working = method.arithmetic(query, number).statistics

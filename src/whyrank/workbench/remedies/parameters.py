@@ -1,7 +1,7 @@
 """The settings that tuning may turn, and a method measured at any choice of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -10,9 +10,9 @@ from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.index.policy import Where
-from whyrank.retrieval.index import Index, bind, rebuilt
-from whyrank.retrieval.pipeline.specs import Spec, default_arguments, parse_spec
-from whyrank.text.values import parse_number
+from whyrank.retrieval.index import Index, bind, rebuilt, resources_of
+from whyrank.retrieval.pipeline.specs import Spec, parse_spec
+from whyrank.retrieval.pipeline.stages import RETRIEVER, kind_of
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.remedies.tuning import Point, Tuning, Values
 from whyrank.workbench.retrievers.builtin import Builtin
@@ -22,20 +22,9 @@ from whyrank.workbench.retrievers.cutoffs import Cutoffs
 PARAMETERS = {
     "chunk": ("document", "passage:300", "passage:200", "passage:100", "passage:50", "sentence"),
     "title-weight": ("0", "1", "2", "4"),
-    "weight": ("0.1", "0.2", "0.3", "0.4", "0.5", "0.6", "0.7", "0.8", "0.9"),
-    "k1": ("0.3", "0.6", "0.9", "1.2", "1.6", "2", "3"),
-    "b": ("0", "0.25", "0.4", "0.6", "0.75", "0.9", "1"),
 }
 OF_THE_INDEX = ("chunk", "title-weight")
 _BUDGET_WORDS = 500
-
-
-def arguments_of(spec: Spec) -> dict[str, Any]:
-    """Every argument of a valid spec, given or not, with numbers as floats."""
-    defaults = default_arguments(spec.name)
-    arguments = defaults | dict(spec.arguments)
-    numbers = {name: parse_number(str(arguments[name])) for name in defaults if isinstance(defaults[name], int | float)}
-    return arguments | {name: float(number) for name, number in numbers.items() if number is not None}
 
 
 @dataclass(frozen=True)
@@ -57,12 +46,12 @@ def choose_objective(cases: Sequence[Case], names: Sequence[str], asked: Cutoffs
     if measure is None:
         raise InputError("The fewest words come from returning nothing. Limit them with --budget instead.")
     if not measure.family.over_chunks:
-        return Objective(
-            cases, measure.name, Cutoffs(None, asked.budget, asked.collapse) if asked.budget else asked, rel
-        )
+        return Objective(cases, measure.name, Cutoffs(None, asked.options) if asked.budget else asked, rel)
     if not with_spans:
         raise InputError(f"{measure.name} needs cases with spans. Mark some with `whyrank label`, or use nDCG@10.")
-    return Objective(with_spans, measure.name, Cutoffs(None, asked.budget or _BUDGET_WORDS, asked.collapse), rel)
+    return Objective(
+        with_spans, measure.name, Cutoffs(None, replace(asked.options, budget=asked.budget or _BUDGET_WORDS)), rel
+    )
 
 
 class Parameters:
@@ -71,19 +60,28 @@ class Parameters:
     def __init__(self, index: Index, method: str, where: Where, named: Sequence[str] = ()) -> None:
         self._index, self._spec, self._where = index, parse_spec(method), where
         bound = bind(index, method, where)
-        settings, arguments = bound.view.settings, arguments_of(self._spec)
+        settings, self._values = bound.view.settings, dict(PARAMETERS)
         self.present = {"chunk": settings.chunk, "title-weight": str(settings.title_weight)}
-        self.present |= {name: f"{arguments[name]:.15g}" for name in PARAMETERS if name in arguments}
+        self._homes: dict[str, tuple[int, str]] = {}  # The place of each argument's stage, and its name there.
+        for place, stage in enumerate(bound.stages):
+            prefix = "" if kind_of(stage.name, resources_of(index)).role == RETRIEVER else f"{stage.name}."
+            for name, field in sorted(stage.declared().items(), key=lambda pair: pair[0] != "weight"):
+                if tried := field.metadata.get("tried"):
+                    self._values[prefix + name] = tuple(f"{value:g}" for value in tried)
+                    self.present[prefix + name], self._homes[prefix + name] = (
+                        f"{getattr(stage, name):.15g}",
+                        (place, name),
+                    )
         if absent := [name for name in named if name not in self.present]:
-            raise InputError(f"{self._spec.name} has no {absent[0]}. Vary any of: {', '.join(self.present)}.")
+            raise InputError(f"{self._spec} has no {absent[0]}. Vary any of: {', '.join(self.present)}.")
         usual = [name for name in self.present if bound.lexical or name not in OF_THE_INDEX]
-        self.names = [name for name in PARAMETERS if name in (named or usual)]
+        self.names = [name for name in self._values if name in (named or usual)]
         if not self.names:
-            raise InputError(f"{self._spec.name} has no argument to tune. Name a setting, as in --vary chunk.")
+            raise InputError(f"{self._spec} has no argument to tune. Name a setting, as in --vary chunk.")
 
     @cached_property
     def axes(self) -> list[list[str]]:
-        return [list(dict.fromkeys([self.present[name], *PARAMETERS[name]])) for name in self.names]
+        return [list(dict.fromkeys([self.present[name], *self._values[name]])) for name in self.names]
 
     def kept(self, found: Tuning) -> Point:
         """The best point if it gained on held-out cases, and otherwise the present one."""
@@ -93,8 +91,12 @@ class Parameters:
         return {name: value for name, value in zip(self.names, point, strict=True) if value != self.present[name]}
 
     def spec_at(self, point: Point) -> Spec:
-        turned = {name: value for name, value in self.changes(point).items() if name not in OF_THE_INDEX}
-        return Spec(self._spec.name, tuple((dict(self._spec.arguments) | turned).items()))
+        stages = list(self._spec.stages)
+        for name, value in self.changes(point).items():
+            if name in self._homes:
+                place, argument = self._homes[name]
+                stages[place] = stages[place].given({argument: value})
+        return Spec(tuple(stages))
 
     def index_settings_at(self, point: Point) -> dict[str, Any]:
         """Those that differ from the present ones, as `rebuilt` takes them."""

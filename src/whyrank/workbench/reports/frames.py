@@ -4,8 +4,6 @@ import csv
 import io
 from typing import Any
 
-import msgspec
-
 from whyrank.errors import InputError, import_extra
 from whyrank.evaluation.ratings import guarded
 from whyrank.workbench.experiments.findings import Findings
@@ -41,7 +39,7 @@ def _hits(findings: Findings) -> Rows:
 
 def _misses(findings: Findings) -> Rows:
     rows = [
-        [run.label, case.id, case.query, *msgspec.structs.astuple(miss)]
+        [run.label, case.id, case.query, miss.doc_id, miss.cause, miss.evidence, miss.quote]
         for run, case in _results(findings)
         for miss in case.misses
     ]

@@ -3,10 +3,10 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
+from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.text.matches import find_matches
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import ListedHit, MeasuredRun
-from whyrank.workbench.experiments.misses import CAUSES
 from whyrank.workbench.reports import answers, plot, summary
 
 if TYPE_CHECKING:

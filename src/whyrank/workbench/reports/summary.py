@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from whyrank.model import Arithmetic
+from whyrank.retrieval.diagnosis.causes import CAUSES
+from whyrank.text.lists import some
 from whyrank.workbench.experiments.findings import Contrast, Findings, Gate
 from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
-from whyrank.workbench.experiments.misses import CAUSES
-from whyrank.workbench.retrievers.retriever import some
 
 _SPLITS = {
     "test": "These cases are a test.",

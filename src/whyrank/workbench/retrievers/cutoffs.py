@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from whyrank import limits
 from whyrank.evaluation.measures import Measure, parse_measure
+from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions
 
 DEFAULT_K = 10
 FULL_DEPTH = 1000  # The documents that a measure without a cutoff sees, as in a TREC run.
@@ -17,12 +18,15 @@ class Cutoffs:
     """`k` is None only beside a budget, which then alone decides how many hits are read."""
 
     k: int | None
-    budget: int | None = None
-    collapse: bool = False
+    options: SearchOptions = NO_OPTIONS
+
+    @property
+    def budget(self) -> int | None:
+        return self.options.budget
 
     def measure(self, name: str, rel: int) -> Measure:
         """
-        >>> Cutoffs(3).measure("r@k", 1).name, Cutoffs(None, budget=50).measure("r@k", 1).name
+        >>> Cutoffs(3).measure("r@k", 1).name, Cutoffs(None, SearchOptions(budget=50)).measure("r@k", 1).name
         ('R@3', 'R')
         """
         return parse_measure(_AT_K.sub(f"@{self.k}" if self.k else "", str(name)), rel=rel)
@@ -48,4 +52,4 @@ class Cutoffs:
     def __str__(self) -> str:
         budget = f"a budget of {self.budget:,} words" if self.budget else ""
         limit = " and ".join(filter(None, [f"k={self.k}" if self.k else "", budget]))
-        return limit + ("" if self.k else ", however many hits fit") + (", collapsed" if self.collapse else "")
+        return limit + ("" if self.k else ", however many hits fit") + (", collapsed" if self.options.collapse else "")

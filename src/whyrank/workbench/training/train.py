@@ -10,7 +10,7 @@ from whyrank.index.policy import Where
 from whyrank.index.view import View
 from whyrank.retrieval.index import Index, bind
 from whyrank.retrieval.learned.trainer import DIM, RATE, Trainer
-from whyrank.retrieval.method import local_view
+from whyrank.retrieval.pipeline.parts import local_view
 from whyrank.workbench.training.pairs import Pairs, labelled_pairs, training_cases
 from whyrank.workbench.training.trained import Trained
 

@@ -1,0 +1,54 @@
+"""Hits in the terminal, and the warnings that go with a search."""
+
+import click
+
+from whyrank.cli.output.terminal import marked, note, one_line, say, warn
+from whyrank.retrieval.method import Method
+from whyrank.retrieval.ranking import Hit
+from whyrank.text.citation import cite
+from whyrank.text.dropped import dropped_warnings
+
+INDENT = "   "
+_SHOWN_CHARACTERS = 1200
+_LAST_DIGIT = 1e-4  # Of a printed score.
+
+
+def warn_of_search(method: Method, query: str, *, hits: bool = True) -> None:
+    rewritten = method.rewritten(query)
+    for line in [*method.warnings(), *dropped_warnings(method.view.settings.analyzer, rewritten.text)]:
+        warn(line)
+    if rewritten.corrections:
+        note("Searched instead: " + ", ".join(f"{typed} → {meant}" for typed, meant in rewritten.corrections))
+    if method.view.total_length and (words := method.unknown_terms(query)):  # In an empty view no word is at fault.
+        shown = ", ".join(words[:20]) + (", …" if len(words) > 20 else "")
+        scope = "every eligible document" if method.view.policy else "the index"
+        advice = "A hit may lack the very thing that you asked for." if hits else "Check the spelling, or reword it."
+        warn(f"unknown to {scope}: {shown}. {advice}")
+
+
+def print_hit(hit: Hit, context: int) -> None:
+    if hit.rank > 1:
+        say()
+    names = [] if hit.citation.startswith(hit.doc_id) else [hit.doc_id]
+    names += [hit.title] if hit.title and hit.title not in hit.citation else []
+    say(one_line(f"{hit.rank}. {' · '.join([*names, hit.citation])}"), bold=True)
+    before, after = hit.context(context) if context else ([], [])
+    for chunk in before:
+        say(f"{INDENT}↑ {one_line(chunk.text)}", dim=True)
+    click.echo(INDENT + excerpt(hit.text, [(start - hit.start, end - hit.start) for start, end in hit.matches]))
+    for chunk in after:
+        say(f"{INDENT}↓ {one_line(chunk.text)}", dim=True)
+    terms = ", ".join(f"{term.term} {term.score:.4f}" for term in hit.terms)
+    if terms and abs(hit.score - sum(term.score for term in hit.terms)) >= _LAST_DIGIT:
+        terms += ", …"
+    say(f"{INDENT}score {hit.score:.4f}" + (f" from {terms}" if terms else ""), fg="cyan")
+    for copy in hit.twins:
+        say(INDENT + one_line(f"copy: {copy.id} · {cite(copy.document, copy.start, copy.end)}"), dim=True)
+
+
+def excerpt(text: str, matches: list[tuple[int, int]]) -> str:
+    """A long chunk is shown from just before its first match."""
+    start = max(0, min(matches[0][0] - 100, len(text) - _SHOWN_CHARACTERS)) if matches else 0
+    end = start + _SHOWN_CHARACTERS
+    shown = marked(text[start:end], [(first - start, last - start) for first, last in matches if last <= end])
+    return ("… " if start else "") + shown + (" …" if end < len(text) else "")

@@ -1,0 +1,44 @@
+"""A query on its way through a pipeline: what the user typed, and what the rewriters have made of it."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from msgspec import Struct
+
+from whyrank.scoring.arrays import Flags, Integers
+
+FEEDBACK = "feedback from "  # How the source of a term that feedback added begins.
+
+
+class Condition(Protocol):
+    """What every hit must meet, such as holding a phrase."""
+
+    def admits(self, numbers: Integers) -> Flags: ...
+
+    def objection(self, number: int) -> str | None:
+        """A sentence on why this chunk does not meet it."""
+
+
+class Query(Struct, frozen=True, eq=False, gc=False):
+    typed: str
+    text: str  # What analyzers and models read.
+    terms: Mapping[str, float] | None = None  # With their weights. None stands for those of the text.
+    sources: Mapping[str, str] | None = None  # Where each term that was not typed came from.
+    corrections: tuple[tuple[str, str], ...] = ()  # Typed words, each with what is searched instead.
+    condition: Condition | None = None
+    feedback: tuple[int, ...] | None = None  # The best chunks of a first search, towards which vectors move.
+    vector_share: float = 0.0  # How far they move.
+    steps: tuple[str, ...] = ()  # What was done, a line each, for explanations.
+    applied: tuple[str, ...] = ()  # The rewriters so far, which the pipeline notes.
+
+    def own_terms(self, terms: Mapping[str, float]) -> Mapping[str, float]:
+        """Without those of feedback, which would mark nearly every word of the best hits as a match."""
+        sources = self.sources or {}
+        return {term: weight for term, weight in terms.items() if not sources.get(term, "").startswith(FEEDBACK)}
+
+    # Within one method these two fields decide all the others, so a query can be the key of a cache.
+    def __hash__(self) -> int:
+        return hash((self.typed, self.applied))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Query) and (self.typed, self.applied) == (other.typed, other.applied)

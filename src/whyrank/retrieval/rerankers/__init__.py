@@ -1,0 +1,1 @@
+"""Rerankers: the stages that reorder the first hits of a retriever."""
