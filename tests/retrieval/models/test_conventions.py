@@ -4,7 +4,7 @@ import pytest
 
 from whyrank.errors import InputError
 from whyrank.retrieval.models.conventions import Conventions, read_conventions
-from whyrank.retrieval.models.hub import ModelFiles
+from whyrank.retrieval.models.files import ModelFiles
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_the_tokenizers_limit_counts_unless_it_stands_for_none(read):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"1_Pooling/config": {"pooling_mode_weightedmean_tokens": True}}, "not supported"),
+        ({"1_Pooling/config": {"pooling_mode": "median"}}, "not supported"),
         ({"config": {"max_position_embeddings": 64}, "sentence_bert_config": {"max_seq_length": 65}}, "4 to 64"),
         ({"config": []}, "config.json: is damaged"),
     ],
