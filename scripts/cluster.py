@@ -149,7 +149,7 @@ def process_of(node: Path) -> int | None:
     return pid if str(node / "config") in command else None
 
 
-def has_joined(port: int, plan: dict) -> bool:
+def has_joined(port: int, name: str, nodes: int) -> bool:
     connection = HTTPConnection(HOST, port, timeout=5)
     try:
         connection.request("GET", "/_cluster/health?cluster_manager_timeout=1s")
@@ -158,31 +158,32 @@ def has_joined(port: int, plan: dict) -> bool:
         return False
     finally:
         connection.close()
-    whole = health.get("cluster_name") == plan["name"] and health["number_of_nodes"] == len(plan["http"])
+    whole = health.get("cluster_name") == name and health["number_of_nodes"] >= nodes
     return whole and health["status"] != "red"
 
 
-def start(folder: Path, nodes: int | None, port: int | None, heap: str) -> None:
+def start(folder: Path, nodes: int | None, port: int | None, heap: str, only: int | None) -> None:
     prefix, plan = installed_prefix(), planned(folder, nodes, port)
+    wanted = {place: http for place, http in enumerate(plan["http"]) if only in (None, place + 1)}
     launched = {}
     try:
-        for place, http in enumerate(plan["http"]):
+        for place, http in wanted.items():
             node = folder / f"node-{place + 1}"
             if process_of(node) is None:
                 free_port(http)
                 configure(node, place, plan, prefix / "libexec/opensearch")
                 launched[node] = launch(node, prefix, heap)
-        await_nodes(launched, plan)
+        await_nodes(launched, plan["name"], list(wanted.values()))
     except BaseException:
         for process in launched.values():
             process.kill()
         raise
-    print("\n".join(f"http://{HOST}:{http}" for http in plan["http"]))
+    print("\n".join(f"http://{HOST}:{http}" for http in wanted.values()))
 
 
-def await_nodes(launched: dict[Path, subprocess.Popen], plan: dict) -> None:
+def await_nodes(launched: dict[Path, subprocess.Popen], name: str, ports: list[int]) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while not all(has_joined(http, plan) for http in plan["http"]):
+    while not all(has_joined(port, name, len(ports)) for port in ports):
         for node, process in launched.items():
             if process.poll() is not None:
                 sys.exit(f"{node.name} ended while starting:\n{(node / 'output.log').read_text()[-2000:]}")
@@ -208,10 +209,10 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, choices=range(1, 10), metavar="N", help="how many to start (2)")
     parser.add_argument("--port", type=int, help="the first node's port (9200); 0 for any free ones")
     parser.add_argument("--heap", default="512m", help="each node's heap (512m)")
-    parser.add_argument("--node", type=int, help="stop this one only")
+    parser.add_argument("--node", type=int, help="start or stop this one only")
     arguments = parser.parse_args()
     if arguments.action == "start":
-        start(arguments.dir.resolve(), arguments.nodes, arguments.port, arguments.heap)
+        start(arguments.dir.resolve(), arguments.nodes, arguments.port, arguments.heap, arguments.node)
     else:
         stop(arguments.dir.resolve(), arguments.node)
 

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.cluster.nodes import node, nodes, pytest_collection_modifyitems  # noqa: F401
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

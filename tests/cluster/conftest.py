@@ -1,15 +1,12 @@
-"""Real nodes, started through scripts/cluster.py, and a proxy that can stand in front of one."""
+"""Publishing to the shared node, and a proxy that can stand in front of it."""
 
-import importlib.util
 import json
-import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -23,54 +20,6 @@ from whyrank.cluster.address import parse_address
 from whyrank.cluster.publishing import Publisher
 from whyrank.index.policy import NO_POLICY
 from whyrank.retrieval.index import local_store
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-class Nodes:
-    def __init__(self, folder, prefix):
-        self.folder, self.prefix = folder, prefix
-
-    def script(self, *arguments):
-        command = [sys.executable, ROOT / "scripts/cluster.py", "--dir", self.folder, *arguments]
-        environment = os.environ | {"WHYRANK_OPENSEARCH_PREFIX": str(self.prefix)}
-        environment["OPENSEARCH_JAVA_OPTS"] = "-XX:TieredStopAtLevel=1"  # Too short a life to repay a better compiler.
-        return subprocess.check_output(command, env=environment, text=True).split()
-
-
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-
-
-@pytest.fixture(scope="session")
-def running_nodes():
-    if not importlib.util.find_spec("opensearchpy"):
-        unavailable("the opensearch extra is not installed")
-    # Not tmp_path: under root the nodes run as another user, who cannot enter it.
-    with tempfile.TemporaryDirectory(prefix="whyrank-nodes-") as scratch:
-        Path(scratch).chmod(0o755)
-        kept = ROOT / ".cluster/opensearch"
-        prefix = Path(os.environ.get("WHYRANK_OPENSEARCH_PREFIX") or (kept if kept.exists() else f"{scratch}/prefix"))
-        if not (prefix / "libexec/opensearch").exists() and not shutil.which("micromamba"):
-            unavailable("needs micromamba, or OpenSearch in $WHYRANK_OPENSEARCH_PREFIX")
-
-        @contextmanager
-        def running(count):
-            nodes = Nodes(Path(scratch) / uuid.uuid4().hex, prefix)
-            try:
-                nodes.urls = nodes.script("start", "--nodes", str(count), "--port", "0")
-                yield nodes
-            finally:
-                nodes.script("stop")
-
-        yield running
-
-
-@pytest.fixture(scope="session")
-def node(running_nodes):
-    """The URL of a cluster of one node."""
-    with running_nodes(1) as nodes:
-        yield nodes.urls[0]
 
 
 @pytest.fixture(scope="session", autouse=True)

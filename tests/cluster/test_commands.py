@@ -109,33 +109,31 @@ def test_a_server_follows_each_publish_without_a_restart(node, name, publish):
             server.terminate()
 
 
-def test_a_stopped_node_changes_nothing_with_a_replica_and_is_an_error_without(running_nodes, installed, tmp_path):
+def test_a_stopped_node_changes_nothing_with_a_replica_and_is_an_error_without(nodes, installed, tmp_path):
     source = tmp_path / "rows.jsonl"
     rows = ({"id": str(n), "text": f"kiln w{n % 7} " + "hot " * (n % 11), "odd": n % 2} for n in range(200))
     source.write_text("".join(json.dumps(row) + "\n" for row in rows))
     searches = [["kiln w3", "-k", 50, "--json"], ["hot w1", "--where", "odd=1", "--json"]]
     expected = [installed("search", source, *search).stdout for search in searches]
-    with running_nodes(2) as nodes:
-        both = "http://" + ",".join(url.removeprefix("http://") for url in nodes.urls)
-        installed("publish", source, f"{both}/copied", "--shards", 3, "--replicas", 1)
-        installed("publish", source, f"{both}/bare", "--shards", 3, "--replicas", 0)
-        assert installed("search", f"{both}/bare", *searches[0]).stdout == expected[0]
-        nodes.script("stop", "--node", "1")  # The worse one to lose: it is listed first, and manages the cluster.
-        assert [installed("search", f"{both}/copied", *search).stdout for search in searches] == expected
-        for search in searches:
-            done = installed("search", f"{both}/bare", *search, status=2)
-            assert "is unavailable, so no result would be exact" in done.stderr
-            assert not done.stdout
-        assert "cannot be reached" in installed("search", f"{nodes.urls[0]}/copied", "kiln", status=2).stderr
+    urls = nodes.script("start")
+    both = "http://" + ",".join(url.removeprefix("http://") for url in urls)
+    installed("publish", source, f"{both}/copied", "--shards", 3, "--replicas", 1)
+    installed("publish", source, f"{both}/bare", "--shards", 3, "--replicas", 0)
+    assert installed("search", f"{both}/bare", *searches[0]).stdout == expected[0]
+    nodes.script("stop", "--node", "1")  # The worse one to lose: it is listed first, and manages the cluster.
+    assert [installed("search", f"{both}/copied", *search).stdout for search in searches] == expected
+    for search in searches:
+        done = installed("search", f"{both}/bare", *search, status=2)
+        assert "is unavailable, so no result would be exact" in done.stderr
+        assert not done.stdout
+    assert "cannot be reached" in installed("search", f"{urls[0]}/copied", "kiln", status=2).stderr
 
 
-def test_a_publish_warns_when_a_stopped_node_costs_the_replica(running_nodes, installed, tmp_path):
+def test_a_publish_warns_when_a_missing_node_costs_the_replica(node, name, api, installed, tmp_path):
     (tmp_path / "a.md").write_text("kiln hot")
-    with running_nodes(2) as nodes:
-        command = ["publish", tmp_path, f"{nodes.urls[0]}/notes"]
-        assert "Replicas fall" not in installed(*command).stderr
-        nodes.script("stop", "--node", "2")
-        assert "Replicas fall from 1 to 0" in installed(*command).stderr
+    assert "Replicas fall" not in installed("publish", tmp_path, f"{node}/{name}").stderr
+    api("PUT", f"/{name}/_settings", {"number_of_replicas": 1})
+    assert "Replicas fall from 1 to 0" in installed("publish", tmp_path, f"{node}/{name}").stderr
 
 
 def test_what_a_cluster_cannot_do_is_refused_and_not_scored_as_zero(node, name, installed, tmp_path):
