@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from whyrank.errors import InputError
+from whyrank.retrieval.models.functions import encoding_of
 
-Encode = Callable[[list[str]], Any]  # From texts to one vector for each: an array, or lists of numbers.
+Encode = Any  # One of the forms that `encoding_of` takes.
 Retrieve = Callable[[str], Any]  # From a query to hits, best first.
 Rerank = Callable[[str, list[str]], Any]  # From a query and texts to one score for each.
 
@@ -20,8 +21,8 @@ class Resources:
     cache: dict[Any, Any] = field(default_factory=dict)  # What is slow to compute, and outlives an update.
 
     def __post_init__(self) -> None:
-        if self.encoder is not None and not callable(self.encoder):
-            raise InputError('encoder must be a function from texts to vectors. Name a model as "dense(model=NAME)".')
+        if self.encoder is not None:
+            encoding_of(self.encoder)  # So that a wrong one is refused at once.
         self.methods, self.rerankers = _named("methods", self.methods), _named("rerankers", self.rerankers)
         for name in sorted(self.methods.keys() & self.rerankers.keys()):
             raise InputError(f'"{name}" is in both methods and rerankers. Give each function a name of its own.')

@@ -26,7 +26,13 @@ POOLINGS: dict[str, Callable[[Floats], Floats]] = {
 _POOLING_NAMES = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"}
 _POOLING_NAMES |= {"mean_sqrt_len_tokens": "mean_sqrt_len", "weightedmean_tokens": "weightedmean", "lasttoken": "last"}
 _PROMPTS = {"query_prefix": ("query",), "chunk_prefix": ("document", "passage", "corpus")}
-SIMILARITIES = ("cosine", "dot", "euclidean", "manhattan")
+# Of a query's vector and one or many chunks'. Those of `cosine` have length 1 already.
+SIMILARITIES: dict[str, Callable[[Floats, Floats], Any]] = {
+    "cosine": lambda query, chunks: np.multiply(query, chunks, dtype=float).sum(axis=-1),
+    "dot": lambda query, chunks: np.multiply(query, chunks, dtype=float).sum(axis=-1),
+    "euclidean": lambda query, chunks: -np.sqrt(np.square(np.subtract(query, chunks, dtype=float)).sum(axis=-1)),
+    "manhattan": lambda query, chunks: -np.abs(np.subtract(query, chunks, dtype=float)).sum(axis=-1),
+}
 ROBERTAS = ("xlm-roberta", "roberta", "camembert")  # They count positions from after the padding token's id.
 
 # What a model's authors state, but its ONNX export or its own files leave out.

@@ -2,15 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.retrieval.resources import Encode
+from whyrank.index.settings import Settings
+from whyrank.model import Chunk
+from whyrank.retrieval.models.functions import Encode, encoding_of
 from whyrank.retrieval.vectors.exact import unit
 from whyrank.scoring.arrays import Floats
+
+
+def model_text(chunk: Chunk, settings: Settings) -> str:
+    """What a model reads of a chunk."""
+    title = chunk.document.title if settings.title_weight else ""
+    return f"{title}\n{chunk.text}".strip()
 
 
 class Encoded(NamedTuple):
@@ -41,17 +48,11 @@ class Encoder(ABC):
         return []
 
 
-class _Sides(NamedTuple):
-    queries: Encode
-    chunks: Encode
-    similarity: str = "cosine"
-
-
 class FunctionEncoder(Encoder):
     """Nothing tells whether it is the one that an earlier process had, unless it carries a `cache_key`."""
 
     def __init__(self, given: Any) -> None:
-        self._queries, self._chunks, self.similarity = _sides(given)
+        self._queries, self._chunks, self.similarity = encoding_of(given)
         named = given[1] if isinstance(given, tuple | list) else given
         key = getattr(named, "cache_key", None)
         self.name = str(key or getattr(named, "__name__", type(named).__name__))
@@ -71,31 +72,6 @@ class FunctionEncoder(Encoder):
 
     def described(self) -> dict[str, Any]:
         return {"function": self.name}
-
-
-def _sides(given: Any) -> _Sides:
-    """Libraries are told by their classes' names, so that none is imported. Their models can be called, but not so."""
-    classes = {kind.__name__ for kind in type(given).__mro__}
-    if "SentenceTransformer" in classes:
-        calls = (getattr(given, f"encode_{side}", given.encode) for side in ("query", "document"))
-        queries, chunks = (partial(call, show_progress_bar=False) for call in calls)
-        return _Sides(queries, chunks, getattr(given, "similarity_fn_name", None) or "cosine")
-    if "BaseEmbedding" in classes and hasattr(given, "get_query_embedding"):  # LlamaIndex.
-        return _Sides(lambda texts: list(map(given.get_query_embedding, texts)), given.get_text_embedding_batch)
-    if "CrossEncoder" in classes:
-        raise InputError("encoder is a cross-encoder, which gives no vector. Name its model in rerank(model=NAME).")
-    if callable(given):
-        return _Sides(given, given)
-    if hasattr(given, "embed_query") and hasattr(given, "embed_documents"):  # LangChain.
-        return _Sides(lambda texts: list(map(given.embed_query, texts)), given.embed_documents)
-    if hasattr(given, "encode_query") and hasattr(given, "encode_document"):
-        return _Sides(given.encode_query, given.encode_document)
-    if isinstance(given, tuple | list) and len(given) == 2 and all(map(callable, given)):
-        return _Sides(*given)
-    raise InputError(
-        "encoder must be a function from texts to vectors, a pair of them (for queries, then for chunks), or a model "
-        'of Sentence Transformers, LangChain or LlamaIndex. Name a model as "dense(model=NAME)".'
-    )
 
 
 def checked_vectors(given: Any, texts: int, name: str, similarity: str = "cosine") -> Floats:

@@ -4,8 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from whyrank.index.settings import Settings
 from whyrank.layout import Span
-from whyrank.model import Arithmetic
+from whyrank.model import Arithmetic, Chunk
+from whyrank.retrieval.models.conventions import SIMILARITIES
+from whyrank.retrieval.models.encoder import Encoder, FunctionEncoder, model_text
+from whyrank.retrieval.models.files import gist
 from whyrank.retrieval.models.windows import sentence_spans
 from whyrank.text.words import word_spans
 
@@ -17,11 +21,36 @@ _PUNCTUATION = ".,;:!?¿¡\"'“”‘’()[]。，、；：！？"
 Scores = Callable[[list[str]], Sequence[float]]
 
 
-def influences(name: str, query: str, text: str, with_queries: Scores, with_texts: Scores) -> Arithmetic:
-    """The two functions give the model's score where the query, or the text, is replaced by each of some others."""
+def encoder_influences(name: str, encoder: Encoder, query: str, chunk: Chunk, settings: Settings) -> Arithmetic | None:
+    """Of the similarity of the two texts alone, before any feedback."""
+    text, similarity = model_text(chunk, settings), SIMILARITIES[encoder.similarity]
+    if not text or not query.strip():
+        return None
+    try:
+        asked, stored = encoder.query(query).vector, encoder.chunks([text])[0].vector
+        return influences(
+            name,
+            query,
+            text,
+            lambda queries: [float(similarity(encoder.query(each).vector, stored)) for each in queries],
+            lambda texts: [float(similarity(asked, each.vector)) for each in encoder.chunks(texts)],
+            title=len(text) - len(chunk.text.strip()),
+        )
+    except Exception as error:
+        if not isinstance(encoder, FunctionEncoder):
+            raise
+        # A program's function may only look up vectors that it computed elsewhere.
+        return Arithmetic(0.0, (), (f"{encoder.name} cannot encode the texts with a part left out ({gist(error)})",))
+
+
+def influences(name: str, query: str, text: str, with_queries: Scores, with_texts: Scores, title: int) -> Arithmetic:
+    """The two functions give the model's score where the query, or the text, is replaced by each of some others.
+
+    The first `title` characters of the text always stay.
+    """
     (score,) = with_texts([text])
     words = [span for span in word_spans(query) if query[slice(*span)].strip(_PUNCTUATION)]
-    by_sentence = _losses(text, sentence_spans(text), score, with_texts)
+    by_sentence = _losses(text, sentence_spans(text, title), score, with_texts)
     by_word = _losses(query, [_bare(query, *span) for span in words], score, with_queries)
     steps = [f"what {name}'s own score of {score:.4f} loses when a part is left out:"]
     if by_sentence:

@@ -13,8 +13,8 @@ _BLANK_LINE = r"\n\s*\n"
 _SPACE = re.compile(r"\s")
 
 
-def sentence_spans(text: str) -> list[Span]:
-    return [span for paragraph in split(text, 0, len(text), _BLANK_LINE) for span in sentences(text, *paragraph)]
+def sentence_spans(text: str, start: int = 0) -> list[Span]:
+    return [span for paragraph in split(text, start, len(text), _BLANK_LINE) for span in sentences(text, *paragraph)]
 
 
 def windows(text: str, room: int, size: Callable[[str], int]) -> Iterator[Span]:

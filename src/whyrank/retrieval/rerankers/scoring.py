@@ -20,13 +20,23 @@ MOST_DEPTH = 10_000
 _REMEMBERED_PAIRS = 500_000
 
 
+def check_depth(depth: int) -> None:
+    if not 1 <= depth <= MOST_DEPTH:
+        raise InputError(f"depth is the number of hits to rerank, from 1 to {MOST_DEPTH:,}, but is {depth}.")
+
+
+def check_blend(depth: int, weight: float) -> None:
+    check_depth(depth)
+    if not 0 <= weight <= 1:
+        raise InputError(f"weight is the reranker's share of the score, from 0 to 1, but is {weight}.")
+
+
 class Rescorer(Reranker):
     """Orders the first `depth` hits by a new score. Equal ones keep their order."""
 
     def __init__(self, view: View, depth: int) -> None:
         super().__init__(view)
-        if not 1 <= depth <= MOST_DEPTH:
-            raise InputError(f"depth is the number of hits to rerank, from 1 to {MOST_DEPTH:,}, but is {depth}.")
+        check_depth(depth)
         self.depth = depth
 
     @abstractmethod
@@ -46,8 +56,7 @@ class PairScorer(Rescorer):
 
     def __init__(self, view: View, resources: Resources, identity: Hashable, *, depth: int, weight: float) -> None:
         super().__init__(view, depth)
-        if not 0 <= weight <= 1:
-            raise InputError(f"weight is the reranker's share of the score, from 0 to 1, but is {weight}.")
+        check_blend(depth, weight)
         self._weight = weight
         self._pairs: Memo[int, float] = resources.cache.setdefault((PairScorer, identity), Memo(_REMEMBERED_PAIRS))
 
