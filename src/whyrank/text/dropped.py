@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from whyrank import limits
 from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
@@ -45,13 +46,13 @@ def _is_signs(word: str) -> bool:
     return unicodedata.category(word[0])[0] == "S" and not any(map(str.isalnum, word))
 
 
-def dropped_warnings(analyzer: Analyzer, query: str) -> list[str]:
-    """Whole sentences, each with its remedy."""
+def dropped_warnings(analyzer: Analyzer, query: str, searched: Callable[[str], bool] | None = None) -> list[str]:
+    """Whole sentences, each with its remedy. `searched` tells the words that are looked for in some other way."""
     name, lines = analyzer.recipe.name, []
-    if dropped := dropped_words(analyzer, query):
+    if dropped := [word for word in dropped_words(analyzer, query) if not (searched and searched(word))]:
         technical = load_analyzer(recipe_for("technical"))
         helps = analyzer.recipe.language == "english" and name != "technical"
-        helps = helps and len(dropped_words(technical, query)) < len(dropped)
+        helps = helps and not set(dropped) <= set(dropped_words(technical, query))
         remedy = "index with --analyzer technical, or list it in --protect" if helps else "list it in --protect"
         lines.append(f"the {name} analyzer drops all or part of: {_listed(dropped)}. To search for it, {remedy}.")
     for character in (word for word in analyzer.unread(query) if is_lone_character(analyzer, word)):

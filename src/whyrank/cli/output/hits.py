@@ -5,8 +5,8 @@ import click
 from whyrank.cli.output.terminal import marked, note, one_line, say, warn
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.ranking import Hit
+from whyrank.retrieval.spelling.advice import word_warnings
 from whyrank.text.citation import cite
-from whyrank.text.dropped import dropped_warnings
 
 INDENT = "   "
 _SHOWN_CHARACTERS = 1200
@@ -15,15 +15,16 @@ _LAST_DIGIT = 1e-4  # Of a printed score.
 
 def warn_of_search(method: Method, query: str, *, hits: bool = True) -> None:
     rewritten = method.rewritten(query)
-    for line in [*method.warnings(), *dropped_warnings(method.view.settings.analyzer, rewritten.text)]:
+    for line in method.warnings():
         warn(line)
     if rewritten.corrections:
-        note("Searched instead: " + ", ".join(f"{typed} → {meant}" for typed, meant in rewritten.corrections))
-    if method.view.total_length and (words := method.unknown_terms(query)):  # In an empty view no word is at fault.
-        shown = ", ".join(words[:20]) + (", …" if len(words) > 20 else "")
-        scope = "every eligible document" if method.view.policy else "the index"
-        advice = "A hit may lack the very thing that you asked for." if hits else "Check the spelling, or reword it."
-        warn(f"unknown to {scope}: {shown}. {advice}")
+        note(one_line(f"Searched instead: {_arrows(dict(rewritten.corrections))}"))
+    for line in word_warnings(method, query, hits=hits):
+        warn(line)
+
+
+def _arrows(corrections: dict[str, str]) -> str:
+    return ", ".join(f"{typed} → {meant}" for typed, meant in corrections.items())
 
 
 def print_hit(hit: Hit, context: int) -> None:

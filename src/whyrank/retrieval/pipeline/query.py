@@ -1,10 +1,11 @@
 """A query on its way through a pipeline: what the user typed, and what the rewriters have made of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from msgspec import Struct
 
+from whyrank.index import conditions
 from whyrank.scoring.arrays import Flags, Integers
 
 FEEDBACK = "feedback from "  # How the source of a term that feedback added begins.
@@ -13,10 +14,18 @@ FEEDBACK = "feedback from "  # How the source of a term that feedback added begi
 class Condition(Protocol):
     """What every hit must meet, such as holding a phrase."""
 
+    clauses: conditions.Condition  # The same, as a view takes it.
+
     def admits(self, numbers: Integers) -> Flags: ...
 
     def objection(self, number: int) -> str | None:
         """A sentence on why this chunk does not meet it."""
+
+    def respelt(self, correct: Callable[[str], str]) -> "Condition":
+        """With the spelling of what it requires corrected."""
+
+    def requires(self, word: str) -> bool:
+        """Whether it looks for this word as typed, as a phrase does even for a stop word."""
 
 
 class Query(Struct, frozen=True, eq=False, gc=False):

@@ -86,7 +86,8 @@ class Dictionary:
 
     def _form(self, token: str) -> str:
         """Stop words are kept, or "check in" would match every "check"."""
-        return " ".join(self.terms(token)) or f"({token})"
+        naming = self._analyzer.naming_terms(token) if self.terms(token) else ()
+        return " ".join(naming) or f"({token.lower()})"
 
     def matches(self, tokens: list[Token]) -> Iterator[Match]:
         """From the left, the longest phrase at each place. Matches do not overlap, and are not expanded again."""
@@ -123,10 +124,11 @@ class Synonyms(Rewriter):
         analyzer, tokens = self.view.settings.analyzer, self._dictionary.tokens(query.text)
         matches = list(self._dictionary.matches(tokens))
         replaced = {place for match in matches for place in match.tokens}
-        counts: dict[str, float] = {}
-        for place, (token, _, _) in enumerate(tokens):
-            for term in () if place in replaced else self._dictionary.terms(token):
-                counts[term] = counts.get(term, 0.0) + 1.0
+        kept = [token for place, (token, _, _) in enumerate(tokens) if place not in replaced]
+        asked = set(analyzer.asked([token for token, _, _ in tokens], query.text))
+        counts = analyzer.count(
+            [token for token in kept if token in asked and self._dictionary.terms(token)], query.text
+        )
         typed, sources = analyzer.counts(query.text), dict(query.sources or {})
         for match in matches:
             for term, (weight, source) in _terms_for(match).items():

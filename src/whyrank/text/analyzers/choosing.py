@@ -27,10 +27,14 @@ _KINDS: dict[str, type[Analyzer]] = {
 }
 
 
+def analyzer_names() -> list[str]:
+    return [*_KINDS, *Stemmer.algorithms()]
+
+
 def recipe_for(name: str) -> Recipe:
     name, languages = str(name).strip().lower(), Stemmer.algorithms()
-    if name not in _KINDS and name not in languages:
-        raise InputError(f'There is no analyzer "{name}". Use one of: {", ".join([*_KINDS, *languages])}.')
+    if name not in analyzer_names():
+        raise InputError(f'There is no analyzer "{name}". Use one of: {", ".join(analyzer_names())}.')
     language = Recipe(name).language
     words = stopwords.ASCII if name == "ascii" else stopwords.BY_LANGUAGE.get(language, "")
     stemmer_version = Stemmer.version() if language in languages else ""

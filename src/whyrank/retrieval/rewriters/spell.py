@@ -1,0 +1,76 @@
+"""`spell`: searches for the likeliest neighbour of each word that no eligible document holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from whyrank.errors import InputError
+from whyrank.index.view import View
+from whyrank.retrieval.pipeline.parts import Rewriter, Search
+from whyrank.retrieval.pipeline.query import Query
+from whyrank.retrieval.pipeline.stage import Stage, argument
+from whyrank.retrieval.resources import Resources
+from whyrank.retrieval.spelling.vocabulary import speller_of
+from whyrank.text.spelling.speller import MOST_EDITS, corrected
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpellStage(Stage):
+    edits: int = argument(MOST_EDITS, tried=(0, 1, 2))
+    weight: float = argument(1.0, tried=(0.5, 0.75, 1))
+
+    def create(self, view: View, resources: Resources) -> Rewriter:
+        if not 0 <= self.edits <= MOST_EDITS:
+            raise InputError(f"edits must be 0 (accents alone), 1 or {MOST_EDITS}, not {self.edits}.")
+        if not 0 < self.weight <= 1:
+            raise InputError(f"The weight of a corrected word must be above 0 and at most 1, not {self.weight:g}.")
+        return Spell(view, self.edits, self.weight)
+
+
+class Spell(Rewriter):
+    turn = 1
+
+    def __init__(self, view: View, edits: int, weight: float) -> None:
+        super().__init__(view)
+        self._speller, self._weight = speller_of(view, edits=edits), weight
+
+    def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
+        suspect = self._speller.has_unknown([query.text for query in queries])
+        return [self.rewritten(query) if doubt else query for query, doubt in zip(queries, suspect, strict=True)]
+
+    def rewritten(self, query: Query) -> Query:
+        spared = self._spared(query)
+        corrections = self._speller.corrections(query.text, spared)
+        if not corrections:
+            return query
+        text, pairs = corrected(query.text, corrections), {each.typed: each.meant for each in corrections}
+        counts, sources = self.view.settings.analyzer.counts, dict(query.sources or {})
+        before = counts(query.text)
+        for typed, meant in pairs.items():
+            sources |= {term: f'corrected from "{typed}"' for term in counts(meant) if term not in before}
+        terms, condition = query.terms, query.condition
+        if terms is not None or self._weight != 1:
+            added = {term: weight for term, weight in (terms or {}).items() if term not in before}  # By earlier stages.
+            terms = added | {term: n * (1 if term in before else self._weight) for term, n in counts(text).items()}
+        if condition is not None:
+            condition = condition.respelt(lambda part: corrected(part, self._speller.corrections(part, spared)))
+        step = "spell: " + ", ".join(f"{typed} → {meant}" for typed, meant in pairs.items())
+        return replace(
+            query,
+            text=text,
+            terms=terms,
+            sources=sources,
+            condition=condition,
+            corrections=(*query.corrections, *pairs.items()),
+            steps=(*query.steps, step),
+        )
+
+    def _spared(self, query: Query) -> set[str]:
+        """The unknown words that a later stage makes up for, as a rule of synonyms does."""
+        if not self.later:
+            return set()
+        unknown = left = sorted(self._speller.unknown_words(query.text))
+        for rewriter in self.later:
+            left = rewriter.still_unknown(query, left)
+        return set(unknown) - set(left)

@@ -1,0 +1,50 @@
+"""A view's words, as a speller needs them."""
+
+import threading
+from collections.abc import Sequence
+from functools import partial
+
+from cachetools import LRUCache, cached
+
+from whyrank.index.view import View
+from whyrank.index.words import holds_tokens, spelt_words, words_at_hand
+from whyrank.scoring.weightings import Bm25
+from whyrank.text.phrases import phrase_tokens
+from whyrank.text.spelling.guessing import guessed_words
+from whyrank.text.spelling.lexicon import Lexicon
+from whyrank.text.spelling.speller import MOST_EDITS, Speller, Vocabulary
+
+_KEPT_LEXICONS = 4
+_CHUNKS_READ_WHOLE = 1000  # For a mere suggestion, from an index that does not store its words.
+_CHUNKS_READ_FOR_A_WORD = 30
+
+
+# The views of one version share it, so a new policy costs nothing. What it holds is checked against the view.
+@cached(LRUCache(_KEPT_LEXICONS), key=lambda words: id(words), lock=threading.Lock())
+def _lexicon(words: bytes) -> tuple[Lexicon, bytes]:
+    return Lexicon(words.decode()), words  # Kept, so that no other object can take its id.
+
+
+def lexicon_of(view: View) -> Lexicon | None:
+    """None for an index that was published without its words."""
+    words = spelt_words(view)
+    return None if words is None else _lexicon(words)[0]
+
+
+def _best_chunks_hold(view: View, tokens: Sequence[str]) -> list[bool]:
+    """Without a list of words, a guess is looked for in the best chunks for its term."""
+    analyzer, held = view.settings.analyzer, []
+    for token, scored in zip(tokens, view.top(tokens, analyzer.counts, Bm25(), _CHUNKS_READ_FOR_A_WORD), strict=True):
+        chunks = map(view.chunk, scored.numbers.tolist())
+        held.append(any(token in phrase_tokens(analyzer, f"{chunk.document.title}\n{chunk.text}") for chunk in chunks))
+    return held
+
+
+def speller_of(view: View, *, edits: int = MOST_EDITS, in_haste: bool = False) -> Speller:
+    """`in_haste`: rather miss a correction than wait for the text of a large old index to be read."""
+    slow = in_haste and not words_at_hand(view) and view.size > _CHUNKS_READ_WHOLE
+    if lexicon := None if slow else lexicon_of(view):
+        vocabulary = Vocabulary(view.total_length, lexicon.near, view.dfs, partial(holds_tokens, view))
+    else:
+        vocabulary = Vocabulary(view.total_length, guessed_words, view.dfs, partial(_best_chunks_hold, view))
+    return Speller(view.settings.analyzer, vocabulary, edits)

@@ -1,0 +1,1 @@
+"""Finds the word that was probably meant, among those that the documents hold."""
