@@ -5,7 +5,7 @@ import os
 import pytest
 
 from whyrank import Index, InputError
-from whyrank.index import sync
+from whyrank.index import source_pass
 from whyrank.index.store import LocalStore
 
 
@@ -38,7 +38,7 @@ def assert_fresh(out, notes, **flags):
 
 
 def test_unchanged_and_touched_files_are_not_read(notes, out, monkeypatch):
-    monkeypatch.delattr(sync, "read_file")
+    monkeypatch.delattr(source_pass, "read_file")
     os.utime(notes / "clay.txt", (0, 0))
     assert index(notes, out=out) == {"files_unchanged": 3}
 
@@ -82,7 +82,7 @@ def test_a_newly_unreadable_file_is_named_and_dropped_whole_until_it_is_mended(n
 
 
 def test_a_large_file_that_fails_late_is_skipped_whole(notes, monkeypatch):
-    monkeypatch.setattr(sync, "_HELD_FILE_BYTES", 0)
+    monkeypatch.setattr(source_pass, "_HELD_FILE_BYTES", 0)
     (notes / "late.csv").write_text('id,text\n1,a\n2,b\n3,c\n4,"d\n')
     with pytest.warns(UserWarning, match=r"late\.csv: line 5"):
         assert Index.build(notes).info()["documents"] == 4

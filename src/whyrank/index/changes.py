@@ -19,9 +19,10 @@ class Changes(Struct):
     omitted: dict[str, list[str]] = field(default_factory=dict)  # The sheets, rows or columns left out of a file.
     other_files: list[str] = field(default_factory=list)  # Of kinds that are not read.
     dropped_tokens: list[str] = field(default_factory=list)  # Too long, or outside the analyzer's alphabet.
+    notes: list[str] = field(default_factory=list)  # Other warnings, as sentences.
 
     def warnings(self) -> list[str]:
-        """What the user gave and the index does not hold."""
+        """What the user gave and the index does not hold, or holds otherwise than was probably meant."""
         lines = [f"Skipped {name}: {reason}" for name, reason in self.skipped.items()]
         lines += [f"Left out of {name}: {part}" for name, parts in self.omitted.items() for part in parts]
         lines += [
@@ -30,14 +31,12 @@ class Changes(Struct):
         ]
         if self.other_files:
             pictures = any(name.lower().endswith(PICTURES) for name in self.other_files)
-            hint = " To index pictures of simple objects, add --images en or zh." if pictures else ""
-            lines.append(f"Files of other kinds, not read: {_some(self.other_files)}.{hint}")
+            hint = " To read the text in pictures, add --ocr; to describe simple objects, --images." if pictures else ""
+            lines.append(f"Files of other kinds, not read: {some(self.other_files)}.{hint}")
         if self.dropped_tokens:
-            lines.append(
-                f"Tokens dropped as too long or outside the analyzer's alphabet: {_some(self.dropped_tokens)}."
-            )
-        return lines
+            lines.append(f"Tokens dropped as too long or outside the analyzer's alphabet: {some(self.dropped_tokens)}.")
+        return lines + self.notes
 
 
-def _some(names: list[str]) -> str:
+def some(names: list[str]) -> str:
     return f"{len(names):,} ({', '.join(names[:3])}{', …' if len(names) > 3 else ''})"

@@ -19,6 +19,7 @@ from whyrank.index.soundness import check_segment
 
 LOCK = "whyrank-index.lock"
 CACHE = "cache"
+OCR = "ocr"  # Within the cache.
 SEGMENT, SOURCES = ".segment", ".sources"
 
 # Opening checks every table, since a wrong number there would give a wrong ranking. The text of a larger segment is

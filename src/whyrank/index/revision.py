@@ -22,9 +22,10 @@ class Revision:
     def __init__(self, old: Snapshot, settings: Settings, *, threads: int = 1, scratch: Path | None = None) -> None:
         self.old = old
         self.changes = Changes()
-        self._settings = settings
+        self.settings = settings
         self._builder = Builder(settings, threads=threads, scratch=scratch)
         self._leaving: defaultdict[int, set[int]] = defaultdict(set)  # By the place of the part.
+        self._segments: list[Segment] = []
 
     def drop(self, place: int, documents: Iterable[int]) -> None:
         self._leaving[place].update(documents)
@@ -37,16 +38,20 @@ class Revision:
         for place, number in found.values():
             self.drop(place, [number])
 
-    def finish(self, batches: Iterable[Batch], *, replace_sourced: bool = True) -> Snapshot:
+    def add(self, batches: Iterable[Batch]) -> None:
+        self._segments += self._builder.build(batches)
+
+    def finish(self, batches: Iterable[Batch] = (), *, replace_sourced: bool = True) -> Snapshot:
         """Without `replace_sourced`, a new id that a remaining source file also holds is a duplicate."""
-        segments = self._builder.build(batches)
+        self.add(batches)
+        segments = self._segments
         _refuse_duplicates(segments)
         met = sum(self._replace_with(segment, replace_sourced) for segment in segments) if self.old.documents else 0
         self.changes.added = sum(segment.documents for segment in segments) - met
         self.changes.removed = sum(map(len, self._leaving.values())) - met
         self.changes.dropped_tokens = sorted(self._builder.dropped)
         parts = [part.without(self._leaving[place]) for place, part in enumerate(self.old.parts)]
-        return Snapshot(self._settings, merged([*parts, *map(Part, segments)], self._builder))
+        return Snapshot(self.settings, merged([*parts, *map(Part, segments)], self._builder))
 
     def _replace_with(self, segment: Segment, replace_sourced: bool) -> int:
         """Drop the old documents that have this segment's ids, and count them."""
@@ -82,7 +87,8 @@ def _duplicate(first: Document, second: Document) -> InputError:
     one, other = cite(first, 0, 0), cite(second, 0, 0)
     if first.id == first.origin.file == second.origin.file:
         return InputError(
-            f"{problem}: two sources hold a file of that name. Index a folder above both, narrowed with --include."
+            f"{problem}: two sources hold a file of that name. Index a folder above both, narrowed with --include; "
+            "in Python, you can also name each as whyrank.File(name, path)."
         )
     return InputError(
         f"{problem}: at {one} and at {other}. Give each document its own id, name another column with --id-field, "

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,15 +18,16 @@ from whyrank.index.manifest import NAME
 from whyrank.index.policy import NO_POLICY, Policy
 from whyrank.index.settings import Settings, default_settings
 from whyrank.index.snapshot import Snapshot
+from whyrank.index.source_record import SourceRecord, decode_record
 from whyrank.index.view import Store
-from whyrank.sources.options import ReadOptions
+from whyrank.sources.given import Metadata
+from whyrank.sources.options import ReadOptions, UserReader
 
 # Searching must not pay for importing the writer and the readers, so the methods that change an index import them.
 if TYPE_CHECKING:
-    from whyrank.index.revision import Revision
-    from whyrank.index.sync import SourceRecord
+    from whyrank.index.writer import Writer
 
-_KEPT_VIEWS = 8
+KEPT_VIEWS = 16  # The policies most recently used. Any other costs a few passes over an array for each rule.
 
 
 class LocalStore(Store):
@@ -33,43 +35,49 @@ class LocalStore(Store):
 
     def __init__(self, version: Version, folder: Path | None = None) -> None:
         self.folder = folder
-        self._state: tuple[Version, dict[Policy, LocalView]] = (version, {})
+        # An index cannot store functions, so these serve the updates of this process.
+        self.readers: tuple[UserReader, ...] = ()
+        self._metadata: Metadata | None = None
         self._lock = threading.RLock()
+        self._hold(version)
 
     @classmethod
     def empty(cls, settings: Settings, folder: Path | None = None, options: ReadOptions | None = None) -> "LocalStore":
-        return cls(Version(Snapshot(settings), msgspec.msgpack.encode({"options": options or ReadOptions()})), folder)
+        record = SourceRecord(options=options or ReadOptions())
+        store = cls(Version(Snapshot(settings), msgspec.msgpack.encode(record)), folder)
+        store.readers = record.options.readers
+        return store
 
     @classmethod
     def open(cls, folder: Path, *, thorough: bool = False) -> "LocalStore":
         return cls(folders.open_version(folder, thorough=thorough), folder.absolute())
 
     @property
-    def snapshot(self) -> Snapshot:
-        return self._state[0].snapshot
+    def version(self) -> Version:
+        return self._state[0]
 
     @property
-    def source_record(self) -> "SourceRecord":
-        from whyrank.index.sync import decode_record
+    def snapshot(self) -> Snapshot:
+        return self.version.snapshot
 
-        return decode_record(self._state[0].sources)
+    @property
+    def source_record(self) -> SourceRecord:
+        return decode_record(self.version.sources)
+
+    @property
+    def cache(self) -> Path | None:
+        """Where methods may keep what is slow to compute."""
+        return self.folder / folders.CACHE if self.folder else None
 
     def view(self, policy: Policy) -> LocalView:
-        version, views = self._state
-        view = views.get(policy)
-        if view is None:
-            if len(views) >= _KEPT_VIEWS:
-                views.clear()
-            cache = self.folder / folders.CACHE if self.folder else None
-            view = views[policy] = LocalView(version.snapshot, policy, cache=cache)
-        return view
+        return self._state[1](policy)
 
     def refresh(self) -> bool:
         with self._lock:
-            held = self._state[0]
+            held = self.version
             latest = folders.open_version(self.folder, held) if self.folder else held
             if latest is not held:
-                self._state = (latest, {})
+                self._hold(latest)
             return latest is not held
 
     def counts(self) -> dict[str, int]:
@@ -82,39 +90,35 @@ class LocalStore(Store):
         from whyrank.index.commit import commit, writing
 
         with writing(folder):
-            commit(folder, self._state[0])
+            commit(folder, self.version)
 
     def rebuilt(self, settings: Settings) -> "LocalStore":
         """The same documents under other settings, in memory."""
-        store = LocalStore.empty(settings)
+        from whyrank.index.revision import Revision
+
         batches = chain.from_iterable(part.batches(rechunk=True) for part in self.snapshot.parts)
-        store._revise(lambda revision: revision.finish(batches))
-        return store
+        snapshot = Revision(Snapshot(settings), settings).finish(batches)
+        return LocalStore(Version(snapshot, msgspec.msgpack.encode(SourceRecord())))
 
-    def update(self, add: Iterable[Any], remove: Sequence[str] = (), *, threads: int = 1) -> Changes:
-        from whyrank.index.builder import batched
-        from whyrank.sources.records.mapping import to_documents
-
-        def change(revision: "Revision") -> Snapshot:
-            revision.remove(remove)
-            old, options = revision.old, self.source_record.options
-            documents = to_documents(add, options, first=old.documents, is_taken=lambda id_: bool(old.locate([id_])))
-            return revision.finish(batched(documents))
-
-        return self._revise(change, threads)
+    def update(
+        self,
+        add: Iterable[Any],
+        remove: Sequence[str] = (),
+        *,
+        metadata: Metadata | None = None,
+        strict: bool = False,
+        threads: int = 1,
+    ) -> Changes:
+        """`metadata` tags every file anew, those that the index has already too."""
+        with self._writer({}, metadata, strict, threads) as writer:
+            return self._commit(*writer.update(add, remove))
 
     def add_files(
         self, sources: Sequence[Path], reading: Mapping[str, Any], *, strict: bool = False, threads: int = 1
     ) -> Changes:
-        """`reading` holds the fields of `ReadOptions` that differ from those that the index was built with."""
-        from whyrank.index.sync import SourcePass, added_batches
-
-        def change(revision: "Revision") -> Snapshot:
-            record = self.source_record
-            options = msgspec.structs.replace(record.options, **{"include": (), "exclude": (), **reading})
-            return revision.finish(added_batches(SourcePass(sources, options, revision.changes, strict=strict), record))
-
-        return self._revise(change, threads)
+        """`reading` holds the fields of `ReadOptions` that differ from the index's own, and any `metadata`."""
+        with self._writer(reading, reading.get("metadata"), strict, threads) as writer:
+            return self._commit(*writer.add_files(sources))
 
     @classmethod
     def synchronised(
@@ -126,34 +130,55 @@ class LocalStore(Store):
         reading: Mapping[str, Any],
         strict: bool = False,
         rebuild: bool = False,
+        remove_missing: bool = False,
         threads: int = 1,
     ) -> tuple["LocalStore", Changes]:
         """Create an index, or bring a saved one up to date. Settings that are not given stay as they were."""
-        from whyrank.index.revision import Revision
-        from whyrank.index.sync import synchronise
-
         store = cls.empty(default_settings(), folder and folder.absolute())
-        with store._writing():
-            if folder and (folder / NAME).exists() and not rebuild:
-                store.refresh()
-            old, record = store.snapshot, store.source_record
-            chosen = old.settings.changed(**settings)
-            options = msgspec.structs.replace(record.options, **reading)
-            revision = Revision(old, chosen, threads=threads, scratch=folder)
-            snapshot, record = synchronise(
-                revision, record, sources, options, anew=chosen != old.settings, strict=strict
-            )
-            store._commit(Version(snapshot, msgspec.msgpack.encode(record)))
-        return store, revision.changes
+        store.readers = reading.get("readers", ())
+        with store._writer(reading, reading.get("metadata"), strict, threads, may_be_new=True, anew=rebuild) as writer:
+            chosen = store.snapshot.settings.changed(**settings)
+            return store, store._commit(*writer.synchronise(sources, chosen, remove_missing=remove_missing))
 
-    def _revise(self, change: Callable[["Revision"], Snapshot], threads: int = 1) -> Changes:
-        from whyrank.index.revision import Revision
+    def compact(self, tend: Mapping[str, Callable[[LocalView], object]]) -> int:
+        """Leave no trace of removed and replaced documents, and say how many the segments still held.
+
+        `tend` holds, by its folder's name, a way to rid a cache of them. Other caches are deleted.
+        """
+        from whyrank.index.compaction import clear_caches, compacted
 
         with self._writing():
-            self.refresh()  # Another process may have committed since this one last looked.
-            revision = Revision(self.snapshot, self.snapshot.settings, threads=threads, scratch=self.folder)
-            self._commit(Version(change(revision), self._state[0].sources))
-        return revision.changes
+            self.refresh()
+            dead = sum(len(part.deleted) for part in self.snapshot.parts)
+            self._commit(compacted(self.version, self.folder), Changes())
+            if self.folder:
+                clear_caches(self.folder, self.version, spare=tend)
+                for prune in tend.values():
+                    prune(self.view(NO_POLICY))
+        return dead
+
+    @contextmanager
+    def _writer(
+        self,
+        reading: Mapping[str, Any],
+        metadata: Metadata | None,
+        strict: bool,
+        threads: int,
+        *,
+        anew: bool = False,
+        may_be_new: bool = False,
+    ) -> Iterator["Writer"]:
+        from whyrank.index.writer import Writer
+
+        with self._writing():
+            # Another process may have committed since this one last looked.
+            if not anew and not (may_be_new and self.folder and not (self.folder / NAME).exists()):
+                self.refresh()
+            options = {"readers": self.readers} if self.readers else {}
+            options |= {name: value for name, value in reading.items() if name != "metadata"}
+            yield Writer(self.version, self.folder, options, metadata, self._metadata, strict, threads)
+            if metadata is not None:  # The index itself remembers a table.
+                self._metadata = metadata if callable(metadata) or isinstance(metadata, Mapping) else None
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -162,10 +187,14 @@ class LocalStore(Store):
         with self._lock, writing(self.folder) if self.folder else nullcontext():
             yield
 
-    def _commit(self, version: Version) -> None:
+    def _commit(self, version: Version, changes: Changes) -> Changes:
         from whyrank.index.commit import commit
 
         if self.folder:
-            held = self._state[0]
+            held = self.version
             version = version._replace(manifest=commit(self.folder, version, over=held if held.manifest else None))
-        self._state = (version, {})
+        self._hold(version)
+        return changes
+
+    def _hold(self, version: Version) -> None:
+        self._state = version, lru_cache(KEPT_VIEWS)(partial(LocalView, version.snapshot, cache=self.cache))

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from whyrank.errors import InputError
 from whyrank.sources.files import check_encoding, read_head, suffix
 from whyrank.sources.ignores import Gitignores, compile_patterns, is_ignored, read_gitignore
-from whyrank.sources.kinds import MAYBE_TREC, PICTURES, has_reader
+from whyrank.sources.kinds import MAYBE_TREC, PICTURES, is_read
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.records import trec
 
@@ -37,6 +37,7 @@ class Listing(Struct):
     others: list[str] = field(default_factory=list)  # Files of kinds that are not read.
     ignored: int = 0  # Entries left out by a rule. A folder counts once.
     unreadable: list[tuple[str, str]] = field(default_factory=list)  # Name and reason.
+    mounts: list[str] = field(default_factory=list)  # Folders that are links or mount points, as shares are.
 
 
 def list_files(source: Path, options: ReadOptions) -> Listing:
@@ -85,6 +86,7 @@ class _Walk:
             self._list_folder(*self.folders.pop())
         self._sort_by_kind()
         self.listing.unreadable.sort()
+        self.listing.mounts.sort()
         if self.include is not None and not self.found:
             warnings.warn(f"--include matches no file in {self.root}.", stacklevel=1)
         return self.listing
@@ -147,7 +149,7 @@ class _Walk:
 
     def _is_left_out(self, base: str, name: str, gitignores: Gitignores) -> bool:
         # "~$" starts the lock file of a document that is open in Word or Excel.
-        if base.startswith((".", "~$")) or _OWN_FILES.fullmatch(base) or is_ignored(name, gitignores):
+        if base.startswith((".", "~$", "__MACOSX")) or _OWN_FILES.fullmatch(base) or is_ignored(name, gitignores):
             return True
         if self.exclude is not None and self.exclude.match_file(name):
             return True
@@ -162,6 +164,8 @@ class _Walk:
         else:
             self.visited.add(real)
             self.folders.append((name + "/", gitignores))
+            if path.is_symlink() or os.path.ismount(path):
+                self.listing.mounts.append(name + "/")
 
     def _sort_by_kind(self) -> None:
         collections = {file.name for file in self.found if self._is_trec(file)}
@@ -171,9 +175,7 @@ class _Walk:
                 self.listing.files.append(file)
             elif (collections or kind == ".trec") and self._is_trec_labels(file):
                 self.listing.ignored += 1
-            elif (has_reader(kind) and (kind not in PICTURES or self.options.images)) or (
-                kind not in PICTURES and self._is_unmarked_text(file, kind)
-            ):
+            elif is_read(kind, self.options) or (kind not in PICTURES and self._is_unmarked_text(file, kind)):
                 self.listing.files.append(file)
             else:
                 self.listing.others.append(file.name)

@@ -11,8 +11,8 @@ from typing import Any
 
 from whyrank.errors import InputError
 from whyrank.index.policy.fields import DOC_ID, FILETYPE, FOLDER, MODIFIED, Field, folded
-from whyrank.index.policy.globs import Globs
 from whyrank.model import Document
+from whyrank.sources.globs import Globs
 from whyrank.text.amounts import parse_amount
 from whyrank.text.values import parse_date, parse_number
 
@@ -138,13 +138,13 @@ class Condition:
         return tuple(map(Operand.read, self.values))
 
     @cached_property
-    def matches(self) -> Callable[[str], bool]:
-        """Whether a name is among the values, for a condition that `compares_names`."""
+    def globs(self) -> Globs:
+        """The values of a condition that `compares_names`."""
         if self.builtin == DOC_ID:
-            return frozenset(self.values).__contains__
+            return Globs(literal=self.values)
         if self.builtin == FILETYPE:
-            return Globs(value.lower().removeprefix("*.").lstrip(".") for value in self.values).match
-        return Globs(value.rstrip("/") if self.builtin == FOLDER else value for value in self.values).match
+            return Globs(value.lower().removeprefix("*.").lstrip(".") for value in self.values)
+        return Globs(value.rstrip("/") if self.builtin == FOLDER else value for value in self.values)
 
     def names(self, field: str) -> bool:
         return folded(field) == folded(self.field)
@@ -156,7 +156,7 @@ class Condition:
 
     def shortfall(self, document: Document) -> str | None:
         """What a document has instead of what this asks for; None if it passes."""
-        meaning = self.meaning or Field(self.field).resolved_for(document)
+        meaning = self.meaning or Field(self.field).resolved_among(document.metadata)
         value = meaning.value_of(document)
         if (self if self.meaning else replace(self, meaning=meaning)).holds_for(value):
             return None
@@ -169,7 +169,7 @@ class Condition:
         if value is None or is_nested(value):
             return False
         if self.compares_names:
-            return any(map(self.matches, members(value))) == (self.operator == "=")
+            return any(map(self.globs.match, members(value))) == (self.operator == "=")
         pairs = [(operand, member) for operand in self.operands for member in members(value)]
         try:
             if self.operator in ORDERS:

@@ -46,9 +46,7 @@ def file_fields(file: str, modified: int = 0) -> dict[str, Any]:
 def builtin_fields(document: Document) -> dict[str, Any]:
     """A document that came from no file has only its id."""
     origin = document.origin
-    return {DOC_ID: document.id} | (
-        file_fields(origin.file, getattr(origin, "modified", 0)) if origin and origin.file else {}
-    )
+    return {DOC_ID: document.id} | (file_fields(origin.file, origin.modified) if origin and origin.file else {})
 
 
 @dataclass(frozen=True)
@@ -80,9 +78,9 @@ class Field:
             f"Built in are {DOC_ID} and, for files, {', '.join(FILE_FIELDS)}."
         )
 
-    def resolved_for(self, document: Document) -> "Field":
-        """Where no index has settled the name, the one document does."""
-        return self.resolved(document.metadata) if folded(self.name) in _BUILTIN else self
+    def resolved_among(self, own_fields: Collection[str]) -> "Field":
+        """As `resolved`, from only some of an index's documents, so that an unknown name is no error."""
+        return self.resolved(own_fields) if folded(self.name) in _BUILTIN else self
 
     def value_in(self, metadata: Mapping[str, Any]) -> Any:
         if self.name in metadata:

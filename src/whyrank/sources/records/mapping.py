@@ -1,6 +1,7 @@
 """Records to documents: the one mapping that every record format and the Python API use."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,34 +15,57 @@ from whyrank.sources.records.metadata import checked_text, json_value
 
 Record = dict[str, Any]
 
+_BETWEEN = "\n\n"
+
 
 def to_document(record: Record, options: ReadOptions, default_id: str, origin: Origin | None = None) -> Document:
     """`record` holds JSON values. Errors name no place: the caller, which knows it, adds it."""
     fields = choose_fields(tuple(record), options)
     metadata = _metadata(record, fields)
     listed = column_lines(as_written(metadata, origin)) if fields.listed else ""
+    texts = [_text(record[name], name) for name in fields.texts]
     return Document(
         default_id if fields.id is None else _id(record[fields.id]),
-        _joined([*(_text(record[name], name) for name in fields.texts), listed]),
+        _joined([*texts, listed]),
         "" if fields.title is None else _text(record[fields.title], fields.title),
         metadata,
-        origin,
+        origin if len(texts) < 2 else replace(origin or Origin(""), fields=_places(fields.texts, texts)),
+    )
+
+
+def _places(names: Iterable[str], texts: list[str]) -> tuple[tuple[str, int, int], ...]:
+    """Where each field lies in the joined text.
+
+    >>> _places(["question", "note", "answer"], ["Why?", "", "So."])
+    (('question', 0, 4), ('note', 6, 6), ('answer', 6, 9))
+    """
+    starts = accumulate((len(text) + len(_BETWEEN) * bool(text) for text in texts), initial=0)
+    end = len(_joined(texts))
+    return tuple(
+        (name, min(at, end), min(at + len(text), end)) for name, text, at in zip(names, texts, starts, strict=False)
     )
 
 
 def to_documents(
-    values: Iterable[Document | Mapping[str, Any] | str],
+    values: Iterable[Any],
     options: ReadOptions,
     *,
     first: int = 0,
     is_taken: Callable[[str], bool] = lambda doc_id: False,
+    read: Callable[[object], Iterable[Document] | None] = lambda value: None,
 ) -> Iterator[Document]:
-    """Check a program's values. One without an id gets its position, from `first`, or else the next free number."""
+    """Check a program's values. One without an id gets its position, from `first`, or else the next free number.
+
+    `read` is offered each value first. It gives the documents of one that is a file, and None for any other.
+    """
     if hasattr(values, "columns") and hasattr(values, "notna"):  # A DataFrame would yield its columns' names.
         values = _rows(values)
     if isinstance(values, str | bytes | Mapping | Document) or not isinstance(values, Iterable):
         raise InputError(f"expected a list of documents, not one {type(values).__name__}. Put it in a list.")
     for position, value in enumerate(values):
+        if (documents := read(value)) is not None:
+            yield from documents
+            continue
         try:
             document = _from_value(value, options)
         except InputError as error:
@@ -65,7 +89,7 @@ def _from_value(value: object, options: ReadOptions) -> Document:
     if isinstance(value, Mapping):
         return to_document(json_value(value), options, "")
     if not isinstance(value, Document):
-        raise InputError(f"expected a Document, a dictionary or a string, not {type(value).__name__}.")
+        return _from_framework(value, options)
     if not (isinstance(value.text, str) and isinstance(value.metadata, Mapping)):
         raise InputError("a Document's text must be a string, and its metadata a dictionary.")
     return replace(
@@ -75,6 +99,19 @@ def _from_value(value: object, options: ReadOptions) -> Document:
         title=_text(json_value(value.title), "title"),
         metadata=json_value(value.metadata),
     )
+
+
+def _from_framework(value: object, options: ReadOptions) -> Document:
+    from whyrank.sources.frameworks import framework_document
+
+    if isinstance(value, bytes | bytearray):
+        raise InputError('bytes need a name that tells their kind. Give whyrank.File("guide.pdf", content).')
+    if (document := framework_document(value, options)) is None:
+        raise InputError(
+            "expected a Document, a dictionary or a string, a Path or a File, a LangChain document "
+            f"or a LlamaIndex node, not {type(value).__name__}."
+        )
+    return document
 
 
 def _id(value: object) -> str:
@@ -99,7 +136,7 @@ def _text(value: object, name: str) -> str:
 
 
 def _joined(parts: list[str]) -> str:
-    return "\n\n".join(filter(None, parts))
+    return _BETWEEN.join(filter(None, parts))
 
 
 def _metadata(record: Record, fields: Fields) -> Record:

@@ -20,11 +20,11 @@ class Globs:
     [True, True, False, False]
     """
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: Iterable[str] = (), *, literal: Iterable[str] = ()) -> None:
         spelled = {_normal(pattern) for pattern in patterns}
         if sum(pattern.count("*") + pattern.count("?") for pattern in spelled) > MAX_WILDCARDS:
             raise InputError(f"Patterns may have {MAX_WILDCARDS:,} wildcards in all. Use fewer, or name a folder.")
-        self.exact = frozenset(pattern for pattern in spelled if not {"*", "?"} & set(pattern))
+        self.exact = frozenset(pattern for pattern in spelled if not {"*", "?"} & set(pattern)).union(literal)
         wild = sorted(variant for pattern in spelled - self.exact for variant in _variants(pattern))
         # Brackets are text: far more file names hold them than patterns mean them.
         self.wild = re.compile("|".join(fnmatch.translate(each.replace("[", "[[]")) for each in wild)) if wild else None

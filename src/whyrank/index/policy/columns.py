@@ -1,0 +1,235 @@
+"""One field of a segment's documents as arrays, so that a condition is judged on all of them at once.
+
+Values are parsed once, when a condition first needs them as text, numbers or dates. What arrays cannot settle exactly,
+such as an ambiguous date, goes to `Condition.judge`, which is the reference.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whyrank.errors import InputError
+from whyrank.index.policy.conditions import ORDERS, Condition, Operand, has_digits, is_nested, members
+from whyrank.index.policy.fields import folded
+from whyrank.scoring.arrays import Flags, Floats, Integers
+from whyrank.text.amounts import parse_amount
+from whyrank.text.values import parse_date, parse_number
+
+_EXACT_FLOATS = 2.0**53  # From here on, two whole numbers may be the same float.
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+_NO_MOMENT = np.iinfo(np.int64).min  # NumPy's "not a time".
+_Order = Callable[[Any, Any], Any]
+
+
+class Column:
+    """`values` are JSON values, and `codes` gives each document's place among them.
+
+    A scalar is a value or one member of a list. Each distinct scalar is held once.
+    """
+
+    def __init__(self, values: Sequence[Any], codes: Integers) -> None:
+        self.values, self.codes = values, codes
+        self._nested = _flags(map(is_nested, values))
+        self._testable = _flags(value is not None for value in values) & ~self._nested
+        self._is_list = _flags(type(value) is list for value in values)
+        lists = [
+            members(value) if testable else () for value, testable in zip(values, self._testable.tolist(), strict=True)
+        ]
+        places: dict[Any, int] = {}  # True, 1 and 1.0 are equal to Python, and must stay apart.
+        keys = (
+            each if type(each) is str else (type(each), None if type(each) is list else each)
+            for some in lists
+            for each in some
+        )
+        self._places = np.fromiter((places.setdefault(key, len(places)) for key in keys), np.int32)
+        self._owners = np.arange(len(values), dtype=np.int32).repeat([len(some) for some in lists])
+        self.scalars = [key if type(key) is str else key[1] for key in places]
+
+    def passing(self, condition: Condition, asked: Flags, unlike: list[Any]) -> Flags:
+        """Which of the `asked` documents pass. Only these can raise an error, or be noted as in `Condition.judge`."""
+        try:
+            hits, unsure, strange = self._compare(condition)
+        except InputError:  # The condition's own value is ambiguous, which matters only if a number meets it.
+            hits = strange = self._none()
+            unsure = ~hits
+        holds = self._holding(hits)
+        passes = self._testable & ~holds if condition.operator == "!=" else holds
+        if unsure.any():
+            for place in np.unique(self.codes[self._holding(unsure).take(self.codes) & asked]).tolist():
+                passes[place] = condition.judge(self.values[place], unlike)
+        if not unlike and (odd := self._nested | (self._holding(strange) & ~self._is_list & ~passes)).any():
+            for place in self.codes[odd.take(self.codes) & asked][:1].tolist():
+                condition.judge(self.values[place], unlike)
+        chosen: Flags = passes.take(self.codes) & asked
+        return chosen
+
+    def scalars_of(self, documents: Integers) -> tuple[Integers, Integers]:
+        """Pairs of a document, by its place in `documents`, and the place of a scalar that it holds."""
+        bounds = self._owners.searchsorted(np.arange(len(self.values) + 1))
+        codes = self.codes[documents].astype(np.int64)
+        starts, sizes = bounds[codes], bounds[codes + 1] - bounds[codes]
+        holders = np.arange(len(documents)).repeat(sizes)
+        return holders, self._places[np.arange(len(holders)) + (starts - (sizes.cumsum() - sizes))[holders]]
+
+    def _holding(self, scalars: Flags) -> Flags:
+        """The values that hold one of these scalars."""
+        holding = np.zeros(len(self.values), bool)
+        if scalars.any():
+            holding[self._owners[scalars.take(self._places)]] = True
+        return holding
+
+    def _none(self) -> Flags:
+        return np.zeros(len(self.scalars), bool)
+
+    def _compare(self, condition: Condition) -> tuple[Flags, Flags, Flags]:
+        """For each scalar: whether it meets an operand, whether that is unsure, and whether it is unlike them all."""
+        if condition.compares_names:
+            return self._named(condition), self._none(), self._none()
+        hits, unsure = (self._none(), self._none()) if condition.operator in ORDERS else self._equal(condition.operands)
+        if not (condition.compares_amounts or condition.operator in ORDERS):
+            return hits, unsure, self._none()
+        alike = self._none()
+        for operand in condition.operands:
+            bounded, comparable, doubtful = self._bounded(operand, ORDERS.get(condition.operator, operator.le))
+            alike |= comparable
+            unsure |= doubtful
+            if condition.operator in ORDERS:
+                hits |= bounded
+        return hits, unsure, self._none() if alike.all() else self._has_digits & ~alike
+
+    def _named(self, condition: Condition) -> Flags:
+        globs, places = condition.globs, self._exact_places
+        hits = _flags(map(bool, map(globs.wild.match, self.scalars))) if globs.wild else self._none()
+        hits[[places[name] for name in globs.exact if name in places]] = True
+        return hits
+
+    def _equal(self, operands: Sequence[Operand]) -> tuple[Flags, Flags]:
+        """As `Operand.equals`."""
+        numbering, codes = self._texts
+        wanted = np.zeros(len(numbering) + 1, bool)
+        wanted[[numbering[operand.text] for operand in operands if operand.text in numbering]] = True
+        hits, unsure = wanted.take(codes), self._none()
+        for operand in operands:
+            if operand.moment:
+                hits |= self._dated(operand, operator.eq)
+                unsure |= self._moments[1]
+        if numbers := [operand for operand in operands if operand.number is not None]:
+            amounts, ambiguous = self._amounts
+            plain = [operand for operand in numbers if parse_number(operand.text) is not None]
+            for some, kind in ((numbers, ~self._is_text), (plain, self._is_formatted)):
+                if some and kind.any():
+                    equal = np.isin(amounts, [_float(operand.number) for operand in some]) & kind
+                    hits |= equal
+                    unsure |= (equal & (abs(amounts) >= _EXACT_FLOATS)) | ambiguous
+        return hits, unsure
+
+    def _bounded(self, operand: Operand, order: _Order) -> tuple[Flags, Flags, Flags]:
+        """As `Operand.bounds`; then whether each scalar can be compared at all, and whether that is unsure."""
+        hits, comparable, unsure = self._none(), self._none(), self._none()
+        if operand.number is not None:
+            (amounts, ambiguous), number = self._amounts, _float(operand.number)
+            unsure |= ambiguous
+            if operand.is_year and self._is_text.any():
+                unsure |= self._moments[1]
+                amounts = np.where(np.isnan(amounts), self._years, amounts)
+            hits, comparable = order(amounts, number), ~np.isnan(amounts)
+            if abs(number) >= _EXACT_FLOATS:
+                unsure |= amounts == number
+        if operand.moment:
+            hits |= self._dated(operand, order) & ~comparable
+            comparable |= ~np.isnat(self._moments[0])
+            unsure |= self._moments[1]
+        return hits, comparable, unsure
+
+    def _dated(self, operand: Operand, order: _Order) -> Flags:
+        moment = np.datetime64(operand.moment, "us")
+        hits: Flags = (
+            order(self._days, moment.astype("M8[D]")) if operand.is_whole_day else order(self._moments[0], moment)
+        )
+        return hits
+
+    @cached_property
+    def _exact_places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.scalars)}
+
+    @cached_property
+    def _texts(self) -> tuple[dict[str, int], Integers]:
+        """A number for each folded text, and each scalar's number, or -1."""
+        numbering: dict[str, int] = {}
+        texts = (_shared_fold(str(each)) if type(each) in (str, bool) else None for each in self.scalars)
+        codes = np.fromiter(
+            (-1 if text is None else numbering.setdefault(text, len(numbering)) for text in texts), np.int32
+        )
+        return numbering, codes
+
+    @cached_property
+    def _is_text(self) -> Flags:
+        return _flags(type(each) is str for each in self.scalars)
+
+    @cached_property
+    def _is_formatted(self) -> Flags:
+        """Text that is a number only as a spreadsheet writes it, or would be but for an ambiguous comma."""
+        amounts, ambiguous = self._amounts
+        formatted = (~np.isnan(amounts) & self._is_text) | ambiguous
+        formatted[formatted] = [
+            parse_number(self.scalars[place]) is None for place in np.flatnonzero(formatted).tolist()
+        ]
+        return formatted
+
+    @cached_property
+    def _has_digits(self) -> Flags:
+        return _flags(map(has_digits, self.scalars))
+
+    @cached_property
+    def _amounts(self) -> tuple[Floats, Flags]:
+        """Each scalar as a number, or NaN; and whether it could be read two ways."""
+        read, ambiguous = self._parsed(parse_amount)
+        numbers = (
+            each if type(each) in (int, float) else amount for each, amount in zip(self.scalars, read, strict=True)
+        )
+        return np.fromiter(map(_float, numbers), float), ambiguous
+
+    @cached_property
+    def _moments(self) -> tuple[Any, Flags]:
+        read, ambiguous = self._parsed(parse_date)
+        ticks = (_NO_MOMENT if moment is None else (moment - _EPOCH) // _MICROSECOND for moment in read)
+        return np.fromiter(ticks, np.int64).view("M8[us]"), ambiguous
+
+    @cached_property
+    def _days(self) -> Any:
+        return self._moments[0].astype("M8[D]")
+
+    @cached_property
+    def _years(self) -> Floats:
+        moments = self._moments[0]
+        return np.where(np.isnat(moments), np.nan, moments.astype("M8[Y]").astype(np.int64) + 1970.0)
+
+    def _parsed(self, parse: Callable[[str], Any]) -> tuple[list[Any], Flags]:
+        read, ambiguous = [None] * len(self.scalars), self._none()
+        for place in np.flatnonzero(self._is_text).tolist():
+            try:
+                read[place] = parse(self.scalars[place])
+            except InputError:
+                ambiguous[place] = True
+        return read, ambiguous
+
+
+def _flags(truths: Iterable[bool]) -> Flags:
+    return np.fromiter(truths, bool)
+
+
+def _shared_fold(text: str) -> str:
+    """Most texts are folded already, and need no second copy in memory."""
+    return text if (fold := folded(text)) == text else fold
+
+
+def _float(number: float | None) -> float:
+    try:
+        return math.nan if number is None else float(number)
+    except OverflowError:
+        return math.inf if number and number > 0 else -math.inf
