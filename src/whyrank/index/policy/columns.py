@@ -48,7 +48,7 @@ class Column:
         )
         self._places = np.fromiter((places.setdefault(key, len(places)) for key in keys), np.int32)
         self._owners = np.arange(len(values), dtype=np.int32).repeat([len(some) for some in lists])
-        self.scalars = [key if type(key) is str else key[1] for key in places]
+        self.scalars: list[Any] = [key if type(key) is str else key[1] for key in places]
 
     def passing(self, condition: Condition, asked: Flags, unlike: list[Any]) -> Flags:
         """Which of the `asked` documents pass. Only these can raise an error, or be noted as in `Condition.judge`."""

@@ -126,7 +126,7 @@ class Condition:
     @property
     def builtin(self) -> str | None:
         """The built-in field that this tests, if it does."""
-        return self.meaning and self.meaning.builtin
+        return self.meaning.builtin if self.meaning else None
 
     @property
     def compares_names(self) -> bool:

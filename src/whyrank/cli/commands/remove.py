@@ -1,0 +1,20 @@
+"""`whyrank remove`."""
+
+from pathlib import Path
+
+import click
+
+from whyrank.cli.options import flags
+from whyrank.cli.options.local_path import LOCAL_PATH
+from whyrank.cli.output.changes import print_changes
+from whyrank.index.store import LocalStore
+
+
+@click.command()
+@click.argument("folder", metavar="INDEX", type=LOCAL_PATH)
+@click.argument("ids", nargs=-1, required=True)
+@flags.json_flag
+def remove(folder: Path, ids: tuple[str, ...], as_json: bool) -> None:
+    """Remove documents from an index, by their ids."""
+    store = LocalStore.open(folder)
+    print_changes(store, store.update([], ids), folder, as_json)
