@@ -5,7 +5,7 @@ import os
 import pytest
 
 from whyrank import Index, InputError
-from whyrank.index import source_pass
+from whyrank.index import source_pass, sync
 from whyrank.index.store import LocalStore
 
 
@@ -24,10 +24,16 @@ def out(notes):
     return notes.parent / "index"
 
 
-def index(*sources, out, settings=None, strict=False, rebuild=False, **reading):
+def index(*sources, out, settings=None, strict=False, rebuild=False, remove_missing=False, **reading):
     """The counts that are not zero."""
     changes = LocalStore.synchronised(
-        sources, out, settings=settings or {}, reading=reading, strict=strict, rebuild=rebuild
+        sources,
+        out,
+        settings=settings or {},
+        reading=reading,
+        strict=strict,
+        rebuild=rebuild,
+        remove_missing=remove_missing,
     )[1]
     return {name: getattr(changes, name) for name in changes.__struct_fields__ if getattr(changes, name)}
 
@@ -169,3 +175,126 @@ def test_a_mistyped_column_is_refused_and_the_index_stays_whole(notes, out):
         index(notes, out=out, text_field=("txet",))
     assert_fresh(out, notes)
     assert index(notes, out=out, text_field=("txet",), exclude=("*.csv",))["removed"] == 2
+
+
+def unmount(notes, monkeypatch):
+    notes.rename(notes.with_name("elsewhere"))
+    notes.mkdir()
+    (notes / ".DS_Store").touch()
+
+
+def unmount_within(notes, monkeypatch):
+    (notes / "linked" / "far.txt").unlink()
+
+
+def break_link(notes, monkeypatch):
+    notes.with_name("mount").rename(notes.with_name("gone"))
+
+
+def truncate(notes, monkeypatch):
+    (notes / "stock.csv").write_text("")
+
+
+def refusing(function, name):
+    """As `chmod 0` would, which does not stop root."""
+
+    def refuse(path, *arguments, **keywords):
+        if os.path.basename(path) == name:  # noqa: PTH119
+            raise PermissionError(13, "Permission denied")
+        return function(path, *arguments, **keywords)
+
+    return refuse
+
+
+def lock_folder(notes, monkeypatch):
+    monkeypatch.setattr(os, "scandir", refusing(os.scandir, "linked"))
+
+
+def lock_file(notes, monkeypatch):
+    (notes / "clay.txt").touch()
+    monkeypatch.setattr(type(notes), "open", refusing(type(notes).open, "clay.txt"))
+
+
+@pytest.mark.parametrize(
+    ("accident", "message", "lost"),
+    [
+        (unmount, "notes has no file to read", 5),
+        (unmount_within, "linked/ has no file to read", 1),
+        (break_link, "linked is a broken link", 1),
+        (truncate, r"0 bytes: 1 \(stock.csv", 2),
+        (lock_folder, "linked/ cannot be listed", 1),
+        (lock_file, r"cannot be opened: 1 \(clay.txt", 1),
+    ],
+)
+def test_an_accident_removes_nothing_unless_that_is_asked_for(notes, out, monkeypatch, accident, message, lost):
+    (mount := notes.with_name("mount")).mkdir()
+    (mount / "far.txt").write_text("A far kiln.")
+    (notes / "linked").symlink_to(mount)
+    index(notes, out=out)
+    accident(notes, monkeypatch)
+    with pytest.raises(InputError, match=f"{message}.*remove {lost} document.*--remove-missing"):
+        index(notes, out=out)
+    assert Index.open(out).info()["documents"] == 5
+    assert index(notes, out=out, remove_missing=True)["removed"] == lost
+    assert "removed" not in index(notes, out=out)
+
+
+def test_deleting_a_folders_last_file_is_no_accident(notes, out):
+    (notes / "sub").mkdir()
+    (notes / "sub" / "one.txt").write_text("One.")
+    index(notes, out=out)
+    (notes / "sub" / "one.txt").unlink()
+    assert index(notes, out=out)["removed"] == 1
+
+
+def rewriting(monkeypatch, file, times):
+    """Another program rewrites the file each time that its first record has been read. Gives the last edition."""
+    read, editions = source_pass.read_file, [0]
+
+    def write():
+        editions[0] += 1
+        file.write_text(
+            "".join(
+                f'{{"id": "r{n}", "text": "edition{editions[0]} {"x " * (2500 + editions[0])}"}}\n' for n in range(9)
+            )
+        )
+
+    def read_file(source, *arguments, **keywords):
+        for number, document in enumerate(read(source, *arguments, **keywords)):
+            yield document
+            if source.path == file and number == 0 and next(turns, False):
+                write()
+
+    turns = iter(times)
+    write()
+    monkeypatch.setattr(source_pass, "read_file", read_file)
+    return editions
+
+
+@pytest.mark.parametrize(("held", "times"), [(10**6, [True]), (0, [True]), (0, [False, True])])
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_file_rewritten_while_it_is_read_is_read_again(notes, monkeypatch, held, times, alone):
+    monkeypatch.setattr(source_pass, "_HELD_FILE_BYTES", held)
+    editions = rewriting(monkeypatch, notes / "log.jsonl", times)
+    built = Index.build(notes / "log.jsonl" if alone else notes)
+    assert len(built.search(f"edition{editions[0]}", k=99)) == 9
+
+
+@pytest.mark.parametrize("held", [10**6, 0])
+def test_a_file_that_never_holds_still_is_named_and_its_documents_stay(notes, out, monkeypatch, held):
+    (notes / "log.jsonl").write_text('{"id": "r0", "text": "earlier"}')
+    index(notes, out=out)
+    monkeypatch.setattr(source_pass, "_HELD_FILE_BYTES", held)
+    rewriting(monkeypatch, notes / "log.jsonl", [held > 0, True] * 20)
+    assert "kept changing" in index(notes, out=out)["skipped"]["log.jsonl"]
+    assert Index.open(out).search("earlier").doc_ids == ["r0"]
+    monkeypatch.undo()
+    assert index(notes, out=out)["added"] == 8
+
+
+def test_files_whose_reader_has_a_new_version_are_read_again(notes, out, monkeypatch):
+    monkeypatch.setattr(sync, "reader_version", lambda path, options: "99" if path.suffix == ".md" else "")
+    assert index(notes, out=out)["files_read"] >= 1
+    monkeypatch.setattr(sync, "reader_version", lambda path, options: "100" if path.suffix == ".md" else "")
+    assert index(notes, out=out) == {"files_read": 1, "files_unchanged": 2}
+    assert index(notes, out=out) == {"files_unchanged": 3}

@@ -88,8 +88,7 @@ class Additions:
         fields, tagger = json_value(file.metadata), self._intake.tagger
         self.has_files = self._is_reading = True
         for document in self._content(checked_text(file.name), file.content):
-            if fields:
-                tagger.give(document.id, fields)
+            tagger.give(document.id, fields)
             yield tagger.tagged(document)
         self._is_reading = False
         self._intake.changes.files_read += 1
