@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index import folder as folders
+from whyrank.index.conditions import Clause, Condition
 from whyrank.index.folder import Version
 from whyrank.index.local import LocalView
-from whyrank.index.policy import NO_POLICY, Policy
+from whyrank.index.policy import NO_POLICY, Either, Policy
+from whyrank.index.policy.eligibility import eligible_documents, own_fields
 from whyrank.index.settings import Settings
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.store import LocalStore
@@ -19,18 +21,17 @@ from whyrank.index.view import Store, View
 from whyrank.model import SUCCESSOR, Chunk, Document
 from whyrank.retrieval.method import Method
 from whyrank.scoring.arrays import Floats, Integers, Scored
-from whyrank.scoring.scorer import Q, TermCounts
+from whyrank.scoring.scorer import TermCounts
 from whyrank.scoring.weightings import Weighting
 from whyrank.sources.records.fields import is_successor
 
 UNNAMED = "another document"
-_KEPT_VIEWS = 8
 
 
 def _narrowed(fixed: Policy, asked: Policy) -> Policy:
     if fixed and any(condition.names(SUCCESSOR) for condition in asked.conditions):
         raise InputError(f"A request cannot test {SUCCESSOR} under a fixed policy. Use another field.")
-    return Policy(tuple(dict.fromkeys(fixed.conditions + asked.conditions)))
+    return fixed & asked
 
 
 def redact_successor(document: Document, exists: Callable[[str], bool]) -> Document:
@@ -50,7 +51,7 @@ def redacted_in(view: View, document: Document) -> Document:
 
     def eligible(doc_id: str) -> bool:
         successor = view.document(doc_id)
-        return successor is not None and not view.policy.objection(successor.metadata)
+        return successor is not None and not view.policy.objection(successor)
 
     return redact_successor(document, eligible) if view.policy else document
 
@@ -69,8 +70,7 @@ class _RedactedSnapshot(Snapshot):
 
 
 def _pruned(part: Part, policy: Policy) -> Part:
-    admitted = np.array(policy.admits(part.segment.metadata), bool)
-    return part.without(np.flatnonzero(~admitted[part.segment.arrays["metadata_codes"]]).tolist())
+    return part.without(np.flatnonzero(~eligible_documents(part, policy)).tolist())
 
 
 class PrunedStore(LocalStore):
@@ -80,16 +80,20 @@ class PrunedStore(LocalStore):
     """
 
     def __init__(self, store: LocalStore, policy: Policy) -> None:
-        snapshot, sources = store._state[0].snapshot, store._state[0].sources
+        snapshot, sources, _ = store.version
         if policy:
+            # No error, even if the last document with a field has gone: its message would list the others' fields.
+            policy = policy.resolved_among(own_fields(snapshot))
             snapshot = _RedactedSnapshot(snapshot.settings, [_pruned(part, policy) for part in snapshot.parts])
+        self._policy, self._cache = policy, store.cache
         super().__init__(Version(snapshot, sources))  # It has no folder, so nothing done to it is saved.
-        self._policy = policy
-        cache = store.folder / folders.CACHE if store.folder else None
-        self._view = lru_cache(_KEPT_VIEWS)(lambda whole: LocalView(snapshot, whole, cache=cache))
+
+    @property
+    def cache(self) -> Path | None:
+        return self._cache
 
     def view(self, policy: Policy) -> LocalView:
-        return self._view(_narrowed(self._policy, policy))
+        return super().view(_narrowed(self._policy, policy))
 
     def counts(self) -> dict[str, int]:
         view = self.view(NO_POLICY)
@@ -109,15 +113,27 @@ class ScreenedStore(Store):
         if not self._policy:
             return self._store.view(policy)
         whole = _narrowed(self._policy, policy)
-        try:
-            view = self._store.view(whole)
-        except InputError:
-            view = None  # Its message lists fields, some of which only excluded documents may have.
         # A field that only excluded documents have must fare as one that none has.
+        view = self._served(whole) or self._served(_narrowed(self._policy, self._testable(policy)))
         if view is None or (policy and not view.size):
             rules = " and ".join(whole.rules())
             raise InputError(f"No document passes {rules}, or the cluster cannot test that. Check fields and values.")
-        return _ScreenedView(view, self._policy)
+        return _ScreenedView(view, Policy(view.policy.conditions[: len(self._policy.conditions)]))
+
+    def _served(self, policy: Policy) -> View | None:
+        try:
+            return self._store.view(policy)
+        except InputError:
+            return None  # Its message lists fields, some of which only excluded documents may have.
+
+    def _testable(self, policy: Policy) -> Policy:
+        """Without the alternatives that cannot be tested, which can only narrow it."""
+
+        def testable(rule: Either) -> Either:
+            kept = tuple(each for each in rule.alternatives if self._served(self._policy & Policy((each,))))
+            return Either(kept) if kept else rule
+
+        return Policy(tuple(testable(rule) if isinstance(rule, Either) else rule for rule in policy.conditions))
 
     def refresh(self) -> bool:
         return False
@@ -127,6 +143,8 @@ class ScreenedStore(Store):
 
 
 class _ScreenedView(View):
+    """Passes on what concerns only eligible chunks, and hides the documents that `fixed` excludes."""
+
     def __init__(self, view: View, fixed: Policy) -> None:
         self._view, self._fixed = view, fixed
         self.settings, self.policy, self.version = view.settings, view.policy, view.version
@@ -141,10 +159,17 @@ class _ScreenedView(View):
     def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
         return self._view.lengths(numbers, weighting)
 
-    def top(
-        self, queries: Sequence[Q], terms_of: Callable[[Q], TermCounts], weighting: Weighting, k: int, threads: int = 1
-    ) -> list[Scored]:
-        return self._view.top(queries, terms_of, weighting, k, threads)
+    def top(self, *arguments: Any, **keywords: Any) -> list[Scored]:
+        return self._view.top(*arguments, **keywords)
+
+    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
+        return self._view.score(counts, weighting, numbers)
+
+    def matching(self, condition: Condition) -> Integers:
+        return self._view.matching(condition)
+
+    def holds(self, number: int, clause: Clause) -> bool:
+        return self._view.holds(number, clause)
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         return self._view.doc_ids(numbers)
@@ -162,7 +187,7 @@ class _ScreenedView(View):
 
     def _admitted(self, doc_id: str) -> Document | None:
         document = self._view.document(doc_id)
-        return None if document is None or self._fixed.objection(document.metadata) else document
+        return None if document is None or self._fixed.objection(document) else document
 
     def _holds(self, doc_id: str) -> bool:
         return self._admitted(doc_id) is not None

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import chain, compress, count
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from whyrank.text.values import parse_date, parse_number
 _EXACT_FLOATS = 2.0**53  # From here on, two whole numbers may be the same float.
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _NO_MOMENT = np.iinfo(np.int64).min  # NumPy's "not a time".
+_LOOKED_UP = 200  # Up to so many scalars, looking up the holders of each beats a pass over all values.
 _Order = Callable[[Any, Any], Any]
 
 
@@ -33,22 +35,24 @@ class Column:
     """
 
     def __init__(self, values: Sequence[Any], codes: Integers) -> None:
-        self.values, self.codes = values, codes
-        self._nested = _flags(map(is_nested, values))
-        self._testable = _flags(value is not None for value in values) & ~self._nested
-        self._is_list = _flags(type(value) is list for value in values)
-        lists = [
-            members(value) if testable else () for value, testable in zip(values, self._testable.tolist(), strict=True)
-        ]
-        places: dict[Any, int] = {}  # True, 1 and 1.0 are equal to Python, and must stay apart.
-        keys = (
-            each if type(each) is str else (type(each), None if type(each) is list else each)
-            for some in lists
-            for each in some
-        )
-        self._places = np.fromiter((places.setdefault(key, len(places)) for key in keys), np.int32)
-        self._owners = np.arange(len(values), dtype=np.int32).repeat([len(some) for some in lists])
-        self.scalars: list[Any] = [key if type(key) is str else key[1] for key in places]
+        self.values, self.codes = values, codes.astype(np.intp)  # `take` would otherwise convert them each time.
+        kinds = np.fromiter(map(type, values), object, len(values))
+        self._is_list, self._nested = np.equal(kinds, list), np.equal(kinds, dict)
+        held = values
+        if self._is_list.any():
+            if dict in map(type, chain.from_iterable(compress(values, self._is_list.tolist()))):
+                self._nested = _flags(map(is_nested, values))
+            held = list(map(members, values))
+            self._owners = np.arange(len(values)).repeat(list(map(len, held)))  # The value of each of `_places`.
+            held = list(chain.from_iterable(held))
+        else:
+            self._owners = np.arange(len(values))
+        self._testable = ~np.equal(kinds, type(None)) & ~self._nested
+        self.scalars, self._places = _numbered_scalars(held)
+        if not self._testable.all():
+            kept = self._testable[self._owners]
+            self._owners, self._places = self._owners[kept], self._places[kept]
+        self._one_each = len(self._owners) == len(values) and not self._is_list.any()
 
     def passing(self, condition: Condition, asked: Flags, unlike: list[Any]) -> Flags:
         """Which of the `asked` documents pass. Only these can raise an error, or be noted as in `Condition.judge`."""
@@ -71,16 +75,22 @@ class Column:
     def scalars_of(self, documents: Integers) -> tuple[Integers, Integers]:
         """Pairs of a document, by its place in `documents`, and the place of a scalar that it holds."""
         bounds = self._owners.searchsorted(np.arange(len(self.values) + 1))
-        codes = self.codes[documents].astype(np.int64)
+        codes = self.codes[documents]
         starts, sizes = bounds[codes], bounds[codes + 1] - bounds[codes]
         holders = np.arange(len(documents)).repeat(sizes)
         return holders, self._places[np.arange(len(holders)) + (starts - (sizes.cumsum() - sizes))[holders]]
 
     def _holding(self, scalars: Flags) -> Flags:
         """The values that hold one of these scalars."""
+        if self._one_each:
+            return scalars.take(self._places) if scalars.any() else np.zeros(len(self.values), bool)
         holding = np.zeros(len(self.values), bool)
-        if scalars.any():
-            holding[self._owners[scalars.take(self._places)]] = True
+        if np.count_nonzero(scalars) <= _LOOKED_UP:
+            for place in np.flatnonzero(scalars).tolist():
+                owners, bounds = self._holders
+                holding[owners[bounds[place] : bounds[place + 1]]] = True
+        else:
+            holding[self._owners.take(np.flatnonzero(scalars.take(self._places)))] = True
         return holding
 
     def _none(self) -> Flags:
@@ -104,7 +114,11 @@ class Column:
 
     def _named(self, condition: Condition) -> Flags:
         globs, places = condition.globs, self._exact_places
-        hits = _flags(map(bool, map(globs.wild.match, self.scalars))) if globs.wild else self._none()
+        hits = self._none()
+        if globs.wild:
+            hits[self._is_text] = _flags(
+                map(bool, map(globs.wild.match, compress(self.scalars, self._is_text.tolist())))
+            )
         hits[[places[name] for name in globs.exact if name in places]] = True
         return hits
 
@@ -154,8 +168,14 @@ class Column:
         return hits
 
     @cached_property
+    def _holders(self) -> tuple[Integers, Integers]:
+        """End to end, the values that hold each scalar; and the scalars' bounds there."""
+        counts = np.bincount(self._places, minlength=len(self.scalars))
+        return self._owners[np.argsort(self._places)], np.append(0, counts.cumsum())
+
+    @cached_property
     def _exact_places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.scalars)}
+        return dict(zip(self.scalars, count()))
 
     @cached_property
     def _texts(self) -> tuple[dict[str, int], Integers]:
@@ -163,7 +183,7 @@ class Column:
         numbering: dict[str, int] = {}
         texts = (_shared_fold(str(each)) if type(each) in (str, bool) else None for each in self.scalars)
         codes = np.fromiter(
-            (-1 if text is None else numbering.setdefault(text, len(numbering)) for text in texts), np.int32
+            (-1 if text is None else numbering.setdefault(text, len(numbering)) for text in texts), np.intp
         )
         return numbering, codes
 
@@ -217,6 +237,20 @@ class Column:
             except InputError:
                 ambiguous[place] = True
         return read, ambiguous
+
+
+def numbered(keys: Sequence[Any]) -> tuple[list[Any], Integers]:
+    """The distinct keys, and the place of each key among them."""
+    places = dict(zip(dict.fromkeys(keys), count()))
+    return list(places), np.fromiter(map(places.__getitem__, keys), np.intp, len(keys))
+
+
+def _numbered_scalars(scalars: Sequence[Any]) -> tuple[list[Any], Integers]:
+    """True, 1 and 1.0 are equal to Python, and must stay apart. A list or a dictionary stands as None."""
+    if set(map(type, scalars)) <= {str, int, type(None)}:
+        return numbered(scalars)
+    keys, places = numbered([(type(each), None if type(each) in (list, dict) else each) for each in scalars])
+    return [scalar for _, scalar in keys], places
 
 
 def _flags(truths: Iterable[bool]) -> Flags:

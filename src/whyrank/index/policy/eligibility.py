@@ -1,24 +1,31 @@
 """A policy applied to a local index. Columns belong to a segment, so all policies and versions share them."""
 
 import threading
+from contextlib import suppress
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
+import msgspec
 import numpy as np
 from cachetools import LRUCache
+from msgspec import MsgspecError, Raw
+from zstandard import ZstdError
 
-from whyrank.index.policy.columns import Column
+from whyrank.index.policy.columns import Column, numbered
 from whyrank.index.policy.conditions import Condition
 from whyrank.index.policy.fields import DOC_ID, Field, file_fields, folded
 from whyrank.index.policy.rules import Policy
-from whyrank.index.segment import Segment
+from whyrank.index.segment import Segment, damaged
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.source_record import ADDED
+from whyrank.index.stored import decompress
 from whyrank.scoring.arrays import Flags, Integers
 
 _KEPT_COLUMNS = 32  # Of each segment.
+_decode_sets = msgspec.json.Decoder(list[dict[str, Raw]]).decode
 
 
 class SegmentFields:
@@ -29,9 +36,25 @@ class SegmentFields:
         self._columns: LRUCache[Field, Column] = LRUCache(_KEPT_COLUMNS)
         self._lock = threading.Lock()
 
+    def names_among(self, documents: Flags) -> set[str]:
+        """The names in these documents' metadata."""
+        shapes, codes = self._shapes
+        return {name for place in np.flatnonzero(np.bincount(codes[documents])).tolist() for name in shapes[place]}
+
     @cached_property
-    def names(self) -> frozenset[str]:
-        return frozenset().union(*self._segment.metadata)
+    def _shapes(self) -> tuple[list[tuple[str, ...]], Integers]:
+        """The distinct lists of names, and each document's place among them."""
+        shapes, places = numbered(list(map(tuple, self._sets())))
+        return shapes, places[self._segment.arrays["metadata_codes"]]
+
+    def _sets(self) -> list[dict[str, Raw]]:
+        """As `Segment.metadata`, with values left as JSON. That is several times faster, and nothing is kept."""
+        arrays = self._segment.arrays
+        with suppress(ValueError, RecursionError, MsgspecError, ZstdError):
+            sets = _decode_sets(decompress(arrays["metadata"].data))
+            if int(arrays["metadata_codes"].max(initial=0)) < len(sets):
+                return sets
+        raise damaged(self._segment.file, "its metadata cannot be read")
 
     @cached_property
     def files(self) -> tuple[list[tuple[str, int]], Integers]:
@@ -54,7 +77,7 @@ class SegmentFields:
 
     def column(self, field: Field) -> Column:
         """`field` is resolved."""
-        key = Field(field.builtin or (field.name if field.name in self.names else folded(field.name)), field.builtin)
+        key = Field(field.builtin or (field.name if field.name in self._names else folded(field.name)), field.builtin)
         with self._lock:
             if key not in self._columns:
                 self._columns[key] = self._read(field)
@@ -63,11 +86,18 @@ class SegmentFields:
     def _read(self, field: Field) -> Column:
         segment = self._segment
         if field.builtin == DOC_ID:
-            return Column(segment.ids.all(), np.arange(segment.documents, dtype=np.int32))
+            return Column(segment.ids.all(), np.arange(segment.documents))
         if field.builtin:
             files, codes = self.files
             return Column([file_fields(*file).get(field.builtin) if file[0] else None for file in files], codes)
-        return Column(list(map(field.value_in, segment.metadata)), segment.arrays["metadata_codes"])
+        sets, is_spelt_alike = self._sets(), all(name == field.name for name in self._names if field.is_named(name))
+        raws = map(dict.get, sets, repeat(field.name)) if is_spelt_alike else map(field.value_in, sets)
+        texts, places = numbered([b"null" if raw is None else bytes(raw) for raw in raws])
+        return Column(msgspec.json.decode(b"[%b]" % b",".join(texts)), places[segment.arrays["metadata_codes"]])
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset().union(*self._shapes[0])
 
 
 def _is_one_file(source: str) -> bool:
@@ -90,16 +120,10 @@ def fields_of(segment: Segment) -> SegmentFields:
 def own_fields(snapshot: Snapshot) -> frozenset[str]:
     """The names in the metadata of the live documents."""
     if (names := _own_fields.get(snapshot)) is None:
-        names = _own_fields[snapshot] = frozenset().union(*map(_live_names, snapshot.parts))
+        names = _own_fields[snapshot] = frozenset().union(
+            *(fields_of(p.segment).names_among(p.live) for p in snapshot.parts)
+        )
     return names
-
-
-def _live_names(part: Part) -> frozenset[str]:
-    segment = part.segment
-    if not part.deleted:
-        return fields_of(segment).names
-    codes = np.flatnonzero(np.bincount(segment.arrays["metadata_codes"][part.live]))
-    return frozenset().union(*map(segment.metadata.__getitem__, codes.tolist()))
 
 
 def resolved(policy: Policy, snapshot: Snapshot) -> Policy:

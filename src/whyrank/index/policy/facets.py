@@ -1,7 +1,7 @@
 """How many of some documents have each value of a field."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,24 +15,27 @@ from whyrank.index.view import View
 from whyrank.model import SUCCESSOR, Document
 from whyrank.scoring.arrays import Integers
 
-MAX_FETCHED_DOCUMENTS = 10_000  # That a cluster is asked for, to count one facet.
+MAX_FETCHED_CHUNKS = 10_000  # That a cluster is asked for, to count one facet.
 
 
-def facet(view: View, numbers: Integers, name: str) -> dict[str, int]:
-    """The documents of these chunks, counted by a field: the commonest value first, each spelt as a rule takes it."""
+def facet(view: View, matches: Callable[[int], Integers], name: str) -> dict[str, int]:
+    """A search's documents, counted by a field: the commonest value first, each spelt as a rule takes it.
+
+    `matches` gives the search's chunks, up to a number.
+    """
     if not isinstance(name, str):
         raise InputError(f"A facet is the name of one field, not {name!r:.60}.")
     if view.policy and folded(name) == SUCCESSOR:
         raise InputError(f"Under a policy, {SUCCESSOR} has no facet, since it may name an excluded document.")
     if isinstance(view, LocalView):
-        return _from_columns(view, numbers, name)
-    doc_ids = dict.fromkeys(view.doc_ids(numbers))
-    if len(doc_ids) > MAX_FETCHED_DOCUMENTS:
+        return _from_columns(view, matches(max(view.size, 1)), name)
+    numbers = matches(MAX_FETCHED_CHUNKS + 1)
+    if len(numbers) > MAX_FETCHED_CHUNKS:
         raise InputError(
-            f"A cluster counts facets of {MAX_FETCHED_DOCUMENTS:,} documents at most, and {len(doc_ids):,} match. "
+            f"A cluster counts facets of {MAX_FETCHED_CHUNKS:,} passages at most, and more match. "
             "Narrow the search, or use a local index."
         )
-    documents = list(filter(None, map(view.document, doc_ids)))
+    documents = list(filter(None, map(view.document, dict.fromkeys(view.doc_ids(numbers)))))
     return from_documents(documents, Field(name).resolved_among({key for each in documents for key in each.metadata}))
 
 

@@ -28,6 +28,10 @@ def folded(text: str) -> str:
     return text.strip().casefold()
 
 
+def is_builtin(name: str) -> bool:
+    return folded(name) in _BUILTIN
+
+
 def file_fields(file: str, modified: int = 0) -> dict[str, Any]:
     """`modified` is in seconds since 1970, or 0 if it is not known. A file is in every folder above it.
 
@@ -80,7 +84,7 @@ class Field:
 
     def resolved_among(self, own_fields: Collection[str]) -> "Field":
         """As `resolved`, from only some of an index's documents, so that an unknown name is no error."""
-        return self.resolved(own_fields) if folded(self.name) in _BUILTIN else self
+        return self.resolved(own_fields) if is_builtin(self.name) else self
 
     def value_in(self, metadata: Mapping[str, Any]) -> Any:
         if self.name in metadata:

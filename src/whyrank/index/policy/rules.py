@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from whyrank.index.policy.conditions import Condition
-from whyrank.index.policy.fields import Field
+from whyrank.index.policy.fields import Field, is_builtin
 from whyrank.model import Document
 
 
@@ -57,10 +57,13 @@ class Policy:
         """This policy as it applies to an index whose documents have these fields. An unknown field is an error."""
         return Policy(tuple(rule.resolved(own_fields) for rule in self.conditions))
 
-    def objection(self, document: Document | Mapping[str, Any]) -> str | None:
+    def resolved_among(self, own_fields: Collection[str]) -> "Policy":
+        """As `resolved`, but a name that is neither a field nor built in is one that every document lacks."""
+        named = (condition.field for rule in self.conditions for condition in rule.alternatives)
+        return self.resolved({*own_fields, *(name for name in named if not is_builtin(name))})
+
+    def objection(self, document: Document) -> str | None:
         """The first rule that excludes a document, with the value that it has; None if it is eligible."""
-        if not isinstance(document, Document):
-            document = Document("", "", metadata=dict(document))
         for rule in self.conditions:
             if shortfall := rule.shortfall(document):
                 return f"The rule {rule} excludes it: {shortfall}."

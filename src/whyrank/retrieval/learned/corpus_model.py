@@ -43,7 +43,10 @@ def _cached(view: LocalView, seed: int) -> TokenMeans:
     """A cache that is damaged or cannot be written costs only the time to train again."""
     if view.cache is None:
         return _trained(view, seed)
-    key = xxh3_64_hexdigest(msgspec.json.encode([_RECIPE, view.version, sorted(view.policy.rules()), seed]))
+    inputs = [_RECIPE, view.version, sorted(view.policy.rules()), seed]
+    if any(condition.builtin for rule in view.policy.conditions for condition in rule.alternatives):
+        inputs.append(view.doc_ids(view.numbers))  # The version does not cover files' paths and times.
+    key = xxh3_64_hexdigest(msgspec.json.encode(inputs))
     file = view.cache / "adapted" / f"{key}.model"
     with suppress(InputError):
         model = read_model(file)
