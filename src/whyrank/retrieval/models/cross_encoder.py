@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.layout import Span
 from whyrank.retrieval.models.bert import Bert
@@ -71,7 +72,8 @@ class CrossEncoder(ABC):
         room = self._room - self.size(query)
         spans = [list(windows(text, room, self.size)) for text in texts]
         parts = [text[start:end] for text, own in zip(texts, spans, strict=True) for start, end in own]
-        scores = iter(each_alone(partial(self._score, query), parts))
+        with progress.task("Scoring passages", len(parts)) as advance:
+            scores = iter(each_alone(partial(self._score, query), parts, advance))
         return [list(map(Window, own, islice(scores, len(own)))) for own in spans]
 
     def _score(self, query: str, text: str) -> float:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from whyrank.errors import InputError, import_extra
+from whyrank.progress import Advance
 from whyrank.retrieval.models.files import TOKENIZER, damaged, gist
 from whyrank.retrieval.models.tokenizer import Tokens
 
@@ -72,14 +73,21 @@ def failed(path: Path, tokens: Tokens, error: Exception) -> InputError:
     )
 
 
-def each_alone(run: Callable[[Text], Output], texts: Sequence[Text]) -> list[Output]:
+def each_alone(run: Callable[[Text], Output], texts: Sequence[Text], advance: Advance | None = None) -> list[Output]:
     """Runs each text unpadded and on one thread, with as many at once as there are cores.
 
     An 8-bit model scales its numbers by the whole batch, so in a batch a text's result would depend on its neighbours,
     and an update would not equal a fresh build.
     """
-    with ThreadPoolExecutor(_cores()) as pool:
-        return list(pool.map(run, texts))
+    outputs, pool = [], ThreadPoolExecutor(_cores())
+    try:
+        for output in pool.map(run, texts):
+            outputs.append(output)
+            if advance:
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return outputs
 
 
 def _cores() -> int:
