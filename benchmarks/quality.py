@@ -1,9 +1,10 @@
 """Ranking quality of every method at its defaults, with the time that each took.
 
-    python -m benchmarks.quality DATA [--method SPEC]... [--anew]
+    python -m benchmarks.quality DATA [--method SPEC]... [--table NAME]... [--anew]
 
 DATA holds cranfield/ and scifact/ in BEIR's layout, vaswani/ in TREC's, and xquad/. Indexes are kept in
 benchmarks/work/quality, so chunks are encoded once; the time that this took is remembered. Times are CPU seconds.
+The tables `rerank` and `across`, which take some minutes each, are printed only if --table names them.
 """
 
 import argparse
@@ -13,17 +14,23 @@ import statistics
 import time
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from whyrank import Index
 from whyrank.evaluation.case_files import cases_from_qrels, cases_of
 from whyrank.evaluation.qrels import read_qrels
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.results import measure_run
+from whyrank.retrieval.models.hub import DEFAULT_MODEL
+from whyrank.retrieval.models.languages import MULTILINGUAL_MODEL
 from whyrank.retrieval.pipeline.specs import parse_spec
 
 WORK = Path(__file__).parent / "work" / "quality"
 COLLECTIONS = {"Cranfield": "cranfield", "Vaswani": "vaswani/doc-text.trec", "SciFact": "scifact"}
+BEST = "feedback | fuse(bm25, dense, adapted(weight=1,feedback=0), weights=3:4:3)"
 METHODS = ["keyword", "tfidf", "bm25", "rm3", "adapted", "dense", "hybrid(fusion=rrf,weight=0.5,feedback=0)", "hybrid"]
+RERANK_WEIGHTS = [0, 0.3, 0.5, 0.7, 1]
 LANGUAGES = {"en": "english", "de": "german", "zh": "english", "th": "english"}
 
 
@@ -61,7 +68,7 @@ def encoding_seconds(folder):
 def timed(name, source, method):
     """nDCG@10, the seconds until a first search has returned, and the seconds for all the queries after it."""
     cases, encoding = labelled_cases(source), 0.0
-    if parse_spec(method).name in ("dense", "hybrid"):
+    if any(stage.name in ("dense", "hybrid") for stage in parse_spec(method).walk()):
         folder = saved_index(name, source)
         index, encoding = Index.open(folder), encoding_seconds(folder)
     else:
@@ -74,7 +81,7 @@ def timed(name, source, method):
 
 
 def print_row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
+    print("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |", flush=True)
 
 
 def print_header(*cells):
@@ -100,10 +107,42 @@ def languages_table(data):
         print_row(language, f"`{analyzer}`", *(f"{quality(index, cases, method, 'RR@10'):.4f}" for method in methods))
 
 
+def rerank_table(data):
+    """An index remembers the score of each pair, so only the first weight takes time."""
+    english = data / "xquad" / "xquad.en.json"
+    rows = [("XQuAD", Index.build(english), cases_of(english), "bm25", "RR@10")]
+    for name in ("Cranfield", "SciFact"):
+        source = data / COLLECTIONS[name]
+        rows.append((name, Index.open(saved_index(name, source)), cases_of(source), "hybrid", "nDCG@10"))
+    print_header("`rerank` after", *(f"weight {weight:g}" for weight in RERANK_WEIGHTS))
+    for name, index, cases, first, measure in rows:
+        values = (quality(index, cases, f"{first} | rerank(weight={weight})", measure) for weight in RERANK_WEIGHTS)
+        print_row(f"`{first}` on {name}, {measure}", *(f"{value:.4f}" for value in values))
+
+
+def across_table(data):
+    """Questions in each language against the English paragraphs. The files are translations, with the same ids."""
+    english = data / "xquad" / "xquad.en.json"
+    index, cases = Index.build(english), cases_of(english)
+    asked = {language: cases_of(data / "xquad" / f"xquad.{language}.json") for language in LANGUAGES}
+    print_header("XQuAD, RR@10", *LANGUAGES)
+    for model in (DEFAULT_MODEL, MULTILINGUAL_MODEL):
+        values = []
+        for translated in asked.values():
+            queries = {case.id: case.query for case in translated}
+            crossed = [replace(case, query=queries[case.id]) for case in cases]
+            values.append(quality(index, crossed, f"dense(model={model})", "RR@10"))
+        print_row(f"`{model}`", *(f"{value:.4f}" for value in values))
+
+
+TABLES = {"languages": languages_table, "rerank": rerank_table, "across": across_table}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     parser.add_argument("--method", action="append", help="Measure only this; repeatable.")
+    parser.add_argument("--table", action="append", choices=TABLES, help="Print only this table; repeatable.")
     parser.add_argument("--anew", action="store_true", help="Forget the kept indexes, and encode again.")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
@@ -111,10 +150,11 @@ def main():
     if arguments.anew:
         shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir(parents=True, exist_ok=True)
-    collections_table(arguments.data, arguments.method or METHODS)
-    if not arguments.method:
+    if arguments.method or not arguments.table:
+        collections_table(arguments.data, arguments.method or [*METHODS, BEST])
+    for table in arguments.table or ([] if arguments.method else ["languages"]):
         print()
-        languages_table(arguments.data)
+        TABLES[table](arguments.data)
 
 
 if __name__ == "__main__":

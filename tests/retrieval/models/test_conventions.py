@@ -51,3 +51,22 @@ def test_the_tokenizers_limit_counts_unless_it_stands_for_none(read):
 def test_what_cannot_be_followed_is_refused(read, files, cause):
     with pytest.raises(InputError, match=cause):
         read(files)
+
+
+@pytest.mark.parametrize(
+    ("prompts", "default", "expected"),
+    [
+        ({"query": "q: ", "document": ""}, "query", ("q: ", "")),
+        ({"query": "q: "}, "query", ("q: ", "")),
+        ({"query": "", "document": "", "topic": "t: "}, "topic", ("", "")),
+        ({"query": "q: ", "topic": "t: "}, "topic", ("q: ", "t: ")),
+        ({"passage": "p: "}, None, ("", "p: ")),
+    ],
+)
+def test_a_sides_own_prompt_comes_before_the_default_one(read, prompts, default, expected):
+    found = read({"config_sentence_transformers": {"prompts": prompts, "default_prompt_name": default}})
+    assert (found.query_prefix, found.chunk_prefix) == expected
+
+
+def test_roberta_has_two_positions_fewer_than_it_states(read):
+    assert read({"config": {"model_type": "xlm-roberta", "max_position_embeddings": 514}}).max_tokens == 512

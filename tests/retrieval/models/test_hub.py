@@ -2,6 +2,7 @@
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -81,3 +82,29 @@ def test_a_hub_that_never_answers_is_given_up(server, hub, monkeypatch):
     monkeypatch.setattr(hub.constants, "HF_HUB_ETAG_TIMEOUT", 0.2)
     with pytest.raises(InputError, match=r"(?i)timed? ?out"):
         locate("a/silent", None)
+
+
+def test_weights_that_another_library_cached_serve_offline(hub, tmp_path):
+    cache(tmp_path, "main", "model.safetensors")
+    assert locate("a/b", None).weights == "model.safetensors"
+
+
+@pytest.mark.parametrize("export", [True, False])
+def test_a_download_takes_no_code_nor_pickle_and_an_export_comes_first(hub, tmp_path, monkeypatch, export):
+    cache(tmp_path, "main", "model.safetensors")  # As Sentence Transformers leaves it.
+    needed = ["tokenizer.json", "modules.json", "1_Pooling/config.json"]
+    tensors = ["2_Dense/model.safetensors", "model.safetensors"]
+    listed = [*needed, *tensors, "pytorch_model.bin", "modeling.py", *(["onnx/model.onnx"] if export else [])]
+    fetched = []
+
+    def download(name, file, revision):
+        fetched.append(file)
+        cache(tmp_path, "main", file)
+        return str(tmp_path / "models--a--b" / "snapshots" / COMMIT / file)
+
+    listing = SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in listed])
+    monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(hub, "model_info", lambda *_, **__: listing)
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    assert locate("a/b", None) == locate("a/b", None)
+    assert fetched == needed + (["onnx/model.onnx"] if export else tensors)
