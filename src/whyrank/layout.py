@@ -29,7 +29,7 @@ class Layout(Struct, frozen=True, array_like=True, omit_defaults=True):
     pages: tuple[Page, ...] = ()
     body: int = 0  # Where the text proper starts, after any front matter.
     verbatim: bool = False  # The text is the file's own, so its lines can be cited.
-    unit: str = "page"  # Or "slide", "cell", or "time", whose labels are cited alone.
+    unit: str = "page"  # Or "slide", "cell" or "message"; or "time" or "paragraph", which are cited by their labels.
 
 
 class Origin(Struct, frozen=True, array_like=True, gc=False, omit_defaults=True):

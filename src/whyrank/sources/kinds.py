@@ -27,8 +27,17 @@ _TABLE = (
     Reader("formats.code", 0, _CODE),
     Reader("formats.html", 1, ".html .htm .xhtml"),
     Reader("formats.pdf", 1, ".pdf"),
-    Reader("formats.word", 1, ".docx"),
-    Reader("formats.pictures", 0, ".png .jpg .jpeg"),
+    Reader("formats.office.word", 1, ".docx .docm .dotx", container=True),
+    Reader("formats.office.powerpoint", 1, ".pptx .pptm .ppsx", container=True),
+    Reader("formats.office.opendocument", 1, ".odt .ott .odp", container=True),
+    Reader("formats.rtf", 1, ".rtf"),
+    Reader("formats.epub", 1, ".epub"),
+    Reader("formats.notebooks", 1, ".ipynb"),
+    Reader("formats.subtitles", 1, ".srt .vtt .ass .ssa"),
+    Reader("formats.mail", 1, ".eml .mht .mhtml", container=True),
+    Reader("formats.mailboxes", 1, ".mbox", container=True),
+    Reader("formats.archives", 1, ".zip", container=True),
+    Reader("formats.pictures", 0, ".png .jpg .jpeg .tif .tiff .bmp .webp"),
     Reader("tables.documents", 0, ".csv .tsv"),
     Reader("tables.documents", 1, ".xlsx .xlsm .xls .ods"),
     Reader("records.jsonl", 0, ".jsonl .ndjson"),
@@ -38,6 +47,7 @@ _TABLE = (
 )
 READERS = {kind: reader for reader in _TABLE for kind in reader.suffixes.split()}
 PICTURES = tuple(READERS[".png"].suffixes.split())
+_DESCRIBED = (".png", ".jpg", ".jpeg")
 MAYBE_TREC = ("", ".trec", ".txt", ".xml", ".sgml", ".sgm", ".dat")  # Read as TREC if they start with <DOC>.
 
 
@@ -49,7 +59,9 @@ def is_read(kind: str, options: ReadOptions) -> bool:
     """Whether a folder's files with this suffix are read under these options."""
     if any(reader.suffix == kind for reader in options.readers):
         return True
-    return bool(options.images or options.ocr) if kind in PICTURES else kind in READERS
+    if kind in PICTURES:
+        return options.ocr or bool(options.images and kind in _DESCRIBED)
+    return kind in READERS
 
 
 def reader_version(path: Path, options: ReadOptions) -> str:
@@ -60,5 +72,6 @@ def reader_version(path: Path, options: ReadOptions) -> str:
     reader = READERS.get(kind)
     if reader is not None and reader.container:
         versions = sum(inner.version for inner in _TABLE)
-        return " ".join([f"{len(_TABLE)}.{versions}", *options.exclude, *(own.name for own in options.readers)])
+        patterns = options.exclude if kind == ".zip" else ()
+        return " ".join([f"{len(_TABLE)}.{versions}", *patterns, *(own.name for own in options.readers)])
     return str(reader.version) if reader and reader.version else ""

@@ -1,6 +1,7 @@
 """How sources are to be read."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +45,21 @@ class ReadOptions(Struct, frozen=True):
     readers: tuple[UserReader, ...] = ()
 
 
+@dataclass(eq=False)
+class Nest:
+    """The archives, messages and documents that a file lies within."""
+
+    outermost: Path
+    depth: int = 0
+    unpacked: int = 0  # Bytes, by all of the archives together.
+
+
 class ReaderOptions(ReadOptions, frozen=True):
     """What a reader is given: the user's choices, and what it needs to know of the index."""
 
     analyzer: str = "english"
     cache: Path | None = None  # The folder in which results of OCR are kept.
-    depth: int = 0  # How many archives and messages the file lies within.
+    nest: Nest | None = None
 
 
 def user_readers(functions: Mapping[str, ReadFunction] | None) -> tuple[UserReader, ...]:

@@ -62,14 +62,20 @@ def _pages(layout: Layout, start: int, end: int) -> str:
     'pages 12–13 (printed 6–7)'
     """
     first, last = (bisect_right(layout.pages, at, key=lambda page: page.start) for at in (start, max(start, end - 1)))
-    if not first:
+    pages = layout.pages[max(first - 1, 0) : last]
+    if layout.unit == "paragraph":  # Only some are numbered.
+        pages = tuple(page for page in pages if page.label)
+    if not pages:
         return ""
-    ends = [layout.pages[position - 1] for position in sorted({first, last})]
     if layout.unit == "time":
-        return f"at {ends[0].label}"
-    place = f"{layout.unit}{'s' if last > first else ''} {'–'.join(str(page.number) for page in ends)}"
-    printed = "–".join(page.label or str(page.number) for page in ends)
-    return f"{place} (printed {printed})" if any(page.label for page in ends) else place
+        return f"at {pages[0].label}"
+    ordered = sorted(pages, key=lambda page: page.number)  # A footnote may follow the start of the next page.
+    ends = {(page.number, page.label): page for page in (ordered[0], ordered[-1])}.values()
+    unit = layout.unit + "s" * (len(ends) > 1)
+    numbers, labels = "–".join(str(page.number) for page in ends), "–".join(p.label or str(p.number) for p in ends)
+    if layout.unit == "paragraph":
+        return f"{unit} {labels}"
+    return f"{unit} {numbers}" if labels == numbers else f"{unit} {numbers} (printed {labels})"
 
 
 def _section(text: str, layout: Layout, start: int, end: int) -> Section:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,21 +27,42 @@ LONGEST_SIDE = 256  # An object a twentieth as wide as its picture keeps a dozen
 
 def load(path: str | PathLike[str]) -> Pixels:
     """The RGBA pixels of a PNG or JPEG file, upright, and reduced to at most LONGEST_SIDE."""
+    with opened(path, ("PNG", "JPEG")) as image:
+        return _decode(image)
+
+
+@contextmanager
+def opened(path: str | PathLike[str], formats: tuple[str, ...], content: io.BytesIO | None = None) -> Iterator[Any]:
+    """Pillow's image of a file. A failure to decode it, here or within the block, is an InputError."""
     pillow = import_extra("PIL.Image", extra="images")
     too_large = f"the picture has more than {limits.PICTURE_PIXELS:,} pixels. Save a smaller copy."
     try:
         # Pillow warns of damaged tags, which it skips, and of sizes that are refused here.
-        with warnings.catch_warnings(action="ignore"), pillow.open(path, formats=("PNG", "JPEG")) as image:
+        with warnings.catch_warnings(action="ignore"), pillow.open(content or path, formats=formats) as image:
             if image.width * image.height > limits.PICTURE_PIXELS:
                 raise pillow.DecompressionBombError
-            return _decode(image)
+            yield image
+    except InputError:
+        raise
     except pillow.DecompressionBombError as error:
         raise InputError(too_large, file=path) from error
     except pillow.UnidentifiedImageError as error:
-        raise InputError("this is not a PNG or JPEG picture. Save it as one.", file=path) from error
-    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"this is not a {' or '.join(formats)} picture. Save it as one.", file=path) from error
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"the picture cannot be read ({reason}). Check it, or save it again.", file=path) from error
+
+
+def upright_grey(image: Image) -> tuple[int, int, bytes]:
+    """The width, the height and a byte for each pixel. What is transparent becomes white."""
+    from PIL import ImageOps
+    from PIL.Image import new
+
+    image = ImageOps.exif_transpose(image)
+    image = (_eight_bit_grey(image) if image.mode.startswith("I") else image).convert("RGBA")
+    grey = new("L", image.size, 255)
+    grey.paste(image.convert("L"), mask=image.getchannel("A"))
+    return grey.width, grey.height, grey.tobytes()
 
 
 def png_bytes(picture: Pixels | Mask) -> bytes:

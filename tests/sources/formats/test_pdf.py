@@ -18,14 +18,14 @@ def pdf(pages, catalog="", trailer=""):
     return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R{trailer}>>\n%%EOF".encode()
 
 
-def test_margins_go_and_hyphens_are_mended(read):
+def test_a_running_header_stays_once_and_hyphens_are_mended(read):
     bodies = [
         [(700, "Raise the tem-"), (688, "perature."), (660, "A well-known glaze is well-"), (648, "known.")],
         [(700, "Wait.")],
         [(700, "Unload.")],
     ]
     pages = [[(760, "Kiln manual"), *body, (40, f"Page {n} of 3")] for n, body in enumerate(bodies, 1)]
-    expected = ["Raise the temperature.", "A well-known glaze is well-known.", "Wait.", "Unload."]
+    expected = ["Kiln manual", "Raise the temperature.", "A well-known glaze is well-known.", "Wait.", "Unload."]
     assert read("a.pdf", pdf(pages)).text.split("\n\n") == expected
 
 

@@ -20,7 +20,7 @@ _HEADING_ID = re.compile(r"\{ ?#[^{}]*\}$")
 
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
-    yield read_marked_up(file.path, file.name, options.encoding, _scan)
+    yield read_marked_up(file.path, file.name, options.encoding, scan)
 
 
 @cache
@@ -29,7 +29,7 @@ def _parser(*, inline: bool) -> MarkdownIt:
     return parser if inline else parser.disable("inline")  # Only headings need their inline markup read.
 
 
-def _scan(lines: Lines) -> tuple[Outline, list[Span]]:
+def scan(lines: Lines) -> tuple[Outline, list[Span]]:
     outline, blocks = Outline(), []
     tokens = _parser(inline=False).parse("\n".join(lines.texts))
     for position, token in enumerate(tokens):

@@ -1,7 +1,12 @@
 """Headings as sections, and text put together from the paragraphs of a file that has no text of its own."""
 
+from collections.abc import Iterable
+
 from whyrank import limits
-from whyrank.layout import Layout, Section, Span
+from whyrank.layout import Layout, Origin, Page, Section, Span
+from whyrank.model import Document
+from whyrank.sources.formats.raised import spelt
+from whyrank.sources.options import Omit
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS
 
 
@@ -15,8 +20,8 @@ class Outline:
         heading = " ".join(heading.split())[:HEADING_CHARACTERS]
         if heading:
             self.close(level)
-            above = self._open[-1][1].headings if self._open else ()
-            self._open.append((level, Section(start, (*above, heading), anchor)))
+            above = self._open[-1][1] if self._open else Section(0, ())
+            self._open.append((level, Section(start, (*above.headings, heading), anchor or above.anchor)))
             self._add(self._open[-1][1])
 
     def close(self, level: int) -> None:
@@ -30,6 +35,11 @@ class Outline:
         self._add(Section(start, current.headings, current.anchor))
 
     @property
+    def level(self) -> int:
+        """Of the innermost open section; 0 if there is none."""
+        return self._open[-1][0] if self._open else 0
+
+    @property
     def first_heading(self) -> str:
         return next((section.headings[0] for section in self.sections if section.headings), "")
 
@@ -40,29 +50,59 @@ class Outline:
 
 
 class Composer:
-    """Paragraphs with a blank line after each but the last."""
+    """Paragraphs with a blank line after each but the last. Raised text in them is spelt out."""
 
-    def __init__(self) -> None:
+    def __init__(self, unit: str = "paragraph") -> None:
         self.outline = Outline()
         self.offset = 0  # Where the next paragraph will start.
+        self._unit = unit
         self._paragraphs: list[str] = []
         self._blocks: list[Span] = []
+        self._pages: list[Page] = []
 
-    def add(self, paragraph: str, *, block: bool = False) -> None:
+    def add(self, paragraph: str, *, block: bool = False, number: str = "") -> None:
+        """`number` is what a numbered paragraph is cited by."""
+        paragraph = _as_seen(paragraph)
         if paragraph.strip():
             if block:
                 self._blocks.append((self.offset, self.offset + len(paragraph)))
+            if self._unit == "paragraph" and (number or (self._pages and self._pages[-1].label)):
+                self._pages.append(Page(self.offset, 0, number))
             self._paragraphs.append(paragraph)
             self.offset += len(paragraph) + 2
 
     def add_heading(self, heading: str, level: int, anchor: str = "") -> None:
-        self.outline.open(self.offset, level, heading, anchor)
+        self.outline.open(self.offset, level, _as_seen(heading), anchor)
         self.add(" ".join(heading.split()))
 
-    def finish(self) -> tuple[str, Layout]:
+    def add_part(self, name: str, paragraphs: Iterable[str]) -> None:
+        """Text that lies under no heading, such as a page's header. Each paragraph is added once."""
+        if distinct := [*dict.fromkeys(filter(None, map(str.strip, paragraphs)))]:
+            self.outline.open(self.offset, -1, name)
+            for paragraph in distinct:
+                self.add(paragraph)
+
+    def start_slide(self, number: int, title: str) -> None:
+        if self._pages and self._pages[-1].start == self.offset:
+            self._pages.pop()
+        self._pages.append(Page(self.offset, number))
+        self.outline.close(0)
+        self.outline.resume(self.offset)
+        self.add_heading(title, 1)
+
+    def document(self, name: str, title: str, omit: Omit) -> Document:
         text = "\n\n".join(self._paragraphs)
+        if not text:
+            omit("any pictures and scripts, and it has no text besides.")
         sections = tuple(section for section in self.outline.sections if section.start < len(text))
-        return text, Layout(sections=sections, blocks=tuple(self._blocks))
+        pages = tuple(page for page in self._pages if page.start < len(text))
+        layout = Layout(sections, tuple(self._blocks), pages, unit=self._unit if pages else "page")
+        return Document(name, text, " ".join(_as_seen(title).split()), origin=Origin(name, layout=layout))
+
+
+def _as_seen(text: str) -> str:
+    """A soft hyphen shows only where a line happens to end."""
+    return spelt(text.replace("\xad", ""))
 
 
 def table_text(rows: list[list[str]]) -> str:

@@ -30,12 +30,13 @@ def _cut(text: str, layout: Layout, *, words: int) -> list[Span]:
 
 
 def _headed_stretches(text: str, layout: Layout) -> Iterator[tuple[int, int, int]]:
-    """Each section's start, first text and end. A heading with no text of its own joins the next section."""
+    """Each section's start, first text and end. A heading with no text of its own joins the next, except on a slide."""
     start = layout.body
     for _, heading_end, end in sections(text, layout):
         opening, last = trim(text, heading_end, end)
-        if opening < last:
-            yield trim(text, start, end)[0], opening, last
+        first = trim(text, start, end)[0]
+        if opening < last or (layout.unit == "slide" and first < end):
+            yield first, opening if opening < last else first, trim(text, first, end)[1]
             start = end
     start, end = trim(text, start, len(text))
     if start < end:

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
 
-from whyrank.sources.formats.pdf_pages import Line, Sheet
+from whyrank.sources.formats.pdf.lines import Line, Sheet
 
 MARGIN = 0.15  # The share of a page's height, at the top and at the foot, in which they are looked for.
 ROWS = 2  # A header or footer has at most this many rows.
@@ -15,7 +14,8 @@ FRONT_PAGES = 50  # How far printed numbers may lag behind the viewer's.
 _NUMBER_ALONE = re.compile(r"\W*(?:page )?(?:\d+|[ivx]+)(?: ?(?:of|/) ?\d+)?\W*", re.IGNORECASE)
 
 
-def without_margins(sheets: list[Sheet]) -> list[Sheet]:
+def find_margins(sheets: list[Sheet]) -> tuple[set[Line], int]:
+    """Those lines, and how far the printed page numbers lie behind the viewer's."""
     edges = [(sheet, line) for sheet in sheets for line in _edge_lines(sheet)]
     lag = _lag(edges)
     repeats = Counter((round(line.y), _pattern(line, sheet, lag)) for sheet, line in edges)
@@ -34,7 +34,7 @@ def without_margins(sheets: list[Sheet]) -> list[Sheet]:
         for entry in entries
     }
     dropped |= {(sheet.number, line) for sheet, line in edges if line.text == _printed(sheet, lag)}
-    return [replace(s, lines=[line for line in s.lines if (s.number, line) not in dropped]) for s in sheets]
+    return {line for _, line in dropped}, lag
 
 
 def _edge_lines(sheet: Sheet) -> list[Line]:

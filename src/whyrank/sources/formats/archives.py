@@ -1,0 +1,67 @@
+"""Zip archives. Each member is read as a file in a folder would be, and none is written under its own name."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from whyrank.errors import InputError
+from whyrank.model import Document
+from whyrank.sources.files import open_bytes, suffix
+from whyrank.sources.formats.packages import ZIP_ERRORS
+from whyrank.sources.ignores import compile_patterns
+from whyrank.sources.listing import SourceFile
+from whyrank.sources.nested import Inner
+from whyrank.sources.options import Omit, ReaderOptions
+
+MEMBERS = 20_000
+
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # A member's flags.
+
+
+def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
+    inner = Inner(file, options, omit, as_shown=False)
+    excluded = compile_patterns(options.exclude, "--exclude")
+    with open_bytes(file.path) as stream:
+        try:
+            archive = zipfile.ZipFile(stream)
+        except ZIP_ERRORS as error:
+            raise InputError("is damaged, or not a zip archive. Fetch or pack it again.", file=file.path) from error
+        if len(archive.infolist()) > MEMBERS:
+            raise InputError(f"holds more than the limit of {MEMBERS:,} files. Unpack it first.", file=file.path)
+        named = sorted(((_name(member), member) for member in archive.infolist()), key=lambda entry: entry[0])
+        members = [
+            (name, member)
+            for name, member in named
+            if not (member.is_dir() or _is_hidden(name) or any(map(excluded.match_file, (name, f"{file.name}/{name}"))))
+            and (not suffix(Path(name)) or inner.accepts(name))
+        ]
+        inner.reserve(sum(member.file_size for _, member in members))
+        if members and all(member.flag_bits & _ENCRYPTED for _, member in members):
+            raise InputError("is encrypted. Unpack it with its password first.", file=file.path)
+        for name, member in members:
+            try:
+                with archive.open(member) as packed:
+                    content = packed.read(member.file_size)  # No more than it declares.
+            except ZIP_ERRORS as error:
+                omit(
+                    f"{name}: it is encrypted."
+                    if member.flag_bits & _ENCRYPTED
+                    else f"{name}: cannot unpack ({error})."
+                )
+            else:
+                yield from inner.documents(content, name)
+    inner.finish()
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write names in UTF-8 without saying so."""
+    name = member.filename
+    if not member.flag_bits & _UTF8_NAME and "\ufffd" not in (
+        meant := name.encode("cp437", "replace").decode(errors="replace")
+    ):
+        name = meant if meant.count("?") == name.count("?") else name
+    return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", ".", ".."))
+
+
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in name.split("/"))

@@ -1,0 +1,1 @@
+"""The files of office suites: Word, PowerPoint, and OpenDocument text and slides."""

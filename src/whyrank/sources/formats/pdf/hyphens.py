@@ -1,0 +1,63 @@
+"""Whether a hyphen at the end of a line belongs to the word, as in fire-resistant, or only broke it."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Container, Iterable
+from functools import cache
+
+from whyrank.sources.formats.pdf.lines import HYPHEN
+
+WRAP = "\v"  # Where a table's cell goes on to its next line.
+HYPHENS = ("-", "‐", HYPHEN)
+
+_WORD = re.compile(r"\w+(?:-\w+)*")
+_ENDINGS = re.compile("ing|able|less|ness|ment|ate|ion|ally|ant|ance|ism|ist|ship|age|led|ted|red|ties|ably|ability")
+
+
+@cache
+def _english() -> Container[str]:
+    from spellchecker import SpellChecker
+
+    words: Container[str] = SpellChecker(language="en").word_frequency.dictionary
+    return words
+
+
+class Joiner:
+    """The file's own spelling elsewhere decides, and failing that an English word list."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._spellings: Counter[str] = Counter()
+        for word, count in Counter(_WORD.findall("\n".join(lines).casefold())).items():
+            parts = word.split("-")
+            for spelling in (*parts, *map("-".join, itertools.pairwise(parts))):
+                self._spellings[spelling] += count
+        self._is_english = not self._spellings.keys().isdisjoint(("the", "and", "is", "of", "with"))
+
+    def ending(self, line: str, following: str, space: str = "\n") -> str:
+        """A line as it stands before the next of its paragraph."""
+        if not (line.endswith(HYPHENS) and line[-2:-1].isalnum() and following[:1].isalnum()):
+            return line + space
+        head, tail = re.split(r"\W", line[-60:-1])[-1], re.split(r"\W", following[:60])[0]
+        if tail in ("and", "or", "und", "oder") and (head + tail).casefold() not in self._known(head + tail):
+            return line + space  # As in "pre- and post-war".
+        return line[:-1] + ("-" if self._is_compound(head, tail) else "")
+
+    def unwrapped(self, row: str) -> str:
+        parts = row.split(WRAP)
+        return "".join([*map(self.ending, parts, parts[1:], " " * len(parts)), parts[-1]])
+
+    def _known(self, word: str) -> Container[str]:
+        return self._spellings if word.casefold() in self._spellings else _english()
+
+    def _is_compound(self, head: str, tail: str) -> bool:
+        hyphenated, solid = (self._spellings[f"{head}{joint}{tail}".casefold()] for joint in ("-", ""))
+        if hyphenated or solid:
+            return hyphenated > solid
+        if head[-1].isdigit() or tail[0].isdigit() or head.isupper() != tail[0].isupper():
+            return True
+        head, tail = head.casefold(), tail.casefold()
+        if not self._is_english or head + tail in _english() or _ENDINGS.fullmatch(tail):
+            return False
+        # Each half is in the file once for this very break.
+        return all(self._spellings[half] > 2 or (half in _english() and len(half) > 2) for half in (head, tail))

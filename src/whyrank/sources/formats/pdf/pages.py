@@ -1,0 +1,127 @@
+"""What PDFium sees in a file: the text of each page with its places, and the bookmarks."""
+
+import threading
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from whyrank import limits, progress
+from whyrank.errors import InputError
+from whyrank.sources.files import read_bytes
+from whyrank.sources.formats.pdf.annotations import add_annotations
+from whyrank.sources.formats.pdf.glyphs import Glyphs, upright_box
+from whyrank.sources.formats.pdf.lines import Line, Sheet, joined, rows_of
+from whyrank.sources.ocr import Recogniser
+
+SCAN_DPI = 300
+SCAN_PIXELS = 36_000_000  # A larger page is drawn less finely.
+STAMP_CHARACTERS = 200  # A page that pictures cover, with less text than this, is a scan with a stamp or a header.
+
+_PDFIUM = threading.Lock()  # PDFium is not thread-safe.
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    title: str
+    level: int
+    page: int  # From 1.
+    x: float | None
+    y: float | None
+
+
+def read_pages(path: Path, recogniser: Recogniser | None) -> tuple[list[Sheet], list[Bookmark], str]:
+    """The pages, the bookmarks and the title field."""
+    content = read_bytes(path)
+    try:
+        with _PDFIUM, closing(pdfium.PdfDocument(content)) as file:
+            if file.get_formtype() == raw.FORMTYPE_ACRO_FORM:
+                file.init_forms()
+            sheets = []
+            with progress.task("Reading pages", len(file)) as advance:
+                for position in range(len(file)):
+                    with closing(file[position]) as page:
+                        sheets.append(sheet := _sheet(page, position + 1, file.get_page_label(position)))
+                        if recogniser and (sheet.scanned or sheet.garbled or _has_picture(page, 0.1)):
+                            _recognise(page, sheet, recogniser)
+                    advance(1)
+            return sheets, _bookmarks(file), file.get_metadata_value("Title")
+    except (pdfium.PdfiumError, UnicodeError) as error:
+        if getattr(error, "err_code", None) in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise InputError("is encrypted. Save a copy without its password.", file=path) from error
+        raise InputError("is damaged, or not a PDF file. Fetch or export it again.", file=path) from error
+
+
+def _sheet(page: Any, number: int, label: str) -> Sheet:
+    """Its lines are whole rows of the page, from the top down."""
+    with closing(page.get_textpage()) as characters:
+        glyphs = Glyphs(characters)
+        angle = glyphs.direction() if glyphs.text.strip() else page.get_rotation()
+        if angle != page.get_rotation():  # PDFium orders text as it is displayed, so the text must be upright.
+            page.set_rotation(angle)
+            return _sheet(page, number, label) if page.get_rotation() == angle else Sheet(number, label, 0, 0, [])
+        by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces()
+    pieces = by_angle.pop(angle, [])
+    askew = [joined(row) for group in by_angle.values() for row in rows_of(group)]
+    askew += add_annotations(page, angle, pieces)
+    _, bottom, _, top = upright_box(page.get_bbox(), angle)
+    sheet = Sheet(number, label, bottom, top, [joined(row) for row in rows_of(pieces)], bool(angle), askew)
+    if (length := sum(len(piece.text) for piece in pieces)) < STAMP_CHARACTERS and not garbled:
+        sheet.scanned = _has_picture(page, 0.5) if length else _has_picture(page, 0) or _has_outlines(page)
+    sheet.garbled = garbled
+    return sheet
+
+
+def _has_picture(page: Any, share: float) -> bool:
+    """Whether pictures cover that share of the page."""
+    boxes = [picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    return bool(boxes and area >= share * page.get_width() * page.get_height())
+
+
+def _has_outlines(page: Any) -> bool:
+    """Letters may be drawn as curves."""
+    return sum(raw.FPDFPath_CountSegments(path) for path in page.get_objects([raw.FPDF_PAGEOBJ_PATH])) > 200
+
+
+def _recognise(page: Any, sheet: Sheet, recogniser: Recogniser) -> None:
+    """A scan's text is all from OCR. Another page gains the lines that lie where it has no text of its own."""
+    scale = min(SCAN_DPI / 72, (SCAN_PIXELS / max(page.get_width() * page.get_height(), 1)) ** 0.5)
+
+    def draw() -> tuple[int, int, bytes]:
+        with closing(page.render(scale, grayscale=True)) as bitmap:
+            return bitmap.width, bitmap.height, bitmap.to_numpy().tobytes()
+
+    left = upright_box(page.get_bbox(), page.get_rotation())[0]
+    lines = []
+    for seen in recogniser.lines(f"page{sheet.number}", draw, dpi=round(72 * scale)):
+        x, right, y = left + seen.left / scale, left + seen.right / scale, sheet.top - seen.bottom / scale
+        lines.append(Line(seen.text, x, right, y, seen.height / scale, opens_paragraph=seen.opens_paragraph))
+    own = [piece for line in sheet.lines for piece in line.pieces]
+    new = [
+        line
+        for line in lines
+        if not any(
+            abs(line.y - piece.y) < piece.size and piece.x < line.right and line.x < piece.right for piece in own
+        )
+    ]
+    if sheet.scanned or sheet.garbled:
+        sheet.lines, sheet.askew = new, sheet.lines + sheet.askew
+        sheet.scanned, sheet.garbled = sheet.scanned and not lines, sheet.garbled and not lines
+    else:
+        sheet.askew += new
+
+
+def _bookmarks(file: Any) -> list[Bookmark]:
+    bookmarks = []
+    for entry in file.get_toc(max_depth=limits.NESTING):
+        target = entry.get_dest()
+        if target is not None and (position := target.get_index()) is not None:
+            mode, view = target.get_view()
+            across, down = {raw.PDFDEST_VIEW_XYZ: (0, 1), raw.PDFDEST_VIEW_FITH: (9, 0)}.get(mode, (9, 9))
+            x, y = (view[place] or None if place < len(view) else None for place in (across, down))
+            bookmarks.append(Bookmark(entry.get_title(), entry.level, position + 1, x, y))
+    return bookmarks

@@ -1,0 +1,129 @@
+"""Lines in reading order, joined into one text with its paragraphs, tables, pages and sections."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from whyrank.layout import Layout, Page, Span
+from whyrank.sources.formats.outline import Outline
+from whyrank.sources.formats.pdf.bookmarks import place
+from whyrank.sources.formats.pdf.hyphens import HYPHENS, Joiner
+from whyrank.sources.formats.pdf.lines import HYPHEN, Line, Sheet
+from whyrank.sources.formats.pdf.pages import Bookmark
+
+PARAGRAPH_GAP = 1.15  # Times the usual distance between lines.
+FULL_LINE_CHARACTERS = 20  # A shorter last line does not run on to the next page or column.
+NOTE_SIZE = 0.92  # Footnotes are smaller than this, against the text above them.
+NOTE_LINES = 40
+
+_SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)]?(?:\^\w+)?$")
+_FIRST_SENTENCE = re.compile(r".*?[.!?][\"'”’)]?\s+(?=[^\sa-z])|.*?\n\n", re.DOTALL)
+
+
+def compose(sheets: list[Sheet], bookmarks: list[Bookmark]) -> tuple[str, Layout]:
+    flow = _Flow(sheets, bookmarks)
+    joiner = Joiner(line.text for line in flow.lines)
+    parts: list[str] = []
+    starts: list[tuple[int, Bookmark | None]] = []
+    pages: list[Page] = []
+    blocks: list[Span] = []
+    offset, previous = 0, None
+    for line, runs_on in flow:
+        line.text = joiner.unwrapped(line.text)
+        in_table = previous is not None and previous.is_table_row and line.is_table_row and line not in flow.headings
+        if previous is not None:
+            gap = "\n" if in_table else "\n\n"
+            parts.append(joiner.ending(previous.text, line.text) if runs_on else previous.text + gap)
+            offset += len(parts[-1])
+        if line.is_table_row:
+            blocks.append((blocks.pop()[0] if in_table else offset, offset + len(line.text)))
+        starts += [(offset, bookmark) for bookmark in flow.headings.get(line, ())]
+        sheet = flow.sheet[line]
+        if not pages or pages[-1].number != sheet.number:
+            pages.append(Page(offset, sheet.number, "" if sheet.label == str(sheet.number) else sheet.label))
+        previous = line
+    text = "".join([*parts, previous.text if previous else ""]).replace(HYPHEN, "-")
+    tables = {start for start, _ in blocks}
+    starts += [(page.start if page.start in tables else _page_turn(text, page.start), None) for page in pages[1:]]
+    outline = Outline()
+    for start, mark in sorted(starts, key=lambda entry: entry[0]):
+        outline.open(start, mark.level, mark.title) if mark else outline.resume(start)
+    return text, Layout(sections=tuple(outline.sections), blocks=tuple(blocks), pages=tuple(pages))
+
+
+def _page_turn(text: str, start: int) -> int:
+    """Where a page's first sentence starts. A section starts there, so that few passages lie on two pages."""
+    runs_over = text[start - 2 : start] != "\n\n" and " | " not in text[start : start + 1000].partition("\n")[0]
+    rest = _FIRST_SENTENCE.match(text, start, start + 1000) if runs_over else None
+    return rest.end() if rest else start
+
+
+class _Flow:
+    """The lines, each with whether it goes on with the paragraph of the one before."""
+
+    def __init__(self, sheets: list[Sheet], bookmarks: list[Bookmark]) -> None:
+        self.headings, self._heading_ends = place(bookmarks, sheets)
+        self.sheet = {line: sheet for sheet in sheets for line in sheet.lines}
+        self.lines = list(self.sheet)
+        steps = Counter(round((above.y - line.y) / line.size, 2) for above, line in pairwise(self.lines) if line.size)
+        self._leading = next((step for step, _ in steps.most_common() if 0.8 < step < 2.6), 1.2)
+
+    def __iter__(self) -> Iterator[tuple[Line, bool]]:
+        """Footnotes and headers that stand in the midst of a sentence wait for the end of its paragraph."""
+        waiting: list[tuple[Line, bool]] = []
+        position, runs_on = 0, False
+        while position < len(self.lines):
+            if not runs_on:
+                yield from waiting
+                waiting.clear()
+            yield self.lines[position], runs_on
+            following = self._after_notes(position)
+            waiting += [(self.lines[at], self._runs_on(at - 1, at)) for at in range(position + 1, following)]
+            runs_on = following < len(self.lines) and self._runs_on(position, following)
+            position = following
+        yield from waiting
+
+    def _after_notes(self, position: int) -> int:
+        line = self.lines[position]
+        for at in range(position + 1, min(position + NOTE_LINES, len(self.lines))):
+            other = self.lines[at]
+            if not (other.is_aside or other.size < NOTE_SIZE * line.size) or other in self.headings:
+                skips = at > position + 1 and self._is_elsewhere(line, other) and self._runs_on(position, at)
+                return at if skips and not self._runs_on(position, position + 1) else position + 1
+        return position + 1
+
+    def _is_elsewhere(self, previous: Line, line: Line) -> bool:
+        """On another page, or in another column."""
+        return (
+            self.sheet[previous] is not self.sheet[line] or line.y > previous.y + line.size or line.x > previous.right
+        )
+
+    def _runs_on(self, before: int, at: int) -> bool:
+        previous, line = self.lines[before], self.lines[at]
+        if previous.is_table_row or line.is_table_row or previous.is_aside != line.is_aside:
+            return False
+        if line in self.headings or previous in self._heading_ends:
+            return False
+        if line.opens_paragraph is False:
+            return True
+        ended = _SENTENCE_END.search(previous.text[-8:])
+        if line.opens_paragraph or self._is_elsewhere(previous, line):
+            return not ended and self._runs_over(before, line)
+        size, drop = max(previous.size, line.size), previous.y - line.y
+        if previous.text.endswith(HYPHENS) and line.text[0].islower() and line.size > NOTE_SIZE * size:
+            return True
+        indented = line.x - previous.x > size / 2 and drop > size / 2 and ended
+        return drop <= PARAGRAPH_GAP * self._leading * size and not indented
+
+    def _runs_over(self, before: int, line: Line) -> bool:
+        """Whether an unfinished sentence goes on after a break. Before a capital, its line must be full."""
+        previous, above = self.lines[before], self.lines[max(before - 1, 0)]
+        alike = NOTE_SIZE < line.size / (previous.size or 1) < 1 / NOTE_SIZE or line.opens_paragraph
+        if not alike or not (previous.text.endswith(HYPHENS) or len(previous.text) >= FULL_LINE_CHARACTERS):
+            return False
+        full = above is not previous and len(above.text) >= FULL_LINE_CHARACTERS and previous.right > above.right - 60
+        return line.text[0].islower() or (full and self._is_wrapped(above, previous))
+
+    def _is_wrapped(self, above: Line, line: Line) -> bool:
+        return line.opens_paragraph is False or 0 < above.y - line.y <= PARAGRAPH_GAP * self._leading * line.size
