@@ -22,7 +22,7 @@ class UserReader(Struct, frozen=True, dict=True):
     @classmethod
     def of(cls, suffix: str, function: ReadFunction) -> "UserReader":
         named = function if hasattr(function, "__qualname__") else type(function)
-        reader = cls(suffix, f"{named.__module__}:{named.__qualname__}")
+        reader = cls(suffix, named.__name__ if ":" in named.__name__ else f"{named.__module__}:{named.__qualname__}")
         vars(reader)["function"] = function
         return reader
 
@@ -62,12 +62,14 @@ class ReaderOptions(ReadOptions, frozen=True):
     nest: Nest | None = None
 
 
-def user_readers(functions: Mapping[str, ReadFunction] | None) -> tuple[UserReader, ...]:
+def user_readers(functions: Mapping[str, ReadFunction] | tuple[UserReader, ...] | None) -> tuple[UserReader, ...]:
     """Check a mapping from suffixes to functions, for `ReadOptions.readers`.
 
     >>> user_readers({"PDF": len})
     (UserReader(suffix='.pdf', name='builtins:len'),)
     """
+    if isinstance(functions, tuple) and all(isinstance(reader, UserReader) for reader in functions):
+        return functions
     if not isinstance(functions, Mapping | None):
         raise InputError('readers must map suffixes to functions, as in readers={".pdf": read_pdf}.')
     readers = {}

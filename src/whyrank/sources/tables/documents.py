@@ -30,7 +30,7 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
     cells, number = CellReader(rows), 0
     unfit: dict[str, InputError] = {}
     textless: list[str] = []
-    for row in rows():
+    for row in rows(omit=omit):
         try:
             fields = choose_fields(tuple(row.cells), options)
         except InputError as error:
@@ -67,7 +67,7 @@ def _placed(error: InputError, row: Row, path: Path) -> InputError:
 
 
 def _origin(name: str, row: Row, fields: Fields, record: Record) -> Origin:
-    cells = ((column, row.cells[column]) for column in fields.others if column in record)
+    cells = ((column, row.shown(column)) for column in fields.others if column in record)
     written = tuple((column, cell) for column, cell in cells if str(record[column]) != cell)
     if row.sheet:
         return Origin(name, row=row.line, sheet=row.sheet, written=written)
@@ -76,6 +76,11 @@ def _origin(name: str, row: Row, fields: Fields, record: Record) -> Origin:
 
 def _record(row: Row, fields: Fields, cells: CellReader) -> Record:
     record: Record = dict(row.cells)
+    for column, cell in row.special.items():
+        if column != fields.id:
+            record[column] = row.shown(column)
+        elif cell.merged:  # Rows under one merged id need ids of their own.
+            record[column] += f"#{row.line}"
     for column in fields.others:
         if row.cells[column]:
             record[column] = cells.value(row, column)
