@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from whyrank.errors import InputError
 from whyrank.model import Document
@@ -28,8 +28,9 @@ def read_file(
 
     `omit` hears of each part left out. `analyzer` gives OCR its language, and `cache` is where it keeps its results.
     """
-    settled = ReaderOptions(**{"analyzer": analyzer, "cache": cache} | asdict(options))
-    documents: Iterator[Document] = import_module(f"{__package__}.{_module(file, options)}").read(file, settled, omit)
+    if not isinstance(options, ReaderOptions):  # A file within a file has them already.
+        options = ReaderOptions(**asdict(options), analyzer=analyzer, cache=cache)
+    documents: Iterator[Document] = import_module(f"{__package__}.{_module(file, options)}").read(file, options, omit)
     return documents
 
 
@@ -47,7 +48,7 @@ def read_content(
     if isinstance(content, str):
         # The mark overrides any character set that the text still declares.
         content = content.removeprefix("\ufeff").encode("utf-8-sig", "surrogatepass")
-        options = type(options)(**asdict(options) | {"encoding": "utf-8"})
+        options = replace(options, encoding="utf-8")
     ending = kind or "".join(Path(name).suffixes[-2:])
     with TemporaryDirectory(prefix="whyrank-") as folder:
         path = Path(folder, "file" + "".join(sign for sign in ending[-40:] if sign.isalnum() or sign == "."))

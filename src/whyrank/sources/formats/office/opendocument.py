@@ -176,7 +176,7 @@ class _Reader:
 
 
 def _levels(scheme: Element) -> dict[int, Level]:
-    levels = {}
+    levels: dict[int, Level] = {}
     for rule in scheme:
         if style := attribute(rule, "num-format"):
             level = min(int(attribute(rule, "level", "1")), 9)

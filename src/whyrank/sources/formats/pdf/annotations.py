@@ -19,7 +19,8 @@ _FILLED = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_F
 
 def add_annotations(page: Any, angle: int, pieces: list[Line]) -> list[Line]:
     """Add what is filled in to the page's pieces, each beside its label, and return the comments."""
-    comments, labels = [], pieces.copy()
+    comments: list[Line] = []
+    labels = pieces.copy()
     for annotation in _annotations(page):
         kind = raw.FPDFAnnot_GetSubtype(annotation)
         if kind in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP) or raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:

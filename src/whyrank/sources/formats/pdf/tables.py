@@ -43,7 +43,7 @@ def lines_of(rows: Rows) -> list[Line]:
 def _wrapped_rows(rows: Rows) -> list[tuple[int, int]]:
     """Ranges of rows that belong together, because the file goes back up among them to draw the next cell."""
     drawn = sorted(((piece, place) for place, row in enumerate(rows) for piece in row), key=lambda at: at[0].drawn)
-    tied = set()
+    tied: set[int] = set()
     for (before, low), (piece, high) in pairwise(drawn):
         if high < low and piece.x > before.right:
             cell = [row[0] for row in rows[high : low + 1] if row[0].x < piece.x]
