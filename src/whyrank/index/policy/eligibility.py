@@ -1,9 +1,11 @@
 """A policy applied to a local index. Columns belong to a segment, so all policies and versions share them."""
 
+import re
 import threading
+import warnings
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
@@ -16,7 +18,7 @@ from zstandard import ZstdError
 
 from whyrank.index.policy.columns import Column, numbered
 from whyrank.index.policy.conditions import Condition
-from whyrank.index.policy.fields import DOC_ID, Field, file_fields, folded
+from whyrank.index.policy.fields import DOC_ID, FOLDER, PATH, Field, file_fields, folded
 from whyrank.index.policy.rules import Policy
 from whyrank.index.segment import Segment, damaged
 from whyrank.index.snapshot import Part, Snapshot
@@ -25,7 +27,7 @@ from whyrank.index.stored import decompress
 from whyrank.scoring.arrays import Flags, Integers
 
 _KEPT_COLUMNS = 32  # Of each segment.
-_decode_sets = msgspec.json.Decoder(list[dict[str, Raw]]).decode
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')  # A struct cannot take a field whose name JSON escapes.
 
 
 class SegmentFields:
@@ -44,14 +46,14 @@ class SegmentFields:
     @cached_property
     def _shapes(self) -> tuple[list[tuple[str, ...]], Integers]:
         """The distinct lists of names, and each document's place among them."""
-        shapes, places = numbered(list(map(tuple, self._sets())))
+        shapes, places = numbered(list(map(tuple, self._sets(dict[str, Raw]))))
         return shapes, places[self._segment.arrays["metadata_codes"]]
 
-    def _sets(self) -> list[dict[str, Raw]]:
-        """As `Segment.metadata`, with values left as JSON. That is several times faster, and nothing is kept."""
+    def _sets(self, kind: Any) -> list[Any]:
+        """The distinct sets of metadata. Decoding only what `kind` asks for is several times faster."""
         arrays = self._segment.arrays
         with suppress(ValueError, RecursionError, MsgspecError, ZstdError):
-            sets = _decode_sets(decompress(arrays["metadata"].data))
+            sets: list[Any] = msgspec.json.decode(decompress(arrays["metadata"].data), type=list[kind])
             if int(arrays["metadata_codes"].max(initial=0)) < len(sets):
                 return sets
         raise damaged(self._segment.file, "its metadata cannot be read")
@@ -90,10 +92,13 @@ class SegmentFields:
         if field.builtin:
             files, codes = self.files
             return Column([file_fields(*file).get(field.builtin) if file[0] else None for file in files], codes)
-        sets, is_spelt_alike = self._sets(), all(name == field.name for name in self._names if field.is_named(name))
-        raws = map(dict.get, sets, repeat(field.name)) if is_spelt_alike else map(field.value_in, sets)
-        texts, places = numbered([b"null" if raw is None else bytes(raw) for raw in raws])
-        return Column(msgspec.json.decode(b"[%b]" % b",".join(texts)), places[segment.arrays["metadata_codes"]])
+        spellings = list(filter(field.is_named, self._names))
+        if len(spellings) == 1 and not _ESCAPED.search(spellings[0]):
+            one_field = msgspec.defstruct("OneField", [("value", Any, None)], rename={"value": spellings[0]}, gc=False)
+            values = [each.value for each in self._sets(one_field)]
+        else:
+            values = list(map(field.value_in, self._sets(dict[str, Any])))
+        return Column(values, segment.arrays["metadata_codes"])
 
     @cached_property
     def _names(self) -> frozenset[str]:
@@ -128,7 +133,24 @@ def own_fields(snapshot: Snapshot) -> frozenset[str]:
 
 def resolved(policy: Policy, snapshot: Snapshot) -> Policy:
     """The policy with the meaning that its names have in this index. A field that it lacks is an error."""
-    return policy.resolved(own_fields(snapshot)) if policy and snapshot.documents else policy
+    if not (policy and snapshot.documents):
+        return policy
+    policy = policy.resolved(own_fields(snapshot))
+    for condition in (condition for rule in policy.conditions for condition in rule.alternatives):
+        if not condition.builtin and folded(condition.field) in (PATH, FOLDER):
+            _warn_of_wildcards(condition, snapshot)
+    return policy
+
+
+def _warn_of_wildcards(condition: Condition, snapshot: Snapshot) -> None:
+    """One file with `path:` in its front matter makes `path=hr/*` a rule on that field, and the * mere text."""
+    starred = replace(condition, operator="=", values=tuple(value for value in condition.values if "*" in value))
+    if starred.values and not any(_passing(part.segment, starred, part.live).any() for part in snapshot.parts):
+        warnings.warn(
+            f'"{condition}" tests a field that documents have of their own, in which * is no wildcard. '
+            f"For the place of a file, write file.{folded(condition.field)}.",
+            stacklevel=2,
+        )
 
 
 def eligible_documents(part: Part, policy: Policy) -> Flags:
