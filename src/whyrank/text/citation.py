@@ -22,7 +22,7 @@ def cite(document: Document, start: int, end: int) -> str:
     if origin is None or not origin.file:
         return document.id
     layout = origin.layout or Layout()
-    section = _section(document.text, layout, start, end)
+    section = section_of(document.text, layout, start, end)
     line = _line(document.text, start) if layout.verbatim else origin.line
     parts = [
         f"{origin.file}#{section.anchor}" if section.anchor else origin.file,
@@ -78,7 +78,7 @@ def _pages(layout: Layout, start: int, end: int) -> str:
     return f"{unit} {numbers}" if labels == numbers else f"{unit} {numbers} (printed {labels})"
 
 
-def _section(text: str, layout: Layout, start: int, end: int) -> Section:
+def section_of(text: str, layout: Layout, start: int, end: int) -> Section:
     """The section of the chunk's first text: a chunk that opens with several headings belongs to the last."""
     sections = layout.sections
     position = bisect_right(sections, start, key=lambda section: section.start) - 1

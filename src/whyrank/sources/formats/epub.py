@@ -22,13 +22,18 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
             if any(resolve("", entry.get("URI", "")) in chapters for entry in locked):
                 raise InputError("is encrypted. Get a copy without its protection.", file=file.path)
         composer, titles = Composer(), _chapter_titles(book, index, list(items.values()))
+        sheets = (
+            resolve(index, item.get("href", "")) for item in items.values() if item.get("media-type") == "text/css"
+        )
+        styles = " ".join(book.content(sheet).decode("latin-1") for sheet in sheets if sheet in book)
         for chapter in chapters:
             if chapter not in book:
                 omit(f"the chapter {chapter}, which is missing from the file.")
                 continue
             page = from_xhtml(book.content(chapter)) or book.content(chapter).decode(errors="replace")
-            add_html(composer, page, file.path, heading=titles.get(chapter, ""), is_chapter=True)
-    yield composer.document(file.name, root.findtext(".//{*}title") or composer.outline.first_heading, omit)
+            add_html(composer, page, file.path, heading=titles.get(chapter, ""), book_styles=styles)
+    title = root.findtext(".//{*}title", "").removeprefix("Unknown Title")  # LibreOffice's word for none.
+    yield composer.document(file.name, title or composer.outline.first_heading, omit)
 
 
 def _chapter_titles(book: Package, index: str, items: list[Element]) -> dict[str, str]:

@@ -23,6 +23,7 @@ def spelt(text: str) -> str:
     """
     if text.isascii():
         return text
+    text = re.sub(f"([{START}{END}])\\1+", r"\1", text) if START in text else text  # Raised within raised.
     return _RAISED.sub(_spell, text.replace(END + START, "")).replace(START, "").replace(END, "")
 
 

@@ -31,7 +31,7 @@ def read_sheets(path: Path) -> Iterator[Sheet]:
         for row in range(source.nrows):
             for column, cell in enumerate(source.row(row)):
                 if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
-                    code = styles.get(cell.xf_index, "")
+                    code = styles.get(cell.xf_index or 0, "")
                     sheet.put(row, column, *formatted(float(cell.value), code, from_1904=bool(book.datemode)))
                 elif cell.ctype == xlrd.XL_CELL_ERROR:
                     sheet.unknown.append((row, column))

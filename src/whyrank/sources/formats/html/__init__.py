@@ -32,13 +32,13 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
     yield composer.document(file.name, _title(tree, composer.outline.first_heading), omit)
 
 
-def add_html(composer: Composer, source: str, path: Path, *, heading: str = "", is_chapter: bool = False) -> None:
+def add_html(composer: Composer, source: str, path: Path, *, heading: str = "", book_styles: str | None = None) -> None:
     """Add a page that is part of a book or a message. `heading` serves if it has none of its own."""
     _check_nesting(source, path)
     tree = LexborHTMLParser(source)
     if heading and tree.css_first(HEADINGS) is None:
         composer.outline.open(composer.offset, 1, heading)
-    renderer = Renderer(tree, re.compile(r"(?!\w+:)" if is_chapter else "#"))
+    renderer = Renderer(tree, re.compile("#" if book_styles is None else r"(?!\w+:)"), book_styles or "")
     _Page(composer, renderer, anchors=False).read(tree.body)
 
 

@@ -48,16 +48,17 @@ _BOXED = re.compile(
 )
 _SPREADS = re.compile(r"display\s*:\s*(?:inline-)?(?:flex|grid)", re.IGNORECASE)
 _APART_CLASS = re.compile(r"\b(?:badge|btn|tag|chip|pill|label|sr-only|hidden|block)\b")
-_RAISED = re.compile(r"vertical-align\s*:\s*super", re.IGNORECASE)
+_RAISED = re.compile(r"vertical-align\s*:\s*(?:super|[1-9]\d%)", re.IGNORECASE)
 
 
 class Renderer:
-    def __init__(self, tree: LexborHTMLParser, is_own_link: re.Pattern[str]) -> None:
-        """`is_own_link` matches the links that lead to a place in this same document."""
+    def __init__(self, tree: LexborHTMLParser, is_own_link: re.Pattern[str], styles: str = "") -> None:
+        """`is_own_link` matches the links that lead to a place in this same document. `styles` adds a style sheet."""
         self._own_link = is_own_link
         self._apart: set[int] = set()
         self._raised: set[int] = set()
-        sheets = re.sub(r"/\*.*?(?:\*/|\Z)", "", " ".join(node.text() for node in tree.css("style")), flags=re.DOTALL)
+        styles += " ".join(node.text() for node in tree.css("style"))
+        sheets = re.sub(r"/\*.*?(?:\*/|\Z)", "", styles, flags=re.DOTALL)
         rules = (rule.split("{")[-2:] for rule in sheets.split("}") if "{" in rule)
         for selector, style in islice((r for r in rules if _BOXED.search(r[1]) or _RAISED.search(r[1])), STYLE_RULES):
             with suppress(SelectolaxError, ValueError):
