@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from whyrank.errors import InputError
@@ -144,7 +145,9 @@ class Condition:
             return Globs(literal=self.values)
         if self.builtin == FILETYPE:
             return Globs(value.lower().removeprefix("*.").lstrip(".") for value in self.values)
-        return Globs(value.rstrip("/") if self.builtin == FOLDER else value for value in self.values)
+        if self.builtin == FOLDER:
+            return Globs(value.rstrip("/") for value in self.values)
+        return Globs([*self.values, *(f"{value}/*" for value in self.values if _holds_files(value))])
 
     def names(self, field: str) -> bool:
         return folded(field) == folded(self.field)
@@ -201,6 +204,15 @@ class Condition:
             problem = f'{self} leaves out values that it cannot compare, such as "{value!s:.60}".'
             remedy = _FLATTEN if is_nested(value) else "Write a number without its unit, and a date as 2024-01-31."
             warnings.warn(f"{problem} {remedy}", stacklevel=2)
+
+
+def _holds_files(path: str) -> bool:
+    """A rule that names an archive or a message must also reach the files within."""
+    from whyrank.sources.files import suffix
+    from whyrank.sources.kinds import READERS
+
+    reader = READERS.get(suffix(Path(path)))
+    return reader is not None and reader.container
 
 
 def has_digits(value: Any) -> bool:

@@ -18,7 +18,7 @@ from zstandard import ZstdError
 
 from whyrank.index.policy.columns import Column, numbered
 from whyrank.index.policy.conditions import Condition
-from whyrank.index.policy.fields import DOC_ID, FOLDER, PATH, Field, file_fields, folded
+from whyrank.index.policy.fields import DOC_ID, FOLDER, MODIFIED, PATH, Field, file_fields, folded
 from whyrank.index.policy.rules import Policy
 from whyrank.index.segment import Segment, damaged
 from whyrank.index.snapshot import Part, Snapshot
@@ -139,7 +139,20 @@ def resolved(policy: Policy, snapshot: Snapshot) -> Policy:
     for condition in (condition for rule in policy.conditions for condition in rule.alternatives):
         if not condition.builtin and folded(condition.field) in (PATH, FOLDER):
             _warn_of_wildcards(condition, snapshot)
+        elif condition.builtin == MODIFIED and any(map(_has_undated_source, snapshot.parts)):
+            advice = "Run `whyrank index` on its sources to record them."
+            warnings.warn(
+                f'"{condition}" leaves out files whose dates this index does not have. {advice}', stacklevel=2
+            )
     return policy
+
+
+def _has_undated_source(part: Part) -> bool:
+    """As in an index from before dates were recorded."""
+    files, codes = fields_of(part.segment).files
+    undated = np.array([not modified for _, modified in files])[codes]
+    sourced = np.array(list(map(bool, part.segment.sources)))[part.segment.arrays["source_codes"]]
+    return bool((undated & sourced & part.live).any())
 
 
 def _warn_of_wildcards(condition: Condition, snapshot: Snapshot) -> None:
