@@ -50,9 +50,12 @@ class Spell(Rewriter):
         for typed, meant in pairs.items():
             sources |= {term: f'corrected from "{typed}"' for term in counts(meant) if term not in before}
         terms, condition = query.terms, query.condition
-        if terms is not None or self._weight != 1:
-            added = {term: weight for term, weight in (terms or {}).items() if term not in before}  # By earlier stages.
-            terms = added | {term: n * (1 if term in before else self._weight) for term, n in counts(text).items()}
+        if terms is not None or self._weight != 1:  # What earlier stages made of the other words stays.
+            after, terms = counts(text), before if terms is None else terms
+            terms = {term: weight for term, weight in terms.items() if term in after or term not in before}
+            for term, count in after.items():
+                if (more := count - before.get(term, 0.0)) > 0:
+                    terms[term] = terms.get(term, 0.0) + more * self._weight
         if condition is not None:
             condition = condition.respelt(lambda part: corrected(part, self._speller.corrections(part, spared)))
         step = "spell: " + ", ".join(f"{typed} → {meant}" for typed, meant in pairs.items())

@@ -129,6 +129,8 @@ class Synonyms(Rewriter):
         counts = analyzer.count(
             [token for token in kept if token in asked and self._dictionary.terms(token)], query.text
         )
+        if query.terms is not None:  # An earlier stage may have dropped a term of the text, or weighed it down.
+            counts = {term: min(count, query.terms[term]) for term, count in counts.items() if term in query.terms}
         typed, sources = analyzer.counts(query.text), dict(query.sources or {})
         for match in matches:
             for term, (weight, source) in _terms_for(match).items():

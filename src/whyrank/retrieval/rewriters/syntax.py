@@ -95,35 +95,50 @@ class Syntax(Rewriter):
         if len(parts) > SYNTAX_PARTS:
             step = f"syntax: the query has more than {SYNTAX_PARTS} phrases, signs and prefixes, so all of it is text"
             return replace(query, steps=(*query.steps, step))
-        analyzer, pieces, done = self.view.settings.analyzer, [], 0
+        analyzer, done = self.view.settings.analyzer, 0
+        plain, standing_in = [], []  # The text, with each prefix left out, and with its commonest word in its place.
         demanded, steps = [], []
         added: dict[str, float] = {}
         sources = dict(query.sources or {})
         for part in parts:
-            text, clause = part.text, None
+            text = shown = part.text
             if part.kind == "prefix":
-                found = self._expansions(part.text)
-                # Models and later stages read the commonest word.
-                text, clause = found[0].word if found else part.text, AnyTerm(tuple(each.term for each in found))
+                head, prefix = _last_word(analyzer, part.text)
+                found = self._expansions(prefix)
+                clause: Clause | None = AnyTerm(tuple(each.term for each in found))
                 steps.append(_prefix_step(part, found))
-                if part.sign != "-":
+                if found and part.sign != "-":
+                    text, shown = head, head + found[0].word
                     added |= {each.term: each.weight for each in found}
                     sources |= {each.term: f"prefix {part}" for each in found}
             else:
                 clause = _clause(analyzer, part)
             if clause is not None and (part.sign or part.kind == "phrase"):
                 demanded.append((part, clause))
-            pieces += [query.text[done : part.start], "" if part.sign == "-" and clause is not None else text]
+            if clause is not None and part.sign == "-":
+                text = shown = ""
+            plain += [query.text[done : part.start], text]
+            standing_in += [query.text[done : part.start], shown]
             done = part.end
-        text = " ".join(filter(None, map(str.strip, [*pieces, query.text[done:]])))
         return replace(
             query,
-            text=text,
-            terms=added | analyzer.counts(text) if added else None,
+            text=_joined([*standing_in, query.text[done:]]),
+            terms=added | analyzer.counts(_joined([*plain, query.text[done:]])) if added else None,
             sources=sources,
             condition=Demands(self.view, demanded) if demanded else None,
             steps=(*query.steps, *steps, *_condition_steps([part for part, _ in demanded])),
         )
+
+
+def _joined(pieces: Sequence[str]) -> str:
+    return " ".join(filter(None, map(str.strip, pieces)))
+
+
+def _last_word(analyzer: Analyzer, prefix: str) -> tuple[str, str]:
+    """In write-ahe*, only the last word is unfinished. Returns what stands before it, and that word."""
+    folded, words = fold(prefix), phrase_tokens(analyzer, prefix)
+    start = max(0, folded.rfind(words[-1])) if words else 0
+    return folded[:start], folded[start:]
 
 
 def _prefix_step(part: Part, found: Sequence[Expansion]) -> str:
