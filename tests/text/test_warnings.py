@@ -16,7 +16,7 @@ SHOP = ["这家商店星期天卖绿茶", "博物馆每天上午开门"]
         ("茶", []),
         ("熊猫", ["熊猫"]),
         ("熊猫在博物馆吗", ["熊猫"]),
-    ],  # noqa: RUF001
+    ],
 )
 def test_chinese_is_warned_of_only_where_a_word_is_missing(analyzer, query, unknown):
     assert Index.build(SHOP, analyzer=analyzer).search(query).unknown_terms == unknown

@@ -18,8 +18,8 @@ def unknown_words(analyzer: Analyzer, query: str, dfs: Dfs) -> list[str]:
     """Folded, but not stemmed. `dfs` gives the number of eligible chunks that hold each of some terms."""
     tokens = analyzer.asked(analyzer.tokens(query), query)
     needed = {token: terms for token in tokens if (terms := analyzer.naming_terms(token))}
-    terms = list(dict.fromkeys(term for terms in needed.values() for term in terms))
-    known = {term for term, df in zip(terms, dfs(terms), strict=True) if df}
+    wanted = list(dict.fromkeys(term for terms in needed.values() for term in terms))
+    known = {term for term, df in zip(wanted, dfs(wanted), strict=True) if df}
     unknown = [token for token, terms in needed.items() if not known.issuperset(terms)]
     if not query.isascii():
         pairs = {token for token in unknown if _is_unspaced(token) and token not in analyzer.protected}

@@ -4,7 +4,7 @@ from rapidfuzz.distance import OSA
 
 from whyrank.text.spelling.lexicon import Lexicon
 
-PLAIN = str.maketrans({"é": "e", "œ": "oe", "ё": "е"})  # noqa: RUF001
+PLAIN = str.maketrans({"é": "e", "œ": "oe", "ё": "е"})
 
 
 def test_it_finds_the_words_that_comparing_with_each_finds():

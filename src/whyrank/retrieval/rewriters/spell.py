@@ -18,7 +18,8 @@ from whyrank.text.spelling.speller import MOST_EDITS, corrected
 @dataclass(frozen=True, kw_only=True)
 class SpellStage(Stage):
     edits: int = argument(MOST_EDITS, tried=(0, 1, 2))
-    weight: float = argument(1.0, tried=(0.5, 0.75, 1))
+    # Of a word whose letters were changed. That is a guess, so it counts less than a word that was typed.
+    weight: float = argument(0.9, tried=(0.5, 0.7, 0.9, 1))
 
     def create(self, view: View, resources: Resources) -> Rewriter:
         if not 0 <= self.edits <= MOST_EDITS:
@@ -46,16 +47,19 @@ class Spell(Rewriter):
             return query
         text, pairs = corrected(query.text, corrections), {each.typed: each.meant for each in corrections}
         counts, sources = self.view.settings.analyzer.counts, dict(query.sources or {})
-        before = counts(query.text)
-        for typed, meant in pairs.items():
-            sources |= {term: f'corrected from "{typed}"' for term in counts(meant) if term not in before}
-        terms, condition = query.terms, query.condition
-        if terms is not None or self._weight != 1:  # What earlier stages made of the other words stays.
-            after, terms = counts(text), before if terms is None else terms
-            terms = {term: weight for term, weight in terms.items() if term in after or term not in before}
-            for term, count in after.items():
-                if (more := count - before.get(term, 0.0)) > 0:
-                    terms[term] = terms.get(term, 0.0) + more * self._weight
+        before, after = counts(query.text), counts(text)
+        # What earlier stages made of the other words stays.
+        terms = {term: count for term, count in (query.terms or before).items() if term in after or term not in before}
+        weights = {}
+        for each in corrections:
+            for term in counts(each.meant):
+                weights[term] = self._weight if each.is_guess else 1.0
+                if term not in before:
+                    sources[term] = f'corrected from "{each.typed}"'
+        for term, count in after.items():
+            if (more := count - before.get(term, 0.0)) > 0:
+                terms[term] = terms.get(term, 0.0) + more * weights.get(term, 1.0)
+        condition = query.condition
         if condition is not None:
             condition = condition.respelt(lambda part: corrected(part, self._speller.corrections(part, spared)))
         step = "spell: " + ", ".join(f"{typed} → {meant}" for typed, meant in pairs.items())

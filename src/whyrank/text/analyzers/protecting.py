@@ -35,7 +35,7 @@ class Protecting(Analyzer):
         for match in self._pattern.finditer(folded):
             if term := self._terms.get(_key(match[0])):
                 yield from self._between(folded, done, match.start())
-                yield term, *match.span()
+                yield term, match.start(), match.end()
                 done = match.end()
         yield from self._between(folded, done, len(folded))
 

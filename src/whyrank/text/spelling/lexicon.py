@@ -50,7 +50,7 @@ class _Shelves:
     """Words in the order of a key, so that those of neighbouring keys are one slice."""
 
     def __init__(self, keys: NDArray[np.uint16], masks: NDArray[np.uint32]) -> None:
-        self.words = np.argsort(keys, kind="stable").astype(np.uint32)
+        self.words: NDArray[np.uint32] = np.argsort(keys, kind="stable").astype(np.uint32)
         self.masks = masks[self.words]
         self.bounds = np.append(0, np.bincount(keys, minlength=1 << 16).cumsum()).data
 
@@ -58,10 +58,10 @@ class _Shelves:
         start, end = self.bounds[key - edits], self.bounds[key + edits + 1]
         masks = self.masks[start:end]
         if not edits:
-            return self.words[start:end][masks == mask]
+            return self.words[start:end].compress(masks == mask)
         places = (np.bitwise_count(masks & (_NO_WORD - 1 - mask)) <= edits).nonzero()[0]
         places = places[np.bitwise_count(masks[places] & mask) >= mask.bit_count() - edits]
-        return self.words[start:end][places]
+        return self.words[start:end].take(places)
 
 
 class Lexicon:

@@ -46,6 +46,11 @@ class Correction(NamedTuple):
     typed: str
     meant: str
 
+    @property
+    def is_guess(self) -> bool:
+        """Whether more was changed than accents and spaces."""
+        return "".join(unaccented(fold(self.typed)).split()) != unaccented(self.meant).replace(" ", "")
+
 
 class _Guess(NamedTuple):
     cost: float  # The natural logarithm of the odds against it.
