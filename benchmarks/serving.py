@@ -1,13 +1,17 @@
-"""Many clients of `whyrank serve` while its index changes: `python -m benchmarks.serving`.
+"""`whyrank serve` under load: `python -m benchmarks.serving`.
 
-Every reply must equal that of a fresh build of the version that it names, and that version must be no older than the
-last commit that had finished when the request was sent. The exit status is 1 if any is wrong.
+First, many clients ask while the index changes. Every reply must equal that of a fresh build of the version that it
+names, and that version must be no older than the last commit that had finished when the request was sent. The exit
+status is 1 if any is wrong.
+
+Then Chromium grades hits in the lab, among many cases. Each label is timed from the click until it has been drawn.
 """
 
 import argparse
 import http.client
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -29,6 +33,13 @@ from whyrank import Index
 POLICY = "seen=all"
 WORDS = 5000
 METHODS = ("bm25", "bm25", "bm25(k1=0.9,b=0.4)", "tfidf", "keyword")
+CLICK_AND_WAIT = """async (button) => {
+  const [started, key] = [performance.now(), CSS.escape(button.dataset.key)];
+  button.click();
+  while (!document.querySelector(`[data-key="${key}"][aria-pressed=true]`)) await new Promise(requestAnimationFrame);
+  await new Promise((resolve) => setTimeout(resolve));  // After the frame is drawn.
+  return performance.now() - started;
+}"""
 Documents = dict[str, dict[str, Any]]
 
 
@@ -60,8 +71,8 @@ def request(random: np.random.Generator, documents: int) -> tuple[str, dict[str,
 
 
 @contextmanager
-def server(folder: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", "whyrank", "serve", str(folder), "--port", "0", "--where", POLICY, "--json"]
+def server(folder: Path, *flags: str) -> Iterator[str]:
+    command = [sys.executable, "-m", "whyrank", "serve", str(folder), "--port", "0", "--json", *flags]
     environment = os.environ | {"WHYRANK_TOKEN": ""}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
@@ -125,7 +136,7 @@ def measure(*, documents: int, clients: int, commits: int, pause: float) -> dict
         folder = Path(temporary) / "index"
         Index.build(history[0].values()).save(folder)
         writer = Index.open(folder)
-        with server(folder) as address, ThreadPoolExecutor(clients) as pool:
+        with server(folder, "--where", POLICY) as address, ThreadPoolExecutor(clients) as pool:
             started = time.perf_counter()
             running = [pool.submit(client, address, seed, history, done) for seed in range(clients)]
             try:
@@ -142,16 +153,51 @@ def measure(*, documents: int, clients: int, commits: int, pause: float) -> dict
     return {"replies": len(exchanges), **check(exchanges, history), **timing}
 
 
+def labelled_case(random: np.random.Generator, number: int, documents: list[dict[str, Any]]) -> dict[str, Any]:
+    answer = documents[random.integers(len(documents))]
+    quoted = answer["text"].split()[:8]
+    query = " ".join([*random.choice(quoted, 2), words(random, 2)])
+    return {"id": f"q{number}", "query": query, "spans": [{"doc_id": answer["id"], "quote": " ".join(quoted)}]}
+
+
+def measure_labels(*, documents: int, cases: int, labels: int = 30) -> dict[str, float]:
+    """With a baseline to compare, and a person's pace of two labels a second."""
+    from playwright.sync_api import sync_playwright
+
+    random, times = np.random.default_rng(0), []
+    corpus = [document(random, number) for number in range(documents)]
+    with TemporaryDirectory() as temporary, sync_playwright() as driver:
+        folder, file = Path(temporary) / "index", Path(temporary) / "cases.jsonl"
+        Index.build(corpus).save(folder)
+        file.write_text("".join(json.dumps(labelled_case(random, number, corpus)) + "\n" for number in range(cases)))
+        with server(folder, "--cases", str(file)) as address:
+            page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.goto(f"http://{address}/?tab=cases&method=bm25(b=0.5)")
+            for _ in range(labels):
+                unpressed = page.locator("#case [title='Grade 2'][aria-pressed=false]").first
+                times.append(unpressed.evaluate(CLICK_AND_WAIT, timeout=600_000))
+                if len(times) % 3 == 0:
+                    page.keyboard.press("j")
+                page.wait_for_timeout(500)
+        saved = sum(grade == 2 for line in file.open() for grade in json.loads(line).get("relevant", {}).values())
+    return {"labels lost": labels - saved, "median label ms": np.median(times), "slowest label ms": max(times)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, default=2000)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--commits", type=int, default=20)
     parser.add_argument("--pause", type=float, default=1.0, help="seconds between commits")
-    figures = measure(**vars(parser.parse_args()))
+    parser.add_argument("--cases", type=int, default=2000, help="for the labels; 0 needs no browser")
+    given = vars(parser.parse_args())
+    cases = given.pop("cases")
+    figures = measure(**given) | (measure_labels(documents=given["documents"], cases=cases) if cases else {})
     for name, value in figures.items():
         print(f"{name:<20}{value:>8,.0f}")
-    sys.exit(int(any(figures[name] for name in ("errors", "wrong", "stale")) or figures["versions"] < 2))
+    sys.exit(
+        int(any(figures.get(name) for name in ("errors", "wrong", "stale", "labels lost")) or figures["versions"] < 2)
+    )
 
 
 if __name__ == "__main__":

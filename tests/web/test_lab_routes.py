@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from whyrank import Index, InputError
-from whyrank.access.confined import Confined
+from whyrank import Index
 from whyrank.access.screens import ScreenedStore
 from whyrank.index.policy import NO_POLICY
-from whyrank.workbench.lab.cases import Setup
-from whyrank.workbench.lab.session import Lab
+from whyrank.workbench.lab import scores
 
 
 def test_causes_and_words_follow_chunking_and_budget(serve, notes, cases):
@@ -23,41 +21,78 @@ def test_causes_and_words_follow_chunking_and_budget(serve, notes, cases):
     assert rows("k=1") == [([], 8), (["lexical_mismatch"], 0)]
     assert rows("k=1&chunk=sentence")[0] == (["split_span"], 4)
     assert rows("k=1&budget=7")[0] == (["budget_loss"], 0)
-    assert client.get("/api/lab/cases?k=1").json()["measures"][0] == {"name": "SpanRecall@1", "mean": 0.5, "cases": 2}
+    spans = client.get("/api/lab/cases?k=1").json()["measures"][0]
+    assert (spans["name"], spans["mean"], spans["cases"]) == ("SpanRecall@1", 0.5, 2)
 
 
-def test_labels_are_saved_and_taken_back(serve, notes, saved_cases):
-    client, label = serve(notes), {"q": "is it hot", "doc_id": "kiln"}
-    client.post("/api/lab/add-span", json=label | {"start": 4, "end": 15, "quote": "kiln is hot"})
-    assert saved_cases()[0]["spans"] == [{"doc_id": "kiln", "quote": "kiln is hot"}]
-    client.post("/api/lab/remove-span", json=label | {"start": None, "end": None, "quote": "kiln is hot"})
-    client.post("/api/lab/grade", json=label | {"grade": 2})
-    assert (saved_cases()[0]["relevant"], "spans" in saved_cases()[0]) == ({"kiln": 2}, False)
-    client.post("/api/lab/grade", json=label | {"grade": None})
-    assert set(saved_cases()[0]) == {"id", "query"}
+def test_a_baseline_shows_each_case_that_won_or_lost_with_its_rank_and_cause(serve, notes):
+    cases = [{"id": name, "query": "kiln clay", "relevant": [name]} for name in ("clay", "glaze", "kiln")]
+    client = serve(notes, cases=cases)
+    ranks = [hit["id"] for hit in client.get("/api/search?q=kiln+clay").json()["hits"]]
+    asked = {"k": 1, "where": f"doc_id!={ranks[0]}", "baseline": json.dumps({"k": 1})}
+    summary = client.get("/api/lab/cases", params=asked).json()
+    rows = {row["id"]: row for row in summary["cases"]}
+    first, second, third = ((rows[name]["gain"], rows[name]["before"]["rank"], rows[name]["rank"]) for name in ranks)
+    assert (first, sorted([second[::2], third[::2]]), second[1], third[1]) == ((-1, 1, None), [(0, 2), (1, 1)], 2, 3)
+    assert (rows[ranks[0]]["before"]["causes"], rows[ranks[0]]["causes"]) == ([], ["ineligible"])
+    assert (summary["comparison"]["difference"], summary["comparison"]["verdict"]) == (0, "too_few")
 
 
-def test_a_span_of_text_that_has_changed_is_not_saved(serve, notes, tmp_path):
-    span = {"q": "is it hot", "doc_id": "kiln", "start": 4, "end": 8, "quote": "oven"}
-    assert "has changed" in serve(notes).post("/api/lab/add-span", json=span).json()["error"]
-    assert not (tmp_path / "cases.jsonl").exists()
+def test_a_new_label_measures_one_case(serve, notes, monkeypatch):
+    client, sizes = (
+        serve(notes, cases=[{"id": str(n), "query": f"kiln {n}", "relevant": ["kiln"]} for n in range(30)]),
+        [],
+    )
+    evaluate = scores.evaluate
+    monkeypatch.setattr(
+        scores, "evaluate", lambda *given, **more: sizes.append(len(given[1])) or evaluate(*given, **more)
+    )
+    client.get("/api/lab/cases?k=1")
+    client.post("/api/lab/grade", json={"case": "7", "doc_id": "clay", "grade": 1}).raise_for_status()
+    recall = client.get("/api/lab/cases?k=1").json()["measures"][0]
+    assert (sizes, recall["mean"]) == ([30, 1], pytest.approx(29.5 / 30))
 
 
-def test_labelling_keeps_the_labels_that_the_policy_hides(serve, notes, saved_cases):
-    client = serve(notes, where="room=front", cases=[{"id": "q", "query": "kiln", "relevant": {"kiln": 2, "glaze": 1}}])
-    client.post("/api/lab/grade", json={"case": "q", "doc_id": "kiln", "grade": None})
-    client.post("/api/lab/grade", json={"case": "q", "doc_id": "clay", "grade": 0})
-    assert saved_cases()[0]["relevant"] == {"kiln": 2, "glaze": 1, "clay": 0}
+MANUALS = [
+    {"id": "pdf/tools.pdf", "title": "Tool Handbook", "text": "Wire cuts clay."},
+    {"id": "a/index.md", "title": "Home", "text": "A kiln."},
+    {"id": "b/index.md", "title": "Home", "text": "Hot kiln, hot clay."},
+]
 
 
-def test_a_squad_file_is_measured_and_never_written(tmp_path):
-    question = {"id": "q", "question": "what is hot", "answers": [{"text": "kiln", "answer_start": 0}]}
-    file = tmp_path / "squad.json"
-    file.write_text(json.dumps({"data": [{"title": "T", "paragraphs": [{"context": "kiln hot", "qas": [question]}]}]}))
-    lab = Lab(Confined(Index.build(file)), target=str(file))
-    assert lab.cases.summary(Setup())["cases"][0]["outcome"] == "found"
-    with pytest.raises(InputError, match="--cases FILE"):
-        lab.casebook.grade(lab.casebook.find("q", ""), "T#0", 0)
+@pytest.mark.parametrize("name", ["tool  handbook", "tools.pdf", "/srv/pdf/tools.pdf"])
+def test_why_not_knows_a_document_by_its_title_or_file_name(serve, name):
+    found = serve(MANUALS, title_weight=0).get("/api/lab/why", params={"q": "hot clay", "k": 1, "doc": name}).json()
+    assert (found["explanation"]["cause"], found["passage"]["title"]) == ("outranked", "Tool Handbook")
+    assert (found["lacks"], found["passage"]["matches"], found["rival"]["passage"]["id"]) == (
+        ["hot"],
+        [[10, 14]],
+        "b/index.md",
+    )
+
+
+@pytest.mark.parametrize("name", ["Home", "index.md"])
+def test_why_not_offers_the_documents_that_share_a_name(serve, name):
+    found = serve(MANUALS).get("/api/lab/why", params={"q": "clay", "doc": name}).json()
+    assert [each["doc_id"] for each in found["candidates"]] == ["a/index.md", "b/index.md"]
+
+
+def test_why_not_heeds_the_budget(serve, notes):
+    assert serve(notes).get("/api/lab/why?q=kiln&doc=glaze&budget=10").json()["explanation"]["cause"] == "budget_loss"
+
+
+def test_a_long_hit_opens_at_its_best_match(serve):
+    text = "The kiln. " + "Filler words. " * 100 + "Kiln shelves need a wash. " + "Filler words. " * 100
+    (hit,) = serve([{"id": "a", "text": text}], chunk="document").get("/api/lab/search?q=kiln+wash").json()["hits"]
+    assert hit["best"] == text.index("Kiln shelves")
+
+
+def test_the_bm25_hand_checks_agree_with_a_search(serve):
+    # Ten chunks of 20 terms on average. One of 40 holds "kiln" twice: ln(1 + 9.5 / 1.5) × 2 × 3 / (2 + 2 × 1.5).
+    client = serve(["kiln kiln" + " clay" * 38, *["clay " * 20] * 7, *["clay " * 10] * 2])
+    (hit,) = client.get("/api/search?q=kiln&method=bm25(k1=2,b=0.5)").json()["hits"]
+    checks = client.get("/api/lab/bm25?df=1&tf=2&length=40&k1=2&b=0.5").json()
+    assert checks["score"]["value"] == hit["score"] == pytest.approx(1.992430 * 1.2)
 
 
 class Learner:
@@ -116,6 +151,21 @@ def test_the_tables_follow_from_the_exported_parameters(learner):
     row = next(row for row in shown["chunks"] if row["doc_id"] == "clay")
     assert (shown["mean"], shown["unknown_terms"]) == (pytest.approx(query), ["zebra"])
     assert (row["products"], row["score"]) == (pytest.approx(query * chunk), pytest.approx(query @ chunk))
+
+
+def test_the_trained_model_serves_searches_cases_and_the_command_line(learner, notes, tmp_path):
+    def scores_for(chunk):
+        hits = client.get("/api/lab/search", params={"q": "damp", "method": "learned", "chunk": chunk}).json()["hits"]
+        return [hit["score"] for hit in hits]
+
+    client, untrained = learner.client, learner.client.get("/api/lab/search?q=damp&method=learned").json()
+    learner.order("step")
+    assert scores_for("") != [hit["score"] for hit in untrained["hits"]]
+    (tmp_path / "lab.model").write_bytes(client.get("/api/lab/model").content)
+    exported = Index.build(notes, chunk="sentence").search("damp", method=f"learned(model={tmp_path / 'lab.model'})")
+    shown = [row["score"] for row in learner.status(q="damp", chunk="sentence")["vectors"]["chunks"]]
+    assert (scores_for("sentence"), len(shown)) == (exported.scores, 6) == (shown, 6)
+    assert client.get("/api/lab/case?case=hot&method=learned&chunk=sentence&k=1").json()["misses"][0]["wanted"]
 
 
 def test_a_document_that_becomes_excluded_leaves_the_model(serve, notes):

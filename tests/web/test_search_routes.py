@@ -57,10 +57,12 @@ def test_no_route_tells_an_excluded_document_from_a_missing_one(serve):
         {"id": "taught", "query": "acquisition", "relevant": {"merger": 1}, "split": "train"},
     ]
     holding, lacking = (serve(each, cases=cases, where="seen=all") for each in ([*PAIR, secret], PAIR))
-    unprompted = ["info", "lab/overview", "lab/version", "lab/ids", "lab/cases", "lab/cases?chunk=words:1"]
+    unprompted = ["info", "lab/overview", "lab/versions", "lab/documents", "lab/cases", "lab/cases?chunk=words:1"]
     unprompted += ["lab/case?case=open", "lab/learning", "lab/parameters", "search?q=kiln&method=rm3"]
     prompted = ["search?q=takeover", "search?q=kiln&where=seen=board", "search?q=kiln&where=buyer=acme"]
     prompted += ["explain?q=kiln&doc=merger", "lab/passage?doc=merger", "lab/picture?doc=merger", "lab/case?case=shut"]
+    prompted += ["lab/why?q=kiln&doc=merger", "lab/case?case=open&find=takeover", "lab/search?q=takeovre"]
+    prompted += ["lab/search?q=takeovre&method=spell|bm25&analyzer=plain", "explain?q=kiln&against=merger"]
     for request in unprompted + prompted:
         one, other = (client.get(f"/api/{request}") for client in (holding, lacking))
         assert (one.status_code, one.text) == (other.status_code, other.text), request

@@ -13,6 +13,7 @@ from whyrank.errors import InputError, WhyrankError
 from whyrank.web import lab_routes, search_routes
 from whyrank.web.guards import Access, Guard, refusal
 from whyrank.web.schemas import Refusal
+from whyrank.workbench.lab.editing import StaleError
 from whyrank.workbench.lab.session import Lab
 
 STATIC = Path(__file__).with_name("static")
@@ -53,6 +54,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return refusal(400, " ".join(f"{_place(fault['loc'])}: {fault['msg']}." for fault in error.errors()[:5]))
     if isinstance(error, HTTPException):
         return refusal(error.status_code, f"{error.detail}. The routes are listed at /openapi.json.")
+    if isinstance(error, StaleError):
+        return refusal(409, str(error))
     return refusal(400 if isinstance(error, InputError) else 503, str(error))
 
 

@@ -1,64 +1,30 @@
 """The routes that the page uses beside the public ones. They may change with the page."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import Field
 from starlette.responses import Response
 
-from whyrank.evaluation.spans import SpanLabel
-from whyrank.web.schemas import K, Ranked, Strict, reply
-from whyrank.workbench.lab.cases import Setup
+from whyrank.web import lab_schemas as asks
+from whyrank.web.schemas import K, reply
+from whyrank.workbench.lab import cases, why
+from whyrank.workbench.lab.editing import Saved
+from whyrank.workbench.lab.hand_checks import hand_checks
+from whyrank.workbench.lab.passages import shown_ranking
 from whyrank.workbench.lab.pictures import picture_png
 from whyrank.workbench.lab.session import Lab
+from whyrank.workbench.lab.setups import Setup
+from whyrank.workbench.lab.summary import summary
 from whyrank.workbench.lab.vectors import compare_similarities
 
-Offset = Annotated[int, Field(ge=0)]
 Coordinate = Annotated[float, Query(ge=-100, le=100)]
-
-
-class Measured(Ranked):
-    chunk: str = ""
-    budget: int | None = Field(None, ge=1)
-    case: str = ""
-    q: str = ""
-    doc: str = ""
-
-    @property
-    def setup(self) -> Setup:
-        return Setup(method=self.method, where=self.rules, chunk=self.chunk, k=self.k, budget=self.budget)
-
-
-class Label(Strict):
-    case: str = ""
-    q: str = ""
-    doc_id: str
-
-
-class Grade(Label):
-    grade: int | None
-
-
-class NewSpan(Label):
-    start: Offset
-    end: Offset
-    quote: str
-
-
-class SavedSpan(Label):
-    start: Offset | None
-    end: Offset | None
-    quote: str | None
-
-
-class Order(Strict):
-    action: Literal["train", "step", "pause", "reset"] | None = None
-    rate: float | None = Field(None, gt=0, le=1e6)
+Question = Annotated[asks.Question, Query()]
+Measured = Annotated[asks.Measured, Query()]
 
 
 def router(lab: Lab) -> APIRouter:
     routes = APIRouter(prefix="/api/lab")
-    for add in (_add_documents, _add_cases, _add_learning):
+    for add in (_add_documents, _add_searching, _add_cases, _add_changes, _add_learning):
         add(routes, lab)
     return routes
 
@@ -68,50 +34,90 @@ def _add_documents(routes: APIRouter, lab: Lab) -> None:
     def overview() -> Response:
         return reply(lab.overview())
 
-    @routes.get("/version")
-    def version() -> Response:
-        return reply(lab.confined.view().version)
+    @routes.get("/versions")
+    def versions() -> Response:
+        return reply(lab.versions())
 
-    @routes.get("/ids")
-    def ids(q: str = "") -> Response:
-        return reply(lab.document_ids(q))
+    @routes.get("/documents")
+    def documents(q: str = "") -> Response:
+        return reply(lab.documents.named(q))
 
     @routes.get("/passage")
-    def passage(doc: str) -> Response:
-        return reply(lab.passage(doc))
+    def passage(doc: str, start: asks.Offset | None = None, end: asks.Offset | None = None) -> Response:
+        return reply(lab.documents.read(doc, start, end))
 
     @routes.get("/picture")
     def picture(doc: str, mask: bool = False) -> Response:
         return Response(picture_png(lab.confined, doc, mask=mask), media_type="image/png")
 
 
-def _add_cases(routes: APIRouter, lab: Lab) -> None:
-    book = lab.casebook
-
-    @routes.get("/cases")
-    def cases(asked: Annotated[Measured, Query()]) -> Response:
-        return reply(lab.cases.summary(asked.setup))
-
-    @routes.get("/case")
-    def case(asked: Annotated[Measured, Query()]) -> Response:
-        return reply(lab.cases.detail(book.find(asked.case, asked.q), asked.setup))
+def _add_searching(routes: APIRouter, lab: Lab) -> None:
+    @routes.get("/search")
+    def search(asked: Question) -> Response:
+        return reply(shown_ranking(lab.setups.search(asked.q, asked.setup), lab.setups.method(asked.setup)))
 
     @routes.get("/explain")
-    def explain(asked: Annotated[Measured, Query()]) -> Response:
-        return reply(lab.cases.explain(asked.q, asked.doc, asked.setup))
+    def explain(asked: Question) -> Response:
+        return reply(why.explain(lab.setups, asked.setup, asked.q, asked.doc))
+
+    @routes.get("/why")
+    def why_not(asked: Question) -> Response:
+        return reply(why.why(lab.setups, lab.documents, asked.setup, asked.q, asked.doc, asked.against))
+
+
+def _add_cases(routes: APIRouter, lab: Lab) -> None:
+    @routes.get("/cases")
+    def listed(asked: Measured) -> Response:
+        return reply(summary(lab.scores, lab.casebook.cases(), asked.setup, asked.baseline_setup))
+
+    @routes.get("/case")
+    def case(asked: Measured) -> Response:
+        shown = cases.detail(lab.casebook, lab.setups, asked.case, asked.q, asked.setup, asked.baseline_setup)
+        return reply(shown | {"found": lab.documents.find(asked.find) if asked.find.strip() else None})
+
+
+def _saved(saved: Saved) -> Response:
+    return reply({"case": saved.case and saved.case.id, "undo": saved.undo})
+
+
+def _add_changes(routes: APIRouter, lab: Lab) -> None:
+    editor = lab.editor
 
     @routes.post("/grade")
-    def grade(label: Grade) -> None:
-        book.grade(book.find(label.case, label.q), label.doc_id, label.grade)
+    def grade(change: asks.Grade) -> Response:
+        return _saved(editor.grade(change.shown, change.doc_id, change.grade))
 
     @routes.post("/add-span")
-    def add_span(span: NewSpan) -> None:
-        book.add_span(book.find(span.case, span.q), span.doc_id, span.start, span.end, span.quote)
+    def add_span(change: asks.Span) -> Response:
+        return _saved(editor.add_span(change.shown, change.label, alternative=change.alternative))
 
     @routes.post("/remove-span")
-    def remove_span(span: SavedSpan) -> None:
-        label = SpanLabel(span.doc_id, span.quote, span.start, span.end)
-        book.remove_span(book.find(span.case, span.q), label)
+    def remove_span(change: asks.Span) -> Response:
+        return _saved(editor.remove_span(change.shown, change.label))
+
+    @routes.post("/unanswerable")
+    def unanswerable(change: asks.Unanswerable) -> Response:
+        return _saved(editor.set_unanswerable(change.shown, change.unanswerable))
+
+    @routes.post("/split")
+    def split(change: asks.Split) -> Response:
+        return _saved(editor.set_split(change.shown, change.split))
+
+    @routes.post("/rename")
+    def rename(change: asks.Renaming) -> Response:
+        return _saved(editor.rename(change.shown, change.query))
+
+    @routes.post("/accept")
+    def accept(change: asks.Change) -> Response:
+        return _saved(editor.accept(change.shown))
+
+    @routes.post("/delete")
+    def delete(change: asks.Change) -> Response:
+        return _saved(editor.delete(change.shown))
+
+    @routes.post("/undo")
+    def undo(change: asks.Undo) -> Response:
+        return _saved(editor.undo(change.token))
 
 
 def _add_learning(routes: APIRouter, lab: Lab) -> None:
@@ -119,18 +125,26 @@ def _add_learning(routes: APIRouter, lab: Lab) -> None:
     actions = {"train": learning.train, "step": learning.step, "pause": learning.pause, "reset": learning.reset}
 
     @routes.get("/learning")
-    def status(q: str = "", k: K | None = None) -> Response:
-        return reply(learning.status(q, k))
+    def status(q: str = "", k: K | None = None, chunk: str = "") -> Response:
+        return reply(learning.status(q, k, lab.setups.index(Setup(chunk=chunk))))
 
     @routes.post("/learning")
-    def order(given: Order) -> None:
+    def order(given: asks.Order) -> None:
         learning.rate = given.rate or learning.rate
         if given.action:
             actions[given.action]()
 
+    @routes.get("/model")
+    def model() -> Response:
+        return Response(learning.model_file().read_bytes(), media_type="application/octet-stream")
+
     @routes.get("/parameters")
     def parameters() -> Response:
         return reply(learning.export())
+
+    @routes.get("/bm25")
+    def bm25(asked: Annotated[asks.HandCheck, Query()]) -> Response:
+        return reply(hand_checks(**vars(asked)))
 
     @routes.get("/similarities")
     def similarities(x: Coordinate, y: Coordinate) -> Response:

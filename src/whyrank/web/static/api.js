@@ -1,6 +1,8 @@
 // Talking to the server.
 
+export const REFUSED = 400;
 export const LOCKED = 401;
+export const STALE = 409;
 export const rememberToken = (token) => sessionStorage.setItem("token", token.trim().replace(/[^ -~]/g, "?"));
 
 export function queryString(parameters) {
@@ -15,6 +17,7 @@ async function call(route, parameters, options) {
     throw new Error("The server does not answer. Is whyrank serve still running?");
   });
   if (response.ok) return response;
+  if (response.status === LOCKED) dispatchEvent(new Event("locked"));
   const refusal = await response.json().catch(() => ({}));
   const message = refusal.error ?? `The server refused the request (${response.status}). It may be too long.`;
   throw Object.assign(new Error(message), { status: response.status });
@@ -22,6 +25,13 @@ async function call(route, parameters, options) {
 
 export const get = async (route, parameters = {}, signal) => (await call(route, parameters, { signal })).json();
 export const getBlob = async (route, parameters = {}) => (await call(route, parameters, {})).blob();
+
+/** Save a reply as a file. A plain link could not send the token. */
+export async function download(route, name) {
+  const href = URL.createObjectURL(await getBlob(route));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
 
 export async function post(route, body) {
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };

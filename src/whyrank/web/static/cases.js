@@ -1,108 +1,155 @@
-// The Cases tab: the settings, the means and the list of cases.
+// The Cases tab: loading the list and the open case, and the keys that act on them.
 
 import { get, newestOnly } from "./api.js";
-import { caseView, outcomeBadges } from "./case.js";
-import { choiceControl, methodControl, numberControl, policyControl, specOf } from "./controls.js";
-import { announce, badge, byId, counted, fill, fixed, h, inputById, onSubmit, problem } from "./dom.js";
-import { onChange, state, update, whenChanged } from "./state.js";
+import { listed, setUpList, showList } from "./case-list.js";
+import { agree, caseView } from "./case.js";
+import { byId, fill, h, inputById, onSubmit, problem } from "./dom.js";
+import { changesTo, inTurn, onSaved, tell, undo } from "./labelling.js";
+import { meansView } from "./means.js";
+import { baseline, notify, onChange, sameSettings, settings, state, update, whenChanged } from "./state.js";
 
-const CHUNKINGS = ["document", "passage", "passage:60", "sentence", "words:20+5", "words:50+10", "words:100+20", "words:200", "chars:500"];
-const OUTCOMES = ["found", "missed", "unanswerable", "unlabelled"];
 const [listLane, caseLane] = [newestOnly(byId("case-means")), newestOnly(byId("case"))];
 
 let rows = null;
-let before = new Map(); // The last means, by the measure's name without its cutoff.
-let edits = 0; // Counts the times that the cases may have changed.
+let detail = null; // The open case, as it is shown.
+let changes = null; // Those that can be made to it.
+let words = ""; // What the user is looking for in it.
+let loading = Promise.resolve();
+let edits = 0; // Counts this window's changes.
 
-const setup = () => ({ method: specOf(state.method, state.tune), where: state.where, chunk: state.chunk, k: state.k, budget: state.budget });
-const passes = (row) => !state.show || row.outcome === state.show || row.causes.includes(state.show);
-const family = (name) => name.split("@")[0];
+const request = () => ({ ...settings(), baseline: sameSettings(settings(), baseline()) ? "" : JSON.stringify(given(baseline())) });
+const given = (some) => Object.fromEntries(Object.entries(some).filter(([, value]) => value !== ""));
+
+/** Resolves when the open case is on the page, even if a newer request replaces the one under way. */
+async function shown() {
+  for (let awaited; awaited !== loading; ) await (awaited = loading);
+}
 
 /** The open case: that of the URL, or else the first in the list. */
 function chosen() {
   if (state.ask) return { q: state.ask };
-  const id = state.case || (rows?.find(passes) ?? rows?.[0])?.id;
+  const id = state.case || (rows && listed(rows)[0]?.id);
   return id ? { case: id } : null;
 }
 
-function tile({ name, mean, cases }) {
-  const words = family(name) === "Words";
-  const shown = (value) => fixed(value, words ? 1 : 3);
-  const was = before.get(family(name)) ?? mean;
-  const moved = mean !== null && shown(was) !== shown(mean);
-  return h("div.card.tile", { "data-measure": family(name) },
-    h("span.quiet", words ? "Words read" : name),
-    h("span", h("strong", shown(mean)), " ", moved && badge(`was ${shown(was)}`, mean > was !== words ? "good" : "warm")),
-    h("span.quiet", `over ${counted(cases, "case")}`));
+/** The case so many places from the open one in the list. */
+function neighbour(step) {
+  const list = listed(rows ?? []);
+  return list[list.findIndex((row) => row.id === detail?.id) + step];
 }
 
-function showSummary(summary) {
-  fill(byId("case-means"), h("div.tiles", summary.measures.map(tile)), summary.warnings.map((line) => h("p.notice", line)));
-  before = new Map(summary.measures.map(({ name, mean }) => [family(name), mean]));
-  rows = summary.cases;
-  update({});
+function open(row) {
+  update({ case: row.id, ask: "" });
+  if (matchMedia("(max-width: 52rem)").matches) byId("case").scrollIntoView();
 }
 
-function showList() {
-  const count = (name) => rows.filter((row) => row.outcome === name || row.causes.includes(name)).length;
-  const names = [...new Set([...OUTCOMES, ...rows.flatMap((row) => row.causes)])].filter((name) => count(name) || name === state.show);
-  const filter = (name, label) =>
-    h("button.chip", { "aria-pressed": String(state.show === name), "data-key": `show ${name}`, onclick: () => update({ show: name }) }, label);
-  fill(byId("case-filter"), rows.length > 0 && [filter("", `all ${rows.length}`), names.map((name) => filter(name, `${name} ${count(name)}`))]);
-  const open = (row) => {
-    update({ case: row.id, ask: "" }, { step: true });
-    if (matchMedia("(max-width: 52rem)").matches) byId("case").scrollIntoView();
-  };
-  const current = chosen();
-  const isOpen = (row) => row.id === current?.case || row.query === current?.q?.trim();
-  fill(byId("case-list"), rows.filter(passes).map((row) =>
-    h("li", h("button", { "aria-current": isOpen(row) && "true", "data-key": `case ${row.id}`, onclick: () => open(row) },
-      h("span", { dir: "auto" }, row.query),
-      h("span.group", outcomeBadges(row), h("span.quiet", counted(row.words, "word")))))));
-}
-
-function loadCase(overview) {
-  const [asked, settings] = [chosen(), setup()];
-  const saved = (message) => {
-    announce(message);
-    edits += 1;
-    update(asked.case ? asked : {}); // The case stays open even if the new label moves it out of the filter.
+function showCase(loaded, overview) {
+  const same = detail && loaded && detail.query === loaded.query;
+  detail = loaded;
+  changes = detail && overview.labels_file ? changesTo(() => detail, overview.labels_file) : null;
+  const find = (wanted) => {
+    words = wanted;
+    notify();
   };
   const hint = overview.labels_file
     ? `Ask a new question, and mark the hits that answer it. Labels are saved to ${overview.labels_file}.`
     : "There are no cases. To measure some, or to label new ones, start the server with --cases FILE.";
-  const show = (detail) => fill(byId("case"), detail ? caseView(detail, { overview, asked, settings, saved }) : rows && h("p.empty", hint));
-  caseLane(async (signal) => asked && get("lab/case", { ...settings, ...asked }, signal), show, (error) => fill(byId("case"), problem(error)));
+  if (!same) byId("case").querySelector("details.labels")?.removeAttribute("data-key"); // Another case folds its own way.
+  fill(byId("case"), detail ? caseView(detail, { overview, settings: settings(), changes, words, find }) : rows && !rows.length && h("p.empty", hint));
+}
+
+/** A change keeps its case open, even if that leaves the filter. A deletion, or a finished review, moves on. */
+async function saved(caseId) {
+  const [next, reviewing] = [neighbour(1) ?? neighbour(-1), Boolean(detail?.review)];
+  const leave = () => {
+    rows = rows?.filter((row) => row.id !== detail.id) ?? null;
+    update({ case: next?.id ?? "", ask: "" }, { step: false });
+  };
+  edits += 1;
+  if (caseId === null) leave();
+  else update(caseId ? { case: caseId, ask: "" } : {}, { step: false });
+  await shown();
+  if (!reviewing || !caseId || detail?.id !== caseId || detail.review || state.show !== "to review") return;
+  leave();
+  await shown();
+}
+
+function move(step) {
+  const next = neighbour(step);
+  if (!next) return null;
+  const inList = byId("case-list").contains(document.activeElement);
+  update({ case: next.id, ask: "" }, { step: false });
+  const button = byId("case-list").querySelector("[aria-current]");
+  if (inList && button instanceof HTMLElement) button.focus();
+  else button?.scrollIntoView({ block: "nearest" });
+  return shown();
+}
+
+/** A digit grades the hit that holds the focus, or else the document whose grade is being reviewed. */
+function grade(value) {
+  const focused = document.activeElement.closest(".hit")?.querySelector("[data-grades]")?.getAttribute("data-grades");
+  const docId = focused ?? detail?.review?.doc_id ?? null;
+  return docId !== null && changes?.grade(docId, value);
+}
+
+const KEYS = {
+  j: () => move(1),
+  k: () => move(-1),
+  u: undo,
+  a: () => changes && detail.review && agree(detail, changes),
+  x: () => changes && detail.id && changes.remove(),
+  e: () => byId("reword")?.click(),
+  ...Object.fromEntries([0, 1, 2].map((value) => [value, () => grade(value)])),
+};
+
+function onKey(event) {
+  const { key, ctrlKey, metaKey, altKey, repeat } = event;
+  if (state.tab !== "cases" || document.querySelector("dialog[open]") || event.target.closest("input, select")) return;
+  const arrow = byId("case-list").contains(event.target) && { ArrowDown: "j", ArrowUp: "k" }[key];
+  const name = ctrlKey || metaKey ? key === "z" && "u" : arrow || key;
+  if (altKey || !Object.hasOwn(KEYS, name)) return;
+  event.preventDefault();
+  if (!repeat || "jk".includes(name)) inTurn(KEYS[name]);
 }
 
 export function setUpCases(overview) {
-  const chunkings = [["", `${overview.chunk} (as indexed)`], ...CHUNKINGS.filter((spec) => spec !== overview.chunk).map((spec) => [spec, spec])];
-  fill(byId("case-controls"),
-    methodControl(overview, "Method", "method", "tune"),
-    overview.local && choiceControl("Chunks", "chunk", chunkings),
-    numberControl("k", "k", { max: overview.most_k }),
-    numberControl("Budget", "budget", { placeholder: "words" }),
-    policyControl(overview, "case-rules"));
-  byId("new-case").hidden = !overview.labels_file;
+  setUpList();
+  onSaved(saved);
+  addEventListener("keydown", onKey);
+  byId("new-case").hidden = byId("case-keys").hidden = !overview.labels_file;
   onSubmit(byId("new-case"), () => {
-    update({ ask: inputById("new-case-query").value.trim(), case: "" }, { step: true });
+    update({ ask: inputById("new-case-query").value.trim(), case: "" });
     inputById("new-case-query").value = "";
     byId("case").focus();
   });
-  const failed = (error) => {
+  tell();
+  const showSummary = (summary) => {
+    fill(byId("case-means"), meansView(summary));
+    rows = summary.cases;
+    notify();
+  };
+  const listFailed = (error) => {
     rows = null;
     fill(byId("case-means"), problem(error));
     for (const id of ["case-filter", "case-list"]) fill(byId(id));
   };
-  const measure = whenChanged(() => listLane((signal) => get("lab/cases", setup(), signal), showSummary, failed));
-  const open = whenChanged(() => loadCase(overview));
+  const show = whenChanged((loaded) => showCase(loaded, overview)); // An equal reply leaves a selection as it is.
+  const caseFailed = (error) => {
+    show(null, error.message, Date.now());
+    fill(byId("case"), problem(error));
+  };
+  const load = whenChanged((asked) => {
+    const fetch = async (signal) => asked && get("lab/case", { ...request(), ...asked, find: words }, signal);
+    loading = caseLane(fetch, (loaded) => show(loaded, settings(), rows?.length === 0), caseFailed);
+  });
+  // The open case comes first, so that a label shows without waiting for the list.
+  const measure = whenChanged(() => listLane((signal) => shown().then(() => get("lab/cases", request(), signal)), showSummary, listFailed));
   onChange(() => {
-    if (state.tab !== "cases") {
-      edits += 1; // The file may be edited by hand meanwhile.
-      return;
-    }
-    measure(setup(), overview.index_version, edits);
-    if (rows) showList();
-    open(setup(), overview.index_version, edits, chosen() ?? Boolean(rows));
+    if (state.tab !== "cases") return;
+    const versions = [request(), overview.versions, edits];
+    if (state.ask ? state.ask !== detail?.query : chosen()?.case !== (detail?.id ?? chosen()?.case)) words = "";
+    load(chosen(), words, rows?.length === 0, versions);
+    measure(state.baseline, versions);
+    if (rows) showList(rows, chosen()?.case ?? rows.find((row) => row.query === state.ask)?.id, open);
   });
 }

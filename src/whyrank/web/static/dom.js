@@ -29,14 +29,19 @@ export function h(selector, ...rest) {
 export const svg = (tag, attributes, ...children) =>
   furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Replace a node's children. A new element takes over the focus and scrolling of the old one with its `data-key`. */
+/**
+ * Replace a node's children. A new element takes over the focus, scrolling and folding of the old one with its
+ * `data-key`. If the focused one has no heir, the focus goes to the key in its `data-then`, or else to the node.
+ */
 export function fill(node, ...children) {
-  const key = node.contains(document.activeElement) && document.activeElement.getAttribute("data-key");
+  const focused = node.contains(document.activeElement) && document.activeElement;
   const scrolled = [...node.querySelectorAll(".scroll")].map((old) => [old.dataset.key, old.scrollLeft]);
-  const heir = (name) => node.querySelector(`[data-key="${CSS.escape(name)}"]`);
+  const folded = [...node.querySelectorAll("details[data-key]")].map((old) => [old.dataset.key, old.open]);
+  const heir = (name) => name && node.querySelector(`[data-key="${CSS.escape(name)}"]`);
   node.replaceChildren(...present(children));
   for (const [name, left] of scrolled) heir(name)?.scrollTo({ left });
-  if (key) heir(key)?.focus({ preventScroll: true });
+  for (const [name, open] of folded) heir(name)?.toggleAttribute("open", open);
+  if (focused) (heir(focused.getAttribute("data-key")) || heir(focused.getAttribute("data-then")) || node).focus({ preventScroll: true });
 }
 
 /** A table that scrolls sideways on a narrow screen. The first cell of a row is its heading. */
@@ -55,8 +60,12 @@ export function onSubmit(form, act) {
   });
 }
 
+/** A click handler that ignores the second click of a double click. */
+export const once = (act) => (event) => event.detail < 2 && act(event);
+
 export const problem = (error) => h("p.problem", { role: "alert" }, error.message);
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const announce = (text) => (byId("announcer").textContent = text);
 export const fixed = (number, places = 4) => (number ?? NaN).toFixed(places).replace("NaN", "–").replace("-", "−");
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const signed = (number, places = 3) => (number > 0 ? "+" : "") + fixed(number, places);

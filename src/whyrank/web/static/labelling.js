@@ -1,11 +1,21 @@
-// Saving grades and spans.
+// Changing a case, and taking a change back. The server enforces every rule; this only asks, and reports.
 
-import { post } from "./api.js";
-import { byId, dialogById, fill, h, problem } from "./dom.js";
+import { post, STALE } from "./api.js";
+import { byId, dialogById, fill, h, once, problem } from "./dom.js";
 import { selectedSpan } from "./passage.js";
 
-const GRADES = [[0, "Not relevant"], [1, "Relevant"], [2, "Best"]];
+export const GRADES = ["Not relevant", "Relevant", "Best"];
 const HOLDERS = ".hit, #reader";
+const UNDO_STEPS = 200;
+
+let refresh;
+let queue = Promise.resolve();
+
+/** `listener` gets the id of the case to show, or null if it is gone, and resolves when the page shows the truth. */
+export const onSaved = (listener) => (refresh = listener);
+
+/** Run `act` when the changes before it are saved and shown, so that quick keystrokes each see the case as it is. */
+export const inTurn = (act) => (queue = queue.then(act, act));
 
 // The span button beside a selection offers to save it. Elsewhere it offers the whole hit, which needs no mouse.
 document.addEventListener("selectionchange", () => {
@@ -17,46 +27,92 @@ document.addEventListener("selectionchange", () => {
   }
 });
 
-/** `quoted` holds the ids of the documents that have spans. */
-export function labeller(asked, grades, quoted, file, saved) {
-  async function save(route, label, faults = byId("case-means")) {
+// The changes of this window that can be undone, the last one last. They outlive a reload.
+const steps = JSON.parse(sessionStorage.getItem("steps") ?? "[]");
+
+/** The line at the foot of the window: what just happened, and the way back. */
+export function tell(message = steps.at(-1)?.what, { refused = false } = {}) {
+  sessionStorage.setItem("steps", JSON.stringify(steps.slice(-UNDO_STEPS)));
+  const button = h("button", { title: `Undo: ${steps.at(-1)?.what}`, "aria-keyshortcuts": "u", "data-key": "undo", onclick: () => inTurn(undo) }, "Undo");
+  byId("saved").classList.toggle("refused", refused);
+  fill(byId("saved"), message && [h("span", { role: refused && "alert" }, message), steps.length > 0 && !refused && button]);
+}
+
+export async function undo() {
+  const step = steps.at(-1);
+  if (!step) return tell("There is nothing to undo.");
+  try {
+    const saved = await post("lab/undo", { token: step.token });
+    steps.pop();
+    await refresh(saved.case);
+    tell(`Undone: ${step.what}`);
+  } catch (error) {
+    if (error.status === STALE) steps.pop();
+    await refresh(undefined);
+    tell(error.message, { refused: true });
+  }
+}
+
+/** The changes to one case. `shown` gives the case as the page shows it now; `what` names a change for its user. */
+export function changesTo(shown, file) {
+  const { id, query } = shown();
+
+  async function save(route, change, what, faults = null) {
+    const detail = shown();
+    if (detail?.query !== query || (id && detail.id !== id)) return; // An earlier change has moved on to another case.
+    const seen = "doc_id" in change ? (detail.revisions[change.doc_id] ?? "") : detail.revision;
     try {
-      await post(`lab/${route}`, { ...asked, ...label });
+      const saved = await post(`lab/${route}`, { case: detail.id ?? "", q: query, seen, ...change });
+      if (saved.undo) steps.push({ token: saved.undo, what });
+      getSelection().removeAllRanges();
+      dialogById("reader").close();
+      await refresh(saved.case);
+      tell(`${what} Saved to ${file}.`);
     } catch (error) {
-      return fill(faults, problem(error));
+      if (error.status !== STALE && faults?.isConnected) return fill(faults, problem(error));
+      dialogById("reader").close();
+      await refresh(undefined);
+      tell(error.message, { refused: true });
     }
-    getSelection().removeAllRanges();
-    dialogById("reader").close();
-    saved(`Saved to ${file}.`);
   }
 
+  const grade = (docId, value, faults = null) =>
+    save("grade", { doc_id: docId, grade: value }, value === null ? `Removed the grade of ${docId}.` : `Graded ${docId} ${value}.`, faults);
+
   /** The buttons under a hit or, without one, under a whole document. */
-  function tools(docId, hit) {
+  function tools(docId, hit = null, keyed = hit?.id ?? "") {
     const faults = h("div");
-    const key = hit?.id ?? "";
-    const gradeButton = ([grade, name]) => {
-      const pressed = grades.has(docId) && Math.max(0, Math.min(grades.get(docId), 2)) === grade;
-      const onclick = () => {
-        // The button stands under one passage, but would delete the spans of the whole document.
-        if (quoted.has(docId) && (pressed || grade === 0)) {
-          return fill(faults, problem(new Error("A grade is for the whole document, which holds a span. Remove that under Labels first.")));
-        }
-        return save("grade", { doc_id: docId, grade: pressed ? null : grade }, faults);
-      };
-      return h("button", { "aria-pressed": String(pressed), title: `Grade ${grade}`, "data-key": `grade ${grade} ${key}`, onclick }, name);
+    const given = shown().grades.find((each) => each.doc_id === docId);
+    const gradeButton = (name, value) => {
+      const pressed = given !== undefined && Math.max(0, Math.min(given.grade, 2)) === value;
+      // Pressing a model's grade agrees with it; pressing one's own takes it back.
+      const next = pressed ? (given.unreviewed ? given.grade : null) : value;
+      const onclick = once(() => inTurn(() => grade(docId, next, faults)));
+      return h("button", { "aria-pressed": String(pressed), title: `Grade ${value}`, "data-key": `grade ${value} ${keyed}`, onclick }, name);
     };
-    const saveSpan = ({ target }) => {
+    const saveSpan = (alternative) => once(({ target }) => {
       const span = selectedSpan(target.closest(HOLDERS)) ?? (hit && { doc_id: docId, start: hit.start, end: hit.end, quote: hit.text });
-      if (span) save("add-span", span, faults);
+      if (span) inTurn(() => save("add-span", { ...span, alternative }, `Marked a span of ${docId}.`, faults));
       else fill(faults, problem(new Error("Select the words that answer first.")));
-    };
+    });
     const idle = hit ? "Save hit as span" : "Save selection as span";
-    const keepSelection = (event) => event.preventDefault();
-    return h("div.tools",
+    const onmousedown = (event) => event.preventDefault(); // It keeps the selection.
+    const instead = { title: "Either this or the last span will do", "data-key": `instead ${keyed}`, onmousedown, onclick: saveSpan(true) };
+    return h("div.tools", { "data-grades": docId },
       h("span.segments", { role: "group", "aria-label": `Grade of ${docId}` }, GRADES.map(gradeButton)),
-      h("button.span", { "data-idle": idle, "data-key": `span ${key}`, onmousedown: keepSelection, onclick: saveSpan }, idle),
+      h("button.span", { "data-idle": idle, "data-key": `span ${keyed}`, onmousedown, onclick: saveSpan(false) }, idle),
+      shown().spans.length > 0 && h("button.link", instead, "or as an alternative"),
       faults);
   }
 
-  return { tools, grade: (docId, grade) => save("grade", { doc_id: docId, grade }), removeSpan: (label) => save("remove-span", label) };
+  return {
+    tools,
+    grade,
+    removeSpan: (label) => save("remove-span", label, `Removed a span of ${label.doc_id}.`),
+    setUnanswerable: (unanswerable) => save("unanswerable", { unanswerable }, `Marked as ${unanswerable ? "unanswerable" : "not yet labelled"}.`),
+    setSplit: (split) => save("split", { split }, `Moved to the split ${split}.`),
+    rename: (reworded, faults) => save("rename", { query: reworded }, "Reworded the question.", faults),
+    remove: () => save("delete", {}, `Deleted “${query}”.`),
+    accept: () => save("accept", {}, `Kept the draft “${query}”.`),
+  };
 }

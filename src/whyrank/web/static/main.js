@@ -1,29 +1,35 @@
-// Starting the page: the token, the tabs, and watching for new commits.
+// Starting the page: the token, the tabs, and watching for new commits and labels.
 
 import { get, LOCKED, rememberToken } from "./api.js";
 import { setUpCases } from "./cases.js";
 import { learnCauses } from "./causes.js";
-import { byId, counted, fill, h, inputById, onSubmit, problem } from "./dom.js";
+import { byId, counted, dialogById, fill, h, inputById, onSubmit, problem } from "./dom.js";
+import { learnStages } from "./journey.js";
 import { setUpLearning } from "./learn.js";
+import { checkReader } from "./reader.js";
 import { setUpSearch } from "./search.js";
-import { onChange, start, state, update } from "./state.js";
+import { setUpSettings } from "./settings.js";
+import { notify, onChange, start, state, update } from "./state.js";
 
-const TABS = ["search", "cases", "learn"];
-const WATCH_MS = 3000;
+const TABS = [...document.querySelectorAll("[role=tab]")].map((tab) => tab.getAttribute("aria-controls"));
+const DIALOGS = [...document.querySelectorAll("dialog")];
+const WATCH_MS = 1500;
+let running = false;
 
 function setUpTabs() {
-  const open = (tab) => tab !== state.tab && update({ tab }, { step: true });
   TABS.forEach((tab, at) => {
     const button = byId(`tab-${tab}`);
-    button.addEventListener("click", () => open(tab));
+    button.addEventListener("click", () => update({ tab }));
     button.addEventListener("keydown", ({ key }) => {
-      const next = TABS.at({ ArrowRight: (at + 1) % TABS.length, ArrowLeft: at - 1, Home: 0, End: -1 }[key] ?? at);
-      open(next);
-      byId(`tab-${next}`).focus();
+      const place = { ArrowRight: (at + 1) % TABS.length, ArrowLeft: at - 1, Home: 0, End: -1 }[key];
+      if (place === undefined) return;
+      update({ tab: TABS.at(place) });
+      byId(`tab-${state.tab}`).focus();
     });
   });
   onChange(() => {
     if (!TABS.includes(state.tab)) state.tab = TABS[0];
+    byId("search-form").hidden = state.tab !== "search";
     for (const tab of TABS) {
       byId(tab).hidden = tab !== state.tab;
       byId(`tab-${tab}`).setAttribute("aria-selected", String(tab === state.tab));
@@ -33,10 +39,20 @@ function setUpTabs() {
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || document.activeElement.closest("input, select, dialog")) return;
     event.preventDefault();
-    open("search");
+    update({ tab: "search" });
     byId("query").focus();
     inputById("query").select();
   });
+}
+
+const closeDialogs = () => DIALOGS.forEach((dialog) => dialog.close());
+
+function setUpDialogs() {
+  for (const dialog of DIALOGS) {
+    dialog.querySelector("header button").addEventListener("click", () => dialog.close());
+    dialog.addEventListener("pointerdown", (event) => event.target === dialog && dialog.close());
+  }
+  addEventListener("popstate", closeDialogs);
 }
 
 function describe(overview) {
@@ -46,42 +62,55 @@ function describe(overview) {
   document.title = `${state.q && state.tab === "search" ? state.q : overview.name} · whyrank`;
 }
 
+/** Follow what others change: the index, the cases file and the trained model. */
+async function catchUp(overview) {
+  const versions = await get("lab/versions");
+  if (versions.index !== overview.versions.index) {
+    Object.assign(overview, await get("lab/overview"));
+    dialogById("inspector").close();
+    checkReader();
+  } else if (JSON.stringify(versions) === JSON.stringify(overview.versions)) return;
+  overview.versions = versions;
+  notify();
+}
+
+function showProblem(error) {
+  if (error.status === LOCKED) fill(byId("page-problem"));
+  else if (byId("page-problem").textContent !== error.message) fill(byId("page-problem"), problem(error));
+}
+
 async function watch(overview) {
-  try {
-    if (!document.hidden && (await get("lab/version")) !== overview.index_version) {
-      Object.assign(overview, await get("lab/overview"));
-      update({});
-    }
-    fill(byId("page-problem"));
-  } catch (error) {
-    if (byId("page-problem").textContent !== error.message) fill(byId("page-problem"), problem(error));
-  }
+  if (!document.hidden && byId("unlock").hidden) await catchUp(overview).then(() => fill(byId("page-problem")), showProblem);
   setTimeout(watch, WATCH_MS, overview);
 }
 
 function run(overview) {
+  if (running) return location.reload(); // The server was restarted, perhaps on other documents.
+  running = true;
   byId("unlock").hidden = true;
+  byId("lab").hidden = false;
   start({ method: overview.methods[0], k: String(overview.k), budget: String(overview.budget ?? "") });
   learnCauses(overview.causes);
+  learnStages(overview.stages);
   setUpTabs();
+  setUpDialogs();
   onChange(() => describe(overview));
-  for (const setUp of [setUpSearch, setUpCases, setUpLearning]) setUp(overview);
-  update({});
+  for (const setUp of [setUpSettings, setUpSearch, setUpCases, setUpLearning]) setUp(overview);
+  notify();
   if (state.tab === "search") byId("query").focus();
   setTimeout(watch, WATCH_MS, overview);
 }
 
-function refused(error) {
-  if (error.status !== LOCKED) return fill(byId("page-problem"), problem(error));
-  byId("unlock-problem").textContent = byId("unlock").hidden ? "" : "That is not the token.";
+addEventListener("locked", () => {
+  if (!byId("unlock").hidden) return;
+  closeDialogs();
+  byId("lab").hidden = true;
   byId("unlock").hidden = false;
   byId("token").focus();
-}
-
-const load = () => get("lab/overview").then(run, refused);
+});
 
 onSubmit(byId("unlock"), () => {
   rememberToken(inputById("token").value);
-  load();
+  get("lab/overview").then(run, (error) => fill(byId("unlock-problem"), error.status === LOCKED ? "That is not the token." : error.message));
 });
-load();
+get("lab/overview").then(run, showProblem);

@@ -39,12 +39,12 @@ export function passage(docId, text, start, layers) {
   return h("span.passage", { "data-doc": docId, "data-start": start }, pieces);
 }
 
-/** A hit's text. A long one is shown from just before its first match, until it is unfolded. */
+/** A hit's text. A long one is shown from just before its best match, until it is unfolded. */
 export function excerpt(hit, layers) {
   const points = Array.from(hit.text);
   const whole = () => passage(hit.doc_id, hit.text, hit.start, layers);
   if (points.length < 1.4 * EXCERPT) return h("p.text", { dir: "auto" }, whole());
-  const first = (hit.matches[0]?.[0] ?? hit.start) - hit.start;
+  const first = (layers.labelled.find(([from]) => from >= hit.start && from < hit.end)?.[0] ?? hit.best) - hit.start;
   const afterSpace = (at) => at + points.slice(at, at + 20).indexOf(" ") + 1;
   const from = first > 2 * LEAD ? afterSpace(Math.min(first - LEAD, points.length - EXCERPT)) : 0;
   const to = afterSpace(from + EXCERPT);

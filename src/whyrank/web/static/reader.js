@@ -1,6 +1,6 @@
 // A whole document, in a dialog.
 
-import { get, newestOnly } from "./api.js";
+import { get, newestOnly, REFUSED } from "./api.js";
 import { byId, dialogById, fill, h, problem } from "./dom.js";
 import { passage } from "./passage.js";
 import { picture } from "./pictures.js";
@@ -8,21 +8,32 @@ import { picture } from "./pictures.js";
 const dialog = dialogById("reader");
 const body = byId("reader-body");
 const lane = newestOnly(body);
+let reading = null;
 
-byId("reader-close").addEventListener("click", () => dialog.close());
-dialog.addEventListener("pointerdown", (event) => event.target === dialog && dialog.close());
+dialog.addEventListener("close", () => dialog.open || fill(body));
 
-/** `layers` are as `passage` takes them; `tools` go below the text. */
+/** `layers` are as `passage` takes them, and the reader opens at the first of their marks. `tools` go below the text. */
 export function openReader(docId, layers = {}, tools = null) {
   byId("reader-title").textContent = docId;
-  fill(body);
-  fill(byId("reader-tools"));
+  for (const part of [body, byId("reader-source"), byId("reader-tools")]) fill(part);
   if (!dialog.open) dialog.showModal();
-  const show = ({ doc_id: id, start, title, text, metadata }) => {
-    byId("reader-title").textContent = title || id;
-    fill(body, metadata.kind === "picture" && picture(id, text), h("p.text", { dir: "auto" }, passage(id, text, start, layers)));
+  const [start, end] = layers.chunk?.[0] ?? layers.labelled?.[0] ?? [];
+  const show = (shown) => {
+    reading = shown;
+    byId("reader-title").textContent = shown.title || shown.id;
+    fill(byId("reader-source"), shown.citation);
+    fill(body, shown.metadata.kind === "picture" && picture(shown.id, shown.text), h("p.text", { dir: "auto" }, passage(shown.id, shown.text, shown.start, layers)));
     fill(byId("reader-tools"), tools);
-    body.querySelector(".chunk, .labelled")?.scrollIntoView({ block: "center" });
+    (body.querySelector(".best") ?? body.querySelector(".chunk, .labelled"))?.scrollIntoView({ block: "center" });
   };
-  lane((signal) => get("lab/passage", { doc: docId }, signal), show, (error) => fill(body, problem(error)));
+  reading = null;
+  lane((signal) => get("lab/passage", { doc: docId, start, end }, signal), show, (error) => fill(body, problem(error)));
+}
+
+/** After a commit: close the reader if its document is gone, excluded or changed. */
+export async function checkReader() {
+  if (!dialog.open || !reading) return;
+  const { id, text } = reading;
+  const same = await get("lab/passage", { doc: id }).then((now) => now.text === text, (error) => error.status !== REFUSED);
+  if (!same && reading?.id === id) dialog.close();
 }

@@ -2,15 +2,19 @@
 
 import { queryString } from "./api.js";
 
+/** The settings that decide a ranking. Search, Cases and Improve share them. */
+const SETTINGS = { method: "", where: [], k: "", budget: "", collapse: "", chunk: "", analyzer: "", title_weight: "" };
 const defaults = {
-  tab: "search", q: "", method: "", tune: "", versus: "", versusTune: "", k: "", where: [], doc: "",
-  chunk: "", budget: "", show: "", case: "", ask: "", probe: "", recallK: "",
+  ...SETTINGS, tab: "search", q: "", versus: "", doc: "",
+  baseline: "", show: "", containing: "", split: "", order: "", case: "", ask: "", probe: "", recallK: "",
 };
 const SETTLE_MS = 100; // Browsers limit how often a page may rewrite its address.
+const PAUSE_MS = 1500; // Keystrokes that follow each other sooner are one step for the Back button.
 const listeners = [];
 let writing;
+let typed = { name: "", at: 0 };
 
-export const state = {};
+export const state = { ...defaults };
 
 function read() {
   const given = new URLSearchParams(location.search);
@@ -21,21 +25,35 @@ function read() {
 
 function address() {
   const changed = Object.entries(state).filter(([name, value]) => String(value) !== String(defaults[name]));
-  return changed.length ? `?${queryString(Object.fromEntries(changed))}` : location.pathname;
+  const pairs = changed.flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  return pairs.length ? `?${new URLSearchParams(pairs)}` : location.pathname;
 }
 
-const notify = () => listeners.forEach((listener) => listener());
+/** Tell every part of the page to look at the state again. */
+export const notify = () => listeners.forEach((listener) => listener());
 export const onChange = (listener) => listeners.push(listener);
 
-/** With `step`, the browser's Back button undoes the change. */
-export function update(changes, { step = false } = {}) {
-  clearTimeout(writing);
-  if (step) history.replaceState(null, "", address());
+/** The browser's Back button undoes the change, unless `step` is false. */
+export function update(changes, { step = true } = {}) {
+  const before = address();
   Object.assign(state, changes);
-  if (step) history.pushState(null, "", address());
-  else writing = setTimeout(() => history.replaceState(null, "", address()), SETTLE_MS);
+  clearTimeout(writing);
+  if (step && address() !== before) {
+    history.replaceState(null, "", before);
+    history.pushState(null, "", address());
+    endTyping();
+  } else writing = setTimeout(() => history.replaceState(null, "", address()), SETTLE_MS);
   notify();
 }
+
+/** A change that is one of a run of keystrokes. */
+export function type(name, value) {
+  if (state[name] === value) return;
+  update({ [name]: value }, { step: typed.name !== name || Date.now() - typed.at > PAUSE_MS });
+  typed = { name, at: Date.now() };
+}
+
+export const endTyping = () => (typed = { name: "", at: 0 });
 
 /** Take what the server was started with as the defaults, and read the URL. */
 export function start(served) {
@@ -43,9 +61,26 @@ export function start(served) {
   read();
   addEventListener("popstate", () => {
     clearTimeout(writing);
+    endTyping();
     read();
     notify();
   });
+}
+
+/** @returns {Record<string, any>} */
+const settingsOf = (source) => Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, source[name]]));
+
+export const settings = () => settingsOf(state);
+export const servedSettings = () => settingsOf(defaults);
+export const sameSettings = (one, other) => queryString(one) === queryString(other);
+
+/** The pinned settings or, until some are pinned, those that the server was started with. */
+export function baseline() {
+  try {
+    return settingsOf({ ...defaults, ...JSON.parse(state.baseline) });
+  } catch {
+    return servedSettings();
+  }
 }
 
 /** A function that calls `act` only if one of the values that it is given has changed since the last call. */
@@ -55,6 +90,6 @@ export function whenChanged(act) {
     const now = JSON.stringify(values);
     if (now === last) return;
     last = now;
-    act();
+    act(...values);
   };
 }

@@ -24,7 +24,7 @@ export function vectorTables({ query, tokens, mean, chunks, ...rest }, overview)
   return [
     caveats({ ...rest, hits: chunks }, overview),
     h("h3", "1. Each token of ", h("q", query), " has a vector. The query's is their mean."),
-    hidden > 0 && h("p.quiet", `The tables show ${COORDINATES} of the ${mean.length} coordinates. Export gives them all.`),
+    hidden > 0 && h("p.quiet", `The tables show ${COORDINATES} of the ${mean.length} coordinates. Parameters gives them all.`),
     h("div.narrow", table("Token vectors", ["Token", "Count", ...numbered("q")], [
       ...tokens.map(({ token, count, vector }) => [h("bdi", token), count, ...tint(vector)]),
       [h("strong", "Mean"), "", ...tint(mean)],

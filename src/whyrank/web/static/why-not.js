@@ -1,39 +1,43 @@
 // "Why not this document?"
 
 import { get, newestOnly } from "./api.js";
-import { causeBadge } from "./causes.js";
-import { suggestIds } from "./controls.js";
-import { badge, byId, fill, fixed, h, onSubmit, problem } from "./dom.js";
-import { passage } from "./passage.js";
-import { openReader } from "./reader.js";
-import { arithmetic } from "./score.js";
+import { suggestDocuments } from "./controls.js";
+import { byId, fill, h, inputById, onSubmit, problem } from "./dom.js";
+import { passageCard } from "./hits.js";
+import { inspect, lacking, verdictBadge } from "./inspector.js";
+import { hasSteps, journey } from "./journey.js";
+import { short } from "./pipeline.js";
 import { onChange, state, update, whenChanged } from "./state.js";
 
-const SHOWN_CHARACTERS = 200;
 const verdicts = byId("verdicts");
 const lane = newestOnly(verdicts);
 
-function verdict(explanation) {
-  const { id, doc_id: docId, method, rank, cause, why, score, text } = explanation;
-  const points = Array.from(text);
+function unknown(candidates) {
+  const choice = ({ doc_id: docId, title }) => h("li", h("button.link", { onclick: () => update({ doc: docId }) }, title || docId), title && h("span.quiet", ` ${docId}`));
+  return [h("p", `No one document has the id, title or file name “${state.doc}”.`, candidates.length > 0 && " Did you mean:"), h("ul", candidates.map(choice))];
+}
+
+function verdict({ explanation, passage, lacks, candidates, k }, request) {
+  if (candidates) return h("div.verdict", unknown(candidates));
   return h("div.verdict",
-    h("p", h("code", method), " ", cause ? causeBadge(cause) : badge(`returned at rank ${rank}`, "good")),
-    why && h("p", why),
-    id && [
-      h("blockquote.text", { dir: "auto" }, passage(docId, points.slice(0, SHOWN_CHARACTERS).join(""), 0, {}), points.length > SHOWN_CHARACTERS && "…", " ",
-        h("button.link", { onclick: () => openReader(docId) }, "Read")),
-      h("details", h("summary", `Its score, ${fixed(score)}`), arithmetic(explanation)),
+    h("p", h("code", short(request.method)), " ", verdictBadge(explanation)),
+    explanation.why && h("p", explanation.why),
+    passage && [
+      hasSteps(explanation.stages) && journey(explanation.stages, { k }),
+      passageCard(passage), lacking(lacks),
+      h("p", h("button", { "data-key": `inspect ${request.method}`, onclick: () => inspect({ ...request, doc: passage.id }) }, "Look closer")),
     ]);
 }
 
 export function explainAbsence(requests) {
-  const load = (signal) => Promise.all(state.doc ? requests.map((request) => get("explain", { ...request, doc: state.doc }, signal)) : []);
+  const load = (signal) => Promise.all(state.doc ? requests.map((request) => get("lab/why", { ...request, doc: state.doc }, signal)) : []);
   const hint = () => h("p.quiet", "Name a document that you expected, and see its rank and what kept it out.");
-  lane(load, (found) => fill(verdicts, found.length ? found.map(verdict) : hint()), (error) => fill(verdicts, problem(error)));
+  const show = (found) => fill(verdicts, found.length ? found.map((each, at) => verdict(each, requests[at])) : hint());
+  lane(load, show, (error) => fill(verdicts, problem(error)));
 }
 
 export function setUpWhyNot() {
-  const input = suggestIds(byId("why-not-id"));
+  const input = suggestDocuments(inputById("why-not-id"));
   const show = whenChanged(() => (input.value = state.doc));
   onSubmit(byId("why-not-form"), () => update({ doc: input.value.trim() }));
   input.addEventListener("change", () => update({ doc: input.value.trim() }));

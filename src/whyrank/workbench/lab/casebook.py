@@ -1,21 +1,19 @@
-"""The lab's cases: where they come from, and saving labels among them."""
+"""The lab's cases: where they come from, and what the server's policy shows of them."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 from whyrank.access.confined import Confined
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import cases_of, read_cases
-from whyrank.evaluation.cases import Case, default_id
-from whyrank.evaluation.spans import Requirement, SpanLabel
+from whyrank.evaluation.case_files import cases_of
+from whyrank.evaluation.cases import Case
 from whyrank.index.folder import is_index
-from whyrank.model import Document
 from whyrank.sources.files import suffix
 from whyrank.sources.records import squad
-from whyrank.workbench.labelling import judgements as labelling
+from whyrank.workbench.labelling.cases_file import CasesFile
+from whyrank.workbench.labelling.judgements import UNFINISHED, rejected_documents
 
 OWN_FILE = "cases.jsonl"
 TRAINING_FILE = "train.cases.jsonl"
@@ -26,77 +24,59 @@ class Casebook:
 
     def __init__(self, confined: Confined, target: Path, file: Path | None) -> None:
         self._confined = confined
-        self._read = lru_cache(maxsize=2)(lambda path, stamp: read_cases(path))
         self._brought: list[Case] = []
         self._brought_training: list[Case] = []
-        if file is None and (target / "qrels").is_dir():
-            self._brought, self._brought_training = (
-                _split(target, "dev") or _split(target, "test"),
-                _split(target, "train"),
-            )
-        elif file is None and target.is_dir() and not is_index(target):
+        named = file is not None
+        if not named and (target / "qrels").is_dir():
+            self._brought = _split(target, "dev") or _split(target, "test")
+            self._brought_training = _split(target, "train")
+        elif not named and target.is_dir() and not is_index(target):
             packed = target / f"{OWN_FILE}.gz"
             file = packed if packed.exists() and not (target / OWN_FILE).exists() else target / OWN_FILE
-        elif file is None and target.is_file() and _is_squad(target):
+        elif not named and target.is_file() and _is_squad(target):
             file = target
-        elif file is not None:
-            self._of(file)  # A fault in a file that was named shows at start.
-        self._file = file
-        self.writable = None if file is None or (file.exists() and _is_squad(file)) else file
+        self._file = CasesFile(file) if file else None
+        self._training_file = CasesFile(file.with_name(TRAINING_FILE)) if file else None
+        if named and self._file:
+            self._file.read()  # A fault in a file that was named shows at start.
+        self.writable = None if file is None or (file.exists() and _is_squad(file)) else self._file
 
     def cases(self) -> list[Case]:
-        return self._confined.cases(self._of(self._file) if self._file else self._brought)
+        return self.visible(self._saved())
+
+    def visible(self, cases: Sequence[Case]) -> list[Case]:
+        """Without the labels on documents that the policy excludes, and the cases that only those answer."""
+        shown = self._confined.cases(cases)
+        return [self._rejections_within(case) for case in shown] if self._confined.policy else shown
 
     def training_cases(self) -> list[Case]:
-        beside = self._of(self._file.with_name(TRAINING_FILE)) if self._file else self._brought_training
-        both = {(case.id, case.query): case for case in (*self.cases(), *self._confined.cases(beside))}
+        beside = self._training_file.read() if self._training_file else self._brought_training
+        both = {(case.id, case.query): case for case in (*self.cases(), *self.visible(beside))}
         return [case for case in both.values() if case.split == "train"]
 
-    def find(self, case_id: str, query: str) -> Case:
-        """By id, or else by its question, which may be a new one."""
-        for case in self.cases():
-            if case.id == case_id if case_id else case.query.split() == query.split():
-                return case
-        if case_id or not query.strip():
-            raise InputError(f'No case has the id "{case_id}". Choose one from the list, or ask a new question.')
-        return Case(default_id(query), query.strip())
+    def find(self, case_id: str, query: str) -> Case | None:
+        """By id or, without one, by its question."""
+        return self.among(self._saved(), case_id, query)
 
-    def grade(self, case: Case, doc_id: str, grade: int | None) -> None:
-        """None takes the judgement back."""
-        if grade is None:
-            self._revise(case, lambda saved: _ungraded(saved, doc_id), removing=doc_id)
-        else:
-            document = self._document(doc_id)
-            self._revise(case, lambda saved: labelling.graded(saved, document.id, grade))
+    def among(self, cases: Sequence[Case], case_id: str, query: str) -> Case | None:
+        words = query.split()
+        same = [case for case in cases if (case.id == case_id if case_id else case.query.split() == words)]
+        return next(iter(self.visible(same)), None)
 
-    def add_span(self, case: Case, doc_id: str, start: int, end: int, quote: str) -> None:
-        document = self._document(doc_id)
-        if document.text[start:end] != quote:
-            raise InputError(f'"{doc_id}" has changed since it was shown, so nothing was saved. Select the text again.')
-        self._revise(case, lambda saved: labelling.quoted(saved, document, start, end))
+    def stamp(self) -> str:
+        """It changes whenever the file does."""
+        with suppress(OSError):
+            if self._file:
+                status = self._file.path.stat()
+                return f"{hash((status.st_ino, status.st_size, status.st_mtime_ns)):x}"
+        return ""
 
-    def remove_span(self, case: Case, label: SpanLabel) -> None:
-        self._revise(case, lambda saved: _unquoted(saved, label), removing=label.doc_id)
+    def _saved(self) -> Sequence[Case]:
+        return self._file.read() if self._file else self._brought
 
-    def _revise(self, case: Case, change: Callable[[Case], Case], *, removing: str | None = None) -> None:
-        if self.writable is None:
-            raise InputError("There is no file to save labels in. Start the server with --cases FILE.")
-        # A label that the policy hides is in the file but not in `case`, and must stay as it is.
-        if removing is None or removing in (case.relevant or {}) or any(at.doc_id == removing for at in case.labels):
-            labelling.revise(self.writable, case.query, change, case_id=case.id)
-
-    def _document(self, doc_id: str) -> Document:
-        document = self._confined.document(doc_id)
-        if document is None:
-            raise InputError(f'No document has the id "{doc_id}".')
-        return document
-
-    def _of(self, file: Path) -> list[Case]:
-        if not file.exists():
-            return []
-        status = file.stat()
-        cases: list[Case] = self._read(file, (status.st_ino, status.st_size, status.st_mtime_ns))
-        return cases
+    def _rejections_within(self, case: Case) -> Case:
+        rejected = [doc_id for doc_id in rejected_documents(case) if self._confined.document(doc_id)]
+        return replace(case, extra={**case.extra, UNFINISHED: rejected}) if UNFINISHED in case.extra else case
 
 
 def _is_squad(file: Path) -> bool:
@@ -107,14 +87,3 @@ def _split(folder: Path, split: str) -> list[Case]:
     with suppress(InputError):
         return cases_of(folder, split)
     return []
-
-
-def _ungraded(case: Case, doc_id: str) -> Case:
-    case = labelling.graded(case, doc_id, 0)  # This drops its spans.
-    relevant = {other: grade for other, grade in (case.relevant or {}).items() if other != doc_id}
-    return replace(case, relevant=relevant or None)
-
-
-def _unquoted(case: Case, label: SpanLabel) -> Case:
-    choices = ([tuple(at for at in group if at != label) for group in entry.alternatives] for entry in case.spans)
-    return replace(case, spans=tuple(Requirement(tuple(filter(None, groups))) for groups in choices if any(groups)))

@@ -1,116 +1,124 @@
-"""The lab's cases, measured under the settings of one request."""
+"""One case as the page shows it: its labels, its hits, its misses, and what waits for a person's review."""
 
-import threading
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from functools import lru_cache
+from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
-from whyrank import limits
-from whyrank.access.confined import Confined
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case
-from whyrank.evaluation.spans import locate
-from whyrank.model import Explanation
-from whyrank.retrieval.index import Index, rebuilt
-from whyrank.text.chunkers.spec import parse_chunker
-from whyrank.text.words import count_words
-from whyrank.workbench.experiments.experiment import evaluate
+from whyrank.evaluation import model_labels
+from whyrank.evaluation.cases import Case, case_from_dict
+from whyrank.evaluation.spans import SpanLabel, locate
+from whyrank.index.view import View
+from whyrank.model import Chunk
+from whyrank.retrieval.method import Method
 from whyrank.workbench.experiments.measured_run import CaseResult
+from whyrank.workbench.experiments.misses import Miss
 from whyrank.workbench.lab.casebook import Casebook
-from whyrank.workbench.reports.report import Report
-
-_KEPT_CHUNKINGS = 3
-_FEWEST_CHARACTERS = 20
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """Empty values stand for the server's own. With a budget and no k, the budget alone limits the hits."""
-
-    method: str = ""
-    where: Sequence[str] = ()
-    chunk: str = ""
-    k: int | None = None
-    budget: int | None = None
+from whyrank.workbench.lab.editing import revision
+from whyrank.workbench.lab.passages import chunk_named, chunks_over, shown_chunk, shown_ranking, title_of
+from whyrank.workbench.lab.scores import Score, measure, score_of
+from whyrank.workbench.lab.setups import Setup, Setups
+from whyrank.workbench.lab.summary import row_of
+from whyrank.workbench.lab.why import explain
+from whyrank.workbench.labelling.edits import grades_of
 
 
-class CaseLab:
-    def __init__(self, confined: Confined, casebook: Casebook, k: int) -> None:
-        self._confined, self._casebook, self._k = confined, casebook, k
-        self._rebuilding = threading.Lock()
-        self._rebuilt = lru_cache(_KEPT_CHUNKINGS)(lambda index, chunk: rebuilt(index, chunk=chunk))
-
-    def summary(self, setup: Setup) -> dict[str, Any]:
-        """The means, the causes of misses, and a row for each case."""
-        cases = self._casebook.cases()
-        if not cases:
-            return {"cases": [], "measures": [], "causes": {}, "warnings": []}
-        report = self._evaluate(self._index(setup), cases[: limits.LAB_CASES], setup)
-        run = report.runs[0]
-        cut = f"These are the first {limits.LAB_CASES:,} of {len(cases):,} cases. `whyrank eval` measures them all."
-        return {
-            "cases": [_row(result) for result in run.cases],
-            "measures": [
-                {"name": name, "mean": mean, "cases": len(run.values[name])} for name, mean in run.measures.items()
-            ],
-            "causes": run.causes,
-            "warnings": [*report.warnings, *([cut] if len(cases) > limits.LAB_CASES else [])],
-        }
-
-    def detail(self, case: Case, setup: Setup) -> dict[str, Any]:
-        """One case with its labels, its hits and its misses."""
-        index = self._index(setup)
-        report = self._evaluate(index, [case], setup)
-        result, text_of = report.runs[0].cases[0], report.runs[0].retriever.text_of
-        method = self._confined.method(setup.method)
-        ranking = index.search(case.query, max(1, result.listed), method=method, where=setup.where, budget=setup.budget)
-        spans = []
-        for label in case.labels:
-            text = text_of(label.doc_id)
-            found, quote = locate(label, text), label.quote or (text or "")[label.start : label.end]
-            spans.append({"label": asdict(label), "text": quote, "status": found.status, "places": found.places})
-        return _row(result) | {
-            "relevant": list((case.relevant or {}).items()),
-            "spans": spans,
-            "measures": result.measures,
-            "misses": [miss.to_dict() for miss in result.misses],
-            "ranking": ranking.to_dict(),
-        }
-
-    def explain(self, query: str, wanted: str, setup: Setup) -> Explanation:
-        method = self._confined.method(setup.method)
-        return self._index(setup).explain(query, wanted, k=setup.k or self._k, method=method, where=setup.where)
-
-    def _evaluate(self, index: Index, cases: Sequence[Case], setup: Setup) -> Report:
-        spans = ["SpanRecall@k"] if any(case.spans for case in cases) else []
-        k, method = setup.k or (None if setup.budget else self._k), self._confined.method(setup.method)
-        measures = [*spans, "R@k", *(["nDCG@k", "RR@k"] if k else []), "Words@k"]
-        return evaluate(index, cases, methods=method, measures=measures, k=k, where=setup.where, budget=setup.budget)
-
-    def _index(self, setup: Setup) -> Index:
-        if not setup.chunk:
-            return self._confined.current()
-        chunker = parse_chunker(setup.chunk)
-        if 2 * chunker.overlap > chunker.size or (chunker.name == "chars" and chunker.size < _FEWEST_CHARACTERS):
-            raise InputError(
-                f"The lab takes an overlap of at most half the size, and chunks of at least {_FEWEST_CHARACTERS} "
-                "characters. For others, use `whyrank compare`."
-            )
-        with self._rebuilding:  # The list and the open case ask at once, and should share one build.
-            index: Index = self._rebuilt(self._confined.current(), chunker.spec)
-        return index
+def detail(
+    casebook: Casebook, setups: Setups, case_id: str, query: str, setup: Setup, baseline: Setup | None = None
+) -> dict[str, Any]:
+    """The case of this id or else of this question. A new question has no id until it has a label."""
+    saved = casebook.find(case_id, query)
+    if saved is None and (case_id or not query.strip()):
+        raise InputError(f'No case has the id "{case_id}". Choose one from the list, or ask a new question.')
+    case = saved or case_from_dict({"query": query.strip()})
+    method, result = setups.method(setup), measure(setups, setup, [case]).runs[0].cases[0]
+    score, view = score_of(result, method), method.view
+    before = baseline and score_of(measure(setups, baseline, [case]).runs[0].cases[0], setups.method(baseline))
+    return row_of(score) | {
+        "id": saved and saved.id,
+        "answerable": case.answerable,
+        "revision": revision(case),
+        "revisions": {
+            doc_id: revision(case, doc_id) for doc_id in (*grades_of(case), *(at.doc_id for at in case.labels))
+        },
+        "grades": list(_grades(case, view)),
+        "spans": list(_spans(case, view)),
+        "measures": result.measures,
+        "misses": [_miss(miss, result, view) for miss in result.misses],
+        "moves": list(_moves(before, score, view)) if before else [],
+        "review": _review(case, setups, setup, method),
+        "ranking": shown_ranking(setups.search(case.query, setup), method),
+    }
 
 
-def _row(result: CaseResult) -> dict[str, Any]:
-    causes = list(dict.fromkeys(miss.cause for miss in result.misses))
-    unanswered = "unanswerable" if result.labelled else "unlabelled"
+def _text_of(view: View, doc_id: str) -> str | None:
+    document = view.document(doc_id)
+    return document.text if document else None
+
+
+def _quote(label: SpanLabel, text: str | None) -> str:
+    return label.quote or (text or "")[label.start : label.end]
+
+
+def _grades(case: Case, view: View) -> Iterator[dict[str, Any]]:
+    unreviewed, by_model = model_labels.unreviewed(case), model_labels.model_labels(case).grades
+    for doc_id, grade in grades_of(case).items():
+        marks = {"unreviewed": doc_id in unreviewed, "model_grade": by_model.get(doc_id)}
+        yield {"doc_id": doc_id, "title": title_of(view, doc_id), "grade": grade} | marks
+
+
+def _spans(case: Case, view: View) -> Iterator[dict[str, Any]]:
+    for requirement in case.spans:
+        for label in requirement.labels:
+            found = locate(label, text := _text_of(view, label.doc_id))
+            shown = {
+                "label": asdict(label),
+                "text": _quote(label, text),
+                "status": found.status,
+                "places": found.places,
+            }
+            yield shown | {"alternative": label not in requirement.alternatives[0]}
+
+
+def _chunks_of_label(view: View, label: SpanLabel) -> list[Chunk]:
+    places = locate(label, _text_of(view, label.doc_id)).places
+    return list(chunks_over(view, label.doc_id, places[0])) if places else []
+
+
+def _miss(miss: Miss, result: CaseResult, view: View) -> dict[str, Any]:
+    """`wanted` is the document or, for a span, the first of its chunks that was not returned."""
+    text, returned = _text_of(view, miss.doc_id), {hit.id for hit in result.retrieved.passages(result.listed)}
+    labels = [at for at in result.case.labels if at.doc_id == miss.doc_id and _quote(at, text) == miss.quote]
+    left_out = [chunk.id for label in labels for chunk in _chunks_of_label(view, label) if chunk.id not in returned]
+    wanted = next(iter(left_out), None) if miss.quote else text and miss.doc_id
+    shown = {name: getattr(miss, name) for name in ("doc_id", "cause", "evidence", "quote")}
+    return shown | {"title": title_of(view, miss.doc_id), "wanted": wanted if miss.cause != "ineligible" else None}
+
+
+def _moves(before: Score, now: Score, view: View) -> Iterator[dict[str, Any]]:
+    for doc_id in {**now.standings, **before.standings}:
+        old, new = (score.standings.get(doc_id) for score in (before, now))
+        if old != new:
+            standings = {"before": old and old._asdict(), "after": new and new._asdict()}
+            yield {"doc_id": doc_id, "title": title_of(view, doc_id)} | standings
+
+
+def _review(case: Case, setups: Setups, setup: Setup, method: Method) -> dict[str, Any] | None:
+    """A model's draft with the passages that it quotes, or else the next of its grades with the best passage."""
+    view, draft = method.view, model_labels.is_pending_draft(case)
+    waiting = [doc_id for doc_id in model_labels.unreviewed(case) if view.document(doc_id)]
+    if not draft and not waiting:
+        return None
+    if draft:
+        chunks = list({chunk.id: chunk for label in case.labels for chunk in _chunks_of_label(view, label)}.values())
+    else:
+        best = explain(setups, setup, case.query, waiting[0]).id
+        chunks = [chunk_named(view, waiting[0], best)] if best else []
     return {
-        "id": result.id,
-        "query": result.query,
-        "split": result.case.split,
-        "outcome": ("missed" if causes else "found") if result.answerable else unanswered,
-        "causes": causes,
-        "unsupported_hit": result.unsupported_hit,
-        "words": sum(count_words(passage.text) for passage in result.retrieved.passages(result.listed)),
+        "draft": draft,
+        "model": model_labels.model_labels(case).model,
+        "waiting": len(waiting),
+        "doc_id": None if draft else waiting[0],
+        "grade": None if draft else grades_of(case)[waiting[0]],
+        "passages": [shown_chunk(chunk, method, case.query) for chunk in chunks],
     }

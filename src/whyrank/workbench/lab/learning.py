@@ -2,6 +2,8 @@
 
 import threading
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from whyrank import limits
@@ -10,12 +12,15 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_query
+from whyrank.retrieval.index import Index, view_of
 from whyrank.retrieval.learned.method import Learned
+from whyrank.retrieval.learned.model_file import model_bytes
 from whyrank.retrieval.learned.trainer import RATE, Trainer
 from whyrank.retrieval.method import Method, create_method
 from whyrank.retrieval.pipeline.pipeline import Pipeline
 from whyrank.retrieval.pipeline.specs import parse_spec
 from whyrank.retrieval.resources import Resources
+from whyrank.saving import replacing
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.lab.vectors import vector_tables
@@ -38,7 +43,11 @@ class _Stage:
     learned: Learned
     losses: tuple[float, ...]
     problem: str | None = None
-    recalls: dict[int, dict[str, Any] | None] = field(default_factory=dict)
+    recalls: dict[tuple[str, int], dict[str, Any] | None] = field(default_factory=dict)  # By index version and k.
+
+    def over(self, view: View) -> Learned:
+        """A token's vector does not depend on the chunks, so one model serves any chunking."""
+        return self.learned if view.version == self.learned.view.version else Learned(view, self.learned.model)
 
 
 class _Course:
@@ -76,6 +85,8 @@ class LearningLab:
         self._lock, self._stopping = threading.RLock(), threading.Event()
         self._course: _Course | None = None
         self._thread: threading.Thread | None = None
+        self._folder: TemporaryDirectory[str] | None = None
+        self._saved: _Stage | None = None
         self.rate = RATE  # Read anew for each batch.
 
     def train(self) -> None:
@@ -104,15 +115,38 @@ class LearningLab:
             self.pause()
             self._course = None
 
+    def close(self) -> None:
+        self.pause()
+        if self._folder:
+            self._folder.cleanup()
+
+    def stamp(self) -> str:
+        """It changes whenever the model does."""
+        course = self._course
+        return repr(course.stage.losses[-1]) if course and course.stage.losses[1:] else ""
+
+    def model_file(self) -> Path:
+        """The model as it is now, in a file that `learned(model=FILE)` reads. It lasts as long as the server."""
+        with self._lock:
+            stage = self._current().stage
+            self._folder = self._folder or TemporaryDirectory(prefix="whyrank-lab-")
+            path = Path(self._folder.name) / "lab.model"
+            if self._saved is not stage:
+                with replacing(path) as draft:
+                    draft.write_bytes(model_bytes(stage.learned.model))
+                self._saved = stage
+            return path
+
     def export(self) -> dict[str, list[float]]:
         return self._current().stage.learned.model.to_dict()
 
-    def status(self, query: str = "", k: int | None = None) -> dict[str, Any]:
-        """The losses so far, recall beside that of `keyword`, and how the model ranks for one query."""
+    def status(self, query: str = "", k: int | None = None, index: Index | None = None) -> dict[str, Any]:
+        """The losses so far, recall beside that of `keyword`, and one query's ranks, in `index` if that is given."""
         course, running = self._current(), self._running  # Before the stage, so that a last stage is never missed.
         stage, k = course.stage, k or (1 if course.view.size <= _SMALL else self._k)
-        if k not in stage.recalls:
-            stage.recalls[k] = _recalls(stage.learned, course.watched, k)
+        learned = stage.over(view_of(index) if index else course.view)
+        if (key := (learned.view.version, k)) not in stage.recalls:
+            stage.recalls[key] = _recalls(learned, course.watched, k)
         model, examples = stage.learned.model, [case.query for case in course.watched]
         return {
             "running": running,
@@ -126,9 +160,9 @@ class LearningLab:
             "dim": model.dim,
             "parameters": model.parameters,
             "pairs": course.trainer.pairs,
-            "recall": stage.recalls[k],
+            "recall": stage.recalls[key],
             "examples": examples[:20],
-            "vectors": vector_tables(stage.learned, checked_query(query.strip() or next(iter(examples), ""))),
+            "vectors": vector_tables(learned, checked_query(query.strip() or next(iter(examples), ""))),
         }
 
     @property

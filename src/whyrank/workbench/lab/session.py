@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,79 +16,76 @@ from whyrank.index.policy import Condition
 from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_count
 from whyrank.retrieval.diagnosis.causes import CAUSES
+from whyrank.retrieval.index import resources_of
 from whyrank.retrieval.method import REASONS
-from whyrank.retrieval.pipeline.specs import parse_spec
+from whyrank.retrieval.pipeline.stages import RETRIEVER, kind_of
 from whyrank.sources.records.fields import is_successor
+from whyrank.text.analyzers.choosing import analyzer_names
 from whyrank.workbench.lab.casebook import Casebook
-from whyrank.workbench.lab.cases import CaseLab
+from whyrank.workbench.lab.documents import Documents
+from whyrank.workbench.lab.editing import Editor
 from whyrank.workbench.lab.learning import LearningLab
+from whyrank.workbench.lab.scores import Scores
+from whyrank.workbench.lab.setups import LEARNED, Setups
 
 _EXAMPLES = 6
-_SUGGESTED_IDS = 20
 _SUGGESTED_RULES = 60
 _LONGEST_VALUE = 40
 
 
 class Lab:
-    """`k` and `budget` are what the page starts with. Close it, or use it in `with`, to stop any training."""
+    """`k` and `budget` are what the page starts with. Use it in `with`, so that its background work is stopped."""
 
     def __init__(
         self, confined: Confined, *, target: str, cases: Path | None = None, k: int = 10, budget: int | None = None
     ) -> None:
         self.confined, self.k, self.budget = confined, checked_count("k", k, limits.SERVED_K), budget
         self.name = Path(target).absolute().name
+        self.documents = Documents(confined)
         self.casebook = Casebook(confined, Path(target), cases)
-        self.cases = CaseLab(confined, self.casebook, self.k)
+        self.editor = Editor(confined, self.casebook)
         self.learning = LearningLab(confined, self.casebook, self.k)
-        self._ids = lru_cache(maxsize=1)(_document_ids)
+        self.setups = Setups(confined, self.k, self.learning.model_file)
+        self.scores = Scores(self.setups)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.learning.pause()
+        self.learning.close()
+
+    def versions(self) -> dict[str, str]:
+        """An open page asks for these, and loads again whatever has changed."""
+        return {"index": self.confined.view().version, "cases": self.casebook.stamp(), "model": self.learning.stamp()}
 
     def overview(self) -> dict[str, Any]:
         """What the page needs to draw its controls."""
-        examples: list[str] = []
+        confined, examples = self.confined, []
         with suppress(InputError):  # A fault in the cases shows on their own tab, and does not stop searching.
             examples = [case.query for case in self.casebook.cases() if case.split != "test"][:_EXAMPLES]
-        return self.confined.info() | {
+        resources, offered = resources_of(confined.current()), confined.offers.stages
+        stages = {
+            stage.name: {"role": kind_of(stage.name, resources).role, "numbers": confined.offers.numbers(stage.name)}
+            for stage in offered
+        }
+        additions = [stage for stage in offered if stages[stage.name]["role"] != RETRIEVER]
+        return confined.info() | {
             "name": self.name,
+            "versions": self.versions(),
             "k": self.k,
             "most_k": limits.SERVED_K,
             "budget": self.budget,
-            "local": self.confined.local,
-            "labels_file": self.casebook.writable and self.casebook.writable.name,
-            "numbers": {spec: _unset_numbers(self.confined, spec) for spec in self.confined.methods},
-            "rules": _common_rules(self.confined.view()),
+            "local": confined.local,
+            "labels_file": self.casebook.writable and self.casebook.writable.path.name,
+            "methods": [*confined.methods, *([LEARNED] if confined.local else [])],
+            "stages": stages,
+            "additions": list(map(str, additions)),
+            "analyzers": analyzer_names(),
+            "rules": _common_rules(confined.view()),
             "examples": examples,
             "reasons": REASONS,
             "causes": CAUSES,
         }
-
-    def document_ids(self, part: str) -> list[str]:
-        """The first few ids that hold this text."""
-        part = part.strip().casefold()
-        return list(
-            islice((each for each in self._ids(self.confined.view()) if part in each.casefold()), _SUGGESTED_IDS)
-        )
-
-    def passage(self, wanted: str) -> dict[str, Any]:
-        passage = self.confined.passage(wanted)
-        if passage is None:
-            raise InputError(f'No document has the id "{wanted}".')
-        return passage
-
-
-def _unset_numbers(confined: Confined, written: str) -> dict[str, float]:
-    stage, *others = parse_spec(written).stages
-    numbers = {} if others else confined.offers.numbers(stage.name)
-    return {name: default for name, default in numbers.items() if name not in dict(stage.arguments)}
-
-
-def _document_ids(view: View) -> list[str]:
-    return list(dict.fromkeys(view.doc_ids(view.numbers))) if isinstance(view, LocalView) else []
 
 
 def _common_rules(view: View) -> list[str]:
