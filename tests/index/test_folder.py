@@ -36,8 +36,8 @@ def reseal(folder, change):
 
 
 def craft(folder, name, change):
-    arrays = container.unpack(next(folder.glob("*.segment")).read_bytes())
-    packed = b"".join(container.pack(arrays | {name: change(arrays[name])}))
+    arrays = dict(container.Arrays(next(folder.glob("*.segment")).read_bytes()))
+    packed = b"".join(container.pack(arrays | {name: change(arrays[name])}, raw=arrays))
     (folder / f"{xxh3_64_hexdigest(packed)}.segment").write_bytes(packed)
     reseal(folder, lambda body: body["segments"][0].update(checksum=xxh3_64_hexdigest(packed), size=len(packed)))
 
@@ -59,7 +59,7 @@ def test_damage_to_any_file_is_named_with_the_remedy(saved, pattern):
 def test_damaged_text_of_a_large_segment_is_noticed_when_read_or_checked(saved, monkeypatch):
     monkeypatch.setattr(folders, "_CHECK_TEXT_BELOW", 0)
     (file,) = saved.glob("*.segment")
-    text_offset = LocalStore.open(saved).snapshot.parts[0].segment.text_offset
+    text_offset = LocalStore.open(saved).snapshot.parts[0].segment.arrays.offset("text")
     file.write_bytes(flipped(file.read_bytes(), text_offset + 20))
     with pytest.raises(StorageError, match=f"{file.name} {REMEDY}"):
         Index.open(saved).search("kiln").to_dict()
@@ -74,11 +74,12 @@ def test_damaged_text_of_a_large_segment_is_noticed_when_read_or_checked(saved, 
 )
 def test_a_crafted_array_with_a_right_checksum_is_refused(tmp_path, change):
     Index.build([{"text": "kiln hot", "n": 1}, {"text": "clay wet kiln", "n": 1}]).save(tmp_path / "whole")
-    arrays = container.unpack(next((tmp_path / "whole").glob("*.segment")).read_bytes())
+    arrays = container.Arrays(next((tmp_path / "whole").glob("*.segment")).read_bytes())
     for name in [
         name
         for name in arrays
-        if name.startswith(("posting", "id", "terms", "chunk", "block", "metadata_")) and name != "chunk_ends"
+        if name.startswith(("posting", "id", "terms", "chunk", "block", "metadata_"))
+        and name not in ("chunk_ends", "posting_highs")  # The second is empty.
     ]:
         Index.open(tmp_path / "whole").save(tmp_path / name)
         craft(tmp_path / name, name, change)

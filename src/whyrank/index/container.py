@@ -3,21 +3,32 @@
 import mmap
 import struct
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from whyrank.index import stored
 
 Buffer = bytes | mmap.mmap
 
 _MAGIC = b"WHYRANK\n"
 _HEAD = struct.Struct("<8sQ")
 _ALIGNMENT = 64
-_TYPES = {"|u1", "<u2", "<u4", "<u8"}
 _SPILL_BYTES = 1 << 20
+
+
+class Entry(msgspec.Struct, array_like=True, omit_defaults=True):
+    """Where one array lies. Format 1 has only raw arrays."""
+
+    kind: Literal["|u1", "<u2", "<u4", "<u8"]
+    offset: int
+    count: int
+    coding: Literal["raw", "zstd", "steps"] = "raw"  # Steps are the differences between bounds, in zstd.
+    size: int = 0  # In bytes, unless it is raw.
 
 
 def narrowed(numbers: Any) -> NDArray[Any]:
@@ -26,37 +37,76 @@ def narrowed(numbers: Any) -> NDArray[Any]:
     return array.astype(np.min_scalar_type(int(array.max(initial=0))).newbyteorder("<"), copy=False)
 
 
-def pack(arrays: Mapping[str, NDArray[Any] | bytes]) -> list[bytes | memoryview]:
-    """The pieces of a file, in order."""
-    contents: dict[str, tuple[str, int, int]] = {}
+def divides(bounds: NDArray[Any], count: int, end: int) -> bool:
+    """Whether the bounds cut 0 to `end` into so many runs."""
+    ascending = (bounds[1:] >= bounds[:-1]).all()
+    return bool(len(bounds) == count + 1 > 0 and bounds[0] == 0 and bounds[-1] == end and ascending)
+
+
+def pack(arrays: Mapping[str, NDArray[Any] | bytes], raw: Collection[str]) -> list[bytes | memoryview]:
+    """The pieces of a file: two for its head, and two for each array. Arrays that are not `raw` are compressed."""
+    contents: dict[str, Entry] = {}
     pieces: list[bytes | memoryview] = []
     offset = 0
     for name, values in arrays.items():
         array = np.frombuffer(values, np.uint8) if isinstance(values, bytes) else np.ascontiguousarray(values)
-        contents[name] = (array.dtype.str, offset, len(array))
-        padding = bytes(-array.nbytes % _ALIGNMENT)
-        pieces += [array.view(np.uint8).data, padding]
-        offset += array.nbytes + len(padding)
+        steps = name.endswith("_bounds") and name not in raw
+        array = narrowed(np.diff(array, prepend=array.dtype.type(0))) if steps else array
+        entry = contents[name] = Entry(array.dtype.str, offset, len(array))  # type: ignore[arg-type]
+        content: bytes | memoryview = array.view(np.uint8).data
+        if name not in raw:
+            (content,) = stored.compress([content])
+            entry.coding, entry.size = "steps" if steps else "zstd", len(content)
+        pieces += [content, bytes(-len(content) % _ALIGNMENT)]
+        offset += len(content) + len(pieces[-1])
     table = msgspec.json.encode(contents)
     table += b" " * (-(_HEAD.size + len(table)) % _ALIGNMENT)
     return [_HEAD.pack(_MAGIC, len(table)), table, *pieces]
 
 
-def unpack(buffer: Buffer) -> dict[str, NDArray[Any]]:
-    """Views of the arrays. Raises ValueError for anything but this layout."""
-    if len(buffer) < _HEAD.size or buffer[: len(_MAGIC)] != _MAGIC:
-        raise ValueError("it is not a segment")
-    start = _HEAD.size + min(_HEAD.unpack_from(buffer)[1], len(buffer))
-    contents = msgspec.json.decode(buffer[_HEAD.size : start], type=dict[str, tuple[str, int, int]])
-    for kind, offset, count in contents.values():
-        if kind not in _TYPES or offset % _ALIGNMENT or not (0 <= offset <= len(buffer) and 0 <= count <= len(buffer)):
-            raise ValueError("its table of contents is wrong")
-    return {name: np.frombuffer(buffer, kind, count, start + at) for name, (kind, at, count) in contents.items()}
+class Arrays(Mapping[str, NDArray[Any]]):
+    """A file's arrays. A compressed one is unpacked when first asked for. Any other layout raises ValueError."""
 
+    def __init__(self, buffer: Buffer) -> None:
+        if len(buffer) < _HEAD.size or buffer[: len(_MAGIC)] != _MAGIC:
+            raise ValueError("it is not a segment")
+        self._buffer = buffer
+        self._start = _HEAD.size + min(_HEAD.unpack_from(buffer)[1], len(buffer))
+        self.entries = msgspec.json.decode(buffer[_HEAD.size : self._start], type=dict[str, Entry])
+        self._kept: dict[str, NDArray[Any]] = {}
+        for entry in self.entries.values():
+            size = entry.count if entry.coding == "raw" else entry.size
+            if entry.offset % _ALIGNMENT or not (0 <= entry.offset <= len(buffer) and 0 <= size <= len(buffer)):
+                raise ValueError("its table of contents is wrong")
 
-def last_offset(buffer: Buffer, last: NDArray[Any]) -> int:
-    """Where the last array starts."""
-    return len(buffer) - last.nbytes - (-last.nbytes % _ALIGNMENT)
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        array = self._kept.get(name)
+        return self._kept.setdefault(name, self.read(name)) if array is None else array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def offset(self, name: str) -> int:
+        return self._start + self.entries[name].offset
+
+    def read(self, name: str) -> NDArray[Any]:
+        """An array, without keeping it in memory."""
+        entry, start = self.entries[name], self.offset(name)
+        if entry.coding == "raw":
+            return np.frombuffer(self._buffer, entry.kind, entry.count, start)
+        array = np.frombuffer(stored.decompress(memoryview(self._buffer)[start : start + entry.size]), entry.kind)
+        if len(array) != entry.count:
+            raise ValueError(f"its array {name} has the wrong size")
+        if entry.coding == "zstd":
+            return array
+        bounds = array.astype(np.uint32 if array.sum(dtype=np.uint64) < 1 << 32 else np.uint64)
+        return np.cumsum(bounds, dtype=bounds.dtype, out=bounds)
 
 
 def hold(pieces: list[bytes | memoryview], scratch: Path | None) -> Buffer:

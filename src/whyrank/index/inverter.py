@@ -1,8 +1,7 @@
 """The compiled way to make postings. Kernels find and number the tokens; Python sees each distinct token once."""
 
 import sys
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain, compress
 from typing import NamedTuple
@@ -11,31 +10,16 @@ import numpy as np
 
 from whyrank import limits
 from whyrank.index.numbering import PADDING, Numbering
+from whyrank.index.posting_lists import longest_short_list
 from whyrank.index.postings import Postings
-from whyrank.index.strings import string_bounds, terminated
+from whyrank.index.strings import pack_strings, string_bounds, terminated
 from whyrank.scoring.arrays import Integers
 from whyrank.scoring.kernels import scan, spellings
-from whyrank.scoring.kernels.invert import count_terms, fill_postings
+from whyrank.scoring.kernels.invert import count_terms, count_words, fill_postings, pack_lists, write_sequences
 from whyrank.text import tokens as grammar
 from whyrank.text.analyzers import Analyzer
 
 _VOCABULARY_TOKENS = 1_000_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
-
-
-class Folded(NamedTuple):
-    """Some chunks, ready for the scanner: folded, in UTF-8, each followed by a space."""
-
-    text: bytes
-    ends: Integers
-
-
-def fold_chunks(titles: Sequence[str], texts: Sequence[str], analyzer: Analyzer, title_weight: int) -> Folded:
-    if title_weight and any(titles):
-        texts = [f"{title}\n" * title_weight + text for title, text in zip(titles, texts, strict=True)]
-    # The scanner lowers ASCII itself, away from the GIL.
-    encoded = [(text if text.isascii() else analyzer.fold(text)).encode() for text in texts]
-    ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)) + 1)
-    return Folded(b" ".join([*encoded, bytes(PADDING)]), ends)
 
 
 @cache
@@ -54,7 +38,7 @@ def _character_classes() -> Integers:
 
 
 class _Vocabulary:
-    """The tokens seen so far, and the terms of each. Arrays are replaced, never changed, so readers need no lock."""
+    """The tokens seen so far, and the terms of each. Arrays are replaced, never changed, so threads can share them."""
 
     def __init__(self, analyzer: Analyzer) -> None:
         self._analyzer = analyzer
@@ -98,44 +82,92 @@ class _Vocabulary:
 
 
 class Inverter:
-    """Serves all the segments of one build, from any number of threads."""
+    """Takes the chunks of one segment after another. Only their tokens' numbers are kept, so text can stream."""
 
-    def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer = analyzer
+    def __init__(self, analyzer: Analyzer, title_weight: int) -> None:
+        self._analyzer, self._title_weight = analyzer, title_weight
         self._classes = _character_classes()
         self._vocabulary = _Vocabulary(analyzer)
-        self._lock = threading.Lock()
+        self._tokens: list[Integers] = []
+        self._token_counts: list[Integers] = []  # Two for each chunk: of its title, and of its text.
 
-    def invert(self, batches: Iterable[Folded]) -> Postings:
-        with self._lock:
-            if len(self._vocabulary.tokens) > _VOCABULARY_TOKENS:
-                self._vocabulary = _Vocabulary(self._analyzer)
-            known = self._vocabulary
-            tokens, token_counts = map(np.concatenate, zip(*map(self._number_tokens, batches), strict=True))
-            overlong = known.analyze_new_tokens()
-            stream = (tokens, token_counts, known.term_bounds, known.token_terms)
-            spelled, hashes = (known.spellings, known.spelling_bounds), known.hashes
-        dfs, lengths = count_terms(*stream, len(hashes))
-        terms = _in_term_order(np.flatnonzero(dfs), hashes, *spelled)
-        bounds = np.append(0, np.cumsum(dfs[terms], dtype=np.int64))
-        cursors = np.zeros((len(hashes), 2), np.uint32)
-        cursors[terms, 0] = bounds[:-1]
-        pairs = np.zeros((bounds[-1], 2), np.uint32)
-        fill_postings(*stream, cursors, pairs)
-        return Postings(
-            spellings.gather(*spelled, terms), hashes[terms], bounds, pairs[:, 0], pairs[:, 1], lengths, overlong
-        )
+    def add(self, titles: Sequence[str], texts: Sequence[str]) -> None:
+        titled = self._title_weight and any(titles)
+        # The scanner lowers ASCII itself, away from the GIL.
+        encoded = [
+            (text if text.isascii() else self._analyzer.fold(text)).encode()
+            for text in (chain.from_iterable(zip(titles, texts, strict=True)) if titled else texts)
+        ]
+        ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)) + 1)
+        ends = ends if titled else np.append(0, ends).repeat(2)[1:-1]
+        text = scan.lower_ascii(np.frombuffer(b" ".join([*encoded, bytes(PADDING)]), np.uint8))
+        spans, token_counts = np.empty((len(text), 2), np.uint32), np.empty(len(ends), np.int64)
+        count = scan.scan(text, ends, self._classes, spans, token_counts)
+        self._tokens.append(self._vocabulary.tokens.number(text, spans[:count]))
+        self._token_counts.append(token_counts)
 
-    def _number_tokens(self, batch: Folded) -> tuple[Integers, Integers]:
-        text = scan.lower_ascii(np.frombuffer(batch.text, np.uint8))
-        spans = np.empty((len(text), 2), np.uint32)
-        token_counts = np.empty(len(batch.ends), np.int64)
-        count = scan.scan(text, batch.ends, self._classes, spans, token_counts)
-        return self._vocabulary.tokens.number(text, spans[:count]), token_counts
+    def finisher(self) -> Callable[[], Postings]:
+        """Ends a segment. The function that makes its postings may run on another thread, beside the next segment."""
+        known = self._vocabulary
+        overlong = known.analyze_new_tokens()
+        stream = [np.concatenate(self._tokens), np.concatenate(self._token_counts)]
+        self._tokens, self._token_counts = [], []
+        if len(known.tokens) > _VOCABULARY_TOKENS:
+            self._vocabulary = _Vocabulary(self._analyzer)
+        terms = _Terms(known.term_bounds, known.token_terms, known.spellings, known.spelling_bounds, known.hashes)
+        spelled, title_weight = known.tokens.spellings, self._title_weight
+
+        def finish() -> Postings:
+            arrays = _word_arrays(*stream, spelled) | _term_arrays(*stream, terms, title_weight)
+            stream.clear()
+            return Postings(arrays, overlong)
+
+        return finish
+
+
+class _Terms(NamedTuple):
+    """Token t gives the terms `of_tokens[bounds[t]:bounds[t + 1]]`."""
+
+    bounds: Integers
+    of_tokens: Integers
+    spellings: Integers
+    spelling_bounds: Integers
+    hashes: Integers
+
+
+def _word_arrays(tokens: Integers, token_counts: Integers, spelled: Integers) -> dict[str, Integers]:
+    bounds = string_bounds(spelled)
+    seen, numbers = count_words(tokens, len(bounds) - 1)
+    words = seen[np.argsort(-numbers[seen].astype(np.int64), kind="stable")].astype(np.int64)
+    numbers[words] = np.arange(1, len(words) + 1)
+    sequences, sequence_bounds = write_sequences(tokens, token_counts, numbers)
+    return {
+        "words": spellings.gather(spelled, bounds, words),
+        "sequences": sequences,
+        "sequence_bounds": sequence_bounds,
+    }
+
+
+def _term_arrays(tokens: Integers, token_counts: Integers, known: _Terms, title_weight: int) -> dict[str, Integers]:
+    stream = (tokens, token_counts, title_weight, known.bounds, known.of_tokens)
+    cursors, lengths = count_terms(*stream, len(known.hashes))
+    terms = _in_term_order(np.flatnonzero(cursors[:, 0]), known.hashes, known.spellings, known.spelling_bounds)
+    bounds = np.append(0, np.cumsum(cursors[terms, 0], dtype=np.int64))
+    cursors[terms, 0], cursors[:, 1] = bounds[:-1], 0
+    pairs = np.zeros((bounds[-1], 2), np.uint32)
+    fill_postings(*stream, cursors, pairs)
+    packed = pack_lists(bounds, pairs, longest_short_list(len(lengths)))
+    return {
+        **pack_strings("terms", spellings.gather(known.spellings, known.spelling_bounds, terms)),
+        "term_hashes": known.hashes[terms],
+        "posting_bounds": bounds,
+        **dict(zip(("posting_lows", "posting_highs", "posting_bits", "posting_bit_bounds"), packed, strict=True)),
+        "chunk_lengths": lengths,
+    }
 
 
 def _in_term_order(terms: Integers, hashes: Integers, spelled: Integers, bounds: Integers) -> Integers:
-    """The twin of sorting by `postings.term_order`."""
+    """The same as sorting by `postings.term_order`."""
     keys = np.sort(hashes[terms].astype(np.uint64) << np.uint64(32) | terms.astype(np.uint64))
     terms = np.asarray(keys & np.uint64(0xFFFFFFFF), np.int64)
     same = np.flatnonzero(hashes[terms[1:]] == hashes[terms[:-1]])

@@ -1,80 +1,61 @@
 """A snapshot under a policy: statistics and postings of the eligible chunks alone."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import pairwise
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from whyrank.index.conditions import AnyTerm, Clause, Condition, clause_terms
+from whyrank.index.conditions import Condition
+from whyrank.index.corpus import LocalCorpus
 from whyrank.index.policy import Policy, eligibility
 from whyrank.index.postings import term_hash
-from whyrank.index.segment import Segment
-from whyrank.index.snapshot import Part, Snapshot
+from whyrank.index.snapshot import Snapshot
 from whyrank.index.view import View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
-from whyrank.scoring.plain import PostingLists, best
 from whyrank.scoring.scorer import Q, Scorer, TermCounts
-from whyrank.scoring.weightings import Weighting, smoothed_idf
+from whyrank.scoring.weightings import Weighting
 
-_NONE = np.empty(0, np.uint8)
+T = TypeVar("T")
+
+_REMEMBERED = 100_000
 
 
 class LocalView(View):
+    """A view itself takes a bit for each chunk. What is large is in a cache that all views of a snapshot share."""
+
     def __init__(self, snapshot: Snapshot, policy: Policy, *, cache: Path | None = None) -> None:
         self.snapshot = snapshot
-        self.policy = policy = eligibility.resolved(policy, snapshot)
+        self.policy = eligibility.resolved(policy, snapshot)
         self.cache = cache  # Where methods may keep what is slow to compute; None for an index in memory.
         self.settings, self.version = snapshot.settings, snapshot.version
-        parts = snapshot.parts
-        # For each segment, its eligible chunks; None where all are.
-        masks = [_eligible_chunks(part, policy) if policy or part.deleted else None for part in parts]
-        self._segments = list(zip((part.segment for part in parts), snapshot.bases, masks, strict=False))
-        lengths = [segment.lengths if mask is None else segment.lengths[mask] for segment, _, mask in self._segments]
-        self.size = sum(map(len, lengths))
-        self.total_length = sum(int(part.sum()) for part in lengths)
-        self._scorers: dict[Weighting, Scorer] = {}
-        self._df = lru_cache(maxsize=100_000)(lambda term: self.postings([term])[0][-1])
+        self.corpus = LocalCorpus(snapshot, _eligible_chunks(snapshot, self.policy))
+        self.size, self.total_length = self.corpus.size, self.corpus.total_length
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something large that belongs to this view, made again if it has been dropped. It must not hold the view."""
+        return self.snapshot.kept((self.corpus, key), make)
+
+    @property
+    def eligible(self) -> Flags:
+        """By chunk number."""
+        return self.corpus.eligible
 
     def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers]:
         """The terms' bounds, then end to end each term's eligible chunks, ascending, and its counts there."""
-        chunks, counts, bases, sizes, bounds = [_NONE], [_NONE], [0], [0], [0]
-        for term in terms:
-            hashed, end = term_hash(term), bounds[-1]
-            for segment, base, _ in self._segments:
-                if found := segment.posting_range(term, hashed):
-                    chunks.append(segment.posting_chunks[found])
-                    counts.append(segment.posting_counts[found])
-                    bases.append(base)
-                    sizes.append(found.stop - found.start)
-                    end += sizes[-1]
-            bounds.append(end)
-        numbers, tfs = np.array(bases).repeat(sizes), np.concatenate(counts)
-        numbers += np.concatenate(chunks, dtype=np.int64, casting="unsafe")
-        if self.size == self.snapshot.slots:
-            return bounds, numbers, tfs
-        kept = np.flatnonzero(self._eligible.take(numbers))
-        return kept.searchsorted(bounds).tolist(), numbers.take(kept), tfs.take(kept)
-
-    def weighted_postings(self, terms: Sequence[str], weighting: Weighting) -> PostingLists:
-        bounds, numbers, counts = self.postings(terms)
-        dfs = [end - start for start, end in pairwise(bounds)]
-        idfs = [weighting.idf(df, self.size) for df in dfs]
-        lengths = self.lengths(numbers, weighting)
-        weights = weighting.in_chunks(counts.astype(float), np.array(idfs).repeat(dfs), lengths, self.average_length)
-        return PostingLists(idfs, bounds, numbers, weights)
+        return self.corpus.postings(terms)
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
-        return [self._df(term) for term in terms]
+        return list(map(self.kept("dfs", lambda: lru_cache(_REMEMBERED)(self.corpus.df)), terms))
 
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
         segment, local = self.snapshot.place(number)
         return [segment.count(term, term_hash(term), local) for term in terms]
 
     def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
-        return self._norms.take(numbers) if weighting.uses_norms else self._lengths.take(numbers).astype(float)
+        return self.scorer(weighting).lengths.take(numbers).astype(float)
 
     def top(
         self,
@@ -85,40 +66,28 @@ class LocalView(View):
         threads: int = 1,
         condition_of: Callable[[Q], Condition | None] | None = None,
     ) -> list[Scored]:
-        if condition_of is None:
-            return self.scorer(weighting).top(queries, terms_of, k, threads)
-        rankings = []
-        for query in queries:
-            condition, scores = condition_of(query) or Condition(), self.scorer(weighting).scores(terms_of(query))
-            numbers = self.matching(condition)
-            numbers = numbers if condition.required else numbers[scores[numbers] > 0]
-            rankings.append(best(numbers, scores[numbers], k, self.snapshot.tie_ranks))
-        return rankings
+        return self.scorer(weighting).top(queries, terms_of, k, threads, condition_of)
 
     def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
-        return self.scorer(weighting).scores(counts)[numbers]
+        return self.scorer(weighting).score(counts, numbers)
 
     def matching(self, condition: Condition) -> Integers:
-        numbers: Integers = np.flatnonzero(self._eligible)
-        for clause in condition.required:
-            numbers = self._meeting(clause, numbers)
-        for clause in condition.excluded:
-            numbers = np.setdiff1d(numbers, self._meeting(clause, numbers), assume_unique=True)
-        return numbers
+        return np.flatnonzero(self.corpus.meeting(condition))
 
-    def _meeting(self, clause: Clause, numbers: Integers) -> Integers:
-        if isinstance(clause, AnyTerm):
-            return numbers[np.isin(numbers, self.postings(clause.terms)[1])]
-        for term in clause_terms(self.settings.analyzer, clause):
-            numbers = self._meeting(AnyTerm((term,)), numbers)
-        return numbers[[self.holds(number, clause) for number in numbers.tolist()]]
+    @property
+    def words_at_hand(self) -> bool:
+        return all(part.segment.words_at_hand for part in self.snapshot.parts)
+
+    def spelt_words(self) -> bytes:
+        return self.snapshot.spelt_words
+
+    def holds_tokens(self, tokens: Sequence[str]) -> list[bool]:
+        if self.corpus.bits is None:
+            return [True] * len(tokens)
+        return list(map(self.kept("words", lambda: lru_cache(_REMEMBERED)(self.corpus.holds_word)), tokens))
 
     def scorer(self, weighting: Weighting) -> Scorer:
-        scorer = self._scorers.get(weighting)
-        if scorer is None:
-            scorer = Scorer(weighting, _Corpus(self, weighting))
-            self._scorers = {**dict(list(self._scorers.items())[-2:]), weighting: scorer}  # Each may hold much memory.
-        return scorer
+        return self.kept(weighting, lambda: Scorer(weighting, self.corpus))
 
     def chunk(self, number: int) -> Chunk:
         return self.snapshot.chunk(number)
@@ -132,67 +101,24 @@ class LocalView(View):
     def chunks_of(self, doc_id: str) -> range:
         return self.snapshot.chunks_of(doc_id)
 
-    @cached_property
+    @property
     def numbers(self) -> Integers:
         """The eligible chunks in order of document id and start, which no load order or history changes."""
-        eligible = np.flatnonzero(self._eligible)
+        return self.kept("numbers", self._in_id_order)
+
+    def _in_id_order(self) -> Integers:
+        eligible = np.flatnonzero(self.eligible)
         return eligible[np.argsort(self.snapshot.all_tie_ranks[eligible])]
 
-    @cached_property
+    @property
     def vocabulary(self) -> dict[str, int]:
         """Every term of the eligible chunks, with its df."""
-        dfs: dict[str, int] = {}
-        for segment, local_dfs in self._local_dfs():
-            for term, df in zip(segment.terms.all(), local_dfs.tolist(), strict=True):
-                if df:
-                    dfs[term] = dfs.get(term, 0) + df
-        return dfs
-
-    def _local_dfs(self) -> Iterator[tuple[Segment, Integers]]:
-        for segment, _, mask in self._segments:
-            bounds = segment.posting_bounds.astype(np.int64)
-            if mask is not None:
-                bounds = np.append(0, np.cumsum(mask[segment.posting_chunks]))[bounds]
-            yield segment, np.diff(bounds)
-
-    @cached_property
-    def _eligible(self) -> Flags:
-        masks = [np.ones(segment.chunks, bool) if mask is None else mask for segment, _, mask in self._segments]
-        return np.concatenate([np.empty(0, bool), *masks])
-
-    @cached_property
-    def _lengths(self) -> Integers:
-        return np.concatenate([_NONE, *(segment.lengths for segment, _, _ in self._segments)])
-
-    @cached_property
-    def _norms(self) -> Floats:
-        """Each chunk's tf × idf vector length. Squares are added in the segments' term order, which all share."""
-        dfs = self.vocabulary
-        idfs = {df: smoothed_idf(df, self.size) for df in {0, *dfs.values()}}
-        norms = [np.empty(0)]
-        for segment, _, _ in self._segments:
-            term_idfs = np.array([idfs[dfs.get(term, 0)] for term in segment.terms.all()], float)
-            weights = segment.posting_counts * term_idfs.repeat(np.diff(segment.posting_bounds).astype(np.int64))
-            norms.append(np.sqrt(np.bincount(segment.posting_chunks, weights * weights, segment.chunks)))
-        return np.concatenate(norms)
+        return self.kept("vocabulary", self.corpus.vocabulary)
 
 
-class _Corpus:
-    """A view as a scorer sees it."""
-
-    def __init__(self, view: LocalView, weighting: Weighting) -> None:
-        segments = [part.segment for part in view.snapshot.parts]
-        self._view, self._weighting = view, weighting
-        self.slots = view.snapshot.slots
-        self.terms = sum(len(segment.terms) for segment in segments)
-        self.postings = sum(len(segment.posting_chunks) for segment in segments)
-
-    def tie_ranks(self, numbers: Integers) -> Integers:
-        return self._view.snapshot.tie_ranks(numbers)
-
-    def weighted_postings(self, terms: Sequence[str]) -> PostingLists:
-        return self._view.weighted_postings(terms, self._weighting)
-
-
-def _eligible_chunks(part: Part, policy: Policy) -> Flags:
-    return eligibility.eligible_documents(part, policy).repeat(part.segment.chunks_per_document)
+def _eligible_chunks(snapshot: Snapshot, policy: Policy) -> Flags | None:
+    """None where all are."""
+    parts = snapshot.parts
+    if not (parts and (policy or any(part.deleted for part in parts))):
+        return None
+    return np.concatenate([part.segment.of_chunks(eligibility.eligible_documents(part, policy)) for part in parts])

@@ -11,7 +11,7 @@ from whyrank.errors import StorageError
 from whyrank.index.segment import damaged
 from whyrank.index.settings import Settings
 
-FORMAT = 1
+FORMAT = 2  # It may list segments of format 1 too.
 NAME = "whyrank-index.json"
 
 Checksum = Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]  # Also names the file, so it must not hold a path.
@@ -69,7 +69,7 @@ def decode_manifest(content: bytes, file: Path) -> Manifest:
     refuse_newer(content, file)
     try:
         envelope = msgspec.json.decode(content, type=_Envelope)
-        if envelope.format != FORMAT or envelope.checksum != xxh3_64_hexdigest(envelope.index):
+        if envelope.format < 1 or envelope.checksum != xxh3_64_hexdigest(envelope.index):
             raise ValueError("its checksum does not match")
         manifest = msgspec.json.decode(envelope.index, type=Manifest)
         _check_settings(manifest.settings)

@@ -3,24 +3,33 @@
 Chunks are numbered through the segments in order, deleted ones included. A number holds for one snapshot only.
 """
 
+import threading
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
+from cachetools import LRUCache
 from xxhash import xxh3_64_hexdigest
 
-from whyrank.index.draft import Batch
+from whyrank.index.piece import Batch
 from whyrank.index.segment import Segment
 from whyrank.index.settings import Settings
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Integers
+from whyrank.scoring.paths import compiled_search
 from whyrank.text.chunkers.ids import CutDocument
 
+if TYPE_CHECKING:
+    from whyrank.scoring.segments import SegmentTable
+
+T = TypeVar("T")
+
+KEPT_WORKINGS = 16  # Scorers and the like, over all the views of a snapshot.
 _SORT_ALL_FROM = 5000  # From this many chunks, it pays to order all the ids once.
 _MOVED_DOCUMENTS = 256
 
@@ -68,6 +77,20 @@ class Snapshot:
         self.slots = self.bases[-1]
         self.documents = sum(part.segment.documents - len(part.deleted) for part in self.parts)
         self._read = lru_cache(maxsize=32)(_read)
+        self._kept: LRUCache[Hashable, Any] = LRUCache(KEPT_WORKINGS)
+        self._lock = threading.Lock()
+        self._asked = 0
+        self.table: SegmentTable | None = None  # The segments as the kernels read them.
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gave for this key, if that is among the last few that were used."""
+        with self._lock:
+            value: T | None = self._kept.get(key)
+        if value is None:
+            made = make()
+            with self._lock:
+                value = self._kept.setdefault(key, made)
+        return value
 
     @cached_property
     def version(self) -> str:
@@ -120,14 +143,46 @@ class Snapshot:
 
     @cached_property
     def all_tie_ranks(self) -> Integers:
-        # The sort is stable, and a document's chunks are numbered in order of their starts.
-        return _ranks(self._chunk_doc_ids.tolist())
+        segments = [part.segment for part in self.parts]
+        firsts = accumulate((segment.documents for segment in segments), initial=0)
+        # Each segment's documents are in order already, which leaves the sort little to do.
+        runs = [first + s.arrays["id_order"].astype(np.int64) for first, s in zip(firsts, segments, strict=False)]
+        order = np.concatenate([np.empty(0, np.int64), *runs])
+        order = order[np.argsort(self._doc_ids[order], kind="stable")]
+        # A document's chunks are numbered in order of their starts.
+        sizes, shifts = self._chunks_per_document, np.empty(len(order), np.int64)
+        shifts[order] = np.cumsum(sizes[order])
+        return np.arange(self.slots) + (shifts - np.cumsum(sizes)).repeat(sizes)
+
+    def count_queries(self, queries: int) -> None:
+        """Prepare the compiled path, for every view, once the queries so far repay it."""
+        self._asked += queries
+        if self.table is None and self.slots and compiled_search(self._asked, self.slots):
+            from whyrank.index.tabling import segment_table
+
+            self.table = segment_table([part.segment for part in self.parts], self.settings, self.all_tie_ranks)
+
+    @cached_property
+    def spelt_words(self) -> bytes:
+        return b"".join(part.segment.spelt_words(self.settings) for part in self.parts)
+
+    @cached_property
+    def lengths(self) -> Integers:
+        """Each chunk's count of terms."""
+        return np.concatenate([np.empty(0, np.uint32), *(part.segment.lengths for part in self.parts)])
+
+    @cached_property
+    def _doc_ids(self) -> Any:
+        return np.concatenate([np.empty(0, object), *(part.segment.id_objects for part in self.parts)])
+
+    @cached_property
+    def _chunks_per_document(self) -> Integers:
+        return np.concatenate([np.empty(0, np.int64), *(part.segment.chunks_per_document for part in self.parts)])
 
     @cached_property
     def _chunk_doc_ids(self) -> Any:
-        segments = [part.segment for part in self.parts]
-        ids = [np.array(segment.ids.all(), object).repeat(segment.chunks_per_document) for segment in segments]
-        return np.concatenate([np.empty(0, object), *ids])
+        sizes = self._chunks_per_document
+        return self._doc_ids if (sizes == 1).all() else self._doc_ids.repeat(sizes)
 
 
 def _read(segment: Segment, number: int) -> CutDocument:

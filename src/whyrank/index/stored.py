@@ -39,7 +39,7 @@ def cut_blocks(records: list[bytes], sizes: Integers, origins: list[Origin | Non
     return [encode((records[a:b], origins[a:b])) for a, b in pairwise(bounds)], np.diff(bounds).tolist()
 
 
-def compress(blocks: Sequence[bytes]) -> list[bytes]:
+def compress(blocks: Sequence[bytes | memoryview]) -> list[bytes]:
     compressor = zstandard.ZstdCompressor(level=_LEVEL, write_checksum=True)
     return [compressor.compress(block) for block in blocks]
 

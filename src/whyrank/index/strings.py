@@ -1,6 +1,6 @@
 """Many strings as two arrays: their UTF-8 bytes, each followed by NUL, and where each starts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,12 @@ def terminated(strings: Sequence[str]) -> bytes:
     return "\0".join([*strings, ""]).encode()
 
 
+def all_strings(spellings: NDArray[Any] | memoryview) -> list[str]:
+    return str(spellings, "utf-8").split("\0")[:-1]  # type: ignore[arg-type]
+
+
 class Strings:
-    def __init__(self, arrays: dict[str, NDArray[Any]], name: str) -> None:
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], name: str) -> None:
         # Indexing a memoryview takes a third of the time of indexing an array.
         self._spellings = arrays[name].data
         self._bounds = arrays[f"{name}_bounds"].data
@@ -34,4 +38,4 @@ class Strings:
         return str(self._spellings[self._bounds[number] : self._bounds[number + 1] - 1], "utf-8")
 
     def all(self) -> list[str]:
-        return str(self._spellings, "utf-8").split("\0")[:-1]
+        return all_strings(self._spellings)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 from whyrank.errors import InputError
-from whyrank.index.conditions import AnyTerm, Clause, Condition
+from whyrank.index.conditions import AnyTerm, Clause, Condition, Phrase
 from whyrank.index.policy import Policy
 from whyrank.index.settings import Settings
 from whyrank.model import Chunk, Document
@@ -61,6 +61,22 @@ class View(ABC):
     def matching(self, condition: Condition) -> Integers:
         """Every eligible chunk that meets the condition, in ascending order."""
         raise _unserved("phrases, required words or excluded words")
+
+    @property
+    def words_at_hand(self) -> bool:
+        """False if `spelt_words` would have to read all the text, as it must for a segment of format 1."""
+        return True
+
+    def spelt_words(self) -> bytes | None:
+        """Every word that `phrase_tokens` gave, eligible or not, with NUL after each. A word may come more than once.
+
+        All views of one version give the same object. None if the index does not know its words.
+        """
+        return None
+
+    def holds_tokens(self, tokens: Sequence[str]) -> list[bool]:
+        """Whether an eligible chunk has each of these words, which are among `spelt_words`."""
+        return [bool(len(self.matching(Condition((Phrase((token,)),))))) for token in tokens]
 
     def holds(self, number: int, clause: Clause) -> bool:
         """Whether one chunk meets a clause. For a phrase, this is the plain scan that faster ways must equal."""

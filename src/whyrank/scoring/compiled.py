@@ -1,23 +1,34 @@
 """The compiled path: keeps the weighted postings of the terms asked for so far, and feeds them to the kernels."""
 
 import threading
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
+from itertools import accumulate, chain, compress, filterfalse, pairwise, repeat
+from zlib import crc32
 
 import numpy as np
 
-from whyrank.scoring.arrays import Scored
-from whyrank.scoring.kernels.accumulate import WINDOW
-from whyrank.scoring.kernels.admit import LEVELS, admit
+from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.conditions import AnyTerm, Condition, Phrase, clause_terms
+from whyrank.scoring.kernels import admit, blockmax
+from whyrank.scoring.kernels.conjunction import conjunction, score_chunks
+from whyrank.scoring.kernels.decode import read_postings
 from whyrank.scoring.kernels.jit import Array
 from whyrank.scoring.kernels.search import search
-from whyrank.scoring.plain import Corpus, PostingLists
-from whyrank.scoring.weightings import Weighting
+from whyrank.scoring.plain import Corpus
+from whyrank.scoring.segments import SegmentTable
+from whyrank.scoring.statistics import ALL
+from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
 
-# A term in one chunk of so many gets a bitmap, which is then at most 2.7 times the size of its postings.
+TermCounts = Mapping[str, float]
+
+# A term in one chunk of so many gets a bitmap and maxima, which then take at most 3 times the room of its postings.
 BITMAP_SHARE = 128
-_ADMITTED_TERMS = 24  # Enough to share the cost of NumPy's calls, few enough for their postings to stay in the cache.
+TUNE = np.array([128, 16, 0])
+_ADMITTED_TERMS = 128  # Enough to share the cost of the calls, few enough for their postings to stay in the cache.
 _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
+_UNKNOWN = -1
+_NO_WORDS = np.empty((0, 3), np.int64)
 
 
 class CompiledScorer:
@@ -27,77 +38,136 @@ class CompiledScorer:
     ever moves, a kernel can read while another thread adds a term.
     """
 
-    def __init__(self, weighting: Weighting, corpus: Corpus) -> None:
-        tie_ranks, terms, postings = corpus.tie_ranks(np.arange(corpus.slots)), corpus.terms, corpus.postings
-        self._weighting = weighting
-        self._weighted_postings = corpus.weighted_postings
-        self._slots = corpus.slots
-        least_rank_from = np.minimum.accumulate(tie_ranks[::-1])[::-1][::WINDOW]  # For each window.
-        self._ties = tuple(ranks.astype(np.uint32) for ranks in (tie_ranks, np.argsort(tie_ranks), least_rank_from))
-        self._common_df = corpus.slots // BITMAP_SHARE + 1
-        self._extents = np.empty((terms, 3), np.int64)
-        bitmaps = np.empty((min(terms, postings // self._common_df), corpus.slots // 32 + 1, 2), np.uint32)
-        bounds = np.empty((terms, LEVELS))
+    def __init__(self, weighting: Weighting, corpus: Corpus, table: SegmentTable, lengths: Floats | Integers) -> None:
+        self._weighting, self._table = weighting, table
+        self._eligible = ALL if corpus.bits is None else corpus.bits
+        self._idf = cache(partial(weighting.idf, chunks=corpus.size))
+        self._formula = _formula(weighting, corpus, lengths)
+        self._common_df = table.slots // BITMAP_SHARE + 1
+        rows, postings = min(table.terms, table.postings // self._common_df), table.postings
+        blocks = (table.slots // (admit.BLOCK * blockmax.LANES) + 1) * blockmax.LANES
         self._arena: tuple[Array, ...] = (
             np.empty(postings, np.uint32),
             np.empty(postings),
-            self._extents,
-            bounds,
-            bitmaps,
+            np.empty(postings, np.uint8),
+            np.empty((table.terms, 3), np.int64),
+            np.empty((table.terms, admit.LEVELS)),
+            np.zeros((rows, blocks * admit.BLOCK // 32, 2), np.uint32),
+            np.zeros((rows, blocks), np.uint8),
         )
         self._idfs: list[float] = []
-        self._places: dict[str, int | None] = {}  # None for a term that no chunk holds.
-        self._used_postings = self._used_bitmaps = 0
+        self._places: dict[str, int] = {}
+        self._used_postings = self._used_rows = 0
         self._lock = threading.Lock()
 
-    def top(self, queries: Iterable[Mapping[str, float]], k: int) -> list[Scored]:
-        batch, known = list(queries), self._places
-        if unseen := [term for query in batch for term in query if term not in known]:
-            self._admit(unseen)
-        places: list[int] = []
-        weights: list[float] = []
-        ends, idfs, in_query = [], self._idfs, self._weighting.in_query
-        for query in batch:
-            found, counts = [], []
-            for term in sorted(query):  # The kernel puts the rarest first, and keeps this order between equals.
-                if (place := known.get(term)) is not None:
-                    found.append(place)
-                    counts.append(query[term])
-            places += found
-            weights += in_query(counts, [idfs[place] for place in found])
-            ends.append(len(places))
-        numbers, scores, stops = search(
-            self._arena,
-            self._ties,
-            np.array(places, np.int64),
-            np.array(weights, np.float64),
-            np.array(ends, np.int64),
-            min(k, self._slots),
-            self._weighting.step,
-        )
+    def top(self, queries: Sequence[TermCounts], k: int) -> list[Scored]:
+        places, weights, ends = self._weighted(queries)
+        table, gap = self._table, self._weighting.step
+        numbers, scores, stops = search(self._arena, table.ties, places, weights, ends, min(k, table.slots), gap, TUNE)
         return [Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(stops.tolist())]
 
-    def _admit(self, terms: list[str]) -> None:
-        with self._lock:
-            unseen = [term for term in dict.fromkeys(terms) if term not in self._places]
-            for start in range(0, len(unseen), _ADMITTED_TERMS):
-                group = unseen[start : start + _ADMITTED_TERMS]
-                self._store(group, self._weighted_postings(group))
+    def score(self, query: TermCounts, numbers: Integers) -> Floats:
+        if len(numbers) and not 0 <= numbers.min() <= numbers.max() < self._table.slots:
+            raise IndexError("no such chunk")
+        places, weights, _ = self._weighted([query])
+        return score_chunks(self._arena, places, weights, numbers.astype(np.uint32))
 
-    def _store(self, terms: list[str], lists: PostingLists) -> None:
-        first_place, first = len(self._idfs), self._used_postings
-        places: dict[str, int | None] = {}
-        for term, idf, (start, end) in zip(terms, lists.idfs, pairwise(lists.bounds), strict=True):
-            if start < end:
-                common = end - start >= self._common_df
-                places[term] = place = len(self._idfs)
-                self._extents[place] = first + start, first + end, self._used_bitmaps if common else -1
-                self._used_bitmaps += common
-                self._idfs.append(idf)
-            elif len(self._places) < _REMEMBERED_TERMS:
-                places[term] = None
-        self._used_postings += lists.bounds[-1]
-        numbers, weights = self._arena[:2]
-        numbers[first : self._used_postings], weights[first : self._used_postings] = lists.numbers, lists.weights
-        admit(self._arena, first_place, len(self._idfs))
+    def top_where(
+        self, queries: Sequence[TermCounts], conditions: Sequence[Condition | None], k: int
+    ) -> list[Scored | None]:
+        """None for a query whose condition the kernels do not serve."""
+        unconditional = iter(
+            self.top([q for q, condition in zip(queries, conditions, strict=True) if not condition], k)
+        )
+        places, weights, ends = self._weighted(queries)
+        return [
+            self._top_where(places[a:b], weights[a:b], condition, k) if condition else next(unconditional)
+            for (a, b), condition in zip(pairwise([0, *ends.tolist()]), conditions, strict=True)
+        ]
+
+    def _top_where(self, places: Integers, weights: Floats, condition: Condition, k: int) -> Scored | None:
+        table = self._table
+        required, excluded, phrases = [], [], []
+        for clause in condition.required:
+            if isinstance(clause, Phrase):
+                required += clause_terms(table.analyzer, clause)
+                phrases.append(clause.tokens)
+            elif len(clause.terms) == 1:
+                required += clause.terms
+            else:
+                return None
+        required_phrases = len(phrases)
+        for clause in condition.excluded:
+            if isinstance(clause, AnyTerm):
+                excluded += clause.terms
+            else:
+                phrases.append(clause.tokens)
+        if not required and (len(places) or excluded or not required_phrases):
+            return None
+        needed = self._places_of(required)
+        if _UNKNOWN in needed:
+            return Scored(np.empty(0, np.uint32), np.empty(0))
+        words, rows = table.words if phrases else ([], _NO_WORDS)
+        tokens = list(chain.from_iterable(phrases))
+        word_numbers = np.array([own.number(token) for own in words for token in tokens], np.int64)
+        return Scored(
+            *conjunction(
+                self._arena, table.ties, self._eligible, places, weights, min(k, table.slots),
+                np.array(needed, np.int64), np.array(self._places_of(excluded), np.int64),
+                rows, word_numbers.reshape(len(words), len(tokens)),
+                np.array([*accumulate(map(len, phrases))], np.int64), required_phrases,
+            )
+        )  # fmt: skip
+
+    def _weighted(self, queries: Sequence[TermCounts]) -> tuple[Integers, Floats, Integers]:
+        """The terms' places and their weights in the query, end to end, and where each query ends."""
+        # The kernel puts the rarest first, and keeps this order between equals.
+        ordered = list(map(sorted, queries))
+        places = self._places_of(list(chain.from_iterable(ordered)))
+        weights = [query[term] for query, terms in zip(queries, ordered, strict=True) for term in terms]
+        ends = list(accumulate(map(len, ordered)))
+        if not isinstance(self._weighting, Bm25):  # Whose weights in the query are the counts themselves.
+            for start, end in pairwise([0, *ends]):
+                known = [at for at in range(start, end) if places[at] != _UNKNOWN]
+                found = self._weighting.in_query(
+                    [weights[at] for at in known], [self._idfs[places[at]] for at in known]
+                )
+                for at, weight in zip(known, found, strict=True):
+                    weights[at] = weight
+        return np.array(places, np.int64), np.array(weights, np.float64), np.array(ends, np.int64)
+
+    def _places_of(self, terms: list[str]) -> list[int]:
+        try:
+            return list(map(self._places.__getitem__, terms))
+        except KeyError:
+            self._admit(terms)
+            return list(map(self._places.get, terms, repeat(_UNKNOWN)))
+
+    def _admit(self, terms: Iterable[str]) -> None:
+        with self._lock:
+            unseen = list(dict.fromkeys(filterfalse(self._places.__contains__, terms)))
+            for start in range(0, len(unseen), _ADMITTED_TERMS):
+                self._store(unseen[start : start + _ADMITTED_TERMS])
+
+    def _store(self, terms: list[str]) -> None:
+        spelled = [b"\xff" if "\0" in term else term.encode() for term in terms]
+        hashes = np.fromiter(map(crc32, spelled), np.int64, len(terms))
+        spellings = np.frombuffer(b"\0".join([*spelled, b""]), np.uint8)
+        bounds = np.full(len(terms) + 1, self._used_postings, np.int64)
+        self._table.check(read_postings(self._table.rows, hashes, spellings, self._eligible, *self._arena[:2], bounds))
+        dfs = (bounds[1:] - bounds[:-1]).tolist()
+        idfs, first = list(map(self._idf, dfs)), len(self._idfs)
+        arguments = (bounds, np.array(idfs), first, self._used_rows, self._common_df)
+        self._used_rows, self._used_postings = admit.admit(self._arena, self._formula, *arguments), int(bounds[-1])
+        self._idfs += compress(idfs, dfs)
+        places = dict.fromkeys(terms if len(self._places) < _REMEMBERED_TERMS else (), _UNKNOWN)
+        places.update(zip(compress(terms, dfs), range(first, len(self._idfs)), strict=True))
         self._places.update(places)  # Last, since other threads read it without the lock.
+
+
+def _formula(weighting: Weighting, corpus: Corpus, lengths: Floats | Integers) -> tuple[Array, ...]:
+    """For `admit`: the counts of terms, the norms, and the kind of formula with its parameters."""
+    parameters: tuple[float, ...] = (admit.TFIDF if isinstance(weighting, TfIdf) else admit.PRESENCE, 0, 0, 0)
+    if isinstance(weighting, Bm25):
+        parameters = (admit.BM25, corpus.average_length, weighting.k1, weighting.b)
+    return corpus.lengths, lengths if weighting.uses_norms else np.empty(0), np.array(parameters, float)

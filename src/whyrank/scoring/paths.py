@@ -1,4 +1,4 @@
-"""When the compiled path repays its cost. Loading kernels takes about half a second, and compiling them several."""
+"""When the compiled path repays its cost. Loading kernels takes about half a second, and nothing waits to compile."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import sys
 # The plain path inverts about 10 MB of text a second.
 _BUILD_BYTES = 10_000_000
 _BUILD_BYTES_ONCE_LOADED = 200_000
-# The plain path takes about 3 ns for each chunk and query. Below _SMALL_CORPUS it is never worth a compile.
+# The plain path takes about 3 ns for each chunk and query. Below _SMALL_CORPUS it is never worth loading kernels.
 _SMALL_CORPUS = 30_000
 _SEARCH_WORK = 40_000_000
 _QUERIES_ONCE_LOADED = 8
@@ -14,15 +14,21 @@ _QUERIES_ONCE_LOADED = 8
 
 def compiled_build(text_bytes: int) -> bool:
     loaded = "whyrank.scoring.kernels.invert" in sys.modules
-    return _chosen(text_bytes >= (_BUILD_BYTES_ONCE_LOADED if loaded else _BUILD_BYTES))
+    return _chosen("build", text_bytes >= (_BUILD_BYTES_ONCE_LOADED if loaded else _BUILD_BYTES))
 
 
 def compiled_search(queries: int, chunks: int) -> bool:
-    """`queries` counts all that one snapshot, policy and method have been asked so far."""
+    """`queries` counts all that one snapshot has been asked so far."""
     if "whyrank.scoring.kernels.search" in sys.modules:
-        return _chosen(queries >= _QUERIES_ONCE_LOADED)
-    return _chosen(chunks >= _SMALL_CORPUS and queries * chunks >= _SEARCH_WORK)
+        return _chosen("search", queries >= _QUERIES_ONCE_LOADED)
+    return _chosen("search", chunks >= _SMALL_CORPUS and queries * chunks >= _SEARCH_WORK)
 
 
-def _chosen(repays: bool) -> bool:
-    return {"always": True, "never": False}.get(os.environ.get("WHYRANK_KERNELS", ""), repays)
+def _chosen(group: str, repays: bool) -> bool:
+    """With `always`, a kernel that is not on disk is compiled on the spot."""
+    forced = {"always": True, "never": False}.get(os.environ.get("WHYRANK_KERNELS", ""))
+    if forced is not None or not repays:
+        return bool(forced)
+    from whyrank.scoring.kernel_cache import ready
+
+    return ready(group)

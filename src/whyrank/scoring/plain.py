@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition
+from whyrank.scoring.weightings import Weighting
+
+if TYPE_CHECKING:
+    from whyrank.scoring.segments import SegmentTable
 
 
 class WeightedPostings(NamedTuple):
@@ -17,33 +22,53 @@ class WeightedPostings(NamedTuple):
     weights: Floats
 
 
-class PostingLists(NamedTuple):
-    """Several terms' weighted postings, end to end. Term t's lie between `bounds[t]` and `bounds[t + 1]`."""
-
-    idfs: list[float]
-    bounds: list[int]
-    numbers: Integers
-    weights: Floats
-
-    def split(self) -> list[WeightedPostings]:
-        parts = (slice(start, end) for start, end in pairwise(self.bounds))
-        return [
-            WeightedPostings(idf, self.numbers[part], self.weights[part])
-            for idf, part in zip(self.idfs, parts, strict=True)
-        ]
-
-
 class Corpus(Protocol):
-    """What both paths score."""
+    """What both paths score: the eligible chunks of an index."""
 
     slots: int  # Chunk numbers lie below this.
-    terms: int  # At least the number of distinct terms.
-    postings: int  # At least the number of postings.
+    size: int  # N.
 
-    def weighted_postings(self, terms: Sequence[str]) -> PostingLists: ...
+    @property
+    def average_length(self) -> float: ...
+
+    @property
+    def lengths(self) -> Integers:
+        """Each chunk's count of terms."""
+
+    def norms(self) -> Floats:
+        """Each chunk's tf × idf vector length."""
+
+    def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers]:
+        """The terms' bounds, then end to end each term's eligible chunks, ascending, and its counts there."""
+
+    def meeting(self, condition: Condition) -> Flags:
+        """Which chunks are eligible and meet the condition."""
 
     def tie_ranks(self, numbers: Integers) -> Integers:
         """Numbers that put these chunks in order of document id and start."""
+
+    @property
+    def bits(self) -> Integers | None:
+        """For the kernels: a bit for each chunk, set if it is eligible. None if all are."""
+
+    @property
+    def table(self) -> "SegmentTable | None":
+        """The segments as the kernels read them, once enough queries have come to repay the compiled path."""
+
+    def count_queries(self, queries: int) -> None: ...
+
+
+def weighted_postings(
+    corpus: Corpus, terms: Sequence[str], weighting: Weighting, lengths: Floats | Integers
+) -> list[WeightedPostings]:
+    """`lengths` are those that the weighting measures, of all the chunks."""
+    bounds, numbers, counts = corpus.postings(terms)
+    dfs = [end - start for start, end in pairwise(bounds)]
+    idfs = [weighting.idf(df, corpus.size) for df in dfs]
+    own_lengths = lengths.take(numbers).astype(float)
+    weights = weighting.in_chunks(counts.astype(float), np.array(idfs).repeat(dfs), own_lengths, corpus.average_length)
+    parts = (slice(start, end) for start, end in pairwise(bounds))
+    return [WeightedPostings(idf, numbers[part], weights[part]) for idf, part in zip(idfs, parts, strict=True)]
 
 
 def add_up(terms: Iterable[tuple[float, WeightedPostings]], slots: int) -> Floats:

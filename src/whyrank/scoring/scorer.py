@@ -1,15 +1,15 @@
 """Ranks a corpus under one weighting, on whichever path repays its cost."""
 
-import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from whyrank import progress
-from whyrank.scoring.arrays import Floats, Scored
-from whyrank.scoring.paths import compiled_search
-from whyrank.scoring.plain import Corpus, add_up, best
+from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition
+from whyrank.scoring.plain import Corpus, add_up, best, weighted_postings
 from whyrank.scoring.weightings import Weighting, summing_order
 
 if TYPE_CHECKING:
@@ -20,51 +20,89 @@ TermCounts = Mapping[str, float]  # A query's terms, each with a positive count 
 
 _SLICE_QUERIES = 256  # Enough to hide the cost of a kernel call, few enough to share out evenly between threads.
 _SLICE_HITS = 4_000_000
+_FEW_CHUNKS = 1000  # Many more are scored sooner by adding up every posting.
 
 
 class Scorer:
     def __init__(self, weighting: Weighting, corpus: Corpus) -> None:
         self._weighting = weighting
         self._corpus = corpus
-        self._asked = 0
         self._compiled: CompiledScorer | None = None
-        self._lock = threading.Lock()
+
+    @cached_property
+    def lengths(self) -> Floats | Integers:
+        """Every chunk's length, as the weighting measures it."""
+        corpus = self._corpus
+        if not self._weighting.uses_norms:
+            return corpus.lengths
+        if corpus.table is None:
+            return corpus.norms()
+        from whyrank.scoring.statistics import norms
+
+        return norms(corpus.table, corpus.bits, corpus.size)
 
     def scores(self, query: TermCounts) -> Floats:
         """Every chunk's score, by its number."""
-        postings = dict(zip(query, self._corpus.weighted_postings(list(query)).split(), strict=True))
+        lists = weighted_postings(self._corpus, list(query), self._weighting, self.lengths)
+        postings = dict(zip(query, lists, strict=True))
         known = {term: postings[term] for term in summing_order({t: len(p.numbers) for t, p in postings.items()})}
         weights = self._weighting.in_query([query[term] for term in known], [found.idf for found in known.values()])
         return add_up(zip(weights, known.values(), strict=True), self._corpus.slots)
 
-    def top(self, queries: Sequence[Q], terms_of: Callable[[Q], TermCounts], k: int, threads: int) -> list[Scored]:
-        if self._compiled is None:
-            self._consider_compiling(len(queries))
-        top = self._compiled.top if self._compiled else self._top_plainly
+    def score(self, query: TermCounts, numbers: Integers) -> Floats:
+        """The scores of some chunks."""
+        compiled = self._compiled or self._consider_compiling(1)
+        few = len(numbers) <= _FEW_CHUNKS + self._corpus.slots // 100
+        return compiled.score(query, numbers) if compiled and few else self.scores(query)[numbers]
+
+    def top(
+        self,
+        queries: Sequence[Q],
+        terms_of: Callable[[Q], TermCounts],
+        k: int,
+        threads: int,
+        condition_of: Callable[[Q], Condition | None] | None = None,
+    ) -> list[Scored]:
+        compiled = self._compiled or self._consider_compiling(len(queries))
+
+        def top(some: Sequence[Q]) -> list[Scored]:
+            terms = list(map(terms_of, some))
+            conditions = list(map(condition_of, some)) if condition_of else [None] * len(some)
+            if compiled and not any(conditions):
+                return compiled.top(terms, k)
+            found = compiled.top_where(terms, conditions, k) if compiled else [None] * len(some)
+            return [
+                self._top_plainly(query, condition, k) if scored is None else scored
+                for query, condition, scored in zip(terms, conditions, found, strict=True)
+            ]
+
         size = max(1, min(_SLICE_QUERIES, _SLICE_HITS // k))
         if len(queries) <= size:
-            return top(map(terms_of, queries), k)
+            return top(queries)
         from concurrent.futures import ThreadPoolExecutor
 
-        slices = [map(terms_of, queries[start : start + size]) for start in range(0, len(queries), size)]
+        slices = [queries[start : start + size] for start in range(0, len(queries), size)]
         rankings = []
         with ThreadPoolExecutor(threads) as pool, progress.task("Searching", len(queries)) as advance:
-            for part in (pool.map if threads > 1 else map)(top, slices, [k] * len(slices)):
+            for part in (pool.map if threads > 1 else map)(top, slices):
                 rankings += part
                 advance(len(part))
         return rankings
 
-    def _top_plainly(self, queries: Iterable[TermCounts], k: int) -> list[Scored]:
-        rankings = []
-        for scores in map(self.scores, queries):
-            numbers = np.flatnonzero(scores > 0)
-            rankings.append(best(numbers, scores[numbers], k, self._corpus.tie_ranks))
-        return rankings
+    def _top_plainly(self, query: TermCounts, condition: Condition | None, k: int) -> Scored:
+        scores = self.scores(query)
+        hits = scores > 0
+        if condition:
+            hits = self._corpus.meeting(condition) & (bool(condition.required) | hits)
+        numbers = np.flatnonzero(hits)
+        return best(numbers, scores[numbers], k, self._corpus.tie_ranks)
 
-    def _consider_compiling(self, queries: int) -> None:
-        with self._lock:
-            self._asked += queries
-            if self._compiled is None and self._corpus.slots and compiled_search(self._asked, self._corpus.slots):
-                from whyrank.scoring.compiled import CompiledScorer
+    def _consider_compiling(self, queries: int) -> "CompiledScorer | None":
+        """Two threads may each make one, and both are right."""
+        corpus = self._corpus
+        corpus.count_queries(queries)
+        if corpus.table is not None:
+            from whyrank.scoring.compiled import CompiledScorer
 
-                self._compiled = CompiledScorer(self._weighting, self._corpus)
+            self._compiled = CompiledScorer(self._weighting, corpus, corpus.table, self.lengths)
+        return self._compiled

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -36,6 +36,19 @@ def smoothed_idf(df: int, chunks: int) -> float:
     """
     _check_df(df, chunks)
     return math.log((chunks + 1) / (df + 1)) + 1
+
+
+def bm25_weight(tf: Any, idf: Any, length: Any, average: float, k1: float, b: float) -> Any:
+    """For arrays or single numbers: the kernels compile this very function, as they do `tfidf_weight`.
+
+    >>> bm25_weight(tf=2.0, idf=1.0, length=2.0, average=2.0, k1=1.2, b=0.75)
+    1.375
+    """
+    return idf * (tf * (k1 + 1) / (tf + k1 * (1 - b + b * length / average)))
+
+
+def tfidf_weight(tf: Any, idf: Any, length: Any) -> Any:
+    return tf * idf / length
 
 
 def summing_order(dfs: Mapping[str, int]) -> list[str]:
@@ -100,12 +113,8 @@ class Bm25(Weighting):
         return counts
 
     def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
-        """
-        >>> Bm25().in_chunks(tf=np.array([2.0]), idf=1.0, lengths=np.array([2.0]), average=2.0).round(6)
-        array([1.375])
-        """
-        k1, b = self.k1, self.b
-        return idf * (tf * (k1 + 1) / (tf + k1 * (1 - b + b * lengths / average)))
+        weights: Floats = bm25_weight(tf, idf, lengths, average, self.k1, self.b)
+        return weights
 
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
         return {"length": length, "average_length": average, "k1": self.k1, "b": self.b}
@@ -136,7 +145,8 @@ class TfIdf(Weighting):
         return math.sqrt(math.fsum([(count * idf) ** 2 for count, idf in zip(counts, idfs, strict=True)]))
 
     def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
-        return tf * idf / lengths
+        weights: Floats = tfidf_weight(tf, idf, lengths)
+        return weights
 
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
         return {"length": length, "query_length": self.query_length(counts, idfs)}

@@ -20,8 +20,10 @@ def tokens_in_order(analyzer: Analyzer, text: str) -> list[str]:
 
 
 def as_words(analyzer: Analyzer, tokens: list[str]) -> list[str]:
-    """An analyzer with rules of its own may keep letter case in its tokens, which a phrase ignores."""
-    return tokens if is_general(analyzer) else list(map(fold, tokens))
+    """An analyzer with rules of its own may keep letter case and hyphens in its tokens, which a phrase ignores."""
+    if is_general(analyzer):
+        return tokens
+    return [word for token in map(fold, tokens) for word in (token.split("-") if token[:1].isalnum() else [token])]
 
 
 def phrase_tokens(analyzer: Analyzer, text: str) -> tuple[str, ...]:

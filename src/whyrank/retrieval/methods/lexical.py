@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from whyrank.index.conditions import Condition
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.pipeline.parts import AllScores, Retriever, local_view
@@ -16,14 +18,19 @@ from whyrank.retrieval.resources import Resources
 from whyrank.scoring.arrays import Scored
 from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
 
+_CONDITION = attrgetter("condition")
+
 
 class Lexical(Retriever):
+    obeys_conditions = True
+
     def __init__(self, view: View, weighting: Weighting) -> None:
         super().__init__(view)
         self.weighting = weighting
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
-        return self.view.top(queries, self.terms, self.weighting, k, threads)
+        conditional = (_clauses,) if any(map(_CONDITION, queries)) else ()
+        return self.view.top(queries, self.terms, self.weighting, k, threads, *conditional)
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
         view = local_view(self.view, "a fused method")
@@ -55,6 +62,10 @@ class Lexical(Retriever):
         shown = ", ".join(f"{name.replace('_', ' ')} = {value:.8g}" for name, value in statistics.items())
         listed = [f"added by feedback, but not in this chunk: {', '.join(absent)}"] if absent else []
         return Arithmetic(score, tuple(terms), (*listed, *weighting.formula, shown), statistics)
+
+
+def _clauses(query: Query) -> Condition | None:
+    return query.condition.clauses if query.condition else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""MaxScore (Turtle and Flood, 1995), a window of chunks at a time.
+"""MaxScore (Turtle and Flood, 1995), a window of chunks at a time, for long queries and deep rankings.
 
 Terms come rarest first, which is the order of every lexical sum. The floor is a score that k chunks are known to reach.
 The commonest terms, which together cannot lift a chunk to the floor, are only probed for; the others are accumulated.
@@ -9,16 +9,14 @@ import numpy as np
 
 from whyrank.scoring.kernels.accumulate import WINDOW, add, collect
 from whyrank.scoring.kernels.admit import BITMAP, END, FIRST
-from whyrank.scoring.kernels.jit import Array, inlined, kernel
+from whyrank.scoring.kernels.jit import Array, inlined, step
+from whyrank.scoring.kernels.plan import LEAST, NEXT, REACHED, SAFELY, Plan
 from whyrank.scoring.kernels.probe import probe
 from whyrank.scoring.kernels.select import before, select
 
-LEAST = 1e-300  # The lowest floor: a sum of zero is no hit.
-_SAFELY = 1 - 1e-9  # Rounding, over as many terms as a query can have, never hides a true hit.
 # Probing for a term pays if few chunks are left to probe for, or if few other terms are accumulated.
 _SMALL_SHARE = 0.6
 _FEW_TERMS = 6
-NEXT, REACHED = 3, 4  # Columns after a term's extent: its postings in the current window lie between the two.
 
 
 @inlined
@@ -31,23 +29,23 @@ def _accumulated(terms: Array, rest: Array, count: int, bar: float) -> int:
     return count
 
 
-@kernel
+@step
 def maxscore(
-    arena: tuple[Array, ...], ties: tuple[Array, ...], plan: tuple[Array, Array, Array, float],
-    k: int, step: float, scratch: tuple[Array, ...],
+    arena: tuple[Array, ...], ties: tuple[Array, ...], plan: Plan, floor: float, k: int, least_gap: float,
+    sums: Array, scores: Array, ranks: Array,
 ) -> int:  # fmt: skip
-    """Leave candidates that include the best k in the scratch's `scores` and `ranks`, and count them.
+    """Leave candidates that include the best k in `scores` and `ranks`, and count them.
 
-    `rest[t]` is the most that the terms from t onwards can add to a score. Unequal scores differ by at least `step`.
+    `sums` is a window of zeros. Unequal scores differ by at least `least_gap`.
     """
-    numbers, weights, _, _, bitmaps = arena
+    numbers, weights, _, _, _, bitmaps, _ = arena
     tie_ranks, _, least_rank_from = ties
-    terms, factors, rest, floor = plan
-    sums, found, partial, scores, ranks = scratch
+    terms, factors, _, rest, _ = plan
+    found, partial = np.empty(WINDOW + 1, np.uint32), np.empty(WINDOW + 1)
     count, floor_rank, accumulated = 0, np.uint32(0xFFFFFFFF), len(terms)
     for window in range(len(least_rank_from)):
         # Where no chunk from here on could win a tie, a hit must beat the floor.
-        bar = (floor + step * (least_rank_from[window] > floor_rank)) * _SAFELY
+        bar = (floor + least_gap * (least_rank_from[window] > floor_rank)) * SAFELY
         accumulated, limit = _accumulated(terms, rest, accumulated, bar), (window + 1) * WINDOW
         for t in range(accumulated):
             terms[t, REACHED] = add(numbers, weights, terms[t, NEXT], terms[t, END], limit, factors[t], sums)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from whyrank.scoring.kernels.jit import Array, inlined, popcount
+from whyrank.scoring.kernels.instructions import popcount
+from whyrank.scoring.kernels.jit import Array, inlined
 
 _ONE = np.uint32(1)
 

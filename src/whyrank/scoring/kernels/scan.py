@@ -1,4 +1,4 @@
-"""Finds the tokens of folded UTF-8 text: the compiled twin of `text.tokens.unicode_tokens`."""
+"""Finds the tokens of folded UTF-8 text: what `text.phrases.tokens_in_order` gives, compiled."""
 
 import numpy as np
 
@@ -52,23 +52,23 @@ def _unspaced_run(text: Array, place: int, classes: Array, spans: Array, count: 
         while following == MARK:
             end = after
             following, after = _read(text, end, classes)
-        if kind == HAN or (previous < 0 and following < UNSPACED):
-            spans[count, 0], spans[count, 1] = place, end
-            count += 1
         if previous >= 0:
             spans[count, 0], spans[count, 1] = previous, end
+            count += 1
+        if kind == HAN or (previous < 0 and following < UNSPACED):
+            spans[count, 0], spans[count, 1] = place, end
             count += 1
         previous, place, kind, end = place, end, following, after
     return place, count
 
 
 @kernel
-def scan(text: Array, chunk_ends: Array, classes: Array, spans: Array, token_counts: Array) -> int:
-    """Write each token's byte span, and each chunk's number of tokens. A space follows every chunk."""
+def scan(text: Array, text_ends: Array, classes: Array, spans: Array, token_counts: Array) -> int:
+    """Write each token's byte span, and each text's number of tokens. A space follows every text."""
     place = count = 0
-    for chunk in range(len(chunk_ends)):
+    for number in range(len(text_ends)):
         before = count
-        while place < chunk_ends[chunk]:
+        while place < text_ends[number]:
             kind, after = _read(text, place, classes)
             if kind == LETTER:
                 end = _word_end(text, after, classes)
@@ -78,7 +78,7 @@ def scan(text: Array, chunk_ends: Array, classes: Array, spans: Array, token_cou
                 place, count = _unspaced_run(text, place, classes, spans, count)
             else:
                 place = after
-        token_counts[chunk] = count - before
+        token_counts[number] = count - before
     return count
 
 

@@ -1,0 +1,48 @@
+"""Compiles every kernel, by running each once. `scoring/kernel_cache.py` starts this in the background.
+
+Run `python -m whyrank.index.warming` to have that done at once, as when making a container image.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from whyrank.index.conditions import Condition, Phrase
+from whyrank.index.policy import NO_POLICY
+from whyrank.index.settings import default_settings
+from whyrank.index.store import LocalStore
+from whyrank.scoring import kernel_cache
+from whyrank.scoring.weightings import Bm25, TfIdf
+
+
+def warm_building() -> LocalStore:
+    store = LocalStore.empty(default_settings())
+    store.update(["kiln hot", " ".join(f"w{number}" for number in range(40_000))])  # Enough for the tables to grow.
+    return store
+
+
+def warm_searching(built: LocalStore) -> None:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        built.save(Path(folder))
+        view, query = LocalStore.open(Path(folder)).view(NO_POLICY), {"kiln": 1.0}
+        for weighting in (Bm25(), TfIdf()):
+            view.top([query], dict, weighting, 1)
+        view.top([query], dict, Bm25(), 1, condition_of=lambda _: Condition((Phrase(("kiln", "hot")),)))
+        view.score(query, Bm25(), np.arange(1))
+
+
+def main() -> None:
+    os.environ["WHYRANK_KERNELS"] = "always"
+    with FileLock(kernel_cache.folder() / "compiling.lock"):
+        if not kernel_cache.marker("search").exists():
+            store = warm_building()
+            kernel_cache.marker("build").touch()
+            warm_searching(store)
+            kernel_cache.marker("search").touch()
+
+
+if __name__ == "__main__":
+    main()

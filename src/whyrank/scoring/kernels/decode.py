@@ -1,0 +1,155 @@
+"""Finds terms in segments and unpacks their postings, which `index/posting_lists.py` describes."""
+
+import numpy as np
+
+from whyrank.scoring.kernels.instructions import copy_8, pointer, popcount
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, step
+
+# The columns of a segment's row: addresses, and then sizes.
+LOWS, HIGHS, BITS, BOUNDS, HIGH_BOUNDS, BIT_BOUNDS, HASHES, SPELLINGS, SPELLING_BOUNDS = range(9)
+HIGH_WIDTH, TERMS, FIRST_TERM, CHUNKS, BASE, SHORT, COLUMNS = range(9, 16)
+
+# For each value of a byte, the places of its ones.
+_ONES = np.array([([at for at in range(8) if octet >> at & 1] + [0] * 8)[:8] for octet in range(256)], np.int32).ravel()
+_ONE = np.uint64(1)
+
+
+@inlined
+def scratch_for(rows: Array) -> tuple[Array, Array, Array]:
+    """Room for one list: its ones, its chunks and its counts."""
+    longest = 0
+    for segment in range(len(rows)):
+        longest = max(longest, rows[segment, CHUNKS])
+    return np.empty(2 * longest + 16, np.int32), np.empty(longest, np.uint32), np.empty(longest, np.int32)
+
+
+@inlined
+def same_bytes(one: Whole, start: Whole, other: Whole, other_start: Whole) -> bool:
+    """Of two strings that end with NUL."""
+    offset = 0
+    while one[start + offset] == other[other_start + offset]:
+        if one[start + offset] == 0:
+            return True
+        offset += 1
+    return False
+
+
+@inlined
+def _find(rows: Array, segment: int, hashed: int, spellings: Array, start: int) -> int:
+    """A term's place in a segment, or -1. Hashes are spread evenly, so one tells roughly where it stands."""
+    hashes, terms = pointer(rows[segment, HASHES], np.uint32), rows[segment, TERMS]
+    if terms == 0:
+        return -1
+    place = hashed * terms >> 32
+    for _ in range(2):
+        place = min(max(place + ((hashed - np.int64(hashes[place])) * terms >> 32), 0), terms - 1)
+    while place > 0 and hashes[place - 1] >= hashed:
+        place -= 1
+    own, bounds = pointer(rows[segment, SPELLINGS], np.uint8), pointer(rows[segment, SPELLING_BOUNDS], np.uint32)
+    while place < terms and hashes[place] <= hashed:
+        if hashes[place] == hashed and same_bytes(own, np.int64(bounds[place]), spellings, start):
+            return place
+        place += 1
+    return -1
+
+
+@inlined
+def _list_ones(bits: Whole, first: int, last: int, ones: Array, most: int) -> int:
+    """Write the places of the ones from `first` to `last`, a byte at a time, and count them."""
+    count, offset = 0, -(first & 7)
+    for place in range(first >> 3, (last + 7) >> 3):
+        octet = np.int64(bits[place]) >> max(-offset, 0) << max(-offset, 0) & (1 << min(last - 8 * place, 8)) - 1
+        copy_8(ones, count, _ONES, 8 * octet, offset)
+        count, offset = count + popcount(octet), offset + 8
+        if count > most:
+            break
+    return count
+
+
+@inlined
+def unpack(rows: Array, segment: int, term: int, ones: Array, chunks: Array, counts: Array) -> int:
+    """Write one list's chunks, numbered within the segment, and counts. Returns its length, or -1 if it is damaged."""
+    bounds, bit_bounds = pointer(rows[segment, BOUNDS], np.uint32), pointer(rows[segment, BIT_BOUNDS], np.uint32)
+    start = np.int64(bounds[term])
+    df, lows = np.int64(bounds[term + 1]) - start, pointer(rows[segment, LOWS] + start, np.uint8)
+    steps = df if df > rows[segment, SHORT] else 0
+    bits, first, last = (
+        pointer(rows[segment, BITS], np.uint8),
+        np.int64(bit_bounds[term]),
+        np.int64(bit_bounds[term + 1]),
+    )
+    if not 0 < df <= rows[segment, CHUNKS] or _list_ones(bits, first, last, ones, steps + df) != steps + df:
+        return -1
+    if steps:
+        for at in range(np.uint64(df)):
+            chunks[at] = np.uint32(np.uint32(ones[at] - np.int32(at)) << 8 | lows[at])
+        for at in range(np.uint64(df)):
+            counts[at] = ones[at + np.uint64(steps)] - ones[at + np.uint64(steps - 1)]
+        return df if chunks[df - 1] < rows[segment, CHUNKS] and _ascending(chunks, df) else -1
+    width, previous, latest = rows[segment, HIGH_WIDTH], -1, -1
+    highs = pointer(
+        rows[segment, HIGHS] + width * np.int64(pointer(rows[segment, HIGH_BOUNDS], np.uint32)[term]), np.uint8
+    )
+    for place in range(df):
+        chunk = np.int64(lows[place])
+        for octet in range(width):
+            chunk |= np.int64(highs[place * width + octet]) << 8 * (octet + 1)
+        if chunk <= latest:
+            return -1
+        chunks[np.uint64(place)], counts[np.uint64(place)] = chunk, ones[np.uint64(place)] - previous
+        previous, latest = ones[np.uint64(place)], chunk
+    return df if latest < rows[segment, CHUNKS] else -1
+
+
+@inlined
+def _ascending(chunks: Array, count: int) -> bool:
+    faults = np.uint32(0)
+    for at in range(np.uint64(count - 1)):
+        faults = np.uint32(faults | np.uint32(chunks[at] >= chunks[at + _ONE]))
+    return bool(faults == 0)
+
+
+@inlined
+def is_set(bits: Array, number: Whole) -> np.uint64:
+    return np.uint64(bits[np.uint64(number) >> np.uint64(3)] >> (number & 7) & 1)
+
+
+@step
+def _append(chunks: Array, counts: Array, df: int, base: int, eligible: Array, numbers: Array, tfs: Array) -> int:
+    if len(eligible) == 0:
+        for at in range(np.uint64(df)):
+            numbers[at], tfs[at] = chunks[at] + np.uint32(base), counts[at]
+        return df
+    kept = np.uint64(0)
+    for at in range(np.uint64(df)):
+        numbers[kept], tfs[kept] = chunks[at] + base, counts[at]
+        kept += is_set(eligible, chunks[at] + base)
+    return int(np.int64(kept))
+
+
+@kernel
+def read_postings(
+    rows: Array, hashes: Array, spellings: Array, eligible: Array, numbers: Array, tfs: Array, bounds: Array
+) -> int:
+    """Write some terms' eligible postings from `bounds[0]` on, and the other bounds. Each spelling ends with NUL.
+
+    `eligible` is empty if every chunk is. Returns 0, or the place from 1 of a damaged segment.
+    """
+    ones, chunks, counts = scratch_for(rows)
+    places, start = np.empty((len(hashes), len(rows)), np.int64), 0
+    for term in range(len(hashes)):
+        for segment in range(len(rows)):
+            places[term, segment] = _find(rows, segment, hashes[term], spellings, start)
+        while spellings[start]:
+            start += 1
+        start += 1
+    for term in range(len(hashes)):
+        end = bounds[term]
+        for segment in range(len(rows)):
+            if places[term, segment] >= 0:
+                df = unpack(rows, segment, places[term, segment], ones, chunks, counts)
+                if df < 0 or end + df > len(numbers):
+                    return segment + 1
+                end += _append(chunks, counts, df, rows[segment, BASE], eligible, numbers[end:], tfs[end:])
+        bounds[term + 1] = end
+    return 0

@@ -1,0 +1,92 @@
+"""An index's segments as the kernels read them: one row of addresses and sizes for each.
+
+Numba takes long to accept a list of arrays, and no time to accept a table of numbers. So the kernels get addresses,
+and this table keeps alive the arrays that they point into.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from whyrank.scoring.arrays import Integers
+from whyrank.scoring.kernels import decode, terms
+from whyrank.scoring.kernels.accumulate import WINDOW
+from whyrank.scoring.kernels.jit import Array
+from whyrank.text.analyzers import Analyzer
+
+
+class Words(Protocol):
+    """`index.sequences.Words`."""
+
+    sequences: Array  # Some bytes past its end may be read.
+    bounds: Integers
+
+    def number(self, word: str) -> int: ...
+
+
+class SegmentArrays(NamedTuple):
+    postings: tuple[Array, ...]  # `PackedLists.tables`.
+    hashes: Array
+    spellings: Array
+    spelling_bounds: Array
+    chunks: int
+    longest_short: int
+    words: Callable[[], Words]
+    damaged: Callable[[str], Exception]
+
+
+class SegmentTable:
+    def __init__(self, segments: Sequence[SegmentArrays], analyzer: Analyzer, tie_ranks: Integers) -> None:
+        self.segments, self.analyzer = segments, analyzer
+        self._held: list[Array] = []
+        self.rows = rows = np.zeros((len(segments), decode.COLUMNS), np.int64)
+        for row, segment in zip(rows, segments, strict=True):
+            lows, highs, bits, *bounds = segment.postings
+            row[[decode.LOWS, decode.HIGHS, decode.BITS, decode.SPELLINGS]] = [
+                self._address(array) for array in (lows, highs, bits, segment.spellings)
+            ]
+            row[[decode.BOUNDS, decode.HIGH_BOUNDS, decode.BIT_BOUNDS, decode.HASHES, decode.SPELLING_BOUNDS]] = [
+                self._address(array.astype(np.uint32, copy=False))
+                for array in (*bounds, segment.hashes, segment.spelling_bounds)
+            ]
+            row[decode.HIGH_WIDTH], row[decode.TERMS] = highs.itemsize, len(segment.hashes)
+            row[decode.CHUNKS], row[decode.SHORT] = segment.chunks, segment.longest_short
+        rows[1:, decode.BASE] = rows[:-1, decode.CHUNKS].cumsum()
+        rows[1:, decode.FIRST_TERM] = rows[:-1, decode.TERMS].cumsum()
+        self.terms = int(rows[:, decode.TERMS].sum())  # At least the number of distinct terms.
+        self.postings = sum(len(segment.postings[0]) for segment in segments)
+        self.slots = len(tie_ranks)
+        by_rank = np.empty(self.slots, np.uint32)
+        by_rank[tie_ranks] = np.arange(self.slots)
+        least_rank_from = np.minimum.accumulate(np.minimum.reduceat(tie_ranks, range(0, self.slots, WINDOW))[::-1])[
+            ::-1
+        ]
+        self.ties = (tie_ranks.astype(np.uint32), by_rank, least_rank_from.astype(np.uint32))
+
+    def _address(self, array: Array) -> int:
+        self._held.append(array)
+        return array.ctypes.data
+
+    def check(self, fault: int) -> None:
+        """A kernel returns 0, or the place from 1 of a segment whose postings made no sense."""
+        if fault:
+            raise self.segments[fault - 1].damaged("its postings do not agree with its other arrays")
+
+    @cached_property
+    def words(self) -> tuple[list[Words], Array]:
+        """Each segment's words; and a row for each, of its first chunk, its sequences' address and their bounds'."""
+        words = [segment.words() for segment in self.segments]
+        bases = accumulate((segment.chunks for segment in self.segments), initial=0)
+        rows = [
+            (base, self._address(own.sequences), self._address(own.bounds.astype(np.uint32, copy=False)))
+            for base, own in zip(bases, words, strict=False)
+        ]
+        return words, np.array(rows, np.int64)
+
+    @cached_property
+    def term_numbers(self) -> Array:
+        """For each term of each segment, end to end: the place here of the first that is spelled the same."""
+        return terms.join_terms(self.rows)
