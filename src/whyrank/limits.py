@@ -26,6 +26,7 @@ GRAMMAR_CHARACTERS = 200_000
 GRAMMAR_WORDINGS = 20_000  # What a grammar's templates may spell, with every choice taken.
 TOOL_HITS = 100  # Of one MCP call.
 TOOL_CHARACTERS = 20_000  # Of one text in an MCP reply. The rest is read in further calls.
+TOOL_REPLY_CHARACTERS = 100_000  # Of all the texts in one.
 CLUSTER_FIELDS = 10_000  # Metadata fields of a published index.
 CLUSTER_FIELD_VALUES = 100_000  # Distinct values of a field that a policy on a cluster can test.
 CLUSTER_FIELD_BYTES = 16 * MEGABYTE  # Of those values together.

@@ -42,6 +42,7 @@ def test_a_node_carries_its_score_source_and_true_citation(retriever):
         ([("open", "==", "yes|no")], "and"),
         ([("open", "==", "yes"), ("year", ">", 2020)], "and"),
         ([("year", "==", 2020), ("year", "in", [2021])], "or"),
+        ([("open", "==", "no"), ("year", ">", 2021)], "or"),
         ([], "or"),
     ],
 )
@@ -62,7 +63,6 @@ def test_filters_choose_what_llamaindex_itself_chooses(retriever, notes, parts, 
         ([("open", "in", "yes")], "and", "needs a list"),
         ([("open", "in", [])], "and", "cannot be a rule"),
         ([("open!", "==", "yes")], "and", "cannot be a rule"),
-        ([("open", "==", "yes"), ("year", "==", 2021)], "or", "one field"),
     ],
 )
 def test_a_filter_that_no_policy_states_is_refused(retriever, parts, condition, message):

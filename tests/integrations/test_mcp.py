@@ -44,7 +44,12 @@ def test_the_official_client_searches_within_the_policy_given_at_start(arguments
         ("search", {"query": "kiln", "method": "bm25(synonyms=words.txt)"}),
         ("search", {"query": "kiln", "k": limits.TOOL_HITS + 1}),
     )
-    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["search", "explain", "read_passage"]
+    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == [
+        "search",
+        "context",
+        "explain",
+        "read_passage",
+    ]
     (hit,) = found.structured_content["hits"]
     assert (hit["citation"], hit["score"]) == ("notes.jsonl, line 1", pytest.approx(math.log(2)))
     assert widened.structured_content["hits"] == []
@@ -92,3 +97,19 @@ def test_a_new_commit_is_seen_without_a_restart(tmp_path):
     whyrank.Index.open(tmp_path / "index").update(add=[{"id": "new", "text": "kiln"}])
     _, (after,) = called(server, ("search", {"query": "kiln"}))
     assert [[hit["id"] for hit in found.structured_content["hits"]] for found in (before, after)] == [[], ["new"]]
+
+
+def test_an_unknown_argument_is_refused_and_no_field_fills_the_reply():
+    from whyrank.integrations.mcp import create_server
+
+    notes = [{"id": str(number), "text": f"kiln {number}", "log": "x" * 160_000, "year": 2020} for number in range(5)]
+    _, (filtered, found, context) = called(
+        create_server(Confined(whyrank.Index.build(notes))),
+        ("search", {"query": "kiln", "filter": {"year": 1999}}),
+        ("search", {"query": "kiln"}),
+        ("context", {"query": "kiln", "budget": 9}),
+    )
+    assert filtered.is_error and "It takes: query, k, where, method" in filtered.content[0].text
+    hit = found.structured_content["hits"][0]
+    assert (hit["metadata"], hit["metadata_left_out"]) == ({"year": 2020}, ["log"])
+    assert context.structured_content["text"] == "[1] 0\nkiln 0\n\n[2] 1\nkiln 1"

@@ -66,3 +66,17 @@ def test_collapse_finds_the_copies_that_comparing_with_every_hit_finds(monkeypat
     plain, plain_twins = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0][:2]
     assert len(twins) > 10
     assert (fast.numbers.tolist(), twins) == (plain.numbers.tolist(), plain_twins)
+
+
+@pytest.mark.parametrize("k", [3, 60])
+def test_collapsing_many_queries_at_once_equals_collapsing_each(k):
+    rng = random.Random(1)
+    pages = [[f"w{rng.randrange(30)}" for _ in range(40)] for _ in range(25)]
+    cuts = (rng.choice(pages)[rng.randrange(3) : rng.randint(3, 40)] for _ in range(300))
+    method = bind(Index.build([" ".join(word for word in cut if rng.random() > 0.02) or "w0" for cut in cuts]), "bm25")
+    queries, options = [f"w{n} w{n + 1}" for n in range(20)], SearchOptions(collapse=True)
+    together, alone = select(method, queries, k, options), [select(method, [query], k, options)[0] for query in queries]
+    assert all(chosen.copies for chosen in alone)
+    assert [(each.scored.numbers.tolist(), each.copies) for each in together] == [
+        (each.scored.numbers.tolist(), each.copies) for each in alone
+    ]

@@ -13,15 +13,18 @@ from langchain_core.runnables.config import run_in_executor
 from pydantic import ConfigDict, field_validator
 
 from whyrank.index.policy import Where
-from whyrank.integrations.passages import narrowed, retrieved
+from whyrank.integrations.passages import Found, Retrieval, narrowed
+from whyrank.retrieval.context import Context
 from whyrank.retrieval.index import Index
-from whyrank.retrieval.ranking import Hit
 
 __all__ = ["WhyrankRetriever"]
 
 
 class WhyrankRetriever(BaseRetriever):
-    """`invoke` also takes `k`, and `where` (or `filter`), which can only narrow the retriever's own."""
+    """`invoke` also takes `k`, and `where` (or `filter`), which can only narrow the retriever's own.
+
+    With a `budget` or `neighbours`, the documents are the passages of `Ranking.context`.
+    """
 
     # A misspelt `where` must not pass as no filter.
     model_config = ConfigDict(extra="forbid")
@@ -30,6 +33,20 @@ class WhyrankRetriever(BaseRetriever):
     k: int = 4
     method: str = "bm25"
     where: Any = None
+    budget: int | None = None
+    count: Any = None
+    neighbours: int = 0
+
+    def model_post_init(self, context: Any, /) -> None:
+        super().model_post_init(context)
+        self._retrieval()
+
+    def _retrieval(self) -> Retrieval:
+        return Retrieval(self.index, self.method, self.budget, self.count, self.neighbours)
+
+    def context(self, query: str, *, where: Where = None) -> Context:
+        """The whole text for a prompt, with its numbered citations."""
+        return self._retrieval().context(query, self.k, narrowed(self.where, where))
 
     @field_validator("where")
     @classmethod
@@ -50,8 +67,7 @@ class WhyrankRetriever(BaseRetriever):
         if unknown := others.keys() - {"verbose"}:
             raise InputError(f'The retriever has no argument "{min(unknown)}". It takes k, and where or filter.')
         rules = narrowed(self.where, where, filter)
-        hits = retrieved(self.index, query, self.k if k is None else k, self.method, rules)
-        return [_document(hit, metadata) for hit, metadata in hits]
+        return list(map(_document, self._retrieval().found(query, self.k if k is None else k, rules)))
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **options: Any
@@ -60,6 +76,6 @@ class WhyrankRetriever(BaseRetriever):
         return await run_in_executor(None, search, query, run_manager=run_manager.get_sync(), **options)
 
 
-def _document(hit: Hit, metadata: dict[str, Any]) -> Document:
-    own = {"score": hit.score, "doc_id": hit.doc_id, "start_index": hit.start}
-    return Document(id=hit.id, page_content=hit.text, metadata=metadata | own)
+def _document(found: Found) -> Document:
+    own = {"score": found.score, "doc_id": found.doc_id, "start_index": found.start}
+    return Document(id=found.id, page_content=found.text, metadata=found.metadata | own)

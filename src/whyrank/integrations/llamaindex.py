@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Any
 
 from whyrank.errors import InputError, import_extra
 
@@ -14,10 +13,10 @@ from llama_index.core.schema import NodeRelationship, NodeWithScore, QueryBundle
 from llama_index.core.vector_stores import FilterCondition, MetadataFilter, MetadataFilters
 
 from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
-from whyrank.integrations.passages import as_rules, narrowed, retrieved
+from whyrank.integrations.passages import Found, Retrieval, as_rules, narrowed
 from whyrank.retrieval.checks import checked_count
+from whyrank.retrieval.context import Context, Count
 from whyrank.retrieval.index import Index
-from whyrank.retrieval.ranking import Hit
 
 __all__ = ["WhyrankRetriever"]
 
@@ -31,7 +30,7 @@ _NO_MATCH = {
 
 
 class WhyrankRetriever(BaseRetriever):
-    """`where` and `filters` must both hold."""
+    """`where` and `filters` must both hold. With a `budget` or `neighbours`, it gives `Ranking.context`."""
 
     def __init__(
         self,
@@ -42,39 +41,45 @@ class WhyrankRetriever(BaseRetriever):
         where: Where = None,
         filters: MetadataFilters | None = None,
         callback_manager: CallbackManager | None = None,
+        budget: int | None = None,
+        count: Count | None = None,
+        neighbours: int = 0,
     ) -> None:
         if not isinstance(index, Index):
             raise InputError(f"The retriever takes an Index, not {type(index).__name__}. Use Index.build or .open.")
         super().__init__(callback_manager=callback_manager)
         self.similarity_top_k = checked_count("similarity_top_k", similarity_top_k)
-        self._index, self._method = index, method
+        self._retrieval = Retrieval(index, method, budget, count, neighbours)
         self._rules = narrowed(where, None if filters is None else as_rules(_conditions(filters)))
 
     def narrow(self, *, where: Where = None, filters: MetadataFilters | None = None) -> "WhyrankRetriever":
         """A retriever under this one's filters and these too, as `retrieve` takes no arguments but the query."""
         return WhyrankRetriever(
-            self._index,
+            **vars(self._retrieval),
             similarity_top_k=self.similarity_top_k,
-            method=self._method,
             where=narrowed(self._rules, where),
             filters=filters,
             callback_manager=self.callback_manager,
         )
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        hits = retrieved(self._index, query_bundle.query_str, self.similarity_top_k, self._method, self._rules)
-        return [NodeWithScore(node=_node(hit, metadata), score=hit.score) for hit, metadata in hits]
+        found = self._retrieval.found(query_bundle.query_str, self.similarity_top_k, self._rules)
+        return [NodeWithScore(node=_node(each), score=each.score) for each in found]
+
+    def context(self, query: str) -> Context:
+        """The whole text for a prompt, with its numbered citations."""
+        return self._retrieval.context(query, self.similarity_top_k, self._rules)
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         return await asyncio.to_thread(self._retrieve, query_bundle)
 
 
-def _node(hit: Hit, metadata: dict[str, Any]) -> TextNode:
+def _node(hit: Found) -> TextNode:
     # Fusion knows a node by a hash of its text and metadata, so nothing there may depend on the query.
     return TextNode(
         id_=hit.id,
         text=hit.text,
-        metadata=metadata,
+        metadata=hit.metadata,
         start_char_idx=hit.start,
         end_char_idx=hit.end,
         relationships={NodeRelationship.SOURCE: RelatedNodeInfo(node_id=hit.doc_id)},

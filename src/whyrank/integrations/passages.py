@@ -1,14 +1,18 @@
 """What both retrievers share: filters that only narrow, and hits with their metadata."""
 
-from collections.abc import Iterable, Iterator
-from copy import deepcopy
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from whyrank.access.screens import redacted_in
+from whyrank.access.screens import screened
 from whyrank.errors import InputError
 from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
-from whyrank.retrieval.index import Index, bind
-from whyrank.retrieval.ranking import Hit
+from whyrank.retrieval.context import CitedPassage, Context, Count
+from whyrank.retrieval.index import Index, bind, resources_of, search
+from whyrank.retrieval.pipeline.specs import parse_spec
+from whyrank.retrieval.pipeline.stages import stages_of
+from whyrank.retrieval.ranking import Hit, Ranking
+from whyrank.retrieval.selection import NO_OPTIONS
 
 
 def narrowed(*wheres: Where) -> list[str]:
@@ -32,10 +36,53 @@ def _checked(condition: Condition) -> Condition:
     return meant
 
 
-def retrieved(index: Index, query: str, k: int, method: str, rules: list[str]) -> Iterator[tuple[Hit, dict[str, Any]]]:
-    """Each hit with its metadata, which may go into a prompt, and so never names a successor that the rules exclude."""
-    view = bind(index, method, rules).view
-    for hit in index.search(query, k, method=method, where=rules):
-        metadata = deepcopy(redacted_in(view, hit.chunk.document).metadata)  # Documents are cached.
-        # The hit's own keys come last, so that no document can forge its citation.
-        yield hit, {**metadata, **({"title": hit.title} if hit.title else {}), "citation": hit.citation}
+class Found(NamedTuple):
+    """A hit or a passage of a context, as both frameworks need it."""
+
+    id: str
+    doc_id: str
+    start: int
+    end: int
+    text: str
+    score: float
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """With a budget or neighbours it gives the passages of `Ranking.context`, and otherwise the hits."""
+
+    index: Index
+    method: str
+    budget: int | None = None
+    count: Count | None = None
+    neighbours: int = 0
+
+    def __post_init__(self) -> None:
+        stages_of(parse_spec(self.method), resources_of(self.index))  # A misspelt method shows before the first call.
+
+    def context(self, query: str, k: int, rules: list[str]) -> Context:
+        return self._context(self._ranking(query, k, rules))
+
+    def found(self, query: str, k: int, rules: list[str]) -> list[Found]:
+        ranking = self._ranking(query, k, rules)
+        if self.budget is None and not self.neighbours:
+            return [_found(hit, hit.id, hit.score) for hit in ranking]
+        passages = self._context(ranking).passages
+        return [
+            _found(each, f"{each.doc_id}[{each.start}:{each.end}]", ranking.scores[each.ranks[0] - 1])
+            for each in passages
+        ]
+
+    def _ranking(self, query: str, k: int, rules: list[str]) -> Ranking:
+        """Metadata may go into a prompt, and so never names a successor that the rules exclude."""
+        return search(screened(bind(self.index, self.method, rules)), query, k, NO_OPTIONS)
+
+    def _context(self, ranking: Ranking) -> Context:
+        return ranking.context(budget=self.budget, count=self.count, neighbours=self.neighbours)
+
+
+def _found(part: Hit | CitedPassage, name: str, score: float) -> Found:
+    # Our own keys come last, so that no document can forge its citation.
+    metadata = {**part.metadata, **({"title": part.title} if part.title else {}), "citation": part.citation}
+    return Found(name, part.doc_id, part.start, part.end, part.text, score, metadata)

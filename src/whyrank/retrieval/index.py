@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes
 from whyrank.index.policy import NO_POLICY, Policy, Where, parse_policy
-from whyrank.index.settings import default_settings
+from whyrank.index.settings import Settings, default_settings
 from whyrank.index.store import LocalStore
 from whyrank.index.view import Store, View
 from whyrank.model import Document, Explanation
@@ -33,10 +33,19 @@ _KEPT_METHODS = 16
 class Index:
     """Get one from `build` or `open`. It is safe to share between threads."""
 
-    def __init__(self, store: Store, resources: Resources | None = None) -> None:
-        self._store = store
+    def __init__(self, store: Store, resources: Resources | None = None, opened: PathLike | None = None) -> None:
+        self._store, self._opened = store, opened
         self._resources = resources or Resources()
         self._forget_methods()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of an opened index opens it again. One of an index in memory indexes its documents again."""
+        functions = {name: getattr(self._resources, name) for name in ("encoder", "methods", "rerankers")}
+        if self._opened:
+            return partial(Index.open, **functions), (self._opened,)
+        snapshot = local_store(self, "copied").snapshot
+        documents = [document for part in snapshot.parts for batch in part.batches() for document in batch.documents]
+        return _indexed_again, (snapshot.settings, documents, functions)
 
     def _forget_methods(self) -> None:
         """A search under way keeps the cache that it took, so nothing older than an update gets into the new one."""
@@ -113,8 +122,8 @@ class Index:
         if is_url(path):
             from whyrank.cluster.store import ClusterStore
 
-            return cls(ClusterStore(str(path)), resources)
-        return cls(LocalStore.open(Path(path)), resources)
+            return cls(ClusterStore(str(path)), resources, path)
+        return cls(LocalStore.open(Path(path)), resources, Path(path).absolute())
 
     def save(self, path: PathLike) -> None:
         """Write a copy to a folder, replacing any index there, atomically."""
@@ -190,6 +199,12 @@ class Index:
     def info(self) -> dict[str, Any]:
         view = self._store.view(NO_POLICY)
         return {**self._store.counts(), "index_version": view.version, **view.settings.described()}
+
+
+def _indexed_again(settings: Settings, documents: list[Document], functions: dict[str, Any]) -> Index:
+    store = LocalStore.empty(settings)
+    store.update(documents)
+    return Index(store, Resources(**functions))
 
 
 def bind(index: Index, method: str, where: Where = None) -> Method:

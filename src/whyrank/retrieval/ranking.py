@@ -5,15 +5,20 @@ from copy import deepcopy
 from html import escape
 from typing import TYPE_CHECKING, Any, overload
 
+from whyrank import limits
 from whyrank.errors import InputError, import_extra
 from whyrank.model import Chunk, TermScore
 from whyrank.retrieval.method import REASONS, Method
+from whyrank.retrieval.passages import Passage
+from whyrank.retrieval.spelling.advice import suggestions
 from whyrank.scoring.arrays import Scored
 from whyrank.text.citation import cite
 from whyrank.text.matches import find_matches
 
 if TYPE_CHECKING:
     import pandas
+
+    from whyrank.retrieval.context import Context, Count
 
 _FRAME_COLUMNS = {"qid": str, "query": str, "docno": str, "score": float, "rank": "int64", "text": str}  # PyTerrier's.
 _SHOWN_HITS, _SHOWN_CHARACTERS = 50, 400
@@ -43,6 +48,18 @@ class Hit:
 
     def _key(self) -> tuple[int, str, float]:
         return self.rank, self.id, self.score
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy takes along all that can be read of it, and leaves the index behind."""
+        return _DetachedHit, (
+            self.rank,
+            self.score,
+            self.chunk,
+            self.matches,
+            self.terms,
+            self.twins,
+            self.context(limits.K),
+        )
 
     @property
     def chunk(self) -> Chunk:
@@ -116,6 +133,20 @@ class Hit:
         return fields
 
 
+class _DetachedHit(Hit):
+    def __init__(self, rank: int, score: float, chunk: Chunk, *read: Any) -> None:
+        self.rank, self.score, self.doc_id, self._chunk = rank, score, chunk.document.id, chunk
+        self._read = read
+
+    matches = property(lambda self: self._read[0])
+    terms = property(lambda self: self._read[1])
+    twins = property(lambda self: self._read[2])
+
+    def context(self, chunks: int) -> tuple[list[Chunk], list[Chunk]]:
+        before, after = self._read[3]
+        return before[max(0, len(before) - chunks) :], after[: max(0, chunks)]
+
+
 def _place(chunk: Chunk) -> dict[str, Any]:
     citation = cite(chunk.document, chunk.start, chunk.end)
     return {"id": chunk.id, "doc_id": chunk.document.id, "start": chunk.start, "end": chunk.end, "citation": citation}
@@ -167,6 +198,26 @@ class Ranking(Sequence[Hit]):
     def __repr__(self) -> str:
         return repr(list(self))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is pickled as the list of its hits."""
+        return list, (list(self),)
+
+    def __copy__(self, memo: object = None) -> "Ranking":
+        return self  # It never changes.
+
+    __deepcopy__ = __copy__
+
+    def context(self, *, budget: int | None = None, count: "Count | None" = None, neighbours: int = 0) -> "Context":
+        """What goes into a prompt: the hits, each with up to so many `neighbours` on either side, merged and cited.
+
+        Its `text`, citations included, never passes the `budget`. That is in words, or in tokens if `count` is a
+        function that gives a text's tokens or their number.
+        """
+        from whyrank.retrieval.context import build_context
+
+        hits = (Passage.of(hit.chunk) for hit in self)
+        return build_context(self._method.view, hits, budget=budget, count=count, neighbours=neighbours)
+
     @property
     def doc_ids(self) -> list[str]:
         return self._method.view.doc_ids(self._scored.numbers)
@@ -187,6 +238,11 @@ class Ranking(Sequence[Hit]):
         return dict(self._method.rewritten(self.query).corrections)
 
     @property
+    def suggestions(self) -> dict[str, str]:
+        """Unknown words, each with the word of the eligible documents that was probably meant."""
+        return suggestions(self._method, self.query)
+
+    @property
     def reason(self) -> str | None:
         """Why there are no hits, or why their order means nothing."""
         return self._reason or self._method.reason(self.query, self._scored)
@@ -199,6 +255,7 @@ class Ranking(Sequence[Hit]):
             "policy": self._method.view.policy.rules(),
             "unknown_terms": self.unknown_terms,
             "corrections": self.corrections,
+            "suggestions": self.suggestions,
             "reason": self.reason,
             "hits": [hit.to_dict(context=context) for hit in self],
         }

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from whyrank.index.view import View
 from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.copies import Originals
+from whyrank.retrieval.copies import CopyGraph, Originals
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.passages import Passage, Retrieved
 from whyrank.retrieval.pipeline.pipeline import at
@@ -15,6 +17,7 @@ from whyrank.text.words import count_words
 
 MOST_WORDS = 1 << 40
 _DEEPEST_COLLAPSE = 20_000
+_MANY = 16
 _NO_COPIES: Mapping[int, Sequence[int]] = {}
 
 
@@ -50,8 +53,7 @@ class Selection(NamedTuple):
 
 def select(method: Method, queries: Sequence[str], k: int, options: SearchOptions, threads: int = 1) -> list[Selection]:
     if options.collapse:
-        firsts = zip(queries, method.rank(queries, _collapsing_depth(k), threads), strict=True)
-        chosen = [_collapsed(method, query, first, k) for query, first in firsts]
+        chosen = _all_collapsed(method, queries, k, threads)
     else:
         chosen = list(map(Selection, method.rank(queries, k, threads)))
     return [_within_budget(method.view, each, options.budget) for each in chosen] if options.budget else chosen
@@ -105,6 +107,24 @@ def _best_chunks(view: View, scored: Scored, k: int) -> Scored:
 
 def _collapsing_depth(k: int) -> int:
     return 4 * k + 20
+
+
+def _all_collapsed(method: Method, queries: Sequence[str], k: int, threads: int) -> list[Selection]:
+    """Many queries meet the same chunks, so those are compared once for all of them."""
+    depth, chosen = _collapsing_depth(k), []
+    firsts = method.rank(queries, depth, threads)
+    graph = (
+        CopyGraph(method.view, np.concatenate([first.numbers for first in firsts])) if len(queries) >= _MANY else None
+    )
+    for query, first in zip(queries, firsts, strict=True):
+        places, copies = graph.originals(first.numbers, k) if graph else (None, _NO_COPIES)
+        enough = places is not None and (len(places) == k or len(first.numbers) < depth)
+        chosen.append(
+            Selection(at(first, places), copies)
+            if places is not None and enough
+            else _collapsed(method, query, first, k)
+        )
+    return chosen
 
 
 def _collapsed(method: Method, query: str, first: Scored, k: int) -> Selection:

@@ -1,5 +1,6 @@
 """`search`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -9,6 +10,8 @@ from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
 from whyrank.cli.output.hits import print_hit, warn_of_search
 from whyrank.cli.output.terminal import print_json, say
+from whyrank.errors import InputError
+from whyrank.retrieval.context import Context
 from whyrank.retrieval.index import bind
 from whyrank.retrieval.index import search as search_by
 from whyrank.retrieval.method import REASONS
@@ -23,6 +26,7 @@ from whyrank.retrieval.selection import SearchOptions
 @flags.where_flag
 @flags.search_flags
 @click.option("--context", type=flags.Whole(0), default=0, metavar="N", help="Show N chunks before and after a hit.")
+@click.option("--prompt", is_flag=True, help="Print the context for a prompt: merged, cited and within any budget.")
 @index_flags
 @flags.json_flag
 def search(
@@ -31,12 +35,38 @@ def search(
     """Rank passages for a query, with the terms that made each score."""
     refuse_swapped(target, query)
     bound = bind(open_target(target, given), method, where)
-    ranking = search_by(bound, query, k, SearchOptions.among(given))
+    options = SearchOptions.among(given)
+    # With neighbours, only the merged context can be held to a budget.
+    as_prompt = given["prompt"] or (context and options.budget)
+    ranking = search_by(bound, query, k, replace(options, budget=None) if as_prompt else options)
     warn_of_search(bound, ranking.query, hits=bool(ranking))
+    prompt = ranking.context(budget=options.budget, neighbours=context) if as_prompt else None
     if as_json:
-        print_json(ranking.to_dict(context=context))
+        found = ranking.to_dict(context=context)
+        print_json(found | {"hits": _within(prompt, found["hits"]), "context": prompt} if prompt else found)
         return
+    if prompt and prompt.passages:
+        say(prompt.text)
+        return
+    if prompt and ranking:
+        raise InputError(f"A budget of {options.budget} words does not even hold the first citation. Raise it.")
     if ranking.reason:
         say(("" if ranking else "No hits. ") + REASONS[ranking.reason])
     for hit in ranking:
         print_hit(hit, context)
+
+
+def _within(prompt: Context, hits: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The hits and neighbours that the context holds whole, each only once."""
+    listed: set[str] = set()
+
+    def is_new(chunk: dict[str, Any]) -> bool:
+        spans = [(each.start, each.end) for each in prompt.passages if each.doc_id == chunk["doc_id"]]
+        new = chunk["id"] not in listed and any(start <= chunk["start"] and chunk["end"] <= end for start, end in spans)
+        listed.add(chunk["id"])
+        return new
+
+    kept = list(filter(is_new, hits))
+    for sides in (hit.get("context", {}) for hit in kept):
+        sides |= {side: list(filter(is_new, chunks)) for side, chunks in sides.items()}
+    return kept
