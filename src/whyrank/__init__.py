@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from whyrank.model import Chunk, Document, Explanation
     from whyrank.retrieval.index import Index
     from whyrank.retrieval.ranking import Hit, Ranking, to_pandas
+    from whyrank.sources.given import File
     from whyrank.workbench.experiments.experiment import compare, evaluate
     from whyrank.workbench.reports.report import Report
     from whyrank.workbench.training.train import train
@@ -22,6 +23,7 @@ __all__ = [
     "Chunk",
     "Document",
     "Explanation",
+    "File",
     "Hit",
     "Index",
     "InputError",
@@ -41,6 +43,7 @@ __all__ = [
 _HOMES = {
     "errors": ("InputError", "MissingExtraError", "StorageError", "WhyrankError"),
     "model": ("Chunk", "Document", "Explanation"),
+    "sources.given": ("File",),
     "retrieval.index": ("Index",),
     "retrieval.ranking": ("Hit", "Ranking", "to_pandas"),
     "answering.answers": ("Answer", "answer"),

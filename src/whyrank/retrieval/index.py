@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
@@ -14,18 +14,22 @@ from whyrank.index.policy import NO_POLICY, Policy, Where, parse_policy
 from whyrank.index.settings import Settings, default_settings
 from whyrank.index.store import LocalStore
 from whyrank.index.view import Store, View
-from whyrank.model import Document, Explanation
+from whyrank.model import Explanation
 from whyrank.retrieval.checks import MAX_THREADS, checked_count, checked_query
 from whyrank.retrieval.method import Method, create_method
 from whyrank.retrieval.pipeline.specs import parse_spec
 from whyrank.retrieval.ranking import Ranking
 from whyrank.retrieval.resources import Encode, Rerank, Resources, Retrieve
 from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions, select
+from whyrank.sources.given import Metadata
 from whyrank.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from whyrank.index.contents import StoredDocument
 from whyrank.text.analyzers.word_lists import WordList
 
 PathLike = str | os.PathLike[str]
-Documents = Iterable[Document | Mapping[str, Any] | str]
+Documents = Iterable[Any]  # Documents, dicts, strings, Paths, Files, LangChain documents and LlamaIndex nodes.
 
 _KEPT_METHODS = 16
 
@@ -74,14 +78,16 @@ class Index:
         include: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
         images: str | None = None,
+        metadata: Metadata | None = None,
         strict: bool = False,
         threads: int = 1,
         encoder: Encode | None = None,
         methods: Mapping[str, Retrieve] | None = None,
         rerankers: Mapping[str, Rerank] | None = None,
     ) -> "Index":
-        """Index a file or folder, or an iterable of Documents, dicts or strings. What is skipped gives a warning.
+        """Index a file or folder, or an iterable of what `update` can add. What is skipped gives a warning.
 
+        `metadata` gives files their fields: a table's path, a mapping from path patterns, or a function of the path.
         `encoder`, `methods` and `rerankers` are your own functions, as in `open`.
         """
         threads, resources = (
@@ -94,12 +100,13 @@ class Index:
         reading |= {"text_field": _many(text_field), "include": _many(include), "exclude": _many(exclude)}
         reading["images"] = images
         if isinstance(source, str | os.PathLike):
+            reading["metadata"] = metadata
             store, changes = LocalStore.synchronised(
                 [Path(source)], None, settings=settings, reading=reading, strict=strict, threads=threads
             )
         else:
             store = LocalStore.empty(default_settings().changed(**settings), options=ReadOptions(**reading))
-            changes = store.update(source, threads=threads)
+            changes = store.update(source, metadata=metadata, strict=strict, threads=threads)
         _warn(changes)
         return cls(store, resources)
 
@@ -129,13 +136,38 @@ class Index:
         """Write a copy to a folder, replacing any index there, atomically."""
         local_store(self, "saved").save(Path(path))
 
-    def update(self, *, add: Documents = (), remove: Iterable[str] = ()) -> None:
-        """Remove documents, then add some, replacing those of the same id. Atomic, and durable on an opened index."""
+    def update(self, *, add: Documents = (), remove: Iterable[str] = (), metadata: Metadata | None = None) -> None:
+        """Remove documents, then add some, replacing those of the same id. Atomic, and durable on an opened index.
+
+        `add` holds Documents, dicts, strings of text, Paths, Files, LangChain documents or LlamaIndex nodes.
+        `metadata` is as in `build`, and applies to all files in the index, none of which is read again.
+        """
         doc_ids = [str(doc_id) for doc_id in _many(remove)]
         try:
-            _warn(local_store(self, "updated").update(add, doc_ids))
+            _warn(local_store(self, "updated").update(add, doc_ids, metadata=metadata))
         finally:
             self._forget_methods()
+
+    def compact(self) -> int:
+        """Erase what removed and replaced documents left behind, in the caches too. Gives how many there were."""
+        from whyrank.retrieval.vectors.cache import keep_only
+
+        try:
+            return local_store(self, "compacted").compact({"vectors": keep_only})
+        finally:
+            self._forget_methods()
+
+    def documents(self, *, where: Where = None) -> Iterator["StoredDocument"]:
+        """The eligible documents in order of id, as they were read and cut."""
+        from whyrank.index.contents import stored_documents
+
+        return stored_documents(view_of(self, where))
+
+    def document(self, doc_id: str, *, where: Where = None) -> "StoredDocument":
+        """One document, by its id or that of one of its chunks. It is an error if there is none."""
+        from whyrank.index.contents import stored_document
+
+        return stored_document(view_of(self, where), checked_query(str(doc_id)))
 
     def refresh(self) -> bool:
         """Move to what other writers have committed since, and say whether there was anything."""

@@ -12,7 +12,7 @@ from whyrank.retrieval.pipeline.specs import Spec
 from whyrank.retrieval.pipeline.stage import Stage
 from whyrank.retrieval.pipeline.stages import stages_of
 from whyrank.retrieval.resources import Resources
-from whyrank.scoring.arrays import Scored
+from whyrank.scoring.arrays import Integers, Scored
 
 REASONS = {
     "empty_query": "The query has no searchable word.",
@@ -35,6 +35,10 @@ class Method:
     def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
         """The k best chunks for each query. A greater k never changes the first ones."""
         return self.pipeline.rank(list(map(Query, queries, queries)), k, threads)
+
+    def matches(self, query: str, k: int) -> Integers:
+        """Up to k of the chunks that the retriever finds, before any reranker."""
+        return self.pipeline.ranked([self.rewritten(query)], k, rerankers=0)[0].numbers
 
     def rewritten(self, query: str) -> Query:
         return self.pipeline.rewritten(Query(query, query))

@@ -247,6 +247,12 @@ class Ranking(Sequence[Hit]):
         """Why there are no hits, or why their order means nothing."""
         return self._reason or self._method.reason(self.query, self._scored)
 
+    def facets(self, field: str) -> dict[str, int]:
+        """How many matching documents have each value of a field, commonest first. Not only the first k count."""
+        from whyrank.index.policy.facets import facet
+
+        return facet(self._method.view, lambda k: self._method.matches(self.query, k), field)
+
     def to_dict(self, *, context: int = 0) -> dict[str, Any]:
         return {
             "query": self.query,

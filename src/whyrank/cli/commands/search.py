@@ -8,6 +8,7 @@ import click
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
+from whyrank.cli.output.facets import print_facets
 from whyrank.cli.output.hits import print_hit, warn_of_search
 from whyrank.cli.output.terminal import print_json, say
 from whyrank.errors import InputError
@@ -27,10 +28,19 @@ from whyrank.retrieval.selection import SearchOptions
 @flags.search_flags
 @click.option("--context", type=flags.Whole(0), default=0, metavar="N", help="Show N chunks before and after a hit.")
 @click.option("--prompt", is_flag=True, help="Print the context for a prompt: merged, cited and within any budget.")
+@click.option("--facet", multiple=True, metavar="FIELD", help="Count the matching documents by a field. Repeatable.")
 @index_flags
 @flags.json_flag
 def search(
-    target: str, query: str, k: int, method: str, where: list[str], context: int, as_json: bool, **given: Any
+    target: str,
+    query: str,
+    k: int,
+    method: str,
+    where: list[str],
+    context: int,
+    facet: tuple[str, ...],
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Rank passages for a query, with the terms that made each score."""
     refuse_swapped(target, query)
@@ -41,8 +51,9 @@ def search(
     ranking = search_by(bound, query, k, replace(options, budget=None) if as_prompt else options)
     warn_of_search(bound, ranking.query, hits=bool(ranking))
     prompt = ranking.context(budget=options.budget, neighbours=context) if as_prompt else None
+    facets = {field: ranking.facets(field) for field in facet}
     if as_json:
-        found = ranking.to_dict(context=context)
+        found = ranking.to_dict(context=context) | ({"facets": facets} if facets else {})
         print_json(found | {"hits": _within(prompt, found["hits"]), "context": prompt} if prompt else found)
         return
     if prompt and prompt.passages:
@@ -54,6 +65,7 @@ def search(
         say(("" if ranking else "No hits. ") + REASONS[ranking.reason])
     for hit in ranking:
         print_hit(hit, context)
+    print_facets(facets)
 
 
 def _within(prompt: Context, hits: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -18,6 +18,7 @@ FILE = "whyrank.toml"
 KEYS = (
     *("analyzer", "chunk", "title-weight", "id-field", "text-field", "title-field", "encoding", "include", "exclude"),
     *("images", "strict", "method", "where", "k", *OPTIONS, "context", "measure", "rel", "stop-words", "protect"),
+    "metadata",
 )
 
 
@@ -80,7 +81,7 @@ def _values(key: str, written: Any, folder: Path) -> list[str]:
     if any(isinstance(value, list | dict) for value in values):
         raise click.BadParameter("give text, a number, or a list of them")
     texts = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
-    if key in ("stop-words", "protect"):
+    if key in ("stop-words", "protect", "metadata"):
         return [_found_in(folder, text) for text in texts]
     return [_beside(text, folder) for text in texts] if key == "method" else texts
 

@@ -71,7 +71,8 @@ where_flag = click.option(
     multiple=True,
     callback=_rules,
     metavar="FIELD=VALUE",
-    help="Only these documents count. Also != < <= > >=, and a|b for any of; '' for no policy. Repeatable.",
+    help="Only these documents count. Also != < <= > >=, a|b for any of, RULE||RULE for either, and path=hr/*; "
+    "'' for no policy. Repeatable.",
 )
 budget_flag = click.option(
     "--budget", type=Whole(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
