@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from whyrank.retrieval.ranking import Hit, Ranking, to_pandas
     from whyrank.sources.given import File
     from whyrank.workbench.experiments.experiment import compare, evaluate
+    from whyrank.workbench.remedies.improving import improve
     from whyrank.workbench.reports.report import Report
     from whyrank.workbench.training.train import train
 
@@ -35,6 +36,7 @@ __all__ = [
     "answer",
     "compare",
     "evaluate",
+    "improve",
     "to_pandas",
     "train",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "retrieval.ranking": ("Hit", "Ranking", "to_pandas"),
     "answering.answers": ("Answer", "answer"),
     "workbench.experiments.experiment": ("compare", "evaluate"),
+    "workbench.remedies.improving": ("improve",),
     "workbench.reports.report": ("Report",),
     "workbench.training.train": ("train",),
 }

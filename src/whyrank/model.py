@@ -42,7 +42,7 @@ class TermScore(Struct, frozen=True):
 
     term: str
     score: float
-    tf: int = 0
+    tf: float = 0
     df: int = 0
     idf: float = 0.0
     working: str = ""  # The product, written out.
@@ -77,8 +77,8 @@ class TermGap(Struct, frozen=True):
     score: float
     other_score: float
     gap: float
-    tf: int
-    other_tf: int
+    tf: float
+    other_tf: float
 
 
 class Gap(Struct, frozen=True):
@@ -87,6 +87,14 @@ class Gap(Struct, frozen=True):
     score: float
     terms: tuple[TermGap, ...]
     why: str
+
+
+class Attempt(Struct, frozen=True):
+    """A change that was tried on a miss, as flags, and the rank that the passage then had."""
+
+    change: str
+    rank: int | None
+    found: bool  # Whether that is within k.
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -109,5 +117,6 @@ class Explanation(Struct, frozen=True, kw_only=True):
     text: str = ""
     stages: tuple[StageRank, ...] = ()
     facts: dict[str, Any] = field(default_factory=dict)  # The evidence for the cause, as data.
+    remedies: tuple[Attempt, ...] = ()
     against: "Explanation | None" = None  # Of the passage that it was set beside.
     gap: Gap | None = None

@@ -34,6 +34,7 @@ COMMANDS = {
     "serve": "serve",
     "mcp": "mcp",
     "label": "label",
+    "improve": "improve",
     "tune": "tune",
     "freeze": "freeze",
     "demo": "demo",

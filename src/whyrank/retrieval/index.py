@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from whyrank.index.policy import NO_POLICY, Policy, Where, parse_policy
 from whyrank.index.settings import Settings, default_settings
 from whyrank.index.store import LocalStore
 from whyrank.index.view import Store, View
-from whyrank.model import Explanation
+from whyrank.model import Document, Explanation
 from whyrank.retrieval.checks import MAX_THREADS, checked_count, checked_query
 from whyrank.retrieval.method import Method, create_method
 from whyrank.retrieval.pipeline.specs import parse_spec
@@ -22,7 +22,7 @@ from whyrank.retrieval.ranking import Ranking
 from whyrank.retrieval.resources import Encode, Rerank, Resources, Retrieve
 from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions, select
 from whyrank.sources.given import Metadata
-from whyrank.sources.options import ReadOptions
+from whyrank.sources.options import ReadOptions, user_readers
 
 if TYPE_CHECKING:
     from whyrank.index.contents import StoredDocument
@@ -30,6 +30,7 @@ from whyrank.text.analyzers.word_lists import WordList
 
 PathLike = str | os.PathLike[str]
 Documents = Iterable[Any]  # Documents, dicts, strings, Paths, Files, LangChain documents and LlamaIndex nodes.
+Readers = Mapping[str, Callable[[Path], Any]]
 
 _KEPT_METHODS = 16
 
@@ -79,6 +80,8 @@ class Index:
         exclude: str | Sequence[str] = (),
         images: str | None = None,
         metadata: Metadata | None = None,
+        ocr: bool = False,
+        readers: Readers | None = None,
         strict: bool = False,
         threads: int = 1,
         encoder: Encode | None = None,
@@ -88,7 +91,7 @@ class Index:
         """Index a file or folder, or an iterable of what `update` can add. What is skipped gives a warning.
 
         `metadata` gives files their fields: a table's path, a mapping from path patterns, or a function of the path.
-        `encoder`, `methods` and `rerankers` are your own functions, as in `open`.
+        `ocr` reads scans with Tesseract. `encoder`, `methods`, `rerankers` and `readers` are as in `open`.
         """
         threads, resources = (
             checked_count("threads", threads, MAX_THREADS),
@@ -98,7 +101,7 @@ class Index:
         settings |= {"stop_words": stop_words, "protect": protect}
         reading: dict[str, Any] = {"id_field": id_field, "title_field": title_field, "encoding": encoding}
         reading |= {"text_field": _many(text_field), "include": _many(include), "exclude": _many(exclude)}
-        reading["images"] = images
+        reading |= {"images": images, "ocr": bool(ocr), "readers": user_readers(readers)}
         if isinstance(source, str | os.PathLike):
             reading["metadata"] = metadata
             store, changes = LocalStore.synchronised(
@@ -118,19 +121,23 @@ class Index:
         encoder: Encode | None = None,
         methods: Mapping[str, Retrieve] | None = None,
         rerankers: Mapping[str, Rerank] | None = None,
+        readers: Readers | None = None,
     ) -> "Index":
         """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`.
 
         `encoder` turns texts into vectors, for `dense` and `hybrid`. `methods` names your own retrievers, each a
         function from a query to hits. `rerankers` names your own rerankers, each a function from a query and a list of
         texts to their scores. A method can then use those names as stages: "mine | my_reranker(depth=20)".
+        `readers` maps a suffix to your own function from a Path to Markdown text, or to documents.
         """
         resources = Resources(encoder, methods or {}, rerankers or {})
         if is_url(path):
             from whyrank.cluster.store import ClusterStore
 
             return cls(ClusterStore(str(path)), resources, path)
-        return cls(LocalStore.open(Path(path)), resources, Path(path).absolute())
+        store = LocalStore.open(Path(path))
+        store.readers = user_readers(readers)
+        return cls(store, resources, Path(path).absolute())
 
     def save(self, path: PathLike) -> None:
         """Write a copy to a folder, replacing any index there, atomically."""

@@ -1,6 +1,7 @@
 """A method: a pipeline bound to one view, which takes queries as the user typed them."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -27,10 +28,29 @@ REASONS = {
 
 
 class Method:
-    def __init__(self, spec: str, pipeline: Pipeline, stages: Sequence[Stage] = ()) -> None:
+    def __init__(
+        self, spec: str, pipeline: Pipeline, stages: Sequence[Stage] = (), resources: Resources | None = None
+    ) -> None:
+        self._resources = resources or Resources()
         self.spec, self.pipeline, self.stages = spec, pipeline, stages
         self.view, self.lexical = pipeline.view, pipeline.lexical
         self._parts = list(pipeline.walk())[1:]
+
+    def varied(self, spec: Spec) -> "Method":
+        """Another method on this view. It shares the stages that are the same, with their vectors and caches."""
+        stages = stages_of(spec, self._resources)
+        return Method(
+            str(spec), create_pipeline(stages, self.view, self._resources, self.pipeline.inner), stages, self._resources
+        )
+
+    @cached_property
+    def exact(self) -> "Method | None":
+        """The same method with exact search, if this one's is approximate."""
+        stages = [stage.exact() for stage in self.stages]
+        if not any(part.approximate for part in self._parts):
+            return None
+        exact = create_pipeline(stages, self.view, self._resources)
+        return None if any(part.approximate for part in exact.walk()) else Method(self.spec, exact, stages)
 
     def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
         """The k best chunks for each query. A greater k never changes the first ones."""
@@ -67,7 +87,10 @@ class Method:
         merged: dict[str, Any] = {}
         for name, value in (entry for part in self._parts for entry in part.provenance().items()):
             keys = (f"{name} {number}" if number > 1 else name for number in count(1))
-            merged[next(key for key in keys if key not in merged)] = value
+            if name == "trained_queries":
+                merged[name] = list(dict.fromkeys([*merged.get(name, ()), *value]))
+            else:
+                merged[next(key for key in keys if key not in merged)] = value
         return merged
 
     def warnings(self) -> list[str]:
@@ -79,4 +102,4 @@ class Method:
 
 def create_method(spec: Spec, view: View, resources: Resources) -> Method:
     stages = stages_of(spec, resources)
-    return Method(str(spec), create_pipeline(stages, view, resources), stages)
+    return Method(str(spec), create_pipeline(stages, view, resources), stages, resources)

@@ -1,10 +1,13 @@
 """The hits of any retriever, ours or not, in the one form that measuring and diagnosis read."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from whyrank.index.view import View
+from whyrank.layout import Span
 from whyrank.model import Arithmetic, Chunk
 from whyrank.text.words import count_words
 
@@ -21,6 +24,13 @@ class Passage(NamedTuple):
     @classmethod
     def of(cls, chunk: Chunk) -> "Passage":
         return cls(chunk.id, chunk.document.id, chunk.start, chunk.end, chunk.text)
+
+
+def chunks_touching(view: View, doc_id: str, place: Span) -> range:
+    """The numbers of the chunks that hold any of a stretch of a document."""
+    numbers = view.chunks_of(doc_id)
+    first = bisect_right(numbers, place[0], key=lambda number: view.chunk(number).end)
+    return numbers[first : bisect_left(numbers, place[1], key=lambda number: view.chunk(number).start)]
 
 
 @dataclass

@@ -243,6 +243,11 @@ class Ranking(Sequence[Hit]):
         return suggestions(self._method, self.query)
 
     @property
+    def approximate(self) -> bool:
+        """Whether a chunk that scores higher than these hits may have been missed."""
+        return any(part.approximate for part in self._method.pipeline.walk())
+
+    @property
     def reason(self) -> str | None:
         """Why there are no hits, or why their order means nothing."""
         return self._reason or self._method.reason(self.query, self._scored)
@@ -262,6 +267,7 @@ class Ranking(Sequence[Hit]):
             "unknown_terms": self.unknown_terms,
             "corrections": self.corrections,
             "suggestions": self.suggestions,
+            "approximate": self.approximate,
             "reason": self.reason,
             "hits": [hit.to_dict(context=context) for hit in self],
         }

@@ -9,7 +9,7 @@ from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
 from whyrank.cli.output.hits import INDENT, excerpt, warn_of_search
 from whyrank.cli.output.terminal import one_line, print_json, print_table, say
-from whyrank.model import Explanation, StageRank
+from whyrank.model import Attempt, Explanation, StageRank
 from whyrank.retrieval.index import bind
 
 
@@ -38,6 +38,7 @@ def explain(target: str, query: str, k: int, method: str, where: list[str], as_j
     else:
         _print_passage(explanation)
         _print_arithmetic(explanation)
+        _print_remedies(explanation.remedies)
 
 
 def _print_passage(explanation: Explanation) -> None:
@@ -82,6 +83,18 @@ def _print_side_by_side(one: Explanation, other: Explanation) -> None:
     total = ["score", "", f"{one.score:.6f}", "", f"{other.score:.6f}", f"{one.gap.score:+.6f}"]
     print_table(["term", "tf", str(one.id), "tf", str(other.id), "gap"], [*rows, total], align="<>>>>>")
     say("\n" + one.gap.why)
+
+
+def _print_remedies(tried: tuple[Attempt, ...]) -> None:
+    if not tried:
+        return
+    say(
+        "\nWhat would have found it:" if tried[0].found else f"\nNone of {len(tried)} quick remedies finds it.",
+        bold=True,
+    )
+    for each in (each for each in tried if each.found == tried[0].found and each.rank):
+        say(one_line(f"rank {each.rank} with {each.change}"))
+    say("One question proves little: `whyrank improve` tries remedies on all your cases.", dim=True)
 
 
 def _print_arithmetic(explanation: Explanation) -> None:

@@ -16,9 +16,9 @@ from whyrank.retrieval.selection import OPTIONS
 FILE = "whyrank.toml"
 # No flag that writes a file or opens a port: a folder from elsewhere must not be able to do either.
 KEYS = (
-    *("analyzer", "chunk", "title-weight", "id-field", "text-field", "title-field", "encoding", "include", "exclude"),
-    *("images", "strict", "method", "where", "k", *OPTIONS, "context", "measure", "rel", "stop-words", "protect"),
-    "metadata",
+    *("analyzer", "stop-words", "protect", "chunk", "title-weight", "id-field", "text-field", "title-field"),
+    *("encoding", "include", "exclude", "images", "ocr", "metadata", "strict"),
+    *("method", "where", "k", *OPTIONS, "context", "measure", "rel"),
 )
 
 

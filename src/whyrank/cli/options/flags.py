@@ -61,6 +61,13 @@ def target_argument(*, required: bool = True) -> Callable[[Command], Command]:
     return click.argument("target", type=NamedPath(str), required=required, is_eager=True, callback=apply_defaults)
 
 
+def _page(context: click.Context, parameter: click.Parameter, file: Path | None) -> Path | None:
+    if file and (file.suffix.lower() not in (".html", ".htm") or not file.parent.is_dir()):
+        raise click.BadParameter("name an .html file in a folder that exists.")
+    return file
+
+
+page_flag = click.option("--report", type=NamedPath(), callback=_page, metavar="FILE", help="Write an .html page too.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 threads_flag = click.option("--threads", type=Whole(1, MAX_THREADS), default=1, metavar="N", help="Threads to use (1).")
 method_flag = click.option(

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from whyrank.errors import InputError
 from whyrank.index.view import View
 from whyrank.model import Explanation
+from whyrank.retrieval.diagnosis.attempts import attempts
 from whyrank.retrieval.diagnosis.causes import diagnose
 from whyrank.retrieval.diagnosis.gaps import gap_between
 from whyrank.retrieval.diagnosis.inquiry import Inquiry, Outcome, Wanted
@@ -32,9 +33,14 @@ def explain(method: Method, query: str, wanted: str | None, k: int, against: str
     if wanted is None and not hits.doc_ids:
         return blank
     first = Wanted(hits.doc_ids[0], numbers=scored.numbers[:1].tolist()) if wanted is None else _wanted(view, wanted)
-    explanation = _explained(blank, Inquiry(outcome, first), method)
+    inquiry = Inquiry(outcome, first)
+    explanation = _explained(blank, inquiry, method)
     if against is None:
-        return explanation
+        return (
+            replace(explanation, remedies=attempts(inquiry, method))
+            if explanation.cause and inquiry.numbers
+            else explanation
+        )
     other = _explained(blank, Inquiry(outcome, _wanted(view, against)), method)
     if other.id is None:
         raise InputError(f"There is no passage to compare with: {other.why or f'{against} has no text.'}")

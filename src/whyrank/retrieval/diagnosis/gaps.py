@@ -10,7 +10,7 @@ _NAMED_TERMS = 3
 
 def gap_between(one: Explanation, other: Explanation) -> Gap:
     scores: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    tfs: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
+    tfs: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0])
     for side, explanation in enumerate([one, other]):
         for part in explanation.terms:
             scores[part.term][side] += part.score
@@ -37,7 +37,7 @@ def _reason(term: TermGap, sign: float, leader: Explanation, trailer: Explanatio
     if more and not fewer:
         why = f", which {trailer.id} lacks"
     elif more > fewer:
-        why = f", which it holds {more} times against {fewer}"
+        why = f", which it holds {more:g} times against {fewer:g}"
     else:
         why = (
             f", as it is shorter: {lengths[0]:.4g} against {lengths[1]:.4g}" if more and lengths[0] < lengths[1] else ""

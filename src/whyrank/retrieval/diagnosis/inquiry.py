@@ -10,7 +10,7 @@ from whyrank.layout import Span
 from whyrank.model import Document, StageRank
 from whyrank.retrieval.diagnosis.trace import Placing, Trace
 from whyrank.retrieval.method import Method
-from whyrank.retrieval.passages import Passage, Retrieved
+from whyrank.retrieval.passages import Passage, Retrieved, chunks_touching
 
 
 class Finding(NamedTuple):
@@ -75,7 +75,7 @@ class Inquiry:
         numbers = view.chunks_of(wanted.doc_id) if wanted.numbers is None else wanted.numbers
         if not wanted.places:
             return numbers
-        return [number for number in numbers if wanted.touched_by((chunk := view.chunk(number)).start, chunk.end)]
+        return sorted({number for place in wanted.places for number in chunks_touching(view, wanted.doc_id, place)})
 
     @cached_property
     def placings(self) -> list[Placing | None]:

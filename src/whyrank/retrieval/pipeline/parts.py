@@ -25,8 +25,10 @@ def local_view(view: View, what: str) -> LocalView:
 
 
 class Part:
-    name: str = ""  # That of its stage, which `create_pipeline` sets.
+    name: str = ""  # That of its stage. `create_pipeline` sets both.
+    stage: object = None
     inner: Sequence["Part"] = ()
+    approximate = False  # Whether it may miss a chunk that scores higher than its hits.
 
     def __init__(self, view: View) -> None:
         self.view = view

@@ -1,6 +1,7 @@
 """Runs rewriters, a retriever and rerankers in turn. A pipeline is itself a retriever, so `fuse` can join several."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -20,11 +21,13 @@ _REMEMBERED_QUERIES = 1024
 _DEEPER = 4
 
 
-def create_pipeline(stages: Sequence[Stage], view: View, resources: Resources) -> "Pipeline":
+def create_pipeline(stages: Sequence[Stage], view: View, resources: Resources, made: Sequence[Part] = ()) -> "Pipeline":
+    """A part in `made` is used again where its stage is the same."""
     parts = []
     for stage in (each for written in stages for each in written.expanded()):
-        parts.append(stage.create(view, resources))
-        parts[-1].name = stage.name
+        same = next((copy(part) for part in made if part.stage == stage), None)
+        parts.append(same or stage.create(view, resources))
+        parts[-1].name, parts[-1].stage = stage.name, stage
     return Pipeline(parts)
 
 

@@ -35,6 +35,10 @@ class Stage:
     def expanded(self) -> Sequence["Stage"]:
         return (self,)
 
+    def exact(self) -> "Stage":
+        """This stage without approximate search."""
+        return self
+
     def create(self, view: View, resources: Resources) -> Part:
         raise NotImplementedError
 

@@ -38,9 +38,11 @@ STAGES = {
     "hybrid": Kind(RETRIEVER, "methods.hybrid.HybridStage"),
     "learned": Kind(RETRIEVER, "learned.method.LearnedStage"),
     "adapted": Kind(RETRIEVER, "methods.adapted.AdaptedStage"),
+    "questions": Kind(RETRIEVER, "methods.questions.QuestionsStage"),
     "fuse": Kind(RETRIEVER, "methods.fusion.FuseStage", free=True),
     "proximity": Kind(RERANKER, "rerankers.proximity.ProximityStage", free=True),
     "rerank": Kind(RERANKER, "rerankers.cross_encoder.RerankStage"),
+    "linear": Kind(RERANKER, "rerankers.linear.LinearStage"),
     "diverse": Kind(RERANKER, "rerankers.diverse.DiverseStage", free=True),
 }
 _USERS_RETRIEVER = Kind(RETRIEVER, "methods.function.FunctionStage")

@@ -7,6 +7,8 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.sources.files import read_text
 
+FILE = "whyrank.toml"
+
 
 def updated_defaults(file: Path, settings: Mapping[str, Any]) -> str:
     """The file's new text. It need not exist yet."""

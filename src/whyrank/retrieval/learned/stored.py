@@ -1,0 +1,44 @@
+"""The small JSON files that `improve` learns, as stages read them."""
+
+import hashlib
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from whyrank.errors import InputError
+from whyrank.sources.files import BOM, read_bytes
+
+FORMAT = 1
+
+
+class Versioned(msgspec.Struct, frozen=True):
+    format: int
+
+    def text(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1).decode() + "\n"
+
+
+Content = TypeVar("Content", bound=Versioned)
+
+
+class StoredFile(Generic[Content]):
+    def __init__(self, path: Path, kind: type[Content]) -> None:
+        self._path, written = path.expanduser().absolute(), read_bytes(path.expanduser()).removeprefix(BOM.encode())
+        self._stamp = self._stamped()
+        try:
+            if (version := msgspec.json.decode(written, type=Versioned).format) > FORMAT:
+                raise InputError(
+                    f"is of format {version}, and this whyrank reads {FORMAT}. Upgrade whyrank.", file=path
+                )
+            self.content = msgspec.json.decode(written, type=kind)
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise InputError(f"is damaged ({error}). Restore it, or run `whyrank improve` again.", file=path) from None
+        self.sha256 = hashlib.sha256(msgspec.json.encode(self.content)).hexdigest()  # Whatever its line ends are.
+
+    def _stamped(self) -> tuple[int, ...]:
+        status = self._path.stat() if self._path.exists() else None
+        return (status.st_mtime_ns, status.st_size, status.st_ino) if status else ()
+
+    def outdated(self) -> bool:
+        return self._stamped() != self._stamp

@@ -1,0 +1,1 @@
+"""Finding faults in an index from its documents alone."""

@@ -1,0 +1,109 @@
+"""What `improve` and `tune` found, in sentences and a table, for the terminal and for a page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from whyrank.text.lists import some
+from whyrank.workbench.reports.layout import Table, render_page
+
+_VERDICTS = {
+    "higher": "The gain is more than chance would give.",
+    "lower": "Tuning made the held-out cases worse.",
+    "unclear": "This could be chance.",
+    "too_few": "Too few cases differ to tell.",
+}
+_LISTED = 10
+
+Result = Mapping[str, Any]
+
+
+def tried_line(result: Result) -> str:
+    budget = f" within {result['budget']:,} words" if result["budget"] else ""
+    settings = f"{result['tried']:,} setting{'s' * (result['tried'] != 1)}"
+    cases = f"{result['cases']:,} {result['split']} cases"
+    return f"Tried {settings} for {result['measure']}{budget} on {cases}. This is not a test."
+
+
+def gain_lines(result: Result) -> list[str]:
+    held = result["cross_validated"]
+    low, high = held["interval"]
+    return [
+        f"Cross-validated gain: {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} (p = {held['p_value']:.3f}).",
+        f"Cases won {len(held['wins']):,}, lost {len(held['losses']):,}. {_VERDICTS[held['verdict']]}",
+        f"{held['agreeing_folds']} of {held['folds']} folds chose the same best settings.",
+    ]
+
+
+def causes_line(result: Result) -> str:
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in result["causes"].items())
+    return f"At the start, {result['measure']} is {result['before']:.4f}. Misses: {causes or 'none'}."
+
+
+def remedy_table(result: Result) -> Table:
+    """Each row is measured on top of the rows above it that hold up."""
+    rows = [
+        [
+            each["remedy"],
+            f"{each['gain']:+.4f}",
+            f"{len(each['fixed']):,}",
+            f"{len(each['broken']):,}",
+            f"{1000 * (each['seconds'][1] - each['seconds'][0]):+.1f}",
+            f"{each['words'][1] - each['words'][0]:+,.0f}",
+            "kept" if each["kept"] else "",
+        ]
+        for each in result["remedies"]
+    ]
+    return Table(["remedy", "gain", "fixed", "broken", "ms a query", "words read", ""], rows, "<>>>>><")
+
+
+def remedy_line(remedy: Mapping[str, Any]) -> str:
+    answers = f" It answers: {', '.join(remedy['causes'])}." if remedy["causes"] else ""
+    return f"{remedy['remedy']}: {remedy['why']}.{answers}"
+
+
+def verdict_lines(result: Result) -> list[str]:
+    held, lines = (
+        result["cross_validated"],
+        [] if result["finished"] else ["Time ran out before every remedy was tried."],
+    )
+    if result["changed"]:
+        return [*lines, f"Expect {result['measure']} to go from {result['before']:.4f} to about {held['mean']:.4f}."]
+    more = result["more_cases"]
+    settle = (
+        f"About {more:,} more cases would settle it."
+        if more
+        else "No remedy showed a gain that more cases would confirm."
+    )
+    return [*lines, f"No gain is sure enough, so nothing is changed. {settle}"]
+
+
+def by_hand_lines(result: Result) -> list[str]:
+    lines = [
+        f"{each['doc_id']} ({some(each['cases'], 3)}): {each['evidence']} {each['advice']}"
+        for each in result["by_hand"]
+    ]
+    return lines[:_LISTED] + ([f"… and {len(lines) - _LISTED:,} more, which --json lists."] if lines[_LISTED:] else [])
+
+
+def synonym_lines(result: Result) -> list[str]:
+    return [
+        f"{each['word']}: {', '.join(each['candidates'])}? ({some(each['cases'], 3)})" for each in result["synonyms"]
+    ]
+
+
+def page(result: Result, queries: Mapping[str, str], flags: str) -> str:
+    return render_page(
+        "improve.html",
+        result=result,
+        queries=queries,
+        flags=flags,
+        verdict=verdict_lines(result),
+        summary=[tried_line(result), causes_line(result), *gain_lines(result)],
+        remedies=remedy_table(result),
+        remedy_line=remedy_line,
+        lists={
+            "For a person": by_hand_lines(result),
+            "Synonyms to review": synonym_lines(result),
+            "Not tried": result["not_tried"],
+        },
+    )
