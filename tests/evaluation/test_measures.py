@@ -11,8 +11,7 @@ from whyrank.evaluation.results import Mean, measure_run
 from whyrank.evaluation.runs import read_run
 from whyrank.model import Chunk, Document
 
-TREC_NAMES = {"map": "AP", "ndcg": "nDCG", "recip_rank": "RR", "set_P": "P", "set_recall": "R"}
-TREC_CUT_NAMES = {"P": "P", "recall": "R", "ndcg_cut": "nDCG", "map_cut": "AP", "success": "Success", "unj": "Judged"}
+TREC_NAME = re.compile(r"map|ndcg|recip_rank|set_P|set_recall|Rprec|bpref|(P|recall|ndcg_cut|map_cut|success)_\d+")
 
 
 def values(relevant, doc_ids, *names):
@@ -22,11 +21,10 @@ def values(relevant, doc_ids, *names):
 
 def expected_values(path):
     for name, query_id, value in (line.split()[:3] for line in path.read_text().splitlines()):
-        cut = re.fullmatch(r"(\w+)_(\d+)", name)
-        if name in TREC_NAMES:
-            yield TREC_NAMES[name], query_id, float(value)
-        elif cut and cut[1] in TREC_CUT_NAMES:
-            yield f"{TREC_CUT_NAMES[cut[1]]}@{cut[2]}", query_id, 1 - float(value) if cut[1] == "unj" else float(value)
+        if TREC_NAME.fullmatch(name):
+            yield name, query_id, float(value)
+        elif name.startswith("unj_"):
+            yield name.replace("unj_", "Judged@"), query_id, 1 - float(value)
 
 
 @pytest.mark.parametrize(
@@ -91,6 +89,12 @@ def test_denominators_count_what_was_not_returned():
     assert found == pytest.approx([0.4693, 1, 0.2, 1 / 3, 1 / 3], abs=5e-5)
 
 
+def test_rprec_and_bpref_by_hand():
+    # Three are relevant and two are not. Above a stands no rejected document, above b one, and c is missing.
+    found = values({"a": 1, "b": 1, "c": 1, "x": 0, "y": 0}, ["new", "a", "x", "b"], "Rprec", "Bpref")
+    assert found == pytest.approx([1 / 3, (1 + 1 / 2) / 3])
+
+
 def test_a_document_counts_once_at_its_best_chunk():
     found = values({"a": 0, "b": 1}, ["a", "a", "b", "b", "c"], "RR", "P@2", "Success@1", "Judged@10")
     assert found == [0.5, 0.5, 0, 2 / 3]
@@ -107,7 +111,9 @@ def test_span_recall_and_words_read_the_first_k_chunks():
         measure_run(cases, {"1": Ranking(["a"])}, ["Words@2"])
 
 
-@pytest.mark.parametrize("name", ["", "F1", "P@0", "P@-1", "P@x", "P(rel=0)@5", "nDCG(rel=2)@5", "P@9999999"])
+@pytest.mark.parametrize(
+    "name", ["", "F1", "P@0", "P@-1", "P@x", "P(rel=0)@5", "nDCG(rel=2)@5", "P@9999999", "ndcg_cut", "P.5,10"]
+)
 def test_a_bad_measure_name_is_refused(name):
     with pytest.raises(InputError, match=re.escape(f'"{name}"')):
         parse_measure(name)

@@ -82,3 +82,23 @@ def test_a_refused_run_leaves_the_old_file(tmp_path, ranking):
     with pytest.raises(InputError):
         write_run(tmp_path / "run", {"q": ranking})
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "7\t30\t2\n7\t10\t1\n7\t20\t10\n",
+        "\ufeff7 10 1\r\n7 30 2\r\n7 20 3\r\n",
+        "Rank,QID,PID\n0,7,10\n1,7,30\n2.0,7,20\n",
+    ],
+)
+def test_an_ms_marco_run_is_ordered_by_its_ranks(tmp_path, text):
+    (tmp_path / "run").write_bytes(text.encode())
+    assert read_run(tmp_path / "run")["7"].doc_ids == ("10", "30", "20")
+
+
+@pytest.mark.parametrize("text", ["q a 0.9\nq b 0.5\n", "q a 17\nq b 12\n", "q\ta\t1\nq\tb\t1\n"])
+def test_scores_and_grades_are_not_taken_for_ranks(tmp_path, text):
+    (tmp_path / "run").write_text(text)
+    with pytest.raises(InputError, match="header `qid docid score`"):
+        read_run(tmp_path / "run")

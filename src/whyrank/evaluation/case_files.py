@@ -7,10 +7,11 @@ from pathlib import Path
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, case_to_dict, cases_from_dicts, collect_cases, hash_cases, parse_split
+from whyrank.evaluation.problems import STRICT, Problems
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
 from whyrank.evaluation.queries import read_json_lines, read_queries
 from whyrank.evaluation.ratings import read_ratings, without_table_rows, write_ratings
-from whyrank.evaluation.spans import Requirement, SpanLabel
+from whyrank.evaluation.squad import squad_cases
 from whyrank.saving import replacing, write_text
 from whyrank.sources.files import suffix
 from whyrank.sources.records import squad
@@ -19,15 +20,15 @@ from whyrank.sources.tables import workbooks
 TABLES = (".csv", ".tsv", *workbooks.SUFFIXES)
 
 
-def read_cases(path: str | PathLike[str], *, encoding: str = "utf-8") -> list[Case]:
+def read_cases(path: str | PathLike[str], *, encoding: str = "utf-8", problems: Problems = STRICT) -> list[Case]:
     """A ratings table if the name ends as a table's does, the questions of a SQuAD file, or else JSON lines."""
     path = Path(path)
     if suffix(path) in TABLES:
-        return read_ratings(path, encoding=encoding)
+        return read_ratings(path, encoding=encoding, problems=problems)
     if suffix(path) == ".json" and squad.is_squad(path, encoding=encoding):
-        return _squad_cases(path, encoding)
+        return squad_cases(path, encoding, problems)
     try:
-        return collect_cases(read_json_lines(path, encoding), file=path)
+        return collect_cases(read_json_lines(path, encoding, problems), path, problems)
     except InputError as error:
         if suffix(path) != ".txt" or error.line != 1:
             raise
@@ -61,18 +62,20 @@ def _loss(case: Case) -> str:
     )
 
 
-def cases_of(path: str | PathLike[str], split: str | None = None, *, encoding: str = "utf-8") -> list[Case]:
+def cases_of(
+    path: str | PathLike[str], split: str | None = None, *, encoding: str = "utf-8", problems: Problems = STRICT
+) -> list[Case]:
     """The cases that a BEIR folder, a SQuAD file or a folder with a cases.jsonl brings.
 
     `split` chooses a BEIR folder's qrels, by default `test`. Elsewhere it keeps only the cases of that split.
     """
     path, split = Path(path), None if split is None else parse_split(split)
     if (queries := _find(path, "queries.jsonl")) and (path / "qrels").is_dir():
-        return _beir_cases(queries, path / "qrels", split or "test", encoding)
+        return _beir_cases(queries, path / "qrels", split or "test", encoding, problems)
     if own := _find(path, "cases.jsonl"):
-        return in_split(read_cases(own, encoding=encoding), split)
+        return in_split(read_cases(own, encoding=encoding, problems=problems), split)
     if path.is_file() and squad.is_squad(path, encoding=encoding):
-        return in_split(_squad_cases(path, encoding), split)
+        return in_split(squad_cases(path, encoding, problems), split)
     raise InputError("brings no cases. Name them with --cases FILE, or with --queries FILE --qrels FILE.", file=path)
 
 
@@ -89,23 +92,11 @@ def _find(folder: Path, name: str) -> Path | None:
     return next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
 
 
-def _beir_cases(queries: Path, folder: Path, split: str, encoding: str) -> list[Case]:
+def _beir_cases(queries: Path, folder: Path, split: str, encoding: str, problems: Problems) -> list[Case]:
     if not (qrels := _find(folder, f"{split}.tsv")):
         present = ", ".join(sorted(path.name for path in folder.iterdir())) or "nothing"
         raise InputError(f"has no {split}.tsv. Choose another split; the folder holds {present}.", file=folder)
     # The queries of every split share one file.
-    judged, texts = read_qrels(qrels, encoding=encoding), read_queries(queries, encoding=encoding)
+    judged = read_qrels(qrels, encoding=encoding, problems=problems)
+    texts = read_queries(queries, encoding=encoding, problems=problems)
     return [case for case in cases_from_qrels(judged, texts, split=split) if case.labelled]
-
-
-def _squad_cases(path: Path, encoding: str) -> list[Case]:
-    """Any one of a question's answers will do. A question that has none is unanswerable."""
-    cases = []
-    for question in squad.read_questions(path, encoding=encoding):
-        answers = tuple((SpanLabel(question.doc_id, None, *span),) for span in dict.fromkeys(question.answers))
-        spans = (Requirement(answers),) if answers else ()
-        cases.append(Case(question.id, question.text, {question.doc_id: 1} if answers else {}, spans))
-    try:
-        return cases_from_dicts(cases)
-    except InputError as error:
-        raise InputError(error.problem, file=path) from None

@@ -4,14 +4,15 @@ import difflib
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from os import PathLike
 from typing import Any
 
 from whyrank import limits
 from whyrank.errors import InputError
+from whyrank.evaluation.problems import STRICT, Problems
 from whyrank.evaluation.spans import Requirement, SpanLabel
 
 SPLITS = ("train", "dev", "test")
@@ -20,6 +21,12 @@ KEYS = ("id", "query", "relevant", "spans", "split")
 SPAN_KEYS = ("doc_id", "quote", "start", "end")
 MISTAKEN_KEYS = {"_id": "id", "qid": "id", "question": "query", "text": "query", "qrels": "relevant", "quote": "spans"}
 LARGEST_GRADE = 2**31 - 1
+
+Skip = Callable[[InputError, str], None]  # Told of a bad grade or span, and of its document's id.
+
+
+class NewerFormatError(InputError):
+    """No bad label, but a file that only a later release reads rightly."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,11 +101,15 @@ def default_id(query: str) -> str:
     return "q-" + hashlib.sha256(" ".join(query.split()).encode(errors="replace")).hexdigest()[:10]
 
 
-def case_from_dict(fields: Mapping[str, Any]) -> Case:
+def _refuse(error: InputError, doc_id: str) -> None:
+    raise error
+
+
+def case_from_dict(fields: Mapping[str, Any], skip: Skip = _refuse) -> Case:
     if not isinstance(fields, Mapping):
         raise InputError('a case must be an object, such as {"id": "hours", "query": "when is it open"}.')
     if isinstance(version := fields.get("format"), int) and version > FORMAT:
-        raise InputError(f"this case is of format {version}, and this whyrank reads {FORMAT}. Upgrade whyrank.")
+        raise NewerFormatError(f"this case is of format {version}, and this whyrank reads {FORMAT}. Upgrade whyrank.")
     extra = {key: value for key, value in fields.items() if key not in KEYS}
     for key in extra:
         _refuse_misspelling(str(key), present=fields)
@@ -109,15 +120,16 @@ def case_from_dict(fields: Mapping[str, Any]) -> Case:
         raise InputError(f"the query is longer than the limit of {limits.QUERY_CHARACTERS:,} characters. Shorten it.")
     if not isinstance(spans, list | tuple | None):
         raise InputError('"spans" must be a list, such as [{"doc_id": "desk", "quote": "It opens at nine."}].')
-    relevant = _parse_relevant(fields.get("relevant"))
-    return Case(
-        id=parse_id(fields.get("id", default_id(query)), "id"),
-        query=query,
-        relevant={} if relevant is None and spans is not None and not spans else relevant,
-        spans=tuple(map(_parse_requirement, spans or ())),
-        split=parse_split(fields.get("split") or "dev"),
-        extra=extra,
-    )
+    case_id, split = parse_id(fields.get("id", default_id(query)), "id"), parse_split(fields.get("split") or "dev")
+    relevant = _parse_relevant(fields.get("relevant"), skip)
+    if relevant is None and spans is not None and not spans:
+        relevant = {}
+    return Case(case_id, query, relevant, tuple(_parse_spans(spans or (), skip)), split, extra=extra)
+
+
+def without_verdict(case: Case) -> Case:
+    """For a case that lost a label: that one may have been its answer, so it is not taken for unanswerable."""
+    return case if case.answerable or case.spans else replace(case, relevant=None)
 
 
 def _refuse_misspelling(key: str, *, present: Mapping[str, Any]) -> None:
@@ -129,14 +141,31 @@ def _refuse_misspelling(key: str, *, present: Mapping[str, Any]) -> None:
         raise InputError(f'the key "{key}" is unknown. Did you mean "{meant}"? If not, give it a name less like that.')
 
 
-def _parse_relevant(relevant: object) -> dict[str, int] | None:
+def _parse_relevant(relevant: object, skip: Skip) -> dict[str, int] | None:
     if relevant is None:
         return None
-    if isinstance(relevant, list | tuple):
-        return {parse_id(doc_id, "relevant"): 1 for doc_id in relevant}
-    if not isinstance(relevant, Mapping):
+    if not isinstance(relevant, Mapping | list | tuple):
         raise InputError('"relevant" must map document ids to grades, such as {"desk": 1}.')
-    return {parse_id(doc_id, "relevant"): parse_grade(grade) for doc_id, grade in relevant.items()}
+    grades = {}
+    for doc_id, grade in relevant.items() if isinstance(relevant, Mapping) else ((each, 1) for each in relevant):
+        try:
+            grades[parse_id(doc_id, "relevant")] = parse_grade(grade)
+        except InputError as error:
+            skip(error, doc_id if isinstance(doc_id, str) else "")
+    return grades if grades or not relevant else None
+
+
+def _parse_spans(entries: Iterable[object], skip: Skip) -> Iterator[Requirement]:
+    for entry in entries:
+        try:
+            yield _parse_requirement(entry)
+        except InputError as error:
+            skip(error, _text_under("doc_id", entry))
+
+
+def _text_under(key: str, entry: object) -> str:
+    value = entry.get(key) if isinstance(entry, Mapping) else None
+    return str(value) if isinstance(value, str | Integral) else ""
 
 
 def _parse_requirement(entry: object) -> Requirement:
@@ -188,24 +217,38 @@ def _label_to_dict(label: SpanLabel) -> dict[str, Any]:
     return {key: value for key in SPAN_KEYS if (value := getattr(label, key)) is not None}
 
 
-def cases_from_dicts(entries: Iterable[Case | Mapping[str, Any]]) -> list[Case]:
+def cases_from_dicts(entries: Iterable[Case | Mapping[str, Any]], problems: Problems = STRICT) -> list[Case]:
     """Check dicts shaped like the lines of a cases file. A `Case` among them is taken as it is."""
-    return collect_cases(enumerate(entries, 1), file=None)
+    return collect_cases(enumerate(entries, 1), None, problems)
 
 
-def collect_cases(entries: Iterable[tuple[int, Any]], *, file: str | PathLike[str] | None) -> list[Case]:
-    """Check numbered entries. An error gives the number as a line of `file`, or as a position if there is none."""
+def collect_cases(
+    entries: Iterable[tuple[int, Any]], file: str | PathLike[str] | None, problems: Problems
+) -> list[Case]:
+    """Check numbered entries. A problem gives the number as a line of `file`, or as a position if there is none."""
     cases: dict[str, Case] = {}
+    skipped: list[tuple[InputError, str]] = []
     for number, entry in entries:
+        skipped.clear()
         try:
-            case = entry if isinstance(entry, Case) else case_from_dict(entry)
-            if cases.setdefault(case.id, case) is not case:
+            case = entry if isinstance(entry, Case) else case_from_dict(entry, lambda *bad: skipped.append(bad))
+            if case.id in cases:
                 raise InputError(f'the id "{case.id}" is used twice. Give each case an id of its own.')
+        except NewerFormatError as error:
+            STRICT.add(error.problem, file, number)
         except InputError as error:
-            if file is None:
-                raise InputError(f"case {number}: {error.problem}") from None
-            raise InputError(error.problem, file=file, line=number) from None
+            problems.add(error.problem, file, number, case=_text_under("id", entry))
+        else:
+            cases[case.id] = without_verdict(case) if skipped else case
+            for fault, doc_id in skipped:
+                problems.add(fault.problem, file, number, case=case.id, doc_id=doc_id)
+    problems.refuse_if_most(file, good=count_labels(cases.values()))
     return list(cases.values())
+
+
+def count_labels(cases: Iterable[Case]) -> int:
+    """A question that nobody has labelled counts too: it is a good line."""
+    return sum(max(1, len(case.relevant or ()), len(case.spans)) for case in cases)
 
 
 def hash_cases(cases: Iterable[Case]) -> str:

@@ -1,18 +1,21 @@
 """The columns of query, qrels, run and ratings tables: found by their names, or by position if there is no header."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 
 from whyrank.errors import InputError
+from whyrank.evaluation.problems import STRICT
 from whyrank.sources.files import read_head, read_lines, suffix
 from whyrank.sources.tables import delimited, workbooks
 from whyrank.sources.tables.headers import SAMPLE_ROWS, Cells, column_names, extent
 
 Rows = Iterator[tuple[int, Cells]]
 Record = tuple[int, dict[str, str]]  # A line number, and the stripped cells by field.
+Skip = Callable[[InputError], None]  # Told of each row that has too many cells.
 
 QUERY_ID = ("query id", "qid", "q id", "question id", "topic id", "topic", "id", "_id")
 QUERY = ("query", "query text", "question", "text", "queries", "questions", "title")
@@ -65,7 +68,9 @@ def is_delimited(path: Path, lines: Sequence[str]) -> bool:
     return suffix(path) in workbooks.SUFFIXES or mostly(lines, r'("[^"]*"|\S*) ?[,;|]')
 
 
-def read_columns(path: Path, columns: Columns, *, encoding: str, spaced: bool = False) -> Iterator[Record]:
+def read_columns(
+    path: Path, columns: Columns, *, encoding: str, spaced: bool = False, skip: Skip = STRICT.add_error
+) -> Iterator[Record]:
     """The records of every sheet that has these columns. In a `spaced` file, any whitespace divides cells."""
     sheets: Iterator[Rows]
     if suffix(path) in workbooks.SUFFIXES:
@@ -88,12 +93,12 @@ def read_columns(path: Path, columns: Columns, *, encoding: str, spaced: bool = 
             if columns.keeps_others:
                 others = enumerate(column_names(names))
                 places |= {OTHER + name: place for place, name in others if place not in places.values()}
-            yield from _records(below, places, len(names), path)
+            yield from _records(below, places, len(names), path, skip)
         elif sample:
             unnamed.append((sample, filled))
     # Beside a sheet with a header, a sheet without one holds notes.
     for sample, rest in () if named else unnamed:
-        yield from _headerless_records(sample, rest, columns, path)
+        yield from _headerless_records(sample, rest, columns, path, skip)
 
 
 def _find_header(sample: list[tuple[int, Cells]], columns: Columns) -> int | None:
@@ -106,12 +111,17 @@ def _find_header(sample: list[tuple[int, Cells]], columns: Columns) -> int | Non
     return next((place for place in range(len(known)) if known[place] and (place <= first or widest == 1)), None)
 
 
-def _headerless_records(sample: list[tuple[int, Cells]], rest: Rows, columns: Columns, path: Path) -> Iterator[Record]:
+def _headerless_records(
+    sample: list[tuple[int, Cells]], rest: Rows, columns: Columns, path: Path, skip: Skip
+) -> Iterator[Record]:
     sample = [row for row in sample if not _is_comment(row[1])]
     start = next((place for place, (_, cells) in enumerate(sample) if not _is_title(cells, columns)), 0)
     if not sample:
         return
     line, first = sample[start]
+    usual = mode(extent(cells) for _, cells in sample[start:])
+    if len(sample) - start > 2 and usual > 2 and usual in columns.headerless:  # The first row may be the bad one.
+        line, first = next(row for row in sample[start:] if extent(row[1]) == usual)
     known = {_key(name) for name in columns.spellings}
     # A row of column names alone is a header that lacks a required column.
     fields = None if all(_key(cell) in known for cell in first if cell) else columns.headerless.get(extent(first))
@@ -125,7 +135,7 @@ def _headerless_records(sample: list[tuple[int, Cells]], rest: Rows, columns: Co
             line=line,
         )
     rows = (row for row in chain(sample[start:], rest) if not _is_comment(row[1]))
-    yield from _records(rows, {name: place for place, name in enumerate(fields) if name}, len(fields), path)
+    yield from _records(rows, {name: place for place, name in enumerate(fields) if name}, len(fields), path, skip)
 
 
 def _is_comment(cells: Cells) -> bool:
@@ -139,13 +149,13 @@ def _is_title(cells: Cells, columns: Columns) -> bool:
     return width == 1 or (width not in columns.headerless and not any(NUMBER.fullmatch(cell) for cell in cells))
 
 
-def _records(rows: Rows, places: Mapping[str, int], width: int, path: Path) -> Iterator[Record]:
+def _records(rows: Rows, places: Mapping[str, int], width: int, path: Path, skip: Skip) -> Iterator[Record]:
     for line, cells in rows:
         if len(cells) > width and extent(cells) > width:
-            raise InputError(
+            problem = (
                 f"this row has {extent(cells)} cells, where {width} were expected. Put quotation marks around a cell "
-                "that holds the separator; if ids hold spaces, separate the cells by tabs.",
-                file=path,
-                line=line,
+                "that holds the separator; if ids hold spaces, separate the cells by tabs."
             )
+            skip(InputError(problem, file=path, line=line))
+            continue
         yield line, {name: cells[place].strip() if place < len(cells) else "" for name, place in places.items()}

@@ -1,4 +1,4 @@
-"""The measures: their formulas, and names that parse and print as those of ir-measures do."""
+"""The measures: their formulas, and names that parse and print as those of ir-measures do. trec_eval's parse too."""
 
 import math
 import re
@@ -86,6 +86,24 @@ def success(outcome: Outcome, k: int | None, rel: int) -> float:
     return float(bool(outcome.relevant_ranks(k, rel)))
 
 
+def r_precision(outcome: Outcome, k: int | None, rel: int) -> float:
+    relevant = outcome.relevant_count(rel)
+    return _share(len(outcome.relevant_ranks(min(relevant, k or relevant), rel)), relevant)
+
+
+def bpref(outcome: Outcome, k: int | None, rel: int) -> float:
+    """As in trec_eval, a negative grade stands for a document that was not judged."""
+    relevant = outcome.relevant_count(rel)
+    most = min(relevant, sum(0 <= grade < rel for grade in outcome.grades))
+    rejected, credits = 0, []
+    for _, grade in outcome.judged_within(k):
+        if grade >= rel:
+            credits.append(1 - _share(min(rejected, relevant), most))
+        elif grade >= 0:
+            rejected += 1
+    return _share(math.fsum(credits), relevant)
+
+
 def judged(outcome: Outcome, k: int | None, rel: int) -> float:
     return _share(len(outcome.judged_within(k)), len(outcome.documents[:k]))
 
@@ -121,12 +139,15 @@ FAMILIES = (
     Family("P", precision, "relevant documents returned / k"),
     Family("AP", average_precision, "sum of the precision at each relevant rank / all relevant documents"),
     Family("Success", success, "1 if a relevant document is returned"),
+    Family("Rprec", r_precision, "precision at rank R, where R documents are relevant"),
+    Family("Bpref", bpref, "mean over the relevant of 1 - judged irrelevant documents above it / min(R, all such)"),
     Family("Judged", judged, "judged documents returned / documents returned", thresholded=False),
     Family("SpanRecall", span_recall, "spans wholly returned / required spans", thresholded=False, over_chunks=True),
     Family("Words", words, "words in the chunks returned", thresholded=False, over_chunks=True, higher_is_better=False),
 )
 ALIASES = {"mrr": "rr", "map": "ap", "recall": "r", "precision": "p"}
-NAME = re.compile(r"([a-z]+)(?:\(rel=(-?[0-9]{1,9})\))?(?:@(-?[0-9]{1,18}))?")
+ALIASES |= {"ndcg_cut": "ndcg", "map_cut": "ap", "recip_rank": "rr", "set_p": "p", "set_recall": "r"}  # trec_eval's.
+NAME = re.compile(r"([a-z]+(?:_[a-z]+)?)(?:\(rel=(-?[0-9]{1,9})\))?(?:[@_.](-?[0-9]{1,18}))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,14 +167,16 @@ class Measure:
 def parse_measure(name: str, *, rel: int = 1) -> Measure:
     """`rel` is the threshold for a name that gives none.
 
-    >>> [parse_measure(name, rel=3).name for name in ("ndcg@10", "p(REL=2)@5", "MAP")]
-    ['nDCG@10', 'P(rel=2)@5', 'AP(rel=3)']
+    >>> [parse_measure(name, rel=3).name for name in ("ndcg@10", "p(REL=2)@5", "MAP", "ndcg_cut_5")]
+    ['nDCG@10', 'P(rel=2)@5', 'AP(rel=3)', 'nDCG@5']
     """
     match = NAME.fullmatch("".join(name.lower().split()))
     family = match and {family.name.lower(): family for family in FAMILIES}.get(ALIASES.get(match[1], match[1]))
     if not match or not family:
         known = ", ".join(family.name for family in FAMILIES)
         raise InputError(f'the measure "{name}" is unknown. Use one of {known}, as in nDCG@10 or P(rel=2)@5.')
+    if match[1].endswith("_cut") and not match[3]:
+        raise InputError(f'the measure "{name}" needs one cutoff, as in {match[1]}_10.')
     if match[2] and not family.thresholded:
         raise InputError(f'{family.name} takes no relevance threshold. Remove (rel={match[2]}) from "{name}".')
     k, threshold = int(match[3]) if match[3] else None, int(match[2] or rel)

@@ -7,9 +7,11 @@ from pathlib import Path
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, parse_grade
 from whyrank.evaluation.columns import DOC_ID, GRADE, QUERY_ID, Columns, first_lines, is_delimited, mostly, read_columns
+from whyrank.evaluation.problems import STRICT, Problems
 from whyrank.evaluation.results import require_shared_ids, spelt_like
 
 Qrels = Mapping[str, Mapping[str, int]]  # Grades by query id and document id.
+Grades = dict[str, int | None]  # While a file is read. None stands for grades that disagree.
 
 COLUMNS = Columns(
     {"query": (*QUERY_ID, "query"), "document": DOC_ID, "grade": GRADE},
@@ -19,28 +21,35 @@ COLUMNS = Columns(
 )
 
 
-def read_qrels(path: str | PathLike[str], *, encoding: str = "utf-8") -> Qrels:
+def read_qrels(path: str | PathLike[str], *, encoding: str = "utf-8", problems: Problems = STRICT) -> Qrels:
     path = Path(path)
     lines = first_lines(path, encoding)
     spaced = not is_delimited(path, lines) and not mostly(lines, r"[^\t]*\t[^\t]*\t")
-    qrels: dict[str, dict[str, int]] = {}
-    for line, cells in read_columns(path, COLUMNS, encoding=encoding, spaced=spaced):
+    graded: dict[str, Grades] = {}
+    for line, cells in read_columns(path, COLUMNS, encoding=encoding, spaced=spaced, skip=problems.add_error):
         try:
             if missing := [name for name, cell in cells.items() if not cell]:
                 raise InputError(f"the {missing[0]} is missing. Each row needs a query id, a document id and a grade.")
-            add_grade(qrels.setdefault(cells["query"], {}), cells["document"], cells["grade"])
+            add_grade(graded.setdefault(cells["query"], {}), cells["document"], cells["grade"])
         except InputError as error:
-            raise InputError(error.problem, file=path, line=line) from None
+            problems.add(error.problem, path, line, case=cells["query"], doc_id=cells["document"])
+    qrels = {query_id: kept for query_id, grades in graded.items() if (kept := undisputed(grades))}
+    problems.refuse_if_most(path, good=sum(map(len, qrels.values())))
     if not qrels:
         raise InputError("holds no judgements. Write lines such as: q1 0 doc7 1", file=path)
     return qrels
 
 
-def add_grade(grades: dict[str, int], doc_id: str, cell: str) -> None:
-    """A repeated judgement is harmless; one that disagrees is an error."""
+def add_grade(grades: Grades, doc_id: str, cell: str) -> None:
+    """A repeated judgement is harmless. One that disagrees is an error, and then neither counts."""
     grade = parse_grade(cell)
-    if grades.setdefault(doc_id, grade) != grade:
-        raise InputError(f'document "{doc_id}" has grades {grades[doc_id]} and {grade} for one query. Keep one.')
+    if (earlier := grades.setdefault(doc_id, grade)) not in (grade, None):
+        grades[doc_id] = None
+        raise InputError(f'document "{doc_id}" has grades {earlier} and {grade} for one query. Keep one.')
+
+
+def undisputed(grades: Grades) -> dict[str, int]:
+    return {doc_id: grade for doc_id, grade in grades.items() if grade is not None}
 
 
 def cases_from_qrels(qrels: Qrels, queries: Mapping[str, str] | None = None, *, split: str = "dev") -> list[Case]:

@@ -15,6 +15,7 @@ from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import parse_id
 from whyrank.evaluation.columns import QUERY, QUERY_ID, Columns, first_lines, mostly, read_columns
+from whyrank.evaluation.problems import STRICT, Problems
 from whyrank.evaluation.results import without_point
 from whyrank.sources.files import read_lines, read_text, suffix
 from whyrank.sources.tables import workbooks
@@ -31,12 +32,20 @@ TOPIC_LABEL = re.compile(r"^(?:number|topic|description)\s*:\s*", re.IGNORECASE)
 
 
 def read_queries(
-    path: str | PathLike[str], *, encoding: str = "utf-8", warn: Callable[[str], None] | None = None
+    path: str | PathLike[str],
+    *,
+    encoding: str = "utf-8",
+    warn: Callable[[str], None] | None = None,
+    problems: Problems = STRICT,
 ) -> dict[str, str]:
     """Texts by id, in the file's order. Queries without ids are numbered from 1, which `warn` is told."""
     path = Path(path)
     queries: dict[str, str] = {}
-    for line, given_id, text in _entries(path, encoding):
+    earlier = len(problems.found)
+    for line, given_id, text in _entries(path, encoding, problems):
+        if given_id is None and problems.found[earlier:]:
+            # Without ids, leaving a row out would shift every later label by one.
+            raise InputError(problems.found[earlier].evidence)
         try:
             query_id = str(len(queries) + 1) if given_id is None else parse_id(given_id, "id")
             if not isinstance(text, str):
@@ -46,30 +55,32 @@ def read_queries(
             if query_id in queries:
                 raise InputError(f'the id "{query_id}" is used twice. Give each query an id of its own.')
         except InputError as error:
-            raise InputError(error.problem, file=path, line=line) from None
+            problems.add(error.problem, path, line, case=str(given_id or ""))
+            continue
         queries[query_id] = text.strip()
         if warn and given_id is None and len(queries) == 1:
             # A heading taken for a question would shift every label by one.
             warn(f'{path} has no ids, so its questions are numbered in order. Query 1 is "{queries["1"][:60]}".')
+    problems.refuse_if_most(path, good=len(queries))
     if not queries:
         raise InputError("holds no queries. Write one question a line, or use a table or JSON lines.", file=path)
     return queries
 
 
-def _entries(path: Path, encoding: str) -> Iterator[Entry]:
+def _entries(path: Path, encoding: str, problems: Problems) -> Iterator[Entry]:
     lines = first_lines(path, encoding)
     if suffix(path) in (".jsonl", ".ndjson", ".json") or mostly(lines[:1], r'\{\s*"'):
-        return _json_entries(path, encoding)
+        return _json_entries(path, encoding, problems)
     if any(TOPIC.match(line) for line in lines) or (mostly(lines[:1], "<") and TOPIC.search("".join(lines))):
         return _topic_entries(read_text(path, encoding=encoding))
     header = any(len(COLUMNS.places(re.split("[,;\t]", line))) > 1 for line in lines)
     if header or suffix(path) in (".csv", ".tsv", *workbooks.SUFFIXES) or mostly(lines, r"[^\t]+\t"):
-        return _table_entries(path, encoding)
+        return _table_entries(path, encoding, problems)
     return _line_entries(path, encoding)
 
 
-def _table_entries(path: Path, encoding: str) -> Iterator[Entry]:
-    records = list(read_columns(path, COLUMNS, encoding=encoding))
+def _table_entries(path: Path, encoding: str, problems: Problems) -> Iterator[Entry]:
+    records = list(read_columns(path, COLUMNS, encoding=encoding, skip=problems.add_error))
     ids = [cells.get("id", "") for _, cells in records]
     if ids[1:] and _is_header(ids[0], records[0][1]["query"], ids[1:]):
         del records[0], ids[0]
@@ -96,18 +107,17 @@ def _line_entries(path: Path, encoding: str) -> Iterator[Entry]:
     return ((line, None, text) for line, text in lines)
 
 
-def read_json_lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
+def read_json_lines(path: Path, encoding: str, problems: Problems = STRICT) -> Iterator[tuple[int, Any]]:
     for number, line in read_lines(path, encoding=encoding):
         try:
             record = msgspec.json.decode(line)
             json.loads(line, object_pairs_hook=_refuse_repeats)
         except InputError as error:
-            raise InputError(error.problem, file=path, line=number) from None
+            problems.add(error.problem, path, number)
         except (msgspec.DecodeError, RecursionError) as error:
-            raise InputError(
-                f"this is not JSON ({error}). Write one whole object on each line.", file=path, line=number
-            ) from None
-        yield number, record
+            problems.add(f"this is not JSON ({error}). Write one whole object on each line.", path, number)
+        else:
+            yield number, record
 
 
 def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
@@ -119,11 +129,12 @@ def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
         seen.add(key)
 
 
-def _json_entries(path: Path, encoding: str) -> Iterator[Entry]:
-    for line, record in read_json_lines(path, encoding):
+def _json_entries(path: Path, encoding: str, problems: Problems) -> Iterator[Entry]:
+    for line, record in read_json_lines(path, encoding, problems):
         places = COLUMNS.places(list(record)) if isinstance(record, dict) else {}
         if not places:
-            raise InputError('this is no query. Write {"_id": "1", "text": "a question"}.', file=path, line=line)
+            problems.add('this is no query. Write {"_id": "1", "text": "a question"}.', path, line)
+            continue
         values = list(record.values())
         yield line, values[places["id"]] if "id" in places else None, values[places["query"]]
 

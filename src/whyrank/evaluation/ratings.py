@@ -10,9 +10,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case, case_from_dict, default_id, parse_grade, parse_label
+from whyrank.evaluation.cases import (
+    Case,
+    case_from_dict,
+    count_labels,
+    default_id,
+    parse_grade,
+    parse_label,
+    without_verdict,
+)
 from whyrank.evaluation.columns import DOC_ID, GRADE, OTHER, QUERY, QUERY_ID, Columns, read_columns
-from whyrank.evaluation.qrels import add_grade
+from whyrank.evaluation.problems import STRICT, Problems
+from whyrank.evaluation.qrels import Grades, add_grade, undisputed
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.saving import write_text
 from whyrank.sources.files import BOM, suffix
@@ -41,9 +50,10 @@ class _Draft:
 
     line: int
     fields: dict[str, str] = field(default_factory=dict)
-    grades: dict[str, int] | None = None
+    grades: Grades | None = None
     spans: dict[object, dict[object, list[SpanLabel]]] = field(default_factory=dict)
     rows: list[dict[str, str]] = field(default_factory=list)
+    whole: bool = True  # Whether every row could be read.
 
     def add(self, cells: dict[str, str]) -> None:
         if not cells["query"]:
@@ -78,9 +88,10 @@ class _Draft:
             raise InputError('"extra" must hold a JSON object, such as {"answer": "nine"}.') from None
         spans = tuple(Requirement(tuple(map(tuple, groups.values()))) for groups in self.spans.values())
         quoted = {label.doc_id: 1 for requirement in spans for label in requirement.labels}
-        relevant = quoted | (self.grades or {}) if quoted else self.grades
+        relevant = undisputed({**quoted, **(self.grades or {})}) if quoted or self.grades is not None else None
         extra = {**case.extra, TABLE_ROWS: self.rows} if self.rows else case.extra
-        return replace(case, relevant=relevant, spans=spans, extra=extra)
+        case = replace(case, relevant=relevant, spans=spans, extra=extra)
+        return case if self.whole else without_verdict(case)
 
 
 def _unguarded(cell: str) -> str:
@@ -92,26 +103,28 @@ def _offset(cell: str) -> int | str | None:
     return int(digits) if digits.isdecimal() and len(digits) < 19 else cell or None
 
 
-def read_ratings(path: Path, *, encoding: str = "utf-8") -> list[Case]:
+def read_ratings(path: Path, *, encoding: str = "utf-8", problems: Problems = STRICT) -> list[Case]:
     """Rows with one id, or with one query where they have no id, make one case."""
     drafts: dict[str, _Draft] = {}
     id_of: dict[str, str] = {}
-    for line, cells in read_columns(path, COLUMNS, encoding=encoding):
+    for line, cells in read_columns(path, COLUMNS, encoding=encoding, skip=problems.add_error):
         cells = {name: _unguarded(cell) for name, cell in cells.items()}
         unnamed = default_id(cells["query"])
         id_of[unnamed] = cells.get("id") or id_of.get(unnamed, unnamed)
+        draft = drafts.setdefault(id_of[unnamed], _Draft(line))
         try:
-            drafts.setdefault(id_of[unnamed], _Draft(line)).add(cells)
+            draft.add(cells)
         except InputError as error:
-            raise InputError(error.problem, file=path, line=line) from None
-    return [_finished(draft, path) for draft in drafts.values()]
-
-
-def _finished(draft: _Draft, path: Path) -> Case:
-    try:
-        return draft.finish()
-    except InputError as error:
-        raise InputError(error.problem, file=path, line=draft.line) from None
+            draft.whole = False
+            problems.add(error.problem, path, line, case=id_of[unnamed] if draft.fields else "", doc_id=cells["docid"])
+    cases = []
+    for case_id, draft in drafts.items():
+        try:
+            cases += [draft.finish()] if draft.fields else []
+        except InputError as error:
+            problems.add(error.problem, path, draft.line, case=case_id)
+    problems.refuse_if_most(path, good=count_labels(cases))
+    return cases
 
 
 def write_ratings(path: Path, cases: Sequence[Case], *, like: Path | None = None) -> None:

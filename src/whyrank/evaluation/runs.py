@@ -1,4 +1,4 @@
-"""TREC runs: `query Q0 document rank score tag`."""
+"""Runs of documents: TREC's `query Q0 document rank score tag`, MS MARCO's `query document rank`, and tables."""
 
 import math
 import re
@@ -10,8 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrank.errors import InputError
-from whyrank.evaluation.columns import DOC_ID, NUMBER, QUERY_ID, Columns, first_lines, is_delimited, read_columns
+from whyrank.evaluation.columns import (
+    DOC_ID,
+    NUMBER,
+    QUERY_ID,
+    Columns,
+    first_lines,
+    is_delimited,
+    mostly,
+    read_columns,
+)
 from whyrank.evaluation.ranking import Ranking, Run
+from whyrank.evaluation.results import without_point
 from whyrank.saving import replacing, write_text
 from whyrank.sources.files import stream_lines
 
@@ -23,7 +33,14 @@ COLUMNS = Columns(
     headerless={6: ("query", "", "document", "", "score", "")},
     comments=True,
 )
+RANK_COLUMNS = Columns(
+    {"query": (*QUERY_ID, "query"), "document": DOC_ID, "rank": ("rank", "position")},
+    required=("query", "document", "rank"),
+    headerless={3: ("query", "document", "rank")},
+    comments=True,
+)
 TITLE_LINES = 3  # Lines that may stand above the first hit, if they look nothing like one.
+THREE_CELLS = r"(\S+ +\S+ +|[^\t]+\t[^\t]+\t|[^\s,;]+[,;][^\s,;]+[,;])[-+\d.e]+$"
 WRITABLE_ID = re.compile(r"\S(?:[^\t\r\n]*\S)?")
 WHITESPACE = re.compile(r"\s")
 
@@ -32,11 +49,12 @@ def read_run(path: str | PathLike[str], *, encoding: str = "utf-8") -> dict[str,
     """As in trec_eval, the rank column is ignored: order is score descending, then document id descending."""
     path = Path(path)
     lines = first_lines(path, encoding)
-    tabular = is_delimited(path, lines) or any(
-        COLUMNS.places(line.split()) or COLUMNS.places(line.split("\t")) for line in lines
-    )
-    if tabular:
-        spaced = not is_delimited(path, lines) and not any("\t" in line for line in lines)
+    rows = [cells for line in lines for cells in (line.split(), re.split("[\t,;|]", line))]
+    scored = any(map(COLUMNS.places, rows))
+    spaced = not is_delimited(path, lines) and not any("\t" in line for line in lines)
+    if not scored and (any(map(RANK_COLUMNS.places, rows)) or mostly(lines, THREE_CELLS)):
+        scores = _read_ranks(path, encoding, spaced=spaced)
+    elif scored or is_delimited(path, lines):
         scores = _read_table(path, encoding, spaced=spaced)
     else:
         scores = _read_trec(path, encoding)
@@ -47,6 +65,22 @@ def _read_table(path: Path, encoding: str, *, spaced: bool) -> Scores:
     scores: Scores = {}
     for line, cells in read_columns(path, COLUMNS, encoding=encoding, spaced=spaced):
         _add_hit(scores, cells["query"], cells["document"], cells["score"], path, line)
+    return scores
+
+
+def _read_ranks(path: Path, encoding: str, *, spaced: bool) -> Scores:
+    """A rank stands as a negative score. Scores or grades that were taken for ranks would turn the order round."""
+    advice = "Three columns are read as `query document rank`. For scores, begin with the header `qid docid score`."
+    scores: Scores = {}
+    for line, cells in read_columns(path, RANK_COLUMNS, encoding=encoding, spaced=spaced):
+        if not (rank := without_point(cells["rank"])).isdecimal():
+            raise InputError(f'rank "{rank}" is not a whole number. {advice}', file=path, line=line)
+        _add_hit(scores, cells["query"], cells["document"], f"-{rank}", path, line)
+    for query_id, hits in scores.items():
+        if len(set(hits.values())) < len(hits):
+            raise InputError(f'query "{query_id}" has one rank twice. {advice}', file=path)
+    if scores and all(max(hits.values()) < -1 for hits in scores.values()):
+        raise InputError(f"no query has a rank 1. {advice}", file=path)
     return scores
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from whyrank.evaluation.quotes import find_quote, find_respelt
 from whyrank.layout import Span
+from whyrank.text.quotes import places_of, respelt_place
 
 TextOf = Callable[[str], str | None]  # A document's current text by its id; None if there is no such document.
 Returned = Sequence[tuple[str, int, int]]  # The document id, start and end of each returned chunk.
@@ -68,7 +68,7 @@ def respelt_quote(label: SpanLabel, text: str | None) -> str | None:
     >>> respelt_quote(SpanLabel("desk", "don't knock"), "Please: Don\u2019t knock.") == "Don\u2019t knock"
     True
     """
-    place = find_respelt(label.quote, text) if label.quote and text else None
+    place = respelt_place(label.quote, text) if label.quote and text else None
     return text[slice(*place)] if text and place else None
 
 
@@ -81,7 +81,7 @@ def _offset_places(label: SpanLabel, text: str) -> list[Span]:
 def _quoted_places(label: SpanLabel, quote: str, text: str) -> list[Span]:
     if label.start is not None and text.startswith(quote, label.start):
         return [(label.start, label.start + len(quote))]
-    places = find_quote(quote, text)
+    places = places_of(quote, text)
     if label.start is not None and label.end is not None:
         return [(start, end) for start, end in places if start < label.end and label.start < end] or places
     return places

@@ -1,14 +1,148 @@
-"""Finding a quotation in a text."""
+"""Finding a quote in a document's text, although white space or the file's reader has changed since it was copied.
+
+Text and quote are both squeezed: what may have changed is left out, and the rest must be equal. A letter, a digit or a
+sign that differs always makes a quote stale, since the passage may now say something else.
+"""
 
 import re
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+from unicodedata import combining, normalize
+
+import numpy as np
+from cachetools import LRUCache, cached
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from whyrank.layout import Span
 
+_KEPT_CHARACTERS = 1 << 25  # Of the texts that stay squeezed, at some 8 bytes each.
+_SCANNED_CHARACTERS = 1 << 16  # Up to here, scanning for a quote is as quick as looking it up.
+_GRAM = 6
+_MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _GRAM + 1, dtype=np.uint64)
+
+# What a PDF draws beside a letter, and the mark that it stands for.
+_ACCENTS = str.maketrans({"`": "\u0300", "\u02c6": "\u0302", "\u02c7": "\u030c", "\u0131": "i"})
+_BREAKS = re.compile(
+    r"[-\u2010\u2011](?<=[^\W\d_].)(?=\s*[^\W\d_])"  # A hyphen between letters: a minus or a range is no break.
+    r"|[\u00ad\u200b-\u200d\u2060\ufeff\ufffe\x02|^\[\]]"  # Invisible, between cells, or around a raised mark.
+)
+_NUMBER = r"(?:\d{1,3}|[A-Za-z]|[ivxlc]{2,6}|[IVXLC]{2,6})"
+_NUMBERING = re.compile(
+    rf"^[ \t]*(?:\(?{_NUMBER}(?:\.{_NUMBER})*[.)]|\d{{1,3}}(?:\.\d{{1,3}})*|[-*\u2022\u25e6\u25aa])(?=[ \t])",
+    re.MULTILINE,
+)
+
+
+class _Squeezing(NamedTuple):
+    spelling: Callable[[str], str]  # Of one character.
+    left_out: tuple[re.Pattern[str], ...] = ()
+
+
+def _unspaced(text: str) -> str:
+    return "".join(normalize("NFKD", text).split())
+
+
+def _unaccented(text: str) -> str:
+    return "".join(character for character in _unspaced(text.translate(_ACCENTS)) if not combining(character))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, _unspaced(text).casefold()))
+
+
+def _accents(text: str) -> list[str]:
+    return sorted(filter(combining, _unspaced(text.translate(_ACCENTS))))
+
+
+_RESPACED = _Squeezing(_unspaced)
+_REREAD = _Squeezing(_unaccented, (_BREAKS,))
+_NUMBERED = _Squeezing(_unaccented, (_NUMBERING, _BREAKS))
+_RESPELT = _Squeezing(_letters)
+
 
 def places_of(quote: str, text: str) -> list[Span]:
-    """However either is spaced.
+    """Every place that is spelt most like the quote, in order.
 
-    >>> places_of("opens at", "It opens  at nine.")
-    [(3, 12)]
+    >>> places_of("fireresistant door", "A fire-resistant\\ndoor."), places_of("5 to 9", "5 to -9")
+    ([(2, 21)], [])
     """
-    return [match.span() for match in re.finditer(r"\s+".join(map(re.escape, quote.split())), text)]
+    return _respaced(quote, text) or _reread(quote, text, _REREAD) or _reread(quote, text, _NUMBERED)
+
+
+def respelt_place(quote: str, text: str) -> Span | None:
+    """The first place that differs from the quote only in letter case, accents and punctuation."""
+    return next(_squeezed(text, _RESPELT).places(_letters(quote)), None)
+
+
+def _respaced(quote: str, text: str) -> list[Span]:
+    by_likeness: dict[tuple[bool, ...], list[Span]] = {}
+    words, normal = quote.split(), normalize("NFKD", quote).split()
+    for start, end in _squeezed(text, _RESPACED).places(_unspaced(quote)):
+        found, spelt = text[start:end].split(), normalize("NFKD", text[start:end]).split()
+        if "".join(spelt) == "".join(normal):  # Or it ends inside a character, as "cafe" does in "café".
+            likeness = (found == words, "".join(found) == "".join(words), spelt == normal)
+            by_likeness.setdefault(likeness, []).append((start, end))
+    return by_likeness[max(by_likeness)] if by_likeness else []
+
+
+def _reread(quote: str, text: str, squeezing: _Squeezing) -> list[Span]:
+    places, accents = [], _accents(quote)
+    for start, last in _squeezed(text, squeezing).places(_unaccented(_BREAKS.sub("", quote))):
+        end = next((end for end in range(last, len(text)) if not combining(text[end])), len(text))
+        if _accents(text[start:end]) == accents:
+            places.append((start, end))
+    return places
+
+
+class _Squeezed:
+    """A text as it is compared, with the place in the original of each of its characters."""
+
+    def __init__(self, text: str, squeezing: _Squeezing) -> None:
+        self.size = min(len(text) + 1000, _KEPT_CHARACTERS // 4)  # A huge text is kept in all four ways.
+        for pattern in squeezing.left_out:
+            text = pattern.sub(lambda match: " " * len(match[0]), text)
+        spellings = {ord(character): squeezing.spelling(character) for character in set(text)}
+        lengths = np.zeros(max(spellings, default=0) + 1, dtype=np.uint8)
+        lengths[list(spellings)] = [len(spelling) for spelling in spellings.values()]
+        self._text = text.translate({code: spelling or None for code, spelling in spellings.items()})
+        self._sources = np.repeat(np.arange(len(text), dtype=np.uint32), lengths[_codes(text)])
+
+    def places(self, wanted: str) -> Iterator[Span]:
+        """In the original text. They may overlap."""
+        indexed = len(self._text) > _SCANNED_CHARACTERS and len(wanted) >= 2 * _GRAM - 1
+        for start in self._looked_up(wanted) if indexed else self._scanned(wanted):
+            yield int(self._sources[start]), int(self._sources[start + len(wanted) - 1]) + 1
+
+    def _scanned(self, wanted: str) -> Iterator[int]:
+        start = -1
+        while wanted and (start := self._text.find(wanted, start + 1)) >= 0:
+            yield start
+
+    @cached_property
+    def _grams(self) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+        """The text cut into pieces of one length: their hashes in order, and where each begins."""
+        hashes = _codes(self._text[: len(self._text) // _GRAM * _GRAM]).reshape(-1, _GRAM) @ _MULTIPLIERS
+        order = np.argsort(hashes)
+        return hashes[order], order * _GRAM
+
+    def _looked_up(self, wanted: str) -> list[int]:
+        """Wherever it stands, it holds whole pieces. For each way that they can fall, the rarest one is followed."""
+        hashes, starts = self._grams
+        sought = sliding_window_view(_codes(wanted), _GRAM) @ _MULTIPLIERS
+        firsts, lasts = hashes.searchsorted(sought), hashes.searchsorted(sought, side="right")
+        counts = (lasts - firsts).tolist()
+        rarest = [min(range(shift, len(counts), _GRAM), key=counts.__getitem__) for shift in range(_GRAM)]
+        candidates = (start - at for at in rarest if counts[at] for start in starts[firsts[at] : lasts[at]].tolist())
+        return sorted(start for start in candidates if start >= 0 and self._text.startswith(wanted, start))
+
+
+def _codes(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+
+
+@cached(LRUCache(_KEPT_CHARACTERS, getsizeof=lambda squeezed: squeezed.size), lock=threading.Lock())
+def _squeezed(text: str, squeezing: _Squeezing) -> _Squeezed:
+    return _Squeezed(text, squeezing)

@@ -1,4 +1,4 @@
-"""SQuAD files: paragraphs as documents, and questions with their answers' offsets."""
+"""SQuAD files: paragraphs as documents, and the questions on each."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,33 +8,15 @@ import msgspec
 from msgspec import Struct
 
 from whyrank.errors import InputError
-from whyrank.layout import Origin, Span
+from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import suffix
 from whyrank.sources.records.json_values import load
 
 
-class Question(Struct, frozen=True):
-    id: str
-    text: str
-    doc_id: str
-    answers: list[Span]  # Alternatives, without repeats. An unanswerable question has none.
-
-
-class _Answer(Struct):
-    text: str
-    answer_start: int
-
-
-class _Asked(Struct):
-    id: str | int
-    question: str
-    answers: list[_Answer] = []
-
-
 class _Paragraph(Struct):
     context: str
-    qas: list[_Asked] = []
+    qas: list[Any] | None = None  # Left unchecked, since a bad question must not cost the documents.
 
 
 class _Article(Struct):
@@ -61,14 +43,15 @@ def paragraphs(content: Any, path: Path, name: str) -> Iterator[Document]:
         yield Document(doc_id, paragraph.context, title, {}, Origin(name, row=row))
 
 
-def read_questions(path: Path, *, encoding: str = "utf-8") -> list[Question]:
+def read_questions(path: Path, *, encoding: str = "utf-8") -> list[tuple[str, str, Any]]:
+    """Each as it stands in the file, after its paragraph's id and text."""
     content = load(path, encoding)
     if not has_squad_shape(content):
         raise InputError('is not a SQuAD file: it needs "data", with "paragraphs" in each article.', file=path)
     return [
-        Question(str(asked.id), asked.question, doc_id, _spans(asked, paragraph.context, path))
+        (doc_id, paragraph.context, asked)
         for doc_id, _, paragraph in _numbered(content, path)
-        for asked in paragraph.qas
+        for asked in paragraph.qas or ()
     ]
 
 
@@ -82,14 +65,3 @@ def _numbered(content: Any, path: Path) -> Iterator[tuple[str, str, _Paragraph]]
         for paragraph in article.paragraphs:
             number = seen[article.title] = seen.get(article.title, -1) + 1
             yield f"{article.title}#{number}", article.title, paragraph
-
-
-def _spans(asked: _Asked, context: str, path: Path) -> list[Span]:
-    for answer in asked.answers:
-        if answer.answer_start < 0 or not context.startswith(answer.text, answer.answer_start):
-            raise InputError(
-                f'question {asked.id}: the answer "{answer.text}" is not at offset {answer.answer_start} '
-                "of its paragraph. Correct answer_start, which counts characters from 0.",
-                file=path,
-            )
-    return sorted({(answer.answer_start, answer.answer_start + len(answer.text)) for answer in asked.answers})

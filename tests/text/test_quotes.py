@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from whyrank.evaluation import quotes
-from whyrank.evaluation.quotes import find_quote
+from whyrank.text import quotes
+from whyrank.text.quotes import places_of
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from whyrank.evaluation.quotes import find_quote
     ],
 )
 def test_a_quote_of_what_an_older_reader_gave_is_found(then, now):
-    assert find_quote(then, f"Before. {now} After.") == [(8, 8 + len(now))]
+    assert places_of(then, f"Before. {now} After.") == [(8, 8 + len(now))]
 
 
 @pytest.mark.parametrize(
@@ -42,11 +42,11 @@ def test_a_quote_of_what_an_older_reader_gave_is_found(then, now):
     ],
 )
 def test_a_passage_that_says_something_else_is_not_the_quote(then, now):
-    assert find_quote(then, now) == []
+    assert places_of(then, now) == []
 
 
 def test_the_places_that_are_spelt_most_like_the_quote_win():
-    assert find_quote("re sign", "resign, re-sign, re  sign, re\nsign") == [(17, 25), (27, 34)]
+    assert places_of("re sign", "resign, re-sign, re  sign, re\nsign") == [(17, 25), (27, 34)]
 
 
 def test_looking_a_quote_up_agrees_with_scanning_for_it(monkeypatch):

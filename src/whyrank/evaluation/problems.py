@@ -1,0 +1,48 @@
+"""Labels that cannot be read. One of them is listed and left out, and does not refuse its whole file."""
+
+from os import PathLike
+
+import msgspec
+
+from whyrank.errors import InputError
+
+
+class LabelProblem(msgspec.Struct, frozen=True):
+    case: str  # Empty where a line does not say, and so is `doc_id`.
+    doc_id: str
+    problem: str  # `unreadable`, `stale`, `ambiguous`, `missing` or `unusable_rule`.
+    evidence: str
+
+
+class Problems:
+    """Given to a reader of labels, it collects what is left out. A strict one raises the first error instead.
+
+    Whatever writes a file back must read it strictly, or the lines that were left out would be lost.
+    """
+
+    def __init__(self, *, strict: bool = False) -> None:
+        self._strict = strict
+        self.found: list[LabelProblem] = []
+        self._errors: list[InputError] = []
+
+    def add(
+        self, problem: str, file: str | PathLike[str] | None, line: int | None, *, case: str = "", doc_id: str = ""
+    ) -> None:
+        """Without a file, `line` is the position in a list."""
+        error = InputError(problem, file=file, line=line) if file else InputError(f"case {line}: {problem}")
+        if self._strict:
+            raise error from None
+        self._errors.append(error)
+        self.found.append(LabelProblem(case, doc_id, "unreadable", str(error)))
+
+    def add_error(self, error: InputError) -> None:
+        self.add(error.problem, error.file, error.line)
+
+    def refuse_if_most(self, file: str | PathLike[str] | None, *, good: int) -> None:
+        """A file with more bad labels than good ones is of another kind, or was saved wrongly as a whole."""
+        errors = [error for error in self._errors if error.file == file]
+        if len(errors) > good:
+            raise errors[0] from None
+
+
+STRICT = Problems(strict=True)
