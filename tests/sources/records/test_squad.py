@@ -1,9 +1,7 @@
 import json
 
-import pytest
-
-from whyrank import Index, InputError
-from whyrank.sources.records.squad import read_questions
+from whyrank import Index
+from whyrank.evaluation.case_files import read_cases
 
 
 def squad(tmp_path, start):
@@ -16,14 +14,13 @@ def squad(tmp_path, start):
 
 def test_questions_point_at_their_paragraphs_in_code_points(tmp_path):
     path = squad(tmp_path, 8)
-    assert [(q.id, q.doc_id, q.answers) for q in read_questions(path)] == [
-        ("1", "Kiln#1", [(8, 11)]),
-        ("2", "Kiln#1", []),
+    assert [[(at.doc_id, at.start, at.end) for at in case.labels] for case in read_cases(path)] == [
+        [("Kiln#1", 8, 11)],
+        [],
     ]
     hit = Index.build(path).search("hot")[0]
     assert (hit.id, hit.title, hit.matches) == ("Kiln#1", "Kiln", [(8, 11)])
 
 
-def test_an_answer_that_is_not_at_its_offset_is_refused(tmp_path):
-    with pytest.raises(InputError, match='"hot" is not at offset 9'):
-        read_questions(squad(tmp_path, 9))
+def test_a_bad_answer_does_not_cost_the_documents(tmp_path):
+    assert Index.build(squad(tmp_path, "nine")).search("hot").doc_ids == ["Kiln#1"]

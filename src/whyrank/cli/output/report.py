@@ -7,6 +7,7 @@ from whyrank.cli.output.terminal import one_line, print_table, say
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
 from whyrank.workbench.reports import answers, summary
+from whyrank.workbench.reports.layout import Table
 
 _CASES = 10
 _MISSES_OF_A_CASE = 2
@@ -51,7 +52,7 @@ def _heading(text: str) -> None:
     say(one_line(text), bold=True)
 
 
-def _table(table: summary.Table, heading: str = "") -> None:
+def _table(table: Table, heading: str = "") -> None:
     if heading:
         _heading(heading)
     else:

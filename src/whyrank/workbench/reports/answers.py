@@ -4,7 +4,7 @@ from typing import Any
 
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.reports.summary import Table
+from whyrank.workbench.reports.layout import Table
 
 
 def counts(findings: Findings) -> Table:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.reports import answers, summary
-from whyrank.workbench.reports.summary import Table
+from whyrank.workbench.reports.layout import Table
 
 # What could open markup inside a line, or a block at its start. An underscore inside a word cannot.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=](?![\d.]|$)|(?<=\d)[.)](?= )")

@@ -1,40 +1,24 @@
 """A report as one self-contained HTML page, and as a notebook's table."""
 
-from functools import cache
-from typing import TYPE_CHECKING
-
 from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.text.matches import find_matches
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import ListedHit, MeasuredRun
 from whyrank.workbench.reports import answers, plot, summary
-
-if TYPE_CHECKING:
-    import jinja2
+from whyrank.workbench.reports.layout import render_page
 
 _SHOWN_CHARACTERS = 1500
 _SHOWN_HITS = 20
 
 
-@cache
-def _templates() -> "jinja2.Environment":
-    import jinja2
-
-    loader = jinja2.PackageLoader("whyrank.workbench.reports", "templates")
-    templates = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.globals.update(summary=summary, answers=answers, causes=CAUSES, pieces=_pieces, shown_hits=_SHOWN_HITS)
-    return templates
-
-
 def render(findings: Findings) -> str:
     most = max((count for run in findings.runs for count in run.causes.values()), default=0)
-    return _templates().get_template("report.html").render(report=findings, plot=plot.plot(findings), most=most) + "\n"
+    shared = {"summary": summary, "answers": answers, "causes": CAUSES, "pieces": _pieces, "shown_hits": _SHOWN_HITS}
+    return render_page("report.html", report=findings, plot=plot.plot(findings), most=most, **shared)
 
 
 def notebook_table(findings: Findings) -> str:
-    return _templates().get_template("notebook.html").render(report=findings)
+    return render_page("notebook.html", report=findings, summary=summary, answers=answers)
 
 
 def _pieces(run: MeasuredRun, hit: ListedHit) -> list[tuple[str, bool]]:

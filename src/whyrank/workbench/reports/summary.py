@@ -1,13 +1,13 @@
 """The sentences and tables of a report, as plain text that each format lays out and escapes in its own way."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from whyrank.model import Arithmetic
 from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.findings import Contrast, Findings, Gate
 from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
+from whyrank.workbench.reports.layout import Table
 
 _SPLITS = {
     "test": "These cases are a test.",
@@ -20,12 +20,6 @@ _VERDICTS = {
     "unclear": "no clear difference",
     "too_few": "cannot tell: too few cases differ",
 }
-
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-    align: str  # < or > for each column.
 
 
 def figure(value: float | None, name: str = "") -> str:
