@@ -12,7 +12,7 @@ from typing import Any
 
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.evaluation.problems import STRICT, Problems
+from whyrank.evaluation.problems import STRICT, LabelProblem, Problems
 from whyrank.evaluation.spans import Requirement, SpanLabel
 
 SPLITS = ("train", "dev", "test")
@@ -62,6 +62,18 @@ class Case:
     def counted(self) -> bool:
         """Whether it enters the means. As in trec_eval, any query that qrels judge does."""
         return self.answerable or (self.from_qrels and self.labelled)
+
+
+class CaseSet(list[Case]):
+    """Cases, with the labels that were left out when they were read."""
+
+    def __init__(self, cases: Iterable[Case] = (), unread: Iterable[LabelProblem] = ()) -> None:
+        super().__init__(cases)
+        self.unread = list(unread)
+
+
+def unread_of(cases: object) -> list[LabelProblem]:
+    return cases.unread if isinstance(cases, CaseSet) else []
 
 
 def parse_grade(value: object) -> int:
@@ -237,7 +249,8 @@ def collect_cases(
         except NewerFormatError as error:
             STRICT.add(error.problem, file, number)
         except InputError as error:
-            problems.add(error.problem, file, number, case=_text_under("id", entry))
+            guards = isinstance(entry, Mapping) and "forbidden" in entry
+            problems.add(error.problem, file, number, case=_text_under("id", entry), guards=guards)
         else:
             cases[case.id] = without_verdict(case) if skipped else case
             for fault, doc_id in skipped:
@@ -254,6 +267,12 @@ def count_labels(cases: Iterable[Case]) -> int:
 def hash_cases(cases: Iterable[Case]) -> str:
     """SHA-256 of the content. The order of cases, keys, spans and alternatives, and spacing in text, do not count."""
     return hashlib.sha256("\n".join(sorted(map(_canonical, cases))).encode()).hexdigest()
+
+
+def hash_labels(case: Case) -> str:
+    """Of all that decides one case's values: its question, labels and policy, but not its split or any note."""
+    extra = {"where": case.extra["where"]} if case.extra.get("where") else {}
+    return hash_cases([replace(case, split="dev", extra=extra)])[:16]
 
 
 def _canonical(case: Case) -> str:

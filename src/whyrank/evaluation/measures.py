@@ -160,6 +160,11 @@ class Measure:
     def name(self) -> str:
         return self.family.name + (f"(rel={self.rel})" if self.rel != 1 else "") + (f"@{self.k}" if self.k else "")
 
+    @property
+    def reads_unjudged(self) -> bool:
+        """Whether its value depends on how many documents follow the last judged one."""
+        return self.family.compute is judged or (self.family.compute is precision and self.k is None)
+
     def __str__(self) -> str:
         return self.name
 

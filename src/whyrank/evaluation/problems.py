@@ -1,5 +1,6 @@
 """Labels that cannot be read. One of them is listed and left out, and does not refuse its whole file."""
 
+from collections.abc import Sequence
 from os import PathLike
 
 import msgspec
@@ -10,7 +11,7 @@ from whyrank.errors import InputError
 class LabelProblem(msgspec.Struct, frozen=True):
     case: str  # Empty where a line does not say, and so is `doc_id`.
     doc_id: str
-    problem: str  # `unreadable`, `stale`, `ambiguous`, `missing` or `unusable_rule`.
+    problem: str  # `unreadable`, `stale`, `ambiguous`, `missing` or `unusable`.
     evidence: str
 
 
@@ -26,11 +27,18 @@ class Problems:
         self._errors: list[InputError] = []
 
     def add(
-        self, problem: str, file: str | PathLike[str] | None, line: int | None, *, case: str = "", doc_id: str = ""
+        self,
+        problem: str,
+        file: str | PathLike[str] | None,
+        line: int | None,
+        *,
+        case: str = "",
+        doc_id: str = "",
+        guards: bool = False,
     ) -> None:
-        """Without a file, `line` is the position in a list."""
+        """Without a file, `line` is the position in a list. A line that `guards` against a leak is never left out."""
         error = InputError(problem, file=file, line=line) if file else InputError(f"case {line}: {problem}")
-        if self._strict:
+        if self._strict or guards:
             raise error from None
         self._errors.append(error)
         self.found.append(LabelProblem(case, doc_id, "unreadable", str(error)))
@@ -46,3 +54,9 @@ class Problems:
 
 
 STRICT = Problems(strict=True)
+
+
+def unread_warning(unread: Sequence[LabelProblem]) -> str:
+    several = f"{len(unread):,} labels cannot be read, and are left out (--strict refuses them). The first:"
+    one = "A label cannot be read, and is left out (--strict refuses it)."
+    return f"{several if unread[1:] else one} {unread[0].evidence}"

@@ -113,9 +113,10 @@ def read_json_lines(path: Path, encoding: str, problems: Problems = STRICT) -> I
             record = msgspec.json.decode(line)
             json.loads(line, object_pairs_hook=_refuse_repeats)
         except InputError as error:
-            problems.add(error.problem, path, number)
+            problems.add(error.problem, path, number, guards="forbidden" in line)
         except (msgspec.DecodeError, RecursionError) as error:
-            problems.add(f"this is not JSON ({error}). Write one whole object on each line.", path, number)
+            problem = f"this is not JSON ({error}). Write one whole object on each line."
+            problems.add(problem, path, number, guards="forbidden" in line)
         else:
             yield number, record
 

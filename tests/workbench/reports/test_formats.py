@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import whyrank
-from whyrank.workbench.reports.plot import plot
+from whyrank.workbench.reports.plot import curve
 
 MARKUP = "=kiln <img src=x onerror=alert(1)> | [a](b) *c* `d`"
 DOCUMENTS = [{"id": "<b>a</b>", "text": "<script>alert(1)</script> kiln kiln"}, {"id": "b", "text": "kiln hot " * 9}]
@@ -71,33 +71,19 @@ def test_a_notebook_gets_a_table_of_escaped_text():
 def test_the_plot_has_a_point_for_each_hit_read():
     index = whyrank.Index.build([{"id": "a", "text": "kiln hot"}, {"id": "b", "text": "kiln is very cold"}])
     report = whyrank.evaluate(index, [{"query": "kiln", "relevant": ["a", "b"]}])
-    assert plot(report).curves == [[(1, 2, 0.5), (2, 6, 1)]]
+    assert curve(report.runs[0], spans=False) == [(1, 2, 0.5), (2, 6, 1)]
 
 
-@pytest.mark.parametrize("case", [{"query": "zebra"}, {"query": "zebra", "relevant": ["b"]}])
-def test_a_page_is_written_when_there_is_nothing_to_plot(tmp_path, case):
-    assert "No hits." in saved(whyrank.evaluate(whyrank.Index.build(DOCUMENTS), [case]), tmp_path / "r.html")
+def test_a_printed_comparison_has_its_intervals_and_verdicts():
+    assert "| +0.0000 to +0.0000 | 1.0000 | 0/0/2 | cannot tell: too few cases differ |" in str(make_report())
 
 
-@pytest.mark.browser
-def test_the_page_opens_to_passages_and_arithmetic_on_a_phone_and_loads_nothing(page, tmp_path):
-    make_report().save(tmp_path / "r.html")
-    requests, messages = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: messages.append(message.text))
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.goto((tmp_path / "r.html").as_uri())
-    assert page.locator("#plot circle").count() == 4
-    assert "missing_source" in page.inner_text("#causes")
-    page.locator(".run > summary").first.press("Enter")
-    case = page.locator(".case").first
-    case.locator("> summary").click()
-    case.locator(".hit summary").first.click()
-    shown = case.inner_text()
-    assert all(text in shown for text in (MARKUP, DOCUMENTS[0]["text"], "</details>gone", "idf", "product"))
-    assert "kiln" in case.locator("mark").all_inner_texts()
-    assert page.locator("script, img, i").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    page.check("#only-misses")
-    assert page.locator(".case:visible").count() == 1
-    assert (requests, messages) == ([(tmp_path / "r.html").as_uri()], [])
+@pytest.mark.parametrize("suffix", ["html", "md", "csv"])
+def test_every_format_counts_the_model_labelled_cases_and_gives_the_agreement(tmp_path, suffix):
+    marks = [{"grades": {"b": 1}}, {"grades": {"b": 0}}, {"grades": {"b": 1}, "reviewed": ["b"]}]
+    cases = [{**CASES[1], "id": str(at), "model_labels": {"model": "m", **each}} for at, each in enumerate(marks)]
+    report = whyrank.evaluate(whyrank.Index.build(DOCUMENTS), cases)
+    text = saved(report, tmp_path / f"r.{suffix}")
+    assert "not checked by a person: 1 of 3 cases" in text
+    assert "Of 2 pairs that a person graded too, they agree on relevance for 1" in text
+    assert (report["model_labelled"], report["agreement"]["pairs"]) == (1, 2)

@@ -1,7 +1,6 @@
 """`eval` and `compare`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,15 @@ from whyrank import limits
 from whyrank.cli.commands.answer import chosen_grammar, grammar_flag
 from whyrank.cli.commands.freeze import lock_file
 from whyrank.cli.options import flags, labels
-from whyrank.cli.options.indexing import CHUNKERS, index_flags, index_flags_but_chunk
+from whyrank.cli.options.indexing import CHUNKERS, SETTINGS, index_flags, index_flags_but_chunk
 from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import note, print_json, warn
+from whyrank.cluster.address import is_url
+from whyrank.index.folder import is_index
 from whyrank.retrieval.selection import SearchOptions
 from whyrank.workbench.experiments.experiment import Contender, all_cutoffs, experiment, with_baseline
-from whyrank.workbench.experiments.gates import Baseline, minimum_gates, parse_minimum
+from whyrank.workbench.experiments.freezing import locked, locked_method
+from whyrank.workbench.experiments.gates import Gates
 from whyrank.workbench.reports import files, summary
 from whyrank.workbench.reports.report import Report
 
@@ -28,12 +30,17 @@ _K_HELP = "Hits to list and judge misses at: 10, or as many as fit a budget."
 _shared_flags = flags.stacked(
     flags.target_argument(required=False),
     labels.label_flags,
-    click.option("--run", "runs", multiple=True, type=labels.FILE, metavar="RUN", help="A saved TREC run. Repeatable."),
+    click.option("--run", "runs", multiple=True, type=labels.FILE, metavar="RUN", help="A saved run. Repeatable."),
     click.option("--method", multiple=True, metavar="SPEC", help="bm25 (default), tfidf, keyword, … Repeatable."),
     click.option("--measure", multiple=True, metavar="NAME", help="Such as nDCG@10, AP or SpanRecall@k. Repeatable."),
     click.option("--rel", type=click.IntRange(1), default=1, metavar="GRADE", help="The lowest relevant grade (1)."),
     flags.where_flag,
     flags.search_flags,
+    labels.context_flag,
+    labels.identical_ids_flag,
+    click.option(
+        "--by", multiple=True, metavar="KEY", help="Give the means for each value of this key of the cases. Repeatable."
+    ),
     grammar_flag,
     click.option("--per-case", is_flag=True, help="Print every case's values, and every miss."),
     click.option(
@@ -48,29 +55,25 @@ _shared_flags = flags.stacked(
 @click.option("--baseline", type=labels.FILE, metavar="REPORT.json", help="Fail if a measure fell since this report.")
 @click.option("--max-drop", type=float, metavar="X", help="How far a mean may fall below the baseline's (0).")
 @click.option("--min", "minimum", multiple=True, metavar="MEASURE=X", help="Fail below this mean. Repeatable.")
+@click.option("--frozen", is_flag=True, help="Run the settings of whyrank.lock on the test cases; fail on a mismatch.")
 @index_flags
 @flags.json_flag
 @click.pass_context
-def evaluate(
-    context: click.Context, /, target: str | None, k: int | None, max_drop: float | None, **given: Any
-) -> None:
+def evaluate(command: click.Context, /, target: str | None, k: int | None, **given: Any) -> None:
     """Measure retrieval on labelled questions, and say why each miss happened.
 
-    Exit status 1 if a gate (--baseline, --min) fails.
+    Exit status 1 if a gate (--baseline, --min, --frozen) fails, or a forbidden document leaks.
     """
-    if max_drop is not None and not given["baseline"]:
-        raise click.UsageError("--max-drop needs --baseline REPORT.json.")
-    minimums = [parse_minimum(text) for text in given["minimum"]]
-    baseline = Baseline(given["baseline"]) if given["baseline"] else None
-    if baseline:
-        given["measure"] = given["measure"] or baseline.measures(k)
-    also = [name for name, _ in minimums]
-    report = _experiment(target, _methods(context, given), [k] if k else [], (), also, given)
-    gates = baseline.gates(report, given["measure"], max_drop or 0.0) if baseline else []
-    report = replace(report, gates=gates + minimum_gates(report, minimums))
+    lock = lock_file(target, given) if given["frozen"] else None
+    gates = Gates.asked(given["baseline"], given["max_drop"], given["minimum"], lock)
+    if lock:
+        _take_locked(command, target, given, lock)
+    given["measure"] = gates.measures(given["measure"], k)
+    report = _experiment(target, _methods(command, given), [k] if k else [], (), gates.also, given)
+    report = gates.judged(report, given["measure"])
     _deliver(target, report, given)
     if not all(gate.passed for gate in report.gates):
-        context.exit(FAILED_GATE)
+        command.exit(FAILED_GATE)
 
 
 @click.command()
@@ -81,17 +84,32 @@ def evaluate(
 @flags.json_flag
 @click.pass_context
 def compare(
-    context: click.Context, /, target: str | None, k: Sequence[int], chunks: Sequence[str], **given: Any
+    command: click.Context, /, target: str | None, k: Sequence[int], chunks: Sequence[str], **given: Any
 ) -> None:
     """Evaluate each method, chunking and k, or saved runs, and test each against the first."""
     given["chunk"] = chunks[0] if chunks else None
-    methods = with_baseline(_methods(context, given))
+    methods = with_baseline(_methods(command, given))
     _deliver(target, _experiment(target, methods, k, chunks if chunks[1:] else (), (), given), given)
 
 
-def _methods(context: click.Context, given: dict[str, Any]) -> list[tuple[str | None, Contender]]:
+def _take_locked(command: click.Context, target: str | None, given: dict[str, Any], lock: Path) -> None:
+    """The lock comes before whyrank.toml. A flag that is typed comes before both, and fails if it differs.
+
+    A saved index keeps its settings: one that was built otherwise must fail, and not be rebuilt in memory.
+    """
+    settings = locked(lock)
+    if target is None or is_url(target) or is_index(Path(target)):
+        settings = {name: value for name, value in settings.items() if name not in SETTINGS}
+    if "method" in settings or not given["method"]:
+        settings["method"] = (locked_method(settings),)
+    typed = ParameterSource.COMMANDLINE
+    given |= {name: value for name, value in settings.items() if command.get_parameter_source(name) is not typed}
+    given["split"] = given["split"] or "test"
+
+
+def _methods(command: click.Context, given: dict[str, Any]) -> list[tuple[str | None, Contender]]:
     """Beside saved runs, a method takes part only if it is asked for on the command line."""
-    typed = context.get_parameter_source("method") is ParameterSource.COMMANDLINE
+    typed = command.get_parameter_source("method") is ParameterSource.COMMANDLINE
     specs = () if given["runs"] and not typed else given["method"] or ("bm25",)
     return [(None, method) for method in (*specs, *given["runs"])]
 
@@ -110,17 +128,20 @@ def _experiment(
     for path in given["report"]:
         files.renderer(path)
         labels.refuse_overwriting(path, inputs)
-    cases = labels.named_cases(target, given, need_text=any(isinstance(method, str) for _, method in methods))
+    cases = labels.named_cases(
+        target, given, need_text=any(isinstance(method, str) for _, method in methods), quiet=True
+    )
     return experiment(
         None if target is None else labels.open_labelled_target(target, given),
         cases,
         methods,
-        all_cutoffs=all_cutoffs(ks, SearchOptions.among(given)),
+        all_cutoffs=all_cutoffs(ks, SearchOptions.among(given), given["context"], None, given["ignore_identical_ids"]),
         chunks=chunks,
         measures=given["measure"],
         also=also,
         where=given["where"],
         rel=given["rel"],
+        by=given["by"],
         grammar=chosen_grammar(given["grammar"], target) if target else None,
         encoding=labels.encoding_of(given),
         lock=lock_file(target, given),

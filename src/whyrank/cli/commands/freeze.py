@@ -24,6 +24,7 @@ def lock_file(target: str | None, given: dict[str, Any]) -> Path:
 @flags.method_flag
 @flags.where_flag
 @flags.search_flags
+@labels.context_flag
 @click.option("--again", is_flag=True, help="Replace a lock that no longer matches. Reports will say so.")
 @index_flags
 @flags.json_flag
@@ -34,8 +35,8 @@ def freeze(target: str, method: str, again: bool, as_json: bool, **given: Any) -
     """
     cases, file = labels.named_cases(target, given), lock_file(target, given)
     bound = bind(labels.open_labelled_target(target, given), method, given["where"])
-    settings = freezing.settings_of(bound, SearchOptions.among(given))
-    lock = freezing.freeze(file, settings, cases, again=again)
+    settings = freezing.settings_of(bound, SearchOptions.among(given), given["context"])
+    lock = freezing.freeze(file, settings, cases, spec=bound.spec, again=again)
     if as_json:
         print_json({"file": str(file), **msgspec.structs.asdict(lock)})
     else:

@@ -5,48 +5,76 @@ from typing import Any
 
 import click
 
+from whyrank import limits
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say, warn
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.passage_runs import is_named_for_passages, write_passage_run
+from whyrank.evaluation.problems import Problems, unread_warning
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.runs import write_run
-from whyrank.retrieval.index import bind
 from whyrank.retrieval.selection import SearchOptions
-from whyrank.workbench.experiments.running import make_run
-from whyrank.workbench.retrievers.cutoffs import FULL_DEPTH
+from whyrank.workbench.experiments.running import document_run, passage_run
+from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.cutoffs import FULL_DEPTH, Cutoffs
+
+_PASSAGES = 100  # Their text is saved too, so a thousand would make a run very large.
 
 
 @click.command()
 @flags.target_argument()
 @click.option("--queries", type=labels.FILE, metavar="FILE", help="Queries by id. By default, the target's own.")
-@click.option("--out", required=True, type=labels.FILE, metavar="RUN", help="The file to write.")
+@click.option("--cases", type=labels.FILE, metavar="FILE", help="Cases instead, each under its own policy.")
+@click.option(
+    "--out", required=True, type=labels.FILE, metavar="RUN", help="The file to write. A .jsonl file holds passages."
+)
 @labels.split_flag
-@flags.k_flag(FULL_DEPTH)
+@click.option(
+    "-k", type=flags.Whole(1, limits.K), metavar="N", help=f"Documents ({FULL_DEPTH:,}), or passages ({_PASSAGES})."
+)
 @flags.method_flag
 @flags.where_flag
 @flags.search_flags
+@labels.identical_ids_flag
 @index_flags
 @flags.threads_flag
 @flags.json_flag
 def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool, **given: Any) -> None:
-    """Write a TREC run: k documents for each query, each at its best chunk."""
-    labels.refuse_overwriting(out, [queries, target])
-    if queries and given["split"]:
-        raise click.UsageError("--split chooses among the target's own cases. Leave it out beside --queries.")
-    if queries:
-        texts = read_queries(queries, encoding=labels.encoding_of(given), warn=warn)
-    else:
-        texts = {case.id: case.query for case in labels.named_cases(target, given)}
+    """Save the hits for each query: k documents as a TREC run, or k passages as JSON lines."""
+    labels.refuse_overwriting(
+        out, [queries, given["cases"], target, Path(target, "cases.jsonl"), Path(target, "queries.jsonl")]
+    )
+    if queries and (given["split"] or given["cases"]):
+        raise click.UsageError("--split and --cases choose cases. Leave them out beside --queries.")
+    cases = _as_cases(queries, given) if queries else labels.named_cases(target, given)
     labels.warn_if_indexed(target, given, [queries])
-    bound = bind(labels.open_labelled_target(target, given), method, given["where"])
-    rankings = make_run(bound, texts, k=given["k"], options=SearchOptions.among(given), threads=given["threads"])
-    for line in [*bound.warnings(), *write_run(out, rankings, tag=bound.spec, k=given["k"])]:
-        warn(line)
-    lines = sum(min(given["k"], len(set(ranking.doc_ids))) for ranking in rankings.values())
-    empty = [query_id for query_id, ranking in rankings.items() if not ranking.doc_ids]
-    if as_json:
-        facts = {"queries": len(texts), "hits": lines, "without_hits": empty}
-        print_json({"method": bound.spec, "index_version": bound.view.version, **facts})
+    retriever = Builtin.of(labels.open_labelled_target(target, given), method, given["where"])
+    k = given["k"] or (_PASSAGES if is_named_for_passages(out) else FULL_DEPTH)
+    cutoffs = Cutoffs(k, SearchOptions.among(given), ignore_identical_ids=given["ignore_identical_ids"])
+    if is_named_for_passages(out):
+        saved = passage_run(retriever, cases, cutoffs)
+        write_passage_run(out, saved)
+        counts, warnings = {ranking.query_id: len(ranking.hits) for ranking in saved}, []
     else:
-        asked = f"{len(texts):,} {'query' if len(texts) == 1 else 'queries'}"
-        say(f"Wrote {counted(lines, 'hit')} for {asked} to {out}" + (f"; {len(empty):,} had none." if empty else "."))
+        rankings = document_run(retriever, cases, cutoffs, given["threads"])
+        warnings = write_run(out, rankings, tag=retriever.name, k=k)
+        counts = {query_id: min(k, len(set(ranking.doc_ids))) for query_id, ranking in rankings.items()}
+    for line in [*retriever.method.warnings(), *warnings]:
+        warn(line)
+    labels.warn_if_indexed(target, given, [out])
+    hits, empty = sum(counts.values()), [query_id for query_id, count in counts.items() if not count]
+    if as_json:
+        facts = {"queries": len(cases), "hits": hits, "without_hits": empty}
+        print_json({"method": retriever.name, "index_version": retriever.method.view.version, **facts})
+    else:
+        asked = f"{len(cases):,} {'query' if len(cases) == 1 else 'queries'}"
+        say(f"Wrote {counted(hits, 'hit')} for {asked} to {out}" + (f"; {len(empty):,} had none." if empty else "."))
+
+
+def _as_cases(queries: Path, given: dict[str, Any]) -> list[Case]:
+    problems = Problems(strict=given["strict"])
+    texts = read_queries(queries, encoding=labels.encoding_of(given), warn=warn, problems=problems)
+    if problems.found:
+        warn(unread_warning(problems.found))
+    return [Case(query_id, text) for query_id, text in texts.items()]

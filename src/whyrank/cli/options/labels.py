@@ -6,13 +6,15 @@ from typing import Any
 
 import click
 
+from whyrank import limits
 from whyrank.cli.options import flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import warn
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import cases_of
-from whyrank.evaluation.cases import SPLITS, Case
+from whyrank.evaluation.cases import SPLITS, Case, CaseSet, unread_of
+from whyrank.evaluation.problems import Problems, unread_warning
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.results import spelt_like
@@ -28,6 +30,15 @@ FILE = click.Path(path_type=Path, readable=False)
 split_flag = click.option(
     "--split", type=click.Choice(SPLITS, case_sensitive=False), help="Only the cases of this split."
 )
+context_flag = click.option(
+    "--context",
+    type=flags.Whole(0, limits.K),
+    metavar="N",
+    help="Measure the context for a prompt: the hits, with N neighbours on each side, within the budget.",
+)
+identical_ids_flag = click.option(
+    "--ignore-identical-ids", is_flag=True, help="Take from a query's hits the document that has its id, as BEIR does."
+)
 label_flags = flags.stacked(
     click.option("--cases", type=FILE, metavar="FILE", help="Cases as JSON lines, or a query,docid,rating table."),
     click.option("--queries", type=FILE, metavar="FILE", help="Queries by id, to go with --qrels."),
@@ -40,19 +51,29 @@ def encoding_of(given: dict[str, Any]) -> str:
     return given.get("encoding") or "utf-8"
 
 
-def named_cases(target: str | None, given: dict[str, Any], *, need_text: bool = True) -> list[Case]:
-    """Those that `label_flags` name, or else those that the target brings."""
+def named_cases(target: str | None, given: dict[str, Any], *, need_text: bool = True, quiet: bool = False) -> CaseSet:
+    """Those that `label_flags` name, or else those that the target brings. `quiet` leaves bad labels to the report."""
+    problems = Problems(strict=bool(given.get("strict")))
+    cases = _read(target, given, problems, need_text)
+    unread = [*unread_of(cases), *problems.found]
+    if unread and not quiet:
+        warn(unread_warning(unread))
+    return CaseSet(cases, unread)
+
+
+def _read(target: str | None, given: dict[str, Any], problems: Problems, need_text: bool) -> list[Case]:
     cases, queries, qrels, split = (given.get(name) for name in ("cases", "queries", "qrels", "split"))
     encoding = encoding_of(given)
     if cases and (queries or qrels):
         raise InputError("Give either --cases, or --queries with --qrels, not both.")
     if cases:
-        return load_cases(cases, split, encoding=encoding)
+        return load_cases(cases, split, encoding=encoding, strict=bool(given.get("strict")))
     if qrels:
-        judged = read_qrels(qrels, encoding=encoding)
-        texts = (
-            read_queries(queries, encoding=encoding, warn=warn) if queries else _own_queries(target, judged, encoding)
-        )
+        judged = read_qrels(qrels, encoding=encoding, problems=problems)
+        if queries:
+            texts = read_queries(queries, encoding=encoding, warn=warn, problems=problems)
+        else:
+            texts = _own_queries(target, judged, encoding, problems)
         if need_text and not texts:
             raise InputError("--qrels holds no questions to search for. Add --queries FILE.")
         stem = qrels.name.lower().partition(".")[0]
@@ -63,14 +84,14 @@ def named_cases(target: str | None, given: dict[str, Any], *, need_text: bool = 
         raise InputError("A cluster holds no cases. Name a file of them with --cases or --queries.")
     if not Path(target).exists():
         raise InputError("does not exist, or brings no cases. Check the name, or give --cases FILE.", file=target)
-    return cases_of(target, split, encoding=encoding)
+    return cases_of(target, split, encoding=encoding, problems=problems)
 
 
-def _own_queries(target: str | None, judged: Any, encoding: str) -> dict[str, str]:
+def _own_queries(target: str | None, judged: Any, encoding: str, problems: Problems) -> dict[str, str]:
     """The judged queries of a BEIR folder."""
     if target is None or not (file := Path(target, "queries.jsonl")).is_file():
         return {}
-    texts = read_queries(file, encoding=encoding)
+    texts = read_queries(file, encoding=encoding, problems=problems)
     judged = spelt_like(judged, texts)
     return {query_id: text for query_id, text in texts.items() if query_id in judged}
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 
 from whyrank.cli.output.terminal import one_line, print_table, say
+from whyrank.evaluation.permissions import FORBIDDEN
+from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Findings
-from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
+from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.reports import answers, summary
 from whyrank.workbench.reports.layout import Table
 
@@ -20,6 +22,10 @@ def print_report(report: Findings, *, per_case: bool) -> None:
     _lines([*summary.standing(report), *summary.setup(report)])
     _table(summary.means(report))
     _lines(summary.averaging(report))
+    for key in report.groups:
+        _table(summary.groups(report, key), f"By {key}")
+    if (depths := summary.depths(report)).rows:
+        _table(depths, summary.DEPTHS_CAPTION)
     if report.answers:
         _table(answers.counts(report), "Field answers")
     if report.answers and per_case:
@@ -97,6 +103,7 @@ def _each_cause_in_turn(cases: Sequence[CaseResult]) -> list[CaseResult]:
 def _print_unanswered(run: MeasuredRun, per_case: bool) -> None:
     for heading, labelled in (("Unanswerable", True), ("Unlabelled", False)):
         cases = [case for case in run.cases if not case.answerable and case.labelled == labelled]
+        cases = [case for case in cases if labelled or FORBIDDEN not in case.case.extra]  # Those need no label.
         shown = cases if per_case else cases[:_CASES]
         if shown:
             _heading(f"{heading}, and what {run.label} retrieved")

@@ -11,19 +11,24 @@ from typing import Any
 from whyrank.answering.grammar import GrammarName
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import cases_of, in_split, read_cases
-from whyrank.evaluation.cases import Case, cases_from_dicts
+from whyrank.evaluation.cases import Case, CaseSet, cases_from_dicts, unread_of
+from whyrank.evaluation.groups import grouped
+from whyrank.evaluation.problems import Problems
 from whyrank.index.policy import Where
 from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.index import Index, bind, rebuilt, view_of
+from whyrank.retrieval.context import Count
+from whyrank.retrieval.index import Index, rebuilt, view_of
 from whyrank.retrieval.pipeline.specs import Spec, parse_spec
 from whyrank.retrieval.selection import SearchOptions
-from whyrank.workbench.experiments.freezing import lock_beside, status_of_report
+from whyrank.workbench.experiments.freezing import lock_beside, locked, locked_method, status_of_report
+from whyrank.workbench.experiments.gates import GateError, Gates
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.experiments.misses import check_attributes
 from whyrank.workbench.reports.report import Report
+from whyrank.workbench.reports.summary import gate_line
 from whyrank.workbench.retrievers.builtin import Builtin
 from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
-from whyrank.workbench.retrievers.external import Function, SavedRun, UserFunction
+from whyrank.workbench.retrievers.external import Function, UserFunction, saved_run
 from whyrank.workbench.retrievers.retriever import Retriever
 
 Cases = str | PathLike[str] | Iterable[Case | Mapping[str, Any]]
@@ -35,31 +40,62 @@ def evaluate(
     index: Index | None,
     cases: Cases,
     *,
-    methods: Methods = ("bm25",),
+    methods: Methods | None = None,
     measures: str | Iterable[str] | None = None,
     k: int | None = None,
     where: Where = None,
     budget: int | None = None,
     collapse: bool = False,
+    context: int | None = None,
+    count: Count | None = None,
     split: str | None = None,
     rel: int = 1,
+    by: str | Iterable[str] = (),
+    ignore_identical_ids: bool = False,
     grammar: GrammarName | None = None,
+    strict: bool = False,
+    baseline: str | PathLike[str] | None = None,
+    max_drop: float | None = None,
+    min: Mapping[str, float] | Iterable[str] | str | None = None,
+    frozen: bool = False,
 ) -> Report:
     """Measure methods on cases, and say why each miss happened.
 
-    `k` is 10 unless there is a budget, which then alone limits the hits. Functions and saved runs need no index.
+    `methods` are specs (by default "bm25"), functions or paths of saved runs; the last two need no index.
+    `k` is 10 unless there is a `budget` of words, which then alone limits the hits. With `context`, what is measured is
+    `search(query, k).context(budget=budget, count=count, neighbours=context)`. `by` names keys to group the cases by.
+    A bad label is left out and listed, unless `strict`.
+
+    A failed gate raises `GateError`: a mean under its `min`, such as {"R@10": 0.8}; one that fell by more than
+    `max_drop` since the report `baseline`; a mismatch with the lock whose settings `frozen` runs; or any leak.
     """
-    return experiment(
+    __tracebackhide__ = True  # pytest then shows the caller's line.
+    lock = _lock_of(cases)
+    gates = Gates.asked(baseline, max_drop, min, lock if frozen else None)
+    options = {"budget": budget, "collapse": collapse or None}
+    if frozen:
+        kept, split = locked(lock), split or "test"
+        methods = locked_method(kept) if methods is None else methods
+        where, context = kept["where"] if where is None else where, kept["context"] if context is None else context
+        options = kept | {name: value for name, value in options.items() if value is not None}
+    measures = gates.measures(_listed(measures), k)
+    report = experiment(
         index,
-        load_cases(cases, split),
-        contenders(methods),
-        all_cutoffs=all_cutoffs([] if k is None else [k], SearchOptions(budget=budget, collapse=collapse)),
+        load_cases(cases, split, strict=strict),
+        contenders("bm25" if methods is None else methods),
+        all_cutoffs=all_cutoffs(_listed(k), SearchOptions.among(options), context, count, ignore_identical_ids),
         measures=measures,
+        also=gates.also,
         where=where,
         rel=rel,
+        by=_listed(by),
         grammar=grammar,
-        lock=_lock_of(cases),
+        lock=lock,
     )
+    report = gates.judged(report, measures)
+    if failed := [gate_line(gate) for gate in report.gates if not gate.passed]:
+        raise GateError("\n".join(failed), report)
+    return report
 
 
 def compare(
@@ -73,20 +109,27 @@ def compare(
     where: Where = None,
     budget: int | None = None,
     collapse: bool = False,
+    context: int | None = None,
+    count: Count | None = None,
     split: str | None = None,
     rel: int = 1,
+    by: str | Iterable[str] = (),
+    ignore_identical_ids: bool = False,
     grammar: GrammarName | None = None,
+    strict: bool = False,
 ) -> Report:
-    """As `evaluate`, with a run for each method, chunking and k, each tested against the first."""
+    """As `evaluate`, with a run for each method, chunking and k, each tested against the first. It has no gates."""
+    options = SearchOptions(budget=budget, collapse=collapse)
     return experiment(
         index,
-        load_cases(cases, split),
+        load_cases(cases, split, strict=strict),
         with_baseline(contenders(methods)),
         chunks=_listed(chunks),
-        all_cutoffs=all_cutoffs(_listed(ks), SearchOptions(budget=budget, collapse=collapse)),
+        all_cutoffs=all_cutoffs(_listed(ks), options, context, count, ignore_identical_ids),
         measures=measures,
         where=where,
         rel=rel,
+        by=_listed(by),
         grammar=grammar,
         lock=_lock_of(cases),
     )
@@ -103,6 +146,7 @@ def experiment(
     also: Sequence[str] = (),
     where: Where = None,
     rel: int = 1,
+    by: Sequence[str] = (),
     grammar: GrammarName | None = None,
     encoding: str = "utf-8",
     lock: Path | None = None,
@@ -121,25 +165,26 @@ def experiment(
         all_cutoffs[0].measure(measure, checked_count("rel", rel))
     for case in cases:
         check_attributes(case)
+    groups = {key: grouped(cases, key) for key in by}
     view = view_of(index, where) if index else None
     indexes = {chunk: rebuilt(index, chunk=chunk) for chunk in chunks} if index and chunks else {"": index}
     retrievers: list[tuple[str, Retriever]] = []
     for name, method in methods:
         if isinstance(method, str):
-            own = {chunk: Builtin(bind(each, method, where)) for chunk, each in indexes.items() if each}
+            own = {chunk: Builtin.of(each, method, where) for chunk, each in indexes.items() if each}
             retrievers += [(f"{name or each.name} {chunk}".strip(), each) for chunk, each in own.items()]
         elif isinstance(method, PathLike):
-            retrievers.append((name or str(method), SavedRun(Path(method), view, encoding=encoding)))
+            retrievers.append((name or str(method), saved_run(Path(method), index, where, encoding=encoding)))
         else:
             name = name or getattr(method, "__name__", type(method).__name__).strip("<>")
-            retrievers.append((name, UserFunction(name, method, view)))
+            retrievers.append((name, UserFunction(name, method, index, where)))
     grid = list(product(retrievers, all_cutoffs))
     labels = _distinct([label + (f" k={cutoffs.k}" if all_cutoffs[1:] else "") for (label, _), cutoffs in grid])
     runs = [
         MeasuredRun(retriever, cutoffs, cases, names, rel, label)
         for ((_, retriever), cutoffs), label in zip(grid, labels, strict=True)
     ]
-    report = Report(view, cases, runs, grammar=grammar)
+    report = Report(view, cases, runs, grammar=grammar, unread=unread_of(cases), groups=groups)
     return replace(report, frozen=status_of_report(lock, report)) if lock else report
 
 
@@ -147,19 +192,32 @@ def _lock_of(cases: Cases) -> Path | None:
     return lock_beside(Path(cases)) if isinstance(cases, str | PathLike) else None
 
 
-def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8") -> list[Case]:
-    if isinstance(cases, str | PathLike):
-        if Path(cases).is_dir():
-            return cases_of(cases, split, encoding=encoding)
-        return in_split(read_cases(cases, encoding=encoding), split)
-    if isinstance(cases, Mapping) or not isinstance(cases, Iterable):
+def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8", strict: bool = False) -> CaseSet:
+    problems = Problems(strict=strict)
+    if isinstance(cases, str | PathLike) and Path(cases).is_dir():
+        chosen = cases_of(cases, split, encoding=encoding, problems=problems)
+    elif isinstance(cases, str | PathLike):
+        chosen = in_split(read_cases(cases, encoding=encoding, problems=problems), split)
+    elif isinstance(cases, Mapping) or not isinstance(cases, Iterable):
         raise InputError('Cases must be a path, or a list of dicts such as {"query": "kiln", "relevant": {"a": 1}}.')
-    return in_split(cases_from_dicts(cases), split)
+    else:
+        chosen = in_split(cases_from_dicts(cases, problems), split)
+    return CaseSet(chosen, [*unread_of(cases), *problems.found])
 
 
-def all_cutoffs(ks: Sequence[int], options: SearchOptions) -> list[Cutoffs]:
+def all_cutoffs(
+    ks: Sequence[int],
+    options: SearchOptions,
+    context: int | None = None,
+    count: Count | None = None,
+    ignore_identical_ids: bool = False,
+) -> list[Cutoffs]:
+    if count is not None and context is None:
+        raise InputError("count sizes a context. Give context=0 to measure one without neighbours.")
+    context = checked_count("context", context) if context not in (None, 0) else context
     checked: list[int | None] = [checked_count("k", k) for k in dict.fromkeys(ks)]
-    return [Cutoffs(k, options) for k in checked or [None if options.budget else DEFAULT_K]]
+    usual = None if options.budget and context is None else DEFAULT_K
+    return [Cutoffs(k, options, context, count, ignore_identical_ids) for k in checked or [usual]]
 
 
 def contenders(methods: Methods) -> list[tuple[str | None, Contender]]:

@@ -1,7 +1,7 @@
 """What an experiment found, and its form as a dict. `report.py` adds the ways to show and save it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,21 +11,15 @@ from whyrank.answering.figures import answer_figures
 from whyrank.answering.grammar import GrammarName
 from whyrank.evaluation import significance
 from whyrank.evaluation.cases import SPLITS, Case, hash_cases
-from whyrank.evaluation.spans import locate
+from whyrank.evaluation.model_labels import Agreement, agreement, is_model_labelled
+from whyrank.evaluation.problems import LabelProblem
 from whyrank.index.view import View
 from whyrank.text.lists import some
+from whyrank.workbench.experiments.label_checks import doubts, problem_warnings, problems_of
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.experiments.misses import described, nearest_quote
 from whyrank.workbench.retrievers.builtin import Builtin
 
 FORMAT = 1
-
-
-class LabelProblem(msgspec.Struct, frozen=True):
-    case: str
-    doc_id: str
-    problem: str  # `stale` or `ambiguous`.
-    evidence: str
 
 
 class Gate(msgspec.Struct, frozen=True):
@@ -52,6 +46,9 @@ class Findings:
     frozen: Mapping[str, Any] | None = None  # Whether settings and test cases still match their lock file.
     gates: Sequence[Gate] = ()
     grammar: GrammarName | None = None
+    unread: Sequence[LabelProblem] = ()  # The labels that were left out when the cases were read.
+    before: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # A baseline's values, by run and case.
+    groups: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # Case ids, by key and by value.
 
     @cached_property
     def answers(self) -> dict[str, dict[str, Any]]:
@@ -88,6 +85,12 @@ class Findings:
         return {column: heading for heading, column in headings.items()}
 
     @property
+    def lead(self) -> str:
+        """The column that says how well a case went: the first on which more is better."""
+        measures = self.runs[0].columns
+        return next((each for each in self.columns if measures[each].family.higher_is_better), next(iter(self.columns)))
+
+    @property
     def formulas(self) -> dict[str, str]:
         return {measure.family.name: measure.family.formula for measure in self.runs[0].columns.values()}
 
@@ -103,19 +106,17 @@ class Findings:
 
     @cached_property
     def label_problems(self) -> list[LabelProblem]:
-        problems = []
-        for case in self.cases if self.view else ():
-            for label in case.labels:
-                found = locate(label, text := self.runs[0].retriever.text_of(label.doc_id))
-                if found.status == "stale":
-                    evidence = f"{described(label)} is gone from {label.doc_id}, so it never counts as found."
-                    evidence += nearest_quote(label, text)
-                elif found.status == "ambiguous":
-                    evidence = f"{described(label)} occurs {len(found.places)} times in {label.doc_id}; any counts."
-                else:
-                    continue
-                problems.append(LabelProblem(case.id, label.doc_id, found.status, evidence))
-        return problems
+        retriever = self.runs[0].retriever
+        return [*self.unread, *(problem for case in self.cases for problem in problems_of(case, retriever))]
+
+    @cached_property
+    def model_labelled(self) -> int:
+        """How many cases rest on a model's labels that no person has checked."""
+        return sum(map(is_model_labelled, self.cases))
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        return agreement(self.cases, self.runs[0].rel)
 
     @property
     def warnings(self) -> list[str]:
@@ -125,12 +126,10 @@ class Findings:
         textless = [case.id for case in self.cases if not case.query]
         if textless and len(textless) < len(self.cases):
             lines.append(f"Some judged queries are not in the queries file, and count as 0: {some(textless)}.")
-        lines += _doubtful_labels(self.cases)
-        for kind in ("stale", "ambiguous"):
-            if faults := [problem for problem in self.label_problems if problem.problem == kind]:
-                others = f" So too in: {some(fault.case for fault in faults[1:])}." if faults[1:] else ""
-                lines.append(f'Case "{faults[0].case}" has a label that is {kind}: {faults[0].evidence}{others}')
-        return lines
+        if not any(gate.measure == "leaks" for gate in self.gates):
+            leaking = {run.label: [case.id for case in run.cases if case.leaks] for run in self.runs}
+            lines += [f"{label} leaked forbidden documents in: {some(ids)}." for label, ids in leaking.items() if ids]
+        return [*lines, *doubts(self.cases), *problem_warnings(self.label_problems)]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -142,6 +141,8 @@ class Findings:
             "rel": self.runs[0].rel,
             "formulas": self.formulas,
             "frozen": None if self.frozen is None else dict(self.frozen),
+            "model_labelled": self.model_labelled,
+            "agreement": msgspec.to_builtins(self.agreement),
             "warnings": self.warnings,
             "label_problems": msgspec.to_builtins(self.label_problems),
             "gates": msgspec.to_builtins(list(self.gates)),
@@ -150,26 +151,17 @@ class Findings:
         }
 
     def _run_to_dict(self, run: MeasuredRun) -> dict[str, Any]:
-        return run.to_dict() | ({"answers": self.answers[run.label]} if run.label in self.answers else {})
+        groups = {
+            key: {name: {"cases": len(ids), "measures": run.means_of(ids)} for name, ids in groups.items()}
+            for key, groups in self.groups.items()
+        }
+        return (
+            run.to_dict()
+            | {"groups": groups}
+            | ({"answers": self.answers[run.label]} if run.label in self.answers else {})
+        )
 
     def _contrast_to_dict(self, contrast: Contrast) -> dict[str, Any]:
         names = {"run": contrast.run.label, "baseline": self.runs[0].label, "measure": self.columns[contrast.column]}
         fields = asdict(contrast.outcome).items()
         return names | {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
-
-
-def _doubtful_labels(cases: Sequence[Case]) -> Iterator[str]:
-    """Labels that are valid, and seldom what was meant."""
-    ungraded = [case.id for case in cases if any((case.relevant or {}).get(at.doc_id, 0) < 1 for at in case.labels)]
-    if ungraded:
-        yield f"Some cases need a span of a document that they do not grade as relevant: {some(ungraded)}."
-    first: dict[str, Case] = {}
-    for case in cases:
-        if case.answerable and not case.from_qrels:
-            other = first.setdefault(" ".join(case.query.casefold().split()), case)
-            if (other.relevant or {}).keys().isdisjoint(case.relevant or ()):
-                yield (
-                    f'Cases "{other.id}" and "{case.id}" ask the same question of different documents, and each '
-                    "counts the other's as wrong. If they are one case, merge them."
-                )
-                return

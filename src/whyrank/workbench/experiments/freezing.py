@@ -1,6 +1,7 @@
 """`whyrank.lock`: the settings and test cases as they were before the test was run."""
 
 import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,14 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, hash_cases
 from whyrank.evaluation.ratings import without_table_rows
 from whyrank.retrieval.method import Method
+from whyrank.retrieval.pipeline.specs import Spec, StageSpec, parse_spec
 from whyrank.retrieval.pipeline.stage import Stage
+from whyrank.retrieval.pipeline.stages import STAGES, with_paths
 from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions
 from whyrank.saving import replacing, write_text
 from whyrank.sources.files import read_text
 from whyrank.text.lists import some
-from whyrank.workbench.experiments.findings import Findings
+from whyrank.workbench.experiments.findings import Findings, Gate
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin
 
@@ -47,6 +50,7 @@ class Lock(_Versioned, frozen=True):
     cases_hash: str
     cases: int
     settings: dict[str, Any]  # Kept to name what changed. Only the hash decides.
+    spec: str | None = None  # The method as it was typed, with its files' paths from the lock's folder.
 
 
 def lock_beside(cases: Path) -> Path:
@@ -55,7 +59,7 @@ def lock_beside(cases: Path) -> Path:
     return (folder.parent if folder.name == "qrels" else folder) / FILE
 
 
-def settings_of(method: Method, options: SearchOptions) -> dict[str, Any]:
+def settings_of(method: Method, options: SearchOptions, context: int | None = None) -> dict[str, Any]:
     """All that decides what is returned, however it was spelt. A dictionary or model counts by content, not by path.
 
     What came after the first release is left out while it is at its default, so that older locks still match.
@@ -78,7 +82,7 @@ def settings_of(method: Method, options: SearchOptions) -> dict[str, Any]:
         **method.view.settings.described(),
         "policy": sorted(method.view.policy.rules()),
     }
-    settings |= {**chosen, "chunk": method.view.settings.chunker.spec}
+    settings |= {**chosen, "context": context, "chunk": method.view.settings.chunker.spec}
     return {name: value for name, value in settings.items() if value is not None}
 
 
@@ -102,7 +106,9 @@ def _canonical(stages: Sequence[Stage]) -> str:
     return " | ".join(map(written, stages))
 
 
-def freeze(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case], *, again: bool = False) -> Lock:
+def freeze(
+    lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case], *, spec: str | None = None, again: bool = False
+) -> Lock:
     """Record the test cases among `cases`. A lock that says something else is replaced only if `again`."""
     tests = _tests(cases)
     if not tests:
@@ -116,7 +122,15 @@ def freeze(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case], 
             advice = "To replace it, add --again; reports will then say so."
             raise InputError(f"{status['summary']} {advice}", file=lock_file)
         revision = lock.revision + 1
-    lock = Lock(FORMAT, revision, _hash(settings), hash_cases(tests), len(tests), dict(settings))
+    lock = Lock(
+        FORMAT,
+        revision,
+        _hash(settings),
+        hash_cases(tests),
+        len(tests),
+        dict(settings),
+        spec and _moved(spec, Path(), lock_file.parent),
+    )
     with replacing(lock_file) as draft:
         write_text(draft, [msgspec.json.format(msgspec.json.encode(lock)).decode(), "\n"])
     return lock
@@ -131,6 +145,55 @@ def read_lock(lock_file: Path) -> Lock:
         return msgspec.json.decode(text, type=Lock)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"is damaged ({error}). Restore it, or delete it and freeze again.", file=lock_file) from None
+
+
+def _moved(spec: str, start: Path, end: Path) -> str:
+    """The same files, named from another folder. What is no file there, such as a hub's model, stays as it is."""
+
+    def moved(path: str) -> str:
+        return os.path.relpath(start / path, end) if path and os.path.exists(start / path) else path  # noqa: PTH110
+
+    return str(with_paths(parse_spec(spec), moved))
+
+
+def locked(lock_file: Path | None) -> dict[str, Any]:
+    """The lock's settings, under the names of the flags. A method that it cannot name is left out."""
+    if lock_file is None or not lock_file.exists():
+        raise InputError("Nothing is frozen for these cases. Run `whyrank freeze` on their file first.", file=lock_file)
+    lock = read_lock(lock_file)
+    settings = {name: lock.settings.get(name) for name in ("analyzer", "chunk", "title_weight", "context")}
+    settings |= {name: lock.settings.get(name, default) for name, default in NO_OPTIONS.described().items()}
+    settings["where"] = lock.settings.get("policy", [])
+    if lock.spec is None:
+        return settings | _first_method(lock.settings)
+    if any(":" in stage.name for stage in parse_spec(lock.spec).walk()):
+        return settings  # A file must not be able to run Python code.
+    return settings | {"method": _moved(lock.spec, lock_file.parent, Path())}
+
+
+def locked_method(settings: Mapping[str, Any]) -> str:
+    if "method" not in settings:
+        raise InputError("The lock cannot name its method's files or Python functions. Give the method with --method.")
+    return str(settings["method"])
+
+
+def _first_method(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The first release kept no spec, and so no path of a dictionary or a model."""
+    name = str(settings.get("method"))
+    if name not in _FIRST_ARGUMENTS or name == "learned" or "synonyms" in settings:
+        return {}
+    declared = STAGES[name].load().declared()
+    changed = (key for key in declared if settings.get(key) not in (None, declared[key].default))
+    arguments = tuple((key, str(settings[key]).removesuffix(".0")) for key in changed)
+    return {"method": str(Spec((StageSpec(name, arguments),)))}
+
+
+def frozen_gates(lock_file: Path, report: Findings) -> list[Gate]:
+    statuses = {run.label: frozen_status(lock_file, _settings_of_run(run), report.cases) for run in report.runs}
+    return [
+        Gate(label, "frozen", bool(status["settings_match"] and status["cases_match"]), status["summary"], [])
+        for label, status in statuses.items()
+    ]
 
 
 def frozen_status(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case]) -> dict[str, Any]:
@@ -166,7 +229,11 @@ def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None
 
 def _settings_of_run(run: MeasuredRun) -> dict[str, Any]:
     own = run.retriever
-    return settings_of(own.method, run.cutoffs.options) if isinstance(own, Builtin) else {"method": own.name}
+    return (
+        settings_of(own.method, run.cutoffs.options, run.cutoffs.context)
+        if isinstance(own, Builtin)
+        else {"method": own.name}
+    )
 
 
 def _tests(cases: Sequence[Case]) -> list[Case]:

@@ -1,9 +1,11 @@
 """One run of an experiment: a retriever's measures, hits and misses on the labelled cases."""
 
+import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, count
 from typing import Any
 
 from whyrank import limits, progress
@@ -12,73 +14,16 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.results import measure_run
-from whyrank.model import Arithmetic, TermScore
+from whyrank.retrieval.context import build_context
 from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.retrieval.passages import Passage, Retrieved
-from whyrank.workbench.experiments.misses import Miss, MissFinder
-from whyrank.workbench.retrievers.cutoffs import Cutoffs
+from whyrank.text.lists import some
+from whyrank.text.quotes import places_of
+from whyrank.workbench.experiments.case_result import CaseResult, Setup
+from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
 from whyrank.workbench.retrievers.retriever import Retriever
 
-
-@dataclass(frozen=True)
-class ListedHit:
-    rank: int
-    id: str
-    doc_id: str
-    start: int
-    end: int
-    text: str
-    score: float | None  # None from a function that gives no scores.
-    grade: int | None  # None if its document is not judged.
-    arithmetic: Arithmetic | None
-
-    @property
-    def terms(self) -> list[TermScore]:
-        return self.arithmetic.strongest() if self.arithmetic else []
-
-    def to_dict(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in ("rank", "id", "doc_id", "start", "end", "score", "grade")}
-        return fields | {"terms": [{"term": term.term, "score": term.score} for term in self.terms]}
-
-
-class CaseResult:
-    def __init__(self, run: "MeasuredRun", case: Case, retrieved: Retrieved, measures: dict[str, float]) -> None:
-        self._run, self.case, self.retrieved, self.measures = run, case, retrieved, measures
-        self.id, self.query, self.labelled, self.answerable = case.id, case.query, case.labelled, case.answerable
-        self.relevant = {doc_id: grade for doc_id, grade in (case.relevant or {}).items() if grade >= run.rel}
-        fitting = retrieved.fitting(run.cutoffs.budget)
-        self.listed = min(fitting, run.cutoffs.k or fitting)
-        self.unsupported_hit = case.labelled and not case.answerable and self.listed > 0
-
-    @cached_property
-    def hits(self) -> list[ListedHit]:
-        found, grades = self.retrieved, self.case.relevant or {}
-        return [
-            ListedHit(place + 1, *hit, found.scores[place], grades.get(hit.doc_id), found.arithmetic(place))
-            for place, hit in enumerate(found.passages(self.listed))
-        ]
-
-    @cached_property
-    def misses(self) -> list[Miss]:
-        if not self.answerable:
-            return []
-        run = self._run
-        return MissFinder(self.case, run.retriever, self.retrieved, run.cutoffs, self.listed).misses(self.relevant)
-
-    @property
-    def unknown_terms(self) -> list[str]:
-        return self._run.retriever.unknown_terms(self.query)
-
-    def to_dict(self) -> dict[str, Any]:
-        plain = ("id", "query", "labelled", "answerable", "unsupported_hit", "unknown_terms")
-        return {name: getattr(self, name) for name in plain} | {
-            "split": self.case.split,
-            "relevant": dict(self.relevant),
-            "denominator": len(self.relevant),
-            "measures": dict(self.measures),
-            "hits": [hit.to_dict() for hit in self.hits],
-            "misses": [miss.to_dict() for miss in self.misses],
-        }
+__all__ = ["CaseResult", "MeasuredRun", "ranking_of"]
 
 
 class MeasuredRun:
@@ -91,14 +36,39 @@ class MeasuredRun:
         self.method, self.k, self.budget = retriever.name, cutoffs.k, cutoffs.budget
         self.columns = {name: cutoffs.measure(name, rel) for name in names}
         measures = list(dict.fromkeys(self.columns.values()))
-        if not retriever.has_text() and (cutoffs.budget or any(each.family.over_chunks for each in measures)):
-            raise InputError(f"A budget, SpanRecall and Words need text. Give the documents beside {self.method}.")
-        self._cases, self._retrieved = cases, retriever.retrieve(cases, cutoffs, measures)
+        needs_text = cutoffs.budget or cutoffs.context is not None or any(each.family.over_chunks for each in measures)
+        if not retriever.has_text() and needs_text:
+            raise InputError(
+                f"A budget, a context, SpanRecall and Words need text. Give the documents beside {self.method}."
+            )
+        self._cases, self._budget = cases, cutoffs.of_hits.budget
+        self._ranked = self._retrieved = retriever.retrieve(
+            cases, cutoffs.of_hits, measures if cutoffs.context is None else ()
+        )
+        if cutoffs.context is not None:
+            self._retrieved = {case.id: self._context(case, cutoffs.context) for case in cases}
         self.values: dict[str, Mapping[str, float]] = {each.name: {} for each in measures}  # Then by case id.
         self.measures: dict[str, float | None] = dict.fromkeys(self.values)
-        self.warnings = retriever.warnings(cases) + list(self._cap_warnings(measures))
+        self.warnings = [*retriever.warnings(cases), *self._cap_warnings(measures), *self._self_warnings()]
         self._measure(measures)
         self.queries = sum(case.counted for case in cases)
+
+    def _context(self, case: Case, neighbours: int) -> Retrieved:
+        """The passages that `Ranking.context` gives for the first k hits, each with the score of its best hit."""
+        ranked, view = self._ranked[case.id], self.retriever.scope(case).view
+        hits = ranked.passages(self.k or DEFAULT_K)
+        parts = (
+            build_context(view, hits, budget=self.budget, count=self.cutoffs.count, neighbours=neighbours).passages
+            if view
+            else ()
+        )
+        best = [part.ranks[0] - 1 for part in parts]
+        return Retrieved(
+            [part.doc_id for part in parts],
+            [ranked.scores[place] for place in best],
+            lambda at: Passage(hits[best[at]].id, parts[at].doc_id, parts[at].start, parts[at].end, parts[at].text),
+            lambda at: ranked.arithmetic(best[at]),
+        )
 
     def _measure(self, measures: Sequence[Measure]) -> None:
         """Measures that read equally far are computed together."""
@@ -120,13 +90,13 @@ class MeasuredRun:
         return limits.K, self.cutoffs.cutoff(measure) if measure.k is None and self.retriever.unbounded_depth else None
 
     def _ranking(self, retrieved: Retrieved, chunks: int, documents: int | None) -> Ranking:
-        count = min(chunks, retrieved.fitting(self.budget))
-        return ranking_of(retrieved, min(count, retrieved.holding(documents)) if documents else count)
+        read = min(chunks, retrieved.fitting(self._budget))
+        return ranking_of(retrieved, min(read, retrieved.holding(documents)) if documents else read)
 
     def _cap_warnings(self, measures: Sequence[Measure]) -> Iterator[str]:
         """Runs compared at one budget have not read equally if a count of hits stopped them first."""
         caps = {self.cutoffs.cutoff(measure) for measure in measures if measure.family.over_chunks} | {self.k}
-        if self.budget and (cap := min(filter(None, caps), default=0)):
+        if self._budget and (cap := min(filter(None, caps), default=0)):
             capped = sum(retrieved.fitting(self.budget) > cap for retrieved in self._retrieved.values())
             if capped:
                 yield (
@@ -134,12 +104,30 @@ class MeasuredRun:
                     f"budget of {self.budget:,} words was spent. For equal reading, give no k, and use SpanRecall@k."
                 )
 
+    def _self_warnings(self) -> Iterator[str]:
+        """Small numbers are often the ids of both a query and a document, so an equal id alone says little."""
+        first = [case for case in self._cases if case.counted and case.id in self._ranked[case.id].doc_ids[:3]]
+        first = [case for case in first if (case.relevant or {}).get(case.id, 0) < self.rel]
+        if self.retriever.has_text():
+            first = [
+                case for case in first if case.query and places_of(case.query, self.retriever.text_of(case.id) or "")
+            ]
+        if first and (self.retriever.has_text() or 2 * len(first) > len(self._cases)):
+            yield (
+                f"Some queries are documents too, and find themselves: {some(case.id for case in first)}. That lowers "
+                "the measures. To leave each query's own document out, as BEIR does, add --ignore-identical-ids."
+            )
+
     @cached_property
     def cases(self) -> list[CaseResult]:
         def values_of(case: Case) -> dict[str, float]:
             return {name: values[case.id] for name, values in self.values.items() if case.id in values}
 
-        return [CaseResult(self, case, self._retrieved[case.id], values_of(case)) for case in self._cases]
+        setup = Setup(self.retriever, self.cutoffs, self.rel)
+        return [
+            CaseResult(setup, case, self._ranked[case.id], self._retrieved[case.id], values_of(case))
+            for case in self._cases
+        ]
 
     @cached_property
     def causes(self) -> dict[str, int]:
@@ -151,10 +139,31 @@ class MeasuredRun:
                 advance(1)
         return {cause: counts[cause] for cause in CAUSES if counts[cause]}
 
+    @cached_property
+    def recall_by_depth(self) -> dict[int, float]:
+        """The mean share of a case's spans, or else of its relevant documents, within 1, 2, 5, 10, 20, … hits.
+
+        No k or budget limits it. It ends where reading further would find nothing more.
+        """
+        counted = [case.depths for case in self.cases if case.case.counted]
+        found = sorted((depth, 1 / len(depths)) for depths in counted for depth in depths if depth)
+        totals, recall = [0.0, *accumulate(share for _, share in found)], {}
+        for depth in (step * 10**power for power in count() for step in (1, 2, 5)) if counted else ():
+            reached = bisect_right(found, (depth, math.inf))
+            recall[depth] = round(totals[reached] / len(counted), 12)
+            if reached == len(found):
+                break
+        return recall
+
+    def means_of(self, case_ids: Sequence[str]) -> dict[str, float | None]:
+        chosen = {name: [values[key] for key in case_ids if key in values] for name, values in self.values.items()}
+        return {name: math.fsum(values) / len(values) if values else None for name, values in chosen.items()}
+
     @property
     def settings(self) -> dict[str, Any]:
         view = self.retriever.view
-        cutoffs = {"k": self.k, **self.cutoffs.options.described()}
+        cutoffs = {"k": self.k, **self.cutoffs.options.described(), "context": self.cutoffs.context}
+        cutoffs["ignore_identical_ids"] = self.cutoffs.ignore_identical_ids
         return (view.settings.described() if view else {}) | cutoffs
 
     def __repr__(self) -> str:
@@ -173,6 +182,7 @@ class MeasuredRun:
             "denominators": {name: len(values) for name, values in self.values.items()},
             "without_hits": list(self.without_hits),
             "causes": dict(self.causes),
+            "recall_by_depth": {str(depth): recall for depth, recall in self.recall_by_depth.items()},
             "cases": [case.to_dict() for case in self.cases],
         }
 
@@ -180,8 +190,8 @@ class MeasuredRun:
 class _Passages(Sequence[Passage]):
     """Fetches no more than a measure reads."""
 
-    def __init__(self, retrieved: Retrieved, count: int) -> None:
-        self._retrieved, self._places = retrieved, range(count)
+    def __init__(self, retrieved: Retrieved, hits: int) -> None:
+        self._retrieved, self._places = retrieved, range(hits)
 
     def __len__(self) -> int:
         return len(self._places)
@@ -190,6 +200,6 @@ class _Passages(Sequence[Passage]):
         return self._retrieved.passage(self._places[place])
 
 
-def ranking_of(retrieved: Retrieved, count: int) -> Ranking:
+def ranking_of(retrieved: Retrieved, hits: int) -> Ranking:
     """The first hits, as the measures take them."""
-    return Ranking(retrieved.doc_ids[:count], chunks=_Passages(retrieved, count))
+    return Ranking(retrieved.doc_ids[:hits], chunks=_Passages(retrieved, hits))

@@ -1,5 +1,7 @@
 """What a ranking missed of a case's labels. `retrieval.diagnosis` gives the cause of each miss."""
 
+import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -8,10 +10,21 @@ import msgspec
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.evaluation.spans import Coverage, Requirement, SpanLabel, coverage, label_coverage, locate, respelt_quote
-from whyrank.model import StageRank
+from whyrank.evaluation.spans import (
+    Coverage,
+    Requirement,
+    SpanLabel,
+    coverage,
+    label_coverage,
+    locate,
+    place_coverage,
+    respelt_quote,
+)
+from whyrank.index.view import View
+from whyrank.layout import Span
+from whyrank.model import Document, StageRank
 from whyrank.retrieval.checks import checked_query
-from whyrank.retrieval.diagnosis.causes import CAUSES, diagnose
+from whyrank.retrieval.diagnosis.causes import CAUSES, Cause, diagnose
 from whyrank.retrieval.diagnosis.inquiry import Inquiry, Outcome, Wanted
 from whyrank.retrieval.passages import Passage, Retrieved
 from whyrank.vision.attributes import misperceived
@@ -27,14 +40,15 @@ _NEAREST_FIRST = (
     "lexical_mismatch",
     "not_returned",
 )
+_NEVER = sys.maxsize  # The depth of what no ranking holds.
 
 
 class Miss:
     """`quote` is the required text, where a span was missed. `facts` is the evidence as data."""
 
-    def __init__(self, inquiry: Inquiry, quote: str | None = None) -> None:
+    def __init__(self, inquiry: Inquiry, quote: str | None = None, cause: Cause | None = None) -> None:
         self._inquiry, self.doc_id, self.quote = inquiry, inquiry.wanted.doc_id, quote
-        self.cause, self.evidence, self.facts = diagnose(inquiry)
+        self.cause, self.evidence, self.facts = cause or diagnose(inquiry)
 
     @property
     def stages(self) -> tuple[StageRank, ...]:
@@ -45,6 +59,24 @@ class Miss:
         """However far down; None if it is no hit at any depth."""
         final = self._inquiry.placings[-1] if self._inquiry.placings else self.stages[-1]
         return final.rank if final else None
+
+    @property
+    def document(self) -> Document | None:
+        """None where it is missing, or the policy hides it."""
+        return None if self._inquiry.objection else self._inquiry.document
+
+    @property
+    def places(self) -> tuple[Span, ...]:
+        return self._inquiry.wanted.places
+
+    @property
+    def passage(self) -> Passage | None:
+        """The missed text at its best chunk, or else at its first. None where the policy hides it."""
+        inquiry = self._inquiry
+        if inquiry.view is None or not inquiry.numbers:
+            return None
+        placed = next(filter(None, reversed(inquiry.placings)), None)
+        return Passage.of(inquiry.view.chunk(placed.number if placed else inquiry.numbers[0]))
 
     def to_dict(self) -> dict[str, Any]:
         names = ("doc_id", "cause", "evidence", "quote", "rank", "facts", "stages")
@@ -63,49 +95,134 @@ class Miss:
 
 
 class MissFinder:
-    """One case beside the `listed` hits that were returned for it."""
+    """One case beside the first `listed` hits that were returned for it, or beside the `context` made of them."""
 
-    def __init__(self, case: Case, retriever: Retriever, retrieved: Retrieved, cutoffs: Cutoffs, listed: int) -> None:
-        self._case, self._retriever, self._truths = case, retriever, true_attributes(case)
-        k, seen = cutoffs.k or max(DEFAULT_K, listed), (retriever.view, retriever.method)
-        self._outcome = Outcome(checked_query(case.query), retriever.name, retrieved, k, listed, cutoffs.budget, *seen)
+    def __init__(
+        self,
+        case: Case,
+        retriever: Retriever,
+        retrieved: Retrieved,
+        cutoffs: Cutoffs,
+        listed: int,
+        context: Sequence[Passage] | None = None,
+    ) -> None:
+        self._case, self._text_of, self._truths = case, retriever.text_of, true_attributes(case)
+        self._spans, self._cutoffs = case.spans if retriever.has_text() else (), cutoffs
+        k, budget = cutoffs.k or max(DEFAULT_K, listed), cutoffs.of_hits.budget
+        self._outcome = Outcome(
+            checked_query(case.query), retriever.name, retrieved, k, listed, budget, *retriever.scope(case)
+        )
+        self._context = context
 
     def misses(self, relevant: Mapping[str, int]) -> list[Miss]:
         """A document with spans is judged by them, so that an alternative which was not needed is no miss."""
-        outcome, spans = self._outcome, self._case.spans if self._retriever.has_text() else ()
-        settled = {label.doc_id for entry in spans for label in entry.labels}
-        settled.update(outcome.retrieved.doc_ids[: outcome.listed])
+        outcome, settled = self._outcome, {label.doc_id for entry in self._spans for label in entry.labels}
+        given = outcome.retrieved.doc_ids[: outcome.listed]
+        settled.update(given if self._context is None else (part.doc_id for part in self._context))
         documents = [Wanted(doc_id, truth=self._truths.get(doc_id, {})) for doc_id in relevant if doc_id not in settled]
-        of_spans = [miss for entry in spans for miss in self._of_requirement(entry)]
-        return [*of_spans, *(Miss(Inquiry(outcome, wanted)) for wanted in documents)]
+        return [*(miss for entry in self._spans for miss in self._of_requirement(entry)), *map(self._miss, documents)]
 
     def _of_requirement(self, entry: Requirement) -> list[Miss]:
         """Those of the alternative that came closest."""
-        if coverage(entry, self._returned, self._retriever.text_of) is Coverage.FULL:
+        if coverage(entry, self._returned, self._text_of) is Coverage.FULL:
             return []
         options = [[miss for label in labels for miss in self._of_label(label)] for labels in entry.alternatives]
         return min(options, key=lambda misses: (len(misses), max(map(_distance, misses))))
 
     def _of_label(self, label: SpanLabel) -> Iterator[Miss]:
-        text_of = self._retriever.text_of
-        if label_coverage(label, self._returned, text_of) is Coverage.FULL:
-            return
-        text = text_of(label.doc_id)
-        places = locate(label, text).places
-        wanted = Wanted(
+        if label_coverage(label, self._returned, self._text_of) is not Coverage.FULL:
+            wanted, text = self._wanted(label), self._text_of(label.doc_id)
+            yield self._miss(wanted, label.quote or (text[label.start : label.end] if text and wanted.places else None))
+
+    def _wanted(self, label: SpanLabel) -> Wanted:
+        text_of, view = self._text_of, self._outcome.view
+        places = locate(label, text := text_of(label.doc_id)).places
+        return Wanted(
             label.doc_id,
             places,
+            _chunks_at(view, label.doc_id, places) if view else None,
             stale="" if places else f"Its text no longer holds {described(label)}.{nearest_quote(label, text)}",
             truth=self._truths.get(label.doc_id, {}),
             coverage=lambda hits: label_coverage(label, _places(hits), text_of),
         )
-        yield Miss(
-            Inquiry(self._outcome, wanted), label.quote or (text[label.start : label.end] if text and places else None)
-        )
+
+    def _miss(self, wanted: Wanted, quote: str | None = None) -> Miss:
+        inquiry = Inquiry(self._outcome, wanted)
+        return Miss(inquiry, quote, self._left_out_of_context(inquiry))
+
+    def _left_out_of_context(self, inquiry: Inquiry) -> Cause | None:
+        """The cause, where the hits held more of it than the context that was made of them."""
+        wanted, listed = inquiry.wanted, self._outcome.listed
+        if self._context is None or inquiry.covered(listed) <= (
+            wanted.coverage(self._context) if wanted.coverage else 0
+        ):
+            return None
+        rank, budget = inquiry.touching(listed)[-1 if wanted.places else 0] + 1, self._cutoffs.budget
+        words = self._outcome.retrieved.passage(rank - 1).text.split()
+        if budget is None or any(" ".join(words) in " ".join(part.text.split()) for part in self._context):
+            evidence = f"It came at rank {rank}, and the context already held the same words from another place."
+            return Cause("outranked", evidence, {"rank": rank})
+        evidence = f"It came at rank {rank}, and the context had no room for it within the budget of {budget:,}."
+        return Cause("budget_loss", evidence, {"rank": rank, "budget": budget})
 
     @cached_property
     def _returned(self) -> list[tuple[str, int, int]]:
-        return _places(self._outcome.retrieved.passages(self._outcome.listed))
+        outcome = self._outcome
+        return _places(outcome.retrieved.passages(outcome.listed) if self._context is None else self._context)
+
+    def depths(self, relevant: Mapping[str, int]) -> list[int | None]:
+        """How many hits must be read for each span or, without spans, each relevant document. None if none suffice."""
+        depths = [
+            min(max(map(self._depth_of_label, labels)) for labels in entry.alternatives) for entry in self._spans
+        ] or [self._depth_of_document(doc_id) for doc_id in relevant]
+        return [None if depth == _NEVER else depth for depth in depths]
+
+    def _depth_of_document(self, doc_id: str) -> int:
+        doc_ids = self._outcome.retrieved.doc_ids
+        if doc_id in doc_ids:
+            return doc_ids.index(doc_id) + 1
+        return self._traced(Inquiry(self._outcome, Wanted(doc_id)).numbers)
+
+    def _depth_of_label(self, label: SpanLabel) -> int:
+        outcome = self._outcome
+        inquiry = Inquiry(outcome, self._wanted(label))
+        places, text = inquiry.wanted.places, self._text_of(label.doc_id) or ""
+        seen = outcome.k if outcome.method else len(outcome.retrieved.doc_ids)
+        hits = [(place + 1, outcome.retrieved.passage(place)) for place in inquiry.touching(seen)] if places else []
+        depth = _covering_depth(places, [(rank, hit.start, hit.end) for rank, hit in hits], text)
+        if depth < _NEVER or not (outcome.method and outcome.view):
+            return depth
+        chunks = [(self._traced([number]), outcome.view.chunk(number)) for number in inquiry.numbers]
+        return _covering_depth(places, [(rank, chunk.start, chunk.end) for rank, chunk in chunks], text)
+
+    def _traced(self, numbers: Sequence[int]) -> int:
+        """The best rank of these chunks, however far down."""
+        trace = self._outcome.trace
+        if trace is None or not numbers or (placed := trace.final(numbers)) is None:
+            return _NEVER
+        own = trace.method.view.chunks_of(self._case.id) if self._cutoffs.ignore_identical_ids else ()
+        above = (trace.final([number]) for number in own)
+        return placed.rank - sum(each.rank < placed.rank for each in above if each)
+
+
+def _covering_depth(places: Sequence[Span], ranked: Sequence[tuple[int, int, int]], text: str) -> int:
+    """The first rank by which these passages, each a rank and its offsets, hold all of any one place."""
+    held: list[Span] = []
+    for rank, start, end in sorted(ranked):
+        held.append((start, end))
+        touched = (place for place in places if start < place[1] and place[0] < end)
+        if any(place_coverage(place, held, text) is Coverage.FULL for place in touched):
+            return rank
+    return _NEVER
+
+
+def _chunks_at(view: View, doc_id: str, places: Sequence[Span]) -> list[int]:
+    """By bisection, since a document may have thousands of chunks."""
+    numbers, found = view.chunks_of(doc_id), set[int]()
+    for start, end in places:
+        first = bisect_right(numbers, start, key=lambda number: view.chunk(number).end)
+        found.update(numbers[first : bisect_left(numbers, end, first, key=lambda number: view.chunk(number).start)])
+    return sorted(found)
 
 
 def _places(hits: Sequence[Passage]) -> list[tuple[str, int, int]]:

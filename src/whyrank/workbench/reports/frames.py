@@ -5,9 +5,12 @@ import io
 from typing import Any
 
 from whyrank.errors import InputError, import_extra
+from whyrank.evaluation.groups import names_by_case
+from whyrank.evaluation.model_labels import is_model_labelled
 from whyrank.evaluation.ratings import guarded
+from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Findings
-from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
+from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.reports import answers, summary
 
 Rows = tuple[list[str], list[list[Any]]]
@@ -58,9 +61,17 @@ def frame(findings: Findings, table: str) -> Any:
 
 def render_csv(findings: Findings) -> str:
     """A row for each run and case. The mean of a measure's column, within a run, is the report's mean."""
-    frozen = {"frozen": findings.frozen["summary"]} if findings.frozen else {}
+    shared = {"frozen": findings.frozen["summary"]} if findings.frozen else {}
+    shared |= {"labelling": " ".join(lines)} if (lines := summary.labelling(findings)) else {}
+    named = {f"by {key}": names_by_case(groups) for key, groups in findings.groups.items()}
     answered = {run.label: answers.csv_cells(findings, run) for run in findings.runs}
-    rows = [_csv_row(findings, run, case) | answered[run.label][case.id] | frozen for run, case in _results(findings)]
+    rows = [
+        _csv_row(findings, run, case)
+        | answered[run.label][case.id]
+        | shared
+        | {column: " | ".join(names[case.id]) for column, names in named.items()}
+        for run, case in _results(findings)
+    ]
     text = io.StringIO()
     csv.writer(text).writerows([list(rows[0]), *(map(guarded, row.values()) for row in rows)])
     return text.getvalue()
@@ -81,4 +92,7 @@ def _csv_row(findings: Findings, run: MeasuredRun, case: CaseResult) -> dict[str
         **{name: run.settings.get(name) for name in ("analyzer", "chunk", "k", "budget")},
         "policy": " and ".join(findings.policy),
         "index_version": run.retriever.view and run.retriever.view.version,
+        "model_labelled": is_model_labelled(case.case),
+        "leaks": " | ".join(case.leaks),
+        "depths": " | ".join(str(depth or "-") for depth in case.depths),
     }

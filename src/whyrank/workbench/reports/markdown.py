@@ -36,8 +36,16 @@ def _section(heading: str, *blocks: str) -> list[str]:
     return [heading, *filter(None, blocks)] if any(blocks) else []
 
 
-def means(findings: Findings) -> str:
-    return f"{_table(summary.means(findings))}\n\n{' '.join(summary.standing(findings) + summary.averaging(findings))}"
+def brief(findings: Findings) -> str:
+    """What `print(report)` shows."""
+    blocks = [
+        _table(summary.means(findings)),
+        " ".join(summary.standing(findings) + summary.averaging(findings)),
+        *(_table(summary.groups(findings, key)) for key in findings.groups),
+        *_section(summary.contrasts_caption(findings), _table(summary.contrasts(findings, findings.comparisons))),
+        "\n".join([*map(summary.gate_line, findings.gates), *(f"Warning: {line}" for line in findings.warnings)]),
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
 def render(findings: Findings) -> str:
@@ -48,6 +56,9 @@ def _blocks(findings: Findings) -> Iterator[str]:
     yield "# Retrieval report"
     yield _list([*summary.standing(findings), *summary.setup(findings), *summary.averaging(findings)])
     yield _table(summary.means(findings))
+    for key in findings.groups:
+        yield from _section(f"## By {_text(key)}", _table(summary.groups(findings, key)))
+    yield from _section(f"## {summary.DEPTHS_CAPTION}", _table(summary.depths(findings)))
     yield from _section("## Field answers", _table(answers.counts(findings)), _table(answers.traces(findings)))
     yield from _section("## Gates", _list(map(summary.gate_line, findings.gates)))
     yield from _section("## Warnings", _list(findings.warnings))

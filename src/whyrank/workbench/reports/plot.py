@@ -1,4 +1,4 @@
-"""Recall against words read: the points of each run, and their places in the drawing."""
+"""Recall by depth, and against words read: the points of each run, and their places in the drawing."""
 
 import math
 from itertools import accumulate
@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from whyrank.evaluation.measures import Outcome, recall, span_recall
 from whyrank.text.words import count_words
+from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Findings
-from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun, ranking_of
+from whyrank.workbench.experiments.measured_run import MeasuredRun, ranking_of
 
 _MOST_POINTS = 20
 _TICKS = 5
@@ -16,24 +17,50 @@ _TICKS = 5
 
 class Point(NamedTuple):
     hits: int
-    words: float  # The mean over the cases; the number of hits where there is no text.
+    words: float  # The mean over the cases.
     recall: float
 
 
+class Dot(NamedTuple):
+    x: float  # From 0 to 1, as y is.
+    y: float
+    caption: str
+
+
 class Plot(NamedTuple):
+    title: str
     x_label: str
-    y_label: str
-    ticks: list[int]  # From 0 to the right edge.
-    curves: list[list[Point]]  # One for each run.
+    ticks: list[tuple[float, str]]
+    curves: list[list[Dot]]  # One for each run.
 
 
-def plot(findings: Findings) -> Plot:
-    has_text = findings.view is not None
-    spans = has_text and any(case.spans for case in findings.cases)
+def by_depth(findings: Findings) -> Plot:
+    """On a logarithmic scale, so that rank 7 and rank 2,000 both show."""
+    decades = max(1, *(math.ceil(math.log10(max(run.recall_by_depth, default=1))) for run in findings.runs))
+    curves = [
+        [
+            Dot(math.log10(depth) / decades, share, f"to rank {depth:,}: recall {share:.4f}")
+            for depth, share in run.recall_by_depth.items()
+        ]
+        for run in findings.runs
+    ]
+    ticks = [(power / decades, f"{10**power:,}") for power in range(decades + 1)]
+    return Plot("Recall by depth", "hits read", ticks, curves)
+
+
+def by_words(findings: Findings) -> Plot:
+    spans = findings.view is not None and any(case.spans for case in findings.cases)
     curves = [curve(run, spans=spans) for run in findings.runs]
-    widest = max((point.words for points in curves for point in points), default=1)
-    x_label = "words read" if has_text else "documents read"
-    return Plot(x_label, "span recall" if spans else "recall", _ticks(widest), curves)
+    ticks = _ticks(max((point.words for points in curves for point in points), default=1))
+    dots = [
+        [
+            Dot(words / ticks[-1], share, f"to rank {hits}: recall {share:.4f}, {words:.1f} words")
+            for hits, words, share in points
+        ]
+        for points in curves
+    ]
+    title = f"{'Span recall' if spans else 'Recall'} against words read"
+    return Plot(title, "mean words read", [(tick / ticks[-1], f"{tick:,}") for tick in ticks], dots)
 
 
 def curve(run: MeasuredRun, *, spans: bool) -> list[Point]:
@@ -41,7 +68,7 @@ def curve(run: MeasuredRun, *, spans: bool) -> list[Point]:
     cases = [case for case in run.cases if case.case.counted and (case.case.spans or not spans)]
     deepest = max((case.listed for case in cases), default=0)
     depths = sorted({min(1, deepest), *(math.ceil(deepest * n / _MOST_POINTS) for n in range(_MOST_POINTS + 1))} - {0})
-    read = [[0, *accumulate(_sizes(run, case))] for case in cases]
+    read = [[0, *accumulate(_sizes(case))] for case in cases]
     return [
         Point(
             depth,
@@ -52,8 +79,8 @@ def curve(run: MeasuredRun, *, spans: bool) -> list[Point]:
     ]
 
 
-def _sizes(run: MeasuredRun, case: CaseResult) -> list[int]:
-    return [count_words(hit.text) if run.retriever.has_text() else 1 for hit in case.retrieved.passages(case.listed)]
+def _sizes(case: CaseResult) -> list[int]:
+    return [count_words(hit.text) for hit in case.retrieved.passages(case.listed)]
 
 
 def _recall(run: MeasuredRun, case: CaseResult, depth: int, *, spans: bool) -> float:

@@ -41,7 +41,7 @@ class Report(Findings, Mapping[str, Any]):
         return frames.frame(self, table)
 
     def __repr__(self) -> str:
-        return "\n".join([markdown.means(self), *(f"Warning: {line}" for line in self.warnings)])
+        return markdown.brief(self)
 
     def _repr_html_(self) -> str:
         return page.notebook_table(self)

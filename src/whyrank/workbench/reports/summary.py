@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from whyrank.evaluation.model_labels import is_model_labelled, model_labels
 from whyrank.model import Arithmetic
 from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.text.lists import some
+from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Contrast, Findings, Gate
-from whyrank.workbench.experiments.measured_run import CaseResult, MeasuredRun
+from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.reports.layout import Table
 
 _SPLITS = {
@@ -20,6 +22,8 @@ _VERDICTS = {
     "unclear": "no clear difference",
     "too_few": "cannot tell: too few cases differ",
 }
+_DEPTHS = (1, 5, 10, 20, 50, 100, 1000)
+DEPTHS_CAPTION = "Recall by depth, in hits read"
 
 
 def figure(value: float | None, name: str = "") -> str:
@@ -29,7 +33,49 @@ def figure(value: float | None, name: str = "") -> str:
 def standing(findings: Findings) -> list[str]:
     """How far the figures can be trusted."""
     mixture = f"These cases mix splits ({findings.split}): as a whole they are development data, not a test."
-    return [_SPLITS.get(findings.split, mixture), *([str(findings.frozen["summary"])] if findings.frozen else [])]
+    frozen = [str(findings.frozen["summary"])] if findings.frozen else []
+    return [_SPLITS.get(findings.split, mixture), *frozen, *labelling(findings)]
+
+
+def labelling(findings: Findings) -> list[str]:
+    """Nothing where no model has touched any case."""
+    if not any(model_labels(case).model or is_model_labelled(case) for case in findings.cases):
+        return []
+    kept = sum(model_labels(case).accepted for case in findings.cases)
+    drafts = f" A person accepted {kept:,} of the model's drafts." if kept else ""
+    share = f"{findings.model_labelled:,} of {len(findings.cases):,} cases"
+    lines = [f"Model-labelled, and not checked by a person: {share}.{drafts}"]
+    if (found := findings.agreement) is None:
+        return [*lines, "No person graded a pair that the model graded, so their agreement is unknown."]
+    kappa = "" if found.kappa is None else f" (Cohen's kappa {found.kappa:.2f})"
+    return [
+        *lines,
+        f"Of {found.pairs:,} pairs that a person graded too, they agree on relevance for {found.same_side:,}{kappa}, "
+        f"and on the grade for {found.same_grade:,}.",
+    ]
+
+
+def verdict(findings: Findings) -> list[str]:
+    """What a reader wants to know first."""
+    failed, gates = sum(not gate.passed for gate in findings.gates), len(findings.gates)
+    lines = [f"Gates failed: {failed} of {gates}." if failed else "Every gate passed."] if gates else []
+    heading, first = findings.columns[findings.lead], findings.runs[0]
+    for run, column, outcome in findings.comparisons:
+        if column == findings.lead:
+            counts = f"{outcome.difference:+.4f}; {len(outcome.wins):,} won, {len(outcome.losses):,} lost"
+            lines.append(f"{run.label} against {first.label} on {heading}: {_VERDICTS[outcome.verdict]} ({counts}).")
+    answerable = [case for case in first.cases if case.answerable]
+    if answerable and not findings.comparisons:
+        mean, found = (
+            figure(first.measures[first.columns[findings.lead].name], heading),
+            sum(not case.misses for case in answerable),
+        )
+        lines.append(
+            f"{first.label} has {heading} {mean}, and misses nothing in {found:,} of {len(answerable):,} cases."
+        )
+        if first.causes:
+            lines.append(f"The commonest cause of a miss is {max(first.causes, key=first.causes.__getitem__)}.")
+    return lines or ["No case has a relevant document, so nothing was measured."]
 
 
 def setup(findings: Findings) -> list[str]:
@@ -89,6 +135,31 @@ def means(findings: Findings) -> Table:
         for run in findings.runs
     ]
     return Table(["run", *findings.columns.values()], rows, "<" + ">" * len(findings.columns))
+
+
+def groups(findings: Findings, key: str) -> Table:
+    several, rows = len(findings.runs) > 1, []
+    for name, case_ids in findings.groups[key].items():
+        for run in findings.runs:
+            values = run.means_of(case_ids)
+            figures = [
+                figure(values[run.columns[column].name], heading) for column, heading in findings.columns.items()
+            ]
+            rows.append([name, *[run.label] * several, f"{len(case_ids):,}", *figures])
+    header = [key, *["run"] * several, "cases", *findings.columns.values()]
+    return Table(header, rows, "<" * (1 + several) + ">" * (1 + len(findings.columns)))
+
+
+def depths(findings: Findings) -> Table:
+    """Recall within so many hits. The last column is all that each run ever finds."""
+    curves = {run.label: run.recall_by_depth for run in findings.runs if run.recall_by_depth}
+    deepest = max((max(curve) for curve in curves.values()), default=0)
+    shown = [depth for depth in _DEPTHS if depth < deepest]
+    rows = [
+        [label, *(figure(curve.get(depth, curve[max(curve)])) for depth in (*shown, deepest))]
+        for label, curve in curves.items()
+    ]
+    return Table(["run", *(f"{depth:,}" for depth in (*shown, deepest))], rows, "<" + ">" * (len(shown) + 1))
 
 
 def contrasts(findings: Findings, shown: Sequence[Contrast]) -> Table:
@@ -157,6 +228,8 @@ def arithmetic(sum_of: Arithmetic) -> Table:
 
 
 def status(case: CaseResult) -> str:
+    if case.leaks:
+        return "leaked"
     if case.answerable:
         return "missed" if case.misses else "found"
     return "unanswerable" if case.labelled else "unlabelled"
@@ -176,5 +249,6 @@ def retrieved(case: CaseResult, most: int) -> str:
 
 
 def gate_line(gate: Gate, most: int = 20) -> str:
-    worse = f" Cases that fall short: {some(gate.cases, most)}." if gate.cases and not gate.passed else ""
+    which = "In the cases" if gate.measure == "leaks" else "Cases that fall short"
+    worse = f" {which}: {some(gate.cases, most)}." if gate.cases and not gate.passed else ""
     return f"Gate {'passed' if gate.passed else 'FAILED'} for {gate.run}: {gate.summary}{worse}"

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from whyrank import limits, progress
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
+from whyrank.index.policy import Policy, Where
 from whyrank.retrieval.checks import checked_query
+from whyrank.retrieval.index import Index, bind
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.passages import Retrieved
 from whyrank.retrieval.selection import retrieved, select
 from whyrank.text.lists import some
 from whyrank.workbench.retrievers.cutoffs import Cutoffs
-from whyrank.workbench.retrievers.retriever import Retriever
+from whyrank.workbench.retrievers.retriever import Narrow, Retriever, Scope, without_document
 
 _BATCH = 1000
 _FIRST_DEPTH_OF_A_BUDGET = 32
@@ -24,40 +26,39 @@ class Builtin(Retriever):
     unbounded_depth = True
     method: Method
 
-    def __init__(self, method: Method) -> None:
-        self.method, self.name, self.view = method, method.spec, method.view
+    def __init__(self, method: Method, narrow: Narrow | None = None) -> None:
+        super().__init__(method.spec, Scope(method.view, method), narrow)
+
+    @classmethod
+    def of(cls, index: Index, spec: str, where: Where = None) -> Self:
+        """Unlike a bare method, this one can follow each case's own policy."""
+        method = bind(index, spec, where)
+
+        def narrow(policy: Policy) -> Scope:
+            narrower = bind(index, spec, (method.view.policy & policy).rules())
+            return Scope(narrower.view, narrower)
+
+        return cls(method, narrow)
+
+    def method_of(self, case: Case) -> Method:
+        return self.scope(case).method or self.method
+
+    def by_method(self, cases: Sequence[Case]) -> dict[Method, list[Case]]:
+        """Cases under one policy are searched together."""
+        groups: dict[Method, list[Case]] = {}
+        for case in cases:
+            groups.setdefault(self.method_of(case), []).append(case)
+        return groups
 
     def retrieve(self, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]) -> dict[str, Retrieved]:
         found: dict[str, Retrieved] = {}
         with progress.task(f"Searching with {self.name}", len(cases)) as advance:
-            for first in range(0, len(cases), _BATCH):
-                batch = cases[first : first + _BATCH]
-                found |= self._deep_enough(batch, cutoffs, *cutoffs.depth(measures))
-                advance(len(batch))
+            for method, group in self.by_method(cases).items():
+                for first in range(0, len(group), _BATCH):
+                    batch = group[first : first + _BATCH]
+                    found |= _deep_enough(method, batch, cutoffs, measures)
+                    advance(len(batch))
         return found
-
-    def _deep_enough(self, cases: Sequence[Case], cutoffs: Cutoffs, chunks: int, docs: int) -> dict[str, Retrieved]:
-        found: dict[str, Retrieved] = {}
-        depth = max(cutoffs.k or 1, _FIRST_DEPTH_OF_A_BUDGET) if cutoffs.budget else max(chunks, docs)
-
-        unbudgeted = replace(cutoffs.options, budget=None)
-
-        def wants_more(hits: Retrieved) -> bool:
-            unspent = len(hits.doc_ids) == depth == hits.fitting(cutoffs.budget)
-            return unspent and depth < limits.K and (depth < chunks or len(set(hits.doc_ids)) < docs)
-
-        while cases:
-            queries = [checked_query(case.query) for case in cases]
-            for case, query, chosen in zip(
-                cases, queries, select(self.method, queries, depth, unbudgeted), strict=True
-            ):
-                found[case.id] = retrieved(self.method, query, chosen)
-            cases = [case for case in cases if wants_more(found[case.id])]
-            depth *= 4
-        return found
-
-    def unknown_terms(self, query: str) -> list[str]:
-        return self.method.unknown_terms(checked_query(query))
 
     def provenance(self) -> dict[str, Any]:
         return {name: value for name, value in self.method.provenance().items() if name != _TRAINED}
@@ -65,12 +66,38 @@ class Builtin(Retriever):
     def warnings(self, cases: Sequence[Case]) -> list[str]:
         seen = _trained_on(cases, set(self.method.provenance().get(_TRAINED, ())))
         leak = f"{self.name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
-        tied = [case.id for case in cases if case.counted and self.method.lacks_evidence(checked_query(case.query))]
+        tied = [
+            case.id for case in cases if case.counted and self.method_of(case).lacks_evidence(checked_query(case.query))
+        ]
         luck = (
             f"{self.name} knows no word of {len(tied):,} of these cases ({some(tied)}). "
             "Their hits come in the order of the ids, so a right one is luck."
         )
         return [*self.method.warnings(), *([leak] if seen else []), *([luck] if tied else [])]
+
+
+def _deep_enough(
+    method: Method, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]
+) -> dict[str, Retrieved]:
+    found: dict[str, Retrieved] = {}
+    (chunks, docs), every = cutoffs.depth(measures), any(measure.reads_unjudged for measure in measures)
+    depth = max(cutoffs.k or 1, _FIRST_DEPTH_OF_A_BUDGET) if cutoffs.budget else max(chunks, docs)
+    depth += cutoffs.ignore_identical_ids
+    unbudgeted = replace(cutoffs.options, budget=None)
+    while cases:
+        queries, short = [checked_query(case.query) for case in cases], []
+        for case, query, chosen in zip(cases, queries, select(method, queries, depth, unbudgeted), strict=True):
+            hits = retrieved(method, query, chosen)
+            hits = found[case.id] = without_document(hits, case.id) if cutoffs.ignore_identical_ids else hits
+            unspent = len(chosen.scored.numbers) == depth < limits.K and hits.fitting(cutoffs.budget) == len(
+                hits.doc_ids
+            )
+            # Once every judged document has come, the rest changes nothing. Long documents would be ranked whole.
+            lacking = len(seen := set(hits.doc_ids)) < docs and (every or not seen.issuperset(case.relevant or ()))
+            if unspent and (len(hits.doc_ids) < chunks or lacking):
+                short.append(case)
+        cases, depth = short, depth * 4
+    return found
 
 
 def _trained_on(cases: Sequence[Case], hashes: set[str]) -> list[str]:

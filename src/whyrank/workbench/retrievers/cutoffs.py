@@ -1,8 +1,9 @@
 """How far down a ranking is read: what k, a budget of words and the measures each ask for."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from whyrank import limits
 from whyrank.evaluation.measures import Measure, parse_measure
@@ -19,10 +20,20 @@ class Cutoffs:
 
     k: int | None
     options: SearchOptions = NO_OPTIONS
+    context: int | None = None  # If given, the prompt's context is measured: k hits, with so many neighbours.
+    count: Callable[[str], Any] | None = None  # The user's tokenizer, by which a context meets its budget.
+    ignore_identical_ids: bool = False  # Whether a query's own document, which has its id, is taken from its hits.
 
     @property
     def budget(self) -> int | None:
         return self.options.budget
+
+    @property
+    def of_hits(self) -> "Cutoffs":
+        """For retrieving. A context is made of k hits, and only then meets the budget."""
+        if self.context is None:
+            return self
+        return replace(self, options=replace(self.options, budget=None), context=None, count=None)
 
     def measure(self, name: str, rel: int) -> Measure:
         """
@@ -50,6 +61,12 @@ class Cutoffs:
         return max([self.k or limits.K, *chunks]), max(documents, default=1)
 
     def __str__(self) -> str:
-        budget = f"a budget of {self.budget:,} words" if self.budget else ""
-        limit = " and ".join(filter(None, [f"k={self.k}" if self.k else "", budget]))
-        return limit + ("" if self.k else ", however many hits fit") + (", collapsed" if self.options.collapse else "")
+        budget = f"a budget of {self.budget:,} {'tokens' if self.count else 'words'}" if self.budget else ""
+        parts = {
+            " and ".join(filter(None, [f"k={self.k}" if self.k else "", budget])): True,
+            "however many hits fit": not self.k,
+            "collapsed": self.options.collapse,
+            f"as a context with {self.context} on each side of a hit": self.context is not None,
+            "without each query's own document": self.ignore_identical_ids,
+        }
+        return ", ".join(part for part, holds in parts.items() if holds)

@@ -1,30 +1,45 @@
 """Retrievers that whyrank did not write: a user's function, or a saved run. Only their results can be seen."""
 
+import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec.structs import asdict
 
 from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
+from whyrank.evaluation.passage_runs import SavedHit, holds_passages, read_passage_run
+from whyrank.evaluation.permissions import WHERE, written_policy
 from whyrank.evaluation.results import require_shared_ids, spelt_like
 from whyrank.evaluation.runs import read_run
-from whyrank.index.view import View
+from whyrank.index.policy import Policy, Where
+from whyrank.retrieval.index import Index, view_of
 from whyrank.retrieval.passages import Retrieved
 from whyrank.retrieval.results import ResultReader, eligible, whole
 from whyrank.text.lists import some
 from whyrank.workbench.retrievers.cutoffs import Cutoffs
-from whyrank.workbench.retrievers.retriever import Retriever
+from whyrank.workbench.retrievers.retriever import Retriever, Scope, without_document
 
-Function = Callable[[str], Any]
+Function = Callable[..., Any]
+T = TypeVar("T")
 
 
 class External(Retriever):
-    def __init__(self, name: str, view: View | None) -> None:
-        self.name, self.view = name, view
+    def __init__(self, name: str, index: Index | None, where: Where) -> None:
+        view = view_of(index, where) if index else None
+
+        def narrow(policy: Policy) -> Scope:
+            return Scope(view_of(index, (view.policy & policy).rules()) if index and view else None)
+
+        super().__init__(name, Scope(view), narrow)
+        self._reader = ResultReader(name, view)
         self._notes: list[str] = []
+        self._withheld: dict[str, list[str]] = {}
 
     @abstractmethod
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]: ...
@@ -32,52 +47,132 @@ class External(Retriever):
     def retrieve(self, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]) -> dict[str, Retrieved]:
         if cutoffs.options.collapse:
             raise InputError(f"{self.name} cannot be collapsed. Give it to the index, in methods=, and use its name.")
-        rankings = self._rankings(cases)
-        if self.view is None or not self.view.policy:
-            return rankings
-        kept = {case_id: eligible(retrieved, self.view) for case_id, retrieved in rankings.items()}
-        if dropped := sum(len(rankings[case_id].doc_ids) - len(kept[case_id].doc_ids) for case_id in kept):
+        rankings, dropped = self._rankings(cases), 0
+        for case in cases:
+            hits = without_document(rankings[case.id], case.id) if cutoffs.ignore_identical_ids else rankings[case.id]
+            view = self.scope(case).view
+            kept = rankings[case.id] = eligible(hits, view) if view and view.policy else hits
+            if view and len(kept.doc_ids) < len(hits.doc_ids):
+                dropped += len(hits.doc_ids) - len(kept.doc_ids)
+                self._withheld[case.id] = sorted(filter(view.document, set(hits.doc_ids) - set(kept.doc_ids)))
+        if dropped:
             self._notes.append(f"{self.name} returned {dropped:,} hits that the policy excludes. They were dropped.")
-        return kept
+        self._notes += self._shortfalls(rankings, cutoffs, measures)
+        return rankings
+
+    def _shortfalls(
+        self, rankings: Mapping[str, Retrieved], cutoffs: Cutoffs, measures: Sequence[Measure]
+    ) -> Iterator[str]:
+        """Warnings that it holds less than is measured."""
+        return iter(())
+
+    def withheld(self, case: Case) -> Sequence[str]:
+        return self._withheld.get(case.id, ())
 
     def warnings(self, cases: Sequence[Case]) -> list[str]:
-        return list(dict.fromkeys(self._notes))
+        return list(dict.fromkeys([*self._reader.warnings(), *self._notes]))
+
+    def _of_cases(self, run: Mapping[str, T], cases: Sequence[Case]) -> dict[str, T]:
+        case_ids = dict.fromkeys(case.id for case in cases)
+        run = spelt_like(run, case_ids)
+        require_shared_ids(case_ids, run, names=("labels", "run"))
+        if others := [query_id for query_id in run if query_id not in case_ids]:
+            self._notes.append(f"{self.name} has queries that are not among the cases, left out: {some(others)}.")
+        return run
 
 
-class SavedRun(External):
-    """Each of its documents is read whole."""
+def saved_run(path: Path, index: Index | None, where: Where, *, encoding: str = "utf-8") -> External:
+    return (PassageRun if holds_passages(path, encoding) else DocumentRun)(path, index, where, encoding)
 
-    def __init__(self, path: Path, view: View | None, *, encoding: str = "utf-8") -> None:
-        super().__init__(str(path), view)
+
+class DocumentRun(External):
+    """Each of its documents is read whole, unless its ids are those of chunks."""
+
+    def __init__(self, path: Path, index: Index | None, where: Where, encoding: str) -> None:
+        super().__init__(str(path), index, where)
         self._run = read_run(path, encoding=encoding)
 
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
-        case_ids = dict.fromkeys(case.id for case in cases)
-        self._run = spelt_like(self._run, case_ids)
-        require_shared_ids(case_ids, self._run, names=("labels", "run"))
-        if others := [query_id for query_id in self._run if query_id not in case_ids]:
-            self._notes.append(f"{self.name} has queries that are not among the cases, left out: {some(others)}.")
-        return {case_id: self._ranking(case_id) for case_id in case_ids}
+        run = self._of_cases(self._run, cases)
+        pairs = {case.id: (saved.doc_ids, saved.scores) if (saved := run.get(case.id)) else ((), ()) for case in cases}
+        return {case_id: self._ranking(*pair) for case_id, pair in pairs.items()}
 
-    def _ranking(self, case_id: str) -> Retrieved:
-        doc_ids, scores = (ranking.doc_ids, ranking.scores) if (ranking := self._run.get(case_id)) else ((), ())
-        return Retrieved(doc_ids, scores, lambda place: whole(self.view, doc_ids[place]))
+    def _ranking(self, ids: Sequence[str], scores: Sequence[float]) -> Retrieved:
+        if self.view and any("#" in each and self.text_of(each) is None for each in ids):
+            return self._reader.read(zip(ids, scores, strict=True))
+        return Retrieved(ids, scores, lambda place: whole(self.view, ids[place]))
+
+    def _shortfalls(
+        self, rankings: Mapping[str, Retrieved], cutoffs: Cutoffs, measures: Sequence[Measure]
+    ) -> Iterator[str]:
+        view = self.view
+        if view and (cutoffs.budget or any(measure.family.over_chunks for measure in measures)):
+            hits = (hit for ranking in rankings.values() for hit in ranking.passages(cutoffs.k or 1))
+            if any(hit.id == hit.doc_id and len(view.chunks_of(hit.doc_id)) > 1 for hit in hits):
+                yield (
+                    f"{self.name} has no passages, so each of its documents is credited whole, with every span in it. "
+                    "For the figures of a live search, save the passages: `whyrank run --out FILE.jsonl`."
+                )
+
+
+class PassageRun(External):
+    def __init__(self, path: Path, index: Index | None, where: Where, encoding: str) -> None:
+        super().__init__(str(path), index, where)
+        self._run = read_passage_run(path, encoding=encoding)
+
+    def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
+        run = self._of_cases(self._run, cases)
+        return {case.id: self._ranking(run[case.id].hits if case.id in run else []) for case in cases}
+
+    def _ranking(self, hits: Sequence[SavedHit]) -> Retrieved:
+        found = self._reader.read(map(self._placed, hits))
+        ids = [None if hit.id is None else str(hit.id) for hit in hits]
+        return Retrieved(
+            found.doc_ids, found.scores, lambda at: (hit := found.fetch(at))._replace(id=ids[at] or hit.id)
+        )
+
+    def _placed(self, hit: SavedHit) -> dict[str, Any]:
+        """Where the document has changed since, the passage is looked for by its text."""
+        moved = hit.text and (self.text_of(str(hit.doc_id)) or "")[hit.start : hit.end] != hit.text
+        return asdict(hit) | ({"start": None, "end": None} if moved else {})
+
+    def _shortfalls(
+        self, rankings: Mapping[str, Retrieved], cutoffs: Cutoffs, measures: Sequence[Measure]
+    ) -> Iterator[str]:
+        cut = [(saved.k, rankings[key]) for key, saved in self._run.items() if saved.k and key in rankings]
+        wanted = max(cutoffs.depth(measures))
+        if short := [k for k, ranking in cut if k < wanted and ranking.fitting(cutoffs.budget) >= k]:
+            yield f"{self.name} was saved with -k {min(short)}, and is measured further down. Save it with a greater k."
 
 
 class UserFunction(External):
-    """It is called once for each query, and its order is kept."""
+    """It is called once for each query and policy, and its order is kept."""
 
-    def __init__(self, name: str, function: Function, view: View | None) -> None:
-        super().__init__(name, view)
+    def __init__(self, name: str, function: Function, index: Index | None, where: Where) -> None:
+        super().__init__(name, index, where)
         self._function = function
-        self._answers: dict[str, Retrieved] = {}
-        self._reader = ResultReader(name, view)
+        self._answers: dict[tuple[str, str], Retrieved] = {}
+        self._where: inspect.Parameter | None = None
+        with suppress(TypeError, ValueError):  # A function written in C may have no signature.
+            self._where = inspect.signature(function).parameters.get(WHERE)
 
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
+        rankings = {}
         with progress.task(f"Searching with {self.name}", len(cases)) as advance:
             for case in cases:
-                if case.query not in self._answers:
-                    self._answers[case.query] = self._reader.read(self._function(case.query) if case.query else ())
+                arguments = self._arguments(case)
+                if (key := (case.query, repr(arguments))) not in self._answers:
+                    self._answers[key] = self._reader.read(
+                        self._function(case.query, **arguments) if case.query else ()
+                    )
+                rankings[case.id] = self._answers[key]
                 advance(1)
-        self._notes += self._reader.warnings()
-        return {case.id: self._answers[case.query] for case in cases}
+        return rankings
+
+    def _arguments(self, case: Case) -> dict[str, Any]:
+        """A function with a parameter `where` is told the case's own policy, as it is written."""
+        told = self._where and (written_policy(case) or self._where.default is inspect.Parameter.empty)
+        return {WHERE: written_policy(case)} if told else {}
+
+    def returned(self, retrieved: Retrieved, listed: int) -> Sequence[str]:
+        return retrieved.doc_ids

@@ -1,0 +1,68 @@
+"""What is wrong with the labels, as far as only the documents can show, and what is valid but seldom meant."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.permissions import FORBIDDEN, forbidden
+from whyrank.evaluation.problems import LabelProblem, unread_warning
+from whyrank.evaluation.spans import locate
+from whyrank.text.lists import some
+from whyrank.workbench.experiments.misses import described, nearest_quote
+from whyrank.workbench.retrievers.retriever import Retriever
+
+UNUSABLE = "unusable"
+
+
+def problems_of(case: Case, retriever: Retriever) -> Iterator[LabelProblem]:
+    if reason := retriever.unusable.get(case.id):
+        yield LabelProblem(case.id, "", UNUSABLE, f'Its "where" was not applied. {reason}')
+    try:
+        banned = forbidden(case)
+    except InputError as error:
+        yield LabelProblem(case.id, "", UNUSABLE, error.problem)
+        banned = []
+    if not retriever.has_text():
+        return
+    for doc_id in banned:
+        if retriever.text_of(doc_id) is None:
+            yield LabelProblem(
+                case.id, doc_id, "missing", f'No document has the forbidden id "{doc_id}", so it cannot leak.'
+            )
+    for label in case.labels:
+        found = locate(label, text := retriever.text_of(label.doc_id))
+        if found.status == "stale":
+            evidence = f"{described(label)} is gone from {label.doc_id}, so it never counts as found."
+            yield LabelProblem(case.id, label.doc_id, "stale", evidence + nearest_quote(label, text))
+        elif found.status == "ambiguous":
+            evidence = f"{described(label)} occurs {len(found.places)} times in {label.doc_id}; any counts."
+            yield LabelProblem(case.id, label.doc_id, "ambiguous", evidence)
+
+
+def problem_warnings(problems: Sequence[LabelProblem]) -> Iterator[str]:
+    """One for each kind."""
+    for kind in dict.fromkeys(each.problem for each in problems):
+        first, *rest = faults = [each for each in problems if each.problem == kind]
+        others = f" So too in: {some(fault.case for fault in rest)}." if rest else ""
+        own = f'Case "{first.case}" has a label that is {kind}: {first.evidence}{others}'
+        yield unread_warning(faults) if kind == "unreadable" else own
+
+
+def doubts(cases: Sequence[Case]) -> Iterator[str]:
+    ungraded = [case.id for case in cases if any((case.relevant or {}).get(at.doc_id, 0) < 1 for at in case.labels)]
+    if ungraded:
+        yield f"Some cases need a span of a document that they do not grade as relevant: {some(ungraded)}."
+    for key in sorted({str(key) for case in cases for key in case.extra} - {FORBIDDEN, "where"}):
+        if meant := difflib.get_close_matches(key.lower(), [FORBIDDEN, "where"], n=1, cutoff=0.75):
+            yield f'The cases\' key "{key}" has no effect. Did you mean "{meant[0]}"?'
+    first: dict[tuple[str, str], Case] = {}
+    for case in cases:
+        if case.answerable and not case.from_qrels:
+            other = first.setdefault((" ".join(case.query.casefold().split()), repr(case.extra.get("where"))), case)
+            if (other.relevant or {}).keys().isdisjoint(case.relevant or ()):
+                yield (
+                    f'Cases "{other.id}" and "{case.id}" ask the same question of different documents, and each '
+                    "counts the other's as wrong. If they are one case, merge them."
+                )
+                return

@@ -1,0 +1,126 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import whyrank
+from whyrank.cli.main import cli
+from whyrank.workbench.experiments.gates import GateError
+
+DOCUMENTS = [
+    {"id": "pay", "text": "Pay pay day is Friday.", "group": "hr"},
+    {"id": "faq", "text": "Ask your manager about pay and about leave.", "group": "all"},
+    {"id": "oven", "text": "The oven is hot.", "group": "all"},
+]
+CASES = [
+    {"id": "hr", "query": "pay", "relevant": ["pay"], "where": {"group": ["hr", "all"]}},
+    {"id": "guest", "query": "pay", "relevant": ["faq"], "where": "group=all", "forbidden": ["pay"]},
+    {"id": "kiln", "query": "kiln", "relevant": ["oven"]},
+]
+
+
+@pytest.fixture
+def index():
+    return whyrank.Index.build(DOCUMENTS)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("set").mkdir()
+    for name, lines in (("d.jsonl", DOCUMENTS), ("set/c.jsonl", [case | {"split": "test"} for case in CASES])):
+        Path(name).write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return lambda name, *flags: CliRunner().invoke(cli, [name, "d.jsonl", "--cases", "set/c.jsonl", *flags])
+
+
+def failed(*arguments, **keywords):
+    with pytest.raises(GateError) as raised:
+        whyrank.evaluate(*arguments, **keywords)
+    return {gate.measure: gate.cases for gate in raised.value.report.gates if not gate.passed}
+
+
+def test_each_case_is_searched_under_its_own_policy_and_the_common_one(index):
+    run = whyrank.evaluate(index, CASES, k=1).runs[0]
+    assert [[hit.doc_id for hit in case.hits] for case in run.cases] == [["pay"], ["faq"], []]
+    assert run.cases[1].hits[0].score == index.search("pay", where="group=all")[0].score
+    assert whyrank.evaluate(index, CASES, where="group=all").runs[0].cases[0].misses[0].cause == "ineligible"
+
+
+@pytest.mark.parametrize("least", [{"R@1": 0.7}, "R@1=0.7", ["R@1>=0.7"]])
+def test_a_failed_minimum_raises(index, least):
+    assert failed(index, CASES, min=least) == {"R@1": ["kiln"]}
+    assert [gate.passed for gate in whyrank.evaluate(index, CASES, min={"R@1": 0.6}).gates] == [True, True]
+
+
+def test_a_leak_fails_without_being_asked_for(index, command):
+    assert failed(index, [{"id": "q", "query": "pay", "forbidden": "pay"}]) == {"leaks": ["q"]}
+    Path("set/c.jsonl").write_text('{"query": "pay", "forbidden": ["pay"]}')
+    assert command("eval").exit_code == 1
+    assert "leaked" in command("compare").stderr
+
+
+def test_a_function_leaks_what_the_policy_would_have_dropped(index):
+    unnamed = [{**CASES[1], "forbidden": None}]
+    assert failed(index, unnamed, methods=lambda query: index.search(query)) == {"leaks": ["guest"]}
+    assert failed(None, CASES, methods=lambda query: ["faq", "pay"], k=1) == {"leaks": ["guest"]}
+    told = whyrank.evaluate(index, CASES, methods=lambda query, where: index.search(query, where=where), measures="RR")
+    assert told.runs[0].measures == {"RR": pytest.approx(2 / 3)}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"where": "gruop=all"}, {"where": "the lobby"}, {"forbidden": {"pay": 1}}, {"forbidden": ["pya"]}, {"split": "x"}],
+)
+def test_a_gate_that_could_not_catch_a_leak_is_an_error(index, change):
+    with pytest.raises(whyrank.InputError, match=r"cannot be judged|no leak could show|split"):
+        whyrank.evaluate(index, [CASES[0], CASES[1] | change, CASES[2]])
+
+
+def test_a_baseline_gates_on_the_shared_cases_and_says_so(index, tmp_path):
+    whyrank.evaluate(index, CASES, measures="R@1").save(tmp_path / "b.json")
+    more = [*CASES, {"id": "new", "query": "zebra", "relevant": ["faq"]}]
+    summary = whyrank.evaluate(index, more, baseline=tmp_path / "b.json").gates[0].summary
+    assert "0.6667 to 0.6667" in summary
+    assert "3 cases shared with the baseline, and leaves out 1 added (new)" in summary
+    index.update(add=[{"id": "ad", "text": "pay pay", "group": "hr"}])
+    easy = [{"id": str(at), "query": "oven", "relevant": ["oven"]} for at in range(9)]
+    assert failed(index, CASES + easy, baseline=tmp_path / "b.json", max_drop=0.3) == {"R@1": ["hr"]}
+    with pytest.raises(whyrank.InputError, match="1 of its 3 are as they were"):
+        whyrank.evaluate(index, [CASES[0], CASES[2] | {"relevant": ["faq"]}], baseline=tmp_path / "b.json")
+
+
+def test_frozen_runs_the_locked_settings_and_fails_on_any_mismatch(index, command):
+    assert "Nothing is frozen" in command("eval", "--frozen").stderr
+    Path("same.txt").write_text("kiln, oven\n")
+    command("freeze", "--method", "bm25(synonyms=same.txt) | proximity", "--budget", "90", "--chunk", "sentence")
+    assert command("eval", "--frozen", "--min", "R@1=1").exit_code == 0
+    assert command("eval", "--min", "R@1=1").exit_code == 1
+    assert "differ (budget)" in command("eval", "--frozen", "--budget", "91").stdout
+    assert failed(index, "set/c.jsonl", frozen=True) == {"frozen": []}
+    sentences = whyrank.Index.build(DOCUMENTS, chunk="sentence")
+    assert whyrank.evaluate(sentences, "set/c.jsonl", frozen=True).runs[0].measures["R"] == 1
+    Path("same.txt").write_text("kiln, oven, stove\n")
+    assert command("eval", "--frozen").exit_code == 1
+
+
+def test_a_lock_cannot_run_python_code(command):
+    command("freeze")
+    lock = Path("set/whyrank.lock")
+    lock.write_text(json.dumps(json.loads(lock.read_text()) | {"spec": "bm25 | os:getcwd"}))
+    assert "Give the method with --method" in command("eval", "--frozen").stderr
+
+
+def test_a_lock_of_the_first_release_is_run_too(command):
+    command("freeze", "--method", "rm3(terms=5,b=0.5)")
+    lock = Path("set/whyrank.lock")
+    lock.write_text(json.dumps({key: value for key, value in json.loads(lock.read_text()).items() if key != "spec"}))
+    assert command("eval", "--frozen").exit_code == 0
+
+
+def test_a_bad_label_is_listed_unless_reading_is_strict(command):
+    with Path("set/c.jsonl").open("a") as file:
+        file.write('{"id": "bad", "query": "oven", "relevant": {"oven": "high"}}')
+    (problem,) = json.loads(command("eval", "--json").stdout)["label_problems"]
+    assert (problem["case"], problem["problem"], "line 4" in problem["evidence"]) == ("bad", "unreadable", True)
+    assert command("eval", "--strict").exit_code == 2
