@@ -168,6 +168,16 @@ class _ScreenedView(View):
     def matching(self, condition: Condition) -> Integers:
         return self._view.matching(condition)
 
+    @property
+    def words_at_hand(self) -> bool:
+        return self._view.words_at_hand
+
+    def spelt_words(self) -> bytes | None:
+        return self._view.spelt_words()
+
+    def holds_tokens(self, tokens: Sequence[str]) -> list[bool]:
+        return self._view.holds_tokens(tokens)
+
     def holds(self, number: int, clause: Clause) -> bool:
         return self._view.holds(number, clause)
 

@@ -20,9 +20,10 @@ from whyrank.index.sync import documents_by_source
 def compacted(version: Version, scratch: Path | None) -> Version:
     """The same documents, in segments that hold no others, and a record that names only their files."""
     old, record = version.snapshot, decode_record(version.sources)
-    moving = chain.from_iterable(part.batches() for part in old.parts if part.deleted)
+    kept = [part for part in old.parts if not part.deleted and part.segment.stores_words]  # Else of an older format.
+    moving = chain.from_iterable(part.batches() for part in old.parts if part not in kept)
     segments = Builder(old.settings, scratch=scratch).build(moving)
-    snapshot = Snapshot(old.settings, [*(part for part in old.parts if not part.deleted), *map(Part, segments)])
+    snapshot = Snapshot(old.settings, [*kept, *map(Part, segments)])
 
     held, tags = documents_by_source(snapshot), record.tags
     if tags.files:

@@ -27,7 +27,7 @@ from whyrank.sources.options import ReadOptions, UserReader
 if TYPE_CHECKING:
     from whyrank.index.writer import Writer
 
-KEPT_VIEWS = 16  # The policies most recently used. Any other costs a few passes over an array for each rule.
+KEPT_VIEWS = 256  # Those of the policies most recently used. Each takes a bit for every chunk.
 
 
 class LocalStore(Store):
@@ -96,7 +96,8 @@ class LocalStore(Store):
         """The same documents under other settings, in memory."""
         from whyrank.index.revision import Revision
 
-        batches = chain.from_iterable(part.batches(rechunk=True) for part in self.snapshot.parts)
+        rechunk = settings.chunker != self.snapshot.settings.chunker
+        batches = chain.from_iterable(part.batches(rechunk=rechunk) for part in self.snapshot.parts)
         snapshot = Revision(Snapshot(settings), settings).finish(batches)
         return LocalStore(Version(snapshot, msgspec.msgpack.encode(SourceRecord())))
 

@@ -17,7 +17,8 @@ from whyrank.sources.records import trec
 
 _INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
 _OWN_FILES = re.compile(
-    r"whyrank\.(toml|lock)|whyrank-answers\.toml|(.*\.)?cases\.jsonl(\.gz)?", re.IGNORECASE | re.DOTALL
+    r"whyrank\.(toml|lock)|whyrank-(answers\.toml|(questions|ranker)\.json)|(.*\.)?cases\.jsonl(\.gz)?",
+    re.IGNORECASE | re.DOTALL,
 )
 _BEIR_CORPUS = ("corpus.jsonl", "corpus.jsonl.gz")
 _BEIR_LABELS = ("queries.jsonl", "queries.jsonl.gz", "qrels")

@@ -3,7 +3,6 @@
 import re
 import threading
 import warnings
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,14 +12,13 @@ from weakref import WeakKeyDictionary, proxy
 import msgspec
 import numpy as np
 from cachetools import LRUCache
-from msgspec import MsgspecError, Raw
-from zstandard import ZstdError
+from msgspec import Raw
 
 from whyrank.index.policy.columns import Column, numbered
 from whyrank.index.policy.conditions import Condition
 from whyrank.index.policy.fields import DOC_ID, FOLDER, MODIFIED, PATH, Field, file_fields, folded
 from whyrank.index.policy.rules import Policy
-from whyrank.index.segment import Segment, damaged
+from whyrank.index.segment import Segment
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.source_record import ADDED
 from whyrank.index.stored import decompress
@@ -52,11 +50,11 @@ class SegmentFields:
     def _sets(self, kind: Any) -> list[Any]:
         """The distinct sets of metadata. Decoding only what `kind` asks for is several times faster."""
         arrays = self._segment.arrays
-        with suppress(ValueError, RecursionError, MsgspecError, ZstdError):
+        with self._segment.reading():
             sets: list[Any] = msgspec.json.decode(decompress(arrays["metadata"].data), type=list[kind])
-            if int(arrays["metadata_codes"].max(initial=0)) < len(sets):
-                return sets
-        raise damaged(self._segment.file, "its metadata cannot be read")
+            if int(arrays["metadata_codes"].max(initial=0)) >= len(sets):
+                raise ValueError("a document's metadata is missing")
+            return sets
 
     @cached_property
     def files(self) -> tuple[list[tuple[str, int]], Integers]:
