@@ -6,10 +6,6 @@ from typing import Any
 
 import click
 
-from whyrank.cli.commands.add import add  # noqa: F401
-from whyrank.cli.commands.check import check  # noqa: F401
-from whyrank.cli.commands.info import info  # noqa: F401
-from whyrank.cli.commands.remove import remove  # noqa: F401
 from whyrank.cli.options import flags
 from whyrank.cli.options.defaults import apply_defaults
 from whyrank.cli.options.indexing import SETTINGS, index_flags
