@@ -1,18 +1,25 @@
 import pytest
 
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import ReadOptions
-from whyrank.sources.readers import read_file
+from whyrank.sources.readers import read_content
 from whyrank.text.citation import cite
 
 
 @pytest.fixture
-def read(tmp_path):
-    """Save a file and read it as its suffix says."""
+def read_all():
+    """The documents of a file with that name and content, and what was left out."""
 
-    def read(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        (document,) = read_file(SourceFile(tmp_path / name, name, True), ReadOptions())
+    def read_all(name, content, **options):
+        omitted, content = [], content.encode() if isinstance(content, str) else content
+        return list(read_content(content, name, ReadOptions(**options), omitted.append)), omitted
+
+    return read_all
+
+
+@pytest.fixture
+def read(read_all):
+    def read(name, content, **options):
+        (document,), _ = read_all(name, content, **options)
         return document
 
     return read

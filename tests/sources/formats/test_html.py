@@ -31,3 +31,55 @@ def test_deep_nesting_is_read_up_to_a_limit(read):
     assert read("a.html", "<div>" * 2000 + "Clay").text == "Clay"
     with pytest.raises(InputError, match="elements deep"):
         read("a.html", "<div>" * 100_000)
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("<button>Rye</button><button>Oat</button><label>Spelt</label>", "Rye Oat Spelt"),
+        ('<a href="a">rye</a><a href="b">oat</a> <b>sp</b><i>elt</i>', "rye oat spelt"),
+        ('<p style="display: flex"><span>rye</span><span>oat</span>', "rye oat"),
+        (
+            "<style>@media screen { .t { display: inline-block } }</style><b class=t>rye</b><b class=t>oat</b>",
+            "rye oat",
+        ),
+        ('rye<span style="DISPLAY: none">old</span> <i role=tabpanel hidden>oat</i>', "rye oat"),
+        ("rye<sup><a href=#n>4</a></sup>, 2<sup>8</sup>, 2<sup>nd</sup>, H<sub>2</sub>O", "rye^4, 2^8, 2nd, H2O"),
+        ("mill&shy;stone <svg><text>oat</text><text>rye</text></svg>", "millstone oat rye"),
+        ('<div class="toc"><a href="#a">Rye</a></div><h2 id="a">Rye</h2>', "Rye"),
+    ],
+)
+def test_what_stands_apart_is_not_fused(read, page, text):
+    assert read("a.html", page).text == text
+
+
+def test_a_section_ends_with_its_element_and_a_box_opens_none(read, place):
+    page = """<div class="chapter" id="mill"><div class="titlepage"><div><h2>Mill</h2></div></div>
+    <div class="sect1" id="wheel"><div><h2>Wheel</h2></div><div class="tip"><h3>Mind</h3><p>Wet.</p></div><p>Oak.</p>
+    <div><h4>Figures</h4><p>Four metres.</p></div><p>Tarred.</p>
+    <dl class="footnote"><dt id="id3">2</dt><dd>Or elm.</dd></dl>
+    <dl><dt id="rim">rim</dt><dd>Iron.</dd><dt>hub</dt><dd>Ash.</dd></dl></div><p>Closed.</p></div>"""
+    document = read("a.html", page)
+    for word in ("Wet", "Oak", "Tarred", "elm", "Ash"):
+        assert place(document, word) == "a.html#wheel, Mill > Wheel"
+    assert place(document, "metres") == "a.html#wheel, Mill > Wheel > Figures"
+    assert place(document, "Closed") == "a.html#mill, Mill"
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "encoding", "flag"),
+    [
+        ("a.html", '<meta charset="windows-1251">', "cp1251", "utf-8"),
+        ("a.html", '<meta http-equiv="Content-Type" content="text/html; charset=utf-8">', "utf-8", "cp1252"),
+        ("a.html", "", "utf-16", "utf-8"),
+        ("a.html", "", "koi8-r", "koi8-r"),
+        ("a.xhtml", '<?xml version="1.0" encoding="koi8-r"?>', "koi8-r", "utf-8"),
+    ],
+)
+def test_a_declared_character_set_comes_before_the_flag(read, name, head, encoding, flag):
+    assert read(name, f"{head}<p>Мука</p>".encode(encoding), encoding=flag).text == "Мука"
+
+
+def test_an_undeclared_character_set_is_not_guessed(read):
+    with pytest.raises(InputError, match="--encoding"):
+        read("a.html", "<p>Мука</p>".encode("cp1251"))

@@ -50,3 +50,49 @@ def test_aligned_tabs_part_words_and_equations_keep_their_text(read):
     run.append(symbol := OxmlElement("m:t"))
     symbol.text = "x"
     assert read("a.docx", saved(file)).text == "Cone\tx"
+
+
+STRICT = "http://purl.oclc.org/ooxml"
+
+
+def strict(body, **parts):
+    """A file in Strict Open XML, with one broken link. Each further part is linked by its name, as its kind and id."""
+    spaces = f'xmlns:w="{STRICT}/wordprocessingml/main" xmlns:r="{STRICT}/officeDocument/relationships"'
+
+    def links(targets):
+        link = f'<Relationship Id="{{0}}" Type="{STRICT}/officeDocument/relationships/{{0}}" Target="{{1}}"/>'
+        return f"<Relationships>{''.join(link.format(*target) for target in targets.items())}</Relationships>"
+
+    names = {kind: f"{kind}.html" if kind == "aFChunk" else f"{kind}.xml" for kind in parts}
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("_rels/.rels", links({"officeDocument": "/word/main.xml"}))
+        archive.writestr("word/_rels/main.xml.rels", links(names | {"image": "../NULL"}))
+        archive.writestr("word/main.xml", f"<w:document {spaces}><w:body>{body}</w:body></w:document>")
+        for kind, part in parts.items():
+            archive.writestr(f"word/{names[kind]}", f"<w:root {spaces}>{part}</w:root>")
+    return content.getvalue()
+
+
+def test_diagrams_and_embedded_parts_are_read(read):
+    body = '<w:p><w:r><w:t>Steps</w:t><relIds r:dm="diagramData"/><blip r:embed="image"/></w:r></w:p>'
+    diagram = "<pt><t><p><r><t>Sow</t></r></p></t></pt><pt><t><p><r><t>Reap</t></r></p></t></pt>"
+    content = strict(body + '<w:altChunk r:id="aFChunk"/>', diagramData=diagram, aFChunk="<p>Thresh</p>")
+    assert read("a.docx", content).text == "Steps\n\nSow\nReap\n\nThresh"
+
+
+def test_lists_count_on_and_restart_as_word_draws_them(read, place):
+    level = '<w:lvl w:ilvl="{}"><w:start w:val="1"/><w:numFmt w:val="{}"/><w:lvlText w:val="{}"/></w:lvl>'
+    scheme = level.format(0, "upperRoman", "%1.") + level.format(1, "decimal", "%1.%2")
+    restart = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="9"/></w:lvlOverride>'
+    lists = (f'<w:num w:numId="{n}"><w:abstractNumId w:val="0"/>{restart * (n == 3)}</w:num>' for n in (1, 2, 3))
+    entry = (
+        '<w:p><w:pPr><w:numPr><w:ilvl w:val="{}"/><w:numId w:val="{}"/></w:numPr></w:pPr><w:r><w:t>{}</w:t></w:r></w:p>'
+    )
+    body = "".join(
+        entry.format(*at) for at in [(0, 1, "Sow"), (1, 1, "Rye"), (0, 2, "Reap"), (1, 2, "Oat"), (0, 3, "Sell")]
+    )
+    document = read(
+        "a.docx", strict(body, numbering=f'<w:abstractNum w:abstractNumId="0">{scheme}</w:abstractNum>{"".join(lists)}')
+    )
+    assert document.text.split("\n\n") == ["I. Sow", "I.1 Rye", "II. Reap", "II.1 Oat", "IX. Sell"]
+    assert place(document, "Oat") == "a.docx, paragraph II.1"

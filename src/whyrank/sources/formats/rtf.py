@@ -54,7 +54,9 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
 
 
 def _plain(text: str) -> str:
-    return re.sub("[\ufdd3-\ufdef]", "", text.replace(_LINE, "\n").replace(_CELL, " ").replace("‑", "-")).strip()
+    return re.sub(
+        "[\ue000-\uf8ff\ufdd3-\ufdef]", "", text.replace(_LINE, "\n").replace(_CELL, " ").replace("‑", "-")
+    ).strip()
 
 
 def _sign(character: str) -> str:

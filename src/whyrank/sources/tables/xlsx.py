@@ -20,7 +20,7 @@ def read_sheets(path: Path) -> Iterator[Sheet]:
         book = _Workbook(package)
         links = package.links(book.name)
         for entry in book.root.iter("{*}sheet"):
-            if (link := links.get(attribute(entry, "id"))) and link.kind == "worksheet":
+            if (key := attribute(entry, "id")) and (link := links[key]).kind == "worksheet":
                 yield book.sheet(entry.get("name", ""), link.part)
 
 

@@ -124,7 +124,8 @@ class _Page:
     def _read_whole(self, node: LexborNode) -> bool:
         """Add an element that is read in one piece. False for any other."""
         if node.tag in _LEVELS:
-            self._add_heading(node, _LEVELS[node.tag])
+            # Texinfo gives its two lowest levels one tag.
+            self._add_heading(node, _LEVELS[node.tag] + (node.attributes.get("class") == "subsubsection"))
         elif node.tag == "dt":
             return self._add_term(node)
         elif node.tag == "pre":

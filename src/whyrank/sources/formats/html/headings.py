@@ -37,6 +37,8 @@ def examine(heading: LexborNode) -> Heading:
         while before is not None and not before.text(strip=True):
             marks += [before] if before.tag in ("a", "span") else []
             before = before.prev
+        if parent.tag in ("body", "html"):
+            break
         first = parent.css_first(HEADINGS) if before is None or _is_section(parent) else None
         if first is None or first.mem_id != heading.mem_id:
             break
@@ -53,7 +55,7 @@ def examine(heading: LexborNode) -> Heading:
 
 
 def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
-    while (parent := node.parent) is not None and parent.tag not in ("body", "html"):
+    while (parent := node.parent) is not None:
         yield (node := parent)
 
 

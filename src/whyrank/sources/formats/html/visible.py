@@ -48,7 +48,7 @@ _BOXED = re.compile(
 )
 _SPREADS = re.compile(r"display\s*:\s*(?:inline-)?(?:flex|grid)", re.IGNORECASE)
 _APART_CLASS = re.compile(r"\b(?:badge|btn|tag|chip|pill|label|sr-only|hidden|block)\b")
-_RAISED = re.compile(r"vertical-align\s*:\s*(?:super|[1-9]\d%)", re.IGNORECASE)
+_RAISED = re.compile(r"vertical-align\s*:\s*(?:super|[1-9]\d%)|(?<![\w-])top\s*:\s*-0?\.\d+em", re.IGNORECASE)
 
 
 class Renderer:

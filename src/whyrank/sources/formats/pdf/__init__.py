@@ -10,6 +10,7 @@ from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.formats.pdf.columns import reading_order
 from whyrank.sources.formats.pdf.contents import entry_words, find_entries, without_leaders, words_of
+from whyrank.sources.formats.pdf.headings import find_headings
 from whyrank.sources.formats.pdf.lines import HYPHEN, Line, Sheet
 from whyrank.sources.formats.pdf.margins import find_margins
 from whyrank.sources.formats.pdf.pages import read_pages
@@ -39,7 +40,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
     if not title or _NO_TITLE.fullmatch(title.lower()):
         title = _largest_type(sheets) or "".join(bookmark.title for bookmark in bookmarks[:1] if bookmark.page == 1)
     _arrange(sheets)
-    text, layout = compose(sheets, bookmarks)
+    text, layout = compose(sheets, bookmarks or find_headings(sheets))
     yield Document(file.name, text, title, origin=Origin(file.name, layout=layout))
 
 

@@ -59,6 +59,8 @@ def _columns(rows: Rows, x: float) -> tuple[int, int] | None:
     for first, stop in sorted(blocks, key=lambda block: block[0] - block[1]):
         left, right = (_lines(side) for side in _sides(rows[first:stop], x))
         if len(left) > 2 and right and _are_columns(left, right):
+            while right[0].drawn < left[0].drawn and stop < len(rows) and rows[stop][-1].x < x:
+                stop += 1  # The left column was drawn last, and is the longer.
             return first, stop
     shared = [(first, stop) for first, stop in blocks if all(_sides(rows[first:stop], x))]
     left, right = (_lines(side) for side in _sides(rows, x))

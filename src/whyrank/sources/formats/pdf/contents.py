@@ -53,7 +53,7 @@ def find_entries(sheets: list[Sheet], lag: int) -> set[Line]:
         dotted = 2 * sum(is_entry(line.text) for line in numbered) > len(numbered)
         headed = any(_HEADING.fullmatch(line.text) for line in sheet.lines[:3])
         rising = all(a <= b for a, b in pairwise(numbers)) and (headed or len(set(numbers)) > 3)
-        if len(true) > 1 and 2 * len(true) >= len(numbered) and (dotted or rising):
+        if len(true) > (not dotted) and 2 * len(true) >= len(numbered) and (dotted or rising):
             if 5 * len(numbered) >= 2 * len(sheet.lines):  # The letters of an index, and entries' first lines, go too.
                 first, last = (sheet.lines.index(line) for line in (next(iter(numbered)), [*numbered][-1]))
                 entries.update(line for line in sheet.lines[first:last] if not line.text.endswith("."))

@@ -98,7 +98,10 @@ class Glyphs:
         before = math.inf
         for place in places:
             y = self._origin(place, angle)[1]
-            if not least <= abs(y - before) < 0.9 * size and parts:  # A greater step is writing that runs downwards.
+            runs_down = (
+                0.9 * size < before - y < 2 * size and "\u3000" < self.text[place] < "\ud800"
+            )  # As Japanese may.
+            if abs(y - before) < least or runs_down:
                 parts[-1].append(place)
             else:
                 parts.append([place])

@@ -39,7 +39,7 @@ class Joiner:
         if not (line.endswith(HYPHENS) and line[-2:-1].isalnum() and following[:1].isalnum()):
             return line + space
         head, tail = re.split(r"\W", line[-60:-1])[-1], re.split(r"\W", following[:60])[0]
-        if tail in ("and", "or", "und", "oder") and (head + tail).casefold() not in self._known(head + tail):
+        if re.match("(?:and|or|und|oder) ", following) and (head + tail).casefold() not in self._known(head + tail):
             return line + space  # As in "pre- and post-war".
         return line[:-1] + ("-" if self._is_compound(head, tail) else "")
 

@@ -64,6 +64,9 @@ class _Flow:
 
     def __init__(self, sheets: list[Sheet], bookmarks: list[Bookmark]) -> None:
         self.headings, self._heading_ends = place(bookmarks, sheets)
+        for heading in self._heading_ends:  # A gap after its number does not make it a table's row.
+            if heading.is_table_row and heading.text.count(" | ") == 1:
+                heading.text, heading.is_table_row = heading.text.replace(" | ", " "), False
         self.sheet = {line: sheet for sheet in sheets for line in sheet.lines}
         self.lines = list(self.sheet)
         steps = Counter(round((above.y - line.y) / line.size, 2) for above, line in pairwise(self.lines) if line.size)

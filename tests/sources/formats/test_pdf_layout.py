@@ -1,0 +1,141 @@
+"""Pages drawn by hand, in orders and ways that real programs use."""
+
+import random
+import textwrap
+
+import pytest
+
+PROSE = (
+    "The miller opens the sluice at dawn, and the wheel takes a minute to reach its pace. Grain falls from the hopper "
+    "into the eye of the stone, where it is drawn outwards along the furrows. If the meal comes out warm, the stones "
+    "are too close, and he eases them apart with a lever. By noon there are twenty sacks on the floor, and the carter "
+    "from Upton is waiting in the yard. They load together, count twice, and write the number in a book that hangs by "
+    "the door. In the afternoon he dresses the spare stone, which takes him until dark."
+)
+
+
+def drawn(*pages, page="", catalog="", objects=()):
+    """Pages of operators, or of (x, y, text) and an optional size. The further objects are numbered from 100."""
+    font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Courier/Encoding/WinAnsiEncoding>>>>>>"
+    kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
+    parts = [f"<</Type/Catalog/Pages 2 0 R{catalog}>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
+    for lines in pages:
+        stream = "\n".join(line if isinstance(line, str) else text(*line) for line in lines)
+        parts.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]{font}{page}/Contents {len(parts) + 2} 0 R>>")
+        parts.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+    body = "".join(f"{n} 0 obj\n{part}\nendobj\n" for n, part in [*enumerate(parts, 1), *enumerate(objects, 100)])
+    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF".encode("cp1252")
+
+
+def text(x, y, words, size=10):
+    """Each letter of this font is 0.6 of its size wide."""
+    return f"BT /F {size} Tf {x} {y} Td ({words}) Tj ET"
+
+
+def flat(document):
+    return " ".join(document.text.split())
+
+
+@pytest.mark.parametrize("order", ["down", "across", "right first", "shuffled"])
+@pytest.mark.parametrize(("columns", "width"), [(2, 36), (3, 24)])
+def test_columns_are_read_in_order_however_they_are_drawn(read, order, columns, width):
+    lines = textwrap.wrap(PROSE, width)
+    height = -(-len(lines) // columns)
+    placed = [(60 + n // height * (6 * width + 14), 700 - 12 * (n % height), line) for n, line in enumerate(lines)]
+    keys = {"down": lambda at: at[0], "across": lambda at: -at[1], "right first": lambda at: -at[0]}
+    placed.sort(key=keys.get(order, lambda at: random.Random(at[2]).random()))
+    title = "A day at the mill, as it was told to a visitor from the town"
+    assert flat(read("a.pdf", drawn([(60, 730, title), *placed]))) == f"{title} {PROSE}"
+
+
+@pytest.mark.parametrize("order", ["by row", "by column"])
+def test_a_table_is_read_by_rows(read, order):
+    rows = [("Flour", "Use", "Kilos"), ("Rye", "Dark loaves", "25"), ("Oat", "Biscuits", "10"), ("Spelt", "Rolls", "5")]
+    cells = [(60 + 150 * c, 700 - 14 * r, cell) for r, row in enumerate(rows) for c, cell in enumerate(row)]
+    document = read("a.pdf", drawn(cells if order == "by row" else sorted(cells, key=lambda at: at[0])))
+    assert document.text == "\n".join(" | ".join(row) for row in rows)
+    assert document.layout.blocks == ((0, len(document.text)),)
+
+
+def test_wrapped_cells_stay_in_their_row(read):
+    rows = [
+        (
+            "The wheel turns but the stones stand still, even with grain.",
+            "Knock the wedge back in, and then try it slowly.",
+        ),
+        (
+            "The meal is warm and smells of flint, or it is grey.",
+            "Part the stones by a hair, and sieve what was ground.",
+        ),
+        ("The sluice sticks, mostly after a frost or a flood.", "Grease the rack, and clear out any branches."),
+    ]
+    cells = [
+        (60 + 170 * c, 700 - 44 * r - 12 * n, line)
+        for r, row in enumerate(rows)
+        for c, cell in enumerate(row)
+        for n, line in enumerate(textwrap.wrap(cell, 25))
+    ]
+    assert read("a.pdf", drawn(cells)).text == "\n".join(" | ".join(row) for row in rows)
+
+
+@pytest.mark.parametrize("rotate", [0, 90, 180, 270])
+@pytest.mark.parametrize("turn", ["1 0 0 1 0 0", "0 1 -1 0 612 0", "-1 0 0 -1 612 792", "0 -1 1 0 0 792"])
+def test_a_turned_page_is_read_in_order(read, rotate, turn):
+    lines = [(60, 500 - 12 * n, line) for n, line in enumerate(textwrap.wrap(PROSE, 70))]
+    assert flat(read("a.pdf", drawn([f"{turn} cm", *lines], page=f"/Rotate {rotate}"))) == PROSE
+
+
+def test_a_hyphen_stays_in_a_compound_and_leaves_a_broken_word(read):
+    lines = ["The roof is water-", "repellent and the foun-", "dation is sound, both pre-", "and post-war."]
+    document = read("a.pdf", drawn([(60, 700 - 12 * n, line) for n, line in enumerate(lines)]))
+    assert flat(document) == "The roof is water-repellent and the foundation is sound, both pre- and post-war."
+
+
+def test_accents_join_their_letters_and_raised_marks_do_not(read):
+    accents = [(60, 700, "caf"), (78, 700, "´"), (78, 700, "e"), (90, 700, "Zurich"), (96, 700, "¨")]
+    marks = [(60, 688, "barley"), (96, 692, "7", 6), (100, 688, ", 10"), (124, 692, "3", 6), (134, 688, "sacks")]
+    assert flat(read("a.pdf", drawn(accents + marks))) == "café Zürich barley^7, 10^3 sacks"
+
+
+def test_filled_fields_stand_beside_their_labels(read):
+    fields = [
+        "<</Subtype/Widget/FT/Tx/T(a)/V(Cracked millstone)/Rect[150 695 400 712]>>",
+        "<</Subtype/Widget/FT/Ch/Ff 131072/T(b)/V(u)/Opt[[(u)(Urgent)][(l)(Later)]]/Rect[150 665 400 682]>>",
+        "<</Subtype/Widget/FT/Tx/F 2/T(c)/V(hidden)/Rect[150 600 400 620]>>",
+    ]
+    links = "[100 0 R 101 0 R 102 0 R]"
+    content = drawn(
+        [(60, 700, "Fault:"), (60, 670, "When:")],
+        page=f"/Annots{links}",
+        catalog=f"/AcroForm<</Fields{links}>>",
+        objects=fields,
+    )
+    assert read("a.pdf", content).text == "Fault: | Cracked millstone\nWhen: | Urgent"
+
+
+def test_a_sentence_runs_past_a_footnote_and_cites_both_pages(read, place):
+    first = [(60, 112, "The carter loads the sacks and drives them to"), (60, 80, "Note: he is paid by the mile.", 7)]
+    document = read("a.pdf", drawn(first, [(60, 700, "the bakery before noon.")]))
+    assert flat(document).startswith("The carter loads the sacks and drives them to the bakery before noon. Note")
+    assert (place(document, "to\nthe bakery"), place(document, "paid")) == ("a.pdf, pages 1–2", "a.pdf, page 1")
+
+
+def test_contents_and_index_entries_go_but_a_price_list_stays(read):
+    contents = [(60, 700, "Stones ........ 2"), (60, 686, "Sacks ......... 3"), (60, 672, "Windlass ...... 3")]
+    prices = [(60, 700, "Sacks are sewn."), (60, 650, "Rye ........ 2"), (60, 636, "Oat ........ 1")]
+    index = [(60, 700, "dressed, 2"), (60, 686, "sewn, 3")]
+    document = read("a.pdf", drawn(contents, [(60, 700, "Stones are dressed.")], prices, index))
+    assert flat(document) == "Windlass … 3 Stones are dressed. Sacks are sewn. Rye ........ 2 Oat ........ 1"
+
+
+def test_bookmarks_that_open_the_top_of_a_page_find_their_headings(read, place):
+    marks = ["<</Title(Gear 12)/Dest[3 0 R/Fit]/Next 101 0 R>>", "<</Title(Gear 48)/Dest[3 0 R/Fit]>>"]
+    lines = [(60, 700, "3.1 Gear 12"), (60, 680, "Oak."), (60, 650, "3.2 Gear 48"), (60, 630, "Iron.")]
+    document = read("a.pdf", drawn(lines, catalog="/Outlines<</First 100 0 R>>", objects=marks))
+    assert [place(document, word) for word in ("Oak", "Iron")] == ["a.pdf, page 1, Gear 12", "a.pdf, page 1, Gear 48"]
+
+
+def test_without_bookmarks_large_type_is_a_heading(read, place):
+    lines = [(60, 700, "1 Mill", 16), (60, 670, "1.1 Wheel", 13), (60, 650, PROSE[:70]), (60, 620, "1.2 Stone", 13)]
+    document = read("a.pdf", drawn([*lines, (60, 600, "Granite.")]))
+    assert place(document, "Granite") == "a.pdf, page 1, 1 Mill > 1.2 Stone"
