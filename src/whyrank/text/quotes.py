@@ -7,7 +7,7 @@ sign that differs always makes a quote stale, since the passage may now say some
 import re
 import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 from unicodedata import combining, normalize
 
@@ -20,6 +20,7 @@ from whyrank.layout import Span
 
 _KEPT_CHARACTERS = 1 << 25  # Of the texts that stay squeezed, at some 8 bytes each.
 _SCANNED_CHARACTERS = 1 << 16  # Up to here, scanning for a quote is as quick as looking it up.
+_KEPT_QUOTES = 4096  # Of a long text. Measures, diagnosis and checks each ask for the same ones.
 _GRAM = 6
 _MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _GRAM + 1, dtype=np.uint64)
 
@@ -109,11 +110,11 @@ class _Squeezed:
         lengths[list(spellings)] = [len(spelling) for spelling in spellings.values()]
         self._text = text.translate({code: spelling or None for code, spelling in spellings.items()})
         self._sources = np.repeat(np.arange(len(text), dtype=np.uint32), lengths[_codes(text)])
+        self._starts = lru_cache(_KEPT_QUOTES)(self._looked_up) if len(text) > _SCANNED_CHARACTERS else self._scanned
 
     def places(self, wanted: str) -> Iterator[Span]:
         """In the original text. They may overlap."""
-        indexed = len(self._text) > _SCANNED_CHARACTERS and len(wanted) >= 2 * _GRAM - 1
-        for start in self._looked_up(wanted) if indexed else self._scanned(wanted):
+        for start in self._starts(wanted):
             yield int(self._sources[start]), int(self._sources[start + len(wanted) - 1]) + 1
 
     def _scanned(self, wanted: str) -> Iterator[int]:
@@ -130,6 +131,8 @@ class _Squeezed:
 
     def _looked_up(self, wanted: str) -> list[int]:
         """Wherever it stands, it holds whole pieces. For each way that they can fall, the rarest one is followed."""
+        if len(wanted) < 2 * _GRAM - 1:
+            return list(self._scanned(wanted))
         hashes, starts = self._grams
         sought = sliding_window_view(_codes(wanted), _GRAM) @ _MULTIPLIERS
         firsts, lasts = hashes.searchsorted(sought), hashes.searchsorted(sought, side="right")

@@ -22,10 +22,10 @@ def print_report(report: Findings, *, per_case: bool) -> None:
     _lines([*summary.standing(report), *summary.setup(report)])
     _table(summary.means(report))
     _lines(summary.averaging(report))
+    if any(max(run.recall_by_depth, default=0) > (run.k or 0) for run in report.runs):  # Or all lies within k.
+        _print_depths(summary.depths(report))
     for key in report.groups:
         _table(summary.groups(report, key), f"By {key}")
-    if (depths := summary.depths(report)).rows:
-        _table(depths, summary.DEPTHS_CAPTION)
     if report.answers:
         _table(answers.counts(report), "Field answers")
     if report.answers and per_case:
@@ -64,6 +64,14 @@ def _table(table: Table, heading: str = "") -> None:
     else:
         say()
     print_table(table.header, table.rows, align=table.align)
+
+
+def _print_depths(table: Table) -> None:
+    if table.rows[1:]:
+        _table(table, summary.DEPTHS_CAPTION)
+    else:
+        pairs = zip(table.header[1:], table.rows[0][1:], strict=True)
+        say(f"{summary.DEPTHS_CAPTION}: {'; '.join(f'{float(share):.2f} in {depth}' for depth, share in pairs)}.")
 
 
 def _print_contrasts(report: Findings, per_case: bool) -> None:
