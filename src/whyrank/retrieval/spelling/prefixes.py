@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from whyrank.errors import InputError
 from whyrank.index.view import View
-from whyrank.index.words import holds_tokens
-from whyrank.retrieval.spelling.vocabulary import lexicon_of
+from whyrank.retrieval.spelling.vocabulary import holds_any, lexicon_of
 from whyrank.scoring.weightings import Bm25
 from whyrank.text.folding import fold
 
@@ -34,7 +33,7 @@ def expansions(view: View, prefix: str) -> list[Expansion]:
     dfs = {term: df for term, df in zip(words_of, view.dfs(list(words_of)), strict=True) if df}
     found: dict[str, str] = {}
     for term in sorted(dfs, key=lambda term: (-dfs[term], term)):
-        if word := next((word for word in words_of[term] if any(holds_tokens(view, spellings[word]))), ""):
+        if word := next((word for word in words_of[term] if holds_any(view, spellings[word])), ""):
             found[term] = word
         if len(found) == PREFIX_TERMS:
             break

@@ -1,13 +1,11 @@
 """A view's words, as a speller needs them."""
 
 import threading
-from collections.abc import Sequence
 from functools import partial
 
 from cachetools import LRUCache, cached
 
 from whyrank.index.view import View
-from whyrank.index.words import holds_tokens, spelt_words, words_at_hand
 from whyrank.scoring.weightings import Bm25
 from whyrank.text.phrases import phrase_tokens
 from whyrank.text.spelling.guessing import guessed_words
@@ -27,24 +25,28 @@ def _lexicon(words: bytes) -> tuple[Lexicon, bytes]:
 
 def lexicon_of(view: View) -> Lexicon | None:
     """None for an index that was published without its words."""
-    words = spelt_words(view)
+    words = view.spelt_words()
     return None if words is None else _lexicon(words)[0]
 
 
-def _best_chunks_hold(view: View, tokens: Sequence[str]) -> list[bool]:
+def holds_any(view: View, tokens: set[str]) -> bool:
+    """The shortest is tried first: it is the word by itself, which is commoner than any compound of it."""
+    return any(view.holds_tokens([token])[0] for token in sorted(tokens, key=len))
+
+
+def _best_chunks_hold(view: View, tokens: set[str]) -> bool:
     """Without a list of words, a guess is looked for in the best chunks for its term."""
-    analyzer, held = view.settings.analyzer, []
-    for token, scored in zip(tokens, view.top(tokens, analyzer.counts, Bm25(), _CHUNKS_READ_FOR_A_WORD), strict=True):
-        chunks = map(view.chunk, scored.numbers.tolist())
-        held.append(any(token in phrase_tokens(analyzer, f"{chunk.document.title}\n{chunk.text}") for chunk in chunks))
-    return held
+    analyzer = view.settings.analyzer
+    (scored,) = view.top([" ".join(tokens)], analyzer.counts, Bm25(), _CHUNKS_READ_FOR_A_WORD)
+    texts = (f"{chunk.document.title}\n{chunk.text}" for chunk in map(view.chunk, scored.numbers.tolist()))
+    return any(not tokens.isdisjoint(phrase_tokens(analyzer, text)) for text in texts)
 
 
 def speller_of(view: View, *, edits: int = MOST_EDITS, in_haste: bool = False) -> Speller:
     """`in_haste`: rather miss a correction than wait for the text of a large old index to be read."""
-    slow = in_haste and not words_at_hand(view) and view.size > _CHUNKS_READ_WHOLE
+    slow = in_haste and not view.words_at_hand and view.size > _CHUNKS_READ_WHOLE
     if lexicon := None if slow else lexicon_of(view):
-        vocabulary = Vocabulary(view.total_length, lexicon.near, view.dfs, partial(holds_tokens, view))
+        vocabulary = Vocabulary(view.total_length, lexicon.near, lexicon.may_hold, view.dfs, partial(holds_any, view))
     else:
-        vocabulary = Vocabulary(view.total_length, guessed_words, view.dfs, partial(_best_chunks_hold, view))
+        vocabulary = Vocabulary(view.total_length, guessed_words, bool, view.dfs, partial(_best_chunks_hold, view))
     return Speller(view.settings.analyzer, vocabulary, edits)

@@ -17,7 +17,7 @@ def guessed_words(word: str, edits: int) -> Spellings:
     """
     if edits > 1 or len(word) > _LONGEST_WORD:
         return {}
-    return {guess: [guess] for guess in sorted(_edited(word) if edits else _accented(word))}
+    return {guess: {guess} for guess in sorted(_edited(word) if edits else _accented(word))}
 
 
 def _accented(word: str) -> set[str]:

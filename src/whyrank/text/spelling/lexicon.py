@@ -1,20 +1,22 @@
 """All the words of an index as they are spelt, laid out so that those near a given word are found at once.
 
-Each word has a mask with a bit for each letter in it. One edit adds at most one bit and removes at most one, so the
-masks rule out nearly every word before any is compared.
+Words are shelved by length and by two of their letters, of which one edit leaves some pair alone. Each has a mask with
+a bit for each letter in it. An edit adds at most one bit and removes at most one, so the masks rule out most of a shelf
+before any word is compared.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
+from rapidfuzz.process import extract_iter
 
 from whyrank.text.spelling.slips import unaccented
-from whyrank.text.tokens import UNSPACED, unicode_pattern
 
 SHORTEST_WORD = 3
 LONGEST_WORD = 60  # A longer run of letters is no word that anyone types.
@@ -22,9 +24,24 @@ LONGEST_WORD = 60  # A longer run of letters is no word that anyone types.
 _CODES = 31  # Letters share this many bits.
 _NO_WORD = 1 << _CODES  # The bit of digits, underscores and all else that makes an identifier.
 _LENGTHS = 64
+_SHORT = 4  # Letters. One edit in so short a word can touch both its first two and its last two.
+_SIEVE_SIZE = 4_194_301  # A prime.
+_LAST_POINT = 0x2000  # Later characters, which are signs or of Chinese, Japanese and Korean, are taken for this space.
+_BLOCK = 1 << 16  # Characters laid out at a time. Fresh memory for all at once takes three times as long.
 _BREAKS = "\0'-"  # The words of l'élève and dry-run count, too.
+_JOINTS = "\0_.'-:/$@#%\\"  # A prefix may begin after any of these.
 
-Spellings = dict[str, list[str]]  # Words, each with the tokens that it stands in.
+Integers = NDArray[np.integer[Any]]
+Spellings = dict[str, set[str]]  # Words, each with the tokens that it stands in.
+
+
+def _key(one: Any, other: Any, length: Any) -> Any:
+    """A shelf, from the codes of two letters. Like `_sieve_place`, it takes numbers or arrays."""
+    return (one * _CODES + other) * _LENGTHS + length
+
+
+def _sieve_place(key: Any, last: Any, mask: Any) -> Any:
+    return ((key * _CODES + last) * 1021 + mask) % _SIEVE_SIZE  # It stays within four bytes.
 
 
 def _code(letter: str) -> int:
@@ -36,39 +53,43 @@ def _mask(word: str) -> int:
 
 
 @cache
-def _bits(character: str) -> int:
-    if character in _BREAKS:
-        return 0
-    if unicodedata.category(character)[0] not in "LM":
-        return _NO_WORD
-    # No script without spaces lies before Thai, which spares most texts the import of the Unicode tables.
-    unspaced = character >= "\u0e00" and unicode_pattern(UNSPACED).match(character)
-    return _NO_WORD if unspaced else _mask(unaccented(character))
+def _letter(point: int) -> tuple[int, int, int, int]:
+    """A character's mask, the codes of the first and last letter that it is typed as, and how many those are."""
+    character = chr(point)
+    if character in _BREAKS or unicodedata.category(character)[0] not in "LM":
+        return 0 if character in _BREAKS else _NO_WORD, 0, 0, 1
+    plain = unaccented(character)
+    return _mask(plain), _code(plain[0]), _code(plain[-1]), len(plain)
 
 
 class _Shelves:
-    """Words in the order of a key, so that those of neighbouring keys are one slice."""
+    """Words in the order of their keys, so that those of neighbouring lengths are one slice."""
 
-    def __init__(self, keys: NDArray[np.uint16], masks: NDArray[np.uint32]) -> None:
-        self.words: NDArray[np.uint32] = np.argsort(keys, kind="stable").astype(np.uint32)
-        self.masks = masks[self.words]
-        self.bounds = np.append(0, np.bincount(keys, minlength=1 << 16).cumsum()).data
+    def __init__(self, keys: Integers, masks: Integers, spans: Integers) -> None:
+        order = np.argsort(keys, kind="stable")
+        self._masks, self._spans = masks.take(order), spans.take(order, axis=0)
+        self._bounds = np.append(0, np.bincount(keys, minlength=1 << 16).cumsum()).data
 
-    def near(self, key: int, edits: int, mask: int) -> NDArray[np.uint32]:
-        start, end = self.bounds[key - edits], self.bounds[key + edits + 1]
-        masks = self.masks[start:end]
-        if not edits:
-            return self.words[start:end].compress(masks == mask)
-        places = (np.bitwise_count(masks & (_NO_WORD - 1 - mask)) <= edits).nonzero()[0]
-        places = places[np.bitwise_count(masks[places] & mask) >= mask.bit_count() - edits]
-        return self.words[start:end].take(places)
+    def near(self, key: int, edits: int, mask: int) -> list[list[int]]:
+        """Where the words start and end that may be within so many edits."""
+        start, end = self._bounds[key - edits], self._bounds[key + edits + 1]
+        if start == end:
+            return []
+        masks = self._masks[start:end]
+        if edits:
+            shared = np.bitwise_count(masks & mask)
+            possible = np.maximum(np.bitwise_count(masks), mask.bit_count()) - shared <= edits
+        else:
+            possible = masks == mask
+        spans: list[list[int]] = self._spans[start:end].compress(possible, axis=0).tolist()
+        return spans
 
 
 class Lexicon:
     """
     >>> lexicon = Lexicon("kiln\\0kilns\\0l'élève\\0kiln_2\\0")
     >>> lexicon.near("klin", 1), lexicon.near("eleve", 0)
-    ({'kiln': ['kiln']}, {'élève': ["l'élève"]})
+    ({'kiln': {'kiln'}}, {'élève': {"l'élève"}})
     """
 
     def __init__(self, tokens: str) -> None:
@@ -78,40 +99,44 @@ class Lexicon:
     def near(self, word: str, edits: int) -> Spellings:
         """The words that are exactly so many edits from an unaccented word, if accents count for nothing.
 
-        An edit adds, drops or changes a letter, or swaps two. Words that are two edits apart must begin alike.
+        An edit adds, drops or changes a letter, or swaps two. At two edits, the first two letters must be right.
         """
-        if not 2 <= len(word) <= LONGEST_WORD:
+        if not 2 <= len(word) <= LONGEST_WORD or not (edits or self.may_hold(word)):
             return {}
         layout, mask, tokens = self._layout, _mask(word), self._tokens
-        words = layout.by_start.near(_code(word[0]) * _LENGTHS + len(word), edits, mask)
-        if edits == 1:  # With its first letter wrong, a word still has its last.
-            ending = (_code(word[-1]) * _CODES + _code(word[-2])) * _LENGTHS
-            words = np.concatenate([words, layout.by_end.near(ending + len(word), edits, mask)])
-        found: Spellings = {}
-        if len(words):
-            for start, end in zip(layout.starts[words].tolist(), layout.ends[words].tolist(), strict=True):
-                plain = spelt = tokens[start:end]
-                if not spelt.isascii():
-                    plain = unaccented(spelt)
-                if OSA.distance(word, plain) == edits and (edits == 1 or word[0] == plain[0]):
-                    found.setdefault(spelt, []).append(self._token_at(start))
-        return found
+        first, second, before_last, last = map(_code, word[:2] + word[-2:])
+        spans = layout.by_start.near(_key(first, second, len(word)), edits, mask)
+        if edits == 1:
+            spans += layout.by_end.near(_key(before_last, last, len(word)), edits, mask)
+            if len(word) <= _SHORT:
+                spans += layout.short.near(_key(first, last, len(word)), edits, mask)
+                for swapped in {word[1] + word[0] + word[2:], word[:-2] + word[-1] + word[-2]}:
+                    spans += layout.short.near(_key(_code(swapped[0]), _code(swapped[-1]), len(word)), 0, mask)
+        spelt = [tokens[start:end] for start, end in spans]
+        plain = spelt if "".join(spelt).isascii() else list(map(unaccented, spelt))
+        near = extract_iter(word, plain, scorer=OSA.distance, score_cutoff=edits)
+        places = [at for each, distance, at in near if distance == edits and (edits == 1 or word[:2] == each[:2])]
+        return self._spellings((spelt[place], spans[place][0]) for place in places)
+
+    def may_hold(self, word: str) -> bool:
+        """Quickly says no for nearly every unaccented word that is not here."""
+        key = _key(_code(word[0]), _code(word[1]), len(word))
+        return bool(self._layout.sieve[_sieve_place(key, _code(word[-1]), _mask(word))])
 
     def starting_with(self, prefix: str) -> Spellings:
         """The words, or identifiers, that begin with a folded prefix."""
         rest = r"[^\0_.'+#:/-]*" if prefix.isalnum() else r"[^\0']*" if "." in prefix else r"[^\0.':]*"
+        matches = re.finditer(re.escape(prefix) + rest, self._tokens)
+        return self._spellings((each[0], each.start()) for each in matches if self._tokens[each.start() - 1] in _JOINTS)
+
+    def _spellings(self, words: Iterable[tuple[str, int]]) -> Spellings:
+        """From words and where they start."""
+        tokens = self._tokens
         found: Spellings = {}
-        for match in self._at_starts(re.compile(re.escape(prefix) + rest)):
-            found.setdefault(match[0], []).append(self._token_at(match.start()))
+        for word, start in words:
+            token = tokens[tokens.rfind("\0", 0, start) + 1 : tokens.index("\0", start)]
+            found.setdefault(word, set()).add(token)
         return found
-
-    def _at_starts(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
-        tokens = self._tokens
-        return (match for match in pattern.finditer(tokens) if tokens[match.start() - 1] in "\0_.'-:/$@#%\\")
-
-    def _token_at(self, place: int) -> str:
-        tokens = self._tokens
-        return tokens[tokens.rfind("\0", 0, place) + 1 : tokens.index("\0", place)]
 
     @cached_property
     def _layout(self) -> "_Layout":
@@ -120,23 +145,39 @@ class Lexicon:
 
 class _Layout:
     def __init__(self, tokens: str) -> None:
-        points = np.frombuffer(tokens.encode("utf-32-le"), "<u4")
-        present = [*range(128), *np.bincount(points[points > 127]).nonzero()[0].tolist()]
-        bits, firsts, lasts, widths = np.zeros((4, present[-1] + 1), np.uint32)
-        for point in present:
-            bits[point] = _bits(chr(point))
-            plain = unaccented(chr(point)) if bits[point] != _NO_WORD else " "
-            firsts[point], lasts[point], widths[point] = _code(plain[0]), _code(plain[-1]), len(plain)
-        letters = bits.take(points)
-        ends = (letters == 0).nonzero()[0]
-        starts = np.append(0, ends + 1)[:-1]
-        masks, lengths = np.bitwise_or.reduceat(letters, starts), ends - starts
-        if widths.max() > 1:  # The letter œ is typed as two.
-            np.add.at(lengths, ends.searchsorted((widths > 1).take(points).nonzero()[0]), 1)
-        kept = ((masks < _NO_WORD) & (lengths >= 2) & (lengths <= LONGEST_WORD)).nonzero()[0]
-        starts, ends, masks, lengths = starts[kept], ends[kept], masks[kept], lengths[kept]
-        last = points[ends - 1]
-        before_last = np.where(widths[last] > 1, firsts[last], lasts[points[ends - 2]])
-        self.starts, self.ends = starts.astype(np.uint32), ends.astype(np.uint32)
-        self.by_start = _Shelves((firsts[points[starts]] * _LENGTHS + lengths).astype(np.uint16), masks)
-        self.by_end = _Shelves(((lasts[last] * _CODES + before_last) * _LENGTHS + lengths).astype(np.uint16), masks)
+        letters = np.zeros((4, _LAST_POINT + 1), np.uint32)
+        letters[:, :128] = np.array(list(map(_letter, range(128)))).T
+        blocks, start = [], 0
+        while start < len(tokens) or not blocks:
+            end = tokens.find("\0", start + _BLOCK) + 1 or len(tokens)
+            blocks.append(_words_of(tokens[start:end], start, letters))
+            start = end
+        spans, masks, by_start, by_end, by_ends, sieve_places = map(np.concatenate, zip(*blocks, strict=True))
+        short = by_ends % _LENGTHS <= _SHORT
+        self.by_start, self.by_end = _Shelves(by_start, masks, spans), _Shelves(by_end, masks, spans)
+        self.short = _Shelves(by_ends[short], masks[short], spans[short])
+        sieve = np.zeros(_SIEVE_SIZE, bool)
+        sieve[sieve_places] = True
+        self.sieve = sieve.data
+
+
+def _words_of(tokens: str, offset: int, letters: Integers) -> tuple[Integers, ...]:
+    """Each word's span, mask, three keys and place in the sieve. New characters are added to the table `letters`."""
+    points = np.minimum(np.frombuffer(tokens.encode("utf-32-le"), "<u4"), _LAST_POINT)
+    beyond_ascii = np.flatnonzero(points > 127)
+    for point in np.bincount(points[beyond_ascii]).nonzero()[0].tolist():
+        letters[:, point] = _letter(point)
+    bits, firsts, lasts, widths = letters
+    of_points = bits.take(points)
+    ends = np.flatnonzero(of_points == 0)
+    starts = np.append(0, ends + 1)[:-1]
+    masks, lengths = np.bitwise_or.reduceat(of_points, starts), ends - starts
+    np.add.at(lengths, ends.searchsorted(beyond_ascii[widths[points[beyond_ascii]] > 1]), 1)  # œ is typed as oe.
+    kept = np.flatnonzero((masks < _NO_WORD) & (lengths >= 2) & (lengths <= LONGEST_WORD))
+    starts, ends, masks, lengths = (each.take(kept).astype(np.uint32) for each in (starts, ends, masks, lengths))
+    head, after, before, tail = (points.take(places) for places in (starts, starts + 1, ends - 2, ends - 1))
+    first, second = firsts.take(head), np.where(widths.take(head) > 1, lasts.take(head), firsts.take(after))
+    last, before_last = lasts.take(tail), np.where(widths.take(tail) > 1, firsts.take(tail), lasts.take(before))
+    keys = [_key(one, other, lengths) for one, other in [(first, second), (before_last, last), (first, last)]]
+    spans = np.column_stack([starts, ends]) + offset
+    return spans, masks, *(key.astype(np.uint16) for key in keys), _sieve_place(keys[0], last, masks)

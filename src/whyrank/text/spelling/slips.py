@@ -25,6 +25,8 @@ def unaccented(word: str) -> str:
 @cache
 def _plain_letter(letter: str) -> str:
     """Only the accents of Latin, Greek and Cyrillic are left off in typing. Other scripts' marks are vowels."""
+    if letter >= "\u2000":
+        return letter
     parts = unicodedata.normalize("NFD", letter)
     base = parts[0] if all("\u0300" <= mark <= "\u036f" for mark in parts[1:]) else letter
     return _PLAIN_LETTERS.get(base, base)

@@ -4,11 +4,15 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, product
 from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import extract
 
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.folding import fold
-from whyrank.text.spelling.lexicon import LONGEST_WORD, SHORTEST_WORD, Lexicon, Spellings
+from whyrank.text.spelling.lexicon import LONGEST_WORD, SHORTEST_WORD, Spellings
 from whyrank.text.spelling.slips import slip_cost, unaccented
 from whyrank.text.tokens import LETTER, MARK, unicode_pattern
 
@@ -18,7 +22,8 @@ CORRECTED_WORDS = 32  # Of one query. Further unknown words stay as they are.
 _TWO_EDITS_FROM = 8  # Letters. A shorter word is two edits from too many others.
 _LONGEST_ACRONYM = 4
 _STOP_WORD_SHARE = 0.005  # Of all words in a text, taken for each stop word, since the index does not count them.
-_REMEMBERED_WORDS = 10_000
+_SHORT_PART, _RARE = 4, math.log(200_000)
+_REMEMBERED_WORDS = 20_000
 
 
 def _word_pattern(letter: str, other: str) -> str:
@@ -32,12 +37,13 @@ _WORD = _word_pattern(rf"[[{LETTER}{MARK}]--\p{{N}}]", f"[{LETTER}{MARK}]")
 
 
 class Vocabulary(NamedTuple):
-    """What the eligible documents hold. Only `near` may know more, and none of that is shown unchecked."""
+    """What the eligible documents hold. The first two functions may know more, which is never shown."""
 
     total_length: int
     near: Callable[[str, int], Spellings]  # As `Lexicon.near`.
+    may_hold: Callable[[str], bool]  # As `Lexicon.may_hold`.
     dfs: Callable[[Sequence[str]], list[int]]
-    holds_tokens: Callable[[Sequence[str]], list[bool]]
+    holds_any: Callable[[set[str]], bool]  # Whether an eligible chunk holds one of these tokens.
 
 
 class Correction(NamedTuple):
@@ -55,7 +61,7 @@ class Correction(NamedTuple):
 class _Guess(NamedTuple):
     cost: float  # The natural logarithm of the odds against it.
     words: str
-    tokens: tuple[tuple[str, ...], ...]  # For each word, the tokens of which an eligible chunk must hold one.
+    tokens: tuple[set[str], ...]  # For each word, the tokens of which an eligible chunk must hold one.
 
 
 class Speller:
@@ -64,16 +70,26 @@ class Speller:
         self._analyzer = analyzer
         self._vocabulary = vocabulary
         self._stop_words = frozenset(analyzer.recipe.stop_words)
-        self._stop_lexicon = _lexicon_of(analyzer.recipe.stop_words)
+        self._plain_stop_words = {unaccented(word): word for word in analyzer.recipe.stop_words if word.isalpha()}
+        self._plain_stop_list = list(self._plain_stop_words)
+        self._naming_terms = lru_cache(_REMEMBERED_WORDS)(self._naming_terms_of)
         self._likeliest = lru_cache(_REMEMBERED_WORDS)(self._likeliest_of)
 
     def has_unknown(self, texts: Sequence[str]) -> list[bool]:
         """A quick test, which spares most queries the search for corrections."""
-        tokens, naming = self._analyzer.tokens, self._analyzer.naming_terms
-        of_text = [[term for token in tokens(text) for term in naming(token)] for text in texts]
-        terms = list({term: None for terms in of_text for term in terms})
-        unknown = {term for term, df in zip(terms, self._vocabulary.dfs(terms), strict=True) if not df}
-        return [not unknown.isdisjoint(terms) for terms in of_text]
+        pieces = [text.split() for text in texts]
+        distinct = set(chain.from_iterable(pieces))
+        needed = list(map(self._naming_terms, distinct))
+        terms = list(chain.from_iterable(needed))
+        dfs = self._vocabulary.dfs(terms)
+        if all(dfs):
+            return [False] * len(texts)
+        unknown = {term for term, df in zip(terms, dfs, strict=True) if not df}
+        suspect = {piece for piece, terms in zip(distinct, needed, strict=True) if not unknown.isdisjoint(terms)}
+        return [not suspect.isdisjoint(each) for each in pieces]
+
+    def _naming_terms_of(self, piece: str) -> tuple[str, ...]:
+        return tuple(chain.from_iterable(map(self._analyzer.naming_terms, self._analyzer.tokens(piece))))
 
     def unknown_words(self, text: str) -> set[str]:
         """Those that `corrections` would try to correct, folded."""
@@ -147,29 +163,40 @@ class Speller:
 
     def _guesses(self, word: str, edits: int) -> list[_Guess]:
         near: Spellings = self._vocabulary.near(word, edits)
-        if len(word) <= 12 + edits:
-            near |= {stop_word: [] for stop_word in self._stop_lexicon.near(word, edits)}
+        if edits < MOST_EDITS:
+            near |= {stop_word: set() for stop_word in self._stop_words_near(word, edits)}
         if not near:
             return []
         return [
-            _Guess(rarity + (slip_cost(word, unaccented(meant)) if edits == 1 else 0.0), meant, (tuple(near[meant]),))
+            _Guess(rarity + (slip_cost(word, unaccented(meant)) if edits == 1 else 0.0), meant, (near[meant],))
             for meant, rarity in self._rarities(list(near)).items()
         ]
+
+    def _stop_words_near(self, word: str, edits: int) -> list[str]:
+        """Documents need not hold these, since they are not searched for."""
+        plain = self._plain_stop_words
+        if not edits:
+            return [plain[word]] if word in plain else []
+        near = extract(word, self._plain_stop_list, scorer=OSA.distance, score_cutoff=edits, limit=None)
+        return [plain[stop_word] for stop_word, distance, _ in near if distance]
 
     def _splits(self, word: str) -> list[_Guess]:
         """Two words whose space was left out."""
         splits = []
         for cut in range(1, len(word) - 1):
-            for first in self._as_part(word[:cut]):
-                for second in self._as_part(word[cut:]):
+            head, tail = word[:cut], word[cut:]
+            if self._may_be_part(head) and self._may_be_part(tail):
+                for first, second in product(self._as_part(head), self._as_part(tail)):
                     words, tokens = f"{first.words} {second.words}", first.tokens + second.tokens
                     splits.append(_Guess(first.cost + second.cost, words, tokens))
         return splits
 
+    def _may_be_part(self, word: str) -> bool:
+        return word in self._plain_stop_words or (len(word) >= SHORTEST_WORD and self._vocabulary.may_hold(word))
+
     def _as_part(self, word: str) -> list[_Guess]:
-        if word in self._stop_words:
-            return [_Guess(-math.log(_STOP_WORD_SHARE), word, ())]
-        return self._guesses(word, 0) if len(word) >= SHORTEST_WORD else []
+        """In a large index nearly any few letters are a rare word, so a short part must be a common one."""
+        return [guess for guess in self._guesses(word, 0) if len(word) > _SHORT_PART or guess.cost < _RARE]
 
     def _rarities(self, words: list[str]) -> dict[str, float]:
         """Of those words whose term an eligible chunk holds, and of the stop words."""
@@ -181,14 +208,9 @@ class Speller:
         return rarities | {word: math.log(total / df) for word, df in zip(terms, dfs, strict=True) if df}
 
     def _best(self, guesses: list[_Guess]) -> _Guess | None:
-        holds = self._vocabulary.holds_tokens
-        eligible = (guess for guess in sorted(guesses) if all(not each or any(holds(each)) for each in guess.tokens))
-        return next(eligible, None)
-
-
-@lru_cache(maxsize=8)
-def _lexicon_of(words: tuple[str, ...]) -> Lexicon:
-    return Lexicon("".join(f"{word}\0" for word in words if word.isalpha()))
+        holds = self._vocabulary.holds_any
+        in_order = sorted(guesses, key=lambda guess: (guess.cost, guess.words))
+        return next((guess for guess in in_order if all(map(holds, filter(None, guess.tokens)))), None)
 
 
 def _words(text: str) -> list[re.Match[str]]:
