@@ -16,4 +16,6 @@ def test_it_finds_the_words_that_comparing_with_each_finds():
         typed = "".join(chance.choices("aeokж", k=chance.randint(3, 7)))
         for edits in range(3):
             near = {word for word in words if OSA.distance(typed, plain[word]) == edits}
-            assert set(lexicon.near(typed, edits)) == {word for word in near if edits < 2 or plain[word][:2] == typed[:2]}
+            assert set(lexicon.near(typed, edits)) == {
+                word for word in near if edits < 2 or plain[word][:2] == typed[:2]
+            }

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
-from rapidfuzz.process import extract_iter
+from rapidfuzz.process import extract
 
 from whyrank.text.spelling.slips import unaccented
 
@@ -49,7 +49,10 @@ def _code(letter: str) -> int:
 
 
 def _mask(word: str) -> int:
-    return sum({1 << ord(letter) % _CODES for letter in word})
+    mask = 0
+    for point in map(ord, word):
+        mask |= 1 << point % _CODES
+    return mask
 
 
 @cache
@@ -76,11 +79,7 @@ class _Shelves:
         if start == end:
             return []
         masks = self._masks[start:end]
-        if edits:
-            shared = np.bitwise_count(masks & mask)
-            possible = np.maximum(np.bitwise_count(masks), mask.bit_count()) - shared <= edits
-        else:
-            possible = masks == mask
+        possible = np.bitwise_count(masks ^ mask) <= 2 * edits if edits else masks == mask
         spans: list[list[int]] = self._spans[start:end].compress(possible, axis=0).tolist()
         return spans
 
@@ -112,9 +111,11 @@ class Lexicon:
                 spans += layout.short.near(_key(first, last, len(word)), edits, mask)
                 for swapped in {word[1] + word[0] + word[2:], word[:-2] + word[-1] + word[-2]}:
                     spans += layout.short.near(_key(_code(swapped[0]), _code(swapped[-1]), len(word)), 0, mask)
+        if not spans:
+            return {}
         spelt = [tokens[start:end] for start, end in spans]
         plain = spelt if "".join(spelt).isascii() else list(map(unaccented, spelt))
-        near = extract_iter(word, plain, scorer=OSA.distance, score_cutoff=edits)
+        near = extract(word, plain, scorer=OSA.distance, score_cutoff=edits, limit=None)
         places = [at for each, distance, at in near if distance == edits and (edits == 1 or word[:2] == each[:2])]
         return self._spellings((spelt[place], spans[place][0]) for place in places)
 

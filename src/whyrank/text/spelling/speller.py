@@ -185,7 +185,8 @@ class Speller:
         splits = []
         for cut in range(1, len(word) - 1):
             head, tail = word[:cut], word[cut:]
-            if self._may_be_part(head) and self._may_be_part(tail):
+            # The longer is tried first, as it is seldom a word.
+            if all(map(self._may_be_part, (head, tail) if len(head) > len(tail) else (tail, head))):
                 for first, second in product(self._as_part(head), self._as_part(tail)):
                     words, tokens = f"{first.words} {second.words}", first.tokens + second.tokens
                     splits.append(_Guess(first.cost + second.cost, words, tokens))
