@@ -1,6 +1,7 @@
 """The eligible chunks of a snapshot, as a scorer reads them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse, pairwise
 from typing import TYPE_CHECKING
 from weakref import proxy
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable
 
 _NONE = np.empty(0, np.uint8)
+_REMEMBERED_DFS = 200_000  # Past this, no more are added.
 _SAMPLED_CHUNKS = 8  # Of the chunks with a word's stem, one of the first few usually spells it so.
 
 
@@ -29,8 +31,8 @@ class LocalCorpus:
         self.slots = snapshot.slots
         self.size = self.slots if eligible is None else int(np.count_nonzero(eligible))
         self.bits = None if eligible is None or self.size == self.slots else np.packbits(eligible, bitorder="little")
-        lengths = snapshot.lengths
-        self.total_length = int((lengths if self.bits is None else lengths * eligible).sum(dtype=np.uint64))
+        whole = eligible is None or self.bits is None
+        self.total_length = snapshot.total_length if whole else int((snapshot.lengths * eligible).sum(dtype=np.uint64))
 
     @property
     def average_length(self) -> float:
@@ -80,11 +82,13 @@ class LocalCorpus:
         kept = np.flatnonzero(self.eligible.take(numbers))
         return kept.searchsorted(bounds).tolist(), numbers.take(kept), tfs.take(kept)
 
-    def df(self, term: str) -> int:
+    def dfs(self, terms: Sequence[str]) -> list[int]:
+        if (table := self.table) is not None:
+            return table.dfs(terms, self.bits)
         if self.bits is not None:
-            return self.postings([term])[0][-1]
-        hashed = term_hash(term)
-        return sum([part.segment.df(term, hashed) for part in self._snapshot.parts])
+            return [end - start for start, end in pairwise(self.postings(terms)[0])]
+        parts, hashed = self._snapshot.parts, zip(terms, map(term_hash, terms), strict=True)
+        return [sum([part.segment.df(*pair) for part in parts]) for pair in hashed]
 
     def vocabulary(self) -> dict[str, int]:
         """Every term of the eligible chunks, with its df."""
@@ -140,3 +144,18 @@ class LocalCorpus:
             for segment, base in self.segments():
                 flags[base + segment.words(self._snapshot.settings).holding(clause.tokens)] = True
         return flags
+
+
+class Frequencies:
+    """Remembers the dfs that were asked for, and finds all the new ones of a call together."""
+
+    def __init__(self, corpus: LocalCorpus) -> None:
+        self._corpus = corpus
+        self._known: dict[str, int] = {}
+
+    def of(self, terms: Sequence[str]) -> list[int]:
+        known = self._known
+        if new := list(filterfalse(known.__contains__, terms)):
+            known = known if len(known) < _REMEMBERED_DFS else {term: known.get(term, 0) for term in terms}
+            known.update(zip(new, self._corpus.dfs(new), strict=True))
+        return list(map(known.__getitem__, terms))

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from whyrank.index.conditions import Condition
-from whyrank.index.corpus import LocalCorpus
+from whyrank.index.corpus import Frequencies, LocalCorpus
 from whyrank.index.policy import Policy, eligibility
 from whyrank.index.postings import term_hash
 from whyrank.index.snapshot import Snapshot
@@ -17,6 +17,10 @@ from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.scorer import Q, Scorer, TermCounts
 from whyrank.scoring.weightings import Weighting
+
+if TYPE_CHECKING:
+    from whyrank.index.fields import FieldWeights
+    from whyrank.index.weighted import WeightedView
 
 T = TypeVar("T")
 
@@ -48,7 +52,7 @@ class LocalView(View):
         return self.corpus.postings(terms)
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
-        return list(map(self.kept("dfs", lambda: lru_cache(_REMEMBERED)(self.corpus.df)), terms))
+        return self.kept(Frequencies, lambda: Frequencies(self.corpus)).of(terms)
 
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
         segment, local = self.snapshot.place(number)
@@ -70,6 +74,11 @@ class LocalView(View):
 
     def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
         return self.scorer(weighting).score(counts, numbers)
+
+    def weighted(self, weights: "FieldWeights") -> "WeightedView":
+        from whyrank.index.fielded import FieldedView
+
+        return FieldedView(self, weights)
 
     def matching(self, condition: Condition) -> Integers:
         return np.flatnonzero(self.corpus.meeting(condition))

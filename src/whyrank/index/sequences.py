@@ -68,6 +68,9 @@ class Words:
         """Word n is at place n - 1."""
         return self._text.decode().split("\0")[1:-1]
 
+    def __len__(self) -> int:
+        return len(self.spelling_bounds) - 1
+
     def __getitem__(self, number: int) -> str:
         bounds = self.spelling_bounds
         return self._text[bounds[number - 1] + 1 : bounds[number]].decode()
@@ -75,10 +78,6 @@ class Words:
     @cached_property
     def spelling_bounds(self) -> Any:
         return string_bounds(self.spellings).data
-
-    def counts(self) -> Integers:
-        """How often each word of `all` occurs, in deleted documents too."""
-        return np.bincount(decode_numbers(self.sequences), minlength=len(self.spelling_bounds))[1:]
 
     def number(self, word: str) -> int:
         """0 for a word that is not here."""

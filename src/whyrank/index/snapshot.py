@@ -130,7 +130,7 @@ class Snapshot:
         return cut.chunk(local - segment.chunks_of(owner).start, whole=self.settings.chunker.keeps_whole(cut.document))
 
     def doc_ids(self, numbers: Integers) -> list[str]:
-        if len(numbers) >= _SORT_ALL_FROM or "_chunk_doc_ids" in self.__dict__:
+        if len(numbers) >= _SORT_ALL_FROM or "all_tie_ranks" in self.__dict__:
             doc_ids: list[str] = self._chunk_doc_ids.take(numbers).tolist()
             return doc_ids
         return [segment.ids[segment.owner(local)] for segment, local in map(self.place, numbers.tolist())]
@@ -170,6 +170,11 @@ class Snapshot:
     def lengths(self) -> Integers:
         """Each chunk's count of terms."""
         return np.concatenate([np.empty(0, np.uint32), *(part.segment.lengths for part in self.parts)])
+
+    @cached_property
+    def total_length(self) -> int:
+        """Of deleted chunks too."""
+        return int(self.lengths.sum(dtype=np.uint64))
 
     @cached_property
     def _doc_ids(self) -> Any:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from whyrank.errors import InputError
 from whyrank.index.conditions import AnyTerm, Clause, Condition, Phrase
@@ -12,6 +13,10 @@ from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Weighting
 from whyrank.text.phrases import holds_phrase, phrase_tokens
+
+if TYPE_CHECKING:
+    from whyrank.index.fields import FieldWeights
+    from whyrank.index.weighted import WeightedView
 
 
 class View(ABC):
@@ -57,6 +62,10 @@ class View(ABC):
     def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
         """The scores that `top` gives these eligible chunks, to the bit; 0 for one that holds none of the terms."""
         raise _unserved("the scores of given chunks")
+
+    def weighted(self, weights: "FieldWeights") -> "WeightedView":
+        """The same chunks, for BM25F."""
+        raise _unserved("weights on fields")
 
     def matching(self, condition: Condition) -> Integers:
         """Every eligible chunk that meets the condition, in ascending order."""

@@ -11,7 +11,9 @@ import numpy as np
 from filelock import FileLock
 
 from whyrank.index.conditions import Condition, Phrase
+from whyrank.index.nearness import distances_in
 from whyrank.index.policy import NO_POLICY
+from whyrank.index.relevance import Relevance
 from whyrank.index.settings import default_settings
 from whyrank.index.store import LocalStore
 from whyrank.scoring import kernel_cache
@@ -32,6 +34,9 @@ def warm_searching(built: LocalStore) -> None:
             view.top([query], dict, weighting, 1)
         view.top([query], dict, Bm25(), 1, condition_of=lambda _: Condition((Phrase(("kiln", "hot")),)))
         view.score(query, Bm25(), np.arange(1))
+        view.dfs(["kiln"])
+        Relevance(view).strongest([[0]], 1)
+        distances_in(view, np.arange(1), ["kiln"])
 
 
 def main() -> None:

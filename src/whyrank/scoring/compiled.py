@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import accumulate, chain, compress, filterfalse, pairwise, repeat
-from zlib import crc32
 
 import numpy as np
 
@@ -16,8 +15,7 @@ from whyrank.scoring.kernels.decode import read_postings
 from whyrank.scoring.kernels.jit import Array
 from whyrank.scoring.kernels.search import search
 from whyrank.scoring.plain import Corpus
-from whyrank.scoring.segments import SegmentTable
-from whyrank.scoring.statistics import ALL
+from whyrank.scoring.segments import ALL, SegmentTable, spelled
 from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
 
 TermCounts = Mapping[str, float]
@@ -150,11 +148,8 @@ class CompiledScorer:
                 self._store(unseen[start : start + _ADMITTED_TERMS])
 
     def _store(self, terms: list[str]) -> None:
-        spelled = [b"\xff" if "\0" in term else term.encode() for term in terms]
-        hashes = np.fromiter(map(crc32, spelled), np.int64, len(terms))
-        spellings = np.frombuffer(b"\0".join([*spelled, b""]), np.uint8)
         bounds = np.full(len(terms) + 1, self._used_postings, np.int64)
-        self._table.check(read_postings(self._table.rows, hashes, spellings, self._eligible, *self._arena[:2], bounds))
+        self._table.check(read_postings(self._table.rows, *spelled(terms), self._eligible, *self._arena[:2], bounds))
         dfs = (bounds[1:] - bounds[:-1]).tolist()
         idfs, first = list(map(self._idf, dfs)), len(self._idfs)
         arguments = (bounds, np.array(idfs), first, self._used_rows, self._common_df)

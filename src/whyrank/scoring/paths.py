@@ -10,6 +10,8 @@ _BUILD_BYTES_ONCE_LOADED = 200_000
 _SMALL_CORPUS = 30_000
 _SEARCH_WORK = 40_000_000
 _QUERIES_ONCE_LOADED = 8
+_POSTINGS_A_FEEDBACK = 40_000  # So many are listed in the time that plain feedback takes for one query.
+_TERMS_A_POSTING = 10  # Bounds the memory of that list, where titles have a great weight.
 
 
 def compiled_build(text_bytes: int) -> bool:
@@ -22,6 +24,11 @@ def compiled_search(queries: int, chunks: int) -> bool:
     if "whyrank.scoring.kernels.search" in sys.modules:
         return _chosen("search", queries >= _QUERIES_ONCE_LOADED)
     return _chosen("search", chunks >= _SMALL_CORPUS and queries * chunks >= _SEARCH_WORK)
+
+
+def compiled_feedback(queries: int, terms: int, postings: int) -> bool:
+    """Once searches are compiled: whether to list every chunk's terms, of which there are so many in all."""
+    return terms <= _TERMS_A_POSTING * postings and _chosen("search", queries * _POSTINGS_A_FEEDBACK >= postings)
 
 
 def _chosen(group: str, repays: bool) -> bool:

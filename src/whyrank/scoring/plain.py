@@ -32,13 +32,13 @@ class Corpus(Protocol):
     def average_length(self) -> float: ...
 
     @property
-    def lengths(self) -> Integers:
-        """Each chunk's count of terms."""
+    def lengths(self) -> Integers | Floats:
+        """Each chunk's count of terms, which weights on fields may make a fraction, as they may a term's count."""
 
     def norms(self) -> Floats:
         """Each chunk's tf × idf vector length."""
 
-    def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers]:
+    def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers | Floats]:
         """The terms' bounds, then end to end each term's eligible chunks, ascending, and its counts there."""
 
     def meeting(self, condition: Condition) -> Flags:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Protocol
+from zlib import crc32
 
 import numpy as np
 
@@ -17,12 +18,24 @@ from whyrank.scoring.kernels.accumulate import WINDOW
 from whyrank.scoring.kernels.jit import Array
 from whyrank.text.analyzers import Analyzer
 
+ALL = np.empty(0, np.uint8)  # To a kernel, the bits that say that every chunk is eligible.
+
+
+def spelled(asked: Sequence[str]) -> tuple[Array, Array]:
+    """Terms as the kernels look them up: their hashes, and their bytes with NUL after each."""
+    encoded = [b"\xff" if "\0" in term else term.encode() for term in asked]
+    return np.array(list(map(crc32, encoded)), np.int64), np.frombuffer(b"\0".join([*encoded, b""]), np.uint8)
+
 
 class Words(Protocol):
     """`index.sequences.Words`."""
 
     sequences: Array  # Some bytes past its end may be read.
     bounds: Integers
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, number: int) -> str: ...
 
     def number(self, word: str) -> int: ...
 
@@ -69,6 +82,12 @@ class SegmentTable:
     def _address(self, array: Array) -> int:
         self._held.append(array)
         return array.ctypes.data
+
+    def dfs(self, asked: Sequence[str], bits: Integers | None) -> list[int]:
+        dfs = np.zeros(len(asked), np.int64)
+        self.check(decode.count_postings(self.rows, *spelled(asked), ALL if bits is None else bits, dfs))
+        counted: list[int] = dfs.tolist()
+        return counted
 
     def check(self, fault: int) -> None:
         """A kernel returns 0, or the place from 1 of a segment whose postings made no sense."""

@@ -8,10 +8,8 @@ import numpy as np
 
 from whyrank.scoring.arrays import Floats, Integers
 from whyrank.scoring.kernels import terms
-from whyrank.scoring.segments import SegmentTable
+from whyrank.scoring.segments import ALL, SegmentTable
 from whyrank.scoring.weightings import smoothed_idf
-
-ALL = np.empty(0, np.uint8)  # To a kernel, the bits that say that every chunk is eligible.
 
 
 def all_dfs(table: SegmentTable, bits: Integers | None) -> Integers:

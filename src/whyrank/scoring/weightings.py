@@ -86,7 +86,7 @@ class Weighting(ABC):
         return {}
 
     @abstractmethod
-    def working(self, query_weight: float, tf: int, idf: float, length: float, average: float) -> str:
+    def working(self, query_weight: float, tf: float, idf: float, length: float, average: float) -> str:
         """One term's product, written out."""
 
 
@@ -119,9 +119,9 @@ class Bm25(Weighting):
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
         return {"length": length, "average_length": average, "k1": self.k1, "b": self.b}
 
-    def working(self, query_weight: float, tf: int, idf: float, length: float, average: float) -> str:
-        saturation = f"{tf} + {self.k1:g} × ({1 - self.b:g} + {self.b:g} × {length:.0f} / {average:.7g})"
-        return f"{query_weight:.7g} × {idf:.6f} × {tf} × {self.k1 + 1:g} / ({saturation})"
+    def working(self, query_weight: float, tf: float, idf: float, length: float, average: float) -> str:
+        saturation = f"{tf:.10g} + {self.k1:g} × ({1 - self.b:g} + {self.b:g} × {length:.10g} / {average:.7g})"
+        return f"{query_weight:.7g} × {idf:.6f} × {tf:.10g} × {self.k1 + 1:g} / ({saturation})"
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class TfIdf(Weighting):
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
         return {"length": length, "query_length": self.query_length(counts, idfs)}
 
-    def working(self, query_weight: float, tf: int, idf: float, length: float, average: float) -> str:
+    def working(self, query_weight: float, tf: float, idf: float, length: float, average: float) -> str:
         return f"{query_weight:.6f} × ({tf} × {idf:.6f} / {length:.6f})"
 
 
@@ -169,5 +169,5 @@ class Keyword(Weighting):
     def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
         return np.ones_like(tf)
 
-    def working(self, query_weight: float, tf: int, idf: float, length: float, average: float) -> str:
+    def working(self, query_weight: float, tf: float, idf: float, length: float, average: float) -> str:
         return "present"

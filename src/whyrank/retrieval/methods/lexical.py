@@ -1,45 +1,55 @@
 """`bm25`, `tfidf` and `keyword`: sums over the terms that a query and a chunk share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from whyrank.errors import InputError
 from whyrank.index.conditions import Condition
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.pipeline.parts import AllScores, Retriever, local_view
 from whyrank.retrieval.pipeline.query import FEEDBACK, Query
-from whyrank.retrieval.pipeline.stage import Stage, argument
+from whyrank.retrieval.pipeline.stage import Stage, argument, internal
 from whyrank.retrieval.pipeline.stages import STAGES
 from whyrank.retrieval.resources import Resources
 from whyrank.scoring.arrays import Scored
 from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
+from whyrank.text.unknown import unknown_words
+from whyrank.text.values import parse_number
 
+if TYPE_CHECKING:
+    from whyrank.index.fields import FieldWeights
+    from whyrank.index.weighted import ByField, WeightedView
+
+FIELD_WEIGHTS_TRIED = (0, 0.5, 1, 2, 3, 5, 8)
 _CONDITION = attrgetter("condition")
 
 
 class Lexical(Retriever):
     obeys_conditions = True
 
-    def __init__(self, view: View, weighting: Weighting) -> None:
+    def __init__(self, view: View, weighting: Weighting, fields: "FieldWeights" = ()) -> None:
         super().__init__(view)
         self.weighting = weighting
+        self._weighted = view.weighted(fields) if fields else None
+        self.scoring = self._weighted or view  # What gives the counts, lengths and scores.
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
         conditional = (_clauses,) if any(map(_CONDITION, queries)) else ()
-        return self.view.top(queries, self.terms, self.weighting, k, threads, *conditional)
+        return self.scoring.top(queries, self.terms, self.weighting, k, threads, *conditional)
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
         view = local_view(self.view, "a fused method")
         for query in queries:
-            scores = view.scorer(self.weighting).scores(self.terms(query))[view.numbers]
+            scores = self.scoring.score(self.terms(query), self.weighting, view.numbers)
             yield AllScores(scores, scores > 0)
 
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
-        view, weighting, counts, sources = self.view, self.weighting, self.terms(query), query.sources or {}
+        view, weighting, counts, sources = self.scoring, self.weighting, self.terms(query), query.sources or {}
         asked = dict(zip(counts, view.dfs(list(counts)), strict=True))
         dfs = {term: asked[term] for term in summing_order(asked)}
         known_counts = [counts[term] for term in dfs]
@@ -61,7 +71,42 @@ class Lexical(Retriever):
         }
         shown = ", ".join(f"{name.replace('_', ' ')} = {value:.8g}" for name, value in statistics.items())
         listed = [f"added by feedback, but not in this chunk: {', '.join(absent)}"] if absent else []
-        return Arithmetic(score, tuple(terms), (*listed, *weighting.formula, shown), statistics)
+        steps = (*listed, *weighting.formula, shown)
+        if self._weighted:
+            by_field, statistics["fields"] = _by_field(self._weighted, number, [part.term for part in terms if part.tf])
+            steps += by_field
+        return Arithmetic(score, tuple(terms), steps, statistics)
+
+    def shares_a_term(self, query: Query, number: int) -> bool:
+        return any(self.scoring.tfs(number, list(self.terms(query))))
+
+    def unknown_terms(self, query: Query) -> list[str]:
+        return unknown_words(self.view.settings.analyzer, query.text, self.scoring.dfs)
+
+
+def _by_field(view: "WeightedView", number: int, terms: list[str]) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """How the fields' weights make a chunk's length and its terms' tfs: as steps, and for programs."""
+    length, tfs = view.by_field(number, terms)
+
+    def written(counts: "ByField") -> str:
+        parts = zip(view.weights, counts.fields, strict=True)
+        return " + ".join(
+            [*(f"{weight:g} × {count} in {name}" for (name, weight), count in parts), f"{counts.rest} elsewhere"]
+        )
+
+    steps = (
+        "BM25F: each field's terms count as often as its weight says, in tf, in df and in every length",
+        f"length = {written(length)}",
+        *(f"tf of {term} = {written(tf)}" for term, tf in zip(terms, tfs, strict=True)),
+    )
+    return steps, {
+        name: {
+            "weight": weight,
+            "length": length.fields[at],
+            "tf": {t: tf.fields[at] for t, tf in zip(terms, tfs, strict=True)},
+        }
+        for at, (name, weight) in enumerate(view.weights)
+    }
 
 
 def _clauses(query: Query) -> Condition | None:
@@ -73,6 +118,22 @@ class Bm25Stage(Stage):
     k1: float = argument(Bm25.k1, tried=(0.3, 0.6, 0.9, 1.2, 1.6, 2, 3))
     b: float = argument(Bm25.b, tried=(0, 0.25, 0.4, 0.6, 0.75, 0.9, 1))
     synonyms: str | None = argument(None, path=True)
+    fields: tuple[tuple[str, float], ...] = internal(())  # Any other argument is the weight of a field.
+
+    @classmethod
+    def written(cls, name: str, arguments: Mapping[str, str]) -> Self:
+        declared = cls.declared()
+        stage = super().written(name, {key: value for key, value in arguments.items() if key in declared})
+        others = {key: value for key, value in arguments.items() if key not in declared}
+        return replace(stage, fields=_field_weights(name, others, declared)) if others else stage
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | dict(self.fields)
+
+    def tried_if_named(self, view: View) -> dict[str, tuple[float, Sequence[float]]]:
+        """For tuning: each field's weight now, and the weights to try."""
+        weights = {"title": view.settings.title_weight, "headings": 0, "path": 0, **dict(self.fields)}
+        return {name: (weight, FIELD_WEIGHTS_TRIED) for name, weight in weights.items()}
 
     def expanded(self) -> Sequence[Stage]:
         return (*self.rewriters(), self.alone())
@@ -87,7 +148,24 @@ class Bm25Stage(Stage):
         return replace(Bm25Stage(name="bm25", **self.shared_with(Bm25Stage)), synonyms=None)
 
     def create(self, view: View, resources: Resources) -> Retriever:
-        return Lexical(view, Bm25(k1=self.k1, b=self.b))
+        return Lexical(view, Bm25(k1=self.k1, b=self.b), self.fields)
+
+
+def _field_weights(method: str, written: Mapping[str, str], declared: Collection[str]) -> "FieldWeights":
+    from whyrank.index.fields import MOST_FIELDS, MOST_WEIGHT
+
+    if len(written) > MOST_FIELDS:
+        raise InputError(f"A method may give weights to at most {MOST_FIELDS} fields. Leave some out.")
+    weights = []
+    for name, value in sorted(written.items()):
+        weight = parse_number(value)
+        if weight is None or not (weight == 0 or 1 / MOST_WEIGHT <= weight <= MOST_WEIGHT):
+            raise InputError(
+                f'The method {method} has no argument "{name}", so that is the weight of a field, which must be 0 or '
+                f'from {1 / MOST_WEIGHT} to {MOST_WEIGHT:,}, not "{value[:200]}". It takes: {", ".join(declared)}.'
+            )
+        weights.append((name, float(weight)))
+    return tuple(weights)
 
 
 class TfIdfStage(Stage):

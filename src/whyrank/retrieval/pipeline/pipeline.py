@@ -88,7 +88,8 @@ class Pipeline(Retriever):
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
         rewritten = self.rewritten(query)
         done = self.retriever.arithmetic(rewritten, number)
-        done = replace(done, steps=(*rewritten.steps[len(query.steps) :], *done.steps))
+        steps = (step() if callable(step) else step for step in rewritten.steps[len(query.steps) :])
+        done = replace(done, steps=(*steps, *done.steps))
         for reranker, head in self._heads_of(rewritten):
             if number in head.numbers:
                 done = reranker.arithmetic(rewritten, head, head.numbers.tolist().index(number), done)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from whyrank.errors import InputError
+from whyrank.index.nearness import counts_in
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.learned.stored import StoredFile, Versioned
@@ -66,10 +67,7 @@ class Features:
         """The features that do not depend on the other hits."""
         view, idfs, bm25 = self.view, self._proximity.idfs(query), Bm25()
         weights, terms = np.array(list(idfs.values())), list(idfs)
-        total, numbers = math.fsum(idfs.values()) or 1.0, hits.numbers.tolist()
-        tfs = np.array([view.tfs(number, terms) for number in numbers], float).reshape(len(numbers), -1)
-        titles = [set(view.settings.analyzer.terms(view.chunk(number).document.title)) for number in numbers]
-        in_title = np.array([[term in title for term in terms] for title in titles]).reshape(tfs.shape)
+        total, (tfs, in_title) = math.fsum(idfs.values()) or 1.0, counts_in(view, hits.numbers, terms)
         lengths = view.lengths(hits.numbers, bm25)
         parts = bm25.in_chunks(tfs, weights, lengths[:, None], view.average_length or 1.0)
         shares = [

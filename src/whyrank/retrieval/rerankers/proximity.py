@@ -1,12 +1,13 @@
 """`proximity`: raises the hits in which the query's words stand close together."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from whyrank.errors import InputError
+from whyrank.index.nearness import distances_in
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.pipeline.parts import Reranker
@@ -29,32 +30,15 @@ class ProximityStage(Stage):
         return Proximity(view, self.depth, self.weight)
 
 
-def distances(words: Iterable[Collection[str]], wanted: Collection[str]) -> dict[str, int]:
-    """For each wanted term, how many words away the nearest other one is. `words` holds each word's terms.
+def closeness(idfs: Sequence[float], apart: Floats) -> Floats:
+    """From 0, where no two terms meet, to 1, where each stands next to another. `apart` has a row for each chunk.
 
-    >>> distances([["kiln"], [], ["hot"], ["kiln"], ["clay"]], {"kiln", "clay", "hot", "wet"})
-    {'kiln': 1, 'hot': 1, 'clay': 1}
+    >>> closeness([3.0, 1.0], np.array([[2, 2], [np.inf, np.inf]])).tolist()
+    [0.5, 0.0]
     """
-    latest: dict[str, int] = {}
-    nearest: dict[str, int] = {}
-    for place, terms in enumerate(words):
-        here = [term for term in terms if term in wanted]
-        for term in here:
-            for other, earlier in latest.items():
-                if other != term:
-                    for each in (other, term):
-                        nearest[each] = min(nearest.get(each, place - earlier), place - earlier)
-        latest.update(dict.fromkeys(here, place))
-    return nearest
-
-
-def closeness(idfs: Mapping[str, float], apart: Mapping[str, int]) -> float:
-    """From 0, where no two terms meet, to 1, where each stands next to another.
-
-    >>> closeness({"kiln": 3.0, "hot": 1.0}, {"kiln": 2, "hot": 2})
-    0.5
-    """
-    return math.fsum(idfs[term] / distance for term, distance in apart.items()) / (math.fsum(idfs.values()) or 1.0)
+    if not idfs:
+        return np.zeros(len(apart))
+    return np.cumsum(np.array(idfs) / apart, axis=1)[:, -1] / math.fsum(idfs)  # In order, unlike `sum`.
 
 
 class Proximity(Rescorer):
@@ -67,13 +51,9 @@ class Proximity(Rescorer):
         dfs = dict(zip(terms, self.view.dfs(terms), strict=True))
         return {term: bm25_idf(dfs[term], self.view.size) for term in summing_order(dfs)}
 
-    def distances(self, number: int, wanted: Collection[str]) -> dict[str, int]:
-        analyzer = self.view.settings.analyzer
-        return distances(map(analyzer.token_terms, analyzer.tokens(self.view.chunk(number).text)), wanted)
-
     def closeness(self, query: Query, hits: Scored) -> Floats:
         idfs = self.idfs(query)
-        return np.array([closeness(idfs, self.distances(number, idfs)) for number in hits.numbers.tolist()])
+        return closeness(list(idfs.values()), distances_in(self.view, hits.numbers, list(idfs)))
 
     def _bonus(self, scores: Floats | float, near: Floats | float) -> Floats:
         """A share of the score, so that one weight suits every retriever's scale."""
@@ -84,8 +64,9 @@ class Proximity(Rescorer):
 
     def arithmetic(self, query: Query, hits: Scored, place: int, before: Arithmetic) -> Arithmetic:
         idfs = self.idfs(query)
-        apart = self.distances(int(hits.numbers[place]), idfs)
-        near = closeness(idfs, apart)
+        row = distances_in(self.view, hits.numbers[place : place + 1], list(idfs))
+        apart = {term: int(words) for term, words in zip(idfs, row[0], strict=True) if words < np.inf}
+        near = float(closeness(list(idfs.values()), row)[0])
         bonus = float(self._bonus(before.score, near))
         summed = " + ".join(f"{term} {idfs[term]:.6f} / {apart[term]}" for term in idfs if term in apart)
         steps = (

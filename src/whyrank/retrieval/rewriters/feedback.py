@@ -1,19 +1,21 @@
 """`feedback`: a first search, whose best chunks lend the query their terms (RM3) and their vectors (Rocchio)."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import compress, repeat
 
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
+from whyrank.index.relevance import Relevance
+from whyrank.index.relevance import rank_weights as rank_weights
 from whyrank.index.view import View
 from whyrank.retrieval.pipeline.parts import Rewriter, Search
 from whyrank.retrieval.pipeline.query import FEEDBACK, Query
 from whyrank.retrieval.pipeline.stage import Stage, argument
 from whyrank.retrieval.resources import Resources
-from whyrank.scoring.weightings import bm25_idf
 
 MAX_CHUNKS = 1000
 MAX_TERMS = 10_000
@@ -42,59 +44,82 @@ class Feedback(Rewriter):
 
     def __init__(self, view: View, stage: FeedbackStage) -> None:
         super().__init__(view)
-        self._stage = stage
+        self._stage, self._relevance = stage, Relevance(view)
 
     def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
         stage = self._stage
         if not (stage.chunks and (stage.share or stage.vector_share)):
             return list(queries)
-        firsts = zip(queries, search(queries, stage.chunks), strict=True)
-        return [self._expanded(query, tuple(first.numbers.tolist())) for query, first in firsts]
+        bests = [tuple(first.numbers.tolist()) for first in search(queries, stage.chunks)]
+        if not stage.share:
+            return [
+                replace(q, feedback=best, vector_share=stage.vector_share)
+                for q, best in zip(queries, bests, strict=True)
+            ]
+        counts = list(map(self.terms, queries))
+        asked = list({term for each in counts for term in each})
+        known = set(compress(asked, self.view.dfs(asked)))
+        models = self._relevance.strongest(bests, stage.terms)
+        return list(map(self._expanded, queries, counts, bests, models, repeat(known)))
 
-    def _expanded(self, query: Query, best: tuple[int, ...]) -> Query:
+    def _expanded(
+        self,
+        query: Query,
+        counts: Mapping[str, float],
+        best: tuple[int, ...],
+        values: dict[str, float],
+        known: set[str],
+    ) -> Query:
         """The query's terms, mixed with those of the `best` chunks. The known terms' total weight is kept."""
-        view, share, counts = self.view, self._stage.share, self.terms(query)
-        query = replace(query, feedback=best, vector_share=self._stage.vector_share)
-        model, origins = self._relevance_model(best if share else ())
-        if not model:
-            return query
-        known = [count for count, df in zip(counts.values(), view.dfs(list(counts)), strict=True) if df]
-        length = math.fsum(known) or 1.0
-        weights = {
-            term: (1 - share) * counts.get(term, 0.0) + share * length * model.get(term, 0.0)
-            for term in sorted({*counts, *model})
-        }
-        added = {term: FEEDBACK + origins[term] for term in model if term not in counts}
-        steps = (
-            f"{FEEDBACK}{', '.join(view.chunk(number).id for number in best)}: "
-            f"p = idf × Σ tf / (length × rank), for the {len(model)} terms where it is largest, scaled to sum to 1",
-            f"count in query = {1 - share:g} × count as asked + {share:g} × {length:g} × p",
+        share, vector_share = self._stage.share, self._stage.vector_share
+        if not values:
+            return replace(query, feedback=best, vector_share=vector_share)
+        length = math.fsum([count for term, count in counts.items() if term in known]) or 1.0
+        given, total = share * length, math.fsum(values.values())
+        weights = {term: given * (value / total) for term, value in values.items()}
+        for term, count in counts.items():
+            weights[term] = (1 - share) * count + weights.get(term, 0.0)
+        sources = _Sources(self.view, best, weights, counts, query.sources or {})
+        steps = (partial(_origin, self.view, best, len(values)), partial(_mixture, share, length))
+        return replace(
+            query, terms=weights, sources=sources, feedback=best, vector_share=vector_share, steps=query.steps + steps
         )
-        return replace(query, terms=weights, sources={**(query.sources or {}), **added}, steps=query.steps + steps)
-
-    def _relevance_model(self, best: Sequence[int]) -> tuple[dict[str, float], dict[str, str]]:
-        """Each chosen term's p, and for each term the id of the best chunk that holds it."""
-        view = self.view
-        masses: dict[str, float] = {}
-        origins: dict[str, str] = {}
-        for number, weight in zip(best, rank_weights(len(best)), strict=True):
-            chunk = view.chunk(number)
-            terms = view.settings.chunk_terms(chunk.document.title, chunk.text)
-            for term, tf in Counter(terms).items():
-                masses[term] = masses.get(term, 0.0) + weight * tf / len(terms)
-                origins.setdefault(term, chunk.id)
-        dfs = zip(masses, view.dfs(list(masses)), strict=True)
-        values = {term: masses[term] * bm25_idf(df, view.size) for term, df in dfs if df}
-        chosen = sorted(values, key=lambda term: (-values[term], term))[: self._stage.terms]
-        total = math.fsum(values[term] for term in chosen)
-        return {term: values[term] / total for term in chosen}, origins
 
 
-def rank_weights(chunks: int) -> list[float]:
-    """In proportion to 1 / rank, which unlike a score means the same for every method and query.
+def _origin(view: View, best: Sequence[int], terms: int) -> str:
+    return (
+        f"{FEEDBACK}{', '.join(view.chunk(number).id for number in best)}: "
+        f"p = idf × Σ tf / (length × rank), for the {terms} terms where it is largest, scaled to sum to 1"
+    )
 
-    >>> [round(11 * weight, 6) for weight in rank_weights(3)]
-    [6.0, 3.0, 2.0]
-    """
-    total = math.fsum(1 / rank for rank in range(1, chunks + 1))
-    return [1 / rank / total for rank in range(1, chunks + 1)]
+
+def _mixture(share: float, length: float) -> str:
+    return f"count in query = {1 - share:g} × count as asked + {share:g} × {length:g} × p"
+
+
+@dataclass
+class _Sources(Mapping[str, str]):
+    """Names the best chunk that holds each added term. That takes their text, so it waits until somebody asks."""
+
+    view: View
+    best: Sequence[int]
+    terms: Collection[str]
+    asked: Collection[str]
+    earlier: Mapping[str, str]
+
+    @cached_property
+    def _all(self) -> dict[str, str]:
+        added = {}
+        for chunk in map(self.view.chunk, reversed(self.best)):
+            held = self.view.settings.chunk_terms(chunk.document.title, chunk.text)
+            added |= {term: FEEDBACK + chunk.id for term in held if term in self.terms and term not in self.asked}
+        return {**self.earlier, **added}
+
+    def __getitem__(self, term: str) -> str:
+        return self._all[term]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)

@@ -12,7 +12,7 @@ Maxima and lifts are in 255ths of the term's greatest weight, rounded up.
 import numpy as np
 
 from whyrank.scoring import weightings
-from whyrank.scoring.kernels.jit import Array, inlined, kernel, step
+from whyrank.scoring.kernels.jit import Array, inlined, kernel, leaf, step
 
 FIRST, END, BITMAP = range(3)  # The columns of a term's extent. BITMAP is -1 for a rare term.
 LEVELS = 12  # A term's bounds: the greatest weight, then weights that at least 1, 4, 16, … chunks reach.
@@ -24,7 +24,7 @@ _RUN = 512  # Postings weighed at a time.
 _bm25_weight, _tfidf_weight = inlined(weightings.bm25_weight), inlined(weightings.tfidf_weight)
 
 
-@step
+@leaf
 def _weigh(numbers: Array, weights: Array, idf: float, formula: tuple[Array, ...], run: Array) -> None:
     """Turn counts into weights. Lengths are gathered first, so that the divisions run on vectors."""
     lengths, norms, parameters = formula
@@ -74,7 +74,7 @@ def _grade(weights: Array, grades: Array, bounds: Array, tallies: Array) -> None
         bounds[unreached] = 0.0
 
 
-@step
+@leaf
 def _draw(numbers: Array, grades: Array, bitmap: Array, maxima: Array) -> None:
     """For each 32 chunks: a bit for each that holds the term, and the number of postings before them.
 
@@ -88,7 +88,7 @@ def _draw(numbers: Array, grades: Array, bitmap: Array, maxima: Array) -> None:
         maxima[block] = max(maxima[block], grades[np.uint64(place)])
 
 
-@step
+@leaf
 def _to_lifts(numbers: Array, grades: Array) -> None:
     block, greatest = -1, 0
     for at in range(np.uint64(len(numbers))):

@@ -1,18 +1,18 @@
 """Skipping by block maxima (after Mallia, Suel and Tonellotto, 2024), for the first few hits of a query.
 
 The terms' maxima are added up, on vectors of 16-bit numbers, into a ceiling for each block of 16 chunks. The few blocks
-with the highest ceilings are scored exactly, which gives a floor; then those whose ceiling reaches that floor.
+with the highest ceilings are scored exactly, which gives a floor; then the next highest, until none reaches the floor.
 """
 
 import numpy as np
 
 from whyrank.scoring.kernels.admit import BITMAP, BLOCK, BLOCK_BITS, END, FIRST
 from whyrank.scoring.kernels.instructions import at_least_16, at_least_64, lowest_bit, popcount, prefetch
-from whyrank.scoring.kernels.jit import Array, Whole, inlined, step
+from whyrank.scoring.kernels.jit import Array, inlined, leaf
 from whyrank.scoring.kernels.plan import SAFELY, Plan
 from whyrank.scoring.kernels.select import before, select
 
-LANES = 64  # A row of maxima is a multiple of this long.
+LANES = 512  # A row of maxima is a multiple of this long.
 MOST_TERMS = 128
 MOST_HITS = 128
 _RANGE = 65535 - MOST_TERMS * (BLOCK + 2)  # What rounding up can add to a ceiling is left free.
@@ -23,18 +23,19 @@ _ONE = np.uint64(1)
 
 @inlined
 def new_scratch(blocks: int) -> tuple[Array, ...]:
-    ceilings, peaks = np.empty(blocks, np.uint16), np.empty(4 * MOST_HITS, np.uint16)
-    return ceilings, peaks, np.empty(blocks, np.uint32), np.empty((_GROUP, 2), np.int64), np.zeros(_GROUP * BLOCK)
+    ceilings, peaks = np.empty(blocks, np.uint16), np.empty(LANES, np.uint16)
+    found, places = np.empty((_GROUP, 2), np.int64), np.empty(_GROUP, np.int64)
+    return ceilings, peaks, np.empty((2, blocks + blocks // 64 + 1), np.uint32), found, places, np.zeros(_GROUP * BLOCK)
 
 
-@step
+@leaf
 def _add_maxima(ceilings: Array, maxima: Array, multiplier: np.uint16) -> None:
     for at in range(np.uint64(len(ceilings))):
         grade = np.uint16(np.uint16(maxima[at]) << 8)
         ceilings[at] += np.uint16(np.uint32(np.uint32(grade) * np.uint32(multiplier)) >> 16)
 
 
-@step
+@leaf
 def _add_ceilings(arena: tuple[Array, ...], terms: Array, most: Array, scale: float, ceilings: Array) -> None:
     """Each is at least `scale` times any score in its block, less one for each term."""
     numbers, _, lifts, _, _, _, maxima = arena
@@ -53,52 +54,79 @@ def _add_ceilings(arena: tuple[Array, ...], terms: Array, most: Array, scale: fl
                 ceilings[np.uint64(numbers[at]) >> np.uint64(BLOCK_BITS)] += lift
 
 
-@step
-def _first_bar(ceilings: Array, peaks: Array, wanted: int) -> int:
-    """A ceiling that at least so many blocks reach, and not many more; or 1."""
-    width = LANES * (1 + wanted // 40)
-    for lane in range(np.uint64(width)):
+@leaf
+def _find_peaks(ceilings: Array, peaks: Array) -> None:
+    """The highest ceiling in each lane."""
+    for lane in range(np.uint64(LANES)):
         peaks[lane] = 0
-    for start in range(0, len(ceilings) - width + 1, width):
-        row = ceilings[start : start + width]
-        for lane in range(np.uint64(width)):
-            peaks[lane] = max(peaks[lane], row[lane])
+    for start in range(0, len(ceilings), LANES):
+        for lane in range(np.uint64(LANES)):
+            peaks[lane] = max(peaks[lane], ceilings[np.uint64(start) + lane])
+
+
+@leaf
+def _reached_by(peaks: Array, wanted: int) -> int:
+    """A ceiling that at least so many blocks reach, and not many more; or 0."""
     bar = 0
-    for bit in range(15, -1, -1):
+    for bit in range(15, 6, -1):
         reaching = 0
-        for start in range(0, width, LANES):
+        for start in range(0, LANES, 64):
             reaching += popcount(at_least_64(peaks, start, bar | 1 << bit))
         bar |= (reaching >= wanted) << bit
     return bar
 
 
-@step
+@leaf
 def _list_blocks(ceilings: Array, low: int, high: int, blocks: Array) -> int:
-    """Those whose ceiling is at least `low`, and below `high`."""
-    count = np.uint64(0)
-    for start in range(0, len(ceilings), LANES):
-        flags = at_least_64(ceilings, start, low)
+    """Those whose ceiling is at least `low`, and below `high`. Most stretches have none, and cost no branch."""
+    stretches, count = np.uint64(0), np.uint64(0)
+    last = np.uint64(len(blocks) - 1)
+    for start in range(len(ceilings) - 64, -1, -64):  # They wait at the far end of the list.
+        blocks[last - stretches] = start
+        stretches += np.uint64(at_least_64(ceilings, start, low) != 0)
+    for at in range(last + _ONE - stretches, last + _ONE):
+        first = np.int64(blocks[at])
+        flags = at_least_64(ceilings, first, low)
         while flags:
-            block = np.uint64(start + lowest_bit(flags))
+            block = np.uint64(first + lowest_bit(flags))
             blocks[count] = block
             count, flags = count + np.uint64(ceilings[block] < high), flags & (flags - _ONE)
     return int(np.int64(count))
 
 
-@inlined
-def lower_bound(numbers: Array, first: Whole, end: Whole, number: Whole) -> np.uint64:
-    """The first of some postings whose chunk is not below `number`, by a binary search without a branch."""
-    low, size = np.uint64(first), np.uint64(end - first)
-    while size > _ONE:
-        half = size >> _ONE
-        low += half & (np.uint64(0) - np.uint64(numbers[low + half - _ONE] < number))
+@leaf
+def _take_blocks(ceilings: Array, waiting: Array, low: int, bar: int, taken: Array) -> tuple[int, int]:
+    """Move those that reach `bar`, and keep waiting those that reach `low`. Returns the two counts."""
+    moved, kept = np.uint64(0), np.uint64(0)
+    for at in range(np.uint64(len(waiting))):
+        block = waiting[at]
+        taken[moved], waiting[kept], ceiling = block, block, ceilings[block]
+        moved, kept = moved + np.uint64(ceiling >= bar), kept + np.uint64((ceiling >= low) & (ceiling < bar))
+    return int(np.int64(moved)), int(np.int64(kept))
+
+
+@leaf
+def search_all(numbers: Array, first: int, end: int, wanted: Array, shift: int, places: Array) -> None:
+    """For each of `wanted` times 2 ** `shift`: the first of some postings that is not below it, or else the last.
+
+    The binary searches advance together and without a branch, so the processor overlaps them.
+    """
+    for at in range(np.uint64(len(wanted))):
+        places[at] = first
+    size = end - first
+    while size > 1:
+        half = size >> 1
+        for at in range(np.uint64(len(wanted))):
+            place = places[at]
+            places[at] = place + (
+                half & (np.int64(numbers[np.uint64(place + half - 1)]) - (np.int64(wanted[at]) << shift)) >> 63
+            )
         size -= half
-    return np.uint64(low + np.uint64(numbers[low] < number))
 
 
-@step
+@leaf
 def _score_blocks(
-    arena: tuple[Array, ...], terms: Array, factors: Array, blocks: Array, found: Array, sums: Array
+    arena: tuple[Array, ...], terms: Array, factors: Array, blocks: Array, found: Array, places: Array, sums: Array
 ) -> None:
     """Each term's postings are first found for all the blocks, so that their cache misses overlap."""
     numbers, weights, _, _, _, bitmaps, _ = arena
@@ -121,8 +149,9 @@ def _score_blocks(
                     sums[np.uint64(base + lowest_bit(flags))] += factor * weights[posting]
                     posting, flags = posting + _ONE, flags & (flags - _ONE)
         else:
+            search_all(numbers, first, end, blocks, BLOCK_BITS, places)
             for slot in range(np.uint64(len(blocks))):
-                posting = min(lower_bound(numbers, first, end, blocks[slot] << BLOCK_BITS), np.uint64(end - 1))
+                posting = np.uint64(places[slot])
                 prefetch(weights, posting)
                 found[held, 0], found[held, 1] = posting, slot
                 held += np.uint64(numbers[posting] >> BLOCK_BITS == blocks[slot])
@@ -133,7 +162,13 @@ def _score_blocks(
                     posting += _ONE
 
 
-@step
+@inlined
+def _least_ceiling(floor: float, scale: float, terms: int) -> int:
+    """Of a block that may hold a hit."""
+    return max(int(floor * SAFELY * scale) - terms, 0)
+
+
+@leaf
 def blockmax(
     arena: tuple[Array, ...], tie_ranks: Array, plan: Plan, k: int, most_blocks: int,
     scratch: tuple[Array, ...], scores: Array, ranks: Array,
@@ -143,18 +178,17 @@ def blockmax(
     The count is -1 if more than `most_blocks` would have to be scored.
     """
     terms, factors, most, rest, floor = plan
-    ceilings, peaks, blocks, found, sums = scratch
-    scale = _RANGE * (255 / 256) / rest[0]
+    ceilings, peaks, lists, found, places, sums = scratch
+    scale, blocks = _RANGE * (255 / 256) / rest[0], lists[0]
     _add_ceilings(arena, terms, most, scale, ceilings)
-    count, floor_rank, high = 0, np.uint32(0xFFFFFFFF), 1 << 16
-    low = max(_first_bar(ceilings, peaks, k + k // 2), int(floor * SAFELY * scale) - len(terms), 0)
-    while low < high:
-        listed = _list_blocks(ceilings, low, high, blocks)
-        if listed > most_blocks:
-            return -1, floor
+    _find_peaks(ceilings, peaks)
+    count, floor_rank, wanted, waiting = 0, np.uint32(0xFFFFFFFF), k + k // 2, -1
+    bar = max(_reached_by(peaks, wanted), _least_ceiling(floor, scale, len(terms)))
+    listed = _list_blocks(ceilings, bar, 1 << 16, blocks)
+    while listed <= most_blocks:
         for start in range(0, listed, _GROUP):
             group = blocks[start : min(start + _GROUP, listed)]
-            _score_blocks(arena, terms, factors, group, found, sums)
+            _score_blocks(arena, terms, factors, group, found, places, sums)
             for slot in range(len(group)):
                 flags = at_least_16(sums, slot * BLOCK, floor)
                 while flags:
@@ -167,8 +201,13 @@ def blockmax(
                         count, floor, floor_rank = k, scores[k - 1], ranks[k - 1]
             for at in range(np.uint64(len(group) * BLOCK)):
                 sums[at] = 0.0
-        if count >= k and high == 1 << 16:
+        if count >= k:
             select(scores, ranks, count, k)
             count, floor, floor_rank = k, scores[k - 1], ranks[k - 1]
-        low, high = max(int(floor * SAFELY * scale) - len(terms), 0), low
-    return count, floor
+        low, wanted = _least_ceiling(floor, scale, len(terms)), 3 * wanted
+        if low >= bar or waiting == 0:
+            return count, floor
+        waiting = _list_blocks(ceilings, low, bar, lists[1]) if waiting < 0 else waiting
+        bar = max(_reached_by(peaks, wanted), low) if 2 * waiting > wanted else low
+        listed, waiting = _take_blocks(ceilings, lists[1, :waiting], low, bar, blocks)
+    return -1, floor

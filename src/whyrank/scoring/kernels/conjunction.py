@@ -7,17 +7,17 @@ a chunk that would otherwise be among the best so far.
 import numpy as np
 
 from whyrank.scoring.kernels.admit import BITMAP, END, FIRST
-from whyrank.scoring.kernels.blockmax import lower_bound
+from whyrank.scoring.kernels.blockmax import search_all
 from whyrank.scoring.kernels.decode import is_set
 from whyrank.scoring.kernels.instructions import equal_32, lowest_bit, pointer, popcount
-from whyrank.scoring.kernels.jit import Array, inlined, kernel, step
+from whyrank.scoring.kernels.jit import Array, inlined, kernel, leaf, step
 from whyrank.scoring.kernels.plan import plan
 from whyrank.scoring.kernels.select import before, select, sort_best
 
 _ONE = np.uint64(1)
 
 
-@step
+@leaf
 def _locate(arena: tuple[Array, ...], extent: Array, chunks: Array, postings: Array) -> None:
     """Write each chunk's posting of one term, or -1."""
     numbers, bitmaps = arena[0], arena[5]
@@ -29,9 +29,9 @@ def _locate(arena: tuple[Array, ...], extent: Array, chunks: Array, postings: Ar
             posting = first + bitmaps[np.uint64(row), word, 1] + popcount(bits & (1 << bit) - 1)
             postings[at] = posting | (bits >> bit & 1) - 1
     else:
+        search_all(numbers, first, end, chunks, 0, postings)
         for at in range(np.uint64(len(chunks))):
-            place = min(lower_bound(numbers, first, end, chunks[at]), np.uint64(end - 1))
-            postings[at] = np.int64(place) | np.int64(numbers[place] == chunks[at]) - 1
+            postings[at] |= np.int64(numbers[np.uint64(postings[at])] == chunks[at]) - 1
 
 
 @kernel
@@ -97,7 +97,7 @@ def _holds(rows: Array, segment: int, chunk: int, octets: Array, first: int, siz
     return False
 
 
-@inlined
+@leaf
 def _meets(rows: Array, number: int, octets: Array, bounds: Array, phrases: int, required: int) -> bool:
     segment = len(rows) - 1
     while rows[segment, 0] > number:

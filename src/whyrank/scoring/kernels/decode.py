@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyrank.scoring.kernels.instructions import copy_8, pointer, popcount
-from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, step
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf, step
 
 # The columns of a segment's row: addresses, and then sizes.
 LOWS, HIGHS, BITS, BOUNDS, HIGH_BOUNDS, BIT_BOUNDS, HASHES, SPELLINGS, SPELLING_BOUNDS = range(9)
@@ -66,7 +66,7 @@ def _list_ones(bits: Whole, first: int, last: int, ones: Array, most: int) -> in
     return count
 
 
-@inlined
+@leaf
 def unpack(rows: Array, segment: int, term: int, ones: Array, chunks: Array, counts: Array) -> int:
     """Write one list's chunks, numbered within the segment, and counts. Returns its length, or -1 if it is damaged."""
     bounds, bit_bounds = pointer(rows[segment, BOUNDS], np.uint32), pointer(rows[segment, BIT_BOUNDS], np.uint32)
@@ -114,7 +114,21 @@ def is_set(bits: Array, number: Whole) -> np.uint64:
     return np.uint64(bits[np.uint64(number) >> np.uint64(3)] >> (number & 7) & 1)
 
 
-@step
+@leaf
+def eligible_df(
+    rows: Array, segment: int, term: int, eligible: Array, ones: Array, chunks: Array, counts: Array
+) -> int:
+    """-1 if the list is damaged."""
+    if len(eligible) == 0:
+        bounds = pointer(rows[segment, BOUNDS], np.uint32)
+        return int(np.int64(bounds[term + 1]) - np.int64(bounds[term]))
+    size, df = unpack(rows, segment, term, ones, chunks, counts), 0
+    for at in range(np.uint64(max(size, 0))):
+        df += int(np.int64(is_set(eligible, chunks[at] + rows[segment, BASE])))
+    return df if size >= 0 else -1
+
+
+@leaf
 def _append(chunks: Array, counts: Array, df: int, base: int, eligible: Array, numbers: Array, tfs: Array) -> int:
     if len(eligible) == 0:
         for at in range(np.uint64(df)):
@@ -127,6 +141,34 @@ def _append(chunks: Array, counts: Array, df: int, base: int, eligible: Array, n
     return int(np.int64(kept))
 
 
+@step
+def _find_all(rows: Array, hashes: Array, spellings: Array) -> Array:
+    """A row for each term, of its place in each segment."""
+    places, start = np.empty((len(hashes), len(rows)), np.int64), 0
+    for term in range(len(hashes)):
+        for segment in range(len(rows)):
+            places[term, segment] = _find(rows, segment, hashes[term], spellings, start)
+        while spellings[start]:
+            start += 1
+        start += 1
+    return places
+
+
+@kernel
+def count_postings(rows: Array, hashes: Array, spellings: Array, eligible: Array, dfs: Array) -> int:
+    """Write the dfs of the terms that `read_postings` would read."""
+    ones, chunks, counts = scratch_for(rows[: len(rows) if len(eligible) else 0])
+    places = _find_all(rows, hashes, spellings)
+    for term in range(len(hashes)):
+        for segment in range(len(rows)):
+            if places[term, segment] >= 0:
+                df = eligible_df(rows, segment, places[term, segment], eligible, ones, chunks, counts)
+                if df < 0:
+                    return segment + 1
+                dfs[term] += df
+    return 0
+
+
 @kernel
 def read_postings(
     rows: Array, hashes: Array, spellings: Array, eligible: Array, numbers: Array, tfs: Array, bounds: Array
@@ -136,13 +178,7 @@ def read_postings(
     `eligible` is empty if every chunk is. Returns 0, or the place from 1 of a damaged segment.
     """
     ones, chunks, counts = scratch_for(rows)
-    places, start = np.empty((len(hashes), len(rows)), np.int64), 0
-    for term in range(len(hashes)):
-        for segment in range(len(rows)):
-            places[term, segment] = _find(rows, segment, hashes[term], spellings, start)
-        while spellings[start]:
-            start += 1
-        start += 1
+    places = _find_all(rows, hashes, spellings)
     for term in range(len(hashes)):
         end = bounds[term]
         for segment in range(len(rows)):

@@ -54,6 +54,12 @@ def step(function: _Function) -> _Function:
     return cast(_Function, numba.njit(error_model="numpy", **options)(function))
 
 
+def leaf(function: _Function) -> _Function:
+    """A step that makes no array, and so can be called without counting references to those that it is given."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(_Function, numba.njit(error_model="numpy", **options)(function))
+
+
 def inlined(function: _Function) -> _Function:
     """For a step inside a hot loop, where passing arrays to a call would cost more than the step."""
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))

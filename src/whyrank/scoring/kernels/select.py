@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf
 
 _FEW = 12
 
@@ -29,7 +29,7 @@ def _swap(scores: Array, ranks: Array, one: int, other: int) -> None:
     ranks[one], ranks[other] = ranks[other], ranks[one]
 
 
-@inlined
+@leaf
 def _partition(scores: Array, ranks: Array, low: int, high: int) -> int:
     """Lomuto's scheme without a branch, which scores would mispredict half the time. Returns the pivot's place."""
     last = high - 1

@@ -4,13 +4,12 @@ import numpy as np
 
 from whyrank.scoring.kernels.decode import (
     BASE,
-    BOUNDS,
     FIRST_TERM,
     HASHES,
     SPELLING_BOUNDS,
     SPELLINGS,
     TERMS,
-    is_set,
+    eligible_df,
     same_bytes,
     scratch_for,
     unpack,
@@ -67,15 +66,10 @@ def count_dfs(rows: Array, firsts: Array, eligible: Array, dfs: Array) -> int:
     """Write each term's df in the whole index, for each term of each segment."""
     ones, chunks, counts = scratch_for(rows)
     for segment in range(len(rows)):
-        bounds = pointer(rows[segment, BOUNDS], np.uint32)
         for term in range(rows[segment, TERMS]):
-            df = np.int64(bounds[term + 1] - bounds[term])
-            if len(eligible):
-                size, df = unpack(rows, segment, term, ones, chunks, counts), 0
-                if size < 0:
-                    return segment + 1
-                for at in range(np.uint64(size)):
-                    df += np.int64(is_set(eligible, chunks[at] + rows[segment, BASE]))
+            df = eligible_df(rows, segment, term, eligible, ones, chunks, counts)
+            if df < 0:
+                return segment + 1
             dfs[firsts[np.uint64(rows[segment, FIRST_TERM] + term)]] += df
     for term in range(len(dfs)):
         dfs[term] = dfs[firsts[term]]
