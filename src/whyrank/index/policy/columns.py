@@ -36,8 +36,8 @@ class Column:
 
     def __init__(self, values: Sequence[Any], codes: Integers) -> None:
         self.values, self.codes = values, codes.astype(np.intp)  # `take` would otherwise convert them each time.
-        kinds = np.fromiter(map(type, values), object, len(values))
-        self._is_list, self._nested = np.equal(kinds, list), np.equal(kinds, dict)
+        kinds: Any = np.fromiter(map(type, values), object, len(values))
+        self._is_list, self._nested = kinds == list, kinds == dict  # noqa: E721 (of an array)
         held = values
         if self._is_list.any():
             if dict in map(type, chain.from_iterable(compress(values, self._is_list.tolist()))):
@@ -47,7 +47,7 @@ class Column:
             held = list(chain.from_iterable(held))
         else:
             self._owners = np.arange(len(values))
-        self._testable = ~np.equal(kinds, type(None)) & ~self._nested
+        self._testable = (kinds != type(None)) & ~self._nested  # noqa: E721
         self.scalars, self._places = _numbered_scalars(held)
         if not self._testable.all():
             kept = self._testable[self._owners]
