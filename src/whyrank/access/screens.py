@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -24,6 +24,10 @@ from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.scorer import TermCounts
 from whyrank.scoring.weightings import Weighting
 from whyrank.sources.records.fields import is_successor
+
+if TYPE_CHECKING:
+    from whyrank.index.fields import FieldWeights
+    from whyrank.index.weighted import WeightedView
 
 UNNAMED = "another document"
 
@@ -164,6 +168,9 @@ class _ScreenedView(View):
 
     def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
         return self._view.score(counts, weighting, numbers)
+
+    def weighted(self, weights: "FieldWeights") -> "WeightedView":
+        return self._view.weighted(weights)
 
     def matching(self, condition: Condition) -> Integers:
         return self._view.matching(condition)
