@@ -37,7 +37,7 @@ class Query(Struct, frozen=True, eq=False, gc=False):
     condition: Condition | None = None
     feedback: tuple[int, ...] | None = None  # The best chunks of a first search, towards which vectors move.
     vector_share: float = 0.0  # How far they move.
-    steps: tuple[str, ...] = ()  # What was done, a line each, for explanations.
+    steps: tuple[str | Callable[[], str], ...] = ()  # What was done, a line each; a function, if that takes time.
     applied: tuple[str, ...] = ()  # The rewriters so far, which the pipeline notes.
 
     def own_terms(self, terms: Mapping[str, float]) -> Mapping[str, float]:
