@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, product
+from itertools import chain, islice, product
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -100,7 +100,7 @@ class Speller:
         """In the order of the text. `spared` are folded words to leave as they are."""
         words = _words(text)
         found: list[Correction] = []
-        for place in self._unknown_places(text, words, spared)[:CORRECTED_WORDS]:
+        for place in self._unknown_places(text, words, spared):
             done = found[-1].end if found else 0
             if words[place].start() >= done and (correction := self._correction(text, words, place, done)):
                 found.append(correction)
@@ -128,19 +128,18 @@ class Speller:
                 terms[place] = naming[0]
         dfs = self._vocabulary.dfs(list(terms.values()))
         unknown = [place for place, df in zip(terms, dfs, strict=True) if not df]
-        if unknown and ("'" in text or "’" in text or analyzer.protected or analyzer.unread(text)):
-            unknown = [place for place in unknown if not self._is_taken_as_typed(text, words[place])]
-        return unknown
+        tokens = map(fold, analyzer.tokens(text)) if analyzer.protected else ()
+        protected = {word[0] for term in analyzer.protected.intersection(tokens) for word in _words(term)}
+        doubtful = (place for place in unknown if fold(words[place][0]) not in protected)
+        return list(islice((place for place in doubtful if not self._is_as_meant(text, words[place])), CORRECTED_WORDS))
 
-    def _is_taken_as_typed(self, text: str, word: re.Match[str]) -> bool:
-        """A part of a contraction, such as doesn't, or of a protected term, or a word in another alphabet."""
-        analyzer, folded = self._analyzer, fold(word[0])
-        around = fold(text[max(0, word.start() - 1) : word.end() + 2])
-        if f"{folded}'" in self._stop_words or f"{folded}'t" in around or analyzer.unread(word[0]):
+    def _is_as_meant(self, text: str, word: re.Match[str]) -> bool:
+        """A part of a contraction, such as doesn't or we've, or a word that the analyzer cannot read."""
+        folded = fold(word[0])
+        before, after = fold(text[word.start() - 1 : word.start()]), fold(text[word.end() : word.end() + 2])
+        if after == "'t" or (after.startswith("'") and f"{folded}'" in self._stop_words):
             return True
-        if text[: word.start()].endswith(("'", "’")) and len(folded) < SHORTEST_WORD:
-            return True
-        return any(folded in term for term in analyzer.protected.intersection(map(fold, analyzer.tokens(text))))
+        return (before == "'" and len(folded) < SHORTEST_WORD) or bool(self._analyzer.unread(word[0]))
 
     def _joined(self, text: str, first: re.Match[str], second: re.Match[str]) -> tuple[float, Correction] | None:
         if not text[first.end() : second.start()].isspace():
