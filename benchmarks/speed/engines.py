@@ -8,6 +8,9 @@ import json
 import re
 from importlib import import_module
 
+import Stemmer
+
+from whyrank.retrieval.index import view_of
 from whyrank.text.stopwords import BY_LANGUAGE
 
 STOP_WORDS = BY_LANGUAGE["english"].split()
@@ -34,6 +37,7 @@ class Whyrank:
         import whyrank
 
         self.index = whyrank.Index.open(folder)
+        view_of(self.index).settings.analyzer.token_terms.cache_clear()  # So that no stem is remembered either.
 
     def search(self, queries, k, variant=None, **options):
         return [(hits.doc_ids, hits.scores) for hits in self.index.search_many(queries, k, **options)]
@@ -42,14 +46,15 @@ class Whyrank:
         hits = self.index.search(query, k)
         return hits.doc_ids, hits.scores
 
+    def search_phrases(self, phrases, k):
+        return self.search(phrases, k, method="syntax | bm25")
+
 
 class Bm25s:
     package = "bm25s"
     variants = (None,)
 
     def __init__(self):
-        import Stemmer
-
         self.library = import_module(self.package)
         self.stemmer = Stemmer.Stemmer("english")
 
@@ -67,7 +72,7 @@ class Bm25s:
 
         self.model = self.library.BM25.load(folder, load_corpus=True)
         self.ids = np.array([record["id"] for record in self.model.corpus], object)
-        self.model.corpus = None
+        self.model.corpus, self.stemmer = None, Stemmer.Stemmer("english")
 
     def search(self, queries, k, variant=None):
         options = {"quantize": variant} if variant else {}
@@ -90,6 +95,7 @@ class Bm25qApproximate(Bm25q):
 class Tantivy:
     package = "tantivy"
     variants = (None,)
+    postings, stop_words = "freq", STOP_WORDS
 
     def _index(self, folder):
         import tantivy
@@ -97,10 +103,12 @@ class Tantivy:
         schema = tantivy.SchemaBuilder()
         schema.add_unsigned_field("number", fast=True)
         schema.add_text_field("id", stored=True, tokenizer_name="raw", index_option="basic")
-        schema.add_text_field("text", stored=True, tokenizer_name="english", index_option="freq")
+        schema.add_text_field("text", stored=True, tokenizer_name="english", index_option=self.postings)
         self.schema = schema.build()
         builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple()).filter(tantivy.Filter.lowercase())
-        builder = builder.filter(tantivy.Filter.custom_stopword(STOP_WORDS)).filter(tantivy.Filter.stemmer("english"))
+        builder = builder.filter(tantivy.Filter.custom_stopword(list(self.stop_words))).filter(
+            tantivy.Filter.stemmer("english")
+        )
         index = tantivy.Index(self.schema, str(folder))
         index.register_tokenizer("english", builder.build())
         return index
@@ -131,9 +139,22 @@ class Tantivy:
 
     def search_one(self, query, k, variant=None):
         parsed, _ = self.index.parse_query_lenient(re.sub(r"\W+", " ", query.lower()), ["text"])
+        return self._best(parsed, k)
+
+    def _best(self, parsed, k):
         hits = self.searcher.search(parsed, k, count=False).hits
         numbers = self.searcher.fast_field_values("number", [address for _, address in hits])
         return [self.ids[number] for number in numbers], [score for score, _ in hits]
+
+
+class TantivyPositions(Tantivy):
+    """Stores what whyrank does: the place of every word, stop words too, so that any phrase can be found."""
+
+    package = "tantivy-positions"
+    postings, stop_words = "position", ()
+
+    def search_phrases(self, phrases, k):
+        return [self._best(self.index.parse_query(phrase, ["text"]), k) for phrase in phrases]
 
 
 class Pisa:
@@ -184,5 +205,6 @@ ENGINES = {
     "bm25q": Bm25q,
     "bm25q approximate": Bm25qApproximate,
     "tantivy": Tantivy,
+    "tantivy with positions": TantivyPositions,
     "PISA": Pisa,
 }

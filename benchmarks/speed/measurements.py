@@ -1,5 +1,7 @@
 """What is measured. Within a round the engines take turns, so that a slow moment of the machine hits them alike."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,9 +13,9 @@ from statistics import median
 
 import ir_measures
 
-from benchmarks.speed import inputs, worker
+from benchmarks.speed import corpus as corpora
+from benchmarks.speed import inputs, report, worker
 from benchmarks.speed.engines import ENGINES
-from benchmarks.speed.inputs import WORK
 
 ONE_OFF_QUERY = "who wrote the first compiler"
 BM25S_SCRIPT = """
@@ -23,13 +25,25 @@ tokens = bm25s.tokenize(sys.argv[2], stopwords="en", stemmer=Stemmer.Stemmer("en
 print(model.retrieve(tokens, k=10, show_progress=False))
 """
 
+LINEAR_WEIGHTS = {"first_stage": 1, "coverage": 0.2, "title": 0.1, "closeness": 0.2}
+
+
+def compile_kernels(**environment):
+    subprocess.run([sys.executable, "-m", "whyrank.index.warming"], check=True, env=os.environ | environment)
+
 
 class Bench:
-    def __init__(self, engines, rounds):
-        self.engines, self.rounds = engines, rounds
+    def __init__(self, engines, rounds, corpus, queries=None):
+        self.engines, self.rounds, self.corpus, self.work = engines, rounds, corpus, corpus.parent
+        self.own_queries, self.own_corpus = bool(queries), self.work != inputs.WORK
+        self.searchers = [name for name in engines if name != "tantivy with positions"]
         self.samples = defaultdict(lambda: defaultdict(list))
-        self.short = inputs.query_log("nq-open", 4000)
-        self.warm_up = inputs.warm_up_corpus()
+        self.many = queries or inputs.query_log("nq-open", 12_000)
+        others = min(300, len(self.many) // 10)  # For warming up, so that the timed ones are new.
+        self.short, self.others = self.many[: min(4000, len(self.many) - others)], self.many[::-1][:others]
+        self.warm_up = inputs.warm_up_corpus(corpus)
+        if "whyrank" in engines:
+            compile_kernels()
 
     def medians(self):
         return {row: {name: median(values) for name, values in cells.items()} for row, cells in self.samples.items()}
@@ -39,11 +53,10 @@ class Bench:
         print(f"{row:<44} {name:<18} {value:,.4f}", file=sys.stderr)
 
     def start(self, name):
-        return worker.Worker(name, WORK / "engines.log")
+        return worker.Worker(name, self.work / "engines.log")
 
-    @staticmethod
-    def folder(name, label=""):
-        return WORK / f"{ENGINES[name].package}{label.replace(' ', '').replace(',', '-')}.index"
+    def folder(self, name, label=""):
+        return self.work / f"{ENGINES[name].package}{label.replace(' ', '').replace(',', '-')}.index"
 
     def build_once(self, name, corpus, label="", threads=1):
         folder = self.folder(name, label)
@@ -59,35 +72,52 @@ class Bench:
         """Both bm25q rows share one index."""
         return list(dict.fromkeys(name.removesuffix(" approximate") for name in self.engines))
 
-    def build(self):
-        chinese = inputs.chinese_corpus()
-        for name in self.builders():  # Thrown away, so that no warm-up below includes compiling.
+    def built(self, name, label="", corpus=None):
+        """The index's folder. If it is missing, it is built now, untimed."""
+        folder = self.folder(name, label)
+        if not folder.exists():
             with self.start(name) as run:
-                run(worker.build, self.warm_up, self.folder(name, "-warm"))
+                run(worker.build, corpus() if corpus else self.corpus, folder.with_suffix(".tmp"))
+            folder.with_suffix(".tmp").rename(folder)
+        return folder
+
+    def with_shares(self):
+        """The corpus with a field that gives policies of any size."""
+        rows = (row | {"share": number % 100} for number, row in enumerate(inputs.read_jsonl(self.corpus)))
+        return inputs.write_jsonl(self.work / "shares.jsonl", rows)
+
+    def prepare(self):
+        for name in self.builders():
+            self.built(name)
+        if "whyrank" in self.engines:
+            self.built("whyrank", "-shares", self.with_shares)
+
+    def build(self):
         for _ in range(min(self.rounds, 3)):
             for name in self.builders():
-                self.build_once(name, inputs.speed_corpus())
+                self.build_once(name, self.corpus)
             if "whyrank" in self.engines:
-                self.build_once("whyrank", inputs.speed_corpus(), ", two threads", threads=2)
-                self.build_once("whyrank", chinese, ", Chinese")
+                self.build_once("whyrank", self.corpus, ", two threads", threads=2)
+        for _ in range(min(self.rounds, 3) if "whyrank" in self.engines and not self.own_corpus else 0):
+            self.build_once("whyrank", inputs.chinese_corpus(), ", Chinese")
 
     def compiling(self):
-        """whyrank's warm-up the first time after it is installed, when no kernel is on disk yet."""
-        folder = self.folder("whyrank", "-warm")
-        with tempfile.TemporaryDirectory() as empty, self.start("whyrank") as run:
-            run(worker.keep_kernels_in, empty)
-            self.record("Compiling for building, s", "whyrank", run(worker.build, self.warm_up, folder))
-            run(worker.load, folder)
-            self.record("Compiling for searching, s", "whyrank", run(worker.search, self.short, 10))
+        """How long the process takes that compiles whyrank's kernels in the background, once after installing."""
+        with tempfile.TemporaryDirectory() as empty:
+            self.record(
+                "Compiling, in the background, s", "whyrank", worker.timed(compile_kernels, NUMBA_CACHE_DIR=empty)
+            )
 
     def quality(self):
         data = inputs.SHARED / "data" / "scifact"
+        if not data.exists():
+            raise inputs.UnavailableError(f"it needs SciFact, in BEIR's layout, at {data}")
         qrels = defaultdict(dict)
         for line in (data / "qrels" / "test.tsv").read_text().splitlines()[1:]:
             query, document, grade = line.split()
             qrels[query][document] = int(grade)
         texts = {row["_id"]: row["text"] for row in inputs.read_jsonl(data / "queries.jsonl")}
-        for name in self.engines:
+        for name in self.searchers:
             with self.start(name) as run:
                 run(worker.build, data / "corpus.jsonl", self.folder(name, "-scifact"))
                 run(worker.load, self.folder(name, "-scifact"))
@@ -97,12 +127,13 @@ class Bench:
             self.record("SciFact nDCG@10", name, value)
 
     def workloads(self):
+        log = {} if self.own_queries else {"Short, k=10, MS MARCO log": (inputs.query_log("msmarco-dev", 4000), 10, {})}
         return {
             "Short, k=10": (self.short, 10, {}),
-            "Short, k=10, MS MARCO log": (inputs.query_log("msmarco-dev", 4000), 10, {}),
+            **log,
             "Short, k=10, one call each": (self.short[:1500], 10, {"singly": True}),
-            "Short, k=1000": (self.short[:1500], 1000, {}),
-            "Long, k=10": ([row["text"] for row in inputs.sampled_passages(600, seed=0)], 10, {}),
+            "Short, k=1000": (self.short[:1500], min(1000, len(inputs.sampled_passages(self.warm_up, 1000, 0))), {}),
+            "Long, k=10": ([row["text"] for row in inputs.sampled_passages(self.corpus, 600, seed=0)], 10, {}),
         }
 
     def race(self, folders, workloads):
@@ -110,8 +141,7 @@ class Bench:
             runs = {name: stack.enter_context(self.start(name)) for name in folders}
             for name, run in runs.items():
                 run(worker.load, folders[name])
-                # Other queries than those timed, so that the first pass below starts with its terms unseen.
-                warming = run(worker.search, inputs.query_log("nq-open", 4300)[4000:], 10, ENGINES[name].variants[0])
+                warming = run(worker.search, self.others, 10, ENGINES[name].variants[0])
                 if folders[name] == self.folder(name):
                     self.record("Warm-up for searching, s", name, warming)
             for row, (queries, k, options) in workloads.items():
@@ -119,8 +149,8 @@ class Bench:
                 for turn in range(self.rounds + 1):
                     for name, run in runs.items():
                         rate = len(queries) / run(worker.search, queries, k, variants[name], **options)
-                        if turn or row == "Short, k=10":
-                            self.record(f"{row}{'' if turn else ', first pass'}, q/s", name, rate)
+                        if turn:
+                            self.record(f"{row}, q/s", name, rate)
 
     @staticmethod
     def fastest(run, name, queries, k, options):
@@ -129,38 +159,77 @@ class Bench:
             return variants[0]
         return min(variants, key=lambda v: min(run(worker.search, queries[:100], k, v, **options) for _ in range(2)))
 
-    def fill_kernel_caches(self):
-        """In processes that are thrown away, so that a fresh installation gives the figures of a used one."""
-        for name in self.engines:
-            with self.start(name) as run:
-                run(worker.load, self.folder(name))
-                for variant in ENGINES[name].variants:
-                    run(worker.search, self.short, 10, variant)
+    def first(self):
+        """Queries that an index has never seen. It is opened anew for each round, and warmed up on other queries."""
+        folders = {name: self.built(name) for name in self.searchers}
+        with ExitStack() as stack:
+            runs, variants = {name: stack.enter_context(self.start(name)) for name in folders}, {}
+            for name, run in runs.items():
+                run(worker.load, folders[name])
+                variants[name] = self.fastest(run, name, self.others, 10, {})
+            for _ in range(self.rounds):
+                for name, run in runs.items():
+                    run(worker.load, folders[name])
+                    run(worker.search, self.others, 10, variants[name])
+                    self.record(
+                        report.FIRST, name, len(self.short) / run(worker.search, self.short, 10, variants[name])
+                    )
 
     def queries(self):
-        self.fill_kernel_caches()
-        self.race({name: self.folder(name) for name in self.engines}, self.workloads())
+        self.race({name: self.built(name) for name in self.searchers}, self.workloads())
+
+    def phrases(self):
+        phrases = inputs.sampled_phrases(self.corpus, 1000)
+        names = [name for name in self.engines if hasattr(ENGINES[name], "search_phrases")]
+        with ExitStack() as stack:
+            runs = {name: stack.enter_context(self.start(name)) for name in names}
+            for name, run in runs.items():
+                run(worker.load, self.built(name))
+                run(worker.search_phrases, phrases, 10)
+            for _ in range(self.rounds):
+                for name, run in runs.items():
+                    self.record(report.PHRASES, name, len(phrases) / run(worker.search_phrases, phrases, 10))
+
+    def methods(self):
+        """Each method beside `bm25`. There are more queries than a method remembers."""
+        queries, ranker = self.short[:2000], self.work / "ranker.json"
+        ranker.write_text(json.dumps({"format": 1, "weights": LINEAR_WEIGHTS}))
+        trials = {
+            "Beside the methods: bm25": ("bm25", queries),
+            "rm3": ("rm3", queries),
+            "spell": ("spell | bm25", queries),
+            "spell, a typo in each query": ("spell | bm25", inputs.with_a_typo(queries)),
+            "proximity": ("bm25 | proximity", queries),
+            "linear": (f'bm25 | linear(file="{ranker}")', queries),
+        }
+        with self.start("whyrank") as run:
+            run(worker.load, self.built("whyrank"))
+            for turn in range(self.rounds + 1):
+                for row, (method, asked) in trials.items():
+                    rate = len(asked) / run(worker.search, asked, 10, method=method)
+                    self.record(f"{row}, q/s" if turn else f"{row}, first pass, q/s", "whyrank", rate)
 
     def features(self):
         """whyrank against itself. The corpus's `source` field gives policies of about a half and a hundredth."""
-        queries = inputs.query_log("nq-open", 12_000)
+        queries = self.many
         settings = {
             "Plain": {},
             "Two threads": {"threads": 2},
             "tfidf": {"method": "tfidf"},
             "keyword": {"method": "keyword"},
-            "Policy, half": {"where": "source!=dict-gcide|dict-foldoc"},
+            "Policy, half": {"where": "share<50" if self.own_corpus else "source!=dict-gcide|dict-foldoc"},
             "Policy, hundredth": {"where": "share=0"},
         }
-        updated = WORK / "updated.index"
-        rows = (row | {"share": number % 100} for number, row in enumerate(inputs.read_jsonl(inputs.speed_corpus())))
+        updated = self.work / "updated.index"
+        self.built("whyrank", "-shares", self.with_shares)
         with self.start("whyrank") as run, self.start("whyrank") as changing:
-            run(worker.build, inputs.write_jsonl(WORK / "shares.jsonl", rows), self.folder("whyrank", "-shares"))
             shutil.rmtree(updated, ignore_errors=True)
             shutil.copytree(self.folder("whyrank", "-shares"), updated)
             run(worker.load, self.folder("whyrank", "-shares"))
             changing(worker.load, updated)
-            changes = [row | {"text": row["text"] + " revised"} for row in inputs.sampled_passages(1000, seed=1)]
+            changes = [
+                row | {"text": row["text"] + " revised"} for row in inputs.sampled_passages(self.corpus, 1000, seed=1)
+            ]
             for row, query in zip(changes[:21], queries, strict=False):
                 seconds = changing(worker.replace_and_search, row["_id"], row["text"], query)
                 self.record("Replace one document and search, s", "whyrank", seconds)
@@ -171,6 +240,11 @@ class Bench:
             for row, (process, options) in trials.items():
                 self.record(f"{row}, first query, s", "whyrank", process(worker.search, queries[:1], 10, **options))
                 process(worker.search, queries, 10, **options)
+            for share, query in enumerate(queries[:21], 1):
+                seconds = run(worker.search, [query], 10, where=f"share>={share}")
+                self.record("A new policy, first query, s", "whyrank", seconds)
+            for process, options in trials.values():
+                process(worker.search, queries, 10, **options)
             for _ in range(self.rounds):
                 for row, (process, options) in trials.items():
                     self.record(f"{row}, q/s", "whyrank", len(queries) / process(worker.search, queries, 10, **options))
@@ -180,7 +254,7 @@ class Bench:
             "whyrank": [Path(sys.executable).with_name("whyrank"), "search", self.folder("whyrank"), ONE_OFF_QUERY],
             "bm25s": [sys.executable, "-c", BM25S_SCRIPT, self.folder("bm25s"), ONE_OFF_QUERY],
         }
-        commands = {name: command for name, command in commands.items() if name in self.engines}
+        commands = {name: command for name, command in commands.items() if name in self.engines and self.built(name)}
         commands["import numpy"] = [sys.executable, "-c", "import numpy"]
         for _ in range(3 * self.rounds):
             for name, command in commands.items():
@@ -190,9 +264,10 @@ class Bench:
     def growth(self, times):
         """One build for each engine."""
         label = f", {times} times"
+        grown = inputs.made(self.work / f"corpus-{times}.jsonl", corpora.grown_records(self.corpus, times))
         for name in self.builders():
-            self.build_once(name, inputs.speed_corpus(times), label)
-        folders = {name: self.folder(name, label) for name in self.engines}
+            self.build_once(name, grown, label)
+        folders = {name: self.folder(name, label) for name in self.searchers}
         workloads = self.workloads()
         short, long = workloads["Short, k=10"], workloads["Long, k=10"]
         self.race(

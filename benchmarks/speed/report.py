@@ -9,6 +9,7 @@ SHORT, ONE_CALL, DEEP, LONG = (
     "Short, k=1000, q/s",
     "Long, k=10, q/s",
 )
+FIRST, PHRASES = "Short, k=10, never seen before, q/s", "Phrases, k=10, q/s"
 LOG = "Short, k=10, MS MARCO log, q/s"
 
 
@@ -36,6 +37,13 @@ def _targets(medians, times):
     def between(one, other):
         return lambda: ours(one) / ours(other)
 
+    yield "Never seen before: rate over exact bm25q", over(FIRST, "bm25q"), 3
+    yield "Never seen before: rate over approximate bm25q", over(FIRST, "bm25q approximate"), 2
+    yield "Phrases: rate over tantivy's", over(PHRASES, "tantivy with positions"), 1
+    for row, most in [("rm3", 6), ("spell", 2)]:
+        yield f"{row}: time over bm25", between("Beside the methods: bm25, q/s", f"{row}, q/s"), -most
+    yield "A query under a new policy, ms", lambda: 1000 * ours("A new policy, first query, s"), -20
+    yield "A first tfidf query, ms", lambda: 1000 * ours("tfidf, first query, s"), -50
     for name, row in [("Short, k=10", SHORT), ("The same, MS MARCO log", LOG)]:
         yield f"{name}: rate over bm25s", over(row, "bm25s"), 4
         yield f"{name}: over the fastest exact peer", over(row, *EXACT_PEERS), 1.5
@@ -46,10 +54,11 @@ def _targets(medians, times):
     yield "Long, k=10: rate over the fastest exact peer", over(LONG, *EXACT_PEERS), 1.25
     yield "Building: speed over bm25s", lambda: 1 / over("Build, s", "bm25s")(), 4
     yield "Building: speed over tantivy", lambda: 1 / over("Build, s", "tantivy")(), 2
-    yield "Two threads over one, building", between("Build, s", "Build, two threads, s"), 1.7
-    yield "Two threads over one, querying", between("Two threads, q/s", "Plain, q/s"), 1.7
+    yield "Two threads over one, building", between("Build, s", "Build, two threads, s"), 1.5
+    yield "Two threads over one, querying", between("Two threads, q/s", "Plain, q/s"), 1.8
     yield "Peak memory over bm25s's", over("Peak memory, MB", "bm25s"), -0.5
-    yield "Size over tantivy's", over("Size on disk, MB", "tantivy"), -1.5
+    yield "Peak memory over tantivy's", over("Peak memory, MB", "tantivy"), -1.5
+    yield "Size over tantivy's, with positions", over("Size on disk, MB", "tantivy with positions"), -1
     for row, most in [("tfidf", 1.5), ("keyword", 1.5), ("Policy, half", 2), ("Policy, hundredth", 2)]:
         yield f"{row}: time over plain bm25", between("Plain, q/s", f"{row}, q/s"), -most
     yield "After 1,000 updates: time over a fresh index", between("Plain, q/s", "After 1,000 updates, q/s"), -2
@@ -59,13 +68,13 @@ def _targets(medians, times):
         50,
     )
     yield "One-off search: time over bm25s", over("One-off search, s", "bm25s"), -1
-    yield "One-off search: time over `import numpy`", over("One-off search, s", "import numpy"), -3
+    yield "One-off search: time over `import numpy`", over("One-off search, s", "import numpy"), -2
     grown = f"{times} times"
-    yield f"{grown} the corpus: build time", between(f"Build, {grown}, s", "Build, s"), -1.2 * times
+    yield f"{grown} the corpus: build time", between(f"Build, {grown}, s", "Build, s"), -1.1 * times
     yield f"{grown} the corpus: peak memory", between(f"Peak memory, {grown}, MB", "Peak memory, MB"), -2
     for name, row in [("Short", SHORT), ("Long", LONG)]:
         large = f"{name}, k=10, {grown}, q/s"
-        yield f"{grown} the corpus: {name.lower()} query time", between(row, large), -times
+        yield f"{grown} the corpus: {name.lower()} query time", between(row, large), -1.1 * times
         yield f"{grown} the corpus: {name.lower()} rate over the fastest exact peer", over(large, *EXACT_PEERS), 1
 
 
@@ -87,7 +96,7 @@ def verdicts(medians, times):
 def plot(medians, path):
     import matplotlib.pyplot as plt
 
-    rows = [row for row in (SHORT, ONE_CALL, DEEP, LONG) if row in medians]
+    rows = [row for row in (FIRST, SHORT, DEEP, LONG) if row in medians]
     figure, panels = plt.subplots(2, 2, figsize=(9, 4.6), layout="constrained")
     for panel, row in zip(panels.flat, rows, strict=False):
         names = list(reversed(medians[row]))

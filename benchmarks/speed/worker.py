@@ -41,11 +41,6 @@ def use_cores(count):
     os.sched_setaffinity(0, CORES[-count:])
 
 
-def keep_kernels_in(folder):
-    """Before Numba is imported."""
-    os.environ["NUMBA_CACHE_DIR"] = folder
-
-
 def timed(function, *arguments, **options):
     start = time.perf_counter()
     result = function(*arguments, **options)
@@ -61,7 +56,7 @@ def build(corpus, folder, threads=1):
 
 
 def peak_megabytes():
-    """Not `ru_maxrss`, which starts at the peak of the process that started this one."""
+    """Not `ru_maxrss`, which starts at the peak of the parent. Processes that read files are not counted."""
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
@@ -74,6 +69,10 @@ def search(queries, k, variant=None, *, singly=False, **options):
     if singly:
         return timed(lambda: [engine.search_one(query, k, variant) for query in queries])
     return timed(engine.search, queries, k, variant, **options)
+
+
+def search_phrases(phrases, k):
+    return timed(engine.search_phrases, phrases, k)
 
 
 def ranked_ids(queries, k):

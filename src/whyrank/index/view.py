@@ -105,6 +105,15 @@ class View(ABC):
     def document(self, doc_id: str) -> Document | None:
         """The document with this id, eligible or not."""
 
+    def documents(self, doc_ids: Sequence[str]) -> list[Document | None]:
+        """`document` for many ids, which a cluster fetches together."""
+        return list(map(self.document, doc_ids))
+
+    @property
+    def unscreened(self) -> "View":
+        """The view that this one wraps to hide excluded documents, or itself. Use it for eligible chunks only."""
+        return self
+
     @abstractmethod
     def chunks_of(self, doc_id: str) -> range:
         """The numbers of that document's chunks, eligible or not."""
