@@ -27,7 +27,7 @@ _MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _GRAM + 1, dtype=np
 # What a PDF draws beside a letter, and the mark that it stands for.
 _ACCENTS = str.maketrans({"`": "\u0300", "\u02c6": "\u0302", "\u02c7": "\u030c", "\u0131": "i"})
 _BREAKS = re.compile(
-    r"[-\u2010\u2011](?<=[^\W\d_].)(?=\s*[^\W\d_])"  # A hyphen between letters: a minus or a range is no break.
+    r"[-\u2010\u2011](?<=[^\W\d_].)(?=\s*(?:[^\W\d_]|\Z))"  # A hyphen within a word, not a minus or a range.
     r"|[\u00ad\u200b-\u200d\u2060\ufeff\ufffe\x02|^\[\]]"  # Invisible, between cells, or around a raised mark.
 )
 _NUMBER = r"(?:\d{1,3}|[A-Za-z]|[ivxlc]{2,6}|[IVXLC]{2,6})"

@@ -25,7 +25,8 @@ from whyrank.workbench.reports import summary
 from whyrank.workbench.reports.layout import Table
 
 PAGE_BYTES = 4_000_000  # Of these data. The rest of a page is small, so that it can be mailed.
-_EXPLAINED_ROWS = 100  # Of each run, those whose hits show their matches and arithmetic.
+_WHOLE_ROWS = 20
+_EXPLAINED_ROWS = 100  # Those whose hits show their matches and arithmetic.
 _SHOWN = 20  # Hits of such a row, and misses of any.
 _BRIEF_HITS = 5
 _CHARACTERS = 800
@@ -160,14 +161,16 @@ class _Wanted(NamedTuple):
 
 def _by_worth(findings: Findings, page: PageCases) -> Iterator[_Wanted]:
     """The worst cases whole, then the misses of the others, then their first hits."""
-    worst = max(1, 2 * _EXPLAINED_ROWS // max(2, len(page.runs)))
-    order = [
-        (at, run, shown.rows[at])
-        for at in range(len(page.cases))
-        for run, shown in zip(findings.runs, page.runs, strict=True)
-    ]
-    yield from (_Wanted(run, row, part) for at, run, row in order if at < worst for part in ("misses", "explained"))
-    yield from (_Wanted(run, row, part) for part in ("misses", "hits") for at, run, row in order if at >= worst)
+    runs = list(zip(findings.runs, page.runs, strict=True))
+    order = [(run, shown.rows[at]) for at in range(len(page.cases)) for run, shown in runs]
+    for rows, part in (
+        (order[:_WHOLE_ROWS], "misses"),
+        (order[:_WHOLE_ROWS], "explained"),
+        (order[_WHOLE_ROWS:], "misses"),
+        (order[_WHOLE_ROWS:_EXPLAINED_ROWS], "explained"),
+        (order[_EXPLAINED_ROWS:], "hits"),
+    ):
+        yield from (_Wanted(run, row, part) for run, row in rows)
 
 
 class _Details:

@@ -45,6 +45,8 @@ function element(tag, kind, ...children) {
 const tag = (kind, text) => element("span", `tag ${kind}`, text);
 /** @param {string} text */
 const note = (text) => element("p", "soft", text);
+/** @param {string} id @param {string} citation */
+const source = (id, citation) => note(citation.startsWith(id) ? citation : `${id} · ${citation}`);
 const run = () => data.runs[Number(byId("run").value)];
 /** @param {Row} row */
 const outcome = (row) => (row.change === null ? "" : row.change > 0 ? "won" : row.change < 0 ? "lost" : "tied");
@@ -219,7 +221,9 @@ function standing({ stage, rank, sides }) {
 /** @param {Miss} miss */
 function missCard(miss) {
   const excerpt = miss.excerpt === undefined ? null : data.excerpts[miss.excerpt];
-  const stages = element("ol", "stages", ...miss.stages.map((stage) => element("li", "", standing(stage))));
+  const typed = miss.stages[0]?.rank_before ?? null;
+  const steps = [...(typed === null ? [] : [`as typed: rank ${typed}`]), ...miss.stages.map(standing)];
+  const stages = element("ol", "stages", ...steps.map((step) => element("li", "", step)));
   stages.setAttribute("aria-label", "Its rank after each stage");
   return element(
     "div",
@@ -227,7 +231,7 @@ function missCard(miss) {
     element("b", "", element("bdi", "", excerpt?.title || miss.doc_id)),
     " ",
     tag("missed", miss.cause),
-    excerpt && note(excerpt.citation),
+    excerpt && source(miss.doc_id, excerpt.citation),
     element("p", "", miss.evidence),
     stages,
     excerpt?.text ? marked(excerpt.text, miss.marks ?? []) : miss.quote && element("q", "", miss.quote),
@@ -244,7 +248,7 @@ function hitCard(hit, place) {
     element("b", "", `${place + 1}. `, element("bdi", "", title || hit.id)),
     " ",
     grade !== null && tag(grade >= data.rel ? "found" : "unlabelled", `document graded ${grade}`),
-    citation && note(citation),
+    citation && source(hit.id, citation),
     marked(text, hit.marks ?? []),
     hit.arithmetic ? arithmetic(hit, hit.arithmetic) : hit.score && note(`score ${hit.score}`),
   );
