@@ -87,6 +87,7 @@ def test_a_refused_run_leaves_the_old_file(tmp_path, ranking):
 @pytest.mark.parametrize(
     "text",
     [
+        '"7"\t"10"\t"1"\n"7"\t"30"\t"2"\n"7"\t"20"\t"3"\n',
         "7\t30\t2\n7\t10\t1\n7\t20\t10\n",
         "\ufeff7 10 1\r\n7 30 2\r\n7 20 3\r\n",
         "Rank,QID,PID\n0,7,10\n1,7,30\n2.0,7,20\n",

@@ -45,7 +45,7 @@ def read_passage_run(path: Path, *, encoding: str = "utf-8") -> dict[str, SavedR
     run: dict[str, SavedRanking] = {}
     for number, line in read_lines(path, encoding=encoding):
         try:
-            ranking = msgspec.json.decode(line, type=SavedRanking)
+            ranking = msgspec.json.decode(line, type=SavedRanking, strict=False)
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"this is no ranking ({error}). {_SHAPE}", file=path, line=number) from None
         if ranking.format > FORMAT:

@@ -40,7 +40,7 @@ RANK_COLUMNS = Columns(
     comments=True,
 )
 TITLE_LINES = 3  # Lines that may stand above the first hit, if they look nothing like one.
-THREE_CELLS = r"(\S+ +\S+ +|[^\t]+\t[^\t]+\t|[^\s,;]+[,;][^\s,;]+[,;])[-+\d.e]+$"
+THREE_CELLS = r"(\S+ +\S+ +|[^\t]+\t[^\t]+\t|[^\s,;]+[,;][^\s,;]+[,;])[-+\d.e\"]+$"
 WRITABLE_ID = re.compile(r"\S(?:[^\t\r\n]*\S)?")
 WHITESPACE = re.compile(r"\s")
 

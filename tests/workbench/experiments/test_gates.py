@@ -124,3 +124,9 @@ def test_a_bad_label_is_listed_unless_reading_is_strict(command):
     (problem,) = json.loads(command("eval", "--json").stdout)["label_problems"]
     assert (problem["case"], problem["problem"], "line 4" in problem["evidence"]) == ("bad", "unreadable", True)
     assert command("eval", "--strict").exit_code == 2
+
+
+def test_a_key_or_column_that_only_looks_like_a_guard_is_warned_of(index, tmp_path):
+    (tmp_path / "c.csv").write_text("query,docid,rating,forbidden\npay,faq,1,pay\n")
+    assert 'column "forbidden" has no effect' in whyrank.evaluate(index, tmp_path / "c.csv").warnings[0]
+    assert 'mean "forbidden"' in whyrank.evaluate(index, [CASES[2] | {"forbiden": ["pay"]}]).warnings[0]

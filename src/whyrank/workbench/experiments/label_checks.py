@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
+from whyrank.evaluation.groups import keys_of
 from whyrank.evaluation.permissions import FORBIDDEN, forbidden
 from whyrank.evaluation.problems import LabelProblem, unread_warning
 from whyrank.evaluation.spans import locate
@@ -56,6 +57,8 @@ def doubts(cases: Sequence[Case]) -> Iterator[str]:
     for key in sorted({str(key) for case in cases for key in case.extra} - {FORBIDDEN, "where"}):
         if meant := difflib.get_close_matches(key.lower(), [FORBIDDEN, "where"], n=1, cutoff=0.75):
             yield f'The cases\' key "{key}" has no effect. Did you mean "{meant[0]}"?'
+    for key in sorted({FORBIDDEN, "where"}.intersection(keys_of(cases)).difference(*(case.extra for case in cases))):
+        yield f'The table\'s column "{key}" has no effect. Give it as a key in the column "extra", or use JSON lines.'
     first: dict[tuple[str, str], Case] = {}
     for case in cases:
         if case.answerable and not case.from_qrels:
