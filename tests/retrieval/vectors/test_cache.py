@@ -1,16 +1,16 @@
 import shutil
 from pathlib import Path
 
-import msgspec
 import pytest
 from xxhash import xxh3_128_hexdigest
 
 from whyrank import Index
 from whyrank.errors import InputError, StorageError
 from whyrank.retrieval.index import bind
-from whyrank.retrieval.vectors.cache import VectorCache, key_of
+from whyrank.retrieval.vectors import cache
+from whyrank.retrieval.vectors.cache import VectorCache, keep_only, key_of
 
-FIXTURE = Path(__file__).parents[2] / "fixtures" / "vectors-1"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 class Counting:
@@ -116,17 +116,59 @@ def test_many_small_packs_are_joined(tmp_path):
     assert (len(packs(tmp_path / "index")), again.seen) == (1, [])
 
 
-def test_format_1_is_read(tmp_path):
-    cache = VectorCache(shutil.copytree(FIXTURE, tmp_path / "vectors"))
-    (entry,) = cache.encoded({key_of("kiln"): "kiln"}, encoder=None).values()
-    assert (entry.vector.tolist(), entry.cut) == ([0.5, 0.5, -0.5, 0.5], True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_is_read(tmp_path, version):
+    view = bind(Index.build(["kiln"]), "bm25").view
+    [block] = VectorCache(shutil.copytree(FIXTURES / f"vectors-{version}", tmp_path / "a/b/c/d")).blocks(view, None)
+    assert (block.table.vectors.tolist(), block.table.cut.tolist()) == ([[0.5, 0.5, -0.5, 0.5]], [True])
 
 
-def test_a_newer_format_is_refused_by_name(tmp_path):
-    content = msgspec.msgpack.encode({"format": 2})
-    (tmp_path / f"{xxh3_128_hexdigest(content)}.vectors").write_bytes(content)
-    with pytest.raises(StorageError, match="format 2"):
-        VectorCache(tmp_path).encoded({key_of("kiln"): "kiln"}, encoder=None)
+def test_a_newer_format_is_refused_by_name(folder):
+    search(folder, Counting())
+    [table] = packs(folder)
+    content = table.read_bytes().replace(b'"format":2', b'"format":3')
+    table.with_name(f"{table.name.partition('-')[0]}-{xxh3_128_hexdigest(content)}.table").write_bytes(content)
+    with pytest.raises(StorageError, match="format 3"):
+        search(folder, Counting())
+
+
+def test_a_search_after_an_addition_reads_only_the_new_text(folder, monkeypatch):
+    search(folder, Counting())
+    Index.open(folder).update(add=[{"id": "new", "text": "kiln"}])
+    read = []
+    monkeypatch.setattr(cache, "model_text", lambda chunk, settings: read.append(chunk.id) or chunk.text)
+    search(folder, Counting())
+    assert read == ["new"]
+
+
+def test_many_policies_leave_a_segment_with_few_tables(tmp_path):
+    Index.build([note | {"user": note["id"]} for note in notes(40)]).save(tmp_path)
+    index = Index.open(tmp_path, encoder=(encoder := Counting()))
+    for user in map(str, range(40)):
+        assert index.search("query", method="dense", where={"user": user}).doc_ids == [user]
+    assert len(encoder.seen) == 40
+    assert len(packs(tmp_path)) <= 4
+    assert index.search("query", 40, method="dense") == Index.build(notes(40), encoder=Counting()).search(
+        "query", 40, method="dense"
+    )
+
+
+def test_merging_under_a_policy_keeps_the_hidden_chunks_vectors(folder):
+    search(folder, Counting())
+    Index.open(folder).update(remove=map(str, range(10, 150)))
+    search(folder, Counting(), where="open=true")
+    search(folder, encoder := Counting())
+    assert encoder.seen == []
+
+
+def test_keep_only_leaves_no_trace_of_a_removed_text(folder):
+    search(folder, Counting())
+    Index.open(folder).update(remove=map(str, range(10, 150)))
+    keep_only(bind(Index.open(folder), "bm25").view)
+    [table] = packs(folder)
+    assert [key_of(f"note {number}") in table.read_bytes() for number in (9, 10)] == [True, False]
+    search(folder, encoder := Counting())
+    assert encoder.seen == []
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from whyrank.retrieval.diagnosis import cutoff, placing, source
 from whyrank.retrieval.diagnosis.inquiry import Finding, Inquiry
+from whyrank.retrieval.vectors import approximation
 
 
 class Check(NamedTuple):
@@ -21,6 +22,7 @@ CHECKS = {
     "budget_loss": Check(cutoff.budget_loss, "It was within k, but the word budget cut it."),
     "split_span": Check(cutoff.split_span, "Only part of the span was returned."),
     "filtered_by_query": Check(placing.filtered, "A phrase or condition of the query excludes it."),
+    "approximation": Check(approximation.missed, "Exact search would have returned it."),
     "demoted": Check(placing.demoted, "It was within k until a later stage."),
     "lexical_mismatch": Check(placing.mismatch, "The required text shares no term with the query."),
     "beyond_depth": Check(placing.beyond_depth, "The retriever ranked it too low to reach the reranker."),

@@ -19,7 +19,9 @@ from whyrank.retrieval.pipeline.parts import Retriever, local_view
 from whyrank.retrieval.pipeline.stage import Stage, argument
 from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.rewriters.feedback import FeedbackStage
-from whyrank.retrieval.vectors.exact import ChunkVectors, VectorRetriever, divisors, unit
+from whyrank.retrieval.vectors.exact import divisors, unit
+from whyrank.retrieval.vectors.retriever import VectorRetriever
+from whyrank.retrieval.vectors.scan import ChunkVectors
 from whyrank.scoring.arrays import Floats
 
 _BLOCK_CHUNKS = 8192
@@ -59,13 +61,13 @@ class CorpusMeans(VectorRetriever):
             block = bags[start : start + _BLOCK_CHUNKS]
             directions = unit(block @ self.model.table)  # A sum points the same way as its mean.
             vectors[start : start + _BLOCK_CHUNKS] = directions * reliability(block.sum(axis=1))[:, None]
-        return ChunkVectors(self.view, vectors)
+        return ChunkVectors.of(self.view, vectors)
 
     def query_vectors(self, queries: Sequence[str]) -> Floats:
         return unit(np.array([self.model.mean(self.view.settings.analyzer.counts(query)) for query in queries]))
 
     def steps(self, query: str, number: int) -> tuple[str, ...]:
-        model, chunk = self.model, self.vectors.rows[self.vectors.row_of(number)]
+        model, chunk = self.model, self.vectors.rows(np.array([number]))[0]
         counts = self.view.settings.analyzer.counts(query)
         length = float(divisors(model.mean(counts))[0])
         parts = {token: share * model.vector(token) @ chunk / length for token, share in model.shares(counts).items()}

@@ -4,24 +4,32 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, reduce
-from operator import add, or_
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from whyrank.errors import InputError
+from whyrank.index.local import LocalView
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
+from whyrank.retrieval.methods.lexical import Lexical
 from whyrank.retrieval.methods.scales import SCALES, Side, by_term, weighted_part
 from whyrank.retrieval.pipeline.parts import AllScores, Retriever, local_view
-from whyrank.retrieval.pipeline.pipeline import create_pipeline, joined
+from whyrank.retrieval.pipeline.pipeline import Pipeline, create_pipeline, joined
 from whyrank.retrieval.pipeline.query import Query
 from whyrank.retrieval.pipeline.stage import Stage, internal, typed
 from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.vectors.exact import ChunkRows
+from whyrank.retrieval.vectors.leaders import FIRST_TIER, AllHits, Leaders, term_leaders
+from whyrank.retrieval.vectors.retriever import VectorRetriever, leader_batches
+from whyrank.retrieval.vectors.thresholds import FusedLeaders, RankedLeaders, weighted_sum
 from whyrank.scoring.arrays import Scored
 
 WEIGHTS_TRIED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+LEADERS_FROM = 10_000  # Chunks. Scoring all of fewer is faster.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +53,9 @@ class FuseStage(Stage):
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"weights": ":".join(f"{share:.12g}" for share in self.shares())}
 
+    def exact(self) -> Stage:
+        return replace(self, sides=tuple([stage.exact() for stage in side] for side in self.sides))
+
     def create(self, view: View, resources: Resources) -> Retriever:
         if self.fusion.lower() not in SCALES:
             raise InputError(f'There is no fusion "{self.fusion}". Use one of: {", ".join(SCALES)}.')
@@ -64,22 +75,54 @@ class _Fused(NamedTuple):
 
 
 class Fusion(Retriever):
-    """Every eligible chunk is scored, whatever k is."""
+    """Scores every eligible chunk of a small local index. Otherwise it works from each side's leaders."""
 
     label = "fused"
     inner: Sequence[Retriever]
 
     def __init__(self, sides: Sequence[Retriever], weights: Sequence[float], fusion: str) -> None:
         super().__init__(sides[0].view)
-        self.inner, self._weights = sides, weights
+        self.inner, self._weights, self._fusion = sides, weights, fusion
         self.lexical = all(side.lexical for side in sides)
         self._scale, self._formula = SCALES[fusion]
-        self._rows = ChunkRows(local_view(self.view, "a fused method"))
+        self.approximate = any(part.approximate for part in self.walk())
+        partial = self.approximate or not isinstance(self.view, LocalView)
+        self.exhaustive = not partial and (fusion != "minmax" or self.view.size < LEADERS_FROM)
+        if partial and fusion == "zscore":
+            raise InputError(
+                "fusion=zscore needs every chunk's score, which neither approximate search nor a cluster gives. "
+                "Use minmax or rrf."
+            )
+        if partial and fusion == "rrf":
+            self.approximate, self._formula = True, f"{self._formula}, among its first {FIRST_TIER} hits"
         self._one = lru_cache(maxsize=4)(lambda query: next(self._fused([query])))
+        self._led = lru_cache(maxsize=4)(lambda query: next(self._leaders([query])))
+
+    @cached_property
+    def _rows(self) -> ChunkRows:
+        return ChunkRows(local_view(self.view, "this fusion"))
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        if not self.exhaustive:
+            return [found.top(k) for batch in leader_batches(queries, self.view) for found in self.leaders(batch)]
         rows = self._rows
         return [rows.top(scores, k, hits) for batch in rows.batches(queries) for scores, hits in self.all_scores(batch)]
+
+    def leaders(self, queries: Sequence[Query]) -> Iterator[Leaders]:
+        return iter([self._led(queries[0])]) if len(queries) == 1 else self._leaders(queries)
+
+    def _leaders(self, queries: Sequence[Query]) -> Iterator[FusedLeaders | RankedLeaders]:
+        for sides in zip(*(_leaders_of(side, queries) for side in self.inner), strict=True):
+            if self._fusion == "rrf":
+                yield RankedLeaders(self.view, sides, self._weights)
+            else:
+                yield FusedLeaders(self.view, sides, self._weights, approximate=self.approximate)
+
+    def _sides_at(self, query: Query, number: int) -> tuple[list[Side], int]:
+        """The sides' scores, and a chunk's place in them."""
+        if self.exhaustive:
+            return self._one(query).sides, self._rows.row_of(number)
+        return self._led(query).sides_of(np.array([number])), 0
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
         return (fused.total for fused in ([self._one(queries[0])] if len(queries) == 1 else self._fused(queries)))
@@ -88,22 +131,21 @@ class Fusion(Retriever):
         for found in zip(*(side.all_scores(queries) for side in self.inner), strict=True):
             hits = [each.hits & (weight > 0) for each, weight in zip(found, self._weights, strict=True)]
             sides = [self._scale(each.scores, its_hits) for each, its_hits in zip(found, hits, strict=True)]
-            scores = reduce(add, (weight * side.scaled for side, weight in zip(sides, self._weights, strict=True)))
-            yield _Fused(sides, AllScores(scores, reduce(or_, hits)))
+            yield _Fused(sides, AllScores(weighted_sum(sides, self._weights), reduce(or_, hits)))
 
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
-        fused, row, labels = self._one(query), self._rows.row_of(number), _numbered(self.inner)
+        (sides, row), labels = self._sides_at(query, number), _numbered(self.inner)
         summed = " + ".join(f"{weight:g} × {label}" for weight, label in zip(self._weights, labels, strict=True))
         steps, terms = [f"score = {summed}, each as {self._formula}"], list[TermScore]()
         statistics: dict[str, Any] = {"sides": {}}
-        for retriever, label, side, weight in zip(self.inner, labels, fused.sides, self._weights, strict=True):
+        for retriever, label, side, weight in zip(self.inner, labels, sides, self._weights, strict=True):
             own, part = retriever.arithmetic(query, number), weighted_part(f"[{label}]", side, weight, row)
             steps += [f"{label} side: {part.working} = {part.score:.6f}", *(f"  {step}" for step in own.steps)]
             statistics["sides"][label] = {"score": float(side.raw[row]), "weight": weight, "part": part.score}
             termwise = retriever.lexical and own.score == side.raw[row]
             terms += by_term(part, own, side, weight, f"[{label} mean]") if termwise else [part]
             statistics = (own.statistics if termwise else {}) | statistics
-        return Arithmetic(float(fused.total.scores[row]), tuple(terms), tuple(steps), statistics)
+        return Arithmetic(float(weighted_sum(sides, self._weights)[row]), tuple(terms), tuple(steps), statistics)
 
     def details(self, query: Query, number: int) -> Arithmetic | None:
         return joined([side.details(query, number) for side in self.inner])
@@ -125,6 +167,19 @@ class Fusion(Retriever):
 
     def reason(self, query: Query) -> str:
         return [side for side, weight in zip(self.inner, self._weights, strict=True) if weight][-1].reason(query)
+
+
+def _leaders_of(side: Retriever, queries: Sequence[Query]) -> Iterator[Leaders]:
+    """As `all_scores` does, this leaves a condition from outside the fusion to the pipeline that set it."""
+    if isinstance(side, Pipeline) and not side.rerankers:
+        rewritten = [forms[-1] for forms in side.rewritings(queries)]
+        if all(new.condition is old.condition for new, old in zip(rewritten, queries, strict=True)):
+            side, queries = side.retriever, rewritten
+    if isinstance(side, Lexical):
+        return term_leaders(side.scoring, list(map(side.terms, queries)), side.weighting)
+    if isinstance(side, VectorRetriever) or (isinstance(side, Fusion) and not side.exhaustive):
+        return side.leaders(queries)
+    return map(AllHits, side.rank(queries, max(side.view.size, 1)))
 
 
 def _numbered(sides: Sequence[Retriever]) -> list[str]:

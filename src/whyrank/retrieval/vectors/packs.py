@@ -1,19 +1,16 @@
-"""The files of a vector cache. A pack is written once, whole, and is named by its checksum."""
+"""A pack holds vectors by the hash of their text alone. Packs save the work so far while a segment is encoded."""
 
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_128_hexdigest
 
-from whyrank.errors import StorageError
 from whyrank.retrieval.models.encoder import Encoded
+from whyrank.retrieval.vectors import tables
 
 FORMAT = 1
 SUFFIX = ".vectors"
-UNFINISHED = ".unfinished"
 
 
 class _Header(msgspec.Struct):
@@ -27,31 +24,20 @@ class _Pack(_Header):
 
 
 def write_pack(folder: Path, entries: Mapping[bytes, Encoded]) -> str:
-    """Returns the pack's name. Nothing is synced: a pack that a power cut tears fails its checksum."""
+    """Returns the pack's name."""
     vectors = np.array([entry.vector for entry in entries.values()], "<f4").tobytes()
     content = msgspec.msgpack.encode(_Pack(FORMAT, list(entries), [entry.cut for entry in entries.values()], vectors))
-    name, unfinished = xxh3_128_hexdigest(content) + SUFFIX, folder / (uuid.uuid4().hex + UNFINISHED)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(folder / name)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    name = tables.checksum([content]) + SUFFIX
+    tables.write(folder / name, [content])
     return name
 
 
 def read_pack(path: Path) -> dict[bytes, Encoded] | None:
     """None for a damaged pack."""
-    content = path.read_bytes()
-    if xxh3_128_hexdigest(content) != path.stem:
+    if (content := tables.read_checked(path)) is None:
         return None
     try:
-        version = msgspec.msgpack.decode(content, type=_Header).format
-        if version > FORMAT:
-            raise StorageError(
-                f"{path} holds vectors of format {version}, and this whyrank reads up to format {FORMAT}. "
-                "Upgrade whyrank, or delete that folder to encode again."
-            )
+        tables.refuse_newer(path, msgspec.msgpack.decode(content, type=_Header).format)
         pack = msgspec.msgpack.decode(content, type=_Pack)
         vectors = np.frombuffer(pack.vectors, "<f4").reshape(len(pack.keys), -1)
         return {key: Encoded(vector, cut) for key, vector, cut in zip(pack.keys, vectors, pack.cut, strict=True)}
