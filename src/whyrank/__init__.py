@@ -14,7 +14,11 @@ if TYPE_CHECKING:
     from whyrank.retrieval.index import Index
     from whyrank.retrieval.ranking import Hit, Ranking, to_pandas
     from whyrank.sources.given import File
+    from whyrank.workbench.audit.auditing import audit
     from whyrank.workbench.experiments.experiment import compare, evaluate
+    from whyrank.workbench.experiments.gates import GateError
+    from whyrank.workbench.labelling.drafting import questions
+    from whyrank.workbench.labelling.model_judge import judge
     from whyrank.workbench.remedies.improving import improve
     from whyrank.workbench.reports.report import Report
     from whyrank.workbench.training.train import train
@@ -25,6 +29,7 @@ __all__ = [
     "Document",
     "Explanation",
     "File",
+    "GateError",
     "Hit",
     "Index",
     "InputError",
@@ -34,9 +39,12 @@ __all__ = [
     "StorageError",
     "WhyrankError",
     "answer",
+    "audit",
     "compare",
     "evaluate",
     "improve",
+    "judge",
+    "questions",
     "to_pandas",
     "train",
 ]
@@ -50,6 +58,10 @@ _HOMES = {
     "retrieval.ranking": ("Hit", "Ranking", "to_pandas"),
     "answering.answers": ("Answer", "answer"),
     "workbench.experiments.experiment": ("compare", "evaluate"),
+    "workbench.audit.auditing": ("audit",),
+    "workbench.experiments.gates": ("GateError",),
+    "workbench.labelling.drafting": ("questions",),
+    "workbench.labelling.model_judge": ("judge",),
     "workbench.remedies.improving": ("improve",),
     "workbench.reports.report": ("Report",),
     "workbench.training.train": ("train",),

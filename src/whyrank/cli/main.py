@@ -33,6 +33,8 @@ COMMANDS = {
     "answer": "answer",
     "serve": "serve",
     "mcp": "mcp",
+    "audit": "audit",
+    "questions": "questions",
     "label": "label",
     "improve": "improve",
     "tune": "tune",

@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.labels import warn_if_indexed
+from whyrank.cli.options.language_model import llm_flags, named_llm
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.judging import KEYS, judge
 from whyrank.cli.output.terminal import counted, note, print_json, say
@@ -18,10 +19,10 @@ from whyrank.evaluation.cases import Case, cases_from_dicts, default_id
 from whyrank.evaluation.queries import read_queries
 from whyrank.index.folder import is_index
 from whyrank.retrieval.index import bind
+from whyrank.workbench.labelling import model_judge
 from whyrank.workbench.labelling.judgements import add_cases, convert, editable_cases
-from whyrank.workbench.labelling.pooling import Judging, needs_labels
+from whyrank.workbench.labelling.pooling import POOLED, Judging, needs_labels
 
-_POOLED = ("bm25", "tfidf", "keyword")
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
 
@@ -31,7 +32,9 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--cases", type=_FILE, metavar="FILE", help="JSON lines or a ratings table (TARGET/cases.jsonl).")
 @click.option("--out", type=_FILE, metavar="FILE", help="Save here instead: .jsonl, .csv, .tsv or .xlsx.")
 @click.option("--all", "every", is_flag=True, help="Also judge new hits of questions that have labels.")
-@click.option("--method", multiple=True, metavar="SPEC", help=f"Pool these. Repeatable ({', '.join(_POOLED)}).")
+@click.option("--method", multiple=True, metavar="SPEC", help=f"Pool these. Repeatable ({', '.join(POOLED)}).")
+@click.option("--judge", "by_model", is_flag=True, help="Let the language model of --llm grade the pool.")
+@llm_flags
 @flags.k_flag(5)
 @flags.where_flag
 @index_flags
@@ -69,14 +72,20 @@ def label(
     _refuse_to_replace(queries, file)
     # A method that whyrank.toml names joins the usual pool; methods on the command line replace it.
     chosen = context.get_parameter_source("method") is ParameterSource.COMMANDLINE
-    specs = dict.fromkeys(method if chosen else (*method, *_POOLED))
-    index = open_target(target, given)
+    specs = dict.fromkeys(method if chosen else (*method, *POOLED))
+    if given["llm"] and not given["by_model"]:
+        raise click.UsageError("--llm needs --judge.")
+    llm, index = named_llm(given) if given["by_model"] else None, open_target(target, given)
     methods = [bind(index, spec, where) for spec in specs]
     copied = source if out and source and (cases or source.exists()) else None
     held = add_cases(file, _brought(copied, queries))
     warn_if_indexed(target, given, [queries, source, file])
     if not held:
         raise InputError("holds no questions. Give some with --queries FILE, one a line.", file=file)
+    if llm:
+        graded = model_judge.judge(index, llm, file, methods=specs, k=k, model=given["model"], where=where, every=every)
+        _print_state(file, as_json, graded)
+        return
     waiting = [case for case in held if every or needs_labels(case)]
     if waiting:
         note(f"Pooling the first {k} of {', '.join(specs)}. Saving to {file}.\n{KEYS}")
@@ -110,13 +119,20 @@ def _brought(cases: Path | None, queries: Path | None) -> list[Case]:
     return brought
 
 
-def _print_state(file: Path, as_json: bool) -> None:
+def _print_state(file: Path, as_json: bool, graded: dict[str, Any] | None = None) -> None:
     cases = editable_cases(file)
     done = [case for case in cases if not needs_labels(case)]
     answerable = sum(case.answerable for case in done)
     counts = {"answerable": answerable, "unanswerable": len(done) - answerable, "to_label": len(cases) - len(done)}
     if as_json:
-        print_json({"file": str(file), "cases": len(cases), **counts})
+        print_json({"file": str(file), "cases": len(cases), **counts, **(graded or {})})
     else:
+        if graded:
+            again = f" {graded['malformed']:,} replies were malformed: run it again for those." * bool(
+                graded["malformed"]
+            )
+            say(f"{graded['model']} gave {counted(graded['graded'], 'grade')}, which are marked model-labelled.{again}")
+        if graded and (both := graded["agreement"]):
+            say(f"It agrees with a person on relevance in {both['same_side']:,} of {both['pairs']:,} pairs.")
         parts = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())
         say(f"{file} holds {counted(len(cases), 'case')}: {parts}.")

@@ -10,13 +10,15 @@ from whyrank.index.local import LocalView
 from whyrank.index.view import View
 from whyrank.model import Chunk
 from whyrank.text import stopwords
-from whyrank.text.analyzers import load_analyzer, recipe_for
+from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
 from whyrank.text.folding import fold
+from whyrank.text.tokens import unicode_pattern
 
 _CHUNKS = 400
 _READ_CHARACTERS = 2000
 _FEWEST_WORDS = 8
 _STOP_SHARE = 0.15  # Running text in any language has about a third of stop words.
+_SCRIPTS = {"Cyrillic": "russian", "Greek": "greek", "Arabic": "arabic", "Devanagari": "hindi", "Tamil": "tamil"}
 _IDENTIFIER = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z][a-z]|\w\(\)|(?<![\w-])--[a-z]|\w::\w|->")
 _TECHNICAL_SHARE = 0.2  # Of the chunks.
 
@@ -40,10 +42,23 @@ def language_of(text: str) -> str | None:
     return best if enough else None
 
 
+def analyzer_for(text: str, current: Analyzer) -> str | None:
+    """The language of a text or, if the current analyzer cannot read much of it, `plain`."""
+    text = text[:_READ_CHARACTERS]
+    if language := language_of(text):
+        return language
+    letters = sum(map(str.isalpha, text))
+    for script, name in _SCRIPTS.items() if not text.isascii() else ():
+        if 2 * len(unicode_pattern(rf"\p{{{script}}}").findall(text)) > letters > _FEWEST_WORDS:
+            return name
+    return "plain" if 2 * sum(map(len, current.unread(text))) > letters > 0 else None
+
+
 class Sample:
     """Evenly spread over the eligible chunks. On a cluster it is empty."""
 
     def __init__(self, view: View) -> None:
+        self._analyzer = view.settings.analyzer
         numbers = view.numbers if isinstance(view, LocalView) else np.zeros(0, np.int64)
         self.chunks: list[Chunk] = [view.chunk(number) for number in numbers[:: 1 + len(numbers) // _CHUNKS].tolist()]
 
@@ -51,7 +66,7 @@ class Sample:
     def analyzer(self) -> str | None:
         """That of the commonest language. Text around each chunk is read too, as a tiny chunk tells nothing."""
         texts = (chunk.document.text[chunk.start : chunk.start + _READ_CHARACTERS] for chunk in self.chunks)
-        languages = Counter(filter(None, map(language_of, texts)))
+        languages = Counter(filter(None, (analyzer_for(text, self._analyzer) for text in texts)))
         return (
             min(languages, key=lambda name: (-languages[name], name))
             if languages.total() > len(self.chunks) / 5

@@ -15,6 +15,8 @@ from whyrank.retrieval.ranking import Ranking
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.workbench.labelling.judgements import UNFINISHED, graded, quoted, rejected_documents, revise
 
+POOLED = ("bm25", "tfidf", "keyword")
+
 
 @dataclass(frozen=True)
 class Candidate:

@@ -15,7 +15,7 @@ _ADVICE = {
     "ineligible": "Change the policy or the document's metadata, or mark the case unanswerable.",
     "perception": "Correct the picture or its description.",
 }
-_SUGGESTIONS, _CANDIDATES, _READ_CHARACTERS = 10, 3, 2000
+_SUGGESTIONS, _CANDIDATES, _READ_CHARACTERS = 8, 3, 2000
 
 
 def for_a_person(misses: Mapping[str, Sequence[Miss]]) -> list[dict[str, Any]]:
@@ -41,7 +41,7 @@ def suggested_synonyms(evidence: Evidence, values: Values) -> list[dict[str, Any
     candidates = defaultdict[str, Counter[str]](Counter)
     for case in (case for case in evidence.cases if values[case.id] < 1):
         asked = _rarest_first(view, case.query)
-        unknown = [word for word, df in asked if not df] or [word for word, _ in asked[:1]]
+        unknown = [word for word, df in asked if not df] or [word for word, _ in asked[: bool(case.spans)]]
         for text in _missed_texts(view, evidence.misses[case.id]):
             for word in unknown:
                 cases[word].append(case.id)

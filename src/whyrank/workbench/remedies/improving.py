@@ -35,7 +35,7 @@ from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
 
 _PASSES = 2  # Of `tune`, as the best k1 depends on the chunking, and the reverse.
 # How many standard errors a gain needs, on the cases that propose it, and the least that is worth a change.
-_REPAIR_ERRORS, _CHANGE_ERRORS, _NUMBER_ERRORS, _LEAST_GAIN = 1.0, 1.5, 2.0, 0.002
+_REPAIR_ERRORS, _CHANGE_ERRORS, _NUMBER_ERRORS, _LEAST_GAIN = 1.0, 1.5, 2.5, 0.003
 
 
 def improve(
@@ -92,7 +92,7 @@ class Search:
         self, vary: Sequence[str] = (), *, models: bool = False, stop: Callable[[], bool] = bool
     ) -> Improvement:
         """Settings change only if the cross-validated gain is more than chance would give."""
-        numbers = [[each.remedy] for name, each in self._parameters.items() if name not in OF_THE_INDEX]
+        numbers = [[each.remedy] for name, each in self._parameters.items() if each.usual and name not in OF_THE_INDEX]
         plan = [
             *(([remedy], _REPAIR_ERRORS) for remedy in proposals.REPAIRS),
             *((rivals, _CHANGE_ERRORS) for rivals in proposals.WEIGHTS),
@@ -123,7 +123,8 @@ class Search:
 
     def tune(self, vary: Sequence[str] = ()) -> Improvement:
         """With none named, a method that has vectors keeps its index: each new one would be encoded or trained anew."""
-        usual = [name for name in self._parameters if self._evidence.method.lexical or name not in OF_THE_INDEX]
+        costly = () if self._evidence.method.lexical else OF_THE_INDEX
+        usual = [name for name, each in self._parameters.items() if each.usual and name not in costly]
         chosen = {
             name: each
             for name, each in self._parameters.items()

@@ -19,6 +19,7 @@ OF_THE_INDEX: dict[str, Sequence[Any]] = {
 class Parameter(NamedTuple):
     remedy: Remedy
     value: Callable[[Setup], str]
+    usual: bool = True  # Whether it is turned unasked.
 
 
 def parameters_of(method: Method, start: Setup) -> dict[str, Parameter]:
@@ -29,7 +30,9 @@ def parameters_of(method: Method, start: Setup) -> dict[str, Parameter]:
         prefix = "" if written is start.retriever else f"{stage.name}."
         for name, field in sorted(stage.declared().items(), key=lambda pair: pair[0] != "weight"):
             if tried := field.metadata.get("tried"):
-                found[prefix + name] = _of_a_stage(prefix + name, stage.name, name, getattr(stage, name), tried)
+                found[prefix + name] = _of_a_stage(
+                    prefix + name, stage.name, name, getattr(stage, name), tried
+                )._replace(usual=field.metadata.get("usual", True))
     return found
 
 

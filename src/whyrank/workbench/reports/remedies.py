@@ -48,7 +48,7 @@ def remedy_table(result: Result) -> Table:
             f"{len(each['fixed']):,}",
             f"{len(each['broken']):,}",
             f"{1000 * (each['seconds'][1] - each['seconds'][0]):+.1f}",
-            f"{each['words'][1] - each['words'][0]:+,.0f}",
+            f"{round(each['words'][1] - each['words'][0]):+,}",
             "kept" if each["kept"] else "",
         ]
         for each in result["remedies"]

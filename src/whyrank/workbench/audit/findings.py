@@ -1,0 +1,33 @@
+"""What an audit reports: a kind of fault, how often it occurs, some examples, and what mends it."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from whyrank.model import Chunk
+from whyrank.text.citation import cite
+
+EXAMPLES = 10
+_SHOWN_CHARACTERS = 300
+
+
+class Example(Struct, frozen=True, kw_only=True):
+    id: str | None = None  # Of a chunk.
+    doc_id: str | None = None
+    citation: str = ""
+    text: str = ""
+    note: str = ""
+
+
+class Finding(Struct, frozen=True):
+    finding: str
+    count: int
+    summary: str
+    remedy: str
+    examples: Sequence[Example]
+
+
+def example(chunk: Chunk, note: str = "", text: str | None = None) -> Example:
+    shown = " ".join((chunk.text if text is None else text)[: 4 * _SHOWN_CHARACTERS].split())[:_SHOWN_CHARACTERS]
+    citation = cite(chunk.document, chunk.start, chunk.end)
+    return Example(id=chunk.id, doc_id=chunk.document.id, citation=citation, text=shown, note=note)

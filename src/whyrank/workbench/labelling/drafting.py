@@ -1,0 +1,169 @@
+"""`questions`: a language model drafts a case for each of some passages, with a quote that answers it."""
+
+import hashlib
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+from whyrank import progress
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case, default_id, parse_split
+from whyrank.evaluation.model_labels import drafted, model_labels
+from whyrank.evaluation.spans import locate
+from whyrank.index.local import LocalView
+from whyrank.index.policy import Where
+from whyrank.model import Chunk
+from whyrank.retrieval.checks import checked_count
+from whyrank.retrieval.index import Index, view_of
+from whyrank.retrieval.passages import chunks_touching
+from whyrank.retrieval.pipeline.parts import local_view
+from whyrank.text.analyzers import load_analyzer, recipe_for
+from whyrank.text.quotes import places_of
+from whyrank.text.words import count_words
+from whyrank.workbench.labelling.cases_file import CasesFile, check_editable
+from whyrank.workbench.labelling.judgements import quoted
+from whyrank.workbench.labelling.language_model import LanguageModel, Llm
+
+SENT_CHARACTERS = 4000  # Of one passage.
+DROPPED = {
+    "malformed": "the reply was not the JSON that was asked for",
+    "quote_not_found": "the quote is not in the passage",
+    "copies_passage": "the question merely copies the passage",
+    "needs_passage": "the question makes no sense without the passage",
+    "repeated": "the question was asked already",
+}
+_FEWEST_WORDS = 6
+_TRIES = 4  # Passages for each case that is wanted.
+_COPIED_SHARE = 0.75  # Of a question's words, in runs of three or more that the passage has too.
+_POINTS_AT_IT = re.compile(
+    r"\b(?:the|this) (?:above |given )?(?:passage|excerpt)\b|\b(?:in|to) (?:the|this) text\W*$", re.IGNORECASE
+)
+_FIELDS = {"question": {"type": "string"}, "quote": {"type": "string"}}
+_PROMPT = """Here is a passage from "{title}".
+
+<passage>
+{text}
+</passage>
+
+Write one question that this passage answers, as a person who has not seen it would type it into a search box.
+Use your own words and the passage's language.
+Then copy, letter for letter, the one sentence of the passage that answers it.
+Reply with JSON only: {{"question": "...", "quote": "..."}}"""
+
+
+def questions(
+    index: Index,
+    llm: Llm,
+    out: str | os.PathLike[str],
+    *,
+    count: int = 50,
+    model: str | None = None,
+    where: Where = None,
+    split: str = "dev",
+) -> dict[str, Any]:
+    """Add model-labelled cases to the file `out`, until its split holds `count` drafts. Each is saved at once.
+
+    `llm` is a function from a prompt to a reply, or the address of an OpenAI-compatible server, which gets the text of
+    eligible passages. `model` is the model's name.
+    """
+    if not isinstance(index, Index):
+        raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
+    view, file, split = (
+        local_view(view_of(index, where), "drafting questions"),
+        CasesFile(Path(out)),
+        parse_split(split),
+    )
+    with file.editing():  # A file that cannot be written shows before anything is sent.
+        check_editable(file.path)
+    drafts = [case for case in file.read() if model_labels(case).drafted]
+    wanted = max(0, checked_count("count", count) - sum(case.split == split for case in drafts))
+    writer, added, dropped = LanguageModel(llm, model), 0, Counter[str]()
+    with progress.task("Drafting questions", wanted) as advance:
+        for chunk in islice(_passages(view, drafts), _TRIES * wanted):
+            draft = _draft(writer, chunk)
+            if isinstance(draft, Case):
+                with file.editing() as cases:
+                    if all(draft.id not in (case.id, default_id(case.query)) for case in cases):
+                        cases.append(replace(draft, split=split))
+                        added += 1
+                        advance(1)
+                    else:
+                        draft = "repeated"
+            dropped.update([draft] if isinstance(draft, str) else [])
+            if added == wanted:
+                break
+    return {
+        "file": str(out),
+        "model": writer.name,
+        "wanted": wanted,
+        "added": added,
+        "dropped": dict(dropped),
+        "cases": len(file.read()),
+    }
+
+
+def _passages(view: LocalView, drafts: Sequence[Case]) -> Iterator[Chunk]:
+    """In a fixed order that spreads over the documents, from after the last one that has a draft.
+
+    A document's share grows with the root of its size, so that one long manual does not crowd out the rest.
+    """
+    keyed = []
+    for doc_id, run in groupby(
+        zip(view.doc_ids(view.numbers), view.numbers.tolist(), strict=True), lambda pair: pair[0]
+    ):
+        numbers = [number for _, number in run]
+        shuffled = sorted(range(len(numbers)), key=lambda place: _chance(f"{doc_id} {place}"))
+        keyed += [
+            ((turn + _chance(doc_id)) / math.sqrt(len(numbers)), numbers[place]) for turn, place in enumerate(shuffled)
+        ]
+    order, used = [number for _, number in sorted(keyed, key=lambda pair: pair[0])], set[int]()
+    for label in (label for case in drafts for label in case.labels):
+        if document := view.document(label.doc_id):
+            used.update(
+                number
+                for place in locate(label, document.text).places[:1]
+                for number in chunks_touching(view, document.id, place)
+            )
+    start = 1 + max((place for place, number in enumerate(order) if number in used), default=-1)
+    unused = (view.chunk(number) for number in order[start:] + order[:start] if number not in used)
+    return (chunk for chunk in unused if count_words(chunk.text) >= _FEWEST_WORDS)
+
+
+def _chance(name: str) -> float:
+    return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:6]) / (1 << 48)
+
+
+def _draft(writer: LanguageModel, chunk: Chunk) -> Case | str:
+    """A case, or the key in `DROPPED` of why there is none."""
+    text, document = chunk.text[:SENT_CHARACTERS], chunk.document
+    reply = writer.ask(_PROMPT.format(title=document.title or document.id, text=text), _FIELDS) or {}
+    question, quote = (" ".join(reply[key].split()) if isinstance(reply.get(key), str) else "" for key in _FIELDS)
+    if not (any(map(str.isalnum, question)) and any(map(str.isalnum, quote))) or len(question) > SENT_CHARACTERS:
+        return "malformed"
+    if not (places := places_of(quote, text) or places_of(quote.strip("\"'“”. …"), text)):
+        return "quote_not_found"
+    if copies(question, text):
+        return "copies_passage"
+    if _POINTS_AT_IT.search(question):
+        return "needs_passage"
+    question = question.encode(errors="replace").decode()
+    return drafted(
+        quoted(Case(default_id(question), question), document, *(chunk.start + at for at in places[0])), writer.name
+    )
+
+
+def copies(question: str, passage: str) -> bool:
+    """
+    >>> [copies(each, "Never open the hot kiln.") for each in ("Open the hot kiln?", "When may I open it?")]
+    [True, False]
+    """
+    asked, held = map(load_analyzer(recipe_for("plain")).tokens, (question, passage))
+    runs = SequenceMatcher(None, asked, held, autojunk=False).get_matching_blocks()
+    return sum(run.size for run in runs if run.size >= min(3, len(asked))) >= _COPIED_SHARE * len(asked)

@@ -1,0 +1,87 @@
+"""`label --judge`: a language model grades the pooled hits of each question."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from whyrank import progress
+from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.model_labels import agreement, graded_by_model, model_labels
+from whyrank.index.policy import Where, parse_policy
+from whyrank.model import Chunk
+from whyrank.retrieval.checks import checked_count
+from whyrank.retrieval.index import Index, bind
+from whyrank.workbench.labelling.cases_file import CasesFile
+from whyrank.workbench.labelling.drafting import SENT_CHARACTERS
+from whyrank.workbench.labelling.language_model import LanguageModel, Llm
+from whyrank.workbench.labelling.pooling import POOLED, pool
+
+_GRADES = (0, 1, 2)
+_PROMPT = """Judge whether a search result answers a question.
+
+<question>{question}</question>
+
+<passage title="{title}">
+{text}
+</passage>
+
+Grade 2 if the passage answers the question, 1 if it answers a part of it, and 0 if it does not.
+Reply with JSON only: {{"grade": 0, 1 or 2}}"""
+
+
+def judge(
+    index: Index,
+    llm: Llm,
+    cases: str | os.PathLike[str],
+    *,
+    methods: str | Iterable[str] = POOLED,
+    k: int = 5,
+    model: str | None = None,
+    where: Where = None,
+    every: bool = False,
+) -> dict[str, Any]:
+    """Grade the first k hits of each method, for the questions in the file `cases` that no person has labelled.
+
+    Each grade is saved at once, and marked as the model's. With `every`, labelled questions are judged too: a person's
+    grade stands, and the model's is kept beside it. `llm` and `model` are as in `questions`.
+    """
+    if not isinstance(index, Index):
+        raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
+    file, specs, policy = (
+        CasesFile(Path(cases)),
+        [methods] if isinstance(methods, str) else list(methods),
+        parse_policy(where),
+    )
+    with file.editing() as held:  # A file that cannot be written shows before anything is sent.
+        waiting = [case for case in held if every or not case.labelled or model_labels(case).grades]
+    if not held:
+        raise InputError("holds no questions. Add some, one a line, with `whyrank label --queries`.", file=cases)
+    k, grader, counts = checked_count("k", k), LanguageModel(llm, model), {"graded": 0, "malformed": 0}
+    with progress.task("Grading", len(waiting)) as advance:
+        for case in waiting:
+            rules = (policy & parse_policy(case.extra.get("where"))).rules()
+            for doc_id, chunks in pool([bind(index, spec, rules) for spec in specs], case.query, k).items():
+                if doc_id not in model_labels(case).grades and all(
+                    label.doc_id != doc_id for label in case.labels if model_labels(case).drafted
+                ):
+                    grade = _grade(grader, case, chunks)
+                    counts["malformed" if grade is None else "graded"] += 1
+                    if grade is not None:
+                        with file.editing() as now:
+                            now[:] = [
+                                graded_by_model(each, doc_id, grade, grader.name) if each.id == case.id else each
+                                for each in now
+                            ]
+            advance(1)
+    return {"model": grader.name, **counts, "agreement": msgspec.to_builtins(agreement(file.read()))}
+
+
+def _grade(grader: LanguageModel, case: Case, chunks: Sequence[Chunk]) -> int | None:
+    text, document = "\n…\n".join(dict.fromkeys(chunk.text for chunk in chunks))[:SENT_CHARACTERS], chunks[0].document
+    prompt = _PROMPT.format(question=case.query, title=document.title or document.id, text=text)
+    grade = (grader.ask(prompt, {"grade": {"type": "integer", "enum": list(_GRADES)}}) or {}).get("grade")
+    return next((each for each in _GRADES if str(grade) in (str(each), str(float(each)))), None)
