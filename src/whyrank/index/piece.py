@@ -27,7 +27,7 @@ class Piece(NamedTuple):
     texts: list[str]
     blocks: list[bytes]
     metadata: list[bytes]  # Each distinct set. The column `metadata_codes` gives each document's place here.
-    columns: dict[str, Integers]
+    columns: dict[str, np.ndarray]
 
 
 def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
