@@ -10,6 +10,7 @@ import unicodedata
 import zipfile
 from bisect import bisect_left
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from benchmarks.reading_references import Browser, libreoffice, libreoffice_columns, pdftotext, scan
@@ -34,11 +35,12 @@ PDFS = {
     "FHS": ("debian-policy/fhs/fhs-3.0.pdf.gz", (8, 50), (68, 735)),
     "Nettle": ("nettle-dev/nettle.pdf.gz", (6, 104), (70, 792)),
 }
+SCANNED_PARAGRAPHS = 32
 RUN = 40  # Letters and digits. A passage is placed by its first run of so many that lies in one section alone.
 
 
 def read(path: Path, **options) -> Document:
-    (document,) = read_file(SourceFile(path, path.name, True), ReadOptions(**options))
+    (document,) = read_file(SourceFile(path, path.name, True), ReadOptions(**options), cache=FOLDER / "ocr")
     return document
 
 
@@ -148,38 +150,37 @@ def _editions(browser: Browser, manual: str, pages: list[Path]):
             yield saved.suffix, "LibreOffice", saved, {"all": text, "body": text, "sections": outline["sections"]}
 
 
-def whole_and_in_order(sentences: list[str], text: str) -> int:
+def known_text() -> list[str]:
+    """The plain paragraphs of four chapters of the Debian Policy."""
+    folder = DOC / "debian-policy/policy.html/_sources"
+    sources = (folder / f"ch-{name}.rst.txt" for name in ("scope", "archive", "binary", "source"))
+    blocks = (" ".join(block.split()) for source in sources for block in source.read_text().split("\n\n"))
+    return [block.replace("``", "") for block in blocks if re.fullmatch(r"[A-Z][A-Za-z0-9 ,.;()'`/-]{120,}\.", block)]
+
+
+def report_sentences(name: str, paragraphs: list[str], pdf: Path, misses: bool) -> None:
     """The most sentences that stand in the text word for word and in their order."""
-    text, tails = f" {' '.join(words(text))} ", []
-    for place in (text.find(f" {' '.join(words(sentence))} ") for sentence in sentences):
+    sentences = dict.fromkeys(part for paragraph in paragraphs for part in re.split(r"(?<=\.) (?=[A-Z])", paragraph))
+    text, tails = f" {' '.join(words(read(pdf, ocr=True).text))} ", []
+    places = {sentence: text.find(f" {' '.join(words(sentence))} ") for sentence in sentences}
+    for place in places.values():
         if place >= 0:
             tails[(at := bisect_left(tails, place)) : at + 1] = [place]
-    return len(tails)
+    print(f"| {name} | {len(sentences)} | {len(tails) / len(sentences):.1%} |", flush=True)
+    if misses:
+        print(*(sentence for sentence, place in places.items() if place < 0), sep="\n")
 
 
-def layouts(browser: Browser) -> None:
-    """The known text is the plain paragraphs of four chapters of the Debian Policy."""
-    sources = (
-        DOC / f"debian-policy/policy.html/_sources/ch-{name}.rst.txt"
-        for name in ("scope", "archive", "binary", "source")
-    )
-    blocks = (" ".join(block.split()) for source in sources for block in source.read_text().split("\n\n"))
-    paragraphs = [
-        block.replace("``", "") for block in blocks if re.fullmatch(r"[A-Z][A-Za-z0-9 ,.;()'`/-]{120,}\.", block)
-    ]
-    sentences = list(
-        dict.fromkeys(part for paragraph in paragraphs for part in re.split(r"(?<=\.) (?=[A-Z])", paragraph))
-    )
-    files = {
-        f"{count} columns, by Chromium": browser.columns(paragraphs, count, FOLDER / f"{count}.pdf")
-        for count in (1, 2, 3)
-    }
-    files["2 columns, by LibreOffice"] = libreoffice_columns(paragraphs, FOLDER)
-    print("\n| PDF | Sentences | Whole and in order | Scanned |\n|---|---|---|---|")
-    for name, pdf in files.items():
-        scanned = scan(pdf, pdf.with_suffix(".scan.pdf"), pages=pdftotext(pdf).count("\f"))
-        shares = (whole_and_in_order(sentences, read(path, ocr=True).text) / len(sentences) for path in (pdf, scanned))
-        print(f"| {name} | {len(sentences)} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+def layouts(browser: Browser, misses: bool) -> None:
+    print("\n| PDF | Sentences | Whole and in order |\n|---|---|---|")
+    makers = {f"{count} columns, by Chromium": partial(browser.columns, count) for count in (1, 2, 3)}
+    makers["2 columns, by LibreOffice"] = libreoffice_columns
+    paragraphs = known_text()
+    for number, (name, make) in enumerate(makers.items()):
+        report_sentences(name, paragraphs, make(paragraphs, FOLDER / f"columns{number}.pdf"), misses)
+        if not (scanned := FOLDER / f"scan{number}.pdf").exists():
+            scan(make(paragraphs[:SCANNED_PARAGRAPHS], FOLDER / f"original{number}.pdf"), scanned)
+        report_sentences(f"{name}, scanned", paragraphs[:SCANNED_PARAGRAPHS], scanned, misses)
 
 
 def main() -> None:
@@ -191,7 +192,7 @@ def main() -> None:
     with Browser() as browser:
         manuals(browser, [manual for manual in PAGES if manual in arguments.only], arguments.misses)
         if "layouts" in arguments.only:
-            layouts(browser)
+            layouts(browser, arguments.misses)
 
 
 if __name__ == "__main__":

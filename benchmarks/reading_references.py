@@ -70,7 +70,7 @@ class Browser:
             kept.write_text(json.dumps(seen))
         return json.loads(kept.read_text())
 
-    def columns(self, paragraphs: list[str], count: int, pdf: Path) -> Path:
+    def columns(self, count: int, paragraphs: list[str], pdf: Path) -> Path:
         body = "".join(f"<p>{html.escape(paragraph)}</p>" for paragraph in paragraphs)
         style = f"columns: {count}; column-gap: 1.2em; text-align: justify; font: 10pt serif"
         self._page.set_content(
@@ -95,20 +95,20 @@ def libreoffice(source: Path, kind: str, folder: Path) -> Path:
     return target
 
 
-def libreoffice_columns(paragraphs: list[str], folder: Path) -> Path:
+def libreoffice_columns(paragraphs: list[str], pdf: Path) -> Path:
     """Two ragged columns, with a running header."""
     body = "".join(f"\\pard\\sa120\\fs20 {paragraph}\\par\n" for paragraph in paragraphs)
-    (source := folder / "columns.rtf").write_text(f"{{\\rtf1\\sectd\\cols2\\colsx300{{\\header Policy\\par}}{body}}}")
-    return libreoffice(source, "pdf", folder)
+    (source := pdf.with_suffix(".rtf")).write_text(f"{{\\rtf1\\sectd\\cols2\\colsx300{{\\header Policy\\par}}{body}}}")
+    return libreoffice(source, "pdf", pdf.parent)
 
 
-def scan(pdf: Path, target: Path, *, pages: int) -> Path:
-    """The first pages as grey JPEG pictures at 200 dpi, each a little askew, blurred and noisy."""
+def scan(pdf: Path, target: Path) -> Path:
+    """The pages as grey JPEG pictures at 200 dpi, each a little askew, blurred and noisy."""
     import numpy as np
     from PIL import Image, ImageFilter
 
     chance, noise, pictures = random.Random(0), np.random.default_rng(0), []
-    for number in map(str, range(1, pages + 1)):
+    for number in map(str, range(1, pdftotext(pdf).count("\f") + 1)):
         drawn = subprocess.check_output(["pdftoppm", "-gray", "-r", "200", "-f", number, "-l", number, pdf])
         picture = Image.open(io.BytesIO(drawn)).rotate(chance.uniform(-1, 1), Image.Resampling.BICUBIC, fillcolor=255)
         levels = np.asarray(picture.filter(ImageFilter.GaussianBlur(0.5))) * 0.92

@@ -97,6 +97,12 @@ def test_accents_join_their_letters_and_raised_marks_do_not(read):
     assert flat(read("a.pdf", drawn(accents + marks))) == "café Zürich barley^7, 10^3 sacks"
 
 
+def test_a_stroke_on_the_baseline_is_an_underscore_and_spaced_letters_are_a_word(read):
+    lines = [(60, 700, "sack"), "0.4 w 85 700 m 88 700 l S", (89, 700, "size is set by the one who fills it")]
+    letters = [(60 + 8.5 * n, 688, letter) for n, letter in enumerate("else")]
+    assert flat(read("a.pdf", drawn(lines + letters))) == "sack_size is set by the one who fills it else"
+
+
 def test_filled_fields_stand_beside_their_labels(read):
     fields = [
         "<</Subtype/Widget/FT/Tx/T(a)/V(Cracked millstone)/Rect[150 695 400 712]>>",

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -26,9 +26,30 @@ _decode_record = msgspec.json.Decoder(dict).decode
 
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
-    if options.encoding.lower() in ("utf-8", "utf8"):
+    if _is_utf8(options):
         return chain.from_iterable(_read_blocks(file.path, file.name, options))
     return read_plainly(file.path, file.name, options)
+
+
+def _is_utf8(options: ReadOptions) -> bool:
+    return options.encoding.lower() in ("utf-8", "utf8")
+
+
+def has_parts(file: SourceFile, options: ReadOptions) -> bool:
+    """Whether `read_part` can read it."""
+    kind = file.path.suffix.lower()
+    return kind in (".jsonl", ".ndjson") and _is_utf8(options) and all(own.suffix != kind for own in options.readers)
+
+
+def read_part(
+    file: SourceFile, options: ReadOptions, start: int, end: int, line: int, number: int
+) -> tuple[list[Document], int]:
+    """The records in some whole lines, and the count of those lines. `line` and `number` are those of the first."""
+    with files.open_bytes(file.path) as stream:
+        stream.seek(start)
+        content = stream.read(end - start)
+    blocks = _blocks(io.BytesIO(content), file.path, file.name, options, line, number)
+    return list(chain.from_iterable(blocks)), len(content.splitlines()) if b"\r" in content else content.count(b"\n")
 
 
 def read_plainly(path: Path, name: str, options: ReadOptions) -> Iterator[Document]:
@@ -50,8 +71,14 @@ def _map_line(text: str, path: Path, origin: Origin, number: int, options: ReadO
 
 
 def _read_blocks(path: Path, name: str, options: ReadOptions) -> Iterator[list[Document]]:
-    line = number = 1
-    with files.open_bytes(path) as stream, files.decoding(path, "utf-8"):
+    with files.open_bytes(path) as stream:
+        yield from _blocks(stream, path, name, options, 1, 1)
+
+
+def _blocks(
+    stream: IO[bytes], path: Path, name: str, options: ReadOptions, line: int, number: int
+) -> Iterator[list[Document]]:
+    with files.decoding(path, "utf-8"):
         while block := stream.read(_BLOCK_BYTES):
             block += stream.readline(limits.RECORD_BYTES)
             if line == 1:

@@ -44,13 +44,19 @@ def _gutters(rows: Rows) -> Iterator[tuple[float, int, int]]:
     found = []
     for edge, _ in edges.most_common(GUTTERS_TRIED):
         first, low, high = 0, edge - GUTTER * size, edge - 1.5
-        crossing = [any(piece.x < high and piece.right > low for piece in row) for row in rows]
+        crossing = [any(_crosses(piece, low, high) for piece in row) for row in rows]
         for crossed, group in groupby(crossing):
             run = rows[first : first + len(list(group))]
             if not crossed and len(run) > 2 and all(_sides(run, low)):
                 found.append((low, first, first + len(run)))
             first += len(run)
     yield from sorted(found, key=lambda gutter: (gutter[1] - gutter[2], gutter[0]))
+
+
+def _crosses(piece: Line, low: float, high: float) -> bool:
+    """One long word, such as an address, may stick out of its column."""
+    sticks_out = " " not in piece.text and piece.x < low - 9 * piece.size and piece.right < high + 9 * piece.size
+    return piece.x < high and piece.right > low and not sticks_out
 
 
 def _columns(rows: Rows, x: float) -> tuple[int, int] | None:
@@ -66,7 +72,10 @@ def _columns(rows: Rows, x: float) -> tuple[int, int] | None:
     left, right = (_lines(side) for side in _sides(rows, x))
     # Drawn a line at a time across the page, or in no order.
     linewise = shared and 4 * sum(stop - first > 2 for first, stop in shared) <= len(shared)
-    if (linewise or not shared) and _is_prose(left, strictly=True) and (_is_prose(right) or _goes_on(left, right)):
+    # The gaps of justified lines may happen to lie above each other, but what follows them does not start flush.
+    flush = 2 * sum(line.x - min(other.x for other in right) < 1 for line in right) > len(right) and len(left) > 4
+    follows = flush and (_is_prose(right) or _goes_on(left, right))
+    if (linewise or not shared) and follows and _is_prose(left, strictly=True):
         return 0, len(rows)
     return None
 

@@ -7,6 +7,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby, pairwise
+from statistics import median
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -56,10 +58,12 @@ class Glyphs:
         unknown = len(re.findall("[\0-\x08\x10-\x1a\ufffd\ue000-\uefff]", self.text))
         return unknown > 20 and 5 * unknown > len(self.text)
 
-    def pieces(self) -> dict[int, list[Line]]:
-        """By the angle at which they run, each in the order in which it is drawn."""
+    def pieces(self, rules: list[complex]) -> dict[int, list[Line]]:
+        """By the angle at which they run, each in the order in which it is drawn. `rules` are short level strokes."""
         pieces: defaultdict[int, list[Line]] = defaultdict(list)
-        for angle, gap, run in self._runs():
+        for angle, gap, run in _without_letter_spacing(list(self._runs())):
+            if rules and pieces[angle] and _has_underscore(pieces[angle][-1], run, rules):
+                gap, run.text, run.x = "", "_" + run.text, pieces[angle][-1].right
             if not pieces[angle] or not _extend(pieces[angle][-1], run, gap):
                 pieces[angle].append(run)
         for piece in (piece for group in pieces.values() for piece in group):
@@ -167,6 +171,29 @@ def upright_box(box: tuple[float, float, float, float], angle: int) -> tuple[flo
     """Left, bottom, right and top."""
     (x0, y0), (x1, y1) = upright(*box[:2], angle), upright(*box[2:], angle)
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+
+
+def _has_underscore(piece: Line, run: Line, rules: list[complex]) -> bool:
+    """TeX draws one as a stroke."""
+    if not (0 < run.x - piece.right < PIECE_GAP * run.size and abs(run.y - piece.y) < 1):
+        return False
+    return any(piece.right < rule.real < run.x and abs(rule.imag - run.y) < 1.5 for rule in rules)
+
+
+def _without_letter_spacing(runs: list[tuple[int, str, Line]]) -> list[tuple[int, str, Line]]:
+    """Scraps of words that stand closer together than the page's words do are one word, as in a code listing."""
+    gaps = [(b.x - a.right) / b.size if abs(a.y - b.y) < 0.5 else math.inf for (_, _, a), (_, _, b) in pairwise(runs)]
+    usual = median([gap for gap in gaps if SPACE < gap < PIECE_GAP] or [0])
+    place = 0
+    for close, group in groupby(gaps, lambda gap: -SPACE < gap < min(0.8 * usual, 2 * SPACE)):
+        chain = runs[place : place + len(list(group)) + 1]
+        word = "".join(run.text for _, _, run in chain)
+        if close and len(chain) > 2 and len(word) <= 2 * len(chain) and word.isalpha():
+            for at, (angle, _, run) in enumerate(chain[1:], place + 1):
+                run.x = runs[at - 1][2].right
+                runs[at] = angle, "", run
+        place += len(chain) - 1
+    return runs
 
 
 def _extend(piece: Line, run: Line, white: str) -> bool:

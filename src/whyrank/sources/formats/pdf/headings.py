@@ -20,7 +20,8 @@ def find_headings(sheets: list[Sheet]) -> list[Bookmark]:
     for line in (line for sheet in sheets for line in sheet.lines if line.pieces):  # OCR's sizes are too rough.
         sizes[round(line.size, 1)] += len(line.text)
     usual = max(sizes, key=sizes.__getitem__, default=0)
-    found = [(sheet.number, line) for sheet in sheets for line in _large_lines(sheet, usual)]
+    tops = Counter(line.text for sheet in sheets for line in sheet.lines[:1])  # A header recurs there.
+    found = [(sheet.number, line) for sheet in sheets for line in _large_lines(sheet, usual) if tops[line.text] < 3]
     numbered = [(page, line, number) for page, line in found if (number := _NUMBER.match(line.text))]
     if len(numbered) > 2 and 2 * len(numbered) >= len(found):
         levels = [(page, line, (number[2] or "").count(".")) for page, line, number in numbered]

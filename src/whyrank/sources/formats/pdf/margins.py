@@ -19,7 +19,7 @@ def find_margins(sheets: list[Sheet]) -> tuple[set[Line], int]:
     edges = [(sheet, line) for sheet in sheets for line in _edge_lines(sheet)]
     lag = _lag(edges)
     repeats = Counter((round(line.y), _pattern(line, sheet, lag)) for sheet, line in edges)
-    least = min(max(len(sheets), 2), 3)
+    least = 2 if len(sheets) < 8 else 3
     running: defaultdict[int, list[tuple[int, Line]]] = defaultdict(list)
     for sheet, line in edges:
         pattern = _pattern(line, sheet, lag)

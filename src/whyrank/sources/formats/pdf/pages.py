@@ -1,5 +1,6 @@
 """What PDFium sees in a file: the text of each page with its places, and the bookmarks."""
 
+import ctypes
 import threading
 from contextlib import closing
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from whyrank.sources.ocr import Recogniser
 SCAN_DPI = 300
 SCAN_PIXELS = 36_000_000  # A larger page is drawn less finely.
 STAMP_CHARACTERS = 200  # A page that pictures cover, with less text than this, is a scan with a stamp or a header.
+DRAWING_OBJECTS = 3_000
 
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe.
 
@@ -63,7 +65,7 @@ def _sheet(page: Any, number: int, label: str) -> Sheet:
         if angle != page.get_rotation():  # PDFium orders text as it is displayed, so the text must be upright.
             page.set_rotation(angle)
             return _sheet(page, number, label) if page.get_rotation() == angle else Sheet(number, label, 0, 0, [])
-        by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces()
+        by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces(_short_rules(page))
     pieces = by_angle.pop(angle, [])
     askew = [joined(row) for group in by_angle.values() for row in rows_of(group)]
     askew += add_annotations(page, angle, pieces)
@@ -73,6 +75,20 @@ def _sheet(page: Any, number: int, label: str) -> Sheet:
         sheet.scanned = _has_picture(page, 0.5) if length else _has_picture(page, 0) or _has_outlines(page)
     sheet.garbled = garbled
     return sheet
+
+
+def _short_rules(page: Any) -> list[complex]:
+    """The middles of level strokes about as wide as a letter. A page of drawings is not searched."""
+    if raw.FPDFPage_CountObjects(page) > DRAWING_OBJECTS:
+        return []
+    shapes = (raw.FPDFPage_GetObject(page, place) for place in range(raw.FPDFPage_CountObjects(page)))
+    rules, edges = [], [ctypes.c_float() for _ in range(4)]
+    for shape in shapes:
+        if raw.FPDFPageObj_GetType(shape) == raw.FPDF_PAGEOBJ_PATH and raw.FPDFPageObj_GetBounds(shape, *edges):
+            left, bottom, right, top = (edge.value for edge in edges)
+            if 2 < right - left < 9 and top - bottom < 1.5:
+                rules.append(complex(left + right, bottom + top) / 2)
+    return rules
 
 
 def _has_picture(page: Any, share: float) -> bool:

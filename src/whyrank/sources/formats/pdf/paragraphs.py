@@ -23,7 +23,7 @@ _FIRST_SENTENCE = re.compile(r".*?[.!?][\"'”’)]?\s+(?=[^\sa-z])|.*?\n\n", re
 
 def compose(sheets: list[Sheet], bookmarks: list[Bookmark]) -> tuple[str, Layout]:
     flow = _Flow(sheets, bookmarks)
-    joiner = Joiner(line.text for line in flow.lines)
+    joiner = Joiner([line.text for line in flow.lines])
     parts: list[str] = []
     starts: list[tuple[int, Bookmark | None]] = []
     pages: list[Page] = []
@@ -69,6 +69,9 @@ class _Flow:
                 heading.text, heading.is_table_row = heading.text.replace(" | ", " "), False
         self.sheet = {line: sheet for sheet in sheets for line in sheet.lines}
         self.lines = list(self.sheet)
+        edges = {line: re.sub(r"\d", "", line.text) for sheet in sheets for line in sheet.lines[:1] + sheet.lines[-1:]}
+        counts = Counter(edges.values())
+        self._recurring = {line for line, text in edges.items() if counts[text] > 2}  # Headers set close to the text.
         steps = Counter(round((above.y - line.y) / line.size, 2) for above, line in pairwise(self.lines) if line.size)
         self._leading = next((step for step, _ in steps.most_common() if 0.8 < step < 2.6), 1.2)
 
@@ -91,9 +94,11 @@ class _Flow:
         line = self.lines[position]
         for at in range(position + 1, min(position + NOTE_LINES, len(self.lines))):
             other = self.lines[at]
-            if not (other.is_aside or other.size < NOTE_SIZE * line.size) or other in self.headings:
+            is_note = other.is_aside or other in self._recurring or other.size < NOTE_SIZE * line.size
+            if not is_note or other in self.headings:
                 skips = at > position + 1 and self._is_elsewhere(line, other) and self._runs_on(position, at)
-                return at if skips and not self._runs_on(position, position + 1) else position + 1
+                goes_on = self.lines[position + 1] not in self._recurring and self._runs_on(position, position + 1)
+                return at if skips and not goes_on else position + 1
         return position + 1
 
     def _is_elsewhere(self, previous: Line, line: Line) -> bool:

@@ -56,7 +56,9 @@ def _wrapped_rows(rows: Rows) -> list[tuple[int, int]]:
 
 
 def _cells(row: list[Line], around: list[Line]) -> list[list[Line]]:
-    """A wide gap parts cells only if it lines up with another row's, as the gaps of a justified line do not."""
+    """A gap parts cells if it is very wide, or lines up with another row's."""
+    if _is_justified(row, around):
+        return [row]
     cells = [[row[0]]]
     for before, piece in pairwise(row):
         level = abs(piece.y - before.y) < 0.5 * piece.size
@@ -68,6 +70,18 @@ def _cells(row: list[Line], around: list[Line]) -> list[list[Line]]:
             apart = piece.x > max(earlier.right for earlier in cells[-1])
         cells.append([piece]) if apart else cells[-1].append(piece)
     return cells
+
+
+def _is_justified(row: list[Line], around: list[Line]) -> bool:
+    """Words with equal gaps, which end where another line does."""
+    gaps = [piece.x - before.right for before, piece in pairwise(row)]
+    if not gaps or max(gaps) - min(gaps) > row[0].size / 4:
+        return False
+    if max(gaps) > row[0].size and any(" " in piece.text for piece in row):  # Its spaces would all be that wide.
+        return False
+    others = [other for other in around if abs(other.y - row[0].y) > 1]
+    flush = any(abs(other.right - row[-1].right) < 1 for other in others) and not row[-1].text[-1].isdigit()
+    return flush and not all(any(abs(other.x - piece.x) < 0.5 for other in others) for piece in row)
 
 
 def _lines_up(piece: Line, around: list[Line]) -> bool:
