@@ -18,8 +18,8 @@ import whyrank
 from whyrank.cluster import client
 from whyrank.cluster.address import parse_address
 from whyrank.cluster.publishing import Publisher
-from whyrank.index.policy import NO_POLICY
-from whyrank.retrieval.index import local_store
+from whyrank.retrieval.index import bind, resources_of
+from whyrank.retrieval.vectors import published
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,9 +42,10 @@ def api(node):
 
 @pytest.fixture(scope="session")
 def publish():
-    def publish(index, url, **options):
-        Publisher(parse_address(url), **options).publish(local_store(index, "published").view(NO_POLICY))
-        return whyrank.Index.open(url)
+    def publish(index, url, method="bm25", full=False, **options):
+        """The published index. What the command would report is then in `publish.facts`."""
+        publish.facts = published.publish(Publisher(parse_address(url), **options), bind(index, method), full=full)
+        return whyrank.Index.open(url, encoder=resources_of(index).encoder)
 
     return publish
 

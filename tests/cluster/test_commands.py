@@ -119,7 +119,10 @@ def test_a_stopped_node_changes_nothing_with_a_replica_and_is_an_error_without(n
     both = "http://" + ",".join(url.removeprefix("http://") for url in urls)
     installed("publish", source, f"{both}/copied", "--shards", 3, "--replicas", 1)
     installed("publish", source, f"{both}/bare", "--shards", 3, "--replicas", 0)
+    source.write_text(source.read_text().replace("kiln w3 hot", "kiln w3 w3 hot", 1))  # Replicas of a clone, too.
+    assert "Sent 1 document." in installed("publish", source, f"{both}/copied", "--replicas", 1).stdout
     assert installed("search", f"{both}/bare", *searches[0]).stdout == expected[0]
+    expected = [installed("search", source, *search).stdout for search in searches]
     nodes.script("stop", "--node", "1")  # The worse one to lose: it is listed first, and manages the cluster.
     assert [installed("search", f"{both}/copied", *search).stdout for search in searches] == expected
     for search in searches:

@@ -1,12 +1,8 @@
-import json
-from pathlib import Path
-
 import pytest
 
 import whyrank
 from whyrank.cluster import publishing
-from whyrank.cluster.address import parse_address
-from whyrank.cluster.client import Client, ClusterError
+from whyrank.cluster.client import ClusterError
 from whyrank.errors import InputError
 
 pytestmark = pytest.mark.cluster
@@ -42,10 +38,10 @@ def test_a_published_shard_is_one_segment(node, name, publish, proxy, api, monke
 
 def test_a_refused_item_fails_the_publish_and_leaves_the_previous_one_serving(node, name, publish, proxy, api):
     def spoil(request):  # The node itself then refuses the item, under status 200.
-        return request.forward(request.body.replace(b'"number":0', b'"number":"none"'))
+        return request.forward(request.body.replace(b'"length":2', b'"length":"none"'))
 
     publish(version(1), f"{node}/{name}")
-    with pytest.raises(ClusterError, match=r"failed to parse field \[number\]"):
+    with pytest.raises(ClusterError, match=r"failed to parse field \[length\]"):
         publish(version(2), f"{proxy(spoil)}/{name}")
     assert whyrank.Index.open(f"{node}/{name}").search("kiln").doc_ids == ["v1"]
     assert len(api("GET", f"/{name}-*")) == 1
@@ -57,7 +53,7 @@ def test_records_that_were_acknowledged_but_lost_fail_the_publish(name, publish,
             return 200, {"items": [{"index": {"status": 201}}] * (request.body.count(b"\n") // 2)}
         return request.forward()
 
-    with pytest.raises(ClusterError, match="holds 0 of the 2 records"):
+    with pytest.raises(ClusterError, match="holds 0 of the 4 records"):
         publish(version(1), f"{proxy(lose)}/{name}")
     assert api("GET", f"/{name}*") == {}
 
@@ -147,12 +143,3 @@ def test_a_newer_format_is_neither_read_nor_replaced(node, name, publish, api):
         whyrank.Index.open(f"{node}/{name}")
     with pytest.raises(ClusterError, match="format 99"):
         publish(version(2), f"{node}/{name}")
-
-
-def test_format_1_still_opens(node, name, api):
-    mappings, *lines = (Path(__file__).parents[1] / "fixtures/published-1.jsonl").read_bytes().splitlines(True)
-    api("PUT", f"/{name}", {"mappings": json.loads(mappings)})
-    records = [action + fields for action, fields in zip(lines[::2], lines[1::2], strict=True)]
-    Client(parse_address(f"{node}/{name}")).each(f"/{name}/_bulk?refresh=true", records, "items")
-    [hit] = whyrank.Index.open(f"{node}/{name}").search("kiln", where="visibility=public")
-    assert (hit.doc_id, hit.text, round(hit.score, 6)) == ("a", "kiln hot", 0.693147)

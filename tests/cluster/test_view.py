@@ -1,4 +1,4 @@
-"""The local index is the twin: a published one must give the same, bit for bit."""
+"""The local index is the reference: a published one must give the same, bit for bit."""
 
 import random
 
@@ -7,6 +7,7 @@ import pytest
 import whyrank
 from whyrank import limits
 from whyrank.errors import InputError
+from whyrank.retrieval.index import view_of
 
 pytestmark = pytest.mark.cluster
 
@@ -37,14 +38,14 @@ def document(rng, doc_id):
 
 
 @pytest.fixture(scope="module")
-def twins(node, publish):
+def pair(node, publish):
     rng = random.Random(1)
     ids = ["é" * 600, "\uff5e", "🔥", 'a "b"/#c', *(f"d{n}" for n in range(300))]
     rng.shuffle(ids)
     blank = [{"id": "blank", "text": "", "metadata": {"rare": 1}}, {"id": "stop", "text": "the of"}]
     local = whyrank.Index.build([*(document(rng, doc_id) for doc_id in ids), *blank], chunk="sentence")
     local.update(add=[document(rng, f"d{n}") for n in range(290, 320)], remove=["d1", "d2"])
-    return local, publish(local, f"{node}/twins", shards=3)
+    return local, publish(local, f"{node}/pair", shards=3)
 
 
 def ranked(index, queries, k, **options):
@@ -53,60 +54,61 @@ def ranked(index, queries, k, **options):
 
 @pytest.mark.parametrize("method", [*METHODS, "tfidf"])
 @pytest.mark.parametrize("k", [1, 10, 300])
-def test_rankings_equal_the_local_ones(twins, method, k):
+def test_rankings_equal_the_local_ones(pair, method, k):
     rng = random.Random(k)
     queries = ["", "zebra", "glaze", *(sentence(rng, 6) for _ in range(30))]
-    local, published = (ranked(index, queries, k, method=method, threads=2) for index in twins)
+    local, published = (ranked(index, queries, k, method=method, threads=2) for index in pair)
     assert published == local
     assert any(len(doc_ids) == k for doc_ids, _ in local)
 
 
 @pytest.mark.parametrize("where", POLICIES)
-def test_a_policy_means_what_it_means_locally(twins, where):
+def test_a_policy_means_what_it_means_locally(pair, where):
     queries = [" ".join(WORDS), "kiln w7 w59", "3.11.7", "zebra"]
     for method, k in (("bm25", 1000), ("bm25", 3), ("keyword", 3)):
-        local, published = (ranked(index, queries, k, method=method, where=where) for index in twins)
+        local, published = (ranked(index, queries, k, method=method, where=where) for index in pair)
         assert published == local
         assert bool(local[0][0]) == (where != "lang=none")
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "tfidf"}, {"where": "lang=en"}, {"where": "rare=1"}])
-def test_hits_and_explanations_equal_the_local_ones(twins, options):
+def test_hits_and_explanations_equal_the_local_ones(pair, options):
     def seen(index):
         ranking = index.search("kiln w3 c++ zebra", collapse=True, **options).to_dict(context=1)
         wanted = [None, "d7", "d1", "blank", "stop", "é" * 600, "🔥", *(hit["id"] for hit in ranking["hits"][:2])]
         return ranking, [index.explain("kiln w3 c++ zebra", doc_id, **options) for doc_id in wanted]
 
-    assert seen(twins[1]) == seen(twins[0])
+    assert seen(pair[1]) == seen(pair[0])
 
 
-def test_a_reader_that_has_forgotten_its_hits_fetches_them_again(twins):
-    ranking = twins[1].search("kiln clay")
-    publication = twins[1]._store._state[0]
-    publication.encoded_rows._held, publication.doc_ids._held = {}, {}
-    assert ranking.to_dict() == twins[0].search("kiln clay").to_dict()
+def test_a_reader_that_has_forgotten_its_hits_fetches_them_again(pair):
+    ranking = pair[1].search("kiln clay")
+    publication = view_of(pair[1]).publication
+    publication.encoded_rows._held.clear()
+    publication.doc_ids._held.clear()
+    assert ranking.to_dict() == pair[0].search("kiln clay").to_dict()
 
 
-def test_synonyms_rank_as_they_do_locally(twins, tmp_path):
+def test_synonyms_rank_as_they_do_locally(pair, tmp_path):
     (tmp_path / "synonyms.txt").write_text("oven, kiln\n")
     method = f'bm25(synonyms="{tmp_path / "synonyms.txt"}")'
-    local, published = (index.search("oven", method=method).to_dict() for index in twins)
+    local, published = (index.search("oven", method=method).to_dict() for index in pair)
     assert published == local
     assert local["hits"]
 
 
-def test_info_is_the_local_one(twins):
-    local, published = (index.info() for index in twins)
+def test_info_is_the_local_one(pair):
+    local, published = (index.info() for index in pair)
     assert published == {key: value for key, value in local.items() if key not in ("segments", "bytes")}
 
 
-def test_what_a_cluster_cannot_do_is_refused(twins):
+def test_what_a_cluster_cannot_do_is_refused(pair):
     with pytest.raises(InputError, match="cannot serve tfidf under a policy exactly"):
-        twins[1].search("kiln", method="tfidf", where="lang=en")
+        pair[1].search("kiln", method="tfidf", where="lang=en")
     with pytest.raises(InputError, match='No document has the field "colour"'):
-        twins[1].search("kiln", where="colour=red")
+        pair[1].search("kiln", where="colour=red")
     with pytest.raises(InputError, match="publish it again"):
-        twins[1].update(remove=["d7"])
+        pair[1].update(remove=["d7"])
 
 
 def test_a_query_past_the_clause_limit_is_exact(node, name, publish):

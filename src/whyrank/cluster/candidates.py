@@ -4,9 +4,9 @@ The cluster orders chunks by an upper bound of their scores. Each page is scored
 index, until no chunk still unseen can reach the k-th score.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -16,7 +16,6 @@ from whyrank.cluster.layout import Manifest, Row
 from whyrank.cluster.publication import ROWS, WINDOW
 from whyrank.cluster.replies import hits_of
 from whyrank.errors import InputError
-from whyrank.index.view import View
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
 
@@ -37,12 +36,22 @@ def holding(term: str, field: str = "bm25", boost: float = 1.0) -> dict[str, Any
 class Plan:
     """What the queries of one call share."""
 
-    view: View
+    size: int  # N.
+    average_length: float
     weighting: Weighting
     filters: Sequence[Any]
-    clauses: int  # That the filters leave for terms.
+    clauses: int  # The terms that one search may have, beside the filters.
     field: str | None  # Whose weights bound the scores; None where a term counts 1, so that the cluster is exact.
     excess: float  # The most by which a true weight can exceed the stored one, as a factor.
+    counted: Callable[[Sequence[int], Sequence[Row], Collection[str]], "Counted"]  # From chunks' numbers and rows.
+    widened: Callable[[dict[str, Any], str, float], dict[str, Any]] | None = None  # A term's clause, for fields.
+
+
+class Counted(NamedTuple):
+    """Some chunks' tfs and lengths, as they are scored."""
+
+    tfs: Sequence[Mapping[str, float]]
+    lengths: Floats
 
 
 def bounding(weighting: Weighting, manifest: Manifest, average: float) -> tuple[str | None, float]:
@@ -50,19 +59,32 @@ def bounding(weighting: Weighting, manifest: Manifest, average: float) -> tuple[
     if isinstance(weighting, Keyword):
         return None, 1.0
     if isinstance(weighting, TfIdf):
-        return "tfidf", 1.0
+        return "tfidf", max(1.0, manifest.norm_excess or 1.0)
     if not isinstance(weighting, Bm25):
         raise InputError(f"A cluster cannot serve {type(weighting).__name__} exactly. Search a local index.")
     if not average:
         return "bm25", 1.0
     # The ratio of two BM25 weights is linear-fractional in tf and length, so it peaks at a corner of their triangle.
     tf, lengths = np.array([[1, 1, manifest.longest], [1, manifest.longest, manifest.longest]], float)
-    stored = layout.WEIGHTED["bm25"].in_chunks(tf, 1.0, lengths, manifest.total_length / manifest.chunks)
+    stored = layout.WEIGHTED["bm25"].in_chunks(
+        tf, 1.0, lengths, manifest.stored_average or manifest.total_length / manifest.chunks
+    )
     return "bm25", float((weighting.in_chunks(tf, 1.0, lengths, average) / stored).max())
 
 
-def row_lengths(rows: Sequence[Row], weighting: Weighting) -> Floats:
-    return np.array([row.norm if weighting.uses_norms else row.length for row in rows], float)
+def row_scores(rows: Mapping[int, Row], counts: Mapping[str, float], dfs: Mapping[str, int], plan: Plan) -> Floats:
+    """`add_up` for some rows, in one call of the formula. `bincount` adds in the order given, so term by term."""
+    weighting, terms = plan.weighting, summing_order({term: dfs[term] for term in counts})
+    order = {term: turn for turn, term in enumerate(terms)}
+    held, lengths = plan.counted(list(rows), list(rows.values()), order)
+    postings = sorted((order[term], at, tfs[term]) for at, tfs in enumerate(held) for term in tfs.keys() & order.keys())
+    if not postings:
+        return np.zeros(len(rows))
+    idfs = [weighting.idf(dfs[term], plan.size) for term in terms]
+    in_query = np.array(weighting.in_query([counts[term] for term in terms], idfs))
+    turns, places, tfs = map(np.array, zip(*postings, strict=True))
+    weights = weighting.in_chunks(tfs.astype(float), np.array(idfs)[turns], lengths[places], plan.average_length)
+    return np.asarray(np.bincount(places, in_query[turns] * weights, len(rows)), float)
 
 
 def first_page(k: int, plan: Plan) -> int:
@@ -88,13 +110,13 @@ class Leader(Struct, frozen=True, gc=False):
 
 class Search:
     def __init__(self, plan: Plan, counts: Mapping[str, float], dfs: Mapping[str, int], k: int) -> None:
-        self._plan, self._k = plan, k
-        self._terms = summing_order({term: dfs[term] for term in counts})
-        self._idfs = [plan.weighting.idf(dfs[term], plan.view.size) for term in self._terms]
-        self._weights = plan.weighting.in_query([counts[term] for term in self._terms], self._idfs)
-        boosts = [weight * idf for weight, idf in zip(self._weights, self._idfs, strict=True)]
+        self._plan, self._counts, self._dfs, self._k = plan, counts, dfs, k
+        terms = summing_order({term: dfs[term] for term in counts})
+        idfs = [plan.weighting.idf(dfs[term], plan.size) for term in terms]
+        weights = plan.weighting.in_query([counts[term] for term in terms], idfs)
+        boosts = [weight * idf for weight, idf in zip(weights, idfs, strict=True)]
         self._scale = max(boosts, default=0.0) or 1.0
-        clauses = list(map(self._clause, self._terms, boosts))
+        clauses = list(map(self._clause, terms, boosts))
         groups = (clauses[start : start + plan.clauses] for start in range(0, len(clauses), plan.clauses))
         self._cursors = [
             _Cursor({"bool": {"should": group, "filter": plan.filters, "minimum_should_match": 1}}) for group in groups
@@ -125,8 +147,14 @@ class Search:
         self._page = min(WINDOW, 4 * self._page)
         for leader in self.leaders:
             fresh.pop(leader.number, None)
-        rows = list(map(layout.decode_row, fresh.values()))
-        scored = map(Leader, self._scores(rows).tolist(), fresh, [row.doc_id for row in rows], fresh.values())
+        rows = {number: layout.decode_row(encoded) for number, encoded in fresh.items()}
+        scored = map(
+            Leader,
+            row_scores(rows, self._counts, self._dfs, self._plan).tolist(),
+            fresh,
+            [row.doc_id for row in rows.values()],
+            fresh.values(),
+        )
         contenders = self.leaders + [leader for leader in scored if leader.score > 0]
         self.leaders = sorted(contenders, key=lambda leader: (-leader.score, leader.number))[: self._k]
 
@@ -144,7 +172,9 @@ class Search:
     def _clause(self, term: str, boost: float) -> dict[str, Any]:
         if self._plan.field is None:
             return {"constant_score": {"filter": holding(term)}}
-        return holding(term, self._plan.field, max(boost / self._scale, _LEAST_BOOST))
+        boost = max(boost / self._scale, _LEAST_BOOST)
+        clause = holding(term, self._plan.field, boost)
+        return self._plan.widened(clause, term, boost) if self._plan.widened else clause
 
     def _settled(self) -> bool:
         if len(self.leaders) < self._k:
@@ -152,18 +182,3 @@ class Search:
         unseen = sum(cursor.unseen for cursor in self._cursors)
         # Strictly below: an unseen chunk that ties might have the lower id.
         return self._exact or bool(unseen * self._scale * self._plan.excess * _FLOAT32_SLACK < self.leaders[-1].score)
-
-    def _scores(self, rows: list[Row]) -> Floats:
-        """`add_up` for a page, in one call of the formula. `bincount` adds in the order given, so term by term."""
-        weighting, order = self._plan.weighting, {term: turn for turn, term in enumerate(self._terms)}
-        postings = sorted(
-            (order[term], place, row.tfs[term])
-            for place, row in enumerate(rows)
-            for term in row.tfs.keys() & order.keys()
-        )
-        if not postings:
-            return np.zeros(len(rows))
-        turns, places, tfs = np.array(postings).T
-        idfs, lengths = np.array(self._idfs)[turns], row_lengths(rows, weighting)[places]
-        weights = weighting.in_chunks(tfs.astype(float), idfs, lengths, self._plan.view.average_length)
-        return np.asarray(np.bincount(places, np.array(self._weights)[turns] * weights, len(rows)), float)

@@ -115,7 +115,7 @@ class Client:
             half = len(parts) // 2
             return self._split(path, parts[:half], key, shape) + self._split(path, parts[half:], key, shape)
         # A bulk reply wraps each item in its action.
-        return [reply.get("index", reply) for reply in self._counted(replies, parts)]
+        return [reply.get("index") or reply.get("delete") or reply for reply in self._counted(replies, parts)]
 
     def _counted(self, replies: list[Any], asked: Sequence[object]) -> list[Any]:
         if len(replies) != len(asked):

@@ -1,10 +1,13 @@
 """The published format, which the writer and the reader share. docs/cluster.md describes it.
 
-Chunks are numbered in order of document id and start, so that a chunk's number also breaks its ties.
+Chunks are numbered in order of document id and start, so that a chunk's number also breaks its ties. From format 2
+on, numbers are left free between documents, and a record holds nothing that changes when another document does.
 """
 
 import re
 from binascii import a2b_base64
+from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Any
 
 import msgspec
@@ -20,11 +23,12 @@ from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
 
-FORMAT = 1
+FORMAT = 2
 # Each field holds the chunks' weights under one weighting, less the idf. They only find candidates.
 WEIGHTED: dict[str, Weighting] = {"bm25": Bm25(k1=1.2, b=0.75), "tfidf": TfIdf()}
 FEATURE_BITS = 9  # The significant bits that Lucene keeps of a feature.
 
+_LONGEST_WORD = 100  # Lucene would cut a much longer one in two.
 _DIGITS = re.compile(rb"\d+")
 
 
@@ -33,6 +37,13 @@ class FieldEntry(Struct, frozen=True):
 
     names: tuple[str, ...]
     first_code: int | None  # None where there are too many values to list.
+
+
+class VectorsEntry(Struct, frozen=True):
+    encoder: str  # Its name, for messages.
+    identity: str | None  # A hash that a reader's encoder must share. None if whyrank cannot tell encoders apart.
+    width: int
+    graph: bool = False  # Whether the k-NN plugin has indexed them.
 
 
 class Manifest(Struct, frozen=True):
@@ -45,6 +56,13 @@ class Manifest(Struct, frozen=True):
     longest: int  # Of the chunks, in terms.
     buckets: int  # The records over which the vocabulary is spread.
     fields: tuple[FieldEntry, ...]
+    format: int = 1
+    files: FieldEntry | None = None  # The documents' files, listed as a field's values are.
+    places: int = 0  # The records over which the documents' lines, rows and times are spread.
+    stored_average: float | None = None  # The average length that the `bm25` weights were computed with.
+    norm_excess: float | None = None  # Where stored norms are out of date: the most by which one is too large.
+    vectors: VectorsEntry | None = None
+    text_fields: dict[str, tuple[int, int]] = {}  # The least and the most times that the index counts each.
 
 
 class Row(Struct, frozen=True, array_like=True, gc=False):
@@ -54,7 +72,7 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     position: int  # Among its document's chunks.
     length: int
     norm: float
-    tfs: dict[str, int]
+    tfs: dict[str, int]  # In the order of `term_hash`.
 
 
 class Source(Struct, frozen=True, array_like=True):
@@ -63,6 +81,12 @@ class Source(Struct, frozen=True, array_like=True):
     document: Document
     spans: tuple[Span, ...]
     first: int
+
+
+class File(Struct, frozen=True):
+    name: str
+    copy: int  # Tells apart files of one name and different times.
+    modified: int
 
 
 encode_row = msgspec.msgpack.Encoder().encode
@@ -74,7 +98,11 @@ def decode_row(text: str) -> Row:
 
 
 def pack(value: Any) -> bytes:
-    return zstandard.compress(msgspec.json.encode(value))
+    return compress(msgspec.json.encode(value))
+
+
+def compress(json: bytes) -> bytes:
+    return zstandard.compress(json)
 
 
 def unpack(text: str) -> bytes:
@@ -110,6 +138,24 @@ def document_key(doc_id: str) -> int:
     return xxh3_64_intdigest(doc_id.encode(errors="surrogatepass")) >> 1
 
 
+def owner(doc_id: str) -> str:
+    """Policies go by this hash of an id, for which nobody can make a collision."""
+    return blake2b(doc_id.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def spaced(words: Sequence[str]) -> str:
+    """Words as the server must get them, to cut them apart at the spaces alone.
+
+    >>> spaced(["to", "be"]), len(spaced(["not", "to be"]).split())
+    ('to be', 2)
+    """
+    text = " ".join(words)
+    if text.isprintable() and text.count(" ") == len(words) - 1 and max(map(len, words)) <= _LONGEST_WORD:
+        return text
+    plain = (word.isprintable() and " " not in word and len(word) <= _LONGEST_WORD for word in words)
+    return " ".join(word if kept else "\x01" + owner(word) for word, kept in zip(words, plain, strict=True))
+
+
 def bucket_of(term: str, buckets: int) -> int:
     return term_hash(term) % buckets
 
@@ -118,19 +164,49 @@ def terms_id(bucket: int) -> str:
     return f"terms-{bucket}"
 
 
+def words_id(bucket: int) -> str:
+    return f"words-{bucket}"
+
+
+def places_id(bucket: int) -> str:
+    return f"places-{bucket}"
+
+
 def values_id(place: int) -> str:
     return f"values-{place}"
 
 
+FILES_ID = "files"
+
+
+def meta(name: str, manifest: Manifest) -> dict[str, Any]:
+    return {"_meta": {"whyrank": {"format": FORMAT, "name": name, "manifest": msgspec.json.encode(manifest).decode()}}}
+
+
 def mappings(name: str, manifest: Manifest) -> dict[str, Any]:
+    graph = {}
+    if manifest.vectors and manifest.vectors.graph:
+        method = {"name": "hnsw", "engine": "lucene", "space_type": "innerproduct"}
+        graph["graph"] = {"type": "knn_vector", "dimension": manifest.vectors.width, "method": method}
     return {
-        "_meta": {"whyrank": {"format": FORMAT, "name": name, "manifest": msgspec.json.encode(manifest).decode()}},
+        **meta(name, manifest),
         # Replicas copy a finished index's files and replay nothing. A source kept for replay would treble the size.
         "_source": {"enabled": False, "recovery_source_enabled": False},
         "dynamic": "strict",
         "properties": {
             **{field: {"type": "rank_features"} for field in WEIGHTED},
-            "number": {"type": "long", "index": False},
+            "number": {"type": "long"},
+            "digest": {"type": "long", "index": False},
+            "norm": {"type": "double", "index": False},
+            "terms": {"type": "keyword", "doc_values": False},
+            "words": {"type": "text", "analyzer": "whitespace", "norms": False},
+            "fields": {"type": "binary", "doc_values": True},
+            "field_terms": {"type": "keyword", "doc_values": False},
+            "field_lengths": {"type": "long", "index": False},
+            "owner": {"type": "keyword", "doc_values": False},
+            "vector": {"type": "binary", "doc_values": True},
+            "cut": {"type": "boolean"},
+            **graph,
             "length": {"type": "long", "index": False},
             "codes": {"type": "long"},
             "key": {"type": "long", "doc_values": False},

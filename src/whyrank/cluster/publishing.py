@@ -1,4 +1,7 @@
-"""Publishing: fill a new index, check it, and only then move the name to it."""
+"""Publishing: fill a new index, check it, and only then move the name to it.
+
+Where it can, the new index starts as a clone of the serving one, which the cluster makes without copying its files.
+"""
 
 import secrets
 import time
@@ -9,11 +12,17 @@ from contextlib import suppress
 from typing import Any
 from warnings import warn
 
-from whyrank import limits, progress
+from msgspec.structs import replace
+
+from whyrank import progress
 from whyrank.cluster import layout
 from whyrank.cluster.address import Address
 from whyrank.cluster.client import Client, ClusterError
 from whyrank.cluster.fields import too_varied
+from whyrank.cluster.filters import MAX_TERMS
+from whyrank.cluster.increments import all_records, changed_records
+from whyrank.cluster.inventory import Inventory, OwnVectors
+from whyrank.cluster.publication import Publication
 from whyrank.cluster.records import Records
 from whyrank.errors import InputError
 from whyrank.index.local import LocalView
@@ -21,6 +30,7 @@ from whyrank.index.local import LocalView
 _BULK_BYTES = 2_000_000
 _SHARD_CHUNKS = 20_000_000  # About 14 GB of short passages, at the bytes that the benchmark measures.
 _STALLED_SECONDS = 60
+_FILLING = {"number_of_replicas": 0, "refresh_interval": -1}  # Copying finished files is cheaper than indexing twice.
 
 
 class Publisher:
@@ -42,26 +52,73 @@ class Publisher:
                 stacklevel=2,
             )
 
-    def publish(self, view: LocalView, *, threads: int = 2) -> dict[str, Any]:
-        records = Records(view)
-        manifest = records.manifest
-        for entry in manifest.fields:
-            if entry.first_code is None:
-                warn(too_varied(entry.names[0]), stacklevel=2)
+    def publish(
+        self, view: LocalView, *, vectors: OwnVectors | None = None, threads: int = 2, full: bool = False
+    ) -> dict[str, Any]:
+        """`full` sends everything, also what the cluster holds already."""
+        inventory, entry, before = Inventory(view, vectors), self._vectors_entry(vectors), self._before()
+        if before and before.manifest.vectors and not vectors:
+            warn(
+                "The new version has no vectors, and the last one had. To keep them, add --method dense.", stacklevel=2
+            )
+        reusable = before and not full and self._shards in (None, self._shards_of(before))
+        records = changed_records(inventory, entry, before) if before and reusable else None
         index = f"{self._name}-whyrank-{secrets.token_hex(6)}"
-        shards = self._shards or manifest.chunks // _SHARD_CHUNKS + 1
         try:
-            self._create(index, manifest, shards)
-            self._fill(index, records, threads)
-            merge(self._client, index)
+            if before and records and self._clone(before.index, index, records.manifest):
+                shards = self._shards_of(before)
+                self._fill(index, records, threads)
+            else:
+                records, shards = all_records(inventory, entry), self._shards or view.size // _SHARD_CHUNKS + 1
+                self._create(index, records.manifest, shards)
+                self._fill(index, records, threads)
+                merge(self._client, index)
             self._seal(index, records.count)
             replaced = self._switch(index)
         except BaseException:
             self._abandon(index)
             raise
         self._prune(index, replaced)
+        manifest = records.manifest
+        for field in manifest.fields:
+            if field.first_code is None:
+                warn(too_varied(field.names[0]), stacklevel=2)
         counts = {"documents": manifest.documents, "chunks": manifest.chunks, "index_version": manifest.version}
-        return {"url": str(self._address), **counts, "shards": shards, "replicas": self._replicas}
+        spread = {"shards": shards, "replicas": self._replicas}
+        return {"url": str(self._address), **counts, **spread, "sent": records.sent, "vectors": entry and entry.encoder}
+
+    def _before(self) -> Publication | None:
+        """The serving version, unless it is damaged."""
+        for index, described in self._serving().items():
+            with suppress(ClusterError):
+                return Publication(self._client, index, layout.manifest_of(layout.mark_of(described), self._address))
+        return None
+
+    def _shards_of(self, before: Publication) -> int:
+        settings = self._client.request("GET", f"/{before.index}/_settings")[before.index]["settings"]
+        return int(settings["index"]["number_of_shards"])
+
+    def _vectors_entry(self, vectors: OwnVectors | None) -> layout.VectorsEntry | None:
+        if vectors is None or not vectors.entry.graph:
+            return vectors and vectors.entry
+        nodes = self._client.request("GET", "/_nodes/plugins")["nodes"].values()
+        if all(any(plugin["name"] == "opensearch-knn" for plugin in node["plugins"]) for node in nodes):
+            return vectors.entry
+        warn(f"{self._address} lacks the k-NN plugin, so search=approximate will scan every vector.", stacklevel=3)
+        return replace(vectors.entry, graph=False)
+
+    def _clone(self, serving: str, index: str, manifest: layout.Manifest) -> bool:
+        body = {"settings": {**_FILLING, "blocks.write": False}, "aliases": {_inlet(index): {}}}
+        try:
+            self._client.request("PUT", f"/{serving}/_clone/{index}", body)
+        except ClusterError as error:
+            if error.status not in (400, 403, 500):
+                raise
+            warn(f"Everything is sent again, since the serving version cannot be cloned. {error}", stacklevel=3)
+            return False
+        self._await_green(index, "cannot start the clone of the serving version. Publish with --full.")
+        self._client.request("PUT", f"/{index}/_mapping", layout.meta(self._name, manifest))
+        return True
 
     def _indexes(self, pattern: str) -> dict[str, Any]:
         found: dict[str, Any] = self._client.request("GET", f"/{pattern}?ignore_unavailable=true&expand_wildcards=all")
@@ -88,12 +145,9 @@ class Publisher:
         return found
 
     def _create(self, index: str, manifest: layout.Manifest, shards: int) -> None:
-        settings = {
-            "number_of_shards": shards,
-            "number_of_replicas": 0,  # Copying finished files is cheaper than indexing twice.
-            "refresh_interval": -1,
-            "max_terms_count": limits.CLUSTER_FIELD_VALUES,
-        }
+        settings = {"number_of_shards": shards, **_FILLING, "max_terms_count": MAX_TERMS}
+        if manifest.vectors and manifest.vectors.graph:
+            settings["knn"] = True
         body = {"settings": settings, "mappings": layout.mappings(self._name, manifest), "aliases": {_inlet(index): {}}}
         try:
             self._client.request("PUT", f"/{index}", body)
@@ -103,7 +157,7 @@ class Publisher:
             raise
 
     def _fill(self, index: str, records: Records, threads: int) -> None:
-        with ThreadPoolExecutor(threads) as pool, progress.task("Publishing", records.count) as advance:
+        with ThreadPoolExecutor(threads) as pool, progress.task("Publishing", records.actions) as advance:
             running: deque[Future[int]] = deque()
             for batch in _batches(records):
                 if len(running) >= threads:
@@ -115,7 +169,8 @@ class Publisher:
     def _send(self, index: str, batch: list[bytes]) -> int:
         path = f"/{_inlet(index)}/_bulk?require_alias=true&filter_path=items.*.status,items.*.error"
         for reply in self._client.each(path, batch, "items"):
-            if reply.get("status") not in (200, 201):
+            # A deletion that is sent again, after its answer was lost, finds nothing.
+            if reply.get("status") not in (200, 201, 404) or "error" in reply:
                 raise self._client.fault(reply.get("error"), reply.get("status", 0))
         return len(batch)
 
@@ -129,12 +184,15 @@ class Publisher:
             raise ClusterError(f"{self._address} holds {held:,} of the {expected:,} records sent. Publish again.")
         settings = {"number_of_replicas": self._replicas, "refresh_interval": None, "blocks.write": True}
         request("PUT", f"/{index}/_settings", settings)
-        moving = time.monotonic()
+        self._await_green(index, "finds no room for the replicas. Free some, or use --replicas 0.")
+
+    def _await_green(self, index: str, otherwise: str) -> None:
+        request, moving = self._client.request, time.monotonic()
         while (health := request("GET", f"/_cluster/health/{index}"))["status"] != "green":
             if health["initializing_shards"]:
                 moving = time.monotonic()
             elif time.monotonic() - moving > _STALLED_SECONDS:
-                raise ClusterError(f"{self._address} finds no room for the replicas. Free some, or use --replicas 0.")
+                raise ClusterError(f"{self._address} {otherwise}")
             time.sleep(0.2)
 
     def _switch(self, index: str) -> list[str]:

@@ -8,11 +8,16 @@ from msgspec import Struct, field
 class Fields(Struct, gc=False):
     row: tuple[str, ...] = ()
     number: tuple[int, ...] = ()
+    digest: tuple[int, ...] = ()
+    norm: tuple[float, ...] = ()
+    vector: tuple[str, ...] = ()
+    cut: tuple[bool, ...] = ()
+    fields: tuple[str, ...] = ()
     packed: tuple[str, ...] = ()
 
 
 class Found(Struct, gc=False):
-    fields: Fields
+    fields: Fields = field(default_factory=Fields)
     score: float | None = field(default=None, name="_score")
     sort: tuple[Any, ...] = ()
 

@@ -1,15 +1,18 @@
 """An index on a cluster: the version that its name stood for when it was last looked up."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+
 from whyrank.cluster import layout
 from whyrank.cluster.address import parse_address
 from whyrank.cluster.client import Client, ClusterError
 from whyrank.cluster.publication import Publication
 from whyrank.cluster.view import ClusterView
 from whyrank.errors import InputError
-from whyrank.index.policy import Policy
+from whyrank.index.policy import NO_POLICY, Policy
 from whyrank.index.view import Store
 
-_KEPT_VIEWS = 8
+_KEPT_VIEWS = 256
 
 
 class ClusterStore(Store):
@@ -17,26 +20,20 @@ class ClusterStore(Store):
 
     def __init__(self, url: str) -> None:
         self._client = Client(parse_address(url))
-        self._state: tuple[Publication, dict[Policy, ClusterView]] = (self._latest(), {})
+        self._views = _views_of(self._latest())
 
     def view(self, policy: Policy) -> ClusterView:
-        publication, views = self._state
-        view = views.get(policy)
-        if view is None:
-            if len(views) >= _KEPT_VIEWS:
-                views.clear()
-            view = views[policy] = ClusterView(publication, policy)
-        return view
+        return self._views(policy)
 
     def refresh(self) -> bool:
         latest = self._latest()
-        moved = latest.index != self._state[0].index
+        moved = latest.index != self.view(NO_POLICY).publication.index
         if moved:
-            self._state = (latest, {})
+            self._views = _views_of(latest)
         return moved
 
     def counts(self) -> dict[str, int]:
-        manifest = self._state[0].manifest
+        manifest = self.view(NO_POLICY).publication.manifest
         return {"documents": manifest.documents, "chunks": manifest.chunks, "terms": manifest.terms}
 
     def _latest(self) -> Publication:
@@ -53,3 +50,7 @@ class ClusterStore(Store):
         if len(marks) != 1 or not marks[0]:
             raise InputError(f"{address} was not published by whyrank. Check the name.")
         return Publication(self._client, next(iter(found)), layout.manifest_of(marks[0], address))
+
+
+def _views_of(publication: Publication) -> Callable[[Policy], ClusterView]:
+    return lru_cache(maxsize=_KEPT_VIEWS)(partial(ClusterView, publication))

@@ -10,6 +10,7 @@ import click
 
 from whyrank.cli.options import flags
 from whyrank.cli.options.defaults import apply_defaults
+from whyrank.cli.options.functions import functions_in_flags
 from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.options.reading import READING
 from whyrank.cli.output.terminal import counted, print_json, say, warn
@@ -17,8 +18,10 @@ from whyrank.cluster.address import is_url, parse_address
 from whyrank.cluster.publishing import Publisher
 from whyrank.errors import InputError
 from whyrank.index.folder import is_index
-from whyrank.index.policy import NO_POLICY
 from whyrank.index.store import LocalStore
+from whyrank.retrieval.index import Index, bind
+from whyrank.retrieval.resources import Resources
+from whyrank.retrieval.vectors import published
 
 
 @click.command(context_settings={"allow_extra_args": True})  # click's refusal would repeat the URL.
@@ -27,15 +30,28 @@ from whyrank.index.store import LocalStore
 @click.option("--shards", type=click.IntRange(1, 1024), metavar="N", help="Shards (one for 20 million chunks).")
 @click.option("--replicas", type=click.IntRange(0), metavar="N", help="Copies of each shard (1; 0 on a single node).")
 @click.option("--threads", type=click.IntRange(1, 32), default=2, metavar="N", help="Requests under way at once (2).")
+@click.option(
+    "--method", default="bm25", metavar="SPEC", help="Also publish the vectors that this needs, as in hybrid."
+)
+@click.option("--full", is_flag=True, help="Send everything, not only what has changed.")
 @index_flags
 @flags.json_flag
 def publish(
-    source: str, url: str, shards: int | None, replicas: int | None, threads: int, as_json: bool, **given: Any
+    source: str,
+    url: str,
+    shards: int | None,
+    replicas: int | None,
+    threads: int,
+    method: str,
+    full: bool,
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Copy a collection to an OpenSearch cluster. Its URL is then a TARGET.
 
-    The name moves to the new version only when that is complete. Credentials come from WHYRANK_OPENSEARCH_USER and
-    WHYRANK_OPENSEARCH_PASSWORD; WHYRANK_OPENSEARCH_CA names the PEM file of a private authority.
+    Only what has changed is sent, and the name moves to the new version when that is complete. Credentials come from
+    WHYRANK_OPENSEARCH_USER and WHYRANK_OPENSEARCH_PASSWORD; WHYRANK_OPENSEARCH_CA names the PEM file of a private
+    authority.
     """
     if click.get_current_context().args:
         raise click.UsageError("Give one source and one URL. For several sources, publish an index made of them.")
@@ -45,13 +61,17 @@ def publish(
     with _indexed(Path(source), given) as store:
         if not store.snapshot.documents:
             raise InputError(f"{source} holds no document, so nothing was published. Check the path and the flags.")
-        facts = publisher.publish(store.view(NO_POLICY), threads=threads)
+        bound = bind(Index(store, Resources(**functions_in_flags())), method)
+        facts = published.publish(publisher, bound, threads=threads, full=full)
+
     if as_json:
         print_json(facts)
         return
     held = f"{counted(facts['documents'], 'document')} in {counted(facts['chunks'], 'chunk')}"
     spread = f"{counted(facts['shards'], 'shard')} with {counted(facts['replicas'], 'replica')}"
     say(f"{facts['url']} serves {held} (version {facts['index_version']}), from {spread}.")
+    vectors = f", with vectors from {facts['vectors']}" if facts["vectors"] else ""
+    say(f"Sent {counted(facts['sent'], 'document')}{vectors}.")
 
 
 @contextmanager

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from whyrank.retrieval.diagnosis import cutoff, placing, source
+from whyrank.retrieval.diagnosis import approximation, cutoff, placing, source
 from whyrank.retrieval.diagnosis.inquiry import Finding, Inquiry
-from whyrank.retrieval.vectors import approximation
 
 
 class Check(NamedTuple):

@@ -17,6 +17,7 @@ from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.methods.lexical import Lexical
 from whyrank.retrieval.methods.scales import SCALES, Side, by_term, weighted_part
+from whyrank.retrieval.methods.thresholds import FusedLeaders, RankedLeaders, weighted_sum
 from whyrank.retrieval.pipeline.parts import AllScores, Retriever, local_view
 from whyrank.retrieval.pipeline.pipeline import Pipeline, create_pipeline, joined
 from whyrank.retrieval.pipeline.query import Query
@@ -25,7 +26,6 @@ from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.vectors.exact import ChunkRows
 from whyrank.retrieval.vectors.leaders import FIRST_TIER, AllHits, Leaders, term_leaders
 from whyrank.retrieval.vectors.retriever import VectorRetriever, leader_batches
-from whyrank.retrieval.vectors.thresholds import FusedLeaders, RankedLeaders, weighted_sum
 from whyrank.scoring.arrays import Scored
 
 WEIGHTS_TRIED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

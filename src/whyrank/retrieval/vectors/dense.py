@@ -16,7 +16,7 @@ from whyrank.model import Arithmetic
 from whyrank.retrieval.models.encoder import Encoder, model_text
 from whyrank.retrieval.models.influence import encoder_influences
 from whyrank.retrieval.models.stage import EncoderStage
-from whyrank.retrieval.pipeline.parts import Retriever, local_view
+from whyrank.retrieval.pipeline.parts import Retriever
 from whyrank.retrieval.pipeline.query import Query
 from whyrank.retrieval.pipeline.stage import Stage, argument
 from whyrank.retrieval.resources import Resources
@@ -107,10 +107,14 @@ class LocalDense(Dense):
 
     @cached_property
     def vectors(self) -> VectorIndex:
-        blocks = self._cache.blocks(self.view, self.encoder, self.brought)
-        if self.approximate:
-            return approximate.ApproximateVectors(self.view, blocks, self._cache.shelf)
-        return ChunkVectors(self.view, blocks)
+        if not self.approximate:
+            return self.stored
+        approximate.library()  # Before any long encoding.
+        return approximate.ApproximateVectors(self.view, self.stored.blocks, self._cache.shelf)
+
+    @cached_property
+    def stored(self) -> ChunkVectors:
+        return ChunkVectors(self.view, self._cache.blocks(self.view, self.encoder, self.brought))
 
     def refuse_width(self, width: int) -> None:
         if self.brought:
@@ -160,13 +164,15 @@ class DenseStage(EncoderStage):
         if self.search.lower() not in SEARCHES:
             raise InputError(f'search must be {" or ".join(SEARCHES)}, not "{self.search[:200]}".')
         roughly = self.search.lower() == "approximate"
-        local = local_view(view, "a method with vectors")
-        if roughly:
-            approximate.library()  # Before any long encoding.
+        if not isinstance(view, LocalView):
+            from whyrank.retrieval.vectors.published import PublishedDense, published_entry
+
+            published_entry(view)  # Before a model is fetched in vain.
+            return PublishedDense(view, self.encoder(resources), approximate=roughly)
         encoder, file = self.encoder(resources), Path(self.vectors).absolute() if self.vectors else None
-        cache = _cache_for(encoder, file, local, resources)
+        cache = _cache_for(encoder, file, view, resources)
         brought = cache.brought(file, normalise=encoder.similarity == "cosine") if file else None
-        return LocalDense(local, encoder, cache, brought, approximate=roughly)
+        return LocalDense(view, encoder, cache, brought, approximate=roughly)
 
 
 class _Cache(VectorCache):
