@@ -34,11 +34,18 @@ def results_of(name):
     return [step["result"] for step in as_json("demo", name)["steps"] if "command" in step]
 
 
-def test_the_default_demo_fits_a_readme_and_leaves_no_trace():
+def test_the_default_demo_ends_with_a_mended_miss_and_leaves_no_trace():
     printed = whyrank("demo").stdout
-    assert re.findall(r"^\$ whyrank (\w+)", printed, re.MULTILINE) == ["search", "explain", "eval"]
+    assert re.findall(r"^\$ whyrank (\w+)", printed, re.MULTILINE) == [
+        "search",
+        "explain",
+        "eval",
+        "explain",
+        "improve",
+        "search",
+    ]
     assert "lexical_mismatch" in printed
-    assert len(printed.splitlines()) <= 45
+    assert "«Stoneware» costs" in printed.rpartition("$ whyrank")[2]
     assert tempfile.gettempdir() not in printed
     assert not list(Path().iterdir())
 

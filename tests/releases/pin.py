@@ -91,7 +91,8 @@ def _write_sources():
     printed("demo pottery --copy studio")
     printed("demo answers --copy sheets")
     cases = [json.loads(line) | {"split": "test"} for line in Path("studio/cases.jsonl").read_text().splitlines()]
-    Path("studio/cases.jsonl").unlink()
+    for labels in Path("studio").glob("*cases.jsonl"):
+        labels.unlink()
     _write_lines("cases.jsonl", cases)
     _write_lines("studio/notes.jsonl", RECORDS)
     Path("synonyms.txt").write_text("kids, children\ncracks => cracks, crazing|0.5\n")

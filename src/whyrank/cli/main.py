@@ -14,36 +14,21 @@ from whyrank.cli.output.bars import terminal_bar
 from whyrank.cli.output.terminal import warn
 from whyrank.errors import WhyrankError
 
-# Each is the function of that name in a module of `commands`.
-COMMANDS = {
-    "index": "index",
-    "search": "search",
-    "explain": "explain",
-    "run": "run",
-    "eval": "eval",
-    "compare": "eval",
-    "train": "train",
-    "add": "add",
-    "remove": "remove",
-    "compact": "compact",
-    "show": "show",
-    "info": "info",
-    "check": "check",
-    "publish": "publish",
-    "answer": "answer",
-    "serve": "serve",
-    "mcp": "mcp",
-    "audit": "audit",
-    "questions": "questions",
-    "label": "label",
-    "improve": "improve",
-    "tune": "tune",
-    "freeze": "freeze",
-    "demo": "demo",
+# By the user's steps. Each is the command in the module of its name in `commands`.
+STEPS = {
+    "Index your documents": ("index", "add", "remove", "compact", "show", "info", "check", "audit"),
+    "Search, and ask why": ("search", "explain", "answer"),
+    "Collect labels": ("questions", "label"),
+    "Measure": ("eval", "compare", "run", "freeze"),
+    "Mend the misses": ("improve", "tune", "train"),
+    "Serve": ("serve", "mcp", "publish"),
+    "Learn by example": ("demo",),
 }
+COMMANDS = [name for names in STEPS.values() for name in names]
 _OTHER_TOOLS_FLAGS = {"-o": "--out", **dict.fromkeys(["-n", "--k", "--top", "--top-k", "--limit"], "-k")}
 BAD_INPUT = 2
-CLOSED_PIPE = 141  # As a shell reports SIGPIPE. click would give 1, which here means a failed gate.
+# As a shell reports SIGINT and SIGPIPE. click would give 1, which here means a failed gate.
+INTERRUPTED, CLOSED_PIPE = 130, 141
 
 
 class _Commands(click.Group):
@@ -53,7 +38,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = vars(import_module(f"whyrank.cli.commands.{COMMANDS[cmd_name]}"))
+        module = vars(import_module(f"whyrank.cli.commands.{cmd_name}"))
         return next(value for value in module.values() if isinstance(value, click.Command) and value.name == cmd_name)
 
     def resolve_command(
@@ -66,9 +51,11 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Wraps the summaries, which click would cut short."""
-        commands = {name: self.get_command(ctx, name) for name in COMMANDS}
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in commands.items() if each])
+        width = max(map(len, COMMANDS))
+        for step, names in STEPS.items():
+            commands = {name.ljust(width): self.get_command(ctx, name) for name in names}
+            with formatter.section(step):
+                formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in commands.items() if each])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -78,6 +65,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again on exit.
             ctx.exit(CLOSED_PIPE)
+        except (KeyboardInterrupt, click.Abort):
+            warn("Stopped. Nothing was left half written.", label="Interrupted")
+            ctx.exit(INTERRUPTED)
         except click.UsageError as error:
             if advice := _advice(error):
                 raise click.UsageError(f"{error.message.rstrip('.')}. {advice}", error.ctx) from error
@@ -110,7 +100,7 @@ def _advice(error: click.UsageError) -> str | None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="whyrank")
 def cli() -> None:
-    """Search your documents, see why each passage ranked or was missed, and measure whether a change helped.
+    """Search your documents, see why each passage ranked or was missed, and mend the misses.
 
     A TARGET is a saved index, or any source (a file or a folder), which is then indexed in memory.
     """

@@ -49,7 +49,7 @@ class Method:
         stages = [stage.exact() for stage in self.stages]
         if not any(part.approximate for part in self._parts):
             return None
-        exact = create_pipeline(stages, self.view, self._resources)
+        exact = create_pipeline(stages, self.pipeline.view, self._resources)
         return None if any(part.approximate for part in exact.walk()) else Method(self.spec, exact, stages)
 
     def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:

@@ -38,6 +38,8 @@ def explain(target: str, query: str, k: int, method: str, where: list[str], as_j
     else:
         _print_passage(explanation)
         _print_arithmetic(explanation)
+        if explanation.terms and explanation.remedies:
+            say()
         _print_remedies(explanation.remedies)
 
 
@@ -89,7 +91,7 @@ def _print_remedies(tried: tuple[Attempt, ...]) -> None:
     if not tried:
         return
     say(
-        "\nWhat would have found it:" if tried[0].found else f"\nNone of {len(tried)} quick remedies finds it.",
+        "What would have found it:" if tried[0].found else f"None of {len(tried)} quick remedies finds it.",
         bold=True,
     )
     for each in (each for each in tried if each.found == tried[0].found and each.rank):
@@ -98,7 +100,7 @@ def _print_remedies(tried: tuple[Attempt, ...]) -> None:
 
 
 def _print_arithmetic(explanation: Explanation) -> None:
-    if explanation.id is None:
+    if not explanation.terms:
         return
     for step in explanation.steps:
         say(step)

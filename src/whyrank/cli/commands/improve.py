@@ -48,10 +48,10 @@ def improve(target: str, as_json: bool, report: Path | None, **given: Any) -> No
 
 def _print_result(result: dict[str, Any], *, learned: bool) -> None:
     say(f"{remedies.tried_line(result)}\n{remedies.causes_line(result)}\n")
-    for remedy in result["remedies"]:
+    for remedy in remedies.effective(result):
         say(one_line(remedies.remedy_line(remedy)), bold=remedy["kept"])
         say(f"   {one_line(remedy['change'])}", dim=True)
-    if result["remedies"]:
+    if remedies.effective(result):
         header, rows, align = remedies.remedy_table(result)
         say()
         print_table(header, rows, align=align)
@@ -63,7 +63,7 @@ def _print_result(result: dict[str, Any], *, learned: bool) -> None:
         if lines:
             say(heading, bold=True)
             say("".join(f"   {one_line(line)}\n" for line in lines))
-    say("\n".join([*remedies.gain_lines(result), *remedies.verdict_lines(result)]))
+    say("\n".join([*remedies.idle_lines(result), *remedies.gain_lines(result), *remedies.verdict_lines(result)]))
     if result["file"]:
         say(f"Wrote {result['file']}: {as_flags(result['settings'])}")
     elif result["changed"]:

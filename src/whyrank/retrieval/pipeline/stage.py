@@ -59,6 +59,10 @@ class Stage:
         """Every argument, given or not."""
         return {name: getattr(self, name) for name in self.declared()}
 
+    def tried_if_named(self, view: View) -> dict[str, tuple[float, Sequence[float]]]:
+        """Numbers beyond the declared ones that tuning may be asked to vary: each one's value, and those to try."""
+        return {}
+
     def shared_with(self, kind: type["Stage"]) -> dict[str, Any]:
         """The values of the fields that a short name inherits from one of its stages."""
         return {each.name: getattr(self, each.name) for each in fields(kind) if each.name != "name"}

@@ -31,7 +31,9 @@ def too_long(corpus: Corpus) -> Finding:
 
 def unfindable(corpus: Corpus) -> Finding:
     view, dfs = corpus.view, corpus.view.vocabulary
-    numbers = list(corpus.chunks)[:: 1 + len(corpus.chunks) // _SEARCHED_CHUNKS]
+    numbers = [number for number, chunk in corpus.chunks.items() if chunk.text.strip()][
+        :: 1 + len(corpus.chunks) // _SEARCHED_CHUNKS
+    ]
 
     def rarest(number: int) -> dict[str, float]:
         terms = view.settings.analyzer.counts(corpus.chunks[number].text)

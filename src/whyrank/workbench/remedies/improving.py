@@ -92,7 +92,8 @@ class Search:
         self, vary: Sequence[str] = (), *, models: bool = False, stop: Callable[[], bool] = bool
     ) -> Improvement:
         """Settings change only if the cross-validated gain is more than chance would give."""
-        numbers = [[each.remedy] for name, each in self._parameters.items() if each.usual and name not in OF_THE_INDEX]
+        own = {*OF_THE_INDEX, *(remedy.name for rivals in proposals.WEIGHTS for remedy in rivals)}
+        numbers = [[each.remedy] for name, each in self._parameters.items() if each.usual and name not in own]
         plan = [
             *(([remedy], _REPAIR_ERRORS) for remedy in proposals.REPAIRS),
             *((rivals, _CHANGE_ERRORS) for rivals in proposals.WEIGHTS),
@@ -147,6 +148,9 @@ class Search:
 
     def _step(self, rivals: Sequence[Remedy], errors: float, least: float) -> Step[Setup]:
         def propose(setup: Setup, ids: Ids) -> list[tuple[str, Setup]]:
+            values = self._trials.trial(setup, ids).values
+            if errors and all(values[case_id] >= 1 for case_id in ids):
+                return []  # Nothing is left to mend.
             made = ((remedy.name, remedy.propose(Situation(setup, ids, self._evidence))) for remedy in rivals)
             return [(name, each) for name, proposal in made if proposal for each in proposal.setups]
 

@@ -30,9 +30,9 @@ def parameters_of(method: Method, start: Setup) -> dict[str, Parameter]:
         prefix = "" if written is start.retriever else f"{stage.name}."
         for name, field in sorted(stage.declared().items(), key=lambda pair: pair[0] != "weight"):
             if tried := field.metadata.get("tried"):
-                found[prefix + name] = _of_a_stage(
-                    prefix + name, stage.name, name, getattr(stage, name), tried
-                )._replace(usual=field.metadata.get("usual", True))
+                found[prefix + name] = _of_a_stage(prefix + name, stage.name, name, getattr(stage, name), tried)
+        for name, (weight, tried) in stage.tried_if_named(method.view).items():
+            found[name] = _of_a_stage(name, stage.name, name, weight, tried)._replace(usual=name in stage.arguments())
     return found
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from whyrank.retrieval.methods.lexical import Bm25Stage
 from whyrank.retrieval.pipeline.specs import StageSpec
 from whyrank.text.words import count_words
 from whyrank.workbench.remedies.evidence import Situation
@@ -118,7 +119,11 @@ def record_fields(seen: Situation) -> Proposal | None:
 def _text_fields(metadata: dict[str, object]) -> Iterator[str]:
     for name, value in metadata.items():
         texts = value if isinstance(value, list) else [value]
-        if re.fullmatch(r"\w+", name) and sum(count_words(t) for t in texts if isinstance(t, str)) >= _FIELD_WORDS:
+        if (
+            re.fullmatch(r"\w+", name)
+            and name.lower() not in Bm25Stage.declared()
+            and sum(count_words(t) for t in texts if isinstance(t, str)) >= _FIELD_WORDS
+        ):
             yield name.lower()
 
 

@@ -39,6 +39,15 @@ def causes_line(result: Result) -> str:
     return f"At the start, {result['measure']} is {result['before']:.4f}. Misses: {causes or 'none'}."
 
 
+def effective(result: Result) -> list[Mapping[str, Any]]:
+    return [each for each in result["remedies"] if each["fixed"] or each["broken"]]
+
+
+def idle_lines(result: Result) -> list[str]:
+    idle = [each["remedy"] for each in result["remedies"] if not (each["fixed"] or each["broken"])]
+    return [f"These changed no case: {', '.join(idle)}."] if idle else []
+
+
 def remedy_table(result: Result) -> Table:
     """Each row is measured on top of the rows above it that hold up."""
     rows = [
@@ -51,7 +60,7 @@ def remedy_table(result: Result) -> Table:
             f"{round(each['words'][1] - each['words'][0]):+,}",
             "kept" if each["kept"] else "",
         ]
-        for each in result["remedies"]
+        for each in effective(result)
     ]
     return Table(["remedy", "gain", "fixed", "broken", "ms a query", "words read", ""], rows, "<>>>>><")
 
@@ -98,7 +107,8 @@ def page(result: Result, queries: Mapping[str, str], flags: str) -> str:
         queries=queries,
         flags=flags,
         verdict=verdict_lines(result),
-        summary=[tried_line(result), causes_line(result), *gain_lines(result)],
+        summary=[tried_line(result), causes_line(result), *idle_lines(result), *gain_lines(result)],
+        effective=effective(result),
         remedies=remedy_table(result),
         remedy_line=remedy_line,
         lists={
