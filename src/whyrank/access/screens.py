@@ -199,6 +199,14 @@ class _ScreenedView(View):
         document = self._admitted(doc_id)
         return document and redact_successor(document, self._holds)
 
+    def documents(self, doc_ids: Sequence[str]) -> list[Document | None]:
+        found = self._view.documents(doc_ids)
+        return [redact_successor(one, self._holds) if one and not self._fixed.objection(one) else None for one in found]
+
+    @property
+    def unscreened(self) -> View:
+        return self._view.unscreened
+
     def chunks_of(self, doc_id: str) -> range:
         return self._view.chunks_of(doc_id) if self._holds(doc_id) else range(0)
 

@@ -35,7 +35,7 @@ def facet(view: View, matches: Callable[[int], Integers], name: str) -> dict[str
             f"A cluster counts facets of {MAX_FETCHED_CHUNKS:,} passages at most, and more match. "
             "Narrow the search, or use a local index."
         )
-    documents = list(filter(None, map(view.document, dict.fromkeys(view.doc_ids(numbers)))))
+    documents = list(filter(None, view.documents(list(dict.fromkeys(view.doc_ids(numbers))))))
     return from_documents(documents, Field(name).resolved_among({key for each in documents for key in each.metadata}))
 
 
