@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from whyrank.errors import InputError
 from whyrank.index.builder import batched
 from whyrank.index.changes import some
-from whyrank.index.draft import Batch
+from whyrank.index.piece import Batch
 from whyrank.index.snapshot import Snapshot
 from whyrank.index.source_pass import Intake, SourcePass, dated, modified_second, stamp_of
 from whyrank.index.source_record import ADDED, SourceRecord

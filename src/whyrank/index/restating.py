@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from whyrank.index.draft import Batch
+from whyrank.index.piece import Batch
 from whyrank.index.revision import Revision
 from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.stored import encode_metadata

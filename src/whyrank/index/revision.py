@@ -9,8 +9,8 @@ import numpy as np
 from whyrank.errors import InputError
 from whyrank.index.builder import Builder
 from whyrank.index.changes import Changes
-from whyrank.index.draft import Batch
 from whyrank.index.merging import merged
+from whyrank.index.piece import Batch, Piece
 from whyrank.index.segment import Segment
 from whyrank.index.settings import Settings
 from whyrank.index.snapshot import Part, Snapshot
@@ -22,7 +22,7 @@ class Revision:
     def __init__(self, old: Snapshot, settings: Settings, *, threads: int = 1, scratch: Path | None = None) -> None:
         self.old = old
         self.changes = Changes()
-        self.settings = settings
+        self.settings, self.threads = settings, threads
         self._builder = Builder(settings, threads=threads, scratch=scratch)
         self._leaving: defaultdict[int, set[int]] = defaultdict(set)  # By the place of the part.
         self._segments: list[Segment] = []
@@ -38,7 +38,7 @@ class Revision:
         for place, number in found.values():
             self.drop(place, [number])
 
-    def add(self, batches: Iterable[Batch]) -> None:
+    def add(self, batches: Iterable[Batch | Piece]) -> None:
         self._segments += self._builder.build(batches)
 
     def finish(self, batches: Iterable[Batch] = (), *, replace_sourced: bool = True) -> Snapshot:

@@ -13,7 +13,7 @@ from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.index.builder import batched
 from whyrank.index.changes import Changes
-from whyrank.index.draft import Batch
+from whyrank.index.piece import Batch
 from whyrank.index.tagging import Tagger
 from whyrank.model import Document
 from whyrank.sources.listing import Listing, SourceFile, list_files, printable

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from xxhash import xxh3_64
 
 from whyrank.errors import InputError
-from whyrank.index.draft import Batch
 from whyrank.index.losses import refuse_accidents
+from whyrank.index.parallel import ParallelPass
+from whyrank.index.piece import Batch
 from whyrank.index.revision import Revision
 from whyrank.index.snapshot import Snapshot
 from whyrank.index.source_pass import Intake, SourcePass, modified_second, stamp_of
@@ -38,8 +39,11 @@ def synchronise(
         refuse_accidents(record, listed, reading, held)
 
     unchanged = {key for key, state in states.items() if key in known and _is_unchanged(known[key], state)}
-    batches: Iterable[Batch] = reading.batches([key for key in states if key not in unchanged])
-    revision.add(_with_added(batches, revision.old) if anew and held[""] else batches)
+    changed = [key for key in states if key not in unchanged]
+    if anew and held[""]:
+        revision.add(_with_added(reading.batches(changed), revision.old))
+    else:
+        revision.add(ParallelPass(reading, intake, revision.settings.chunker, revision.threads).batches(changed))
     spared = _spared(record, states, reading, intake, can_stay=bool(known), unchanged=unchanged)
     _drop_sources(revision, kept=set() if anew else unchanged | spared | {""})
     snapshot = revision.finish(replace_sourced=False)
