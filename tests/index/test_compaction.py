@@ -10,7 +10,6 @@ from whyrank.cli.main import cli
 from whyrank.index.store import LocalStore
 from whyrank.retrieval.vectors.cache import key_of
 
-
 FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))
 
 

@@ -89,8 +89,5 @@ class Policy:
             condition.warn_of(values)
         return verdicts
 
-    def check_fields(self, fields: Collection[str]) -> None:
-        self.resolved(fields)
-
 
 NO_POLICY = Policy()
