@@ -43,14 +43,20 @@ def test_a_new_label_measures_one_case(serve, notes, monkeypatch):
         serve(notes, cases=[{"id": str(n), "query": f"kiln {n}", "relevant": ["kiln"]} for n in range(30)]),
         [],
     )
-    evaluate = scores.evaluate
+    experiment = scores.experiment
     monkeypatch.setattr(
-        scores, "evaluate", lambda *given, **more: sizes.append(len(given[1])) or evaluate(*given, **more)
+        scores, "experiment", lambda *given, **more: sizes.append(len(given[1])) or experiment(*given, **more)
     )
     client.get("/api/lab/cases?k=1")
     client.post("/api/lab/grade", json={"case": "7", "doc_id": "clay", "grade": 1}).raise_for_status()
     recall = client.get("/api/lab/cases?k=1").json()["measures"][0]
     assert (sizes, recall["mean"]) == ([30, 1], pytest.approx(29.5 / 30))
+
+
+def test_a_case_is_searched_under_its_own_policy_and_a_leak_is_named(serve, notes):
+    case = {"id": "q", "query": "kiln", "relevant": ["glaze"], "where": "room=front", "forbidden": ["glaze"]}
+    shown = serve(notes, cases=[case]).get("/api/lab/case?case=q").json()
+    assert ([hit["id"] for hit in shown["ranking"]["hits"]], shown["rank"], shown["leaks"]) == (["glaze"], 1, ["glaze"])
 
 
 MANUALS = [

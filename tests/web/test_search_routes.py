@@ -41,6 +41,11 @@ def test_bad_input_is_refused_with_its_cause(serve):
         assert refused.status_code == 400 and cause in refused.json()["error"], request
 
 
+def test_facets_count_all_the_matching_documents(serve, notes):
+    reply = serve(notes).get("/api/search?q=kiln+clay&k=1&facet=room").json()
+    assert (len(reply["hits"]), reply["facets"]) == (1, {"room": {"front": 2, "back": 1}})
+
+
 def test_new_commits_show_without_a_restart(serve, tmp_path):
     Index.build(PAIR).save(tmp_path / "index")
     client = serve(Index.open(tmp_path / "index"))
@@ -63,6 +68,8 @@ def test_no_route_tells_an_excluded_document_from_a_missing_one(serve):
     prompted += ["explain?q=kiln&doc=merger", "lab/passage?doc=merger", "lab/picture?doc=merger", "lab/case?case=shut"]
     prompted += ["lab/why?q=kiln&doc=merger", "lab/case?case=open&find=takeover", "lab/search?q=takeovre"]
     prompted += ["lab/search?q=takeovre&method=spell|bm25&analyzer=plain", "explain?q=kiln&against=merger"]
+    unprompted += ["search?q=kiln&facet=seen&facet=doc_id"]
+    prompted += ["search?q=kiln&facet=buyer"]
     for request in unprompted + prompted:
         one, other = (client.get(f"/api/{request}") for client in (holding, lacking))
         assert (one.status_code, one.text) == (other.status_code, other.text), request

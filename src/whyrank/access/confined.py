@@ -40,7 +40,8 @@ class Confined:
         self._source = index
         self._lock = threading.Lock()
         self._held: tuple[object, Index] | None = None
-        store_of(index).view(self.policy)  # A misspelt field is the owner's error, and is reported to the owner.
+        # A misspelt field is reported to the owner. What each name means is settled now, so no later commit changes it.
+        self.policy = store_of(index).view(self.policy).policy
 
     def current(self) -> Index:
         """The latest commit, without the excluded documents. Pass it only specs that `method` returned."""

@@ -18,6 +18,10 @@ class Offers:
         offered = [stage for spec in parsed for stage in spec.walk()]
         self.stages = list(dict.fromkeys([*offered, *(StageSpec(name) for name, kind in STAGES.items() if kind.free)]))
 
+    def add(self, spec: str) -> None:
+        """Offer the stages of a method that the server itself has made."""
+        self.stages = list(dict.fromkeys([*self.stages, *parse_spec(spec).walk()]))
+
     def checked(self, wanted: str | None) -> str:
         if not wanted or not wanted.strip():
             return self.methods[0]

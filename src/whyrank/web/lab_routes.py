@@ -24,7 +24,7 @@ Measured = Annotated[asks.Measured, Query()]
 
 def router(lab: Lab) -> APIRouter:
     routes = APIRouter(prefix="/api/lab")
-    for add in (_add_documents, _add_searching, _add_cases, _add_changes, _add_learning):
+    for add in (_add_documents, _add_searching, _add_cases, _add_changes, _add_improving, _add_audit, _add_learning):
         add(routes, lab)
     return routes
 
@@ -118,6 +118,38 @@ def _add_changes(routes: APIRouter, lab: Lab) -> None:
     @routes.post("/undo")
     def undo(change: asks.Undo) -> Response:
         return _saved(editor.undo(change.token))
+
+
+def _add_improving(routes: APIRouter, lab: Lab) -> None:
+    @routes.get("/improve")
+    def status() -> Response:
+        return reply(lab.improving.status())
+
+    @routes.post("/improve/start")
+    def start(settings: asks.Settings) -> None:
+        lab.improving.start(settings.setup)
+
+    @routes.post("/improve/stop")
+    def stop() -> None:
+        lab.improving.job.stop()
+
+    @routes.post("/improve/apply")
+    def apply() -> None:
+        lab.improving.apply()
+
+
+def _add_audit(routes: APIRouter, lab: Lab) -> None:
+    @routes.get("/audit")
+    def status() -> Response:
+        return reply(lab.auditing.status())
+
+    @routes.post("/audit/start")
+    def start() -> None:
+        lab.auditing.start()
+
+    @routes.post("/audit/stop")
+    def stop() -> None:
+        lab.auditing.job.abandon()
 
 
 def _add_learning(routes: APIRouter, lab: Lab) -> None:

@@ -44,6 +44,7 @@ class Asked(Ranked):
 class Search(Asked):
     budget: int | None = Field(None, ge=1, description="Stop before the hit that would pass so many words.")
     collapse: bool = Field(False, description="One hit for near-duplicates.")
+    facet: list[str] = Field([], max_length=limits.SERVED_RULES, description="Count the matching documents by a field.")
 
 
 class Explain(Asked):
@@ -81,13 +82,16 @@ class Ranking(BaseModel):
     index_version: str
     policy: list[str]
     unknown_terms: list[str]
+    suggestions: dict[str, str] = Field(description="Unknown words, each with the word that was probably meant.")
     corrections: dict[str, str] = Field(description="Typed words, each with what was searched instead.")
+    approximate: bool = Field(description="Whether the search may have passed over a better hit.")
     reason: str | None = Field(description="Why there are no hits, or why their order means nothing.")
     hits: list[Hit]
+    facets: dict[str, dict[str, int]] = Field({}, description="For each `facet`, the documents that have each value.")
 
 
 class ExplainedTerm(Term):
-    tf: int
+    tf: float
     df: int
     idf: float
     working: str
@@ -112,6 +116,7 @@ class Explanation(BaseModel):
     text: str
     stages: list[dict[str, Any]] = Field(description="For each stage: `stage`, and the `rank` and `score` there.")
     facts: dict[str, Any] = Field(description="The evidence for the cause, as data.")
+    remedies: list[dict[str, Any]] = Field(description="Cheap changes tried on a miss: `change`, `rank` and `found`.")
     against: "Explanation | None"
     gap: dict[str, Any] | None = Field(description="Its score less that of `against`: `score`, `terms` and `why`.")
 

@@ -19,7 +19,8 @@ def router(lab: Lab) -> APIRouter:
         """Rank chunks for a query, with the terms that made each score."""
         options = SearchOptions.among(vars(asked))
         ranking = confined.search(asked.q, asked.k or lab.k, method=asked.method, where=asked.rules, options=options)
-        return reply(ranking.to_dict())
+        facets = {field: ranking.facets(field) for field in dict.fromkeys(asked.facet) if field.strip()}
+        return reply(ranking.to_dict() | ({"facets": facets} if facets else {}))
 
     @routes.get("/explain", response_model=schemas.Explanation, operation_id="explain")
     def explain(asked: Annotated[schemas.Explain, Query()]) -> Response:

@@ -121,11 +121,14 @@ def test_cases_are_searched_filtered_renamed_split_and_deleted_by_keyboard(
     tab_to(button(page, "all 3"), "Shift+Tab")
     page.keyboard.press("Enter")
     expect(page.locator(".question")).to_have_text("damp")
-    page.keyboard.press("x")
+    tab_to(button(page, "Delete"))
+    page.keyboard.press("Enter")
     expect(questions).to_have_text(["kiln hot now", "Crème glaze"])
     assert [(case["id"], case.get("split")) for case in saved_cases()] == [("hot", "test"), ("new", None)]
     page.keyboard.press("Control+z")
     expect(page.locator(".question")).to_have_text("damp")
+    button(page, "Redo").press("Enter")
+    expect(questions).to_have_text(["kiln hot now", "Crème glaze"])
 
 
 def test_drafts_and_a_models_grades_are_reviewed_by_keyboard(page, visit, notes, saved_cases):

@@ -52,7 +52,7 @@ def test_a_late_reply_never_replaces_a_newer_one(page, visit, notes):
         const fetchNow = fetch;
         const held = new Promise((resolve) => (window.release = resolve));
         window.fetch = async (url, options) => {
-          if (!url.includes("search?q=kiln")) return fetchNow(url, options);
+          if (!url.includes("q=kiln")) return fetchNow(url, options);
           const body = await (await fetchNow(url)).json();
           document.body.dataset.held = "yes";
           return { ok: true, json: () => held.then(() => body) };
@@ -149,13 +149,13 @@ def test_a_passage_is_followed_through_the_stages_beside_its_rival(page, visit, 
 
 
 def test_hybrid_shows_the_rank_on_each_side(page, visit, shelves):
-    def encoder(texts):  # It knows one meaning that no shared word shows.
-        return [[1.0, 0.0] if "potter" in text or "Centre" in text else [0.0, 1.0] for text in texts]
+    def encoder(texts):  # The query is (1, −1). `together` and then `wheel` are (1, 0), and the others (1, 1).
+        return [[1.0, text.count("pots") - text.count("kiln")] for text in texts]
 
-    case = {"id": "q", "query": "potter kiln", "relevant": ["wheel"]}
-    visit(shelves, "tab=cases&k=1&method=hybrid(weight=0)", encoder=encoder, methods=["hybrid"], cases=[case])
+    case = {"id": "q", "query": "kiln shelf", "relevant": ["wheel"]}
+    visit(shelves, "tab=cases&k=1&method=hybrid(feedback=0)", encoder=encoder, methods=["hybrid"], cases=[case])
     page.get_by_role("button", name="Look closer").click()
-    expect(page.locator("#inspector .journey li")).to_contain_text(["no rank", "denserank 1", "rank"])
+    expect(page.locator("#inspector .journey li")).to_contain_text(["bm25no rank", "denserank 2 0.7071", "fuse"])
 
 
 def test_both_lists_are_within_reach_on_a_phone(page, visit, phone, notes):

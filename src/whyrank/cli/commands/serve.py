@@ -12,6 +12,7 @@ from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import note, print_json, say, warn
 from whyrank.errors import import_extra
 from whyrank.retrieval.index import bind
+from whyrank.retrieval.selection import SearchOptions
 
 
 @click.command()
@@ -27,7 +28,7 @@ from whyrank.retrieval.index import bind
 @flags.where_flag
 @click.option("--cases", type=click.Path(path_type=Path, dir_okay=False), help="The cases to show, and to label into.")
 @flags.k_flag()
-@flags.budget_flag
+@flags.search_flags
 @index_flags
 @flags.json_flag
 def serve(
@@ -38,7 +39,6 @@ def serve(
     where: list[str],
     cases: Path | None,
     k: int,
-    budget: int | None,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -60,7 +60,7 @@ def serve(
                 bound.rank([""], 1)
             for line in bound.warnings():
                 warn(line)
-        with Lab(confined, target=target, cases=cases, k=k, budget=budget) as lab:
+        with Lab(confined, target=target, cases=cases, k=k, options=SearchOptions.among(given)) as lab:
             app, address = create_app(lab, access), address_of(listener)
             if as_json:
                 print_json({"url": address})

@@ -6,7 +6,7 @@ import { badge, byId, fill, h } from "./dom.js";
 import { state, update, whenChanged } from "./state.js";
 
 const PAGE = 60; // Rows. More are drawn on request, so that thousands of cases cost no more than these.
-const FIRST = ["won", "lost", "to review", "found", "missed", "unanswerable", "unlabelled"];
+const FIRST = ["leaked", "won", "lost", "to review", "found", "missed", "unanswerable", "unlabelled"];
 const ORDERS = {
   "": (one, other) => (one.score ?? 2) - (other.score ?? 2) || (other.rank ?? 1e9) - (one.rank ?? 1e9),
   change: (one, other) => Math.abs(other.gain ?? 0) - Math.abs(one.gain ?? 0),
@@ -17,7 +17,7 @@ let length = PAGE;
 const restart = whenChanged(() => (length = PAGE));
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{Diacritic}/gu, "").toLowerCase();
-const tagsOf = (row) => [row.outcome, ...row.causes, row.gain > 0 && "won", row.gain < 0 && "lost", row.to_review && "to review"].filter(Boolean);
+const tagsOf = (row) => [row.outcome, ...row.causes, row.gain > 0 && "won", row.gain < 0 && "lost", row.to_review && "to review", row.leaks?.length && "leaked"].filter(Boolean);
 
 function searched(rows) {
   const words = folded(state.containing).split(/\s+/).filter(Boolean);

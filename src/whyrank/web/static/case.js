@@ -11,9 +11,10 @@ import { extent, palette } from "./score.js";
 
 const SPLITS = ["train", "dev", "test"];
 
-export const outcomeBadges = ({ outcome, causes, unsupported_hit: unsupported }) => [
+export const outcomeBadges = ({ outcome, causes, unsupported_hit: unsupported, leaks = [] }) => [
   outcome === "missed" ? causes.map(causeBadge) : badge(outcome, outcome === "found" ? "good" : "plain"),
   unsupported && badge("unsupported hit", "warm"),
+  leaks.length > 0 && badge("leaked", "bad"),
 ];
 
 const action = (label, act, attributes = {}) => h("button.link", { "data-key": label, onclick: once(() => inTurn(act)), ...attributes }, label);
@@ -40,7 +41,7 @@ function questionView(detail, changes, overview) {
   return [heading, h("div.group.actions",
     h("label", "Split", split), detail.id && rewording,
     !detail.answerable && action(unanswerable ? "It may have an answer" : "Mark as unanswerable", () => changes.setUnanswerable(!unanswerable), { "data-key": "unanswerable" }),
-    detail.id && !overview.policy.length && action("Delete", changes.remove, { "aria-keyshortcuts": "x" }))];
+    detail.id && !overview.policy.length && action("Delete", changes.remove))];
 }
 
 /** Agree with the model's label that waits for review. */
@@ -106,7 +107,7 @@ export function caseView(detail, { overview, settings, changes, words, find }) {
   const { ranking, misses, found } = detail;
   const placesIn = (docId) => detail.spans.filter(({ label }) => label.doc_id === docId).flatMap(({ places }) => places);
   const read = (docId, layers = {}) => openReader(docId, { ...layers, labelled: placesIn(docId) }, changes?.tools(docId));
-  const context = { request: { ...settings, q: detail.query }, colourOf: palette(ranking.hits), scale: Math.max(...ranking.hits.map(extent)) };
+  const context = { request: { ...settings, where: [...settings.where, ...detail.own_rules], q: detail.query }, colourOf: palette(ranking.hits), scale: Math.max(...ranking.hits.map(extent)) };
   const extras = (hit) => {
     const grade = detail.grades.find((each) => each.doc_id === hit.doc_id)?.grade;
     return {
@@ -131,7 +132,8 @@ export function caseView(detail, { overview, settings, changes, words, find }) {
     h("div.card",
       questionView(detail, changes, overview),
       h("p.group.quiet", !misses.length && outcomeBadges(detail), measures.map(([name, value]) => h("span", `${name} ${fixed(value, 2)}`)),
-        h("span", `${counted(detail.words, "word")} read`)),
+        h("span", `${counted(detail.words, "word")} read`), detail.own_rules.map((rule) => h("span.chip.locked", { title: "This case's own policy" }, rule))),
+      detail.leaks.length > 0 && h("p.problem", `It was given what it forbids: ${detail.leaks.join(", ")}.`),
       detail.unsupported_hit && h("p.notice", "No document answers this question, and still something ranks first: a hit is not an answer."),
       detail.moves.length > 0 && movesView(detail.moves),
       misses.length > 0 && h("ul.misses", { "aria-label": "Misses" }, misses.map((miss, place) => missView(miss, place, context.request, read))),

@@ -6,7 +6,7 @@ import { agree, caseView } from "./case.js";
 import { byId, fill, h, inputById, onSubmit, problem } from "./dom.js";
 import { changesTo, inTurn, onSaved, tell, undo } from "./labelling.js";
 import { meansView } from "./means.js";
-import { baseline, notify, onChange, sameSettings, settings, state, update, whenChanged } from "./state.js";
+import { baseline, givenSettings, notify, onChange, sameSettings, settings, state, update, whenChanged } from "./state.js";
 
 const [listLane, caseLane] = [newestOnly(byId("case-means")), newestOnly(byId("case"))];
 
@@ -17,8 +17,7 @@ let words = ""; // What the user is looking for in it.
 let loading = Promise.resolve();
 let edits = 0; // Counts this window's changes.
 
-const request = () => ({ ...settings(), baseline: sameSettings(settings(), baseline()) ? "" : JSON.stringify(given(baseline())) });
-const given = (some) => Object.fromEntries(Object.entries(some).filter(([, value]) => value !== ""));
+const request = () => ({ ...settings(), baseline: sameSettings(settings(), baseline()) ? "" : JSON.stringify(givenSettings(baseline())) });
 
 /** Resolves when the open case is on the page, even if a newer request replaces the one under way. */
 async function shown() {
@@ -97,7 +96,7 @@ const KEYS = {
   k: () => move(-1),
   u: undo,
   a: () => changes && detail.review && agree(detail, changes),
-  x: () => changes && detail.id && changes.remove(),
+  x: () => detail?.review?.draft && changes?.remove(),
   e: () => byId("reword")?.click(),
   ...Object.fromEntries([0, 1, 2].map((value) => [value, () => grade(value)])),
 };
@@ -116,6 +115,8 @@ export function setUpCases(overview) {
   setUpList();
   onSaved(saved);
   addEventListener("keydown", onKey);
+  // Once the user works on the first case, it stays open, however the list is reordered.
+  byId("case").addEventListener("focusin", () => !state.case && !state.ask && detail?.id && update({ case: detail.id }, { step: false }));
   byId("new-case").hidden = byId("case-keys").hidden = !overview.labels_file;
   onSubmit(byId("new-case"), () => {
     update({ ask: inputById("new-case-query").value.trim(), case: "" });

@@ -31,7 +31,7 @@ function scoreOf(hit, { request, scale, colourOf }) {
 /** What every card has. `badges` go beside the title, and `read` opens the document with the layers that it is given. */
 function parts(shown, { badges = null, labelled = [], read = (layers) => openReader(shown.doc_id, layers) }) {
   const { doc_id: docId, title, citation, metadata, matches } = shown;
-  const onclick = () => read({ match: matches, chunk: [[shown.start, shown.end]], best: [[shown.best, shown.best + 1]] });
+  const onclick = () => read({ match: matches, chunk: [[shown.start, shown.end]], best: matches.filter(([from]) => from === shown.best) });
   return [
     h("h3", h("button.link", { onclick, title: "Read the whole document", "data-key": `read ${shown.id}`, dir: "auto" }, title || docId), badges),
     h("p.source", title && !citation.startsWith(docId) && h("span", docId), citation !== (title || docId) && h("span", citation), fields(shown)),
@@ -55,7 +55,7 @@ export function hitCard(hit, context, extras = {}) {
 export const passageCard = (shown, extras = {}) => h("div.card.hit", { "data-id": shown.id }, parts(shown, extras), extras.tools);
 
 /** What to know before reading the hits. */
-export function caveats({ reason = null, unknown_terms: unknown = [], corrections = {}, suggestions = {}, dropped = [], hits }, overview) {
+export function caveats({ reason = null, unknown_terms: unknown = [], corrections = {}, suggestions = {}, dropped = [], approximate = false, hits }, overview) {
   const instead = Object.entries(corrections).map(([typed, searched], at) => [at > 0 && ", ", h("strong", h("bdi", searched)), " instead of ", h("bdi", typed)]);
   const meant = Object.values(suggestions);
   return [
@@ -64,6 +64,7 @@ export function caveats({ reason = null, unknown_terms: unknown = [], correction
     unknown.length > 0 && h("p.notice", "Unknown here: ", h("strong", unknown.slice(0, SHOWN_TERMS).join(", ")), ".",
       hits.length > 0 && " A hit may lack the very thing that you asked for.",
       meant.length > 0 && [" Did you mean ", h("strong", meant.join(", ")), "? The stage ", h("code", "spell"), " searches for that."]),
+    approximate && h("p.quiet", "This search was approximate, and may have passed over a better hit."),
     dropped.map((line) => h("p.notice", line[0].toUpperCase() + line.slice(1))),
   ];
 }

@@ -5,6 +5,7 @@ import { causeBadge } from "./causes.js";
 import { badge, byId, dialogById, fill, fixed, h, problem, signed, table } from "./dom.js";
 import { passageCard } from "./hits.js";
 import { journey } from "./journey.js";
+import { remediesView } from "./remedies.js";
 import { arithmetic } from "./score.js";
 
 const dialog = dialogById("inspector");
@@ -40,6 +41,7 @@ function view(found, request, miss) {
     h("div", journey(explanation.stages, { k, rival: rival?.explanation.stages }), h("p.quiet", "Its rank and score after each stage. The ranks that are returned are shaded.")),
     h("div.pair", side(h("h3.side", h("i.own"), "This passage"), found), rival && side(h("h3.side", h("i.rival"), "Beside", choice), rival)),
     rival && gapTable(found),
+    (miss ?? explanation).cause && remediesView(explanation.remedies, () => dialog.close()),
   ];
 }
 

@@ -31,25 +31,40 @@ document.addEventListener("selectionchange", () => {
 const steps = JSON.parse(sessionStorage.getItem("steps") ?? "[]");
 
 /** The line at the foot of the window: what just happened, and the way back. */
-export function tell(message = steps.at(-1)?.what, { refused = false } = {}) {
+export function tell(message = steps.at(-1)?.what, { refused = false, redo = null } = {}) {
   sessionStorage.setItem("steps", JSON.stringify(steps.slice(-UNDO_STEPS)));
-  const button = h("button", { title: `Undo: ${steps.at(-1)?.what}`, "aria-keyshortcuts": "u", "data-key": "undo", onclick: () => inTurn(undo) }, "Undo");
+  const button = h("button", { title: `Undo: ${steps.at(-1)?.what}`, "aria-keyshortcuts": "u", "data-key": "undo", onclick: once(() => inTurn(undo)) }, "Undo");
   byId("saved").classList.toggle("refused", refused);
-  fill(byId("saved"), message && [h("span", { role: refused && "alert" }, message), steps.length > 0 && !refused && button]);
+  fill(byId("saved"), message && [h("span", { role: refused && "alert" }, message), steps.length > 0 && !refused && button,
+    redo && h("button", { "data-then": "undo", onclick: once(() => inTurn(redo)) }, "Redo")]);
 }
 
 export async function undo() {
   const step = steps.at(-1);
   if (!step) return tell("There is nothing to undo.");
-  try {
-    const saved = await post("lab/undo", { token: step.token });
+  const redo = () => reverse(token, (again) => {
+    steps.push({ ...step, token: again });
+    tell();
+  });
+  let token = step.token;
+  const error = await reverse(token, (back) => {
+    token = back;
     steps.pop();
+    tell(`Undone: ${step.what}`, { redo });
+  });
+  if (error?.status === STALE) steps.pop();
+}
+
+/** Take back the change of this token. `done` gets the token of the reversal. Resolves to the error, if there is one. */
+async function reverse(token, done) {
+  try {
+    const saved = await post("lab/undo", { token });
     await refresh(saved.case);
-    tell(`Undone: ${step.what}`);
+    done(saved.undo);
   } catch (error) {
-    if (error.status === STALE) steps.pop();
     await refresh(undefined);
     tell(error.message, { refused: true });
+    return error;
   }
 }
 

@@ -1,9 +1,11 @@
 // Starting the page: the token, the tabs, and watching for new commits and labels.
 
 import { get, LOCKED, rememberToken } from "./api.js";
+import { setUpAudit } from "./audit.js";
 import { setUpCases } from "./cases.js";
 import { learnCauses } from "./causes.js";
 import { byId, counted, dialogById, fill, h, inputById, onSubmit, problem } from "./dom.js";
+import { setUpImproving } from "./improve.js";
 import { learnStages } from "./journey.js";
 import { setUpLearning } from "./learn.js";
 import { checkReader } from "./reader.js";
@@ -65,11 +67,13 @@ function describe(overview) {
 /** Follow what others change: the index, the cases file and the trained model. */
 async function catchUp(overview) {
   const versions = await get("lab/versions");
-  if (versions.index !== overview.versions.index) {
-    Object.assign(overview, await get("lab/overview"));
+  const changed = Object.keys(versions).filter((name) => versions[name] !== overview.versions[name]);
+  if (!changed.length) return;
+  if (changed.includes("index") || changed.includes("stages")) learnStages(Object.assign(overview, await get("lab/overview")).stages);
+  if (changed.includes("index")) {
     dialogById("inspector").close();
     checkReader();
-  } else if (JSON.stringify(versions) === JSON.stringify(overview.versions)) return;
+  }
   overview.versions = versions;
   notify();
 }
@@ -89,13 +93,13 @@ function run(overview) {
   running = true;
   byId("unlock").hidden = true;
   byId("lab").hidden = false;
-  start({ method: overview.methods[0], k: String(overview.k), budget: String(overview.budget ?? "") });
+  start({ method: overview.methods[0], k: String(overview.k), budget: String(overview.budget ?? ""), collapse: overview.collapse ? "true" : "" });
   learnCauses(overview.causes);
   learnStages(overview.stages);
   setUpTabs();
   setUpDialogs();
   onChange(() => describe(overview));
-  for (const setUp of [setUpSettings, setUpSearch, setUpCases, setUpLearning]) setUp(overview);
+  for (const setUp of [setUpSettings, setUpSearch, setUpCases, setUpImproving, setUpAudit, setUpLearning]) setUp(overview);
   notify();
   if (state.tab === "search") byId("query").focus();
   setTimeout(watch, WATCH_MS, overview);

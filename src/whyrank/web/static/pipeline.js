@@ -32,5 +32,8 @@ export const argumentOf = (stage, name) => stage.given.find((argument) => nameOf
 export const withArgument = (stage, name, value) =>
   ({ ...stage, given: [...stage.given.filter((argument) => nameOf(argument) !== name), ...(value ? [`${name}=${value}`] : [])] });
 
-/** Without the folders of the files that it names, and without the file in which the server keeps the lab's model. */
-export const short = (method) => method.replace(/\(model=[^,()]*whyrank-lab-[^,()]*\)/g, "").replace(/=[^,()|]*[\\/]/g, "=");
+/** Without the file in which the server keeps the Learn tab's model, which a request calls plain `learned`. */
+export const withoutLabModel = (method) => method.replace(/,?model=[^,()]*whyrank-lab-[^,()]*/g, "").replaceAll("()", "");
+
+/** Without the folders of the files that it names. */
+export const short = (method) => withoutLabModel(method).replace(/=[^,()|]*[\\/]/g, "=");

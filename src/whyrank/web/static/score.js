@@ -32,7 +32,7 @@ export function arithmetic({ terms, steps, score }) {
   const counts = terms.some(({ df }) => df);
   const row = (term) => [
     [h("bdi", term.term), term.source !== "query" && h("small.quiet", ` +${term.source}`)],
-    ...(counts ? [term.tf, term.df, fixed(term.idf)] : []),
+    ...(counts ? [Number(term.tf.toFixed(4)), term.df, fixed(term.idf)] : []),
     h("td.working", term.working),
     fixed(term.score, 6),
   ];

@@ -52,7 +52,7 @@ function stagesControl(overview, label, name) {
   const editor = h("div.editor", { role: "group", "aria-label": `Stages of ${label}` }, h("span.quiet", label), form, h("div.group", list, adder));
   const rebuild = whenChanged(() => fill(list, stages().map(stageView)));
   const show = whenChanged(() => {
-    rebuild(stages().map((stage) => stage.name));
+    rebuild(stages().map((stage) => [stage.name, role(stage)]));
     text.value = state[name];
     for (const input of list.querySelectorAll("input")) {
       const value = argumentOf(stages()[input.dataset.place], input.name);
@@ -61,7 +61,7 @@ function stagesControl(overview, label, name) {
   });
   onChange(() => {
     editor.hidden = !state[name] || (name === "versus" && state.tab !== "search");
-    show(state[name]);
+    show(state[name], overview.versions.stages);
   });
   return editor;
 }

@@ -71,6 +71,7 @@ export function start(served) {
 const settingsOf = (source) => Object.fromEntries(Object.keys(SETTINGS).map((name) => [name, source[name]]));
 
 export const settings = () => settingsOf(state);
+export const givenSettings = (some = settings()) => Object.fromEntries(Object.entries(some).filter(([, value]) => value !== ""));
 export const servedSettings = () => settingsOf(defaults);
 export const sameSettings = (one, other) => queryString(one) === queryString(other);
 

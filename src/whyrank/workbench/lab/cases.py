@@ -1,26 +1,26 @@
 """One case as the page shows it: its labels, its hits, its misses, and what waits for a person's review."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
 from whyrank.evaluation.cases import Case, case_from_dict
+from whyrank.evaluation.permissions import own_policy
 from whyrank.evaluation.spans import SpanLabel, locate
 from whyrank.index.view import View
 from whyrank.model import Chunk
 from whyrank.retrieval.method import Method
-from whyrank.workbench.experiments.measured_run import CaseResult
+from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.misses import Miss
 from whyrank.workbench.lab.casebook import Casebook
-from whyrank.workbench.lab.editing import revision
 from whyrank.workbench.lab.passages import chunk_named, chunks_over, shown_chunk, shown_ranking, title_of
 from whyrank.workbench.lab.scores import Score, measure, score_of
 from whyrank.workbench.lab.setups import Setup, Setups
 from whyrank.workbench.lab.summary import row_of
 from whyrank.workbench.lab.why import explain
-from whyrank.workbench.labelling.edits import grades_of
+from whyrank.workbench.labelling.edits import grades_of, revision
 
 
 def detail(
@@ -31,12 +31,16 @@ def detail(
     if saved is None and (case_id or not query.strip()):
         raise InputError(f'No case has the id "{case_id}". Choose one from the list, or ask a new question.')
     case = saved or case_from_dict({"query": query.strip()})
-    method, result = setups.method(setup), measure(setups, setup, [case]).runs[0].cases[0]
+    (run,) = measure(setups, setup, [case]).runs
+    rules = [] if case.id in run.retriever.unusable else own_policy(case).rules()
+    setup = replace(setup, where=(*setup.where, *rules))
+    method, result = setups.method(setup), run.cases[0]
     score, view = score_of(result, method), method.view
     before = baseline and score_of(measure(setups, baseline, [case]).runs[0].cases[0], setups.method(baseline))
     return row_of(score) | {
         "id": saved and saved.id,
         "answerable": case.answerable,
+        "own_rules": rules,
         "revision": revision(case),
         "revisions": {
             doc_id: revision(case, doc_id) for doc_id in (*grades_of(case), *(at.doc_id for at in case.labels))

@@ -17,6 +17,7 @@ from whyrank.workbench.lab.passages import shown_chunk
 _SUGGESTIONS = 20
 _FOUND_PASSAGES = 10
 _SEARCHED_HITS = 100
+_TITLED_DOCUMENTS = 50_000  # Of a larger index, only the ids are listed.
 
 
 class Documents:
@@ -26,8 +27,7 @@ class Documents:
 
     def named(self, part: str) -> list[dict[str, str]]:
         """The first few documents whose id or title holds all these words, the exact ones first."""
-        view, words = self._confined.view(), part.casefold().split()
-        titles = self._titles(view) if isinstance(view, LocalView) else self._titles_of_hits(part)
+        words, titles = part.casefold().split(), self._titles(self._confined.view()) | self._titles_of_hits(part)
         holding = (doc_id for doc_id, title in titles.items() if _holds(f"{doc_id} {title}", words))
         found = sorted(
             islice(holding, 50 * _SUGGESTIONS), key=lambda doc_id: not _is_name(part, doc_id, titles[doc_id])
@@ -62,13 +62,15 @@ class Documents:
         return passage
 
     def _titles_of_hits(self, words: str) -> dict[str, str]:
-        """A cluster cannot list its documents, so only those that the words find are known."""
+        """The only ones known on a cluster, which cannot list its documents, and in a very large index."""
         return {hit.doc_id: hit.title for hit in self._confined.current().search(words, _SEARCHED_HITS)}
 
 
 def _titles(view: View) -> dict[str, str]:
     if not isinstance(view, LocalView):
         return {}
+    if view.snapshot.documents > _TITLED_DOCUMENTS:
+        return dict.fromkeys(view.doc_ids(view.numbers), "")
     firsts = dict(zip(reversed(view.doc_ids(view.numbers)), reversed(view.numbers.tolist()), strict=True))
     return {doc_id: view.chunk(number).document.title for doc_id, number in reversed(firsts.items())}
 

@@ -1,10 +1,8 @@
 """Changes to the lab's cases: each is checked against what its window showed, saved under a lock, and can be undone."""
 
-import hashlib
-import json
 import secrets
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 from cachetools import FIFOCache
 
@@ -18,6 +16,7 @@ from whyrank.model import Document
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.labelling import edits
 from whyrank.workbench.labelling.cases_file import CasesFile
+from whyrank.workbench.labelling.edits import revision
 from whyrank.workbench.labelling.judgements import place_of, with_free_id
 
 UNDO_STEPS = 1_000  # Of all windows together, while the server runs.
@@ -48,18 +47,6 @@ class _Step:
     after: Case | None
     place: int
     doc_id: str | None
-
-
-def revision(case: Case, doc_id: str | None = None) -> str:
-    """A hash of one document's labels, or else of the whole case. It is empty for a document without labels.
-
-    Two people can so grade different documents of one case at once, and neither is refused.
-    """
-    if doc_id is None:
-        content = [case.query, edits.grades_of(case), case.labelled, case.split, [astuple(at) for at in case.labels]]
-    else:
-        content = [edits.grades_of(case).get(doc_id), *(astuple(at) for at in case.labels if at.doc_id == doc_id)]
-    return "" if content == [None] else hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
 class Editor:
@@ -112,16 +99,18 @@ class Editor:
         return self._change(shown, lambda case: None)
 
     def undo(self, token: str) -> Saved:
+        """This is a change too, which can itself be undone."""
         with self._file.editing() as cases:
             step = self._steps.get(token)
             if step is None:
                 raise StaleError("That change can no longer be undone, since the server has been restarted.")
             known = step.after or step.before
             place = place_of(cases, "", known.id) if known else None
-            restored = _undone(step, None if place is None else cases[place])
+            current = None if place is None else cases[place]
+            restored = _undone(step, current)
             start = step.place if place is None else place
             cases[start : start + (place is not None)] = [restored] if restored else []
-        return Saved(restored)
+            return Saved(restored, self._remember(_Step(current, restored, start, step.doc_id)))
 
     def _change(self, shown: Shown, change: Callable[[Case], Case | None], doc_id: str | None = None) -> Saved:
         """The change is made to the case in the file, whose labels that the policy hides stay as they are."""
@@ -138,9 +127,12 @@ class Editor:
             if after == case:
                 return Saved(case)
             cases[place : place + 1] = [after] if after else []
-            token = secrets.token_hex(8)
-            self._steps[token] = _Step(before, after, place, doc_id)
-        return Saved(after, token)
+            return Saved(after, self._remember(_Step(before, after, place, doc_id)))
+
+    def _remember(self, step: _Step) -> str:
+        token = secrets.token_hex(8)
+        self._steps[token] = step
+        return token
 
     @property
     def _file(self) -> CasesFile:

@@ -10,7 +10,6 @@ from whyrank.layout import Span
 from whyrank.model import Chunk
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.ranking import Ranking
-from whyrank.retrieval.spelling.advice import suggestions
 from whyrank.scoring.weightings import bm25_idf
 from whyrank.text.citation import cite
 from whyrank.text.dropped import dropped_warnings
@@ -26,7 +25,7 @@ def shown_ranking(ranking: Ranking, method: Method) -> dict[str, Any]:
     asked = method.rewritten(ranking.query)
     required = asked.condition.requires if asked.condition else None
     dropped = dropped_warnings(method.view.settings.analyzer, asked.text, required) if method.lexical else []
-    return shown | {"suggestions": suggestions(method, ranking.query), "dropped": dropped}
+    return shown | {"dropped": dropped}
 
 
 def shown_chunk(chunk: Chunk, method: Method, query: str) -> dict[str, Any]:

@@ -3,17 +3,18 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.spans import locate
 from whyrank.retrieval.method import Method
 from whyrank.text.words import count_words
-from whyrank.workbench.experiments.experiment import evaluate
-from whyrank.workbench.experiments.measured_run import CaseResult
+from whyrank.workbench.experiments.case_result import CaseResult
+from whyrank.workbench.experiments.experiment import experiment
 from whyrank.workbench.lab.setups import Setup, Setups
 from whyrank.workbench.reports.report import Report
+from whyrank.workbench.retrievers.cutoffs import Cutoffs
 
 _KEPT_SETUPS = 8
 
@@ -33,20 +34,22 @@ class Score:
     causes: list[str]
     words: int
     unsupported_hit: bool
+    leaks: list[str]  # The forbidden documents that it was given.
 
-    @property
+    @cached_property
     def rank(self) -> int | None:
         return min((standing.rank for standing in self.standings.values() if standing.rank), default=None)
 
-    @property
+    @cached_property
     def outcome(self) -> str:
         if self.case.answerable:
             return "missed" if self.causes else "found"
         return "unanswerable" if self.case.labelled else "unlabelled"
 
-    def value(self, family: str) -> float | None:
-        """Of the measure of this name, whatever its cutoff."""
-        return next((value for name, value in self.measures.items() if name.partition("@")[0] == family), None)
+    @cached_property
+    def values(self) -> dict[str, float]:
+        """The measures by their names without the cutoff."""
+        return {name.partition("@")[0]: value for name, value in self.measures.items()}
 
 
 @dataclass
@@ -54,6 +57,10 @@ class _Sheet:
     scores: dict[str, Score] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def holds(self, case: Case) -> bool:
+        score = self.scores.get(case.id)
+        return score is not None and (score.case is case or score.case == case)
 
 
 class Scores:
@@ -67,7 +74,7 @@ class Scores:
         method = self._setups.method(setup)
         sheet: _Sheet = self._sheet(method, self._setups.k(setup), setup.options)
         with sheet.lock:
-            changed = [case for case in cases if case.id not in sheet.scores or sheet.scores[case.id].case != case]
+            changed = [case for case in cases if not sheet.holds(case)]
             if changed:
                 report = measure(self._setups, setup, changed)
                 sheet.scores |= {result.id: score_of(result, method) for result in report.runs[0].cases}
@@ -80,12 +87,12 @@ class Scores:
 def measure(setups: Setups, setup: Setup, cases: Sequence[Case]) -> Report:
     k, spans = setups.k(setup), ["SpanRecall@k"] if any(case.spans for case in cases) else []
     measures = [*spans, "R@k", *(["nDCG@k", "RR@k"] if k else []), "Words@k"]
-    index, spec, options = setups.index(setup), setups.spec(setup), setup.options.described()
-    return evaluate(index, cases, methods=spec, measures=measures, k=k, where=setup.where, **options)
+    methods, cutoffs = [(setup.method or None, setups.spec(setup))], [Cutoffs(k, setup.options)]
+    return experiment(setups.index(setup), cases, methods, all_cutoffs=cutoffs, measures=measures, where=setup.where)
 
 
 def score_of(result: CaseResult, method: Method) -> Score:
-    hits, standings = result.retrieved.passages(result.listed), {}
+    hits, standings = result.retrieved.passages(result.listed), dict[str, Standing]()
     for doc_id in result.relevant:
         document = method.view.document(doc_id) if result.case.spans else None
         labels = [label for label in result.case.labels if label.doc_id == doc_id]
@@ -96,4 +103,4 @@ def score_of(result: CaseResult, method: Method) -> Score:
     standings |= {miss.doc_id: Standing(miss.rank, miss.cause) for miss in reversed(result.misses)}
     causes = list(dict.fromkeys(miss.cause for miss in result.misses))
     words = sum(count_words(hit.text) for hit in hits)
-    return Score(result.case, result.measures, standings, causes, words, result.unsupported_hit)
+    return Score(result.case, result.measures, standings, causes, words, result.unsupported_hit, result.leaks)

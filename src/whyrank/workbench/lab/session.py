@@ -19,11 +19,14 @@ from whyrank.retrieval.diagnosis.causes import CAUSES
 from whyrank.retrieval.index import resources_of
 from whyrank.retrieval.method import REASONS
 from whyrank.retrieval.pipeline.stages import RETRIEVER, kind_of
+from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions
 from whyrank.sources.records.fields import is_successor
 from whyrank.text.analyzers.choosing import analyzer_names
+from whyrank.workbench.lab.auditing import Auditing
 from whyrank.workbench.lab.casebook import Casebook
 from whyrank.workbench.lab.documents import Documents
 from whyrank.workbench.lab.editing import Editor
+from whyrank.workbench.lab.improving import Improving
 from whyrank.workbench.lab.learning import LearningLab
 from whyrank.workbench.lab.scores import Scores
 from whyrank.workbench.lab.setups import LEARNED, Setups
@@ -34,12 +37,18 @@ _LONGEST_VALUE = 40
 
 
 class Lab:
-    """`k` and `budget` are what the page starts with. Use it in `with`, so that its background work is stopped."""
+    """`k` and `options` are what the page starts with. Use it in `with`, so that its background work is stopped."""
 
     def __init__(
-        self, confined: Confined, *, target: str, cases: Path | None = None, k: int = 10, budget: int | None = None
+        self,
+        confined: Confined,
+        *,
+        target: str,
+        cases: Path | None = None,
+        k: int = 10,
+        options: SearchOptions = NO_OPTIONS,
     ) -> None:
-        self.confined, self.k, self.budget = confined, checked_count("k", k, limits.SERVED_K), budget
+        self.confined, self.k, self.options = confined, checked_count("k", k, limits.SERVED_K), options
         self.name = Path(target).absolute().name
         self.documents = Documents(confined)
         self.casebook = Casebook(confined, Path(target), cases)
@@ -47,16 +56,26 @@ class Lab:
         self.learning = LearningLab(confined, self.casebook, self.k)
         self.setups = Setups(confined, self.k, self.learning.model_file)
         self.scores = Scores(self.setups)
+        self.auditing = Auditing(confined)
+        folder = Path(target) if confined.local and Path(target).is_dir() else None
+        self.improving = Improving(confined, self.casebook, self.setups, folder)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.improving.job.abandon()
+        self.auditing.job.abandon()
         self.learning.close()
 
     def versions(self) -> dict[str, str]:
         """An open page asks for these, and loads again whatever has changed."""
-        return {"index": self.confined.view().version, "cases": self.casebook.stamp(), "model": self.learning.stamp()}
+        return {
+            "index": self.confined.view().version,
+            "cases": self.casebook.stamp(),
+            "model": self.learning.stamp(),
+            "stages": str(len(self.confined.offers.stages)),
+        }
 
     def overview(self) -> dict[str, Any]:
         """What the page needs to draw its controls."""
@@ -74,7 +93,7 @@ class Lab:
             "versions": self.versions(),
             "k": self.k,
             "most_k": limits.SERVED_K,
-            "budget": self.budget,
+            **self.options.described(),
             "local": confined.local,
             "labels_file": self.casebook.writable and self.casebook.writable.path.name,
             "methods": [*confined.methods, *([LEARNED] if confined.local else [])],

@@ -63,6 +63,10 @@ class Setups:
         return search(self.method(setup), query, self.k(setup) or limits.SERVED_K, setup.options)
 
 
+def uses_trained_model(method: str) -> bool:
+    return bool(method.strip()) and any(map(_is_trained, parse_spec(method).walk()))
+
+
 def _is_trained(stage: StageSpec) -> bool:
     return stage.name == LEARNED and "model" not in dict(stage.arguments)
 

@@ -21,7 +21,7 @@ def summary(scores: Scores, cases: Sequence[Case], setup: Setup, baseline: Setup
     before = scores.of(measured, baseline)[0] if baseline else []
     rows = [row_of(*pair) for pair in zip(now, before, strict=True)] if before else list(map(row_of, now))
     cut = f"Only the first {limits.LAB_CASES:,} of {len(cases):,} cases are measured. `whyrank eval` measures them all."
-    names = {name.partition("@")[0]: name for score in now for name in score.measures}
+    names = {name.partition("@")[0]: name for name in set[str]().union(*(score.measures for score in now))}
     return {
         "cases": rows + [_heading(case) | {"outcome": "unmeasured", "causes": []} for case in cases[len(measured) :]],
         "measures": [_mean(names[family], family, now, before) for family in _FAMILIES if family in names],
@@ -31,7 +31,7 @@ def summary(scores: Scores, cases: Sequence[Case], setup: Setup, baseline: Setup
 
 
 def row_of(score: Score, before: Score | None = None) -> dict[str, Any]:
-    values = [value for family in _DECIDING if (value := score.value(family)) is not None]
+    values = [value for family in _DECIDING if (value := score.values.get(family)) is not None]
     row = _heading(score.case) | _fate(score) | {"words": score.words}
     row["score"] = statistics.fmean(values) if values else None  # It only orders the list.
     return row | {"before": _fate(before), "gain": _gain(before, score)} if before else row
@@ -42,17 +42,17 @@ def _heading(case: Case) -> dict[str, Any]:
 
 
 def _fate(score: Score) -> dict[str, Any]:
-    return {name: getattr(score, name) for name in ("outcome", "causes", "rank", "unsupported_hit")}
+    return {name: getattr(score, name) for name in ("outcome", "causes", "rank", "unsupported_hit", "leaks")}
 
 
 def _gain(before: Score, now: Score) -> float:
-    pairs = ((before.value(family), now.value(family)) for family in _DECIDING)
+    pairs = ((before.values.get(family), now.values.get(family)) for family in _DECIDING)
     changes = (new - old for old, new in pairs if old is not None and new is not None)
     return next((change for change in changes if abs(change) > significance.TIE), 0.0)
 
 
 def _values(family: str, scores: Sequence[Score]) -> dict[str, float]:
-    return {score.case.id: value for score in scores if (value := score.value(family)) is not None}
+    return {score.case.id: value for score in scores if (value := score.values.get(family)) is not None}
 
 
 def _mean(name: str, family: str, now: Sequence[Score], before: Sequence[Score]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def why(setups: Setups, documents: Documents, setup: Setup, query: str, wanted: 
     ahead = [hit for hit in hits if hit.rank < (explanation.rank or len(ranking) + 1)]
     rival = against or next((hit.id for hit in (*ahead[-1:], *hits)), None)
     if explanation.id and rival:
-        explanation = explain(setups, setup, query, wanted, rival)
+        explanation = replace(explain(setups, setup, query, wanted, rival), remedies=explanation.remedies)
     if setup.options != NO_OPTIONS and explanation.doc_id == wanted:  # A budget or collapsing may decide its fate.
         misses = measure(setups, setup, [Case("wanted", query, {wanted: 1})]).runs[0].cases[0].misses
         cause, evidence = (misses[0].cause, misses[0].evidence) if misses else (None, "")

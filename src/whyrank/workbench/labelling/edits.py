@@ -4,8 +4,10 @@ A question is unanswerable only when the person says so. Until then, the documen
 key `unfinished`, and the case counts as unlabelled.
 """
 
+import hashlib
+import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
@@ -18,6 +20,18 @@ from whyrank.workbench.labelling.judgements import UNFINISHED, quoted, rejected_
 def grades_of(case: Case) -> dict[str, int]:
     """Those that wait under `unfinished` too."""
     return dict.fromkeys(rejected_documents(case), 0) | dict(case.relevant or {})
+
+
+def revision(case: Case, doc_id: str | None = None) -> str:
+    """A hash of one document's labels, or else of the whole case. It is empty for a document without labels.
+
+    Two people can so grade different documents of one case at once, and neither is refused.
+    """
+    if doc_id is None:
+        content = [case.query, grades_of(case), case.labelled, case.split, [astuple(at) for at in case.labels]]
+    else:
+        content = [grades_of(case).get(doc_id), *(astuple(at) for at in case.labels if at.doc_id == doc_id)]
+    return "" if content == [None] else hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def is_unanswerable(case: Case) -> bool:

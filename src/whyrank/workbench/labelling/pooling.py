@@ -13,6 +13,7 @@ from whyrank.model import Chunk, Document
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.ranking import Ranking
 from whyrank.text.chunkers.spec import parse_chunker
+from whyrank.workbench.labelling import edits
 from whyrank.workbench.labelling.judgements import UNFINISHED, graded, quoted, rejected_documents, revise
 
 POOLED = ("bm25", "tfidf", "keyword")
@@ -61,7 +62,7 @@ class Judging:
         self.case = case
         self._file, self._methods, self._k = file, methods, k
         self._history: list[tuple[Case, list[Candidate]]] = []
-        judged, pooled = _grades(case), pool(methods, case.query, k)
+        judged, pooled = edits.grades_of(case), pool(methods, case.query, k)
         self.waiting = [Candidate(tuple(chunks)) for doc_id, chunks in pooled.items() if doc_id not in judged]
 
     def search(self, words: str) -> int:
@@ -69,7 +70,7 @@ class Judging:
 
         Judged ones come again: a manual that was rejected for one passage may answer in another.
         """
-        found, grades = pool(self._methods, words, self._k), _grades(self.case)
+        found, grades = pool(self._methods, words, self._k), edits.grades_of(self.case)
         for hit in self.waiting:
             found.get(hit.document.id, []).extend(hit.chunks)
         others = [hit for hit in self.waiting if hit.document.id not in found]
@@ -82,6 +83,8 @@ class Judging:
         doc_id, grade = hit.document.id, max(grade, hit.earlier_grade or 0)
 
         def change(case: Case) -> Case:
+            if grade < 1 and any(label.doc_id == doc_id for label in case.labels):
+                return case  # Someone has quoted it since the hit was shown.
             if grade > 0 or case.labelled:
                 return _unfinished(graded(case, doc_id, grade))
             return replace(case, extra={**case.extra, UNFINISHED: list(_zeros(case) | {doc_id: 0})})
@@ -111,7 +114,13 @@ class Judging:
         if not self._history:
             raise InputError("There is nothing to take back for this question.")
         earlier, waiting = self._history[-1]
-        self.case = revise(self._file, earlier.query, lambda _: earlier, case_id=earlier.id)
+
+        def change(case: Case) -> Case:
+            if edits.revision(case) != edits.revision(self.case):
+                raise InputError("This question was labelled elsewhere meanwhile, so nothing was taken back.")
+            return earlier
+
+        self.case = revise(self._file, earlier.query, change, case_id=earlier.id)
         self.waiting = waiting
         self._history.pop()
 
@@ -123,7 +132,7 @@ class Judging:
     def unanswerable(self) -> None:
         if self.case.answerable:
             raise InputError("This question has a relevant document, so it is answerable.")
-        self._answer(lambda case: _finished(replace(case, relevant=_grades(case))))
+        self._answer(lambda case: _finished(replace(case, relevant=edits.grades_of(case))))
 
     def _current(self) -> Candidate:
         if not self.waiting:
@@ -131,9 +140,16 @@ class Judging:
         return self.waiting[0]
 
     def _answer(self, change: Callable[[Case], Case]) -> None:
-        before = self.case, self.waiting
-        self.case = revise(self._file, self.case.query, change, case_id=self.case.id)
-        self._history.append(before)
+        found: list[Case] = []
+
+        def noting(case: Case) -> Case:
+            found.append(case)
+            return change(case)
+
+        shown, self.case = self.case, revise(self._file, self.case.query, noting, case_id=self.case.id)
+        if edits.revision(found[0]) != edits.revision(shown):
+            self._history.clear()  # Those earlier states lack what someone else has saved since.
+        self._history.append((found[0], self.waiting))
 
 
 def _stretches(text: str, sentences: Sequence[Span]) -> list[Span]:
@@ -148,10 +164,6 @@ def _stretches(text: str, sentences: Sequence[Span]) -> list[Span]:
 
 def _zeros(case: Case) -> dict[str, int]:
     return dict.fromkeys(rejected_documents(case), 0)
-
-
-def _grades(case: Case) -> dict[str, int]:
-    return _zeros(case) | dict(case.relevant or {})
 
 
 def _unfinished(case: Case) -> Case:
