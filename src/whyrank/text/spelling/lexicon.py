@@ -148,7 +148,8 @@ class _Layout:
     def __init__(self, tokens: str) -> None:
         letters = np.zeros((4, _LAST_POINT + 1), np.uint32)
         letters[:, :128] = np.array(list(map(_letter, range(128)))).T
-        blocks, start = [], 0
+        blocks: list[tuple[Integers, ...]] = []
+        start = 0
         while start < len(tokens) or not blocks:
             end = tokens.find("\0", start + _BLOCK) + 1 or len(tokens)
             blocks.append(_words_of(tokens[start:end], start, letters))
@@ -170,8 +171,8 @@ def _words_of(tokens: str, offset: int, letters: Integers) -> tuple[Integers, ..
         letters[:, point] = _letter(point)
     bits, firsts, lasts, widths = letters
     of_points = bits.take(points)
-    ends = np.flatnonzero(of_points == 0)
-    starts = np.append(0, ends + 1)[:-1]
+    ends: Any = np.flatnonzero(of_points == 0)
+    starts: Any = np.append(0, ends + 1)[:-1]
     masks, lengths = np.bitwise_or.reduceat(of_points, starts), ends - starts
     np.add.at(lengths, ends.searchsorted(beyond_ascii[widths[points[beyond_ascii]] > 1]), 1)  # œ is typed as oe.
     kept = np.flatnonzero((masks < _NO_WORD) & (lengths >= 2) & (lengths <= LONGEST_WORD))

@@ -186,17 +186,15 @@ class Speller:
             head, tail = word[:cut], word[cut:]
             # The longer is tried first, as it is seldom a word.
             if all(map(self._may_be_part, (head, tail) if len(head) > len(tail) else (tail, head))):
-                for first, second in product(self._as_part(head), self._as_part(tail)):
-                    words, tokens = f"{first.words} {second.words}", first.tokens + second.tokens
-                    splits.append(_Guess(first.cost + second.cost, words, tokens))
+                for first, second in product(self._guesses(head, 0), self._guesses(tail, 0)):
+                    # In a large index nearly any few letters are a rare word, so two short parts must be common ones.
+                    if max(len(head), len(tail)) > _SHORT_PART or max(first.cost, second.cost) < _RARE:
+                        words, tokens = f"{first.words} {second.words}", first.tokens + second.tokens
+                        splits.append(_Guess(first.cost + second.cost, words, tokens))
         return splits
 
     def _may_be_part(self, word: str) -> bool:
         return word in self._plain_stop_words or (len(word) >= SHORTEST_WORD and self._vocabulary.may_hold(word))
-
-    def _as_part(self, word: str) -> list[_Guess]:
-        """In a large index nearly any few letters are a rare word, so a short part must be a common one."""
-        return [guess for guess in self._guesses(word, 0) if len(word) > _SHORT_PART or guess.cost < _RARE]
 
     def _rarities(self, words: list[str]) -> dict[str, float]:
         """Of those words whose term an eligible chunk holds, and of the stop words."""
