@@ -53,6 +53,12 @@ def test_an_alternative_does_not_tell_a_hidden_field_from_none(served):
         served.search("kiln", where="owner=bob || superseded_by=shut/c.md")
 
 
+def test_a_later_document_cannot_change_what_a_fixed_rule_means(index):
+    confined = Confined(index, where="path!=shut/*")
+    index.update(add=[File("shut/d.md", "---\npath: open\n---\nKiln.")])
+    assert confined.search("kiln").doc_ids == ["open/a.md"]
+
+
 def test_a_fixed_field_that_has_gone_admits_nothing_and_names_no_other():
     index = Index.build([])
     confined = Confined(index, where="group!=hr")
