@@ -12,9 +12,8 @@ import json
 import shutil
 import statistics
 import time
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from whyrank import Index
 from whyrank.evaluation.case_files import cases_from_qrels, cases_of
@@ -22,7 +21,6 @@ from whyrank.evaluation.qrels import read_qrels
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.results import measure_run
-from whyrank.retrieval.models.hub import DEFAULT_MODEL
 from whyrank.retrieval.models.languages import MULTILINGUAL_MODEL
 from whyrank.retrieval.pipeline.specs import parse_spec
 
@@ -111,9 +109,10 @@ def rerank_table(data):
     """An index remembers the score of each pair, so only the first weight takes time."""
     english = data / "xquad" / "xquad.en.json"
     rows = [("XQuAD", Index.build(english), cases_of(english), "bm25", "RR@10")]
-    for name in ("Cranfield", "SciFact"):
+    for name, step in {"Cranfield": 1, "SciFact": 2}.items():  # SciFact's abstracts are long, and slow to read.
         source = data / COLLECTIONS[name]
-        rows.append((name, Index.open(saved_index(name, source)), cases_of(source), "hybrid", "nDCG@10"))
+        index, cases = Index.open(saved_index(name, source)), list(cases_of(source))[::step]
+        rows.append((name, index, cases, "hybrid", "nDCG@10"))
     print_header("`rerank` after", *(f"weight {weight:g}" for weight in RERANK_WEIGHTS))
     for name, index, cases, first, measure in rows:
         values = (quality(index, cases, f"{first} | rerank(weight={weight})", measure) for weight in RERANK_WEIGHTS)
@@ -124,15 +123,13 @@ def across_table(data):
     """Questions in each language against the English paragraphs. The files are translations, with the same ids."""
     english = data / "xquad" / "xquad.en.json"
     index, cases = Index.build(english), cases_of(english)
-    asked = {language: cases_of(data / "xquad" / f"xquad.{language}.json") for language in LANGUAGES}
-    print_header("XQuAD, RR@10", *LANGUAGES)
-    for model in (DEFAULT_MODEL, MULTILINGUAL_MODEL):
-        values = []
-        for translated in asked.values():
-            queries = {case.id: case.query for case in translated}
-            crossed = [replace(case, query=queries[case.id]) for case in cases]
-            values.append(quality(index, crossed, f"dense(model={model})", "RR@10"))
-        print_row(f"`{model}`", *(f"{value:.4f}" for value in values))
+    values = []
+    for language in LANGUAGES:
+        queries = {case.id: case.query for case in cases_of(data / "xquad" / f"xquad.{language}.json")}
+        crossed = [replace(case, query=queries[case.id]) for case in cases]
+        values.append(quality(index, crossed, f"dense(model={MULTILINGUAL_MODEL})", "RR@10"))
+    print_header("Questions in", *LANGUAGES)
+    print_row("RR@10", *(f"{value:.4f}" for value in values))
 
 
 TABLES = {"languages": languages_table, "rerank": rerank_table, "across": across_table}

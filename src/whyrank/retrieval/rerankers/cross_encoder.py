@@ -22,7 +22,7 @@ from whyrank.retrieval.resources import Resources
 
 @dataclass(frozen=True, kw_only=True)
 class RerankStage(Stage):
-    depth: int = argument(20, fixed=True)
+    depth: int = argument(10, fixed=True)
     weight: float = argument(0.5, tried=(0.2, 0.35, 0.5, 0.75, 1))
     model: str | None = argument(None, path=True)
     file: str | None = None
