@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 
+import docx
 import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
@@ -42,6 +43,18 @@ def test_scans_are_read_once_and_without_the_flag_the_note_names_it(tmp_path, mo
     (folder / "b.png").rename(folder / "c.png")
     assert json.loads(run("index", folder, "--out", index, "--chunk", "sentence").stdout)["files_read"] == 2
     assert hits(index, "sacks") == [("c.png", "The carter loads the sacks.")]
+
+
+@needs_tesseract
+def test_a_scan_that_is_pasted_into_word_is_named_or_read(tmp_path):
+    scanned(tmp_path / "a.png", "The miller dresses the stones.")
+    file = docx.Document()
+    file.add_picture(str(tmp_path / "a.png"))
+    file.save(tmp_path / "a.docx")
+    with pytest.warns(UserWarning) as caught:
+        Index.build(tmp_path / "a.docx")
+    assert "add --ocr" in str(caught[0].message)
+    assert Index.build(tmp_path / "a.docx", ocr=True).search("stones")[0].text == "The miller dresses the stones."
 
 
 def test_a_language_that_tesseract_lacks_is_an_error_and_no_skip(tmp_path, monkeypatch):

@@ -29,6 +29,8 @@ class Inner:
             self._options = replace(self._options, id_field=None, title_field=None, text_field=(EVERY_COLUMN,))
         self._names: set[str] = set()
         self._others: list[str] = []
+        self._unread_pictures = 0
+        self._textless: list[str] = []
 
     def reserve(self, size: int) -> None:
         """Count bytes that are about to be unpacked."""
@@ -68,16 +70,24 @@ class Inner:
         """Of an object that is embedded in a document. Pictures have text only under --ocr."""
         if suffix(Path(name)) in PICTURES:
             if not self._options.ocr:
+                self._unread_pictures += 1
                 return ""
             quiet = Inner(self._file, replace(self._options, images=None), lambda part: None)
             return "\n\n".join(document.text for document in quiet.documents(content, name))
         return "\n\n".join(document.text for document in self.documents(content, name)) if self.accepts(name) else ""
 
+    def end_part(self, name: str, *, has_text: bool) -> None:
+        """After a slide or a document's body. `finish` names those that have only pictures."""
+        if self._unread_pictures and not has_text:
+            self._textless.append(name)
+        self._unread_pictures = 0
+
     def finish(self) -> None:
+        if self._textless:
+            self._omit(f"{_some(self._textless)}, with pictures and no text. To read them, add --ocr.")
         if others := self._others:
             hint = " To read the text in pictures, add --ocr." * any(name.lower().endswith(PICTURES) for name in others)
-            some = ", ".join(others[:3]) + (", …" if others[3:] else "")
-            self._omit(f"files of other kinds within it: {len(others):,} ({some}).{hint}")
+            self._omit(f"files of other kinds within it: {len(others):,} ({_some(others)}).{hint}")
 
     def _distinct(self, name: str) -> str:
         distinct, count = name, 1
@@ -86,3 +96,7 @@ class Inner:
             distinct = f"{count}/{name}"
         self._names.add(distinct)
         return distinct
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (", …" if names[3:] else "")

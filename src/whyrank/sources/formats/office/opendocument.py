@@ -45,9 +45,12 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
         slides = content.findall("{*}body/*/{*}page")
         reader = _Reader(package, roots, inner, Composer("slide" if slides else "paragraph"))
         for number, slide in enumerate(slides, 1):
+            start = reader.composer.offset
             reader.add_slide(number, slide)
+            inner.end_part(f"slide {number}", has_text=reader.composer.offset > start)
         if not slides:
             reader.add(next(content.iter("{*}body")))
+            inner.end_part("its body", has_text=reader.composer.offset > 0)
         field = package.xml("meta.xml").findtext(".//{*}title", "") if "meta.xml" in package else ""
         title = reader.title or field or reader.composer.outline.first_heading
         for kind in () if slides else ("header", "footer"):

@@ -30,10 +30,12 @@ def _add_slide(composer: Composer, slide: Part, number: int, designs: set[str]) 
     """The fixed text of a layout or master is added to the first slide that shows it. `designs` has those done."""
     package, shapes = slide.package, _shapes(slide)
     title = next((shape for role, shape in shapes if role in ("title", "ctrTitle")), None)
+    start = composer.offset
     composer.start_slide(number, "" if title is None else slide.text(title))
     for role, shape in shapes:
         if shape is not title and role != "sldNum":
             composer.add(_lines(slide, shape), block=shape.find(".//{*}tbl") is not None)
+    slide.inner.end_part(f"slide {number}", has_text=composer.offset > start)
     for layout in package.linked(slide.name, "slideLayout"):
         for name in (layout, *package.linked(layout, "slideMaster")):
             if name not in designs:
@@ -44,6 +46,7 @@ def _add_slide(composer: Composer, slide: Part, number: int, designs: set[str]) 
         notes = Part(package, name, slide.inner)
         if text := "\n".join(_lines(notes, shape) for role, shape in _shapes(notes) if role in ("", "body")).strip():
             composer.add(f"Notes: {text}")
+    slide.inner.end_part("", has_text=True)  # A design's pictures are only decoration.
     for name in package.linked(slide.name, "comments"):
         for comment in package.xml(name).iter("{*}text", "{*}p"):
             composer.add(f"Comment: {text}" if (text := "".join(comment.itertext()).strip()) else "")

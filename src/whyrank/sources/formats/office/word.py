@@ -25,6 +25,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             story = _Story(package, name, inner, styles)
             body.notes |= {(tag(note), attribute(note, "id")): story.whole_text(note) for note in story.root}
         title = _compose(body, composer) or package.title() or composer.outline.first_heading
+        inner.end_part("its body", has_text=composer.offset > 0)
         composer.add_part("Notes", body.notes.values())
         for kind in ("header", "footer"):
             stories = [_Story(package, name, inner, styles) for name in package.linked(main, kind)]

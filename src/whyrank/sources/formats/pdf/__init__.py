@@ -25,7 +25,7 @@ _NO_TITLE = re.compile(r"untitled|\(anonymous\)|unspecified|.*\.(?:pdf|docx?|odt
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
-    sheets, bookmarks, title = read_pages(file.path, Recogniser(file, options) if options.ocr else None)
+    sheets, bookmarks, title = read_pages(file.path, Recogniser(file, options) if options.ocr else None, omit)
     advice = "OCR found none." if options.ocr else "To read them, add --ocr."
     if not any(sheet.lines or sheet.askew for sheet in sheets):
         raise InputError(f"has no text: its pages are probably scanned. {advice}", file=file.path)

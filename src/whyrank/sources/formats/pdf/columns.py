@@ -73,7 +73,8 @@ def _columns(rows: Rows, x: float) -> tuple[int, int] | None:
     # Drawn a line at a time across the page, or in no order.
     linewise = shared and 4 * sum(stop - first > 2 for first, stop in shared) <= len(shared)
     # The gaps of justified lines may happen to lie above each other, but what follows them does not start flush.
-    flush = 2 * sum(line.x - min(other.x for other in right) < 1 for line in right) > len(right) and len(left) > 4
+    edge = min(line.x for line in right)
+    flush = 2 * sum(line.x - edge < 1 for line in right) > len(right) and len(left) > 4
     follows = flush and (_is_prose(right) or _goes_on(left, right))
     if (linewise or not shared) and follows and _is_prose(left, strictly=True):
         return 0, len(rows)

@@ -17,6 +17,7 @@ from whyrank.sources.formats.pdf.annotations import add_annotations
 from whyrank.sources.formats.pdf.glyphs import Glyphs, upright_box
 from whyrank.sources.formats.pdf.lines import Line, Sheet, joined, rows_of
 from whyrank.sources.ocr import Recogniser
+from whyrank.sources.options import Omit
 
 SCAN_DPI = 300
 SCAN_PIXELS = 36_000_000  # A larger page is drawn less finely.
@@ -35,13 +36,17 @@ class Bookmark:
     y: float | None
 
 
-def read_pages(path: Path, recogniser: Recogniser | None) -> tuple[list[Sheet], list[Bookmark], str]:
+def read_pages(path: Path, recogniser: Recogniser | None, omit: Omit) -> tuple[list[Sheet], list[Bookmark], str]:
     """The pages, the bookmarks and the title field."""
     content = read_bytes(path)
     try:
         with _PDFIUM, closing(pdfium.PdfDocument(content)) as file:
             if file.get_formtype() == raw.FORMTYPE_ACRO_FORM:
                 file.init_forms()
+            elif file.get_formtype() != raw.FORMTYPE_NONE:
+                omit("any fields that only its XFA form holds. To read them, print it to a new PDF file.")
+            if attached := file.count_attachments():
+                omit(f"files that are attached to it: {attached:,}. To read them, save them beside it.")
             sheets = []
             with progress.task("Reading pages", len(file)) as advance:
                 for position in range(len(file)):
