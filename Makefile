@@ -2,18 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEEDS_MORE := browser or model or cluster or integration
 
-.PHONY: demo test test-all lint bench cluster cluster-stop
+.PHONY: demo test test-more test-all lint bench cluster cluster-stop
 
 demo: .venv/has-base
 	@$(BIN)/whyrank demo
 
 # No service, browser or model.
 test: .venv/has-test
-	$(BIN)/pytest -q -m "not ($(NEEDS_MORE))"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not ($(NEEDS_MORE))"
 
-# Adds the tests that need Chromium, a pretrained model, OpenSearch or another framework.
-test-all: test .venv/has-dev
+# The tests that need Chromium, a pretrained model, OpenSearch or another framework.
+test-more: .venv/has-dev
 	$(BIN)/pytest -q -m "$(NEEDS_MORE)"
+
+test-all: test test-more
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -38,4 +40,4 @@ $(BIN)/python:
 .venv/has-%: pyproject.toml | $(BIN)/python
 	@echo "Installing into .venv ..." >&2
 	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(if $(filter base,$*),,[$*])'
-	@touch $@
+	@touch $@ $(if $(filter dev bench,$*),.venv/has-test) .venv/has-base

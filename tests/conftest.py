@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,18 @@ def public_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public collections are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A collection that was moved or renamed must not turn its tests off in silence."""
+    report = yield
+    if report.skipped and "public_data" in item.fixturenames and SHARED_DATA.is_dir() and os.environ.get("CI"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"The public collections are present, yet it skipped: {report.longrepr}",
+        )
+    return report
 
 
 @pytest.fixture(scope="module")
