@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import time
 
 import numpy as np
@@ -212,3 +213,23 @@ def test_a_store_that_is_not_local_is_searched_and_measured_but_not_trained(serv
     assert [hit["id"] for hit in client.get("/api/search?q=kiln").json()["hits"]] == ["glaze"]
     assert [row["id"] for row in client.get("/api/lab/cases").json()["cases"]] == ["damp"]
     assert "unavailable on a cluster" in client.get("/api/lab/learning").json()["error"]
+
+
+def test_what_improve_learns_serves_the_page_and_is_applied_with_its_files(serve, tmp_path):
+    # No question shares a word with its answer, so only the wording of the other questions can find it.
+    names = ["anvil", "bucket", "chisel", "dolphin"]
+    cases = [
+        {"query": f"x{place} y{place}{turn}", "relevant": [name]}
+        for place, name in enumerate(names)
+        for turn in range(5)
+    ]
+    client = serve([{"id": name, "text": name} for name in names], cases=cases)
+    assert "nothing to apply" in client.post("/api/lab/improve/apply").json()["error"]
+    client.post("/api/lab/improve/start", json={}).raise_for_status()
+    while (status := client.get("/api/lab/improve").json())["running"]:
+        time.sleep(0.05)
+    found = client.get("/api/lab/search", params={"q": "x2", "method": status["result"]["after"]["method"]}).json()
+    assert found["hits"][0]["id"] == "chisel"
+    client.post("/api/lab/improve/apply").raise_for_status()
+    (named,) = re.findall(r"questions\(file=([^)]+)", (tmp_path / "whyrank.toml").read_text())
+    assert (tmp_path / named).parent == tmp_path and (tmp_path / named).is_file()

@@ -1,8 +1,10 @@
 // The Audit tab: what is wrong with the documents themselves, each finding with its passages.
 
-import { badge, h } from "./dom.js";
+import { h } from "./dom.js";
 import { setUpJob } from "./job.js";
 import { openReader } from "./reader.js";
+
+const OPEN_EXAMPLES = 3;
 
 function exampleView({ doc_id: docId, start, end, citation, text, note }) {
   const read = () => openReader(docId, end ? { chunk: [[start, end]] } : {});
@@ -11,11 +13,13 @@ function exampleView({ doc_id: docId, start, end, citation, text, note }) {
     text && h("blockquote", { dir: "auto" }, text));
 }
 
-const findingView = ({ finding, count, summary, remedy, examples }) =>
+const findingView = ({ finding, summary, remedy, examples }) =>
   h("section.card.finding", { "data-finding": finding },
-    h("h2", badge(count.toLocaleString("en"), "warm"), " ", summary),
+    h("h2", summary),
     h("p", remedy),
-    h("ul.stack", examples.map(exampleView)));
+    h("ul.stack", examples.slice(0, OPEN_EXAMPLES).map(exampleView)),
+    examples.length > OPEN_EXAMPLES &&
+      h("details", h("summary.quiet", "More examples"), h("ul.stack", examples.slice(OPEN_EXAMPLES).map(exampleView))));
 
 const view = ({ result: { findings, passed } }) => [
   findings.length ? findings.map(findingView) : h("p.empty", "The audit found nothing to mend."),

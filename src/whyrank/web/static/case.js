@@ -53,7 +53,7 @@ function reviewView(detail, changes, placesIn) {
   const what = draft ? "drafted this question. Does the marked text answer it?" : `graded this document ${grade}, “${GRADES[Math.max(0, Math.min(grade, 2))]}”.`;
   const key = (label, letter, act) => h("button", { "data-key": `review ${letter}`, "aria-keyshortcuts": letter, onclick: once(() => inTurn(act)) }, label, " ", h("kbd", letter));
   return h("section.card.review", { "aria-label": "Review" },
-    h("p", badge("model-labelled", "warm"), ` ${model || "A model"} ${what}`, !draft && waiting > 1 && h("span.quiet", ` ${waiting - 1} more follow.`)),
+    h("p", badge("model-labelled", "warm"), ` ${model || "A model"} ${what}`, !draft && waiting > 1 && h("span.quiet", ` ${counted(waiting - 1, "more grade")} to review.`)),
     passages.map((shown) => passageCard(shown, { labelled: placesIn(shown.doc_id) })),
     changes && h("div.group",
       key(draft ? "Keep" : "Agree", "a", () => agree(detail, changes)),
@@ -131,6 +131,7 @@ export function caseView(detail, { overview, settings, changes, words, find }) {
   return [
     h("div.card",
       questionView(detail, changes, overview),
+      detail.review && reviewView(detail, changes, placesIn),
       h("p.group.quiet", !misses.length && outcomeBadges(detail), measures.map(([name, value]) => h("span", `${name} ${fixed(value, 2)}`)),
         h("span", `${counted(detail.words, "word")} read`), detail.own_rules.map((rule) => h("span.chip.locked", { title: "This case's own policy" }, rule))),
       detail.leaks.length > 0 && h("p.problem", `It was given what it forbids: ${detail.leaks.join(", ")}.`),
@@ -138,7 +139,6 @@ export function caseView(detail, { overview, settings, changes, words, find }) {
       detail.moves.length > 0 && movesView(detail.moves),
       misses.length > 0 && h("ul.misses", { "aria-label": "Misses" }, misses.map((miss, place) => missView(miss, place, context.request, read))),
       labelsView(detail, changes, read)),
-    detail.review && reviewView(detail, changes, placesIn),
     changes && finder(words, find),
     found ? finds() : hits(),
   ];

@@ -68,9 +68,9 @@ async function saved(caseId) {
   if (caseId === null) leave();
   else update(caseId ? { case: caseId, ask: "" } : {}, { step: false });
   await shown();
-  if (!reviewing || !caseId || detail?.id !== caseId || detail.review || state.show !== "to review") return;
-  leave();
+  if (reviewing && caseId && detail?.id === caseId && !detail.review && state.show === "to review") leave();
   await shown();
+  if (reviewing) byId("case").querySelector(".review")?.scrollIntoView({ block: "nearest" });
 }
 
 function move(step) {

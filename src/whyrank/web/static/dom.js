@@ -68,4 +68,4 @@ export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const announce = (text) => (byId("announcer").textContent = text);
 export const fixed = (number, places = 4) => (number ?? NaN).toFixed(places).replace("NaN", "–").replace("-", "−");
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const signed = (number, places = 3) => (number > 0 ? "+" : "") + fixed(number, places);
+export const signed = (number, places = 3) => (Number(number.toFixed(places)) > 0 ? "+" : "") + fixed(Number(number.toFixed(places)) || 0, places);

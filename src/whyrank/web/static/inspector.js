@@ -35,7 +35,7 @@ function view(found, request, miss) {
   const verdict = h("p", verdictBadge({ ...explanation, ...miss }), " ", miss?.evidence ?? explanation.why);
   if (!passage) return verdict;
   const choice = h("select", { "aria-label": "The other passage", "data-key": "rival", onchange: () => load({ ...request, against: choice.value }, miss) },
-    hits.map(({ id, rank, title }) => h("option", { value: id, selected: id === rival?.passage.id }, `${rank}. ${title}`)));
+    hits.map(({ id, rank, title }) => h("option", { value: id, selected: id === rival?.passage.id }, `Rank ${rank}: ${title}`)));
   return [
     verdict,
     h("div", journey(explanation.stages, { k, rival: rival?.explanation.stages }), h("p.quiet", "Its rank and score after each stage. The ranks that are returned are shaded.")),

@@ -7,8 +7,9 @@ import { selectedSpan } from "./passage.js";
 export const GRADES = ["Not relevant", "Relevant", "Best"];
 const HOLDERS = ".hit, #reader";
 const UNDO_STEPS = 200;
+const TELLING_MS = 6000;
 
-let refresh;
+let [refresh, fading] = [null, 0];
 let queue = Promise.resolve();
 
 /** `listener` gets the id of the case to show, or null if it is gone, and resolves when the page shows the truth. */
@@ -34,7 +35,9 @@ const steps = JSON.parse(sessionStorage.getItem("steps") ?? "[]");
 export function tell(message = steps.at(-1)?.what, { refused = false, redo = null } = {}) {
   sessionStorage.setItem("steps", JSON.stringify(steps.slice(-UNDO_STEPS)));
   const button = h("button", { title: `Undo: ${steps.at(-1)?.what}`, "aria-keyshortcuts": "u", "data-key": "undo", onclick: once(() => inTurn(undo)) }, "Undo");
-  byId("saved").classList.toggle("refused", refused);
+  byId("saved").className = refused ? "refused" : "";
+  clearTimeout(fading);
+  if (!refused) fading = setTimeout(() => (byId("saved").className = "old"), TELLING_MS);
   fill(byId("saved"), message && [h("span", { role: refused && "alert" }, message), steps.length > 0 && !refused && button,
     redo && h("button", { "data-then": "undo", onclick: once(() => inTurn(redo)) }, "Redo")]);
 }
@@ -127,7 +130,7 @@ export function changesTo(shown, file) {
     setUnanswerable: (unanswerable) => save("unanswerable", { unanswerable }, `Marked as ${unanswerable ? "unanswerable" : "not yet labelled"}.`),
     setSplit: (split) => save("split", { split }, `Moved to the split ${split}.`),
     rename: (reworded, faults) => save("rename", { query: reworded }, "Reworded the question.", faults),
-    remove: () => save("delete", {}, `Deleted “${query}”.`),
+    remove: () => save("delete", {}, `Deleted the case “${query}”.`),
     accept: () => save("accept", {}, `Kept the draft “${query}”.`),
   };
 }

@@ -59,8 +59,8 @@ function setUpDialogs() {
 
 function describe(overview) {
   const sizes = [overview.documents !== undefined && counted(overview.documents, "document"), counted(overview.chunks, "chunk")];
-  fill(byId("about"), h("strong", overview.name), sizes.filter(Boolean).map((size) => ` · ${size}`), " · ",
-    h("code", { title: "The index's version" }, overview.index_version.slice(0, 8)));
+  fill(byId("about"), h("strong", overview.name), sizes.filter(Boolean).map((size) => ` · ${size}`),
+    h("span.version", " · ", h("code", { title: "The index's version" }, overview.index_version.slice(0, 8))));
   document.title = `${state.q && state.tab === "search" ? state.q : overview.name} · whyrank`;
 }
 

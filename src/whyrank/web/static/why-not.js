@@ -17,7 +17,7 @@ function unknown(candidates) {
   return [h("p", `No one document has the id, title or file name “${state.doc}”.`, candidates.length > 0 && " Did you mean:"), h("ul", candidates.map(choice))];
 }
 
-function verdict({ explanation, passage, lacks, candidates, k }, request) {
+function verdict({ explanation, passage, lacks, candidates, k, wanted }, request) {
   if (candidates) return h("div.verdict", unknown(candidates));
   return h("div.verdict",
     h("p", h("code", short(request.method)), " ", verdictBadge(explanation)),
@@ -25,7 +25,7 @@ function verdict({ explanation, passage, lacks, candidates, k }, request) {
     passage && [
       hasSteps(explanation.stages) && journey(explanation.stages, { k }),
       passageCard(passage), lacking(lacks),
-      h("p", h("button", { "data-key": `inspect ${request.method}`, onclick: () => inspect({ ...request, doc: passage.id }) }, "Look closer")),
+      h("p", h("button", { "data-key": `inspect ${request.method}`, onclick: () => inspect({ ...request, doc: wanted }) }, "Look closer")),
     ]);
 }
 

@@ -66,9 +66,10 @@ def _mean(name: str, family: str, now: Sequence[Score], before: Sequence[Score])
 
 
 def _comparison(names: dict[str, str], now: Sequence[Score], before: Sequence[Score]) -> dict[str, Any] | None:
-    """On spans where there are any. Otherwise on nDCG, unless the two cutoffs differ."""
+    """On spans where at least half the cases have them. Otherwise on nDCG, unless the two cutoffs differ."""
     same_cutoff = any(names.get("nDCG") in score.measures for score in before)
-    family = "SpanRecall" if "SpanRecall" in names else "nDCG" if same_cutoff else "R"
+    spans = 2 * len(_values("SpanRecall", now)) >= len(_values("R", now))
+    family = "SpanRecall" if spans else "nDCG" if same_cutoff else "R"
     if not (old := _values(family, before)):
         return None
     (outcome,) = significance.compare(old, [_values(family, now)])

@@ -38,6 +38,7 @@ def why(setups: Setups, documents: Documents, setup: Setup, query: str, wanted: 
         cause, evidence = (misses[0].cause, misses[0].evidence) if misses else (None, "")
         explanation = replace(explanation, cause=cause, why=evidence)
     return _side(replace(explanation, against=None), method) | {
+        "wanted": wanted,
         "rival": explanation.against and _side(explanation.against, method),
         "hits": [{"id": hit.id, "rank": hit.rank, "title": hit.title or hit.doc_id} for hit in hits],
         "k": setups.k(setup) or len(ranking),
@@ -49,7 +50,6 @@ def _side(explanation: Explanation, method: Method) -> dict[str, Any]:
         return {"explanation": explanation}
     chunk, settings = chunk_named(method.view, explanation.doc_id, explanation.id), method.view.settings
     held = set(settings.chunk_terms(chunk.document.title, chunk.text))
-    searched = method.rewritten(explanation.query).text
-    typed = [term for term in dict.fromkeys(settings.analyzer.terms(searched)) if term in method.query_terms(searched)]
-    lacks = [term for term in typed if term not in held]
+    words = dict.fromkeys(settings.analyzer.tokens(method.rewritten(explanation.query).text))
+    lacks = [word for word in words if (terms := settings.analyzer.token_terms(word)) and held.isdisjoint(terms)]
     return {"explanation": explanation, "passage": shown_chunk(chunk, method, explanation.query), "lacks": lacks}
