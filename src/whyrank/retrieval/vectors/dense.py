@@ -23,6 +23,7 @@ from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.vectors import approximate
 from whyrank.retrieval.vectors.brought import Brought, stamp_of
 from whyrank.retrieval.vectors.cache import FOLDER, VectorCache, one_width
+from whyrank.retrieval.vectors.distances import DISTANCES, DistantVectors
 from whyrank.retrieval.vectors.retriever import VectorIndex, VectorRetriever
 from whyrank.retrieval.vectors.scan import ChunkVectors
 from whyrank.scoring.arrays import Floats
@@ -44,6 +45,13 @@ class Dense(VectorRetriever):
         self._query = lru_cache(maxsize=_REMEMBERED_QUERIES)(encoder.query)
         if encoder.similarity == "dot":
             self.formula = "the dot product of the query's vector and the chunk's"
+        elif encoder.similarity in DISTANCES:
+            self.formula = f"minus the {encoder.similarity} distance of the query's vector and the chunk's"
+            self.by_distance = True
+            if approximate:
+                raise InputError(
+                    f"{encoder.name} ranks by the {encoder.similarity} distance, which needs search=exact."
+                )
 
     def query_vectors(self, queries: Sequence[str]) -> Floats:
         rows = np.zeros((len(queries), self.vectors.width), np.float32)
@@ -107,6 +115,8 @@ class LocalDense(Dense):
 
     @cached_property
     def vectors(self) -> VectorIndex:
+        if self.by_distance:
+            return DistantVectors(self.stored, self.encoder.similarity)
         if not self.approximate:
             return self.stored
         approximate.library()  # Before any long encoding.

@@ -50,6 +50,7 @@ class VectorRetriever(Retriever):
     lexical = False
     label = "vectors"  # What explanations call this side.
     formula = "the cosine of the query's vector and the chunk's"
+    by_distance = False  # Then a query's length matters.
 
     @property
     @abstractmethod
@@ -75,7 +76,7 @@ class VectorRetriever(Retriever):
         moved = (1 - share) * np.asarray(vector, np.float64)
         for row, weight in zip(rows, rank_weights(len(rows)), strict=True):
             moved += share * weight * row.astype(np.float64)
-        return unit(moved)
+        return moved if self.by_distance else unit(moved)
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
         vectors = self.vectors
@@ -94,7 +95,8 @@ class VectorRetriever(Retriever):
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
         asked, share = self.asked([query])[0], query.vector_share
         score = float(self.vectors.scores_of(asked, np.array([number]))[0])
-        part = TermScore(self.part_name, score, working=f"Σ query × chunk, over {len(asked)} coordinates")
+        working = "−distance" if self.by_distance else "Σ query × chunk"
+        part = TermScore(self.part_name, score, working=f"{working}, over {len(asked)} coordinates")
         moved = f"feedback: query's vector = {1 - share:g} × its own + {share:g} × the best chunks', by 1 / rank"
         steps = (*([moved] if share else []), f"score = {self.formula}", *self.steps(query.text, number))
         return Arithmetic(score, (part,), steps, {"dimensions": len(asked)})
