@@ -4,7 +4,7 @@
     python scripts/cluster.py stop [--node 2]
 
 OpenSearch comes from the conda prefix $WHYRANK_OPENSEARCH_PREFIX, by default .cluster/opensearch. If it is not there,
-micromamba installs it.
+micromamba installs it; the action `install` does only that.
 """
 
 import argparse
@@ -204,14 +204,16 @@ def stop(folder: Path, only: int | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("action", choices=["start", "stop"])
+    parser.add_argument("action", choices=["install", "start", "stop"])
     parser.add_argument("--dir", type=Path, default=FOLDER, help="where the nodes keep their files (.cluster)")
     parser.add_argument("--nodes", type=int, choices=range(1, 10), metavar="N", help="how many to start (2)")
     parser.add_argument("--port", type=int, help="the first node's port (9200); 0 for any free ones")
     parser.add_argument("--heap", default="512m", help="each node's heap (512m)")
     parser.add_argument("--node", type=int, help="start or stop this one only")
     arguments = parser.parse_args()
-    if arguments.action == "start":
+    if arguments.action == "install":
+        installed_prefix()
+    elif arguments.action == "start":
         start(arguments.dir.resolve(), arguments.nodes, arguments.port, arguments.heap, arguments.node)
     else:
         stop(arguments.dir.resolve(), arguments.node)
