@@ -92,14 +92,26 @@ def noise(data):
     yield f"With random documents as labels, it changed something in {changed} of {RANDOM_RUNS} runs."
 
 
-PARTS = {"defaults": defaults, "faults": faults, "noise": noise}
+def manuals(folder):
+    """For time alone. DATA is here a folder of documents, and each question is a few words picked from a passage."""
+    index, rng, cases = whyrank.Index.build(folder), random.Random(0), []
+    chunks = [(document.id, chunk) for document in index.documents() for chunk in document.chunks]
+    for doc_id, chunk in rng.sample([pair for pair in chunks if len(pair[1].text.split()) > 30], 100):
+        span = {"doc_id": doc_id, "start": chunk.start, "end": chunk.start + 100}
+        cases.append({"query": " ".join(rng.sample(chunk.text.split(), 5)), "spans": [span]})
+    started = time.perf_counter()
+    found = whyrank.improve(index, cases)
+    yield f"{len(chunks):,} chunks, {len(cases)} cases, {found['tried']} settings: {time.perf_counter() - started:.0f} s"
+
+
+PARTS = {"defaults": defaults, "faults": faults, "noise": noise, "manuals": manuals}
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 def main(data, parts):
-    for part in parts or PARTS:
+    for part in parts or ("defaults", "faults", "noise"):
         for line in PARTS[part](data):
             click.echo(line)
 

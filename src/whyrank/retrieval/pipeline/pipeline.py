@@ -62,7 +62,8 @@ class Pipeline(Retriever):
                 forms.append([replace(query, applied=(*query.applied, rewriter.name)) for query in rewritten])
             return zip(*forms, strict=True)
 
-        return self._rewritings.each(queries, rewrite) if self.rewriters else [(query,) for query in queries]
+        remembered = self.rewriters and len(queries) <= _REMEMBERED_QUERIES
+        return self._rewritings.each(queries, rewrite) if remembered else list(rewrite(list(queries)))
 
     def rewritten(self, query: Query) -> Query:
         return self.rewritings([query])[0][-1]
