@@ -101,7 +101,8 @@ def manuals(folder):
         cases.append({"query": " ".join(rng.sample(chunk.text.split(), 5)), "spans": [span]})
     started = time.perf_counter()
     found = whyrank.improve(index, cases)
-    yield f"{len(chunks):,} chunks, {len(cases)} cases, {found['tried']} settings: {time.perf_counter() - started:.0f} s"
+    seconds = time.perf_counter() - started
+    yield f"{len(chunks):,} chunks, {len(cases)} cases, {found['tried']} settings: {seconds:.0f} s"
 
 
 PARTS = {"defaults": defaults, "faults": faults, "noise": noise, "manuals": manuals}

@@ -85,3 +85,9 @@ def test_a_grammar_gives_the_same_answer():
     (then,) = lines("answer.jsonl")
     kept = {key: then[key] for key in ("answer", "doc_id", "rank", "reason", "index_version")}
     assert as_then(pin.printed("answer sheets 'What is the price of the Cedar kiln?'"), kept) == kept
+
+
+def test_neighbours_that_a_settings_file_shows_in_search_change_no_lock():
+    shutil.copy("cases.jsonl", "locks/bm25")
+    Path("studio/whyrank.toml").write_text("context = 1\n")
+    assert pin.printed("eval studio --cases locks/bm25/cases.jsonl")["frozen"]["settings_match"]

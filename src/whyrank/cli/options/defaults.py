@@ -57,7 +57,8 @@ def _set_defaults(context: click.Context, settings: dict[str, Any], folder: Path
     options = {option.opts[0].lstrip("-"): option for option in context.command.params}
     defaults, shown = {}, []
     for key, written in settings.items():
-        if (option := options.get(key)) is None:
+        # A file that shows neighbours in `search` must not thereby change what is measured or locked.
+        if (option := options.get(key)) is None or (key == "context" and context.command.name != "search"):
             continue
         try:
             values = _values(key, written, folder)
