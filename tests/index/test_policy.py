@@ -124,3 +124,13 @@ def test_any_collection_of_values_means_any_of_them(index):
     assert index.search("kiln", where={"year": range(2020, 2022)}).doc_ids == ["b", "c"]
     with pytest.raises(InputError, match="cannot compare"):
         index.search("kiln", where={"year": lambda year: year > 2020})
+
+
+def test_of_two_spellings_in_one_document_an_earlier_rule_does_not_choose():
+    both = {"a": {"lang": "de", "LANG": "ru"}, "b": {"lang": "ru", "LANG": "de"}}
+    index = Index.build(Document(doc_id, "kiln", metadata=fields) for doc_id, fields in both.items())
+    assert [index.search("kiln", where=f"{name}=de").doc_ids for name in ("lang", "LANG", "Lang")] == [
+        ["a"],
+        ["b"],
+        ["b"],
+    ]

@@ -77,7 +77,8 @@ class SegmentFields:
 
     def column(self, field: Field) -> Column:
         """`field` is resolved."""
-        key = Field(field.builtin or (field.name if field.name in self._names else folded(field.name)), field.builtin)
+        spelt = field.name in self._names  # Where a document has two spellings, the very one that was asked for counts.
+        key = Field(field.builtin or (field.name if spelt else folded(field.name)), field.builtin, own=spelt)
         with self._lock:
             if key not in self._columns:
                 self._columns[key] = self._read(field)
