@@ -1,6 +1,5 @@
 """Our results beside those of sentence-transformers, for published models and for small random ones."""
 
-
 import numpy as np
 import pytest
 
@@ -62,8 +61,6 @@ def network(library, tmp_path):
     def saved(kind, head="AutoModel", dtype="float32", **settings):
         tokenizer = transformers.AutoTokenizer.from_pretrained(locate(MINILM, None, TENSORS).folder)
         tokenizer.model_max_length = 64
-        if kind != "bert":
-            tokenizer.model_input_names = ["input_ids", "attention_mask"]
         sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 40}
         sizes |= {"vocab_size": len(tokenizer), "max_position_embeddings": 66, "initializer_range": 0.3}
         config = transformers.AutoConfig.for_model(kind, **sizes, **settings)
@@ -94,7 +91,7 @@ def published(library, network, tmp_path):
 
 PROMPTS = {"prompts": {"query": "find this: ", "document": ""}, "default_prompt_name": "query"}
 VARIANTS = {
-    "XLM-RoBERTa": {"kind": "xlm-roberta", "type_vocab_size": 1},
+    "XLM-RoBERTa": {"kind": "xlm-roberta", "type_vocab_size": 1, "pad_token_id": 1},
     "another activation": {"hidden_act": "gelu_new"},
     "half precision": {"dtype": "float16"},
     "bfloat16": {"dtype": "bfloat16"},
@@ -121,8 +118,7 @@ def test_a_models_files_are_followed_as_the_library_does(published, variant):
 
 @pytest.mark.parametrize(("kind", "labels"), [("bert", 2), ("xlm-roberta", 1), ("mpnet", 1)])
 def test_cross_encoders_of_each_architecture_agree(library, network, kind, labels):
-    types = {"type_vocab_size": 1} if kind == "xlm-roberta" else {}
-    folder = network(kind, "AutoModelForSequenceClassification", num_labels=labels, **types)
+    folder = network(kind, "AutoModelForSequenceClassification", num_labels=labels)
     raw = library.CrossEncoder(folder).predict([(TEXTS[0], text) for text in TEXTS[1:4]], activation_fn=lambda raw: raw)
     expected = raw if labels == 1 else raw[:, 1] - raw[:, 0]
     assert load_cross_encoder(folder, None, 0, 32).scores(TEXTS[0], TEXTS[1:4]) == pytest.approx(expected, abs=1e-4)
