@@ -1,8 +1,10 @@
 import warnings
 
 import pytest
+from click.testing import CliRunner
 
 from whyrank import Index
+from whyrank.cli.main import cli
 from whyrank.retrieval.index import bind
 from whyrank.retrieval.models.files import ModelFiles
 from whyrank.retrieval.models.languages import MULTILINGUAL_MODEL, is_english, other_script
@@ -51,3 +53,11 @@ def test_the_english_reranker_warns_too_and_english_gets_no_warning():
         Index.build(["图书馆周末开放"]).search("周末", method="bm25 | rerank")
     with warnings.catch_warnings(action="error"):
         Index.build(["The café's kiln is hot."]).search("café", method="hybrid | rerank")
+
+
+@pytest.mark.model
+@pytest.mark.filterwarnings("always")
+def test_a_command_warns_of_the_corpus_once(tmp_path):
+    (tmp_path / "hours.txt").write_text("图书馆周末开放。", encoding="utf-8")
+    done = CliRunner().invoke(cli, ["search", str(tmp_path), "library", "--method", "dense"])
+    assert (done.exit_code, done.stderr.count("some chunks are in Han script")) == (0, 1)

@@ -3,6 +3,7 @@
 import re
 import sys
 import unicodedata
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ import msgspec
 
 # Control characters but for the line feed and the tab, and the marks that reverse the direction of text.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_RECENT_WARNINGS = 8
 
 
 def safe(text: object) -> str:
@@ -35,6 +37,12 @@ def note(text: str) -> None:
 
 
 def warn(text: str, *, label: str = "Warning") -> None:
+    """A line that a command has just given is not repeated: a model may warn both before and after long work."""
+    context = click.get_current_context(silent=True)
+    recent = context.meta.setdefault("warnings", deque(maxlen=_RECENT_WARNINGS)) if context else []
+    if (label, text) in recent:
+        return
+    recent.append((label, text))
     click.echo(click.style(f"{label}: ", fg="red" if label == "Error" else "yellow") + safe(text), err=True)
 
 
