@@ -114,7 +114,7 @@ def _names(headings: tuple[str, ...], truth: dict, document: Document) -> bool:
 
 
 def manuals(browser: Browser, chosen: list[str], misses: bool) -> None:
-    print("| Manual | Format | Against | Words | Read as often | Found at all | Passages placed | True section |")
+    print("\n| Manual | Format | Against | Words | Read as often | Found at all | Passages placed | True section |")
     print("|---" * 8 + "|")
     for manual in chosen:
         pages = sorted(DOC.glob(PAGES[manual]))
@@ -172,7 +172,7 @@ def report_sentences(name: str, paragraphs: list[str], pdf: Path, misses: bool) 
 
 
 def layouts(browser: Browser, misses: bool) -> None:
-    print("\n| PDF | Sentences | Whole and in order |\n|---|---|---|")
+    print("| PDF | Sentences | Whole and in order |\n|---|---|---|")
     makers = {f"{count} columns, by Chromium": partial(browser.columns, count) for count in (1, 2, 3)}
     makers["2 columns, by LibreOffice"] = libreoffice_columns
     paragraphs = known_text()
@@ -190,9 +190,10 @@ def main() -> None:
     arguments = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
     with Browser() as browser:
-        manuals(browser, [manual for manual in PAGES if manual in arguments.only], arguments.misses)
         if "layouts" in arguments.only:
             layouts(browser, arguments.misses)
+        if chosen := [manual for manual in PAGES if manual in arguments.only]:
+            manuals(browser, chosen, arguments.misses)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,8 @@ SECTIONS = (
     ".partintro:has(h1, h2), .indexdiv, .bibliodiv"
 )
 # A section is the element that its generator made for it. Texinfo makes none, so there it runs from heading to heading.
-_READ_PAGE = """([furniture, notes, sections]) => {
+_READ_PAGE = """([source, furniture, notes, sections]) => {
+  if (source) document.body.replaceWith(new DOMParser().parseFromString(source, "text/html").body);
   const all = document.body.innerText;
   document.querySelectorAll(furniture).forEach(element => element.remove());
   const headings = "h1, h2, h3, h4, h5, h6", flat = !document.querySelector(sections), parts = [];
@@ -65,8 +66,9 @@ class Browser:
         if not kept.exists():
             seen = []
             for page in pages:
-                self._page.goto(page.resolve().as_uri())
-                seen.append(self._page.evaluate(_READ_PAGE, [FURNITURE, NOTES, SECTIONS]))
+                if not (source := page.read_text() if seen and page.suffix == ".html" else ""):
+                    self._page.goto(page.resolve().as_uri())  # Later pages share its style sheets, and are swapped in.
+                seen.append(self._page.evaluate(_READ_PAGE, [source, FURNITURE, NOTES, SECTIONS]))
             kept.write_text(json.dumps(seen))
         return json.loads(kept.read_text())
 

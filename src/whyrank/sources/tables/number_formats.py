@@ -76,7 +76,10 @@ def plain_text(value: object) -> str:
 def _sections(code: str) -> list[list[str]]:
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(code[:255]):
-        sections.append([]) if token == ";" else sections[-1].append(token)
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
     return sections
 
 

@@ -31,7 +31,10 @@ def read_sheets(path: Path) -> Iterator[Sheet]:
                     raise InputError(f"repeats values in more than {REPEATED_CELLS:,} cells. Clear them.", file=path)
                 value, shown = _value(cell, raising)
                 for row, column in product(rows, columns):
-                    sheet.unknown.append((row, column)) if value is None else sheet.put(row, column, value, shown)
+                    if value is None:
+                        sheet.unknown.append((row, column))
+                    else:
+                        sheet.put(row, column, value, shown)
                 down, across = (int(attribute(cell, f"number-{way}-spanned", "1")) for way in ("rows", "columns"))
                 if down * across > 1:
                     sheet.merges.append((rows[0], rows[0] + down - 1, columns[0], columns[0] + across - 1))

@@ -117,7 +117,10 @@ class _Reader:
         styles = " ".join(attribute(style, "name") for style in self._chain(paragraph))
         if named := re.search(r"\bTitle\b|\bHeading_20_(\d+)\b", styles):
             level, self.title = level or int(named[1] or 0), self.title or ("" if named[1] else text)
-        self.composer.add(text, number=number.cited) if level is None else self.composer.add_heading(text, level)
+        if level is None:
+            self.composer.add(text, number=number.cited)
+        else:
+            self.composer.add_heading(text, level)
 
     def _spell(self, element: Element) -> str:
         name = tag(element)

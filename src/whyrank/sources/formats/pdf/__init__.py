@@ -12,7 +12,7 @@ from whyrank.sources.formats.pdf.columns import reading_order
 from whyrank.sources.formats.pdf.contents import entry_words, find_entries, without_leaders, words_of
 from whyrank.sources.formats.pdf.headings import find_headings
 from whyrank.sources.formats.pdf.lines import HYPHEN, Line, Sheet
-from whyrank.sources.formats.pdf.margins import find_margins
+from whyrank.sources.formats.pdf.margins import edge_lines, find_margins
 from whyrank.sources.formats.pdf.pages import read_pages
 from whyrank.sources.formats.pdf.paragraphs import compose
 from whyrank.sources.listing import SourceFile
@@ -20,6 +20,7 @@ from whyrank.sources.ocr import Recogniser
 from whyrank.sources.options import Omit, ReaderOptions
 
 TITLE_SIZE = 1.25  # Times the usual font size.
+MARGIN_WORDS = 6
 
 _NO_TITLE = re.compile(r"untitled|\(anonymous\)|unspecified|.*\.(?:pdf|docx?|odt|rtf|dvi|tex|ps|indd|pptx?|xlsx?|txt)")
 
@@ -50,8 +51,11 @@ def _arrange(sheets: list[Sheet]) -> None:
     for sheet in sheets:
         body = [line for line in sheet.lines if line not in margins]
         edges = [line for line in sheet.lines if line in margins]
-        if all(line.pieces for line in body):  # Lines from OCR are in order already.
+        if all(line.pieces for line in body):
             body = reading_order([piece for line in body for piece in line.pieces])
+        else:  # Lines from OCR are in order already, but a scan's margins never recur at quite the same height.
+            for line in edge_lines(sheet):
+                line.is_aside = bool(line.opens_paragraph) and len(line.text.split()) < MARGIN_WORDS
         for line in (*edges, *sheet.askew):
             line.is_aside = True
         above = [line for line in edges if line.y > (sheet.top + sheet.bottom) / 2]

@@ -16,7 +16,7 @@ _NUMBER_ALONE = re.compile(r"\W*(?:page )?(?:\d+|[ivx]+)(?: ?(?:of|/) ?\d+)?\W*"
 
 def find_margins(sheets: list[Sheet]) -> tuple[set[Line], int]:
     """Those lines, and how far the printed page numbers lie behind the viewer's."""
-    edges = [(sheet, line) for sheet in sheets for line in _edge_lines(sheet)]
+    edges = [(sheet, line) for sheet in sheets for line in edge_lines(sheet)]
     lag = _lag(edges)
     repeats = Counter((round(line.y), _pattern(line, sheet, lag)) for sheet, line in edges)
     least = 2 if len(sheets) < 8 else 3
@@ -37,7 +37,7 @@ def find_margins(sheets: list[Sheet]) -> tuple[set[Line], int]:
     return {line for _, line in dropped}, lag
 
 
-def _edge_lines(sheet: Sheet) -> list[Line]:
+def edge_lines(sheet: Sheet) -> list[Line]:
     margin = MARGIN * (sheet.top - sheet.bottom)
     downwards = sorted(sheet.lines, key=lambda line: -line.y)
     if len(downwards) == 1:  # A page's only line is its text, unless it is a number.

@@ -48,7 +48,10 @@ def compose(sheets: list[Sheet], bookmarks: list[Bookmark]) -> tuple[str, Layout
     starts += [(page.start if page.start in tables else _page_turn(text, page.start), None) for page in pages[1:]]
     outline = Outline()
     for start, mark in sorted(starts, key=lambda entry: entry[0]):
-        outline.open(start, mark.level, mark.title) if mark else outline.resume(start)
+        if mark:
+            outline.open(start, mark.level, mark.title)
+        else:
+            outline.resume(start)
     return text, Layout(sections=tuple(outline.sections), blocks=tuple(blocks), pages=tuple(pages))
 
 

@@ -68,7 +68,10 @@ def _cells(row: list[Line], around: list[Line]) -> list[list[Line]]:
             apart = not marker and (gap > 3 * CELL_GAP or (gap > CELL_GAP / 2 and _lines_up(piece, around)))
         else:
             apart = piece.x > max(earlier.right for earlier in cells[-1])
-        cells.append([piece]) if apart else cells[-1].append(piece)
+        if apart:
+            cells.append([piece])
+        else:
+            cells[-1].append(piece)
     return cells
 
 
