@@ -53,7 +53,7 @@ def search(
     prompt = ranking.context(budget=options.budget, neighbours=context) if as_prompt else None
     facets = {field: ranking.facets(field) for field in facet}
     if as_json:
-        found = ranking.to_dict(context=context) | ({"facets": facets} if facets else {})
+        found: dict[str, Any] = ranking.to_dict(context=context) | ({"facets": facets} if facets else {})
         print_json(found | {"hits": _within(prompt, found["hits"]), "context": prompt} if prompt else found)
         return
     if prompt and prompt.passages:

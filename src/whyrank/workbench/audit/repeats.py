@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from whyrank.model import Chunk
 from whyrank.retrieval.copies import CopyGraph
 from whyrank.text.lists import some
 from whyrank.text.words import count_words
@@ -33,7 +34,7 @@ def copies(corpus: Corpus) -> Finding:
 
 
 def boilerplate(corpus: Corpus) -> Finding:
-    holders, first, texts = Counter[str](), {}, set[str]()
+    holders, first, texts = Counter[str](), dict[str, Chunk](), set[str]()
     for document, chunks in corpus.documents():
         if document.text not in texts:  # Whole copies are counted elsewhere.
             texts.add(document.text)

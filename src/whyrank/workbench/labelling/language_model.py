@@ -80,7 +80,7 @@ class _Endpoint:
         self._url, self._key = f"{parts.scheme}://{parts.netloc}{path}", os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds a character that no key has. Set it again.")
-        proxies = {} if _LOOPBACK.fullmatch(parts.hostname or "") else None
+        proxies: dict[str, str] | None = {} if _LOOPBACK.fullmatch(parts.hostname or "") else None
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _NoRedirects)
         self._takes_schemas = True
         self._model = model or self._only_model()
