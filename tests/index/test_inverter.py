@@ -1,4 +1,4 @@
-"""The compiled way of building against its plain twin: the same segment, byte for byte."""
+"""The compiled way of building against its plain reference: the same segment, byte for byte."""
 
 import random
 import string

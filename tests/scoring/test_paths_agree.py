@@ -1,4 +1,4 @@
-"""The compiled search path against its plain twin: the same chunks, in the same order, with the same bits."""
+"""The compiled search path against its plain reference: the same chunks, in the same order, with the same bits."""
 
 import random
 
@@ -54,6 +54,26 @@ def test_both_paths_rank_and_score_alike(monkeypatch, folder, method, where):
 
     plain, compiled = on_both_paths(monkeypatch, folder, work)
     assert sum(len(ids) for ids, _ in plain) > 1000
+    assert compiled == plain
+
+
+@pytest.mark.parametrize("method", ["rm3", "rm3(terms=3)", "bm25 | proximity", "bm25 | linear(file={ranker})"])
+def test_both_paths_agree_on_feedback_and_reranking(monkeypatch, tmp_path, method):
+    rng = random.Random(method)
+    ranker = tmp_path / "ranker.json"
+    ranker.write_text('{"format": 1, "weights": {"bm25": 1, "coverage": 0.3, "title": 0.7, "closeness": 0.2}}')
+    documents = [{"title": text(rng, 3), "text": text(rng, 40) + " w1_w2.w1 周末", "shelf": n % 3} for n in range(500)]
+    index = whyrank.Index.build(documents[:400], title_weight=2)
+    index.update(add=documents[400:], remove=["7"])
+    index.save(tmp_path / "index")
+    queries = ["", "zebra", "w1 w2 周末", *(text(rng, 6) for _ in range(25))]
+
+    def work(index):
+        rankings = index.search_many(queries, method=method.format(ranker=ranker), where="shelf<2")
+        return [(hits.doc_ids, hits.scores) for hits in rankings]
+
+    plain, compiled = on_both_paths(monkeypatch, tmp_path / "index", work)
+    assert sum(len(ids) for ids, _ in plain) > 200
     assert compiled == plain
 
 

@@ -19,12 +19,14 @@ from whyrank.scoring.kernels.invert import count_terms, count_words, fill_postin
 from whyrank.text import tokens as grammar
 from whyrank.text.analyzers import Analyzer
 
-_VOCABULARY_TOKENS = 1_000_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
+_RESERVED_TOKENS = 10_000_000  # Only the pages that are written cost memory, and the system gets them back.
+_ANALYZED_TOKENS = 20_000  # So many new tokens are stemmed at a time.
+_VOCABULARY_TOKENS = 250_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
 
 
 @cache
 def _character_classes() -> Integers:
-    points = np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    points = str(np.arange(sys.maxunicode + 1, dtype="<u4").data, "utf-32-le", "surrogatepass")
     classes = np.full(len(points), scan.OTHER, np.uint8)
     for pattern, kind in [
         (grammar.LETTER, scan.LETTER),
@@ -88,7 +90,11 @@ class Inverter:
         self._analyzer, self._title_weight = analyzer, title_weight
         self._classes = _character_classes()
         self._vocabulary = _Vocabulary(analyzer)
-        self._tokens: list[Integers] = []
+        self._start_segment()
+
+    def _start_segment(self) -> None:
+        self._tokens, self._count = np.empty(_RESERVED_TOKENS, np.uint32), 0
+        self._overlong: list[str] = []
         self._token_counts: list[Integers] = []  # Two for each chunk: of its title, and of its text.
 
     def add(self, titles: Sequence[str], texts: Sequence[str]) -> None:
@@ -103,15 +109,20 @@ class Inverter:
         text = scan.lower_ascii(np.frombuffer(b" ".join([*encoded, bytes(PADDING)]), np.uint8))
         spans, token_counts = np.empty((len(text), 2), np.uint32), np.empty(len(ends), np.int64)
         count = scan.scan(text, ends, self._classes, spans, token_counts)
-        self._tokens.append(self._vocabulary.tokens.number(text, spans[:count]))
+        known, end = self._vocabulary, self._count + count
+        if end > len(self._tokens):
+            self._tokens = np.resize(self._tokens, 2 * end)
+        self._tokens[self._count : end], self._count = known.tokens.number(text, spans[:count]), end
         self._token_counts.append(token_counts)
+        if len(known.tokens) - len(known.term_bounds) >= _ANALYZED_TOKENS:
+            self._overlong += known.analyze_new_tokens()
 
     def finisher(self) -> Callable[[], Postings]:
         """Ends a segment. The function that makes its postings may run on another thread, beside the next segment."""
         known = self._vocabulary
-        overlong = known.analyze_new_tokens()
-        stream = [np.concatenate(self._tokens), np.concatenate(self._token_counts)]
-        self._tokens, self._token_counts = [], []
+        overlong = self._overlong + known.analyze_new_tokens()
+        stream = [self._tokens[: self._count], np.concatenate(self._token_counts)]
+        self._start_segment()
         if len(known.tokens) > _VOCABULARY_TOKENS:
             self._vocabulary = _Vocabulary(self._analyzer)
         terms = _Terms(known.term_bounds, known.token_terms, known.spellings, known.spelling_bounds, known.hashes)

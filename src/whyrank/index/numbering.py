@@ -26,11 +26,11 @@ class Numbering:
         octets = np.ndarray(len(text) - PADDING + 1, "<u8", text, strides=(1,))
         numbers = np.empty(len(spans), np.uint32)
         done = 0
-        while True:
+        while done < len(spans):
             done += intern(text, octets, spans[done:], numbers[done:], self._slots, self._spellings, self._used)
-            if done == len(spans):
-                return numbers
-            self._grow()
+            if done < len(spans):
+                self._grow()
+        return numbers
 
     def _grow(self) -> None:
         if 2 * len(self) >= len(self._slots):

@@ -1,10 +1,11 @@
 """An immutable part of an index: some documents, their chunks and their postings. docs/formats.md lists the arrays."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import Any
+from weakref import proxy
 
 import msgspec
 import numpy as np
@@ -29,6 +30,7 @@ RAW_ARRAYS = frozenset(
 )
 SELF_CHECKED = ("words", "sequences", "text")  # They come last, and zstd verifies them when they are read.
 
+_DECODED_LISTS = 64
 _SCAN_FROM = 300  # From this many ids, reading all of a segment's ids beats a binary search for each.
 
 
@@ -121,8 +123,20 @@ class Segment:
             return self.lists.all()
 
     def count(self, term: str, hashed: int, chunk: int) -> int:
-        chunks, counts = self.postings(term, hashed) or (np.empty(0, int), np.empty(0, int))
-        return int(counts[chunks == chunk].sum())
+        chunks, counts = self._list(term, hashed)
+        place = bisect_left(chunks, chunk)
+        return counts[place] if place < len(chunks) and chunks[place] == chunk else 0
+
+    @cached_property
+    def _list(self) -> Callable[[str, int], tuple[Sequence[int], Sequence[int]]]:
+        """Explaining a ranking asks for the same few terms at every hit."""
+        own = proxy(self)
+
+        def decoded(term: str, hashed: int) -> tuple[Sequence[int], Sequence[int]]:
+            found = own.postings(term, hashed)
+            return (found[0].astype(np.uint32).data, found[1].astype(np.uint32).data) if found else ((), ())
+
+        return lru_cache(_DECODED_LISTS)(decoded)
 
     def words(self, settings: Settings) -> Words:
         """Format 1 stores none, so there the first call reads all the text."""

@@ -22,7 +22,6 @@ TermCounts = Mapping[str, float]
 
 # A term in one chunk of so many gets a bitmap and maxima, which then take at most 3 times the room of its postings.
 BITMAP_SHARE = 128
-TUNE = np.array([128, 16, 0])
 _ADMITTED_TERMS = 128  # Enough to share the cost of the calls, few enough for their postings to stay in the cache.
 _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
 _UNKNOWN = -1
@@ -61,7 +60,7 @@ class CompiledScorer:
     def top(self, queries: Sequence[TermCounts], k: int) -> list[Scored]:
         places, weights, ends = self._weighted(queries)
         table, gap = self._table, self._weighting.step
-        numbers, scores, stops = search(self._arena, table.ties, places, weights, ends, min(k, table.slots), gap, TUNE)
+        numbers, scores, stops = search(self._arena, table.ties, places, weights, ends, min(k, table.slots), gap)
         return [Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(stops.tolist())]
 
     def score(self, query: TermCounts, numbers: Integers) -> Floats:

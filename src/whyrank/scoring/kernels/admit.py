@@ -25,7 +25,7 @@ _bm25_weight, _tfidf_weight = inlined(weightings.bm25_weight), inlined(weighting
 
 
 @leaf
-def _weigh(numbers: Array, weights: Array, idf: float, formula: tuple[Array, ...], run: Array) -> None:
+def _weigh(numbers: Array, weights: Array, idf: float, formula: tuple[Array, ...], run: Array, whole: Array) -> None:
     """Turn counts into weights. Lengths are gathered first, so that the divisions run on vectors."""
     lengths, norms, parameters = formula
     kind, average, k1, b = parameters[0], parameters[1], parameters[2], parameters[3]
@@ -33,9 +33,9 @@ def _weigh(numbers: Array, weights: Array, idf: float, formula: tuple[Array, ...
         own, tfs = numbers[start : start + _RUN], weights[start : start + _RUN]
         if kind == BM25:
             for at in range(np.uint64(len(own))):
-                run[at] = np.int64(lengths[own[at]])
+                whole[at] = lengths[own[at]]
             for at in range(np.uint64(len(own))):
-                tfs[at] = _bm25_weight(tfs[at], idf, run[at], average, k1, b)
+                tfs[at] = _bm25_weight(tfs[at], idf, np.float64(whole[at]), average, k1, b)
         elif kind == TFIDF:
             for at in range(np.uint64(len(own))):
                 run[at] = norms[own[at]]
@@ -105,13 +105,13 @@ def admit(
 ) -> int:  # fmt: skip
     """The terms' chunks and counts are in the arena. Those with any get places and rows. Returns the next free row."""
     numbers, weights, lifts, extents, bounds, bitmaps, maxima = arena
-    run, tallies = np.empty(_RUN), np.empty(256, np.int32)
+    run, whole, tallies = np.empty(_RUN), np.empty(_RUN, np.uint32), np.empty(256, np.int32)
     place, row = first_place, first_row
     for term in range(len(idfs)):
         first, end = bounds_of_postings[term], bounds_of_postings[term + 1]
         if first == end:
             continue
-        _weigh(numbers[first:end], weights[first:end], idfs[term], formula, run)
+        _weigh(numbers[first:end], weights[first:end], idfs[term], formula, run, whole)
         _grade(weights[first:end], lifts[first:end], bounds[place], tallies)
         extents[place, FIRST], extents[place, END], extents[place, BITMAP] = first, end, -1
         if end - first >= common_df:

@@ -14,7 +14,7 @@ from whyrank.scoring.kernels.select import before, select
 
 LANES = 512  # A row of maxima is a multiple of this long.
 MOST_TERMS = 128
-MOST_HITS = 128
+MOST_HITS = 60  # At k = 100, MaxScore takes a fifth less time.
 _RANGE = 65535 - MOST_TERMS * (BLOCK + 2)  # What rounding up can add to a ceiling is left free.
 _GROUP = 128  # Blocks scored at a time, so that their sums stay in the nearest cache.
 _WINDOW = 8192  # Ceilings added at a time, for the same reason.
@@ -189,6 +189,8 @@ def blockmax(
         for start in range(0, listed, _GROUP):
             group = blocks[start : min(start + _GROUP, listed)]
             _score_blocks(arena, terms, factors, group, found, places, sums)
+            for slot in range(len(group)):
+                prefetch(tie_ranks, group[slot] * BLOCK * (at_least_16(sums, slot * BLOCK, floor) != 0))
             for slot in range(len(group)):
                 flags = at_least_16(sums, slot * BLOCK, floor)
                 while flags:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyrank.scoring.kernels.instructions import copy_8, pointer, popcount
+from whyrank.scoring.kernels.instructions import copy_8, pointer, popcount, prefetch
 from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf, step
 
 # The columns of a segment's row: addresses, and then sizes.
@@ -35,35 +35,27 @@ def same_bytes(one: Whole, start: Whole, other: Whole, other_start: Whole) -> bo
 
 
 @inlined
-def _find(rows: Array, segment: int, hashed: int, spellings: Array, start: int) -> int:
-    """A term's place in a segment, or -1. Hashes are spread evenly, so one tells roughly where it stands."""
+def _find(rows: Array, segment: int, hashed: int, place: int) -> int:
+    """The first of a segment's terms whose hash is not below this one, from a place near it."""
     hashes, terms = pointer(rows[segment, HASHES], np.uint32), rows[segment, TERMS]
-    if terms == 0:
-        return -1
-    place = hashed * terms >> 32
-    for _ in range(2):
-        place = min(max(place + ((hashed - np.int64(hashes[place])) * terms >> 32), 0), terms - 1)
     while place > 0 and hashes[place - 1] >= hashed:
         place -= 1
-    own, bounds = pointer(rows[segment, SPELLINGS], np.uint8), pointer(rows[segment, SPELLING_BOUNDS], np.uint32)
-    while place < terms and hashes[place] <= hashed:
-        if hashes[place] == hashed and same_bytes(own, np.int64(bounds[place]), spellings, start):
-            return place
+    while place < terms and hashes[place] < hashed:
         place += 1
-    return -1
+    return place
 
 
 @inlined
 def _list_ones(bits: Whole, first: int, last: int, ones: Array, most: int) -> int:
     """Write the places of the ones from `first` to `last`, a byte at a time, and count them."""
-    count, offset = 0, -(first & 7)
-    for place in range(first >> 3, (last + 7) >> 3):
-        octet = np.int64(bits[place]) >> max(-offset, 0) << max(-offset, 0) & (1 << min(last - 8 * place, 8)) - 1
+    count, offset, final = 0, -(first & 7), (last - 1) >> 3
+    octet = np.int64(bits[first >> 3]) >> -offset << -offset
+    for place in range((first >> 3) + 1, final + 1):
         copy_8(ones, count, _ONES, 8 * octet, offset)
-        count, offset = count + popcount(octet), offset + 8
-        if count > most:
-            break
-    return count
+        count, offset, octet = min(count + popcount(octet), most + 1), offset + 8, np.int64(bits[place])
+    octet &= (1 << last - 8 * final) - 1
+    copy_8(ones, count, _ONES, 8 * octet, offset)
+    return int(count + popcount(octet))
 
 
 @leaf
@@ -78,7 +70,11 @@ def unpack(rows: Array, segment: int, term: int, ones: Array, chunks: Array, cou
         np.int64(bit_bounds[term]),
         np.int64(bit_bounds[term + 1]),
     )
-    if not 0 < df <= rows[segment, CHUNKS] or _list_ones(bits, first, last, ones, steps + df) != steps + df:
+    if (
+        first == last
+        or not 0 < df <= rows[segment, CHUNKS]
+        or _list_ones(bits, first, last, ones, steps + df) != steps + df
+    ):
         return -1
     if steps:
         for at in range(np.uint64(df)):
@@ -141,16 +137,52 @@ def _append(chunks: Array, counts: Array, df: int, base: int, eligible: Array, n
     return int(np.int64(kept))
 
 
+@leaf
+def _find_in(rows: Array, segment: int, hashes: Array, spellings: Array, starts: Array, places: Array) -> None:
+    """Write each term's place in one segment, or -1.
+
+    Hashes are spread evenly, so one tells roughly where it stands. Each step is taken for all the terms before the
+    next, so that their cache misses overlap.
+    """
+    own, terms = pointer(rows[segment, HASHES], np.uint32), rows[segment, TERMS]
+    spelled, bounds = pointer(rows[segment, SPELLINGS], np.uint8), pointer(rows[segment, SPELLING_BOUNDS], np.uint32)
+    for term in range(len(hashes)):
+        places[term] = hashes[term] * terms >> 32
+    for _ in range(2 if terms else 0):
+        for term in range(len(hashes)):
+            guess = places[term] + ((hashes[term] - np.int64(own[places[term]])) * terms >> 32)
+            places[term] = min(max(guess, 0), terms - 1)
+            prefetch(own, places[term])
+    for term in range(len(hashes)):
+        places[term] = _find(rows, segment, hashes[term], places[term])
+        for column in (BOUNDS, HIGH_BOUNDS, BIT_BOUNDS, SPELLING_BOUNDS):
+            prefetch(pointer(rows[segment, column], np.uint32), places[term])
+    for term in range(len(hashes)):
+        prefetch(spelled, bounds[places[term]])
+    for term in range(len(hashes)):
+        place, places[term] = places[term], -1
+        while place < terms and own[place] == hashes[term]:
+            if same_bytes(spelled, np.int64(bounds[place]), spellings, starts[term]):
+                places[term] = place
+                prefetch(pointer(rows[segment, LOWS], np.uint8), pointer(rows[segment, BOUNDS], np.uint32)[place])
+                prefetch(
+                    pointer(rows[segment, BITS], np.uint8), pointer(rows[segment, BIT_BOUNDS], np.uint32)[place] >> 3
+                )
+                prefetch(pointer(rows[segment, HIGHS], np.uint8), pointer(rows[segment, HIGH_BOUNDS], np.uint32)[place])
+            place += 1
+
+
 @step
 def _find_all(rows: Array, hashes: Array, spellings: Array) -> Array:
-    """A row for each term, of its place in each segment."""
-    places, start = np.empty((len(hashes), len(rows)), np.int64), 0
+    """A row for each segment, of each term's place in it."""
+    places, starts, start = np.empty((len(rows), len(hashes)), np.int64), np.empty(len(hashes), np.int64), 0
     for term in range(len(hashes)):
-        for segment in range(len(rows)):
-            places[term, segment] = _find(rows, segment, hashes[term], spellings, start)
+        starts[term] = start
         while spellings[start]:
             start += 1
         start += 1
+    for segment in range(len(rows)):
+        _find_in(rows, segment, hashes, spellings, starts, places[segment])
     return places
 
 
@@ -161,8 +193,8 @@ def count_postings(rows: Array, hashes: Array, spellings: Array, eligible: Array
     places = _find_all(rows, hashes, spellings)
     for term in range(len(hashes)):
         for segment in range(len(rows)):
-            if places[term, segment] >= 0:
-                df = eligible_df(rows, segment, places[term, segment], eligible, ones, chunks, counts)
+            if places[segment, term] >= 0:
+                df = eligible_df(rows, segment, places[segment, term], eligible, ones, chunks, counts)
                 if df < 0:
                     return segment + 1
                 dfs[term] += df
@@ -182,8 +214,8 @@ def read_postings(
     for term in range(len(hashes)):
         end = bounds[term]
         for segment in range(len(rows)):
-            if places[term, segment] >= 0:
-                df = unpack(rows, segment, places[term, segment], ones, chunks, counts)
+            if places[segment, term] >= 0:
+                df = unpack(rows, segment, places[segment, term], ones, chunks, counts)
                 if df < 0 or end + df > len(numbers):
                     return segment + 1
                 end += _append(chunks, counts, df, rows[segment, BASE], eligible, numbers[end:], tfs[end:])

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 from whyrank.scoring import kernel_cache
@@ -36,6 +37,12 @@ class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = type("_Located", (caching.CompileResultCacheImpl,), {"_locator_classes": [_Locator]})
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first load all that compiling needs, SciPy too, which takes half a second and 50 MB."""
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(OSError):  # A full or read-only disk must not fail a search.

@@ -9,11 +9,13 @@ from whyrank.scoring.kernels.maxscore import maxscore
 from whyrank.scoring.kernels.plan import plan
 from whyrank.scoring.kernels.select import sort_best
 
+_SCORED_SHARE = 24  # Where one block in so many must be scored, MaxScore is faster.
+
 
 @kernel
 def search(
     arena: tuple[Array, ...], ties: tuple[Array, ...],
-    places: Array, weights: Array, query_ends: Array, k: int, least_gap: float, tune: Array,
+    places: Array, weights: Array, query_ends: Array, k: int, least_gap: float,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """The best chunks and scores of all queries, end to end, and where each query's start and stop."""
     extents, bounds, blocks, by_tie_rank = arena[3], arena[4], arena[6].shape[1], ties[1]
@@ -26,10 +28,9 @@ def search(
         planned = plan(extents, bounds, places[start:end], weights[start:end], k)
         count, floor, most = -1, planned[4], planned[3][0]
         # Where scores are whole numbers, too many blocks tie for their ceilings to help.
-        if k <= MOST_HITS and len(planned[0]) <= min(MOST_TERMS, tune[0]) and 1e-200 < most < 1e200 and not least_gap:
-            count, floor = blockmax(arena, ties[0], planned, k, blocks // tune[1] + 4 * k, scratch, scores, ranks)
+        if k <= MOST_HITS and len(planned[0]) <= MOST_TERMS and 1e-200 < most < 1e200 and not least_gap:
+            count, floor = blockmax(arena, ties[0], planned, k, blocks // _SCORED_SHARE + 4 * k, scratch, scores, ranks)
         if count < 0:
-            tune[2] += 1
             sums = sums if len(sums) else np.zeros(WINDOW)
             count = maxscore(arena, ties, planned, floor, k, least_gap, sums, scores, ranks)
         count = sort_best(scores, ranks, count, k, pending)
