@@ -68,14 +68,6 @@ class Segment:
         return Strings(self.arrays, "ids")
 
     @cached_property
-    def posting_chunks(self) -> Integers:
-        return self.all_postings()[0]
-
-    @cached_property
-    def posting_counts(self) -> Integers:
-        return self.all_postings()[1]
-
-    @cached_property
     def terms(self) -> Strings:
         return Strings(self.arrays, "terms")
 

@@ -57,9 +57,10 @@ def chunk_bags(view: LocalView, numbers: Integers, columns: Mapping[str, int]) -
         segment = part.segment
         of_terms = np.array([columns.get(term, -1) for term in segment.terms.all()], np.int32)
         across = of_terms.repeat(np.diff(segment.posting_bounds).astype(np.int64))
-        down = row_of[base:][segment.posting_chunks]
+        chunks, tfs = segment.all_postings()
+        down = row_of[base:][chunks]
         kept = (across >= 0) & (down >= 0)
-        found.append((segment.posting_counts[kept].astype(np.float32), down[kept], across[kept]))
+        found.append((tfs[kept].astype(np.float32), down[kept], across[kept]))
     counts, down, across = map(np.concatenate, zip(*found, strict=True))
     bags = sparse.csr_array((counts, (down, across)), shape=(len(numbers), len(columns)))
     bags.sort_indices()

@@ -6,11 +6,13 @@ byte 0xFF, which starts no UTF-8 text, and is compared with its stored spelling.
 
 import numpy as np
 
+from whyrank.scoring.kernels.instructions import prefetch
 from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 divided by the golden ratio.
 _ALL = np.uint64(0xFFFFFFFFFFFFFFFF)
 _ONE = np.uint64(1)
+_AHEAD = 12  # A token's slot is fetched so many tokens before it is needed.
 
 
 @inlined
@@ -47,6 +49,8 @@ def intern(
     """
     mask = np.uint64(len(slots) - 1)
     for token in range(len(spans)):
+        ahead = min(token + _AHEAD, len(spans) - 1)
+        prefetch(slots, 2 * _home(_key(octets, np.int64(spans[ahead, 0]), np.int64(spans[ahead, 1])), mask))
         start, end = np.int64(spans[token, 0]), np.int64(spans[token, 1])
         key = _key(octets, start, end)
         slot = _home(key, mask)
