@@ -1,6 +1,7 @@
 """The compiled search path against its plain reference: the same chunks, in the same order, with the same bits."""
 
 import random
+import warnings
 
 import numpy as np
 import pytest
@@ -74,6 +75,21 @@ def test_both_paths_agree_on_feedback_and_reranking(monkeypatch, tmp_path, metho
 
     plain, compiled = on_both_paths(monkeypatch, tmp_path / "index", work)
     assert sum(len(ids) for ids, _ in plain) > 200
+    assert compiled == plain
+
+
+def test_both_paths_find_the_same_terms_in_untidy_queries(monkeypatch, tmp_path):
+    rng = random.Random(4)
+    pieces = [*"  \n\u00a0\u3000\x1f._'+#\0\u0301¨é图书カ", "Kilns", "the", "ＡＳＨ", "İ", "ß", "x" * 120, "™"]
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(14))) for _ in range(500)]
+    with warnings.catch_warnings(action="ignore"):  # Of tokens that are too long.
+        whyrank.Index.build(texts[:300]).save(tmp_path)
+
+    def work(index):
+        return [(hits.doc_ids, hits.scores) for _ in range(2) for hits in index.search_many(texts[300:])]
+
+    plain, compiled = on_both_paths(monkeypatch, tmp_path, work)
+    assert sum(len(ids) for ids, _ in plain) > 1000
     assert compiled == plain
 
 

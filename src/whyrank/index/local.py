@@ -72,6 +72,9 @@ class LocalView(View):
     ) -> list[Scored]:
         return self.scorer(weighting).top(queries, terms_of, k, threads, condition_of)
 
+    def top_texts(self, texts: Sequence[str], weighting: Weighting, k: int, threads: int = 1) -> list[Scored]:
+        return self.scorer(weighting).top_texts(texts, self.settings.analyzer, k, threads)
+
     def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
         return self.scorer(weighting).score(counts, numbers)
 

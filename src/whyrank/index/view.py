@@ -59,6 +59,10 @@ class View(ABC):
         A condition removes chunks, and changes no statistic. One that meets required clauses is a hit even at 0.
         """
 
+    def top_texts(self, texts: Sequence[str], weighting: Weighting, k: int, threads: int = 1) -> list[Scored]:
+        """As `top`, for the terms that the analyzer finds in each text."""
+        return self.top(texts, self.settings.analyzer.counts, weighting, k, threads)
+
     def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
         """The scores that `top` gives these eligible chunks, to the bit; 0 for one that holds none of the terms."""
         raise _unserved("the scores of given chunks")

@@ -34,6 +34,7 @@ def warm_searching(built: LocalStore) -> None:
             view.top([query], dict, weighting, 1)
         view.top([query], dict, Bm25(), 1, condition_of=lambda _: Condition((Phrase(("kiln", "hot")),)))
         view.score(query, Bm25(), np.arange(1))
+        view.top_texts(["kiln"], Bm25(), 1)
         view.dfs(["kiln"])
         Relevance(view).strongest([[0]], 1)
         distances_in(view, np.arange(1), ["kiln"])

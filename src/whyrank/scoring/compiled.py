@@ -1,9 +1,11 @@
 """The compiled path: keeps the weighted postings of the terms asked for so far, and feeds them to the kernels."""
 
+import struct
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
-from itertools import accumulate, chain, compress, filterfalse, pairwise, repeat
+from itertools import accumulate, chain, compress, filterfalse, islice, pairwise, repeat
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from whyrank.scoring.kernels.conjunction import conjunction, score_chunks
 from whyrank.scoring.kernels.decode import read_postings
 from whyrank.scoring.kernels.jit import Array
 from whyrank.scoring.kernels.search import search
+from whyrank.scoring.kernels.tally import tally
 from whyrank.scoring.plain import Corpus
 from whyrank.scoring.segments import ALL, SegmentTable, spelled
 from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
@@ -24,6 +27,8 @@ TermCounts = Mapping[str, float]
 BITMAP_SHARE = 128
 _ADMITTED_TERMS = 128  # Enough to share the cost of the calls, few enough for their postings to stay in the cache.
 _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
+_REMEMBERED_WORDS, _REMEMBERED_LENGTH = 200_000, 100
+_pack_place = struct.Struct("=i").pack
 _UNKNOWN = -1
 _NO_WORDS = np.empty((0, 3), np.int64)
 
@@ -54,11 +59,39 @@ class CompiledScorer:
         )
         self._idfs: list[float] = []
         self._places: dict[str, int] = {}
+        self._words: dict[str, bytes] = {}  # What stands between two spaces, and the places of its known terms.
+        self._spellings = np.empty(sum(len(segment.spellings) for segment in table.segments), np.uint8)
+        self._spelling_starts = np.zeros(table.terms + 1, np.int64)
         self._used_postings = self._used_rows = 0
         self._lock = threading.Lock()
 
     def top(self, queries: Sequence[TermCounts], k: int) -> list[Scored]:
-        places, weights, ends = self._weighted(queries)
+        return self._top(*self._weighted(queries), k)
+
+    def top_texts(self, texts: Sequence[str], k: int) -> list[Scored]:
+        """As `top` for each text's counts. Only for BM25, and an analyzer whose tokens never span a space."""
+        try:
+            packed = _packed(texts, self._words)
+        except KeyError:
+            packed = _packed(texts, self._learn(texts))
+        typed, ends = np.frombuffer(b"".join(packed), np.int32), np.array([*accumulate(map(len, packed))], np.int64)
+        return self._top(*tally(typed, ends, self._spellings, self._spelling_starts), k)
+
+    def _learn(self, texts: Sequence[str]) -> dict[str, bytes]:
+        """The places of the terms of each word of these texts."""
+        known, terms_of = self._words, self._table.analyzer.terms
+        words = {word: known.get(word) for word in set(" ".join(texts).split())}
+        new = {word: terms_of(word) for word, places in words.items() if places is None}
+        places = iter(self._places_of(list(chain.from_iterable(new.values()))))
+        learned = {
+            word: b"".join([_pack_place(place) for place in islice(places, len(terms)) if place != _UNKNOWN])
+            for word, terms in new.items()
+        }
+        if len(known) < _REMEMBERED_WORDS:
+            known.update(pair for pair in learned.items() if len(pair[0]) <= _REMEMBERED_LENGTH)
+        return cast(dict[str, bytes], words | learned)
+
+    def _top(self, places: Integers, weights: Floats, ends: Integers, k: int) -> list[Scored]:
         table, gap = self._table, self._weighting.step
         numbers, scores, stops = search(self._arena, table.ties, places, weights, ends, min(k, table.slots), gap)
         return [Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(stops.tolist())]
@@ -154,9 +187,18 @@ class CompiledScorer:
         arguments = (bounds, np.array(idfs), first, self._used_rows, self._common_df)
         self._used_rows, self._used_postings = admit.admit(self._arena, self._formula, *arguments), int(bounds[-1])
         self._idfs += compress(idfs, dfs)
+        known = [term.encode() + b"\0" for term in compress(terms, dfs)]
+        starts = [*accumulate(map(len, known), initial=int(self._spelling_starts[first]))]
+        self._spellings.data[starts[0] : starts[-1]] = b"".join(known)
+        self._spelling_starts[first : len(self._idfs) + 1] = starts
         places = dict.fromkeys(terms if len(self._places) < _REMEMBERED_TERMS else (), _UNKNOWN)
         places.update(zip(compress(terms, dfs), range(first, len(self._idfs)), strict=True))
         self._places.update(places)  # Last, since other threads read it without the lock.
+
+
+def _packed(texts: Sequence[str], words: dict[str, bytes]) -> list[bytes]:
+    places_of = words.__getitem__
+    return [b"".join(map(places_of, text.split())) for text in texts]
 
 
 def _formula(weighting: Weighting, corpus: Corpus, lengths: Floats | Integers) -> tuple[Array, ...]:

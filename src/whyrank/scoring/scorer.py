@@ -1,7 +1,7 @@
 """Ranks a corpus under one weighting, on whichever path repays its cost."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -10,7 +10,9 @@ from whyrank import progress
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import Condition
 from whyrank.scoring.plain import Corpus, add_up, best, weighted_postings
-from whyrank.scoring.weightings import Weighting, summing_order
+from whyrank.scoring.weightings import Bm25, Weighting, summing_order
+from whyrank.text.analyzers import Analyzer
+from whyrank.text.phrases import is_general
 
 if TYPE_CHECKING:
     from whyrank.scoring.compiled import CompiledScorer
@@ -63,7 +65,19 @@ class Scorer:
         threads: int,
         condition_of: Callable[[Q], Condition | None] | None = None,
     ) -> list[Scored]:
-        compiled = self._compiled or self._consider_compiling(len(queries))
+        if self._compiled is None:
+            self._consider_compiling(len(queries))
+        return self._top(queries, terms_of, k, threads, condition_of)
+
+    def _top(
+        self,
+        queries: Sequence[Q],
+        terms_of: Callable[[Q], TermCounts],
+        k: int,
+        threads: int,
+        condition_of: Callable[[Q], Condition | None] | None,
+    ) -> list[Scored]:
+        compiled = self._compiled
 
         def top(some: Sequence[Q]) -> list[Scored]:
             terms = list(map(terms_of, some))
@@ -76,18 +90,14 @@ class Scorer:
                 for query, condition, scored in zip(terms, conditions, found, strict=True)
             ]
 
-        size = max(1, min(_SLICE_QUERIES, _SLICE_HITS // k))
-        if len(queries) <= size:
-            return top(queries)
-        from concurrent.futures import ThreadPoolExecutor
+        return _in_slices(top, queries, k, threads)
 
-        slices = [queries[start : start + size] for start in range(0, len(queries), size)]
-        rankings = []
-        with ThreadPoolExecutor(threads) as pool, progress.task("Searching", len(queries)) as advance:
-            for part in (pool.map if threads > 1 else map)(top, slices):
-                rankings += part
-                advance(len(part))
-        return rankings
+    def top_texts(self, texts: Sequence[str], analyzer: Analyzer, k: int, threads: int) -> list[Scored]:
+        """As `top` for each text's counts, with less work in Python."""
+        compiled = self._compiled or self._consider_compiling(len(texts))
+        if compiled and isinstance(self._weighting, Bm25) and is_general(analyzer):
+            return _in_slices(partial(compiled.top_texts, k=k), texts, k, threads)
+        return self._top(texts, analyzer.counts, k, threads, None)
 
     def _top_plainly(self, query: TermCounts, condition: Condition | None, k: int) -> Scored:
         scores = self.scores(query)
@@ -106,3 +116,18 @@ class Scorer:
 
             self._compiled = CompiledScorer(self._weighting, corpus, corpus.table, self.lengths)
         return self._compiled
+
+
+def _in_slices(top: Callable[[Sequence[Q]], list[Scored]], queries: Sequence[Q], k: int, threads: int) -> list[Scored]:
+    size = max(1, min(_SLICE_QUERIES, _SLICE_HITS // k))
+    if len(queries) <= size:
+        return top(queries)
+    from concurrent.futures import ThreadPoolExecutor
+
+    slices = [queries[start : start + size] for start in range(0, len(queries), size)]
+    rankings = []
+    with ThreadPoolExecutor(threads) as pool, progress.task("Searching", len(queries)) as advance:
+        for part in (pool.map if threads > 1 else map)(top, slices):
+            rankings += part
+            advance(len(part))
+    return rankings

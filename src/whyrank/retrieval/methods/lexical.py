@@ -39,6 +39,9 @@ class Lexical(Retriever):
         self.scoring = self._weighted or view  # What gives the counts, lengths and scores.
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        texts = [query.text for query in queries if query.terms is None and query.condition is None]
+        if len(texts) == len(queries) and not self._weighted:
+            return self.view.top_texts(texts, self.weighting, k, threads)
         conditional = (_clauses,) if any(map(_CONDITION, queries)) else ()
         return self.scoring.top(queries, self.terms, self.weighting, k, threads, *conditional)
 

@@ -1,0 +1,41 @@
+"""Counts the terms of queries that come as they were typed, with repeats and in any order."""
+
+import numpy as np
+
+from whyrank.scoring.kernels.jit import Array, inlined, kernel
+
+
+@inlined
+def _precedes(spellings: Array, one: int, other: int) -> bool:
+    """UTF-8 keeps the order of code points, and NUL ends a term."""
+    while spellings[one] == spellings[other] and spellings[one]:
+        one, other = one + 1, other + 1
+    return bool(spellings[one] < spellings[other])
+
+
+@kernel
+def tally(typed: Array, typed_ends: Array, spellings: Array, starts: Array) -> tuple[Array, Array, Array]:
+    """Each query's distinct places in order of spelling, their counts, and where each query ends.
+
+    `typed_ends` count bytes, of which a place has 4. The term at place p is spelled from `starts[p]` on.
+    """
+    places, counts, ends = np.empty(len(typed), np.int64), np.empty(len(typed)), np.empty(len(typed_ends), np.int64)
+    at = end = 0
+    for query in range(len(typed_ends)):
+        first = end
+        while at < typed_ends[query] >> 2:
+            place, low, high = typed[at], first, end
+            while low < high:
+                middle = (low + high) >> 1
+                if _precedes(spellings, starts[places[middle]], starts[place]):
+                    low = middle + 1
+                else:
+                    high = middle
+            if low == end or places[low] != place:
+                for later in range(end, low, -1):
+                    places[later], counts[later] = places[later - 1], counts[later - 1]
+                places[low], counts[low], end = place, 0.0, end + 1
+            counts[low] += 1.0
+            at += 1
+        ends[query] = end
+    return places[:end], counts[:end], ends
