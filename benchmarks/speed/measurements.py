@@ -32,6 +32,11 @@ def compile_kernels(**environment):
     subprocess.run([sys.executable, "-m", "whyrank.index.warming"], check=True, env=os.environ | environment)
 
 
+def half(queries, turn):
+    """A method remembers how it rewrote its last 1,024 queries, so the rounds take turns with two larger sets."""
+    return queries[len(queries) // 2 :] if turn % 2 else queries[: max(1, len(queries) // 2)]
+
+
 class Bench:
     def __init__(self, engines, rounds, corpus, queries=None):
         self.engines, self.rounds, self.corpus, self.work = engines, rounds, corpus, corpus.parent
@@ -179,20 +184,21 @@ class Bench:
         self.race({name: self.built(name) for name in self.searchers}, self.workloads())
 
     def phrases(self):
-        phrases = inputs.sampled_phrases(self.corpus, 1000)
+        phrases = inputs.sampled_phrases(self.corpus, 2200)
         names = [name for name in self.engines if hasattr(ENGINES[name], "search_phrases")]
         with ExitStack() as stack:
             runs = {name: stack.enter_context(self.start(name)) for name in names}
             for name, run in runs.items():
                 run(worker.load, self.built(name))
                 run(worker.search_phrases, phrases, 10)
-            for _ in range(self.rounds):
+            for turn in range(self.rounds):
+                asked = half(phrases, turn)
                 for name, run in runs.items():
-                    self.record(report.PHRASES, name, len(phrases) / run(worker.search_phrases, phrases, 10))
+                    self.record(report.PHRASES, name, len(asked) / run(worker.search_phrases, asked, 10))
 
     def methods(self):
-        """Each method beside `bm25`. There are more queries than a method remembers."""
-        queries, ranker = self.short[:2000], self.work / "ranker.json"
+        """Each method beside `bm25`."""
+        queries, ranker = self.short[:2400], self.work / "ranker.json"
         ranker.write_text(json.dumps({"format": 1, "weights": LINEAR_WEIGHTS}))
         trials = {
             "Beside the methods: bm25": ("bm25", queries),
@@ -205,7 +211,8 @@ class Bench:
         with self.start("whyrank") as run:
             run(worker.load, self.built("whyrank"))
             for turn in range(self.rounds + 1):
-                for row, (method, asked) in trials.items():
+                for row, (method, whole) in trials.items():
+                    asked = half(whole, turn - 1) if turn else whole
                     rate = len(asked) / run(worker.search, asked, 10, method=method)
                     self.record(f"{row}, q/s" if turn else f"{row}, first pass, q/s", "whyrank", rate)
 

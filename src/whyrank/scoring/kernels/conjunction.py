@@ -9,12 +9,14 @@ import numpy as np
 from whyrank.scoring.kernels.admit import BITMAP, END, FIRST
 from whyrank.scoring.kernels.blockmax import search_all
 from whyrank.scoring.kernels.decode import is_set
-from whyrank.scoring.kernels.instructions import equal_32, lowest_bit, pointer, popcount
-from whyrank.scoring.kernels.jit import Array, inlined, kernel, leaf, step
+from whyrank.scoring.kernels.instructions import equal_32, lowest_bit, pointer, popcount, prefetch
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf, step
 from whyrank.scoring.kernels.plan import plan
 from whyrank.scoring.kernels.select import before, select, sort_best
 
 _ONE = np.uint64(1)
+_TRIED_IN_ORDER = 20_000  # Chunks, before a phrase of stop words is sought in all the text at once.
+_AHEAD = 8
 
 
 @leaf
@@ -81,27 +83,65 @@ def _spell(word_numbers: Array, phrase_ends: Array) -> tuple[Array, Array]:
 
 
 @inlined
-def _holds(rows: Array, segment: int, chunk: int, octets: Array, first: int, size: int) -> bool:
-    """Look for a phrase's first and last byte at 32 places at once, and compare the rest where both are."""
-    text, bounds = pointer(rows[segment, 1], np.uint8), pointer(rows[segment, 2], np.uint32)
-    start, stop = np.int64(bounds[chunk]), np.int64(bounds[chunk + 1]) - size + 1
+def _find(text: Whole, start: int, end: int, octets: Array, first: int, size: int) -> int:
+    """Where a phrase's bytes first stand, or -1. Three of them are looked for at 32 places at once."""
+    stop, middle = end - size + 1, size >> 1
     for base in range(start, stop if size else start, 32):
         flags = equal_32(text, base, octets[first]) & equal_32(text, base + size - 1, octets[first + size - 1])
+        flags &= equal_32(text, base + middle, octets[first + middle])
         while flags:
             place, flags, same = base + lowest_bit(flags), flags & (flags - _ONE), 1
-            if place < stop and (place == start or text[place - 1] < 128):
+            if place < stop and (place == 0 or text[place - 1] < 128):
                 while same < size and text[place + same] == octets[first + same]:
                     same += 1
                 if same == size:
-                    return True
-    return False
+                    return int(place)
+    return -1
+
+
+@inlined
+def _holds(rows: Array, segment: int, chunk: int, octets: Array, first: int, size: int) -> bool:
+    text, bounds = pointer(rows[segment, 1], np.uint8), pointer(rows[segment, 2], np.uint32)
+    return _find(text, np.int64(bounds[chunk]), np.int64(bounds[chunk + 1]), octets, first, size) >= 0
+
+
+@leaf
+def _scan(rows: Array, eligible: Array, octets: Array, bounds: Array, phrases: int, chunks: Array) -> int:
+    """List the eligible chunks in which the first phrase's bytes begin. `chunks` has room for all the index's."""
+    count = 0
+    for segment in range(len(rows)):
+        text, starts = pointer(rows[segment, 1], np.uint8), pointer(rows[segment, 2], np.uint32)
+        own = (rows[segment + 1, 0] if segment + 1 < len(rows) else len(chunks)) - rows[segment, 0]
+        first, size, chunk = bounds[segment * phrases], bounds[segment * phrases + 1] - bounds[segment * phrases], 0
+        while chunk < own:
+            place = _find(text, np.int64(starts[chunk]), np.int64(starts[own]), octets, first, size)
+            if place < 0:
+                break
+            while starts[chunk + 1] <= place:
+                chunk += 1
+            chunks[count], chunk = rows[segment, 0] + chunk, chunk + 1
+            count += len(eligible) == 0 or is_set(eligible, chunks[count]) != 0
+    return count
+
+
+@inlined
+def _segment_of(rows: Array, number: int) -> int:
+    segment = len(rows) - 1
+    while rows[segment, 0] > number:
+        segment -= 1
+    return segment
+
+
+@leaf
+def _fetch(rows: Array, number: int) -> None:
+    """Start to bring a chunk's words into the cache."""
+    segment = _segment_of(rows, number)
+    prefetch(pointer(rows[segment, 1], np.uint8), pointer(rows[segment, 2], np.uint32)[number - rows[segment, 0]])
 
 
 @leaf
 def _meets(rows: Array, number: int, octets: Array, bounds: Array, phrases: int, required: int) -> bool:
-    segment = len(rows) - 1
-    while rows[segment, 0] > number:
-        segment -= 1
+    segment = _segment_of(rows, number)
     for phrase in range(phrases):
         first, end = bounds[segment * phrases + phrase], bounds[segment * phrases + phrase + 1]
         if _holds(rows, segment, number - rows[segment, 0], octets, first, end - first) != (phrase < required):
@@ -121,14 +161,15 @@ def conjunction(
     numbers, extents, tie_ranks, by_tie_rank = arena[0], arena[3], ties[0], ties[1]
     octets, bounds = _spell(word_numbers, phrase_ends)
     scores, ranks, count = np.zeros(2 * k + 8), np.empty(2 * k + 8, np.uint32), 0
-    if len(required) == 0:  # All scores are 0, so the first chunks in order are the best.
-        for rank in range(len(by_tie_rank)):
+    if len(required) == 0:  # All scores are 0. For a common phrase, the first chunks in order give the best.
+        for rank in range(min(len(by_tie_rank), _TRIED_IN_ORDER)):
             number = np.int64(by_tie_rank[rank])
-            if count == k:
-                break
-            if len(eligible) == 0 or is_set(eligible, number):
+            if count < k and (len(eligible) == 0 or is_set(eligible, number)):
                 ranks[count] = rank
                 count += _meets(rows, number, octets, bounds, len(phrase_ends), required_phrases)
+        chunks = np.empty(len(tie_ranks) if count < k else 0, np.uint32)
+        if count < k:
+            chunks, count = chunks[: _scan(rows, eligible, octets, bounds, len(phrase_ends), chunks)], 0
     else:
         rarest = required[0]
         for place in required:
@@ -137,17 +178,17 @@ def conjunction(
         chunks = numbers[extents[rarest, FIRST] : extents[rarest, END]].copy()
         for wanted in (True, False):
             chunks = _narrow(arena, required if wanted else excluded, wanted, chunks, rarest if wanted else -1)
-        sums, floor, floor_rank = score_chunks(arena, places, weights, chunks), -1.0, np.uint32(0)
-        for at in range(len(chunks)):
-            number = np.int64(chunks[at])
-            if sums[at] >= floor and before(sums[at], tie_ranks[number], floor, floor_rank):
-                scores[count], ranks[count] = sums[at], tie_ranks[number]
-                count += len(phrase_ends) == 0 or _meets(
-                    rows, number, octets, bounds, len(phrase_ends), required_phrases
-                )
-                if count == len(scores):
-                    select(scores, ranks, count, k)
-                    count, floor, floor_rank = k, scores[k - 1], ranks[k - 1]
+    sums, floor, floor_rank = score_chunks(arena, places, weights, chunks), -1.0, np.uint32(0)
+    for at in range(len(chunks)):
+        number = np.int64(chunks[at])
+        if len(phrase_ends) and at + _AHEAD < len(chunks) and sums[at + _AHEAD] >= floor:
+            _fetch(rows, np.int64(chunks[at + _AHEAD]))
+        if sums[at] >= floor and before(sums[at], tie_ranks[number], floor, floor_rank):
+            scores[count], ranks[count] = sums[at], tie_ranks[number]
+            count += len(phrase_ends) == 0 or _meets(rows, number, octets, bounds, len(phrase_ends), required_phrases)
+            if count == len(scores):
+                select(scores, ranks, count, k)
+                count, floor, floor_rank = k, scores[k - 1], ranks[k - 1]
     count = sort_best(scores, ranks, count, k, np.empty(len(scores) + 1, np.int64))
     for at in range(count):
         ranks[at] = by_tie_rank[ranks[at]]
