@@ -173,9 +173,10 @@ def measure_labels(*, documents: int, cases: int, labels: int = 30) -> dict[str,
         with server(folder, "--cases", str(file)) as address:
             page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(f"http://{address}/?tab=cases&method=bm25(b=0.5)")
+            page.locator("#case .hit").first.wait_for(timeout=900_000)  # It opens once all the cases are measured.
             for _ in range(labels):
                 unpressed = page.locator("#case [title='Grade 2'][aria-pressed=false]").first
-                times.append(unpressed.evaluate(CLICK_AND_WAIT, timeout=600_000))
+                times.append(unpressed.evaluate(CLICK_AND_WAIT))
                 if len(times) % 3 == 0:
                     page.keyboard.press("j")
                 page.wait_for_timeout(500)
