@@ -1,21 +1,24 @@
 """Measures setups on the development cases, as `eval` would. Indexes, rankings and features are reused between them."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
+from whyrank.index.local import LocalView
 from whyrank.index.policy import Policy, Where
 from whyrank.index.view import View
-from whyrank.retrieval.index import Index, bind, rebuilt, resources_of
+from whyrank.retrieval.index import Index, bind, rebuilt, resources_of, view_of
 from whyrank.retrieval.method import Method
-from whyrank.retrieval.methods.fusion import FuseStage
+from whyrank.retrieval.methods.fusion import FuseStage, Fusion
 from whyrank.retrieval.methods.questions import PastQuestion
 from whyrank.retrieval.pipeline.memo import Memo
 from whyrank.retrieval.pipeline.parts import AllScores, Part
@@ -39,6 +42,7 @@ from whyrank.workbench.retrievers.retriever import Scope
 _KEPT_INDEXES = 4
 _KEPT_METHODS = 8
 _KEPT_SCORES = 30_000_000  # For each method.
+_COMPILED_FROM = 50_000  # Chunks times cases.
 _COUNTED_CASES = 50  # Whose words are counted.
 
 
@@ -89,6 +93,14 @@ class _RememberedFeatures(Features):
         return np.array([self._rows[key] for key in keys])
 
 
+def _load_kernels() -> None:
+    """One method's searches of a small index never repay that, but those of all the trials do."""
+    from whyrank.scoring import kernel_cache
+
+    if os.environ.get("WHYRANK_KERNELS") != "never" and kernel_cache.ready("search"):
+        import_module("whyrank.scoring.kernels.search")
+
+
 class Trials:
     def __init__(self, index: Index, objective: Objective, where: Where) -> None:
         self.objective, self._where, self._resources = objective, where, resources_of(index)
@@ -98,6 +110,8 @@ class Trials:
         self._questions = lru_cache(_KEPT_METHODS)(self._other_questions)
         self._trials: dict[tuple[Setup, Ids | None], Trial] = {}
         self.refused: dict[Setup, str] = {}  # Why each setup that cannot run here cannot.
+        if view_of(index).size * len(objective.cases) >= _COMPILED_FROM:
+            _load_kernels()
         groups = groups_of(objective.cases)
         numbers = {group: number for number, group in enumerate(dict.fromkeys(groups.values()))}
         self._groups = {case.query: numbers[groups[case.id]] for case in objective.cases}
@@ -180,4 +194,7 @@ class Trials:
             retriever = [FuseStage(sides=sides, weights=f"{1 - setup.questions:g}:{setup.questions:g}")]
         rewriters = [STAGES[stage.name].load().written(stage.name, dict(stage.arguments)) for stage in outer]
         ranker = [_Made(part=Linear(self._features(view), weights, DEPTH))] if weights else []
-        return Method(str(setup.spec), create_pipeline([*rewriters, *retriever, *ranker], view, self._resources))
+        pipeline = create_pipeline([*rewriters, *retriever, *ranker], view, self._resources)
+        if isinstance(pipeline.retriever, Fusion) and isinstance(view, LocalView):
+            pipeline.retriever.exhaustive = True  # Every chunk's score is remembered already.
+        return Method(str(setup.spec), pipeline)
