@@ -96,6 +96,20 @@ def test_rate_limits_and_failures_lose_nothing_and_a_run_resumes(file, server, m
     assert {(path, key) for path, key, _ in server.seen} == {("/v1/chat/completions", "Bearer secret")}
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": "<think>A {question}, then.</think>" + writer("Shelf 0")},
+        {"content": writer("Shelf 0"), "reasoning": "Let me think. " * 20_000},
+    ],
+    ids=["in the text", "beside it"],
+)
+def test_a_server_may_send_the_models_thinking_too(file, server, message):
+    server.script.append((200, {}, json.dumps({"choices": [{"message": message}]})))
+    result = whyrank.questions(whyrank.Index.build(NOTES[:1]), server.url, file, count=1, model="small")
+    assert (result["added"], result["dropped"]) == (1, {})
+
+
 def test_text_follows_no_redirect_and_goes_nowhere_unasked(file, server, tmp_path):
     server.script.append((307, {"Location": f"{server.url}/elsewhere"}, ""))
     with pytest.raises(whyrank.WhyrankError, match="307"):

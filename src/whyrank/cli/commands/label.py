@@ -128,10 +128,8 @@ def _print_state(file: Path, as_json: bool, graded: dict[str, Any] | None = None
         print_json({"file": str(file), "cases": len(cases), **counts, **(graded or {})})
     else:
         if graded:
-            again = f" {graded['malformed']:,} replies were malformed: run it again for those." * bool(
-                graded["malformed"]
-            )
-            say(f"{graded['model']} gave {counted(graded['graded'], 'grade')}, which are marked model-labelled.{again}")
+            again = f" Malformed replies: {graded['malformed']:,}. Run it again for those." * bool(graded["malformed"])
+            say(f"{graded['model']} gave {counted(graded['graded'], 'grade')}, marked as model-labelled.{again}")
         if graded and (both := graded["agreement"]):
             say(f"It agrees with a person on relevance in {both['same_side']:,} of {both['pairs']:,} pairs.")
         parts = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())

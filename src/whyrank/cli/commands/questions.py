@@ -39,4 +39,5 @@ def questions(target: str, out: Path | None, count: int, split: str, as_json: bo
         return
     for reason, times in result["dropped"].items():
         say(f"Dropped {times:,}: {drafting.DROPPED[reason]}.")
-    say(f"Added {counted(result['added'], 'model-labelled case')} to {file}. Review them with `whyrank serve`.")
+    review = " Review them with `whyrank serve`." if result["added"] else ""
+    say(f"Added {counted(result['added'], 'model-labelled case')} to {file}.{review}")

@@ -57,6 +57,15 @@ def object_in(reply: str, fields: dict[str, Any]) -> dict[str, Any] | None:
     return None
 
 
+def _envelope(body: bytes) -> dict[str, Any]:
+    """A server's whole reply, which holds the model's. Empty if it is no JSON object."""
+    try:
+        value = json.loads(body.decode(errors="replace"), strict=False)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """Text goes only where the user said."""
 
@@ -116,7 +125,7 @@ class _Endpoint:
             wait = min(_LONGEST_WAIT, 2.0**attempt / 4)
             try:
                 with self._opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
-                    return object_in(response.read(limits.MEGABYTE).decode(errors="replace"), {}) or {}
+                    return _envelope(response.read(limits.MEGABYTE))
             except urllib.error.HTTPError as error:
                 said = " ".join(error.read(300).decode(errors="replace").split())
                 problem = f"{self._url} answered {error.code}: {said.replace(self._key or chr(0), '…')}"
