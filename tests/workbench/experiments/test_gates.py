@@ -126,7 +126,36 @@ def test_a_bad_label_is_listed_unless_reading_is_strict(command):
     assert command("eval", "--strict").exit_code == 2
 
 
-def test_a_key_or_column_that_only_looks_like_a_guard_is_warned_of(index, tmp_path):
+@pytest.mark.parametrize(
+    ("guard", "said"),
+    [
+        ({"forbiden": ["pay"]}, '"forbiden" is not checked'),
+        ({"Forbidden": "pay"}, '"Forbidden" is not checked'),
+        ({"forbidden": ["oven", "p*"]}, "takes exact ids"),
+        ({"forbidden": ["oven"], "Where": "group=all"}, '"Where" was not applied'),
+    ],
+)
+def test_no_gate_passes_on_what_only_looks_like_a_guard(index, guard, said):
+    with pytest.raises(whyrank.InputError, match=said):
+        whyrank.evaluate(index, [{"query": "pay", "relevant": ["faq"]} | guard])
+
+
+def test_a_column_cannot_forbid_and_other_keys_are_only_warned_of(index, tmp_path):
     (tmp_path / "c.csv").write_text("query,docid,rating,forbidden\npay,faq,1,pay\n")
-    assert 'column "forbidden" has no effect' in whyrank.evaluate(index, tmp_path / "c.csv").warnings[0]
-    assert 'mean "forbidden"' in whyrank.evaluate(index, [CASES[2] | {"forbiden": ["pay"]}]).warnings[0]
+    with pytest.raises(whyrank.InputError, match='the column "extra"'):
+        whyrank.evaluate(index, tmp_path / "c.csv")
+    report = whyrank.evaluate(index, [CASES[0] | {"forbidden_words": ["x"], "Where": "Paris"}], min={"R@1": 1})
+    assert 'mean "forbidden"' in " ".join(report.warnings)
+
+
+def test_a_function_that_takes_the_policy_is_given_it_and_checked_on_the_command_line(command):
+    Path("guarded_search.py").write_text(
+        "def careful(query, where): return ['faq'] if where == 'group=all' else ['pay']\n"
+        "def careless(query, where): return ['pay']\n"
+    )
+    assert command("eval", "--method", "guarded_search:careful").exit_code == 0
+    command("freeze", "--method", "guarded_search:careful")
+    assert command("eval", "--frozen", "--method", "guarded_search:careful").exit_code == 0
+    assert command("eval", "--frozen", "--method", "guarded_search:careful", "--budget", "9").exit_code == 1
+    leaked = command("eval", "--method", "guarded_search:careless")
+    assert leaked.exit_code == 1 and "guarded_search:careless: Forbidden documents leaked: pay" in leaked.stdout

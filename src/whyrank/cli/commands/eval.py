@@ -11,6 +11,7 @@ from whyrank import limits
 from whyrank.cli.commands.answer import chosen_grammar, grammar_flag
 from whyrank.cli.commands.freeze import lock_file
 from whyrank.cli.options import flags, labels
+from whyrank.cli.options.functions import with_own_policy
 from whyrank.cli.options.indexing import CHUNKERS, SETTINGS, index_flags, index_flags_but_chunk
 from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import note, print_json, warn
@@ -111,6 +112,8 @@ def _methods(command: click.Context, given: dict[str, Any]) -> list[tuple[str | 
     """Beside saved runs, a method takes part only if it is asked for on the command line."""
     typed = command.get_parameter_source("method") is ParameterSource.COMMANDLINE
     specs = () if given["runs"] and not typed else given["method"] or ("bm25",)
+    if typed:
+        specs = [with_own_policy(spec) or spec for spec in specs]
     return [(None, method) for method in (*specs, *given["runs"])]
 
 
@@ -129,7 +132,7 @@ def _experiment(
         files.renderer(path)
         labels.refuse_overwriting(path, inputs)
     cases = labels.named_cases(
-        target, given, need_text=any(isinstance(method, str) for _, method in methods), quiet=True
+        target, given, need_text=any(not isinstance(method, Path) for _, method in methods), quiet=True
     )
     return experiment(
         None if target is None else labels.open_labelled_target(target, given),

@@ -1,8 +1,10 @@
 """The user's own Python functions, named as `module:function`. Only a flag on the command line may name one."""
 
+import inspect
 import sys
 from collections.abc import Callable
-from functools import reduce
+from contextlib import suppress
+from functools import reduce, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -33,14 +35,25 @@ def load_function(name: str) -> Callable[..., Any]:
 
 
 def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
+    @wraps(function, assigned=(), updated=())  # Only its signature.
+    def call(*arguments: Any, **named: Any) -> Any:
         try:
-            return function(*arguments)
+            return function(*arguments, **named)
         except Exception as error:
             raise InputError(f"{name} raised {type(error).__name__}: {error}") from error
 
     call.__name__ = name
     return call
+
+
+def with_own_policy(method: str) -> Callable[..., Any] | None:
+    """The function, if it is the whole method and has a parameter `where`. The index must not hide its leaks."""
+    first, *rest = parse_spec(method).stages
+    if ":" in first.name and not rest:
+        function = load_function(first.name)
+        with suppress(TypeError, ValueError):  # A function written in C may have no signature.
+            return function if "where" in inspect.signature(function).parameters else None
+    return None
 
 
 def functions_in_flags() -> dict[str, Any]:

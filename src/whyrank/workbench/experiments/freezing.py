@@ -11,6 +11,7 @@ import msgspec
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, hash_cases
 from whyrank.evaluation.ratings import without_table_rows
+from whyrank.index.view import View
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.pipeline.specs import Spec, StageSpec, parse_spec
 from whyrank.retrieval.pipeline.stage import Stage
@@ -68,21 +69,23 @@ def settings_of(method: Method, options: SearchOptions, context: int | None = No
         name: value["sha256"] if name.startswith("synonyms") else value
         for name, value in Builtin(method).provenance().items()
     }
-    (first, *others), defaults = method.stages, NO_OPTIONS.described()
+    first, *others = method.stages
     if others or first.name not in _FIRST_ARGUMENTS:
         stages = {"method": _canonical(method.stages)}
     else:
         stages = {"method": first.name, **_arguments(first, _FIRST_ARGUMENTS[first.name].split())}
+    return _with_shared_settings(stages | provenance, method.view, options, context)
+
+
+def _with_shared_settings(
+    own: Mapping[str, Any], view: View, options: SearchOptions, context: int | None
+) -> dict[str, Any]:
+    defaults = NO_OPTIONS.described()
     chosen = {
         name: value for name, value in options.described().items() if name == "collapse" or value != defaults[name]
     }
-    settings = {
-        **stages,
-        **provenance,
-        **method.view.settings.described(),
-        "policy": sorted(method.view.policy.rules()),
-    }
-    settings |= {**chosen, "context": context, "chunk": method.view.settings.chunker.spec}
+    settings = {**own, **view.settings.described(), "policy": sorted(view.policy.rules())}
+    settings |= {**chosen, "context": context, "chunk": view.settings.chunker.spec}
     return {name: value for name, value in settings.items() if value is not None}
 
 
@@ -228,12 +231,10 @@ def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None
 
 
 def _settings_of_run(run: MeasuredRun) -> dict[str, Any]:
-    own = run.retriever
-    return (
-        settings_of(own.method, run.cutoffs.options, run.cutoffs.context)
-        if isinstance(own, Builtin)
-        else {"method": own.name}
-    )
+    own, options, context = run.retriever, run.cutoffs.options, run.cutoffs.context
+    if isinstance(own, Builtin):
+        return settings_of(own.method, options, context)
+    return _with_shared_settings({"method": own.name}, own.view, options, context) if own.view else {"method": own.name}
 
 
 def _tests(cases: Sequence[Case]) -> list[Case]:

@@ -20,7 +20,7 @@ from whyrank.text.lists import some
 from whyrank.text.values import parse_number
 from whyrank.workbench.experiments.findings import FORMAT, Findings, Gate
 from whyrank.workbench.experiments.freezing import frozen_gates
-from whyrank.workbench.experiments.label_checks import UNUSABLE
+from whyrank.workbench.experiments.label_checks import UNUSABLE, misplaced_guard
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 
 F = TypeVar("F", bound=Findings)
@@ -67,7 +67,7 @@ class Gates:
         return [name for name, _ in self.minimums]
 
     def judged(self, findings: F, measures: Sequence[str]) -> F:
-        forbidding = any(FORBIDDEN in case.extra for case in findings.cases)
+        forbidding = any(FORBIDDEN in case.extra or misplaced_guard(case) for case in findings.cases)
         if forbidding or self.baseline or self.minimums or self.lock:
             _require_usable_rules(findings)
         gates = [

@@ -2,11 +2,12 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.groups import keys_of
-from whyrank.evaluation.permissions import FORBIDDEN, forbidden
+from whyrank.evaluation.permissions import FORBIDDEN, WHERE, forbidden
 from whyrank.evaluation.problems import LabelProblem, unread_warning
 from whyrank.evaluation.spans import locate
 from whyrank.text.lists import some
@@ -24,10 +25,18 @@ def problems_of(case: Case, retriever: Retriever) -> Iterator[LabelProblem]:
     except InputError as error:
         yield LabelProblem(case.id, "", UNUSABLE, error.problem)
         banned = []
+    if key := misplaced_guard(case):
+        advice = f'Name it "{FORBIDDEN}", in JSON lines or in the column "extra" of a table.'
+        yield LabelProblem(case.id, "", UNUSABLE, f'Its "{key}" is not checked for leaks. {advice}')
+    for key, value in case.extra.items():
+        if key != WHERE and _is_slip_for(WHERE, key) and (isinstance(value, dict) or "=" in str(value)):
+            yield LabelProblem(case.id, "", UNUSABLE, f'Its "{key}" was not applied. Name it "{WHERE}".')
     if not retriever.has_text():
         return
-    for doc_id in banned:
-        if retriever.text_of(doc_id) is None:
+    for doc_id in (doc_id for doc_id in banned if retriever.text_of(doc_id) is None):
+        if "*" in doc_id or doc_id.endswith("/"):
+            yield LabelProblem(case.id, doc_id, UNUSABLE, f'"{FORBIDDEN}" takes exact ids, not the pattern "{doc_id}".')
+        else:
             yield LabelProblem(
                 case.id, doc_id, "missing", f'No document has the forbidden id "{doc_id}", so it cannot leak.'
             )
@@ -39,6 +48,17 @@ def problems_of(case: Case, retriever: Retriever) -> Iterator[LabelProblem]:
         elif found.status == "ambiguous":
             evidence = f"{described(label)} occurs {len(found.places)} times in {label.doc_id}; any counts."
             yield LabelProblem(case.id, label.doc_id, "ambiguous", evidence)
+
+
+def misplaced_guard(case: Case) -> str | None:
+    """A misspelt key, or a table's column, that was meant to forbid documents and does not."""
+    keys = () if FORBIDDEN in case.extra else keys_of([case])
+    return next((key for key in keys if _is_slip_for(FORBIDDEN, key)), None)
+
+
+@lru_cache
+def _is_slip_for(meant: str, key: object) -> bool:
+    return difflib.SequenceMatcher(None, meant, str(key).strip().lower()).ratio() > 0.86
 
 
 def problem_warnings(problems: Sequence[LabelProblem]) -> Iterator[str]:
