@@ -4,6 +4,7 @@ import pickle
 import random
 from itertools import combinations
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -89,3 +90,11 @@ def test_hits_and_indexes_can_be_copied(copied, tmp_path):
         == ranking[0].to_dict(context=2)
     )
     assert copied(ranking) == copied(index).search("kiln") == copied(Index.open(tmp_path)).search("kiln") == ranking
+
+
+def test_a_count_may_be_an_estimate_but_no_batch_which_would_count_as_one_token():
+    hits = Index.build(["kiln " * 40]).search("kiln")
+    assert 30 < len(hits.context(budget=10, count=lambda text: len(text) / 4).text) <= 40
+    for batch in (lambda text: [text.split()], lambda text: np.zeros((1, len(text)))):
+        with pytest.raises(InputError, match="batch"):
+            hits.context(budget=10, count=batch)

@@ -1,9 +1,10 @@
 """The text that goes into a prompt: the hits with their neighbours, merged, cited, and within a budget."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from copy import deepcopy
-from numbers import Integral
+from numbers import Real
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,7 +21,7 @@ from whyrank.retrieval.selection import MOST_WORDS
 from whyrank.text.citation import cite
 from whyrank.text.words import count_words, word_spans
 
-Count = Callable[[str], int | Sized]  # A text's number of tokens, or the tokens themselves.
+Count = Callable[[str], float | Sized]  # A text's number of tokens, or the tokens themselves.
 
 
 class CitedPassage(Struct, frozen=True):
@@ -109,9 +110,13 @@ def _counter(count: Count | None) -> Callable[[str], int]:
 
     def size(text: str) -> int:
         counted = count(text)
-        if isinstance(counted, str | dict) or not isinstance(counted, Integral | Sized) or hasattr(counted, "keys"):
+        if isinstance(counted, Real) and math.isfinite(counted):
+            return math.ceil(counted)
+        if isinstance(counted, str) or not isinstance(counted, Sized) or hasattr(counted, "keys"):
             raise InputError(f"count gave a {type(counted).__name__}. It must give a number, or a list of tokens.")
-        return len(counted) if isinstance(counted, Sized) else int(counted)
+        if getattr(counted, "ndim", 1) > 1 or (isinstance(counted, list) and counted and isinstance(counted[0], list)):
+            raise InputError("count gave a batch of token lists. It must give the one list, or its length.")
+        return len(counted)
 
     return size
 
