@@ -149,3 +149,34 @@ def test_a_lock_of_format_1_is_read_and_a_newer_or_damaged_one_is_refused():
     for text, problem in (('{"format": 2}', "format 2"), ('{"format": 1}', "damaged"), ("<<<", "damaged")):
         Path("notes/whyrank.lock").write_text(text)
         assert problem in whyrank("eval notes --split test", 2)
+
+
+def test_indexing_a_folder_says_which_of_its_defaults_the_index_will_not_use():
+    Path("notes/whyrank.toml").write_text('method = "rm3"\nwhere = "doc_id=long1"\nchunk = "sentence"\n')
+    command = ["index", "notes", "--out", "saved"]
+    assert "which sets method, where. Copy" in CliRunner().invoke(cli, command).stderr
+    shutil.copy("notes/whyrank.toml", "saved")
+    assert "Warning" not in CliRunner().invoke(cli, command).stderr
+
+
+def test_improve_does_not_rule_out_the_remedies_that_it_had_no_time_for():
+    said = CliRunner().invoke(cli, ["improve", "notes", "--time", "1e-9"]).stdout
+    assert "Give it more time" in said and "No remedy showed" not in said
+
+
+def test_a_second_improve_says_that_its_misses_leave_out_what_was_learned():
+    Path("notes/whyrank-questions.json").write_text('{"format": 1, "questions": []}')
+    Path("notes/whyrank.toml").write_text(
+        'method = "fuse(bm25,questions(file=whyrank-questions.json),weights=0.85:0.15)"'
+    )
+    assert "Misses without what was learned" in CliRunner().invoke(cli, ["improve", "notes", "--vary", "k1"]).stdout
+
+
+def test_a_prompt_without_hits_is_empty_and_a_passage_is_not_set_against_itself():
+    printed = CliRunner().invoke(cli, ["search", "notes", "zebra", "--prompt"])
+    assert printed.stdout == "" and "No hits" in printed.stderr
+    assert "same passage" in Index.build(["kiln"]).explain("kiln", "0", against="0").gap.why
+
+
+def test_a_learned_stage_without_its_file_says_what_writes_it():
+    assert "whyrank improve" in CliRunner().invoke(cli, ["search", "notes", "w1", "--method", "bm25 | linear"]).stderr

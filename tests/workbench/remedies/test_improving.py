@@ -160,3 +160,10 @@ def test_explain_says_which_remedy_would_have_found_a_miss():
     best, *others = Index.build(NOTES).explain("lantren", "lantern").remedies
     assert (best.change, best.rank, best.found) == ('--method "spell | bm25"', 1, True)
     assert others and not any(each.found for each in others)
+
+
+def test_settings_that_name_a_function_of_ones_own_are_not_saved_for_commands_that_lack_it(tmp_path):
+    index = Index.build(NOTES, rerankers={"mine": lambda query, texts: [0] * len(texts)})
+    with pytest.raises(InputError, match="function mine"):
+        improve(index, NICKNAMES, method="bm25 | mine", vary="k1").save(tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -7,14 +7,18 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
-from whyrank.cli.options.defaults import apply_defaults
+from whyrank.cli.options.defaults import FILE, apply_defaults, read_defaults
 from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.options.local_path import LOCAL_PATH
 from whyrank.cli.options.reading import READING
 from whyrank.cli.output.changes import print_changes
+from whyrank.cli.output.terminal import warn
 from whyrank.errors import InputError
 from whyrank.index.folder import is_index
 from whyrank.index.store import LocalStore
+from whyrank.retrieval.selection import OPTIONS
+
+_OF_A_SEARCH = ("method", "where", *OPTIONS)
 
 
 def _sources(context: click.Context, parameter: click.Parameter, sources: tuple[Path, ...]) -> Any:
@@ -54,3 +58,14 @@ def index(
         threads=threads,
     )
     print_changes(store, changes, out, as_json)
+    _warn_of_defaults_left_behind(sources, out)
+
+
+def _warn_of_defaults_left_behind(sources: tuple[Path, ...], out: Path) -> None:
+    """An index stores no method and no policy, so its searches would differ from those of the folder."""
+    for source in sources:
+        if left := [key for key in read_defaults(source) if key in _OF_A_SEARCH and key not in read_defaults(out)]:
+            warn(
+                f"searches of {out} do not read {source / FILE}, which sets {', '.join(left)}. "
+                f"Copy those lines to {out / FILE}, with any files that they name."
+            )

@@ -10,7 +10,7 @@ from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
 from whyrank.cli.output.facets import print_facets
 from whyrank.cli.output.hits import print_hit, warn_of_search
-from whyrank.cli.output.terminal import print_json, say
+from whyrank.cli.output.terminal import note, print_json, say
 from whyrank.errors import InputError
 from whyrank.retrieval.context import Context
 from whyrank.retrieval.index import bind
@@ -62,7 +62,7 @@ def search(
     if prompt and ranking:
         raise InputError(f"A budget of {options.budget} words does not even hold the first citation. Raise it.")
     if ranking.reason:
-        say(("" if ranking else "No hits. ") + REASONS[ranking.reason])
+        (note if given["prompt"] else say)(("" if ranking else "No hits. ") + REASONS[ranking.reason])
     for hit in ranking:
         print_hit(hit, context)
     print_facets(facets)

@@ -26,7 +26,10 @@ def open_target(target: str, flags: dict[str, Any]) -> Index:
         raise InputError(f"{flag} says how to read sources, and {target} is an index. Give it to `whyrank index`.")
     index = rebuilt(saved, **settings) if settings else saved
     if index is not saved:
-        note(f"{target} has other settings, so its documents were indexed again in memory.")
+        note(
+            f"{target} has other settings, so its documents were indexed again in memory. "
+            "To store the new ones, give them to `whyrank index`."
+        )
     return index
 
 

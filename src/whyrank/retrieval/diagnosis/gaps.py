@@ -21,6 +21,8 @@ def gap_between(one: Explanation, other: Explanation) -> Gap:
 
 
 def _summary(one: Explanation, other: Explanation, terms: list[TermGap]) -> str:
+    if one.id == other.id:
+        return "These are one and the same passage. Name two that differ."
     if one.score == other.score:
         return "They have the same score, and a tie goes to the lower id."
     leader, trailer = (one, other) if one.score > other.score else (other, one)

@@ -1,6 +1,7 @@
 """The small JSON files that `improve` learns, as stages read them."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -24,6 +25,8 @@ Content = TypeVar("Content", bound=Versioned)
 
 class StoredFile(Generic[Content]):
     def __init__(self, path: Path, kind: type[Content]) -> None:
+        if not os.path.exists(path.expanduser()):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+            raise InputError("no such file. Check the path, or run `whyrank improve`, which learns it.", file=path)
         self._path, written = path.expanduser().absolute(), read_bytes(path.expanduser()).removeprefix(BOM.encode())
         self._stamp = self._stamped()
         try:

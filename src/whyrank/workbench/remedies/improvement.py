@@ -11,7 +11,7 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.retrieval.index import Index
 from whyrank.retrieval.methods import questions
-from whyrank.retrieval.pipeline.stages import with_paths
+from whyrank.retrieval.pipeline.stages import STAGES, with_paths
 from whyrank.retrieval.rerankers import linear
 from whyrank.saving import replacing, write_text
 from whyrank.workbench.remedies.settings_file import FILE, updated_defaults
@@ -66,9 +66,9 @@ class Improvement(Mapping[str, Any]):
         Other keys and comments stay. A new file also gets the settings in `beside`.
         """
         file = Path(path) if Path(path).suffix.lower() == ".toml" else Path(path, FILE)
-        for stage in (stage for stage in self.setup.spec.walk() if ":" in stage.name):
+        for stage in (stage for stage in self.setup.spec.walk() if stage.name not in STAGES):
             raise InputError(
-                f"cannot name the function {stage.name}. Add --dry-run, and give the flags yourself.", file=file
+                f"cannot name the function {stage.name}. Give the method and the settings yourself.", file=file
             )
         own = with_paths(self.setup.spec, lambda named: _seen_from(file.parent, named))
         method = replace(self.setup, spec=own).whole(questions.FILE, linear.FILE)

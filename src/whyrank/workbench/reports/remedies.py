@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from whyrank.retrieval.methods import questions
+from whyrank.retrieval.rerankers import linear
 from whyrank.text.lists import some
 from whyrank.workbench.reports.layout import Table, render_page
 
@@ -27,8 +29,9 @@ def tried_line(result: Result) -> str:
 def gain_lines(result: Result) -> list[str]:
     held = result["cross_validated"]
     low, high = held["interval"]
+    p = "p < 0.001" if held["p_value"] < 0.001 else f"p = {held['p_value']:.3f}"
     return [
-        f"Cross-validated gain: {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} (p = {held['p_value']:.3f}).",
+        f"Cross-validated gain: {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} ({p}).",
         f"Cases won {len(held['wins']):,}, lost {len(held['losses']):,}. {_VERDICTS[held['verdict']]}",
         f"{held['agreeing_folds']} of {held['folds']} folds chose the same best settings.",
     ]
@@ -36,7 +39,10 @@ def gain_lines(result: Result) -> list[str]:
 
 def causes_line(result: Result) -> str:
     causes = ", ".join(f"{count:,} {cause}" for cause, count in result["causes"].items())
-    return f"At the start, {result['measure']} is {result['before']:.4f}. Misses: {causes or 'none'}."
+    # What was learned from these very cases would hide their misses, so they are diagnosed without it.
+    learned = any(file in result["start"]["method"] for file in (questions.FILE, linear.FILE))
+    misses = "Misses without what was learned from labels" if learned else "Misses"
+    return f"At the start, {result['measure']} is {result['before']:.4f}. {misses}: {causes or 'none'}."
 
 
 def effective(result: Result) -> list[Mapping[str, Any]]:
@@ -82,6 +88,8 @@ def verdict_lines(result: Result) -> list[str]:
         f"About {more:,} more cases would settle it."
         if more
         else "No remedy showed a gain that more cases would confirm."
+        if result["finished"]
+        else "Give it more time."
     )
     return [*lines, f"No gain is sure enough, so nothing is changed. {settle}"]
 
