@@ -188,7 +188,7 @@ def _without_letter_spacing(runs: list[tuple[int, str, Line]]) -> list[tuple[int
     for close, group in groupby(gaps, lambda gap: -SPACE < gap < min(0.8 * usual, 2 * SPACE)):
         chain = runs[place : place + len(list(group)) + 1]
         word = "".join(run.text for _, _, run in chain)
-        if close and len(chain) > 2 and len(word) <= 2 * len(chain) and word.isalpha():
+        if close and len(chain) > 3 and len(word) <= 2 * len(chain) and word.isalpha():
             for at, (angle, _, run) in enumerate(chain[1:], place + 1):
                 run.x = runs[at - 1][2].right
                 runs[at] = angle, "", run
