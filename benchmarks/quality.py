@@ -27,7 +27,17 @@ from whyrank.retrieval.pipeline.specs import parse_spec
 WORK = Path(__file__).parent / "work" / "quality"
 COLLECTIONS = {"Cranfield": "cranfield", "Vaswani": "vaswani/doc-text.trec", "SciFact": "scifact"}
 BEST = "feedback | fuse(bm25, dense, adapted(weight=1,feedback=0), weights=3:4:3)"
-METHODS = ["keyword", "tfidf", "bm25", "rm3", "adapted", "dense", "hybrid(fusion=rrf,weight=0.5,feedback=0)", "hybrid"]
+METHODS = [
+    "keyword",
+    "tfidf",
+    "bm25",
+    "bm25 | proximity",
+    "rm3",
+    "adapted",
+    "dense",
+    "fuse(bm25,dense,fusion=rrf)",
+    "hybrid",
+]
 RERANK_WEIGHTS = [0, 0.3, 0.5, 0.7, 1]
 LANGUAGES = {"en": "english", "de": "german", "zh": "english", "th": "english"}
 

@@ -120,3 +120,18 @@ def test_a_marker_holds_from_its_block_on():
     block = "```python\npass\n```\n"
     found = blocks_of(f"{block}<!-- needs: model -->\n{block}{block}")
     assert [block.needs for block in found] == [(), ("model",), ("model",)]
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []

@@ -30,32 +30,46 @@ from whyrank.workbench.lab.session import Lab
 ROOT = Path(__file__).parents[1]
 
 NAMES = (
-    "Answer Chunk Document Explanation Hit Index InputError MissingExtraError Ranking Report StorageError WhyrankError "
-    "answer compare evaluate to_pandas train"
+    "Answer Chunk Document Explanation File GateError Hit Index InputError MissingExtraError Ranking Report "
+    "StorageError WhyrankError answer audit compare evaluate improve judge questions to_pandas train"
 )
 
 SIGNATURES = {
     "Document": "id, text, title='', metadata=<factory>, origin=None",
-    "Index.build": "source, *, analyzer='english', chunk='auto', title_weight=1, id_field=None, text_field=(), "
-    "title_field=None, encoding='utf-8', include=(), exclude=(), images=None, strict=False, threads=1, encoder=None",
-    "Index.open": "path, *, encoder=None",
+    "File": "name, content, metadata=<factory>",
+    "Index.build": "source, *, analyzer='english', chunk='auto', title_weight=1, stop_words=None, protect=None, "
+    "id_field=None, text_field=(), title_field=None, encoding='utf-8', include=(), exclude=(), images=None, "
+    "metadata=None, ocr=False, readers=None, strict=False, threads=1, encoder=None, methods=None, rerankers=None",
+    "Index.open": "path, *, encoder=None, methods=None, rerankers=None, readers=None",
     "Index.save": "path",
-    "Index.update": "*, add=(), remove=()",
+    "Index.update": "*, add=(), remove=(), metadata=None",
+    "Index.compact": "",
+    "Index.documents": "*, where=None",
+    "Index.document": "doc_id, *, where=None",
     "Index.refresh": "",
     "Index.search": "query, k=10, *, method='bm25', where=None, budget=None, collapse=False",
     "Index.search_many": "queries, k=10, *, method='bm25', where=None, threads=1",
-    "Index.explain": "query, doc_id=None, *, k=10, method='bm25', where=None",
+    "Index.explain": "query, doc_id=None, *, k=10, method='bm25', where=None, against=None",
     "Index.analyze": "text",
     "Index.info": "",
+    "Ranking.context": "*, budget=None, count=None, neighbours=0",
+    "Ranking.facets": "field",
     "Ranking.to_dict": "*, context=0",
     "Ranking.to_pandas": "qid='1'",
     "Hit.context": "chunks",
     "Hit.to_dict": "*, context=0",
     "to_pandas": "rankings, qids=None",
-    "evaluate": "index, cases, *, methods=('bm25',), measures=None, k=None, where=None, budget=None, collapse=False, "
-    "split=None, rel=1, grammar=None",
+    "evaluate": "index, cases, *, methods=None, measures=None, k=None, where=None, budget=None, collapse=False, "
+    "context=None, count=None, split=None, rel=1, by=(), ignore_identical_ids=False, grammar=None, strict=False, "
+    "baseline=None, max_drop=None, min=None, frozen=False",
     "compare": "index, cases, *, methods=('bm25',), chunks=None, ks=None, measures=None, where=None, budget=None, "
-    "collapse=False, split=None, rel=1, grammar=None",
+    "collapse=False, context=None, count=None, split=None, rel=1, by=(), ignore_identical_ids=False, grammar=None, "
+    "strict=False",
+    "audit": "index, queries=None, *, method='bm25', where=None, max_tokens=256",
+    "questions": "index, llm, out, *, drafts=50, model=None, where=None, split='dev'",
+    "judge": "index, llm, cases, *, methods=('bm25', 'tfidf', 'keyword'), k=5, model=None, where=None, every=False",
+    "improve": "index, cases, *, method='bm25', measure=None, k=10, where=None, budget=None, collapse=False, "
+    "split='dev', rel=1, vary=(), models=False, time=None",
     "Report.save": "path",
     "Report.to_dict": "",
     "Report.to_pandas": "table='means'",
@@ -67,50 +81,72 @@ SIGNATURES = {
 ATTRIBUTES = {
     "document": "id text title metadata",
     "chunk": "id document start end text",
-    "ranking": "query doc_ids scores unknown_terms reason",
+    "ranking": "query doc_ids scores unknown_terms suggestions corrections approximate reason",
+    "context": "text size passages to_dict",
+    "stored document": "id text title metadata path filetype modified chunks to_dict",
     "hit": "rank id doc_id start end score title text metadata citation matches terms twins chunk",
     "explanation": "query method index_version id doc_id rank cause why score terms steps statistics unknown_terms "
-    "citation text",
+    "citation text stages facts remedies against gap",
+    "stage": "stage rank score rank_before sides",
     "term": "term score tf df idf working source",
     "report": "runs index_version policy split warnings frozen",
     "run": "label method k budget queries measures causes cases",
     "case": "id query labelled answerable unsupported_hit unknown_terms relevant measures hits misses",
     "case's hit": "rank id doc_id start end text score grade terms",
-    "miss": "doc_id cause evidence quote",
+    "miss": "doc_id cause evidence quote rank facts stages",
+    "improvement": "index method collapse save to_dict",
     "answer": "question answer citation reason why doc_id rank candidates verdicts",
     "model": "losses parameters model_hash vectors save export to_dict",
     "error": "problem file line",
 }
 
 READING = "--id-field --text-field --title-field --encoding --include --exclude --images --strict"
-INDEXING = f"--analyzer --chunk --title-weight {READING}"
+READING += " --ocr --reader --metadata"
+INDEXING = f"--analyzer --stop-words --protect --chunk --title-weight {READING}"
 LABELS = "--cases --queries --qrels --split"
 SEARCHING = "--method --where --budget --collapse"
-MEASURING = f"{LABELS} {SEARCHING} -k --run --measure --rel --grammar --per-case --report"
+MEASURING = f"{LABELS} {SEARCHING} -k --run --measure --rel --grammar --per-case --report --context --by"
+MEASURING += " --ignore-identical-ids"
+TUNING = f"--vary --measure -k --rel --out --dry-run --json {LABELS} {SEARCHING} {INDEXING}"
 FLAGS = {
-    "index": f"--out --rebuild --threads --json {INDEXING}",
+    "index": f"--out --rebuild --remove-missing --threads --json {INDEXING}",
     "add": f"--json {READING}",
     "remove": "--json",
     "info": f"--json {INDEXING}",
     "check": "--json",
-    "search": f"-k --context --json {SEARCHING} {INDEXING}",
-    "explain": f"--doc -k --method --where --json {INDEXING}",
-    "run": f"--queries --split --out -k --threads --json {SEARCHING} {INDEXING}",
-    "eval": f"--baseline --max-drop --min --json {MEASURING} {INDEXING}",
+    "compact": "--json",
+    "show": f"--where --json {INDEXING}",
+    "audit": f"--queries --max-tokens --method --where --report --json {INDEXING}",
+    "questions": f"--llm --model --drafts --out --split --where --json {INDEXING}",
+    "search": f"-k --context --prompt --facet --json {SEARCHING} {INDEXING}",
+    "explain": f"--doc --against -k --method --where --json {INDEXING}",
+    "run": f"--queries --cases --split --out -k --threads --ignore-identical-ids --json {SEARCHING} {INDEXING}",
+    "eval": f"--baseline --max-drop --min --frozen --json {MEASURING} {INDEXING}",
     "compare": f"--json {MEASURING} {INDEXING}",
-    "label": f"--queries --cases --out --all -k --method --where --json {INDEXING}",
-    "tune": f"--vary --measure -k --rel --out --dry-run --json {LABELS} {SEARCHING} {INDEXING}",
-    "freeze": f"--again --json {LABELS} {SEARCHING} {INDEXING}",
+    "label": f"--judge --llm --model --queries --cases --out --all -k --method --where --json {INDEXING}",
+    "tune": TUNING,
+    "improve": f"--models --time --report {TUNING}",
+    "freeze": f"--again --context --json {LABELS} {SEARCHING} {INDEXING}",
     "train": f"--pairs --out --dim --rate --updates --seed --export --where --json {INDEXING}",
     "answer": f"--grammar --method --where --json {INDEXING}",
-    "serve": f"--port --host --cases -k --method --where --budget --json {INDEXING}",
+    "serve": f"--port --host --cases -k --method --where --budget --collapse --json {INDEXING}",
     "mcp": f"--method --where {INDEXING}",
-    "publish": f"--shards --replicas --threads --json {INDEXING}",
+    "publish": f"--method --full --shards --replicas --threads --json {INDEXING}",
     "demo": "--copy --json",
 }
 
-BM25, DENSE = "k1 b synonyms", "model file pooling max_tokens query_prefix chunk_prefix"
+BM25, DENSE = "k1 b synonyms", "model file bits pooling max_tokens query_prefix chunk_prefix search vectors"
 METHOD_ARGUMENTS = {
+    "syntax": "",
+    "spell": "edits weight",
+    "synonyms": "file",
+    "feedback": "chunks terms share vector_share",
+    "questions": "file",
+    "fuse": "weights fusion",
+    "proximity": "depth weight",
+    "rerank": "depth weight model file bits max_tokens",
+    "linear": "file depth",
+    "diverse": "per_document",
     "bm25": BM25,
     "tfidf": "",
     "keyword": "",
@@ -123,45 +159,50 @@ METHOD_ARGUMENTS = {
 
 WORDS = {
     "whyrank.toml": "analyzer chunk title-weight id-field text-field title-field encoding include exclude images "
-    "strict method where k budget collapse context measure rel",
+    "stop-words protect ocr metadata strict method where k budget collapse context measure rel",
     "environment": "WHYRANK_KERNELS WHYRANK_TOKEN WHYRANK_OPENSEARCH_USER WHYRANK_OPENSEARCH_PASSWORD "
-    "WHYRANK_OPENSEARCH_CA",
-    "measures": "nDCG RR R P AP Success Judged SpanRecall Words",
+    "WHYRANK_OPENSEARCH_CA WHYRANK_LLM_KEY",
+    "measures": "nDCG RR R P AP Success Rprec Bpref Judged SpanRecall Words",
     "causes": "missing_source stale_source ineligible perception budget_loss split_span lexical_mismatch outranked "
-    "not_returned",
-    "reasons": "empty_query empty_index no_eligible_documents no_known_terms no_evidence over_budget",
+    "not_returned filtered_by_query approximation demoted beyond_depth",
+    "reasons": "empty_query empty_index no_eligible_documents no_known_terms no_evidence over_budget "
+    "filtered_by_query no_results",
 }
 
 ROUTES = {
-    "GET /api/search": "q k method where budget collapse",
-    "GET /api/explain": "q doc k method where",
+    "GET /api/search": "q k method where budget collapse facet",
+    "GET /api/explain": "q doc against k method where",
     "GET /api/info": "",
 }
 
 TOOLS = {
     "search": "query k where method",
-    "explain": "query doc_id k where method",
+    "context": "query budget neighbours k where method",
+    "explain": "query doc_id against k where method",
     "read_passage": "id context offset",
 }
 
 # A command or a route, the way to an object in its JSON (through the first member of each list), and that one's keys.
 SETTINGS = "analyzer stop_list_version stemmer_version chunk chunk_size title_weight"
 HIT = "rank id doc_id start end score title text metadata citation matches terms"
-RANKING = "query method index_version policy unknown_terms reason hits"
+RANKING = "query method index_version policy unknown_terms suggestions corrections approximate reason hits"
 CHANGES = (
     "documents chunks index_version added replaced removed kept_without_source files_read files_unchanged "
-    "files_removed files_ignored sources_left_out skipped omitted other_files dropped_tokens"
+    "files_removed files_ignored sources_left_out skipped omitted other_files dropped_tokens notes"
 )
 REPORT = (
-    "format index_version policy split cases_hash rel formulas frozen warnings label_problems gates comparisons runs"
+    "format index_version policy split cases_hash rel formulas frozen warnings label_problems gates comparisons runs "
+    "model_labelled agreement"
 )
 RUN = (
     f"label method index_version {SETTINGS} k budget collapse provenance queries measures denominators without_hits "
-    "causes cases"
+    "causes cases context ignore_identical_ids recall_by_depth groups"
 )
 SEARCH, ANSWER = "search notes kiln --collapse --context 1", "answer sheets 'What is the price of the Cedar kiln?'"
 EVAL, COMPARE = "eval notes --min RR@10=0", "compare sheets --method bm25 --method tfidf"
-TUNE = "tune sheets --vary b --dry-run"
+TUNE, IMPROVE = "tune sheets --vary b --dry-run", "improve pottery --cases pottery/typed.cases.jsonl --dry-run"
+TUNED = "measure budget split cases tried start best before fitted cross_validated changed settings file"
+AGAINST = "explain notes kiln --doc c --against a"
 JSON_KEYS = [
     ("index notes --out new.index", "", CHANGES),
     ("add notes.index sheets/note.txt", "", CHANGES),
@@ -182,7 +223,7 @@ JSON_KEYS = [
     (EVAL, "label_problems", "case doc_id problem evidence"),
     (EVAL, "gates", "run measure passed summary cases"),
     (EVAL, "runs", RUN),
-    (EVAL, "runs.cases", f"{ATTRIBUTES['case']} split denominator"),
+    (EVAL, "runs.cases", f"{ATTRIBUTES['case']} split denominator model_labelled labels_hash depths leaks"),
     (EVAL, "runs.cases.hits", "rank id doc_id start end score grade terms"),
     (EVAL, "runs.cases.misses", ATTRIBUTES["miss"]),
     (COMPARE, "", REPORT),
@@ -193,14 +234,25 @@ JSON_KEYS = [
     (COMPARE, "runs.answers.cases", "id expected outcome retrieved_first rescued answer citation reason why doc_id "
      "rank candidates"),
     ("label --cases notes/cases.jsonl --out ratings.csv", "", "file cases answerable unanswerable to_label"),
-    (TUNE, "", "measure budget split cases tried start best before fitted cross_validated changed settings file"),
+    (TUNE, "", TUNED),
+    (IMPROVE, "", f"{TUNED} causes finished not_tried more_cases by_hand synonyms remedies"),
+    (IMPROVE, "remedies", "remedy change why causes fixed broken gain kept seconds words"),
+    ("audit notes", "", "documents chunks queries index_version policy passed findings"),
+    ("audit notes", "findings", "finding count summary remedy examples"),
+    ("audit notes", "findings.examples", "id doc_id citation text note"),
+    ("compact notes.index", "", "documents chunks index_version bytes purged"),
+    ("search notes kiln --prompt --facet path", "", f"{RANKING} context facets"),
+    (AGAINST, "stages", ATTRIBUTES["stage"]),
+    (AGAINST, "gap", "score why terms"),
+    (AGAINST, "gap.terms", "term score other_score gap tf other_tf"),
+    ("explain notes kiln --doc c", "remedies", "change rank found"),
     (TUNE, "cross_validated", "mean gain interval p_value verdict wins losses folds agreeing_folds"),
-    ("freeze notes", "", "file format revision settings_hash cases_hash cases settings"),
+    ("freeze notes", "", "file format revision settings_hash cases_hash cases settings spec"),
     ("train notes --out model --dim 2 --updates 1", "", "model_hash parameters tokens dim pairs documents full_batch "
      "rate seed updates losses"),
     (ANSWER, "", "question answer citation reason why doc_id rank method index_version policy candidates"),
     (ANSWER, "candidates", f"{HIT} verdict"),
-    ("demo pottery --copy pottery", "", "demo folder files"),
+    ("demo pottery --copy copied", "", "demo folder files"),
     ("/api/search?q=kiln", "", RANKING),
     ("/api/search?q=kiln", "hits", HIT),
     ("/api/explain?q=kiln", "", ATTRIBUTES["explanation"]),
@@ -240,6 +292,7 @@ def reply(tmp_path_factory):
                 return client.get(request).json() if request.startswith("/") else printed(request)
 
         ask("demo answers --copy sheets")
+        ask("demo pottery --copy pottery")
         yield ask
 
 
@@ -249,7 +302,7 @@ def test_the_names_of_the_package():
 
 
 def test_the_family_of_errors():
-    errors = (whyrank.InputError, whyrank.StorageError, whyrank.MissingExtraError)
+    errors = (whyrank.InputError, whyrank.StorageError, whyrank.MissingExtraError, whyrank.GateError)
     assert all(issubclass(error, whyrank.WhyrankError) for error in errors)
     assert issubclass(whyrank.InputError, ValueError) and issubclass(whyrank.MissingExtraError, ImportError)
 
@@ -273,6 +326,10 @@ def test_attributes():
         "document": ranking[0].chunk.document,
         "chunk": ranking[0].chunk,
         "ranking": ranking,
+        "context": ranking.context(),
+        "stored document": index.document("a"),
+        "stage": index.explain("kiln").stages[0],
+        "improvement": whyrank.improve(index, [{"query": word, "relevant": ["c"]} for word in ("wet", "clay")]),
         "hit": ranking[0],
         "explanation": index.explain("kiln"),
         "term": ranking[0].terms[0],
@@ -345,10 +402,19 @@ def test_retrievers():
     from whyrank.integrations import langchain, llamaindex
 
     assert langchain.__all__ == llamaindex.__all__ == ["WhyrankRetriever"]
-    assert list(langchain.WhyrankRetriever.__annotations__) == ["index", "k", "method", "where"]
+    assert list(langchain.WhyrankRetriever.__annotations__) == [
+        "index",
+        "k",
+        "method",
+        "where",
+        "budget",
+        "count",
+        "neighbours",
+    ]
     assert spelt(llamaindex.WhyrankRetriever.narrow) == "*, where=None, filters=None"
     assert spelt(llamaindex.WhyrankRetriever) == (
-        "index, *, similarity_top_k=4, method='bm25', where=None, filters=None, callback_manager=None"
+        "index, *, similarity_top_k=4, method='bm25', where=None, filters=None, callback_manager=None, "
+        "budget=None, count=None, neighbours=0"
     )
 
 
