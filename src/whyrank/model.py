@@ -57,6 +57,10 @@ class Arithmetic(Struct, frozen=True):
     steps: tuple[str, ...] = ()  # The formula and what goes into it, a line each.
     statistics: dict[str, Any] = field(default_factory=dict)  # The same inputs, for programs.
 
+    def products(self) -> tuple[str, ...]:
+        """The terms as steps, for a later stage whose score they are no longer parts of."""
+        return tuple(f"{term.term}: {term.working} = {term.score:.6f}" for term in self.terms if term.score)
+
     def strongest(self, count: int = 5) -> list[TermScore]:
         """The largest contributions, largest first."""
         return sorted((term for term in self.terms if term.score), key=lambda term: -abs(term.score))[:count]

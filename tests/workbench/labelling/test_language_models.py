@@ -80,7 +80,7 @@ def test_drafts_are_marked_quoted_and_only_of_eligible_passages(file):
     ],
 )
 def test_a_bad_draft_is_dropped_and_counted(file, reply, reason):
-    result = whyrank.questions(whyrank.Index.build(NOTES), lambda prompt: reply, file, count=1)
+    result = whyrank.questions(whyrank.Index.build(NOTES), lambda prompt: reply, file, drafts=1)
     assert (result["added"], result["dropped"]) == (0, {reason: 4})
 
 
@@ -89,9 +89,9 @@ def test_rate_limits_and_failures_lose_nothing_and_a_run_resumes(file, server, m
     index, busy = whyrank.Index.build(NOTES), (429, {"Retry-After": "0"}, "")
     server.script += [(400, {}, "no schemas"), busy, None, (200, {}, "<html>"), None, (401, {}, "secret is wrong")]
     with pytest.raises(whyrank.WhyrankError, match="401: … is wrong"):
-        whyrank.questions(index, server.url, file, count=4, model="small")
+        whyrank.questions(index, server.url, file, drafts=4, model="small")
     before = read_cases(file)
-    assert whyrank.questions(index, server.url, file, count=4, model="small")["added"] == len(before) == 2
+    assert whyrank.questions(index, server.url, file, drafts=4, model="small")["added"] == len(before) == 2
     assert read_cases(file)[:2] == before and len(server.seen) == 8
     assert {(path, key) for path, key, _ in server.seen} == {("/v1/chat/completions", "Bearer secret")}
 
@@ -106,7 +106,7 @@ def test_rate_limits_and_failures_lose_nothing_and_a_run_resumes(file, server, m
 )
 def test_a_server_may_send_the_models_thinking_too(file, server, message):
     server.script.append((200, {}, json.dumps({"choices": [{"message": message}]})))
-    result = whyrank.questions(whyrank.Index.build(NOTES[:1]), server.url, file, count=1, model="small")
+    result = whyrank.questions(whyrank.Index.build(NOTES[:1]), server.url, file, drafts=1, model="small")
     assert (result["added"], result["dropped"]) == (1, {})
 
 
@@ -144,7 +144,7 @@ def test_a_real_server_drafts_and_grades(tmp_path):
 
     run("demo", "--copy", tmp_path)
     drafts = tmp_path / "drafts.cases.jsonl"
-    drafted = run("questions", tmp_path, "--llm", url, "--count", 2, "--out", drafts)
+    drafted = run("questions", tmp_path, "--llm", url, "--drafts", 2, "--out", drafts)
     assert drafted["added"] and "malformed" not in drafted["dropped"]
     assert all(case.labels[0].quote in (tmp_path / case.labels[0].doc_id).read_text() for case in read_cases(drafts))
     graded = run("label", tmp_path, "--judge", "--llm", url, "--all", "-k", 1)

@@ -17,19 +17,21 @@ from whyrank.workbench.labelling import drafting
 @click.command()
 @flags.target_argument()
 @llm_flags
-@click.option("--count", type=flags.Whole(1), default=50, metavar="N", help="Drafts that the split should hold (50).")
-@click.option("--out", "--cases", type=labels.FILE, metavar="FILE", help="Add them to this file (TARGET/cases.jsonl).")
+@click.option("--drafts", type=flags.Whole(1), default=50, metavar="N", help="Drafts that the split should hold (50).")
+@click.option("--out", type=labels.FILE, metavar="FILE", help="Add them to this file (TARGET/cases.jsonl).")
 @click.option("--split", type=click.Choice(["dev", "test", "train"]), default="dev", help="The drafts' split (dev).")
 @flags.where_flag
 @index_flags
 @flags.json_flag
-def questions(target: str, out: Path | None, count: int, split: str, as_json: bool, **given: Any) -> None:
+def questions(target: str, out: Path | None, drafts: int, split: str, as_json: bool, **given: Any) -> None:
     """Draft cases with your own language model. Every one is saved at once; run it again to resume."""
     if out is None and (not Path(target).is_dir() or is_index(Path(target))):
         raise click.UsageError("Name the file for the cases with --out FILE.")
     llm, file = named_llm(given), out or Path(target, "cases.jsonl")
     index = open_target(target, given)
-    result = drafting.questions(index, llm, file, count=count, model=given["model"], where=given["where"], split=split)
+    result = drafting.questions(
+        index, llm, file, drafts=drafts, model=given["model"], where=given["where"], split=split
+    )
     labels.warn_if_indexed(target, given, [file])
     if result["added"] < result["wanted"]:
         advice = "Run it again for more, or use a stronger model." if result["dropped"] else "Every passage has one."

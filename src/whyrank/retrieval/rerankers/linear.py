@@ -98,7 +98,7 @@ class Linear(Rescorer):
         )
         steps = (
             *before.steps,
-            *(f"{term.term}: {term.working} = {term.score:.6f}" for term in before.terms if term.score),
+            *before.products(),
             f"before linear: score {before.score:.6f}, among {hits.scores.min():.6f} to {hits.scores.max():.6f}",
             "score = Σ weight × feature",
             *(f"  {name}: {meaning}" for name, meaning in FEATURES.items()),

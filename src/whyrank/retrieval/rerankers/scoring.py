@@ -82,7 +82,8 @@ class PairScorer(Rescorer):
 
     def arithmetic(self, query: Query, hits: Scored, place: int, before: Arithmetic) -> Arithmetic:
         own, weight, name = self._own(query, hits), self._weight, self.name
-        steps = [*before.steps, f"before {name}: score {before.score:.6f}, rank {place + 1} of {len(own)}"]
+        products = before.products() if weight == 1 else ()  # A blend keeps them as its own terms.
+        steps = [*before.steps, *products, f"before {name}: score {before.score:.6f}, rank {place + 1} of {len(own)}"]
         if weight == 1:
             terms = [TermScore(f"[{name}]", float(own[place]), working="its score for the query and this text")]
         else:

@@ -63,12 +63,12 @@ def questions(
     llm: Llm,
     out: str | os.PathLike[str],
     *,
-    count: int = 50,
+    drafts: int = 50,
     model: str | None = None,
     where: Where = None,
     split: str = "dev",
 ) -> dict[str, Any]:
-    """Add model-labelled cases to the file `out`, until its split holds `count` drafts. Each is saved at once.
+    """Add model-labelled cases to the file `out`, until its split holds so many `drafts`. Each is saved at once.
 
     `llm` is a function from a prompt to a reply, or the address of an OpenAI-compatible server, which gets the text of
     eligible passages. `model` is the model's name.
@@ -82,11 +82,11 @@ def questions(
     )
     with file.editing():  # A file that cannot be written shows before anything is sent.
         check_editable(file.path)
-    drafts = [case for case in file.read() if model_labels(case).drafted]
-    wanted = max(0, checked_count("count", count) - sum(case.split == split for case in drafts))
+    earlier = [case for case in file.read() if model_labels(case).drafted]
+    wanted = max(0, checked_count("drafts", drafts) - sum(case.split == split for case in earlier))
     writer, added, dropped = LanguageModel(llm, model), 0, Counter[str]()
     with progress.task("Drafting questions", wanted) as advance:
-        for chunk in islice(_passages(view, drafts), _TRIES * wanted):
+        for chunk in islice(_passages(view, earlier), _TRIES * wanted):
             draft = _draft(writer, chunk)
             if isinstance(draft, Case):
                 with file.editing() as cases:
