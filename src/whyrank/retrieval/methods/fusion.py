@@ -29,7 +29,7 @@ from whyrank.retrieval.vectors.retriever import VectorRetriever, leader_batches
 from whyrank.scoring.arrays import Scored
 
 WEIGHTS_TRIED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-LEADERS_FROM = 10_000  # Chunks. Scoring all of fewer is faster.
+LEADERS_FROM = 20_000  # Chunks. Scoring all of fewer is faster.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -129,6 +129,7 @@ class VectorCache:
         if supply:
             supply.check_ids()
         unknown = {key for gap in gaps for key in self._unknown(list(gap.texts))} if encoder else set()
+        resumed = bool(self.shelf.loose)  # Then the packs may hold vectors of any segment.
         with progress.task("Encoding", len(unknown)) as advance:
             for gap in gaps:
                 texts = {key: gap.texts[key] for key in self._unknown(list(gap.texts))}
@@ -137,6 +138,8 @@ class VectorCache:
                     fresh |= self._encoded(texts, encoder, advance)
                 self._store(gap, fresh, encoder.name if encoder else "")
                 self._layout(gap.tag, gap.part)
+                if not resumed:
+                    self.shelf.drop_packs()
 
     def _unknown(self, keys: list[bytes]) -> list[bytes]:
         keys = [key for key in keys if key not in self.shelf.loose]
