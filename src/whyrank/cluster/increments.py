@@ -98,7 +98,7 @@ def _listings(before: Publication) -> tuple[list[Listing], Listing | None]:
     manifest = before.manifest
     packed = before.packed([*map(layout.values_id, range(len(manifest.fields))), layout.FILES_ID])
     *values, files = (list(map(bytes, msgspec.json.decode(each, type=list[msgspec.Raw]))) for each in packed)
-    return list(zip(manifest.fields, values, strict=True)), manifest.files and (manifest.files, files)
+    return list(zip(manifest.fields, values, strict=True)), (manifest.files, files) if manifest.files else None
 
 
 def _held(before: Publication) -> _Held:

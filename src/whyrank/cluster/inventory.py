@@ -117,4 +117,4 @@ def _in_order(parts: tuple[Part, ...]) -> Integers:
         return ((part.segment.ids[n], place, n) for n in part.segment.arrays["id_order"].data if n not in part.deleted)
 
     merged = heapq.merge(*map(by_id, range(len(parts))))
-    return np.fromiter((each[1:] for each in merged), np.dtype((np.int64, 2))).reshape(-1, 2)
+    return np.fromiter((number for each in merged for number in each[1:]), np.int64).reshape(-1, 2)

@@ -6,7 +6,7 @@ lists whose centres are nearest, until it has met as many eligible chunks as the
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -29,9 +29,8 @@ LISTED_FROM = 2048  # Fewer eligible vectors in a table are scanned, which is as
 SUFFIX = ".lists"
 
 _TRAINING_ROWS = 40  # For each list.
-_TRIAL_QUERIES, _TRIAL_NEIGHBOURS, _TRIAL_RECALL = 400, 3, 0.98
+_TRIAL_QUERIES, _TRIAL_NEIGHBOURS, _TRIAL_RECALL = 800, 3, 0.975
 _LEAST_SHARE = 0.05  # Of a table that a query reads: real queries lie further from the chunks than trial ones do.
-_SPARE = 2  # Candidates for each hit that is wanted.
 
 _building = threading.Lock()
 
@@ -110,11 +109,11 @@ class _Listed:
 
     def __init__(self, block: Block, lists: _Lists) -> None:
         self.block, self._lists, self._sizes = block, lists, lists.sizes
-        self._faiss, self._selector = library(), None
+        self._faiss, self._selecting = library(), dict[str, Any]()
         if block.counted is not None:
             self._sizes = np.bincount(lists.members[block.counted], minlength=len(lists.sizes))
             self._bits = np.packbits(block.counted, bitorder="little")  # The selector only points to them.
-            self._selector = self._faiss.IDSelectorBitmap(len(self._bits), self._faiss.swig_ptr(self._bits))
+            self._selecting["sel"] = self._faiss.IDSelectorBitmap(len(self._bits), self._faiss.swig_ptr(self._bits))
 
     def search(self, query: Any, k: int) -> tuple[Integers, Floats]:
         """Rows, and estimates of their scores. One query a call, so that neither batches nor threads change them."""
@@ -124,8 +123,7 @@ class _Listed:
         order = order[self._sizes[order] > 0]
         read = order[: 1 + self._sizes[order].cumsum().searchsorted(max(lists.reach, 10 * k))]
         nearness, estimates, rows = nearness[read], np.empty(k, np.float32), np.empty(k, np.int64)
-        options = faiss.SearchParametersIVF()
-        options.nprobe, options.sel = len(read), self._selector
+        options = faiss.SearchParametersIVF(nprobe=len(read), **self._selecting)
         lists.index.search_preassigned_c(
             1, pointer(query), k, pointer(read), pointer(nearness), pointer(estimates), pointer(rows), False, options
         )
@@ -133,7 +131,7 @@ class _Listed:
 
 
 class ApproximateVectors(ChunkVectors):
-    def __init__(self, view: LocalView, blocks: list[Block], shelf: Shelf) -> None:
+    def __init__(self, view: LocalView, blocks: Sequence[Block], shelf: Shelf) -> None:
         super().__init__(view, blocks)
         self._shelf = shelf
         self._scanned = ChunkVectors(view, [block for block in blocks if block.size < LISTED_FROM])
@@ -150,9 +148,9 @@ class ApproximateVectors(ChunkVectors):
 
     def search(self, query: Floats, k: int) -> Scored:
         """About the k best, with their exact scores."""
-        rounded, padded, wanted = on_grid(query), _padded(query[None])[0], _SPARE * k
+        rounded, padded, wanted = on_grid(query), _padded(query[None])[0], k + k // 2
         # The best may all lie in one table, as when documents were added by subject.
-        found = [listed.search(padded, min(listed.block.size, k + k // 2)) for listed in self._listed]
+        found = [listed.search(padded, min(listed.block.size, wanted)) for listed in self._listed]
         estimates = np.concatenate([estimates for _, estimates in found])
         least = np.partition(estimates, -wanted)[-wanted] if len(estimates) > wanted else -np.inf
         parts = [

@@ -33,7 +33,7 @@ def best_of(view: View, numbers: Integers, scores: Floats, k: int) -> Scored:
     """The k best, with ties in order of document id and start. A cluster's numbers are in that order already."""
 
     def tie_ranks(contenders: Integers) -> Integers:
-        tied = len(np.unique(scores[np.isin(numbers, contenders)])) < len(contenders)
+        tied = not np.diff(np.sort(scores)[-len(contenders) :]).all()
         return view.snapshot.tie_ranks(contenders) if tied and isinstance(view, LocalView) else contenders
 
     return best(numbers, scores, k, tie_ranks)
