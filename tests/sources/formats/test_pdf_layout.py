@@ -5,6 +5,9 @@ import textwrap
 
 import pytest
 
+from whyrank.sources.formats.pdf.lines import Line, Sheet
+from whyrank.sources.formats.pdf.paragraphs import compose
+
 PROSE = (
     "The miller opens the sluice at dawn, and the wheel takes a minute to reach its pace. Grain falls from the hopper "
     "into the eye of the stone, where it is drawn outwards along the furrows. If the meal comes out warm, the stones "
@@ -145,3 +148,13 @@ def test_without_bookmarks_large_type_is_a_heading(read, place):
     lines = [(60, 700, "1 Mill", 16), (60, 670, "1.1 Wheel", 13), (60, 650, PROSE[:70]), (60, 620, "1.2 Stone", 13)]
     document = read("a.pdf", drawn([*lines, (60, 600, "Granite.")]))
     assert place(document, "Granite") == "a.pdf, page 1, 1 Mill > 1.2 Stone"
+
+
+def test_a_scanned_paragraph_does_not_go_on_from_the_page_before():
+    def seen(text, y, size, opens):
+        return Line(text, 50, 50 + 6 * len(text), y, size, opens_paragraph=opens)
+
+    first = [seen("Sack Weight", 700, 12, True), seen("Rye 25", 680, 9, True)]
+    second = [seen("Sluice", 750, 9, True), seen("Open it slowly.", 730, 12, False)]
+    text, _ = compose([Sheet(1, "", 0, 800, first), Sheet(2, "", 0, 800, second)], [])
+    assert " ".join(text.split()) == "Sack Weight Rye 25 Sluice Open it slowly."

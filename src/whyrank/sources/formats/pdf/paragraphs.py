@@ -116,7 +116,7 @@ class _Flow:
             return False
         if line in self.headings or previous in self._heading_ends:
             return False
-        if line.opens_paragraph is False:
+        if line.opens_paragraph is False and at == before + 1:
             return True
         ended = _SENTENCE_END.search(previous.text[-8:])
         if line.opens_paragraph or self._is_elsewhere(previous, line):
@@ -130,7 +130,7 @@ class _Flow:
     def _runs_over(self, before: int, line: Line) -> bool:
         """Whether an unfinished sentence goes on after a break. Before a capital, its line must be full."""
         previous, above = self.lines[before], self.lines[max(before - 1, 0)]
-        alike = NOTE_SIZE < line.size / (previous.size or 1) < 1 / NOTE_SIZE or line.opens_paragraph
+        alike = NOTE_SIZE < line.size / (previous.size or 1) < 1 / NOTE_SIZE or line.opens_paragraph is not None
         if not alike or not (previous.text.endswith(HYPHENS) or len(previous.text) >= FULL_LINE_CHARACTERS):
             return False
         full = above is not previous and len(above.text) >= FULL_LINE_CHARACTERS and previous.right > above.right - 60
