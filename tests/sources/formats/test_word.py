@@ -96,3 +96,12 @@ def test_lists_count_on_and_restart_as_word_draws_them(read, place):
     )
     assert document.text.split("\n\n") == ["I. Sow", "I.1 Rye", "II. Reap", "II.1 Oat", "IX. Sell"]
     assert place(document, "Oat") == "a.docx, paragraph II.1"
+
+
+@pytest.mark.parametrize(("rise", "text"), [("8", "10^6 cones"), ("1", "106 cones"), ("-8", "106 cones")])
+def test_text_raised_by_a_distance_stays_apart(read, rise, text):
+    body = f'<w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:position w:val="{rise}"/></w:rPr><w:t>6</w:t></w:r>'
+    assert read("a.docx", strict(f"<w:p>{body}<w:r><w:t> cones</w:t></w:r></w:p>")).text == text
+    shift = f"\\up{rise}".replace("up-", "dn")
+    assert read("a.rtf", f"{{\\rtf1 10{{{shift} 6}} cones}}").text == text
+    assert read("a.rtf", f"{{\\rtf1 10{shift} 6\\up0  cones}}").text == text

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 START, END = "\ufdd0", "\ufdd1"  # A reader puts these noncharacters around raised text.
+LEAST_RISE = 4  # In half points. Converters from PDF shift plain text by less.
 
 _DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _RAISED = re.compile(rf"{START}([^{START}{END}]*){END}|(⁻?[{_DIGITS}]+)")

@@ -21,6 +21,7 @@ _TOKEN = re.compile(r"\\([a-z]+)(-?\d{1,10})? ?|\\.|[{}]|[^\\{}]+", re.DOTALL)
 _STYLE = re.compile(r"\\s(\d+)[^;]*?\b(heading [1-9]|title|toc \d|contents \d)\s*;", re.IGNORECASE)
 _DROPPED = ("pict", "fldinst", "objdata", "stylesheet", "listtable", "listoverridetable", "info", "shprslt", "sp")
 _NOTES = ("footnote", "annotation", "shptxt")  # They follow their paragraph.
+_HEIGHTS = ("super", "nosupersub", "plain", "sub", "up", "dn")
 _MARGIN = re.compile("(?:header|footer)[lrf]?")
 
 
@@ -91,7 +92,7 @@ def _marked(source: str, omit: Omit) -> str:
             out, is_raised = groups.pop()
         elif word == "bin":
             position += max(int(number or 0), 0)
-        elif word in ("super", "nosupersub", "plain", "sub") and is_raised != (word == "super"):
+        elif word in _HEIGHTS and is_raised != _raises(word, number):
             is_raised = not is_raised
             out.append(_sign(raised.START if is_raised else raised.END))
         elif word in _SIGNS:
@@ -108,6 +109,10 @@ def _marked(source: str, omit: Omit) -> str:
         else:
             out.append(token[0] if token[0].isascii() else re.sub("[\x80-\xff]", _escaped, token[0]))
     raise ValueError("it ends too soon")
+
+
+def _raises(word: str, number: str | None) -> bool:
+    return word == "super" or (word == "up" and (number is None or int(number) >= raised.LEAST_RISE))
 
 
 def _escaped(byte: re.Match[str]) -> str:

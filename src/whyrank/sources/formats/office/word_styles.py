@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from whyrank.sources.formats.office.numbering import Counter, Level, Number
 from whyrank.sources.formats.packages import Element, Package, attribute
+from whyrank.sources.formats.raised import LEAST_RISE
 
 TITLE_LEVEL = 0
 BODY_LEVEL = 10  # Word's outline level for text that is no heading.
@@ -46,6 +47,10 @@ class Styles:
         return any(re.fullmatch(r"(?:toc|contents) \d", name) for name in names)
 
     def is_raised(self, run: Element) -> bool:
+        rise = self._setting(run, "rPr/rStyle", "rPr/position")
+        amount = re.fullmatch(r"(\d+(?:\.\d+)?)(pt)?", rise)  # Strict Open XML gives a unit.
+        if amount and float(amount[1]) * (2 if amount[2] else 1) >= LEAST_RISE:
+            return True
         return self._setting(run, "rPr/rStyle", "rPr/vertAlign") == "superscript"
 
     def number(self, paragraph: Element) -> Number:
