@@ -109,3 +109,11 @@ def test_a_mailbox_cites_each_message_and_outlasts_a_sealed_one(tmp_path, read_a
 def test_a_file_that_is_not_what_its_name_says_is_refused(read_all, name):
     with pytest.raises(InputError, match=name):
         read_all(name, "Rye and oats.")
+
+
+def test_an_archive_cut_short_does_not_pass_for_one_within_it(read_all):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("old.zip", packed({"a.txt": "Rye"}))
+        archive.writestr("b.txt", "Spelt " * 200)
+    with pytest.raises(InputError, match="damaged"):
+        read_all("a.zip", content.getvalue()[:-500])

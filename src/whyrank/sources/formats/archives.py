@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from whyrank.errors import InputError
 from whyrank.model import Document
@@ -23,7 +24,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
     excluded = compile_patterns(options.exclude, "--exclude")
     with open_bytes(file.path) as stream:
         try:
-            archive = zipfile.ZipFile(stream)
+            archive = _opened(stream)
         except ZIP_ERRORS as error:
             raise InputError("is damaged, or not a zip archive. Fetch or pack it again.", file=file.path) from error
         if len(archive.infolist()) > MEMBERS:
@@ -51,6 +52,15 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             else:
                 yield from inner.documents(content, name)
     inner.finish()
+
+
+def _opened(stream: IO[bytes]) -> zipfile.ZipFile:
+    """An archive that was cut short can end in the list of a .docx or .zip within it, which would pass for its own."""
+    starts_with_member = stream.read(4) == b"PK\x03\x04"
+    archive = zipfile.ZipFile(stream)
+    if starts_with_member and all(member.header_offset for member in archive.infolist()):
+        raise zipfile.BadZipFile("its list lacks its first member")
+    return archive
 
 
 def _name(member: zipfile.ZipInfo) -> str:
