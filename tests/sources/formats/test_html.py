@@ -23,8 +23,16 @@ def test_headings_and_terms_are_cited_with_their_anchors(read, place):
     assert place(document, "Wait") == "a.html#cool, Kilns > Cooling"
 
 
-def test_the_main_element_is_the_content(read):
-    assert read("a.html", "<div>Menu</div><main>Clay</main><div>Legal</div>").text == "Clay"
+def test_the_frame_around_the_main_element_is_left_out(read):
+    page = "<header>Shop</header><div>Go <a href=b.html>Glazes</a></div><main>Clay</main><div class=footer>Legal</div>"
+    assert read("a.html", page).text == "Clay"
+
+
+def test_other_text_around_the_main_element_follows_it(read, place):
+    page = "<p>Shut in May</p><div><main><h1>Clay</h1>Wet</main><aside>Ring <a href=b.html>Ann</a> first</aside></div>"
+    document = read("a.html", page)
+    assert document.text.split("\n\n") == ["Clay", "Wet", "Ring Ann first", "Shut in May"]
+    assert place(document, "Shut") == "a.html, Beside the main text"
 
 
 def test_deep_nesting_is_read_up_to_a_limit(read):

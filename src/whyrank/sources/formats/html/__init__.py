@@ -28,8 +28,12 @@ _DECLARATION = 'meta[charset], meta[content*="charset" i]'
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     tree, composer = _parse(file.path, options.encoding), Composer()
     own_link = re.compile(rf"(?:{re.escape(file.name.rpartition('/')[2])})?#")
-    _Page(composer, Renderer(tree, own_link)).read(_content(tree))
-    yield composer.document(file.name, _title(tree, composer.outline.first_heading), omit)
+    renderer, content = Renderer(tree, own_link), _content(tree)
+    _Page(composer, renderer).read(content)
+    title = _title(tree, composer.outline.first_heading)
+    lines = "\n".join(_beside(content, renderer)).splitlines()
+    composer.add_part("Beside the main text", (" ".join(line.split()) for line in lines))
+    yield composer.document(file.name, title, omit)
 
 
 def add_html(composer: Composer, source: str, path: Path, *, heading: str = "", book_styles: str | None = None) -> None:
@@ -83,6 +87,24 @@ def _content(tree: LexborHTMLParser) -> LexborNode | None:
     """The main content where the page marks just one, and otherwise the body."""
     mains = {node.mem_id: node for node in tree.css("main, [role=main]") if node.text(strip=True)}
     return next(iter(mains.values())) if len(mains) == 1 else tree.body
+
+
+def _beside(content: LexborNode | None, renderer: Renderer) -> Iterator[str]:
+    """The text around the main content, such as a notice or a side bar, less the site's frame and lists of links."""
+    while content is not None and content.tag not in ("body", "html") and (parent := content.parent) is not None:
+        for node in parent.iter(include_text=True):
+            if node.is_text_node:
+                yield (node.text_content or "").replace("\n", " ")
+            elif node.is_element_node and node.mem_id != content.mem_id and not _frames(node, renderer):
+                yield renderer.text(node)
+        content = parent
+
+
+def _frames(node: LexborNode, renderer: Renderer) -> bool:
+    if not {"header", "footer"}.isdisjoint([node.tag, node.id, *(node.attributes.get("class") or "").split()]):
+        return True
+    linked = sum(len(link.text(strip=True)) for link in node.css("a[href]"))
+    return 2 * linked > len(" ".join(renderer.text(node).split()))
 
 
 def _title(tree: LexborHTMLParser, heading: str) -> str:
