@@ -97,3 +97,9 @@ def test_an_index_without_a_list_of_words_still_gets_the_near_ones(monkeypatch):
     monkeypatch.setattr(vocabulary, "lexicon_of", lambda view: None)
     ranking = Index.build(STUDIO).search("ruinning crepe thekiln", method=SPELL)
     assert ranking.corrections == {"ruinning": "running", "crepe": "crêpe", "thekiln": "the kiln"}
+
+
+def test_a_real_word_is_not_taken_for_a_stop_word(studio):
+    ranking = studio.search("teh oven is thin", method=SPELL)
+    assert (ranking.corrections, ranking.unknown_terms) == ({"teh": "the"}, ["oven", "thin"])
+    assert studio.search("oven").suggestions == {}

@@ -11,6 +11,7 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import extract
 
 from whyrank.text.analyzers import Analyzer
+from whyrank.text.english import english_words
 from whyrank.text.folding import fold
 from whyrank.text.spelling.lexicon import LONGEST_WORD, SHORTEST_WORD, Spellings
 from whyrank.text.spelling.slips import slip_cost, unaccented
@@ -150,7 +151,12 @@ class Speller:
 
     def _likeliest_of(self, word: str) -> str | None:
         guesses = (self._best(kind) for kind in self._kinds_of_guess(unaccented(word)))
-        return next((guess.words for guess in guesses if guess and guess.words != word), None)
+        meant = next((guess.words for guess in guesses if guess and guess.words != word), None)
+        # No document speaks for a stop word, so it never replaces a real word: oven does not become over.
+        is_unfounded = meant and self._stop_words.issuperset(meant.split())
+        return (
+            None if is_unfounded and self._analyzer.recipe.language == "english" and word in english_words() else meant
+        )
 
     def _kinds_of_guess(self, word: str) -> Iterator[list[_Guess]]:
         """Other accents, then one slip, then two."""

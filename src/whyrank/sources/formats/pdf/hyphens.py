@@ -3,24 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Container
-from functools import cache
 from itertools import pairwise
 
 from whyrank.sources.formats.pdf.lines import HYPHEN
+from whyrank.text.english import english_words
 
 WRAP = "\v"  # Where a table's cell goes on to its next line.
 HYPHENS = ("-", "‐", HYPHEN)
 
 _WORD = re.compile(r"\w+(?:-\w+)*")
 _ENDINGS = re.compile("ing|able|less|ness|ment|ate|ion|ally|ant|ance|ism|ist|ship|age|led|ted|red|ties|ably|ability")
-
-
-@cache
-def _english() -> Container[str]:
-    from spellchecker import SpellChecker
-
-    words: Container[str] = SpellChecker(language="en").word_frequency.dictionary
-    return words
 
 
 class Joiner:
@@ -51,7 +43,7 @@ class Joiner:
         return "".join([*map(self.ending, parts, parts[1:], " " * len(parts)), parts[-1]])
 
     def _known(self, word: str) -> Container[str]:
-        return self._spellings if word.casefold() in self._spellings else _english()
+        return self._spellings if word.casefold() in self._spellings else english_words()
 
     def _is_compound(self, head: str, tail: str) -> bool:
         known = self._is_known_compound(head, tail)
@@ -68,10 +60,11 @@ class Joiner:
         head, tail = head.casefold(), tail.casefold()
         if not self._is_english:
             return None
-        if head + tail in _english() or _ENDINGS.fullmatch(tail):
+        if head + tail in english_words() or _ENDINGS.fullmatch(tail):
             return False
         # Each half is in the file once for this very break.
-        return all(self._spellings[half] > 2 or (half in _english() and len(half) > 2) for half in (head, tail)) or None
+        known = (self._spellings[half] > 2 or (half in english_words() and len(half) > 2) for half in (head, tail))
+        return all(known) or None
 
 
 def _halves(line: str, following: str) -> tuple[str, str] | None:
