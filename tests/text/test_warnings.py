@@ -1,6 +1,8 @@
 import pytest
 
-from whyrank import Index
+from whyrank import Index, InputError
+from whyrank.retrieval.index import bind
+from whyrank.retrieval.spelling.advice import word_warnings
 from whyrank.text.analyzers import load_analyzer, recipe_for
 from whyrank.text.dropped import dropped_warnings, dropped_words
 
@@ -42,3 +44,30 @@ def test_a_lone_character_is_told_that_only_pairs_are_searched():
 def test_what_looks_meant_and_is_dropped_is_named(query, english, technical):
     assert dropped_words(load_analyzer(recipe_for("english")), query) == english
     assert dropped_words(load_analyzer(recipe_for("technical")), query) == technical
+
+
+@pytest.mark.parametrize(
+    ("analyzer", "method", "parts"),
+    [
+        ("english", "bm25", '"gas kiln", -wood, glaz*'),
+        ("technical", "bm25", '"gas kiln", glaz*'),
+        ("english", "syntax | bm25", ""),
+    ],
+)
+def test_syntax_without_its_stage_is_pointed_out(analyzer, method, parts):
+    lines = word_warnings(
+        bind(Index.build(["gas kiln"], analyzer=analyzer), method), '"gas kiln" "gas" -wood glaz* e-mail'
+    )
+    told = f'searched as plain words: {parts}. --method "syntax | bm25" reads the signs.'
+    assert [line for line in lines if "plain words" in line] == [told] * bool(parts)
+
+
+def test_a_language_given_as_ocr_is_refused():
+    with pytest.raises(InputError, match="follows the analyzer"):
+        Index.build(["kiln"], ocr="deu")
+
+
+def test_a_word_list_in_another_encoding_gets_a_remedy_that_works(tmp_path):
+    (tmp_path / "stop.txt").write_text("kiln", encoding="utf-16")
+    with pytest.raises(InputError, match=r"Save it as UTF-8\.$"):
+        Index.build(["kiln"], stop_words=tmp_path / "stop.txt")

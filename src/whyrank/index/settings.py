@@ -80,9 +80,12 @@ class Settings(Struct, frozen=True, dict=True):
 
 
 def _read(file: Path) -> str:
-    from whyrank.sources.files import read_text  # Not needed to open an index.
+    from whyrank.sources.files import read_bytes  # Not needed to open an index.
 
-    return read_text(file)
+    try:
+        return read_bytes(file).decode("utf-8-sig")
+    except UnicodeError as error:
+        raise InputError("is not UTF-8 text, which a list of words must be. Save it as UTF-8.", file=file) from error
 
 
 def default_settings() -> Settings:

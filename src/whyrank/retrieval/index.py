@@ -97,6 +97,8 @@ class Index:
             checked_count("threads", threads, MAX_THREADS),
             Resources(encoder, methods or {}, rerankers or {}),
         )
+        if ocr not in (True, False, None):
+            raise InputError(f'ocr must be True or False, not {ocr!r}. Its language follows the analyzer, as "german".')
         settings: dict[str, Any] = {"analyzer": analyzer, "chunk": chunk, "title_weight": title_weight}
         settings |= {"stop_words": stop_words, "protect": protect}
         reading: dict[str, Any] = {"id_field": id_field, "title_field": title_field, "encoding": encoding}

@@ -8,7 +8,7 @@ _SHOWN_WORDS = 20
 
 def suggestions(method: Method, query: str) -> dict[str, str]:
     """For the query's unknown words, folded, what `spell` would search instead."""
-    if _corrects(method) or not method.view.total_length or not (unknown := method.unknown_terms(query)):
+    if _has(method, "spell") or not method.view.total_length or not (unknown := method.unknown_terms(query)):
         return {}
     from whyrank.retrieval.spelling.vocabulary import speller_of  # Most searches never need it.
 
@@ -17,8 +17,8 @@ def suggestions(method: Method, query: str) -> dict[str, str]:
     return {fold(each.typed): each.meant for each in speller.corrections(text, spared)}
 
 
-def _corrects(method: Method) -> bool:
-    return any(rewriter.name == "spell" for rewriter in method.pipeline.rewriters)
+def _has(method: Method, name: str) -> bool:
+    return any(rewriter.name == name for rewriter in method.pipeline.rewriters)
 
 
 def word_warnings(method: Method, query: str, *, hits: bool = True) -> list[str]:
@@ -29,6 +29,10 @@ def word_warnings(method: Method, query: str, *, hits: bool = True) -> list[str]
     lines = (
         dropped_warnings(analyzer, rewritten.text, condition.requires if condition else None) if method.lexical else []
     )
+    if parts := _unread_syntax(method, query):
+        lines.insert(
+            0, f'searched as plain words: {_listed(parts)}. --method "syntax | {method.spec}" reads the signs.'
+        )
     unknown = method.unknown_terms(query) if view.total_length else []  # In an empty view no word is at fault.
     unread = set(analyzer.unread(rewritten.text))
     if words := [word for word in unknown if word in unread]:
@@ -43,6 +47,21 @@ def word_warnings(method: Method, query: str, *, hits: bool = True) -> list[str]
             advice += f' Did you mean: {_listed(meant)}? --method "spell | {method.spec}" searches for that.'
         lines.append(f"unknown to {scope}: {_listed(words)}. {advice}")
     return lines
+
+
+def _unread_syntax(method: Method, query: str) -> list[str]:
+    """Phrases and operators in a query for a method without `syntax`. To the technical analyzer, -name is a flag."""
+    from whyrank.text.syntax import syntax_parts
+
+    if _has(method, "syntax"):
+        return []
+    keeps_flags = method.view.settings.analyzer.recipe.name == "technical"
+    return [
+        part.sign + str(part)
+        for part in syntax_parts(query)
+        if not (keeps_flags and (part.sign, part.kind) == ("-", "word"))
+        and (part.sign or part.kind == "prefix" or " " in part.text)
+    ]
 
 
 def _listed(words: list[str]) -> str:
