@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
+from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,7 +56,7 @@ class Builder:
         """This thread drafts, which needs the GIL; other threads finish segments, which mostly does not."""
         jobs = map(self._finisher, self._drafts(batches))
         if self._threads == 1:
-            return [job() for job in jobs]
+            return list(map(call, jobs))  # Unlike a loop, this lets go of a job before the next is drafted.
         segments = []
         with ThreadPoolExecutor(self._threads) as pool:
             running: deque[Future[Segment]] = deque()

@@ -17,7 +17,7 @@ from whyrank.scoring.weightings import smoothed_idf
 if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable
 
-_NONE = np.empty(0, np.uint8)
+_NONE: Integers = np.empty(0, np.uint8)
 _REMEMBERED_DFS = 200_000  # Past this, no more are added.
 _SAMPLED_CHUNKS = 8  # Of the chunks with a word's stem, one of the first few usually spells it so.
 
@@ -31,8 +31,10 @@ class LocalCorpus:
         self.slots = snapshot.slots
         self.size = self.slots if eligible is None else int(np.count_nonzero(eligible))
         self.bits = None if eligible is None or self.size == self.slots else np.packbits(eligible, bitorder="little")
-        whole = eligible is None or self.bits is None
-        self.total_length = snapshot.total_length if whole else int((snapshot.lengths * eligible).sum(dtype=np.uint64))
+        if eligible is None:
+            self.total_length = snapshot.total_length
+        else:
+            self.total_length = int((snapshot.lengths * eligible).sum(dtype=np.uint64))
 
     @property
     def average_length(self) -> float:

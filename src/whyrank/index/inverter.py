@@ -121,7 +121,7 @@ class Inverter:
         """Ends a segment. The function that makes its postings may run on another thread, beside the next segment."""
         known = self._vocabulary
         overlong = self._overlong + known.analyze_new_tokens()
-        stream = [self._tokens[: self._count], np.concatenate(self._token_counts)]
+        tokens, token_counts = self._tokens[: self._count], np.concatenate(self._token_counts)
         self._start_segment()
         if len(known.tokens) > _VOCABULARY_TOKENS:
             self._vocabulary = _Vocabulary(self._analyzer)
@@ -129,8 +129,9 @@ class Inverter:
         spelled, title_weight = known.tokens.spellings, self._title_weight
 
         def finish() -> Postings:
-            arrays = _word_arrays(*stream, spelled) | _term_arrays(*stream, terms, title_weight)
-            stream.clear()
+            arrays = _word_arrays(tokens, token_counts, spelled) | _term_arrays(
+                tokens, token_counts, terms, title_weight
+            )
             return Postings(arrays, overlong)
 
         return finish

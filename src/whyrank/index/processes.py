@@ -11,7 +11,8 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 _QUEUED = 4  # Jobs for each other process, so that none runs dry while this one is busy with a result.
 _HELD = 16  # Jobs for each process that may wait for their turn.

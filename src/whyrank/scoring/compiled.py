@@ -1,5 +1,6 @@
 """The compiled path: keeps the weighted postings of the terms asked for so far, and feeds them to the kernels."""
 
+import re
 import struct
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,6 +29,7 @@ BITMAP_SHARE = 128
 _ADMITTED_TERMS = 128  # Enough to share the cost of the calls, few enough for their postings to stay in the cache.
 _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
 _REMEMBERED_WORDS, _REMEMBERED_LENGTH = 200_000, 100
+_PLAIN_WORD = re.compile("[A-Za-z0-9]{1,100}")
 _pack_place = struct.Struct("=i").pack
 _UNKNOWN = -1
 _NO_WORDS = np.empty((0, 3), np.int64)
@@ -79,14 +81,16 @@ class CompiledScorer:
 
     def _learn(self, texts: Sequence[str]) -> dict[str, bytes]:
         """The places of the terms of each word of these texts."""
-        known, terms_of = self._words, self._table.analyzer.terms
+        known, analyzer = self._words, self._table.analyzer
         words = {word: known.get(word) for word in set(" ".join(texts).split())}
-        new = {word: terms_of(word) for word, places in words.items() if places is None}
-        places = iter(self._places_of(list(chain.from_iterable(new.values()))))
-        learned = {
-            word: b"".join([_pack_place(place) for place in islice(places, len(terms)) if place != _UNKNOWN])
-            for word, terms in new.items()
-        }
+        new = [word for word, places in words.items() if places is None]
+        # Most are plain words, with one term each, and are stemmed in one call.
+        plain = [w for w in filter(_PLAIN_WORD.fullmatch, new) if w.lower() not in analyzer.stop_words]
+        others = {word: analyzer.terms(word) for word in set(new).difference(plain)}
+        terms = [*analyzer.stems(list(map(str.lower, plain))), *chain.from_iterable(others.values())]
+        packed = [b"" if place == _UNKNOWN else _pack_place(place) for place in self._places_of(terms)]
+        learned, rest = dict(zip(plain, packed, strict=False)), iter(packed[len(plain) :])
+        learned |= {word: b"".join(islice(rest, len(own))) for word, own in others.items()}
         if len(known) < _REMEMBERED_WORDS:
             known.update(pair for pair in learned.items() if len(pair[0]) <= _REMEMBERED_LENGTH)
         return cast(dict[str, bytes], words | learned)
@@ -117,7 +121,8 @@ class CompiledScorer:
 
     def _top_where(self, places: Integers, weights: Floats, condition: Condition, k: int) -> Scored | None:
         table = self._table
-        required, excluded, phrases = [], [], []
+        required, phrases = [], []
+        excluded: list[str] = []
         for clause in condition.required:
             if isinstance(clause, Phrase):
                 required += clause_terms(table.analyzer, clause)
@@ -180,8 +185,9 @@ class CompiledScorer:
                 self._store(unseen[start : start + _ADMITTED_TERMS])
 
     def _store(self, terms: list[str]) -> None:
+        numbers, weights = self._arena[:2]
         bounds = np.full(len(terms) + 1, self._used_postings, np.int64)
-        self._table.check(read_postings(self._table.rows, *spelled(terms), self._eligible, *self._arena[:2], bounds))
+        self._table.check(read_postings(self._table.rows, *spelled(terms), self._eligible, numbers, weights, bounds))
         dfs = (bounds[1:] - bounds[:-1]).tolist()
         idfs, first = list(map(self._idf, dfs)), len(self._idfs)
         arguments = (bounds, np.array(idfs), first, self._used_rows, self._common_df)

@@ -35,7 +35,8 @@ class Nearness:
         return measure(words, ends, self._starts, terms, np.array([self._numbers.get(t, 0) for t in wanted], np.int64))
 
     def _learn(self, words: list[int]) -> None:
-        starts, terms, numbers = [], [], self._numbers
+        starts, numbers = [], self._numbers
+        terms: list[int] = []
         for word in words:
             segment = bisect_right(self._firsts, word) - 1
             number = word - self._firsts[segment]

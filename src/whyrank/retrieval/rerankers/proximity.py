@@ -38,7 +38,8 @@ def closeness(idfs: Sequence[float], apart: Floats) -> Floats:
     """
     if not idfs:
         return np.zeros(len(apart))
-    return np.cumsum(np.array(idfs) / apart, axis=1)[:, -1] / math.fsum(idfs)  # In order, unlike `sum`.
+    sums: Floats = np.cumsum(np.array(idfs) / apart, axis=1)[:, -1]  # In order, unlike `sum`.
+    return sums / math.fsum(idfs)
 
 
 class Proximity(Rescorer):

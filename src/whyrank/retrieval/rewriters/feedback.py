@@ -109,7 +109,7 @@ class _Sources(Mapping[str, str]):
 
     @cached_property
     def _all(self) -> dict[str, str]:
-        added = {}
+        added: dict[str, str] = {}
         for chunk in map(self.view.chunk, reversed(self.best)):
             held = self.view.settings.chunk_terms(chunk.document.title, chunk.text)
             added |= {term: FEEDBACK + chunk.id for term in held if term in self.terms and term not in self.asked}

@@ -12,7 +12,7 @@ Maxima and lifts are in 255ths of the term's greatest weight, rounded up.
 import numpy as np
 
 from whyrank.scoring import weightings
-from whyrank.scoring.kernels.jit import Array, inlined, kernel, leaf, step
+from whyrank.scoring.kernels.jit import Array, inlined, kernel, leaf, signed, step
 
 FIRST, END, BITMAP = range(3)  # The columns of a term's extent. BITMAP is -1 for a rare term.
 LEVELS = 12  # A term's bounds: the greatest weight, then weights that at least 1, 4, 16, … chunks reach.
@@ -92,9 +92,9 @@ def _draw(numbers: Array, grades: Array, bitmap: Array, maxima: Array) -> None:
 def _to_lifts(numbers: Array, grades: Array) -> None:
     block, greatest = -1, 0
     for at in range(np.uint64(len(numbers))):
-        own = np.int64(numbers[at]) >> BLOCK_BITS
+        own = signed(numbers[at]) >> BLOCK_BITS
         greatest *= own == block
-        lift = max(np.int64(grades[at]) - greatest, 0)
+        lift = max(signed(grades[at]) - greatest, 0)
         grades[at], block, greatest = lift, own, greatest + lift
 
 

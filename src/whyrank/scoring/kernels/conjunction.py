@@ -10,7 +10,7 @@ from whyrank.scoring.kernels.admit import BITMAP, END, FIRST
 from whyrank.scoring.kernels.blockmax import search_all
 from whyrank.scoring.kernels.decode import is_set
 from whyrank.scoring.kernels.instructions import equal_32, lowest_bit, pointer, popcount, prefetch
-from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf, step
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf, signed, step
 from whyrank.scoring.kernels.plan import plan
 from whyrank.scoring.kernels.select import before, select, sort_best
 
@@ -26,14 +26,14 @@ def _locate(arena: tuple[Array, ...], extent: Array, chunks: Array, postings: Ar
     first, end, row = extent[FIRST], extent[END], extent[BITMAP]
     if row >= 0:
         for at in range(np.uint64(len(chunks))):
-            word, bit = np.uint64(chunks[at] >> 5), np.int64(chunks[at] & 31)
-            bits = np.int64(bitmaps[np.uint64(row), word, 0])
+            word, bit = np.uint64(chunks[at] >> 5), signed(chunks[at] & 31)
+            bits = signed(bitmaps[np.uint64(row), word, 0])
             posting = first + bitmaps[np.uint64(row), word, 1] + popcount(bits & (1 << bit) - 1)
             postings[at] = posting | (bits >> bit & 1) - 1
     else:
         search_all(numbers, first, end, chunks, 0, postings)
         for at in range(np.uint64(len(chunks))):
-            postings[at] |= np.int64(numbers[np.uint64(postings[at])] == chunks[at]) - 1
+            postings[at] |= signed(numbers[np.uint64(postings[at])] == chunks[at]) - 1
 
 
 @kernel
@@ -58,7 +58,7 @@ def _narrow(arena: tuple[Array, ...], places: Array, wanted: bool, chunks: Array
             for at in range(np.uint64(len(chunks))):
                 chunks[kept] = chunks[at]
                 kept += np.uint64((postings[at] >= 0) == wanted)
-            chunks = chunks[: np.int64(kept)]
+            chunks = chunks[: signed(kept)]
     return chunks
 
 
@@ -102,7 +102,7 @@ def _find(text: Whole, start: int, end: int, octets: Array, first: int, size: in
 @inlined
 def _holds(rows: Array, segment: int, chunk: int, octets: Array, first: int, size: int) -> bool:
     text, bounds = pointer(rows[segment, 1], np.uint8), pointer(rows[segment, 2], np.uint32)
-    return _find(text, np.int64(bounds[chunk]), np.int64(bounds[chunk + 1]), octets, first, size) >= 0
+    return _find(text, signed(bounds[chunk]), signed(bounds[chunk + 1]), octets, first, size) >= 0
 
 
 @leaf
@@ -114,7 +114,7 @@ def _scan(rows: Array, eligible: Array, octets: Array, bounds: Array, phrases: i
         own = (rows[segment + 1, 0] if segment + 1 < len(rows) else len(chunks)) - rows[segment, 0]
         first, size, chunk = bounds[segment * phrases], bounds[segment * phrases + 1] - bounds[segment * phrases], 0
         while chunk < own:
-            place = _find(text, np.int64(starts[chunk]), np.int64(starts[own]), octets, first, size)
+            place = _find(text, signed(starts[chunk]), signed(starts[own]), octets, first, size)
             if place < 0:
                 break
             while starts[chunk + 1] <= place:
@@ -163,7 +163,7 @@ def conjunction(
     scores, ranks, count = np.zeros(2 * k + 8), np.empty(2 * k + 8, np.uint32), 0
     if len(required) == 0:  # All scores are 0. For a common phrase, the first chunks in order give the best.
         for rank in range(min(len(by_tie_rank), _TRIED_IN_ORDER)):
-            number = np.int64(by_tie_rank[rank])
+            number = signed(by_tie_rank[rank])
             if count < k and (len(eligible) == 0 or is_set(eligible, number)):
                 ranks[count] = rank
                 count += _meets(rows, number, octets, bounds, len(phrase_ends), required_phrases)
@@ -180,9 +180,9 @@ def conjunction(
             chunks = _narrow(arena, required if wanted else excluded, wanted, chunks, rarest if wanted else -1)
     sums, floor, floor_rank = score_chunks(arena, places, weights, chunks), -1.0, np.uint32(0)
     for at in range(len(chunks)):
-        number = np.int64(chunks[at])
+        number = signed(chunks[at])
         if len(phrase_ends) and at + _AHEAD < len(chunks) and sums[at + _AHEAD] >= floor:
-            _fetch(rows, np.int64(chunks[at + _AHEAD]))
+            _fetch(rows, signed(chunks[at + _AHEAD]))
         if sums[at] >= floor and before(sums[at], tie_ranks[number], floor, floor_rank):
             scores[count], ranks[count] = sums[at], tie_ranks[number]
             count += len(phrase_ends) == 0 or _meets(rows, number, octets, bounds, len(phrase_ends), required_phrases)

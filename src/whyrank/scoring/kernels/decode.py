@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyrank.scoring.kernels.instructions import copy_8, pointer, popcount, prefetch
-from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf, step
+from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel, leaf, signed, step
 
 # The columns of a segment's row: addresses, and then sizes.
 LOWS, HIGHS, BITS, BOUNDS, HIGH_BOUNDS, BIT_BOUNDS, HASHES, SPELLINGS, SPELLING_BOUNDS = range(9)
@@ -49,26 +49,26 @@ def _find(rows: Array, segment: int, hashed: int, place: int) -> int:
 def _list_ones(bits: Whole, first: int, last: int, ones: Array, most: int) -> int:
     """Write the places of the ones from `first` to `last`, a byte at a time, and count them."""
     count, offset, final = 0, -(first & 7), (last - 1) >> 3
-    octet = np.int64(bits[first >> 3]) >> -offset << -offset
+    octet = signed(bits[first >> 3]) >> -offset << -offset
     for place in range((first >> 3) + 1, final + 1):
         copy_8(ones, count, _ONES, 8 * octet, offset)
-        count, offset, octet = min(count + popcount(octet), most + 1), offset + 8, np.int64(bits[place])
+        count, offset, octet = min(count + popcount(octet), most + 1), offset + 8, signed(bits[place])
     octet &= (1 << last - 8 * final) - 1
     copy_8(ones, count, _ONES, 8 * octet, offset)
     return int(count + popcount(octet))
 
 
 @leaf
-def unpack(rows: Array, segment: int, term: int, ones: Array, chunks: Array, counts: Array) -> int:
+def unpack(rows: Array, segment: int, term: int, ones: Array, chunks: Array, counts: Array) -> Whole:
     """Write one list's chunks, numbered within the segment, and counts. Returns its length, or -1 if it is damaged."""
     bounds, bit_bounds = pointer(rows[segment, BOUNDS], np.uint32), pointer(rows[segment, BIT_BOUNDS], np.uint32)
-    start = np.int64(bounds[term])
-    df, lows = np.int64(bounds[term + 1]) - start, pointer(rows[segment, LOWS] + start, np.uint8)
+    start = signed(bounds[term])
+    df, lows = signed(bounds[term + 1]) - start, pointer(rows[segment, LOWS] + start, np.uint8)
     steps = df if df > rows[segment, SHORT] else 0
     bits, first, last = (
         pointer(rows[segment, BITS], np.uint8),
-        np.int64(bit_bounds[term]),
-        np.int64(bit_bounds[term + 1]),
+        signed(bit_bounds[term]),
+        signed(bit_bounds[term + 1]),
     )
     if (
         first == last
@@ -84,12 +84,12 @@ def unpack(rows: Array, segment: int, term: int, ones: Array, chunks: Array, cou
         return df if chunks[df - 1] < rows[segment, CHUNKS] and _ascending(chunks, df) else -1
     width, previous, latest = rows[segment, HIGH_WIDTH], -1, -1
     highs = pointer(
-        rows[segment, HIGHS] + width * np.int64(pointer(rows[segment, HIGH_BOUNDS], np.uint32)[term]), np.uint8
+        rows[segment, HIGHS] + width * signed(pointer(rows[segment, HIGH_BOUNDS], np.uint32)[term]), np.uint8
     )
     for place in range(df):
-        chunk = np.int64(lows[place])
+        chunk = signed(lows[place])
         for octet in range(width):
-            chunk |= np.int64(highs[place * width + octet]) << 8 * (octet + 1)
+            chunk |= signed(highs[place * width + octet]) << 8 * (octet + 1)
         if chunk <= latest:
             return -1
         chunks[np.uint64(place)], counts[np.uint64(place)] = chunk, ones[np.uint64(place)] - previous
@@ -117,10 +117,10 @@ def eligible_df(
     """-1 if the list is damaged."""
     if len(eligible) == 0:
         bounds = pointer(rows[segment, BOUNDS], np.uint32)
-        return int(np.int64(bounds[term + 1]) - np.int64(bounds[term]))
+        return int(signed(bounds[term + 1]) - signed(bounds[term]))
     size, df = unpack(rows, segment, term, ones, chunks, counts), 0
     for at in range(np.uint64(max(size, 0))):
-        df += int(np.int64(is_set(eligible, chunks[at] + rows[segment, BASE])))
+        df += int(signed(is_set(eligible, chunks[at] + rows[segment, BASE])))
     return df if size >= 0 else -1
 
 
@@ -134,7 +134,7 @@ def _append(chunks: Array, counts: Array, df: int, base: int, eligible: Array, n
     for at in range(np.uint64(df)):
         numbers[kept], tfs[kept] = chunks[at] + base, counts[at]
         kept += is_set(eligible, chunks[at] + base)
-    return int(np.int64(kept))
+    return int(signed(kept))
 
 
 @leaf
@@ -150,7 +150,7 @@ def _find_in(rows: Array, segment: int, hashes: Array, spellings: Array, starts:
         places[term] = hashes[term] * terms >> 32
     for _ in range(2 if terms else 0):
         for term in range(len(hashes)):
-            guess = places[term] + ((hashes[term] - np.int64(own[places[term]])) * terms >> 32)
+            guess = places[term] + ((hashes[term] - signed(own[places[term]])) * terms >> 32)
             places[term] = min(max(guess, 0), terms - 1)
             prefetch(own, places[term])
     for term in range(len(hashes)):
@@ -162,7 +162,7 @@ def _find_in(rows: Array, segment: int, hashes: Array, spellings: Array, starts:
     for term in range(len(hashes)):
         place, places[term] = places[term], -1
         while place < terms and own[place] == hashes[term]:
-            if same_bytes(spelled, np.int64(bounds[place]), spellings, starts[term]):
+            if same_bytes(spelled, signed(bounds[place]), spellings, starts[term]):
                 places[term] = place
                 prefetch(pointer(rows[segment, LOWS], np.uint8), pointer(rows[segment, BOUNDS], np.uint32)[place])
                 prefetch(

@@ -4,7 +4,7 @@ They are written in LLVM's portable vector types, so they become AVX2, AVX-512, 
 None checks its bounds: the caller leaves room for a whole vector.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
@@ -61,7 +61,7 @@ def _copy_8(typing_context: Any, target: Any, place: Any, source: Any, start: An
 
 
 def _pointer(typing_context: Any, address: Any, kind: Any) -> Any:
-    result = types.CPointer(kind.dtype)
+    result = cast(Any, types.CPointer)(kind.dtype)
     return result(types.int64, kind), lambda context, builder, _, a: builder.inttoptr(
         a[0], context.get_value_type(result)
     )

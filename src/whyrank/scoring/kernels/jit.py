@@ -6,14 +6,21 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
-from numba.core.runtime import rtsys
+import numba.core.caching
+import numba.core.runtime
+import numpy as np
 from numpy.typing import NDArray
 
 from whyrank.scoring import kernel_cache
 
 Array = NDArray[Any]
 Whole = Any  # An integer whose width and sign a kernel chooses for speed.
+signed: Any = np.int64  # In a kernel, this is what `int` is.
+
+# Numba's annotations do not cover all that is used here.
+_njit: Any = numba.njit
+caching: Any = numba.core.caching
+_runtime: Any = numba.core.runtime
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -40,7 +47,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first load all that compiling needs, SciPy too, which takes half a second and 50 MB."""
-        rtsys.initialize(context)
+        _runtime.rtsys.initialize(context)
         with suppress(OSError):
             return self._load_overload(signature, context)
 
@@ -50,7 +57,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 
 def kernel(function: _Function) -> _Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
@@ -58,15 +65,15 @@ def kernel(function: _Function) -> _Function:
 def step(function: _Function) -> _Function:
     """For a function that only kernels call. It is cached as a part of them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(error_model="numpy", **options)(function))
+    return cast(_Function, _njit(error_model="numpy", **options)(function))
 
 
 def leaf(function: _Function) -> _Function:
     """A step that makes no array, and so can be called without counting references to those that it is given."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(_Function, numba.njit(error_model="numpy", **options)(function))
+    return cast(_Function, _njit(error_model="numpy", **options)(function))
 
 
 def inlined(function: _Function) -> _Function:
     """For a step inside a hot loop, where passing arrays to a call would cost more than the step."""
-    return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
+    return cast(_Function, _njit(inline="always", error_model="numpy")(function))

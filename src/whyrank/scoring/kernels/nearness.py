@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyrank.scoring.kernels.instructions import pointer, prefetch
-from whyrank.scoring.kernels.jit import Array, kernel
+from whyrank.scoring.kernels.jit import Array, kernel, signed
 
 
 @kernel
@@ -28,8 +28,8 @@ def read_words(rows: Array, chunks: Array) -> tuple[Array, Array]:
         text, first, last = pointer(rows[segment, 1], np.uint8), rows[segment, 3], rows[segment, 4]
         ends[2 * at + 1] = count
         for place in range(places[at, 1], places[at, 2]):
-            more = np.int64(text[place]) >> 7
-            number |= np.int64(text[place] & 127) << (shift & 31)
+            more = signed(text[place]) >> 7
+            number |= signed(text[place] & 127) << (shift & 31)
             words[np.uint64(count)] = min(first + number, last)
             count += 1 - more
             if text[place] == 0:  # The words before it were the title's.
