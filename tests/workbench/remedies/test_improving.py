@@ -66,6 +66,18 @@ def test_a_planted_fault_is_named_and_mended(remedy, settings, question, changed
     assert evaluate(found.index, asked(question), methods=found.method).runs[0].measures["nDCG@10"] == 1
 
 
+def test_a_fault_that_shows_without_labels_is_mended_on_a_gain_that_could_be_chance():
+    # Without titles, the first four find their answer second; with them, first. The next two go the other way.
+    notes = [
+        {"id": f"{n}{side}", "title": f"w{n}" * (side == "b"), "text": f"w{n} clay"} for n in range(6) for side in "ab"
+    ]
+    cases = [{"query": f"w{n}", "relevant": [f"{n}{'b' if n < 4 else 'a'}"]} for n in range(6)]
+    found = improve(Index.build(notes, title_weight=0), cases, vary="title-weight")
+    assert (found["changed"], found["cross_validated"]["verdict"]) == ({"title-weight": 1}, "unclear")
+    harmed = [case | {"relevant": [f"{n}a"]} for n, case in enumerate(cases)]
+    assert improve(Index.build(notes, title_weight=0), harmed, vary="title-weight")["changed"] == {}
+
+
 def test_copies_are_collapsed():
     notes = [{"id": f"{thing}{copy}", "text": f"{thing} {thing} stock"} for thing in THINGS for copy in range(5)]
     notes += [{"id": thing, "text": f"How to mend a {thing} with glue."} for thing in THINGS]

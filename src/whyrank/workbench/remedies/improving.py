@@ -36,6 +36,7 @@ from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
 _PASSES = 2  # Of `tune`, as the best k1 depends on the chunking, and the reverse.
 # How many standard errors a gain needs, on the cases that propose it, and the least that is worth a change.
 _REPAIR_ERRORS, _CHANGE_ERRORS, _NUMBER_ERRORS, _LEAST_GAIN = 1.0, 1.5, 2.5, 0.003
+_EVIDENT_ERRORS = -1.0  # Such a fault is mended unless that does harm.
 
 
 def improve(
@@ -91,7 +92,7 @@ class Search:
     def improve(
         self, vary: Sequence[str] = (), *, models: bool = False, stop: Callable[[], bool] = bool
     ) -> Improvement:
-        """Settings change only if the cross-validated gain is more than chance would give."""
+        """Settings change if the cross-validated gain is more than chance would give, or mends an evident fault."""
         own = {*OF_THE_INDEX, *(remedy.name for rivals in proposals.WEIGHTS for remedy in rivals)}
         numbers = [[each.remedy] for name, each in self._parameters.items() if each.usual and name not in own]
         plan = [
@@ -105,16 +106,24 @@ class Search:
         names = self._named(vary, remedies) or [name for name in remedies if name not in costly]
         if not set(names).isdisjoint(proposals.NEED_MODELS):
             import_extra("onnxruntime", extra="dense")
-        steps = [
+        repairs = [[remedy] for remedy in proposals.REPAIRS if remedy.name in names]
+        evident = [self._step(rivals, _EVIDENT_ERRORS, -1.0, evident=True) for rivals in repairs]
+        others = [
             self._step([each for each in rivals if each.name in names], errors, _LEAST_GAIN) for rivals, errors in plan
         ]
-        choice = choose(self._start, steps, self._folds, self._trials.values, stop)
+        choice = whole = choose(self._start, evident + others, self._folds, self._trials.values, stop)
         sure = choice.gain.verdict == "higher" and choice.best != self._start
+        if not sure and whole.finished:  # A fault that shows without labels needs no proof from them, only a gain.
+            mended = choose(self._start, evident, self._folds, self._trials.values, bool)
+            if mended.best != self._start and mended.gain.difference > 0 and mended.gain.verdict != "too_few":
+                choice, sure = mended, True
         found = self._improvement(choice, sure, self._described)
         found.result.update(
-            remedies=[self._remedy(tried, remedies[tried.remedy], sure) for tried in choice.tried],
+            remedies=[
+                self._remedy(tried, remedies[tried.remedy], sure and tried in choice.tried) for tried in whole.tried
+            ],
             not_tried=sorted(set(self._trials.refused.values())),
-            finished=choice.finished,
+            finished=whole.finished,
             causes=dict(Situation(self._start, self._everyone, self._evidence).causes.most_common()),
             more_cases=None if sure else self._more_cases(choice),
             by_hand=for_a_person(self._evidence.misses),
@@ -146,13 +155,18 @@ class Search:
             raise InputError(f"{self._start.spec} has no {name}. Vary any of: {', '.join(known)}.")
         return vary
 
-    def _step(self, rivals: Sequence[Remedy], errors: float, least: float) -> Step[Setup]:
+    def _step(self, rivals: Sequence[Remedy], errors: float, least: float, *, evident: bool = False) -> Step[Setup]:
         def propose(setup: Setup, ids: Ids) -> list[tuple[str, Setup]]:
             values = self._trials.trial(setup, ids).values
             if errors and all(values[case_id] >= 1 for case_id in ids):
                 return []  # Nothing is left to mend.
             made = ((remedy.name, remedy.propose(Situation(setup, ids, self._evidence))) for remedy in rivals)
-            return [(name, each) for name, proposal in made if proposal for each in proposal.setups]
+            return [
+                (name, each)
+                for name, proposal in made
+                if proposal and proposal.evident == evident
+                for each in proposal.setups
+            ]
 
         return Step(propose, errors, least)
 

@@ -17,11 +17,13 @@ CUT = ("split_span", "budget_loss")
 _OF_BM25 = ("bm25", "rm3", "adapted", "hybrid")
 _TINY_WORDS, _HUGE_WORDS = 30, 300  # Of a chunk.
 _FIELD_WORDS = 2
+_MANY = 0.5  # Of the questions. Among well-typed ones, about a tenth have a word that only looks misspelt.
 
 
 class Proposal(NamedTuple):
     why: str
     setups: Sequence[Setup]
+    evident: bool = False  # The fault shows without any label.
 
 
 class Remedy(NamedTuple):
@@ -35,7 +37,7 @@ def analyzer(seen: Situation) -> Proposal | None:
     fitting = sample.analyzer or ("english" if not current.stemmer_version else current.name)
     if fitting != current.name and (fitting, current.name) != ("english", "technical"):
         why = f"the documents read as {fitting}, and the analyzer is {current.name}"
-        return Proposal(why, [seen.setup.indexed(analyzer=fitting)])
+        return Proposal(why, [seen.setup.indexed(analyzer=fitting)], evident=fitting == sample.analyzer)
     dropping = seen.evidence.with_dropped_words
     if current.name == "english" and (sample.is_technical or len(dropping & seen.ids) > len(seen.ids) / 20):
         why = (
@@ -50,7 +52,8 @@ def analyzer(seen: Situation) -> Proposal | None:
 def spelling(seen: Situation) -> Proposal | None:
     if seen.setup.has("spell") or not seen.evidence.misspelt & seen.ids:
         return None
-    return Proposal(f"{seen.share(seen.evidence.misspelt)} seem to have a misspelt word", [seen.setup.adding("spell")])
+    why = f"{seen.share(seen.evidence.misspelt)} seem to have a misspelt word"
+    return Proposal(why, [seen.setup.adding("spell")], len(seen.evidence.misspelt & seen.ids) >= _MANY * len(seen.ids))
 
 
 def collapsing(seen: Situation) -> Proposal | None:
@@ -85,7 +88,7 @@ def chunking(seen: Situation) -> Proposal | None:
 def title_weight(seen: Situation) -> Proposal | None:
     if seen.view.settings.title_weight or not any(chunk.document.title for chunk in seen.chunks):
         return None
-    return Proposal("titles are not scored", [seen.setup.indexed(title_weight=1)])
+    return Proposal("titles are not scored", [seen.setup.indexed(title_weight=1)], evident=True)
 
 
 def _field(

@@ -82,6 +82,7 @@ def verdict_lines(result: Result) -> list[str]:
         [] if result["finished"] else ["Time ran out before every remedy was tried."],
     )
     if result["changed"]:
+        lines += ["The fault shows without the labels, so it is mended all the same."] * (held["verdict"] != "higher")
         return [*lines, f"Expect {result['measure']} to go from {result['before']:.4f} to about {held['mean']:.4f}."]
     more = result["more_cases"]
     settle = (
