@@ -20,11 +20,13 @@ VECTOR = re.compile(r"^\s+([a-z][\w.]+)\s.*(?:%[yz]mm\d|\bv\d+\.(?:16b|8h|4s|2d)
 
 def main():
     with tempfile.TemporaryDirectory() as empty:  # Code that comes from the cache cannot be inspected.
-        os.environ |= {"NUMBA_CACHE_DIR": empty, "WHYRANK_KERNELS": "always"}
+        os.environ |= {"NUMBA_CACHE_DIR": empty, "WHYRANK_KERNELS": "never"}
         from whyrank import Index
         from whyrank.scoring import kernels
 
-        Index.build(["kiln hot"], analyzer="ascii").search_many(["kiln", '"kiln hot"'], method="syntax | bm25")
+        index = Index.build(["kiln hot"])
+        os.environ["WHYRANK_KERNELS"] = "always"
+        index.search_many(["kiln", '"kiln hot"'], method="syntax | bm25")
         print("| Step | Instructions on whole vectors |\n|---|---|")
         for name, purpose in STEPS.items():
             module, function = name.split(".")

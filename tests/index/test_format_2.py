@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from whyrank import Index
+from whyrank.index import posting_lists
 from whyrank.index.posting_lists import PackedLists, pack_postings
 from whyrank.index.store import LocalStore
 
@@ -28,7 +29,8 @@ def test_it_ranks_and_finds_phrases():
 
 
 @pytest.mark.parametrize("chunks", [1, 256, 257, 5000, 65_536, 70_000])
-def test_packed_postings_come_back_as_they_were(chunks):
+def test_packed_postings_come_back_as_they_were(monkeypatch, chunks):
+    monkeypatch.setattr(posting_lists, "_KEPT_POSTINGS", 0)
     rng = np.random.default_rng(chunks)
     lists = [np.sort(rng.choice(chunks, min(df, chunks), replace=False)) for df in (1, 2, 36, 37, 1, 39, 40, 900)]
     numbers, bounds = np.concatenate(lists), np.cumsum([0, *map(len, lists)])

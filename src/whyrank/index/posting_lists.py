@@ -17,6 +17,10 @@ from whyrank.scoring.arrays import Integers
 
 Tables = Mapping[str, NDArray[Any]]
 
+# A small segment, which the kernels seldom serve, is unpacked whole once its single lists have taken as long as that.
+_KEPT_POSTINGS = 1_000_000
+_POSTINGS_A_LIST = 400
+
 
 def longest_short_list(chunks: int) -> int:
     """Up to this length, a byte for each high part takes less room than unary steps through all the chunks."""
@@ -60,6 +64,8 @@ class PackedLists:
     def __init__(self, arrays: Tables, slots: int) -> None:
         self._arrays, self._slots = arrays, slots
         self._longest_short = longest_short_list(slots)
+        self._asked = 0
+        self._whole: tuple[Integers, Integers] | None = None
 
     @property
     def packed(self) -> "PackedLists":
@@ -79,7 +85,13 @@ class PackedLists:
     def of(self, term: int) -> tuple[Integers, Integers]:
         """One term's chunks and counts."""
         lows, highs, bits, bounds, high_bounds, bit_bounds = self.tables
-        (start, end), (first, last) = bounds[term : term + 2].tolist(), bit_bounds[term : term + 2].tolist()
+        start, end = bounds[term : term + 2].tolist()
+        self._asked += 1
+        if self._whole is None and len(lows) <= min(_KEPT_POSTINGS, self._asked * _POSTINGS_A_LIST):
+            self._whole = self.all()
+        if self._whole:
+            return self._whole[0][start:end], self._whole[1][start:end]
+        first, last = bit_bounds[term : term + 2].tolist()
         own = np.unpackbits(bits[first >> 3 : (last + 7) >> 3], bitorder="little")[first & 7 :][: last - first]
         ones, df = own.view(bool).nonzero()[0], end - start
         if len(ones) != df * (1 + (df > self._longest_short)):

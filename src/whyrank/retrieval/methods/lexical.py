@@ -164,8 +164,8 @@ def _field_weights(method: str, written: Mapping[str, str], declared: Collection
         weight = parse_number(value)
         if weight is None or not (weight == 0 or 1 / MOST_WEIGHT <= weight <= MOST_WEIGHT):
             raise InputError(
-                f'The method {method} has no argument "{name}", so that is the weight of a field, which must be 0 or '
-                f'from {1 / MOST_WEIGHT} to {MOST_WEIGHT:,}, not "{value[:200]}". It takes: {", ".join(declared)}.'
+                f'In {method}, "{name}" is the weight of a field, which must be 0 or from {1 / MOST_WEIGHT} to '
+                f'{MOST_WEIGHT:,}, not "{value[:200]}". Its other arguments are: {", ".join(declared)}.'
             )
         weights.append((name, float(weight)))
     return tuple(weights)
