@@ -36,7 +36,10 @@ METHODS = ("bm25", "bm25", "bm25(k1=0.9,b=0.4)", "tfidf", "keyword")
 CLICK_AND_WAIT = """async (button) => {
   const [started, key] = [performance.now(), CSS.escape(button.dataset.key)];
   button.click();
-  while (!document.querySelector(`[data-key="${key}"][aria-pressed=true]`)) await new Promise(requestAnimationFrame);
+  while (!document.querySelector(`[data-key="${key}"][aria-pressed=true]`)) {
+    if (performance.now() - started > 60_000) throw new Error("The label never showed.");
+    await new Promise(requestAnimationFrame);
+  }
   await new Promise((resolve) => setTimeout(resolve));  // After the frame is drawn.
   return performance.now() - started;
 }"""
@@ -162,7 +165,7 @@ def labelled_case(random: np.random.Generator, number: int, documents: list[dict
 
 def measure_labels(*, documents: int, cases: int, labels: int = 30) -> dict[str, float]:
     """With a baseline to compare, and a person's pace of two labels a second."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     random, times = np.random.default_rng(0), []
     corpus = [document(random, number) for number in range(documents)]
@@ -178,7 +181,9 @@ def measure_labels(*, documents: int, cases: int, labels: int = 30) -> dict[str,
                 unpressed = page.locator("#case [title='Grade 2'][aria-pressed=false]").first
                 times.append(unpressed.evaluate(CLICK_AND_WAIT))
                 if len(times) % 3 == 0:
+                    question = page.locator(".question").inner_text()
                     page.keyboard.press("j")
+                    expect(page.locator(".question")).not_to_have_text(question, timeout=60_000)
                 page.wait_for_timeout(500)
         saved = sum(grade == 2 for line in file.open() for grade in json.loads(line).get("relevant", {}).values())
     return {"labels lost": labels - saved, "median label ms": np.median(times), "slowest label ms": max(times)}

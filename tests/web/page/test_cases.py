@@ -149,6 +149,16 @@ def test_drafts_and_a_models_grades_are_reviewed_by_keyboard(page, visit, notes,
     assert not any(map(is_model_labelled, kept))
 
 
+def test_a_grade_given_while_the_next_case_loads_is_saved_to_its_own_case(page, visit, notes, saved_cases):
+    visit(notes, "tab=cases", cases=[{"query": "hot"}, {"query": "wet"}])
+    button(page, "Best").evaluate("""(best) => {
+      best.dispatchEvent(new KeyboardEvent("keydown", { key: "j", bubbles: true }));
+      best.click();
+    }""")
+    expect(page.locator("#saved")).to_contain_text("Graded kiln 2")
+    assert [case.get("relevant") for case in saved_cases()] == [{"kiln": 2}, None]
+
+
 def test_a_budget_typed_slowly_shows_as_a_fall(page, visit, notes):
     cases = [{"query": "hot", "relevant": ["kiln"]}, {"query": "stir", "relevant": ["glaze"]}]  # Of 8 and 14 words.
     visit(notes, "tab=cases", cases=cases)

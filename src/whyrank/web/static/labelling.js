@@ -73,11 +73,12 @@ async function reverse(token, done) {
 
 /** The changes to one case. `shown` gives the case as the page shows it now; `what` names a change for its user. */
 export function changesTo(shown, file) {
-  const { id, query } = shown();
+  const drawn = shown();
+  const { id, query } = drawn;
 
   async function save(route, change, what, faults = null) {
-    const detail = shown();
-    if (detail?.query !== query || (id && detail.id !== id)) return; // An earlier change has moved on to another case.
+    // If the page has moved on meanwhile, the change is still for the case that its user saw.
+    const detail = shown()?.query === query && (!id || shown().id === id) ? shown() : drawn;
     const seen = "doc_id" in change ? (detail.revisions[change.doc_id] ?? "") : detail.revision;
     try {
       const saved = await post(`lab/${route}`, { case: detail.id ?? "", q: query, seen, ...change });
