@@ -71,3 +71,8 @@ def test_a_word_list_in_another_encoding_gets_a_remedy_that_works(tmp_path):
     (tmp_path / "stop.txt").write_text("kiln", encoding="utf-16")
     with pytest.raises(InputError, match=r"Save it as UTF-8\.$"):
         Index.build(["kiln"], stop_words=tmp_path / "stop.txt")
+
+
+def test_a_stop_word_is_not_offered_since_it_would_find_nothing():
+    (line,) = word_warnings(bind(Index.build(["kiln"]), "bm25"), "der klin")
+    assert "Did you mean: kiln?" in line

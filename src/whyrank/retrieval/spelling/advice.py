@@ -43,7 +43,7 @@ def word_warnings(method: Method, query: str, *, hits: bool = True) -> list[str]
     if words := [word for word in unknown if word not in unread]:
         scope = "every eligible document" if view.policy else "the index"
         advice = "A hit may lack the very thing that you asked for." if hits else "Check the spelling, or reword it."
-        if meant := list(suggestions(method, query).values()):
+        if meant := [word for word in suggestions(method, query).values() if analyzer.terms(word)]:
             advice += f' Did you mean: {_listed(meant)}? --method "spell | {method.spec}" searches for that.'
         lines.append(f"unknown to {scope}: {_listed(words)}. {advice}")
     return lines
