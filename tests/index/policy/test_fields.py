@@ -230,3 +230,9 @@ def test_an_index_without_dates_says_how_to_get_them(folder, monkeypatch):
     monkeypatch.setattr(source_pass, "modified_second", lambda stamp: 0)
     with pytest.warns(UserWarning, match="Run `whyrank index`"):
         assert not eligible(Index.build(folder), "modified>2000")
+
+
+@pytest.mark.parametrize("rule", ["folder!=HR", "path!=hr", "path!=share/hr/*"])
+def test_a_rule_that_was_meant_to_exclude_files_and_excludes_none_is_warned_of(folder, rule):
+    with pytest.warns(UserWarning, match="excludes no file"):
+        assert PAY in eligible(Index.build(folder), rule)

@@ -138,6 +138,8 @@ def resolved(policy: Policy, snapshot: Snapshot) -> Policy:
     for condition in (condition for rule in policy.conditions for condition in rule.alternatives):
         if not condition.builtin and folded(condition.field) in (PATH, FOLDER):
             _warn_of_wildcards(condition, snapshot)
+        elif condition.builtin in (PATH, FOLDER) and condition.operator == "!=":
+            _warn_of_idle_exclusion(condition, snapshot)
         elif condition.builtin == MODIFIED and any(map(_has_undated_source, snapshot.parts)):
             advice = "Run `whyrank index` on its sources to record them."
             warnings.warn(
@@ -161,6 +163,17 @@ def _warn_of_wildcards(condition: Condition, snapshot: Snapshot) -> None:
         warnings.warn(
             f'"{condition}" tests a field that documents have of their own, in which * is no wildcard. '
             f"For the place of a file, write file.{folded(condition.field)}.",
+            stacklevel=2,
+        )
+
+
+def _warn_of_idle_exclusion(condition: Condition, snapshot: Snapshot) -> None:
+    """A slip in `folder!=HR` shows the very files that were to be hidden."""
+    excluded = replace(condition, operator="=")
+    if not any(_passing(part.segment, excluded, part.live).any() for part in snapshot.parts):
+        warnings.warn(
+            f'"{condition}" excludes no file. A path starts below the source folder, and letter case counts. '
+            "For all that a folder holds, write folder!=NAME.",
             stacklevel=2,
         )
 
