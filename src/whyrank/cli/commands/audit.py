@@ -11,6 +11,7 @@ from whyrank.cli.output.terminal import counted, note, one_line, print_json, say
 from whyrank.evaluation.queries import read_queries
 from whyrank.saving import replacing, write_text
 from whyrank.workbench.audit import auditing
+from whyrank.workbench.audit.findings import shortened
 from whyrank.workbench.reports.layout import render_page
 
 _SHOWN_EXAMPLES, _SHOWN_WORDS, _SHOWN_CHARACTERS = 3, 10, 100
@@ -48,7 +49,7 @@ def audit(target: str, queries: Path | None, report: Path | None, as_json: bool,
         for example in finding["examples"][
             : _SHOWN_WORDS if finding["finding"] == "unknown_words" else _SHOWN_EXAMPLES
         ]:
-            text = example["text"][:_SHOWN_CHARACTERS] + "…" * (len(example["text"]) > _SHOWN_CHARACTERS)
+            text = shortened(example["text"], _SHOWN_CHARACTERS)
             say("   " + one_line(f"{example['citation'] or text} ({example['note']})"))
             if example["citation"] and text:
                 say(f"      {one_line(text)}", dim=True)

@@ -46,7 +46,7 @@ def _variants(inquiry: Inquiry, method: Method) -> Iterator[Spec]:
     costly = any(hasattr(reranker, "scores_of") for reranker in pipeline.rerankers)  # New hits would need a model.
     if method.lexical and not costly:
         if "feedback" not in running:
-            yield Spec((StageSpec("feedback"), *stages))
+            yield Spec((*stages[: first_reranker - 1], StageSpec("feedback"), *stages[first_reranker - 1 :]))
         for arguments in _OF_BM25 if stages[first_reranker - 1].name in ("bm25", "rm3") else ():
             yield Spec(
                 (*stages[: first_reranker - 1], stages[first_reranker - 1].given(arguments), *stages[first_reranker:])

@@ -27,7 +27,17 @@ class Finding(Struct, frozen=True):
     examples: Sequence[Example]
 
 
+def shortened(text: str, width: int) -> str:
+    """On one line, and cut between words where there are any.
+
+    >>> shortened("Fire  the\\nkiln slowly", 12)
+    'Fire the …'
+    """
+    line = " ".join(text[: 4 * width].split())
+    return line if len(line) <= width else f"{line[:width].rsplit(' ', 1)[0]} …"
+
+
 def example(chunk: Chunk, note: str = "", text: str | None = None) -> Example:
-    shown = " ".join((chunk.text if text is None else text)[: 4 * _SHOWN_CHARACTERS].split())[:_SHOWN_CHARACTERS]
+    shown = shortened(chunk.text if text is None else text, _SHOWN_CHARACTERS)
     citation = cite(chunk.document, chunk.start, chunk.end)
     return Example(id=chunk.id, doc_id=chunk.document.id, citation=citation, text=shown, note=note)
