@@ -166,6 +166,9 @@ class _ScreenedView(View):
     def top(self, *arguments: Any, **keywords: Any) -> list[Scored]:
         return self._view.top(*arguments, **keywords)
 
+    def top_texts(self, *arguments: Any, **keywords: Any) -> list[Scored]:
+        return self._view.top_texts(*arguments, **keywords)
+
     def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
         return self._view.score(counts, weighting, numbers)
 
