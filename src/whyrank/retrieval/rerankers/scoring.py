@@ -9,7 +9,7 @@ from xxhash import xxh3_128_intdigest
 from whyrank.errors import InputError
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, Chunk, TermScore
-from whyrank.retrieval.methods.scales import Side, by_term, linear, weighted_part
+from whyrank.retrieval.methods.scales import Side, linear, weighted_part
 from whyrank.retrieval.pipeline.memo import Memo
 from whyrank.retrieval.pipeline.parts import Reranker
 from whyrank.retrieval.pipeline.query import Query
@@ -82,15 +82,16 @@ class PairScorer(Rescorer):
 
     def arithmetic(self, query: Query, hits: Scored, place: int, before: Arithmetic) -> Arithmetic:
         own, weight, name = self._own(query, hits), self._weight, self.name
-        products = before.products() if weight == 1 else ()  # A blend keeps them as its own terms.
-        steps = [*before.steps, *products, f"before {name}: score {before.score:.6f}, rank {place + 1} of {len(own)}"]
+        steps = [
+            *before.steps,
+            *before.products(),
+            f"before {name}: score {before.score:.6f}, rank {place + 1} of {len(own)}",
+        ]
         if weight == 1:
             terms = [TermScore(f"[{name}]", float(own[place]), working="its score for the query and this text")]
         else:
-            first = _spread(hits.scores)
-            earlier = weighted_part("[first stage]", first, 1 - weight, place)
-            terms = by_term(earlier, before, first, 1 - weight, "[lowest first score]") if first.spread else []
-            terms.append(weighted_part(f"[{name}]", _spread(own), weight, place))
+            earlier = weighted_part("[first stage]", _spread(hits.scores), 1 - weight, place)
+            terms = [earlier, weighted_part(f"[{name}]", _spread(own), weight, place)]
             steps += [
                 f"score = {1 - weight:g} × first stage + {weight:g} × {name}",
                 "each is scaled as (score − lowest) / (highest − lowest), over the hits that were reranked",
