@@ -7,6 +7,7 @@ import random
 import statistics
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -16,6 +17,14 @@ from benchmarks.quality import COLLECTIONS, labelled_cases
 from whyrank.evaluation.cases import Case
 
 RANDOM_RUNS = 20
+# By the remedy that answers it: the collection, and the settings of the faulty index.
+PLANTED = {
+    "analyzer": ("Vaswani", {"analyzer": "german"}),
+    "spell": ("SciFact", {}),
+    "chunk": ("Cranfield", {"chunk": "words:8"}),
+    "collapse": ("Cranfield", {}),
+    "title-weight": ("SciFact", {"title_weight": 0}),
+}
 
 
 def halves(source):
@@ -57,16 +66,10 @@ def with_typo(case):
     return replace(case, query=case.query.replace(word, word[:at] + word[at : at + 2][::-1] + word[at + 2 :], 1))
 
 
-def faults(data):
+def faults(data, only=()):
     """The share of the loss that is won back is given for the fault's own remedy alone, and for all that are kept."""
-    planted = {
-        "analyzer": ("Vaswani", {"analyzer": "german"}),
-        "spell": ("SciFact", {}),
-        "chunk": ("Cranfield", {"chunk": "words:8"}),
-        "collapse": ("Cranfield", {}),
-        "title-weight": ("SciFact", {"title_weight": 0}),
-    }
-    for remedy, (name, settings) in planted.items():
+    for remedy in only or PLANTED:
+        name, settings = PLANTED[remedy]
         documents, both = documents_of(data / COLLECTIONS[name]), halves(data / COLLECTIONS[name])
         clean = ndcg(whyrank.Index.build(documents), both[1])
         if remedy == "collapse":
@@ -106,6 +109,7 @@ def manuals(folder):
 
 
 PARTS = {"defaults": defaults, "faults": faults, "noise": noise, "manuals": manuals}
+PARTS |= {remedy: partial(faults, only=[remedy]) for remedy in PLANTED}
 
 
 @click.command()

@@ -53,7 +53,8 @@ def spelling(seen: Situation) -> Proposal | None:
     if seen.setup.has("spell") or not seen.evidence.misspelt & seen.ids:
         return None
     why = f"{seen.share(seen.evidence.misspelt)} seem to have a misspelt word"
-    return Proposal(why, [seen.setup.adding("spell")], len(seen.evidence.misspelt & seen.ids) >= _MANY * len(seen.ids))
+    setups = [seen.setup.adding("spell"), seen.setup.adding("spell", weight="1")]
+    return Proposal(why, setups, len(seen.evidence.misspelt & seen.ids) >= _MANY * len(seen.ids))
 
 
 def collapsing(seen: Situation) -> Proposal | None:
