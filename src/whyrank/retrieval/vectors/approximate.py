@@ -29,7 +29,7 @@ LISTED_FROM = 2048  # Fewer eligible vectors in a table are scanned, which is as
 SUFFIX = ".lists"
 
 _TRAINING_ROWS = 40  # For each list.
-_TRIAL_QUERIES, _TRIAL_NEIGHBOURS, _TRIAL_RECALL = 800, 3, 0.975
+_TRIAL_QUERIES, _TRIAL_NEIGHBOURS, _TRIAL_RECALL = 800, 3, 0.97
 _LEAST_SHARE = 0.05  # Of a table that a query reads: real queries lie further from the chunks than trial ones do.
 
 _building = threading.Lock()

@@ -18,7 +18,7 @@ from whyrank.retrieval.vectors import tables
 from whyrank.retrieval.vectors.cache import key_of
 from whyrank.retrieval.vectors.exact import unit
 from whyrank.retrieval.vectors.shelf import Shelf
-from whyrank.sources.files import read_text
+from whyrank.sources.files import read_lines
 
 _ID_COLUMNS = ("chunk_id", "id", "_id", "doc_id")
 _BLOCK_ROWS = 4096
@@ -142,7 +142,7 @@ def _numpy(path: Path) -> tuple[list[str], Any]:
         raise InputError(f"{problem} It must hold one row of numbers for each chunk.", file=path)
     if not ids_file(path).is_file():
         raise InputError(f"needs {ids_file(path).name} beside it, with each row's chunk id on a line.", file=path)
-    ids = [line.removesuffix("\r") for line in read_text(ids_file(path)).rstrip("\r\n").split("\n")]
+    ids = [chunk_id for _, line in read_lines(ids_file(path)) if (chunk_id := line.strip())]
     if len(ids) != len(vectors):
         problem = f"has {len(vectors):,} vectors, and {ids_file(path).name} has {len(ids):,} ids."
         raise InputError(f"{problem} Give one id on a line for each row.", file=path)
