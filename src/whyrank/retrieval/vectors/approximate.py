@@ -31,6 +31,8 @@ SUFFIX = ".lists"
 _TRAINING_ROWS = 40  # For each list.
 _TRIAL_QUERIES, _TRIAL_NEIGHBOURS, _TRIAL_RECALL = 800, 3, 0.97
 _LEAST_SHARE = 0.05  # Of a table that a query reads: real queries lie further from the chunks than trial ones do.
+_SPARE = 10  # Candidates beyond one and a half for each hit that is wanted.
+_FIRST_HITS = 20  # Of a ranking. Fusion starts with more.
 
 _building = threading.Lock()
 
@@ -146,9 +148,14 @@ class ApproximateVectors(ChunkVectors):
             return super().leaders(queries)
         return (_Near(self, query) if query.any() else next(self._scanned.leaders(query[None])) for query in queries)
 
+    def top(self, query: Floats, k: int) -> Scored:
+        if not (self._listed and query.any()):
+            return next(self.leaders(query[None])).top(k)
+        return Tiers(lambda size: self.search(query, size), _FIRST_HITS).top(k)
+
     def search(self, query: Floats, k: int) -> Scored:
         """About the k best, with their exact scores."""
-        rounded, padded, wanted = on_grid(query), _padded(query[None])[0], k + k // 2
+        rounded, padded, wanted = on_grid(query), _padded(query[None])[0], k + k // 2 + _SPARE
         # The best may all lie in one table, as when documents were added by subject.
         found = [listed.search(padded, min(listed.block.size, wanted)) for listed in self._listed]
         estimates = np.concatenate([estimates for _, estimates in found])

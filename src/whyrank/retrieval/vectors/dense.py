@@ -24,9 +24,9 @@ from whyrank.retrieval.vectors import approximate
 from whyrank.retrieval.vectors.brought import Brought, stamp_of
 from whyrank.retrieval.vectors.cache import FOLDER, VectorCache, one_width
 from whyrank.retrieval.vectors.distances import DISTANCES, DistantVectors
-from whyrank.retrieval.vectors.retriever import VectorIndex, VectorRetriever
+from whyrank.retrieval.vectors.retriever import VectorIndex, VectorRetriever, leader_batches
 from whyrank.retrieval.vectors.scan import ChunkVectors
-from whyrank.scoring.arrays import Floats
+from whyrank.scoring.arrays import Floats, Scored
 
 SEARCHES = ("exact", "approximate")
 
@@ -125,6 +125,11 @@ class LocalDense(Dense):
     @cached_property
     def stored(self) -> ChunkVectors:
         return ChunkVectors(self.view, self._cache.blocks(self.view, self.encoder, self.brought))
+
+    def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        if not isinstance(vectors := self.vectors, approximate.ApproximateVectors):
+            return super().rank(queries, k, threads)
+        return [vectors.top(query, k) for batch in leader_batches(queries, self.view) for query in self.asked(batch)]
 
     def refuse_width(self, width: int) -> None:
         if self.brought:

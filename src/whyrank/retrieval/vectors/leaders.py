@@ -88,14 +88,14 @@ class Tiers:
     [7.0, 6.0]
     """
 
-    def __init__(self, search: Callable[[int], Scored]) -> None:
-        self._search = search
+    def __init__(self, search: Callable[[int], Scored], first: int = FIRST_TIER) -> None:
+        self._search, self._first = search, first
         self._state: tuple[int, Scored, bool] | None = None  # The last size, the hits, and whether more may come.
 
     def top(self, k: int) -> Scored:
         if self._state is None:
-            first = self._search(FIRST_TIER)
-            self._state = FIRST_TIER, first, len(first.numbers) == FIRST_TIER
+            first = self._search(self._first)
+            self._state = self._first, first, len(first.numbers) == self._first
         size, hits, more = self._state
         while more and len(hits.numbers) < k:
             size *= _TIER_GROWTH
