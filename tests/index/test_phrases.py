@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from whyrank import Index
-from whyrank.index.conditions import AnyTerm, Condition, Phrase
 from whyrank.retrieval.index import store_of, view_of
+from whyrank.scoring.conditions import AnyTerm, Condition, Phrase
 from whyrank.scoring.weightings import Bm25
 from whyrank.text.phrases import phrase_tokens
 

@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.conditions import Clause, Condition
 from whyrank.index.folder import Version
 from whyrank.index.local import LocalView
 from whyrank.index.policy import NO_POLICY, Either, Policy
@@ -21,6 +20,7 @@ from whyrank.index.view import Store, View
 from whyrank.model import SUCCESSOR, Chunk, Document
 from whyrank.retrieval.method import Method
 from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.conditions import Clause, Condition
 from whyrank.scoring.scorer import TermCounts
 from whyrank.scoring.weightings import Weighting
 from whyrank.sources.records.fields import is_successor

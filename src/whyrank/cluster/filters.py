@@ -8,9 +8,9 @@ from whyrank.cluster.fields import code_filter, too_varied
 from whyrank.cluster.publication import Publication
 from whyrank.errors import InputError
 from whyrank.index import conditions
-from whyrank.index.conditions import AnyTerm, Clause
 from whyrank.index.policy import Condition, Policy
 from whyrank.index.policy.fields import DOC_ID
+from whyrank.scoring.conditions import AnyTerm, Clause
 
 MAX_CONDITIONS = 100  # Of a policy, each alternative counted.
 MAX_TERMS = 2 * limits.CLUSTER_FIELD_VALUES  # Codes, ids or terms in one filter.

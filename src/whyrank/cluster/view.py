@@ -15,13 +15,13 @@ from whyrank.cluster.filters import CLAUSES_PER_DEMAND, condition_filter, policy
 from whyrank.cluster.layout import Row
 from whyrank.cluster.publication import NUMBERS, Memo, Publication
 from whyrank.errors import InputError
-from whyrank.index.conditions import Condition, Phrase
 from whyrank.index.fields import FieldWeights
 from whyrank.index.policy import Policy
 from whyrank.index.view import View
 from whyrank.index.weighted import WeightedView
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition, Phrase
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Weighting, smoothed_idf
 

@@ -14,10 +14,10 @@ from whyrank.cluster.layout import Row
 from whyrank.cluster.publication import NUMBERS, Memo
 from whyrank.cluster.replies import Found
 from whyrank.cluster.text_fields import CODE_SHIFT, INDEXED_SHIFT, Counts, decode_counts, field_code, field_term
-from whyrank.index.conditions import Condition
 from whyrank.index.fields import BUILT_IN, FieldWeights, check_fields, unweighted, weighted
 from whyrank.index.weighted import WeightedView
 from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Bm25, Weighting
 

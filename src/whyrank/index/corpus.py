@@ -7,11 +7,11 @@ from weakref import proxy
 
 import numpy as np
 
-from whyrank.index.conditions import AnyTerm, Clause, Condition, Phrase, clause_terms
 from whyrank.index.postings import term_hash
 from whyrank.index.segment import Segment
 from whyrank.index.snapshot import Snapshot
 from whyrank.scoring.arrays import Flags, Floats, Integers
+from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase, clause_terms
 from whyrank.scoring.weightings import smoothed_idf
 
 if TYPE_CHECKING:

@@ -10,13 +10,11 @@ from xxhash import xxh3_64
 from whyrank.errors import InputError
 from whyrank.index import stored
 from whyrank.index.container import hold, narrowed, pack
-from whyrank.index.piece import Batch, Piece
+from whyrank.index.piece import Piece
 from whyrank.index.postings import Postings
 from whyrank.index.segment import RAW_ARRAYS, SELF_CHECKED, Segment
 from whyrank.index.strings import pack_strings, terminated
 from whyrank.scoring.arrays import Integers
-
-__all__ = ["Batch", "Draft"]
 
 
 class Draft:

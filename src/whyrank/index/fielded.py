@@ -11,7 +11,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from whyrank.index.conditions import Condition
 from whyrank.index.corpus import LocalCorpus
 from whyrank.index.fields import BUILT_IN, FieldWeights, check_fields, field_names, field_text, unweighted, weighted
 from whyrank.index.local import LocalView
@@ -19,6 +18,7 @@ from whyrank.index.segment import Segment
 from whyrank.index.settings import Settings
 from whyrank.index.weighted import WeightedView
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition
 from whyrank.scoring.scorer import Q, Scorer, TermCounts
 from whyrank.scoring.weightings import Weighting
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from whyrank.index.conditions import Condition
 from whyrank.index.corpus import Frequencies, LocalCorpus
 from whyrank.index.policy import Policy, eligibility
 from whyrank.index.postings import term_hash
@@ -15,6 +14,7 @@ from whyrank.index.snapshot import Snapshot
 from whyrank.index.view import View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition
 from whyrank.scoring.scorer import Q, Scorer, TermCounts
 from whyrank.scoring.weightings import Weighting
 

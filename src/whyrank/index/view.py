@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from whyrank.errors import InputError
-from whyrank.index.conditions import AnyTerm, Clause, Condition, Phrase
 from whyrank.index.policy import Policy
 from whyrank.index.settings import Settings
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Weighting
 from whyrank.text.phrases import holds_phrase, phrase_tokens

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from whyrank.index.conditions import Condition, Phrase
 from whyrank.index.nearness import distances_in
 from whyrank.index.policy import NO_POLICY
 from whyrank.index.relevance import Relevance
 from whyrank.index.settings import default_settings
 from whyrank.index.store import LocalStore
 from whyrank.scoring import kernel_cache
+from whyrank.scoring.conditions import Condition, Phrase
 from whyrank.scoring.weightings import Bm25, TfIdf
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyrank.index.conditions import Condition
 from whyrank.index.fields import FieldWeights, field_text, unweighted, weighted
 from whyrank.index.view import View
 from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition
 from whyrank.scoring.scorer import Q, TermCounts
 from whyrank.scoring.weightings import Bm25, Weighting
 

@@ -126,7 +126,7 @@ class Hit:
         fields["matches"] = [list(span) for span in self.matches]
         fields["terms"] = [{"term": term.term, "score": term.score} for term in self.terms]
         if twins := self.twins:
-            fields["twins"] = [_place(twin) for twin in twins]
+            fields["twins"] = [_place(copy) for copy in twins]
         if context:
             sides = ([_place(chunk) | {"text": chunk.text} for chunk in side] for side in self.context(context))
             fields["context"] = dict(zip(("before", "after"), sides, strict=True))

@@ -20,6 +20,8 @@ KEYS = (
     *("encoding", "include", "exclude", "images", "ocr", "metadata", "strict"),
     *("method", "where", "k", *OPTIONS, "context", "measure", "rel"),
 )
+# A file that sets up searching must not thereby change what is measured or locked, or what is sent to a cluster.
+_NOT_FOR = {"context": ("eval", "compare", "freeze"), "method": ("publish",)}
 
 
 def read_defaults(folder: Path) -> dict[str, Any]:
@@ -57,8 +59,7 @@ def _set_defaults(context: click.Context, settings: dict[str, Any], folder: Path
     options = {option.opts[0].lstrip("-"): option for option in context.command.params}
     defaults, shown = {}, []
     for key, written in settings.items():
-        # A file that shows neighbours in `search` must not thereby change what is measured or locked.
-        if (option := options.get(key)) is None or (key == "context" and context.command.name != "search"):
+        if (option := options.get(key)) is None or context.command.name in _NOT_FOR.get(key, ()):
             continue
         try:
             values = _values(key, written, folder)

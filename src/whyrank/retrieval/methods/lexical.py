@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.conditions import Condition
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.pipeline.parts import AllScores, Retriever, local_view
@@ -17,6 +16,7 @@ from whyrank.retrieval.pipeline.stage import Stage, argument, internal
 from whyrank.retrieval.pipeline.stages import STAGES
 from whyrank.retrieval.resources import Resources
 from whyrank.scoring.arrays import Scored
+from whyrank.scoring.conditions import Condition
 from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
 from whyrank.text.unknown import unknown_words
 from whyrank.text.values import parse_number

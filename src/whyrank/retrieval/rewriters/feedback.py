@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.relevance import Relevance
-from whyrank.index.relevance import rank_weights as rank_weights
 from whyrank.index.view import View
 from whyrank.retrieval.pipeline.parts import Rewriter, Search
 from whyrank.retrieval.pipeline.query import FEEDBACK, Query

@@ -6,7 +6,6 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 from msgspec.structs import replace
 
-from whyrank.index.conditions import AnyTerm, Clause, Condition, Phrase
 from whyrank.index.view import View
 from whyrank.retrieval.pipeline.parts import Rewriter
 from whyrank.retrieval.pipeline.query import Query
@@ -14,6 +13,7 @@ from whyrank.retrieval.pipeline.stage import Stage
 from whyrank.retrieval.resources import Resources
 from whyrank.retrieval.spelling.prefixes import PREFIX_TERMS, Expansion, expansions
 from whyrank.scoring.arrays import Flags, Integers
+from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.folding import fold
 from whyrank.text.phrases import phrase_tokens

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
+from whyrank.index.relevance import rank_weights
 from whyrank.index.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.retrieval.pipeline.parts import AllScores, Retriever
 from whyrank.retrieval.pipeline.query import Query
-from whyrank.retrieval.rewriters.feedback import rank_weights
 from whyrank.retrieval.vectors.exact import batches, unit
 from whyrank.retrieval.vectors.leaders import Leaders
 from whyrank.retrieval.vectors.scan import ChunkVectors
