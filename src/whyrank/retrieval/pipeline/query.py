@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from whyrank.index import conditions
+from whyrank.scoring import conditions
 from whyrank.scoring.arrays import Flags, Integers
 
 FEEDBACK = "feedback from "  # How the source of a term that feedback added begins.
