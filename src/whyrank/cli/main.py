@@ -1,5 +1,7 @@
 """The `whyrank` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -110,6 +112,9 @@ def main() -> None:
     # OpenBLAS starts its threads on import, which costs a one-off search a tenth of its time.
     if sys.argv[1:2] in (["search"], ["explain"], ["demo"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage, and at exit none is worth collecting.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

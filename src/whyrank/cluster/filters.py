@@ -7,9 +7,9 @@ from whyrank.cluster import layout
 from whyrank.cluster.fields import code_filter, too_varied
 from whyrank.cluster.publication import Publication
 from whyrank.errors import InputError
-from whyrank.index import conditions
 from whyrank.index.policy import Condition, Policy
 from whyrank.index.policy.fields import DOC_ID
+from whyrank.scoring import conditions
 from whyrank.scoring.conditions import AnyTerm, Clause
 
 MAX_CONDITIONS = 100  # Of a policy, each alternative counted.

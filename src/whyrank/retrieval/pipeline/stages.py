@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -60,6 +59,8 @@ def kind_of(name: str, resources: Resources) -> Kind:
             f'"{name}" names a Python function, which only the flag --method may do. '
             "In Python, give the function to Index.build or Index.open, in methods= or rerankers=."
         )
+    from difflib import get_close_matches
+
     names = {role: [name for name, kind in STAGES.items() if kind.role == role] for role in ROLES}
     names[RETRIEVER] += resources.methods
     names[RERANKER] += resources.rerankers
