@@ -16,7 +16,7 @@ import whyrank
 from benchmarks.quality import COLLECTIONS, labelled_cases
 from whyrank.evaluation.cases import Case
 
-RANDOM_RUNS = 20
+RANDOM_RUNS = 60
 # By the remedy that answers it: the collection, and the settings of the faulty index.
 PLANTED = {
     "analyzer": ("Vaswani", {"analyzer": "german"}),

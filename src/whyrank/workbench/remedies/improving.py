@@ -35,7 +35,8 @@ from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
 
 _PASSES = 2  # Of `tune`, as the best k1 depends on the chunking, and the reverse.
 # How many standard errors a gain needs, on the cases that propose it, and the least that is worth a change.
-_REPAIR_ERRORS, _CHANGE_ERRORS, _NUMBER_ERRORS, _LEAST_GAIN = 1.0, 1.5, 2.5, 0.003
+# Numbers and what is learned are fitted to those very cases, and so need most.
+_REPAIR_ERRORS, _CHANGE_ERRORS, _FITTED_ERRORS, _LEAST_GAIN = 1.0, 1.5, 2.5, 0.003
 _EVIDENT_ERRORS = -1.0  # Such a fault is mended unless that does harm.
 
 
@@ -98,8 +99,9 @@ class Search:
         plan = [
             *(([remedy], _REPAIR_ERRORS) for remedy in proposals.REPAIRS),
             *((rivals, _CHANGE_ERRORS) for rivals in proposals.WEIGHTS),
-            *((rivals, _NUMBER_ERRORS) for rivals in numbers),
+            *((rivals, _FITTED_ERRORS) for rivals in numbers),
             *((rivals, _CHANGE_ERRORS) for rivals in proposals.STAGES),
+            *(([remedy], _FITTED_ERRORS) for remedy in proposals.LEARNED),
         ]
         remedies = {remedy.name: remedy for rivals, _ in plan for remedy in rivals}
         costly = [*([] if models else proposals.NEED_MODELS), *([] if self._evidence.method.lexical else OF_THE_INDEX)]

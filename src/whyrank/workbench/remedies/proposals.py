@@ -195,7 +195,6 @@ STAGES = [
     ],
     [Remedy("proximity", OUTRANKED, proximity)],
     [Remedy("rerank", OUTRANKED, rerank)],
-    [Remedy("questions", (*MISMATCH, *OUTRANKED), questions)],
-    [Remedy("linear", OUTRANKED, linear)],
 ]
+LEARNED = [Remedy("questions", (*MISMATCH, *OUTRANKED), questions), Remedy("linear", OUTRANKED, linear)]
 NEED_MODELS = ("hybrid", "rerank")
