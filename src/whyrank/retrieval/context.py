@@ -111,7 +111,7 @@ def _counter(count: Count | None) -> Callable[[str], int]:
     def size(text: str) -> int:
         counted = count(text)
         if isinstance(counted, Real) and math.isfinite(counted):
-            return math.ceil(counted)
+            return math.ceil(float(counted))
         if isinstance(counted, str) or not isinstance(counted, Sized) or hasattr(counted, "keys"):
             raise InputError(f"count gave a {type(counted).__name__}. It must give a number, or a list of tokens.")
         if getattr(counted, "ndim", 1) > 1 or (isinstance(counted, list) and counted and isinstance(counted[0], list)):
