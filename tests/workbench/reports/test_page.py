@@ -67,7 +67,7 @@ def test_the_page_leads_to_a_miss_and_sorts_and_filters_by_keyboard_on_a_phone(p
         return page.locator(".row b").all_inner_texts()
 
     assert "new against mine on R@1" in page.inner_text("#verdict")
-    assert page.locator("#depth circle").count() == 3
+    assert page.locator("#depth circle").count() == 5  # At 1 and 10 hits, and at 2 for the run that gains there.
     assert listed() == ["lost", "half", "fine", "none"]
 
     page.locator("#worst li a").first.press("Enter")
@@ -94,3 +94,12 @@ def test_the_page_leads_to_a_miss_and_sorts_and_filters_by_keyboard_on_a_phone(p
         assert listed() == expected
     assert page.locator("img, i").count() == 0
     assert (requests, messages) == ([(tmp_path / "r.html").as_uri()], [])
+
+
+def test_a_miss_without_spans_is_among_the_worst_cases_though_span_recall_leads(tmp_path):
+    found = [{"query": "clay", "spans": [{"doc_id": "c", "quote": "Wet clay"}], "id": str(at)} for at in range(6)]
+    cases = [*found, {"id": "missed", "query": "zebra", "relevant": ["b"]}]
+    whyrank.evaluate(whyrank.Index.build(DOCUMENTS), cases).save(tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text("utf-8")
+    assert re.findall(r'data-case="(\d+)"', text) == ["6"]
+    assert "SpanRecall@10 1.0000 over 6 of the cases, and misses nothing in 6 of 7 cases" in text

@@ -144,11 +144,15 @@ def _run(findings: Findings, run: MeasuredRun) -> ShownRun:
             )
         )
 
+    merits = [lead, *(measure.name for measure in run.columns.values() if measure.family.higher_is_better)]
+
     def badness(row: Row) -> tuple[float, ...]:
         """Leaks, then the greatest losses, then the lowest values; among equals, what lay furthest down."""
         case = run.cases[row.case]
         furthest = max((depth or float("inf") for depth in case.depths), default=0)
-        return not row.leaks, min(row.change or 0, 0), case.measures.get(lead, float("inf")), -furthest
+        # A case without spans has no SpanRecall, and is placed by the next measure that it has.
+        value = next((case.measures[name] for name in merits if name in case.measures), float("inf"))
+        return not row.leaks, min(row.change or 0, 0), value, -furthest
 
     return ShownRun(run.label, against, sorted(rows, key=badness))
 

@@ -40,12 +40,21 @@ def by_depth(findings: Findings) -> Plot:
     curves = [
         [
             Dot(math.log10(depth) / decades, share, f"to rank {depth:,}: recall {share:.4f}")
-            for depth, share in run.recall_by_depth.items()
+            for depth, share in _levelled(run.recall_by_depth, 10**decades).items()
         ]
         for run in findings.runs
     ]
     ticks = [(power / decades, f"{10**power:,}") for power in range(decades + 1)]
     return Plot("Recall by depth", "hits read", ticks, curves)
+
+
+def _levelled(by_depth: dict[int, float], deepest: int) -> dict[int, float]:
+    """Recall stays level past its last depth, so the curve runs on to the edge of the drawing.
+
+    >>> _levelled({1: 0.4}, 10)
+    {1: 0.4, 10: 0.4}
+    """
+    return by_depth | {deepest: by_depth[max(by_depth)]} if by_depth else {}
 
 
 def by_words(findings: Findings) -> Plot:

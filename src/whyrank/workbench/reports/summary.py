@@ -66,10 +66,10 @@ def verdict(findings: Findings) -> list[str]:
             lines.append(f"{run.label} against {first.label} on {heading}: {_VERDICTS[outcome.verdict]} ({counts}).")
     answerable = [case for case in first.cases if case.answerable]
     if answerable and not findings.comparisons:
-        mean, found = (
-            figure(first.measures[first.columns[findings.lead].name], heading),
-            sum(not case.misses for case in answerable),
-        )
+        lead, found = first.columns[findings.lead].name, sum(not case.misses for case in answerable)
+        mean, measured = figure(first.measures[lead], heading), len(first.values[lead])
+        if 0 < measured < len(answerable):
+            mean += f" over {measured:,} of the cases"
         lines.append(
             f"{first.label} has {heading} {mean}, and misses nothing in {found:,} of {len(answerable):,} cases."
         )
