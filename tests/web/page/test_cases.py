@@ -209,3 +209,13 @@ def test_a_cluster_is_compared_explained_and_labelled(page, visit, node, shelves
     button(page, "Best").click()
     expect(page.locator("#saved")).to_contain_text("Graded wheel 2")
     assert saved_cases()[0]["relevant"] == {"apart": 1, "wheel": 2}
+
+
+def test_a_digit_with_no_hit_in_focus_says_that_nothing_was_graded(page, visit):
+    visit([{"id": "a", "text": "The kiln is hot."}], "tab=cases")
+    page.get_by_label("A new question").fill("kiln")
+    page.keyboard.press("Enter")
+    expect(button(page, "Best")).to_be_visible()
+    page.keyboard.press("2")
+    expect(page.locator("#saved")).to_contain_text("Nothing was graded")
+    expect(button(page, "Best")).to_have_attribute("aria-pressed", "false")

@@ -35,7 +35,7 @@ def audit(target: str, queries: Path | None, report: Path | None, as_json: bool,
     result = auditing.audit(index, asked, method=given["method"], where=given["where"], max_tokens=given["max_tokens"])
     findings, passed = result["findings"], ", ".join(result["passed"])
     read = f"{counted(result['documents'], 'document')} in {counted(result['chunks'], 'passage')}"
-    summary = f"Read {read}: {counted(len(findings), 'finding')}." + f" Nothing found of: {passed}." * bool(passed)
+    summary = f"Read {read}: {counted(len(findings), 'finding')}." + f" Checks passed: {passed}." * bool(passed)
     if report:
         with replacing(report) as draft:
             write_text(draft, [render_page("audit.html", summary=summary, findings=findings)])

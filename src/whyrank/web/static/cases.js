@@ -88,7 +88,8 @@ function move(step) {
 function grade(value) {
   const focused = document.activeElement.closest(".hit")?.querySelector("[data-grades]")?.getAttribute("data-grades");
   const docId = focused ?? detail?.review?.doc_id ?? null;
-  return docId !== null && changes?.grade(docId, value);
+  if (docId !== null) return changes?.grade(docId, value);
+  return changes && tell("Nothing was graded. Move to a hit with Tab, then press the digit.");
 }
 
 const KEYS = {
