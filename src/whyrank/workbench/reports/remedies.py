@@ -72,7 +72,7 @@ def remedy_table(result: Result) -> Table:
 
 
 def remedy_line(remedy: Mapping[str, Any]) -> str:
-    answers = f" It answers: {', '.join(remedy['causes'])}." if remedy["causes"] else ""
+    answers = f" It is meant for: {', '.join(remedy['causes'])}." if remedy["causes"] else ""
     return f"{remedy['remedy']}: {remedy['why']}.{answers}"
 
 
