@@ -228,7 +228,7 @@ def test_bm25_is_redone_by_hand_with_k1_and_b_moved(page, visit, tab_to, phone, 
 
 def test_the_learned_models_missed_span_is_explained_under_another_chunking(page, visit, notes, cases):
     visit(notes, "tab=learn", cases=cases)
-    page.locator("#learn").get_by_label("Chunks").select_option("sentence")
+    page.locator("#learn").get_by_label("Chunks", exact=True).select_option("sentence")
     expect(page.locator(".ranks tbody tr")).to_have_count(6)
     page.get_by_role("button", name="See what it misses").click()
     page.locator("#case-list").get_by_role("button", name="kiln hot").click()
