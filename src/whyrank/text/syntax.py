@@ -9,9 +9,10 @@ _SPACED = r"[^\W\u0e00-\uffff]"
 _QUOTES = '"“”„＂«»「」『』'
 _PHRASE = rf"(?<!{_SPACED})[{_QUOTES}](?P<phrase>[^{_QUOTES}]+)[{_QUOTES}](?!{_SPACED})"
 _SIGN = r"(?<!\S)(?P<sign>[-+])"
-_PARTS = re.compile(rf"(?:{_SIGN})?(?:{_PHRASE}|(?P<word>[^\s{_QUOTES}]+))")
-
-_PREFIX = re.compile(rf"\(?([-.$@\\]{{0,2}}(?:{_SPACED}|[\u0300-\u036f\u0900-\u0dff'’.-]){{2,}})\*[,.;:?!)]*")
+# These two are compiled on first use: their wide ranges would cost every one-off search 10 ms.
+_PARTS = rf"(?:{_SIGN})?(?:{_PHRASE}|(?P<word>[^\s{_QUOTES}]+))"
+_PREFIX = rf"\(?([-.$@\\]{{0,2}}(?:{_SPACED}|[\u0300-\u036f\u0900-\u0dff'’.-]){{2,}})\*[,.;:?!)]*"
+_MARKS = frozenset(_QUOTES + "+-*")
 # What a hyphen makes a flag or a negative number of: --force, -v, -40 and -0.5.
 _NOT_EXCLUDED = re.compile(r"[^\w.]|\.(?![A-Za-z])|(?:[A-Za-z]|[0-9]{1,3}(?:[.,][0-9]+)*)(?![A-Za-z0-9_+#]|-\w)")
 
@@ -35,14 +36,16 @@ def syntax_parts(query: str) -> Iterator[Part]:
     >>> [part.sign + str(part) for part in syntax_parts('+kiln -"gas fired" glaz* e-mail --force 12" -5')]
     ['+kiln', '-"gas fired"', 'glaz*']
     """
-    for match in _PARTS.finditer(query):
+    if _MARKS.isdisjoint(query):
+        return
+    for match in re.finditer(_PARTS, query):
         sign, word = match["sign"] or "", match["word"]
         if word is None:
             yield Part(sign, "phrase", " ".join(match["phrase"].split()), *match.span())
         elif sign == "-" and _NOT_EXCLUDED.match(word):
-            if prefix := _PREFIX.fullmatch(match[0]):
+            if prefix := re.fullmatch(_PREFIX, match[0]):
                 yield Part("", "prefix", prefix[1], *match.span())
-        elif (prefix := _PREFIX.fullmatch(word)) and any(map(str.isalnum, word)):
+        elif (prefix := re.fullmatch(_PREFIX, word)) and any(map(str.isalnum, word)):
             yield Part(sign, "prefix", prefix[1], *match.span())
         elif sign and word[0] != "+":
             yield Part(sign, "word", word, *match.span())
