@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEEDS_MORE := browser or model or cluster or integration
 
-.PHONY: demo test test-more test-all lint bench cluster cluster-stop
+.PHONY: demo test test-more test-cluster test-all lint bench cluster cluster-stop
 
 demo: .venv/has-base
 	@$(BIN)/whyrank demo
@@ -11,11 +11,14 @@ demo: .venv/has-base
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not ($(NEEDS_MORE))"
 
-# The tests that need Chromium, a pretrained model, OpenSearch or another framework.
+# The tests that need Chromium, a pretrained model or another framework.
 test-more: .venv/has-dev
-	$(BIN)/pytest -q -m "$(NEEDS_MORE)"
+	$(BIN)/pytest -q -m "($(NEEDS_MORE)) and not cluster"
 
-test-all: test test-more
+test-cluster: .venv/has-dev
+	$(BIN)/pytest -q -m cluster
+
+test-all: test test-more test-cluster
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
