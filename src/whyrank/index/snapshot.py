@@ -7,13 +7,13 @@ import threading
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from xxhash import xxh3_64_hexdigest
 
 from whyrank.index.piece import Batch
@@ -32,6 +32,7 @@ T = TypeVar("T")
 KEPT_WORKINGS = 16  # Scorers and the like, over all the views of a snapshot.
 _SORT_ALL_FROM = 5000  # From this many chunks, it pays to order all the ids once.
 _MOVED_DOCUMENTS = 256
+_KEPT_CHARACTERS, _KEPT_DOCUMENTS = 16_000_000, 32  # Of documents read lately: so many fit, however long they are.
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class Snapshot:
         self.bases = [0, *accumulate(part.segment.chunks for part in self.parts)]
         self.slots = self.bases[-1]
         self.documents = sum(part.segment.documents - len(part.deleted) for part in self.parts)
-        self._read = lru_cache(maxsize=32)(_read)
+        self._read = cached(LRUCache(_KEPT_CHARACTERS, _room), lock=threading.Lock())(_read)
         self._kept: LRUCache[Hashable, Any] = LRUCache(KEPT_WORKINGS)
         self._lock = threading.Lock()
         self._asked = 0
@@ -188,6 +189,11 @@ class Snapshot:
     def _chunk_doc_ids(self) -> Any:
         sizes = self._chunks_per_document
         return self._doc_ids if (sizes == 1).all() else self._doc_ids.repeat(sizes)
+
+
+def _room(cut: CutDocument) -> int:
+    """What a kept document counts for: its text, and about as much as its objects and ids take."""
+    return min(len(cut.document.text) + 200 * len(cut.spans) + 1000, _KEPT_CHARACTERS // _KEPT_DOCUMENTS)
 
 
 def _read(segment: Segment, number: int) -> CutDocument:

@@ -94,11 +94,12 @@ class _RememberedFeatures(Features):
 
 
 def _load_kernels() -> None:
-    """One method's searches of a small index never repay that, but those of all the trials do."""
+    """One build or one method's searches of a small index never repay that, but those of all the trials do."""
     from whyrank.scoring import kernel_cache
 
-    if os.environ.get("WHYRANK_KERNELS") != "never" and kernel_cache.ready("search"):
-        import_module("whyrank.scoring.kernels.search")
+    for group, module in (("search", "search"), ("build", "invert")):
+        if os.environ.get("WHYRANK_KERNELS") != "never" and kernel_cache.ready(group):
+            import_module(f"whyrank.scoring.kernels.{module}")
 
 
 class Trials:
