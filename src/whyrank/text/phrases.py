@@ -1,10 +1,14 @@
 """What it means for a text to hold a phrase."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
 
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.folding import fold
+
+_REMEMBERED_TOKENS = 50_000
 
 
 def is_general(analyzer: Analyzer) -> bool:
@@ -14,16 +18,20 @@ def is_general(analyzer: Analyzer) -> bool:
 
 def tokens_in_order(analyzer: Analyzer, text: str) -> list[str]:
     """The analyzer's tokens by where they start, and then by where they end."""
-    if is_general(analyzer) and text.isascii():
+    if text.isascii():  # Only scripts without spaces give tokens that overlap.
         return analyzer.tokens(text)
     return [token for token, _, _ in sorted(analyzer.scan(analyzer.fold(text)), key=itemgetter(1, 2))]
 
 
 def as_words(analyzer: Analyzer, tokens: list[str]) -> list[str]:
     """An analyzer with rules of its own may keep letter case and hyphens in its tokens, which a phrase ignores."""
-    if is_general(analyzer):
-        return tokens
-    return [word for token in map(fold, tokens) for word in (token.split("-") if token[:1].isalnum() else [token])]
+    return tokens if is_general(analyzer) else list(chain.from_iterable(map(_words_of, tokens)))
+
+
+@lru_cache(_REMEMBERED_TOKENS)
+def _words_of(token: str) -> list[str]:
+    folded = fold(token)
+    return folded.split("-") if folded[:1].isalnum() else [folded]
 
 
 def phrase_tokens(analyzer: Analyzer, text: str) -> tuple[str, ...]:
