@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock
 
 from whyrank.index.nearness import distances_in
-from whyrank.index.policy import NO_POLICY
+from whyrank.index.policy import NO_POLICY, parse_policy
 from whyrank.index.relevance import Relevance
 from whyrank.index.settings import default_settings
 from whyrank.index.store import LocalStore
@@ -22,20 +22,23 @@ from whyrank.scoring.weightings import Bm25, TfIdf
 
 def warm_building() -> LocalStore:
     store = LocalStore.empty(default_settings())
-    store.update(["kiln hot", " ".join(f"w{number}" for number in range(40_000))])  # Enough for the tables to grow.
+    many_words = " ".join(f"w{number}" for number in range(40_000))  # Enough for the tables to grow.
+    store.update([{"id": "one", "text": "kiln hot"}, many_words])
     return store
 
 
 def warm_searching(built: LocalStore) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         built.save(Path(folder))
-        view, query = LocalStore.open(Path(folder)).view(NO_POLICY), {"kiln": 1.0}
+        store = LocalStore.open(Path(folder))
+        view, query = store.view(NO_POLICY), {"kiln": 1.0}
         for weighting in (Bm25(), TfIdf()):
             view.top([query], dict, weighting, 1)
         view.top([query], dict, Bm25(), 1, condition_of=lambda _: Condition((Phrase(("kiln", "hot")),)))
         view.score(query, Bm25(), np.arange(1))
         view.top_texts(["kiln"], Bm25(), 1)
         view.dfs(["kiln"])
+        store.view(parse_policy("doc_id=one")).top([query], dict, TfIdf(), 1)
         Relevance(view).strongest([[0]], 1)
         distances_in(view, np.arange(1), ["kiln"])
 

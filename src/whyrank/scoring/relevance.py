@@ -22,7 +22,7 @@ class ChunkTerms:
     def __init__(self, table: SegmentTable, lengths: Integers) -> None:
         self.bounds = np.append(0, np.cumsum(lengths, dtype=np.int64))
         self.terms = np.zeros(self.bounds[-1], np.uint32)
-        table.check(list_terms(table.rows, table.term_numbers, self.bounds, self.terms))
+        table.check(list_terms(table.rows, table.joined.numbers, self.bounds, self.terms))
         self.spelling = lru_cache(_REMEMBERED_SPELLINGS)(partial(_spelling, table, table.rows[:, FIRST_TERM].tolist()))
 
 

@@ -51,6 +51,13 @@ class SegmentArrays(NamedTuple):
     damaged: Callable[[str], Exception]
 
 
+class JoinedTerms(NamedTuple):
+    """For each term of each segment, end to end."""
+
+    numbers: Array  # The place here of the first that is spelled the same.
+    dfs: Array  # In all segments. Deleted chunks count too.
+
+
 class SegmentTable:
     def __init__(self, segments: Sequence[SegmentArrays], analyzer: Analyzer, tie_ranks: Integers) -> None:
         self.segments, self.analyzer = segments, analyzer
@@ -106,6 +113,5 @@ class SegmentTable:
         return words, np.array(rows, np.int64)
 
     @cached_property
-    def term_numbers(self) -> Array:
-        """For each term of each segment, end to end: the place here of the first that is spelled the same."""
-        return terms.join_terms(self.rows)
+    def joined(self) -> JoinedTerms:
+        return JoinedTerms(*terms.join_terms(self.rows))

@@ -8,14 +8,16 @@ import numpy as np
 
 from whyrank.scoring.arrays import Floats, Integers
 from whyrank.scoring.kernels import terms
-from whyrank.scoring.segments import ALL, SegmentTable
+from whyrank.scoring.segments import SegmentTable
 from whyrank.scoring.weightings import smoothed_idf
 
 
 def all_dfs(table: SegmentTable, bits: Integers | None) -> Integers:
     """For each term of each segment, end to end."""
+    if bits is None:
+        return table.joined.dfs
     dfs = np.zeros(table.terms, np.uint32)
-    table.check(terms.count_dfs(table.rows, table.term_numbers, ALL if bits is None else bits, dfs))
+    table.check(terms.count_dfs(table.rows, table.joined.numbers, bits, dfs))
     return dfs
 
 

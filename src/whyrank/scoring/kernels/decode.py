@@ -58,43 +58,46 @@ def _list_ones(bits: Whole, first: int, last: int, ones: Array, most: int) -> in
     return int(count + popcount(octet))
 
 
+@inlined
+def unpack_short(rows: Array, segment: int, term: int, end: int, ones: Array, chunks: Array, counts: Array) -> Whole:
+    """As `unpack`, for the short lists from `term` to `end`, end to end. Their order is not checked."""
+    bounds, bit_bounds = pointer(rows[segment, BOUNDS], np.uint32), pointer(rows[segment, BIT_BOUNDS], np.uint32)
+    size, first, last = signed(bounds[end]) - signed(bounds[term]), signed(bit_bounds[term]), signed(bit_bounds[end])
+    if first == last or not 0 < size <= rows[segment, CHUNKS]:
+        return -1
+    if _list_ones(pointer(rows[segment, BITS], np.uint8), first, last, ones, size) != size:
+        return -1
+    width, lows = rows[segment, HIGH_WIDTH], pointer(rows[segment, LOWS] + signed(bounds[term]), np.uint8)
+    highs = pointer(
+        rows[segment, HIGHS] + width * signed(pointer(rows[segment, HIGH_BOUNDS], np.uint32)[term]), np.uint8
+    )
+    previous, greatest = -1, 0
+    for place in range(size):
+        chunk = signed(lows[place])
+        for octet in range(width):
+            chunk |= signed(highs[place * width + octet]) << 8 * (octet + 1)
+        chunks[np.uint64(place)], counts[np.uint64(place)] = chunk, ones[np.uint64(place)] - previous
+        previous, greatest = ones[np.uint64(place)], max(greatest, chunk)
+    return size if greatest < rows[segment, CHUNKS] else -1
+
+
 @leaf
 def unpack(rows: Array, segment: int, term: int, ones: Array, chunks: Array, counts: Array) -> Whole:
     """Write one list's chunks, numbered within the segment, and counts. Returns its length, or -1 if it is damaged."""
     bounds, bit_bounds = pointer(rows[segment, BOUNDS], np.uint32), pointer(rows[segment, BIT_BOUNDS], np.uint32)
     start = signed(bounds[term])
     df, lows = signed(bounds[term + 1]) - start, pointer(rows[segment, LOWS] + start, np.uint8)
-    steps = df if df > rows[segment, SHORT] else 0
-    bits, first, last = (
-        pointer(rows[segment, BITS], np.uint8),
-        signed(bit_bounds[term]),
-        signed(bit_bounds[term + 1]),
-    )
-    if (
-        first == last
-        or not 0 < df <= rows[segment, CHUNKS]
-        or _list_ones(bits, first, last, ones, steps + df) != steps + df
-    ):
+    if df <= rows[segment, SHORT]:
+        sound = unpack_short(rows, segment, term, term + 1, ones, chunks, counts) > 0
+        return df if sound and _ascending(chunks, df) else -1
+    bits, first, last = pointer(rows[segment, BITS], np.uint8), signed(bit_bounds[term]), signed(bit_bounds[term + 1])
+    if first == last or df > rows[segment, CHUNKS] or _list_ones(bits, first, last, ones, 2 * df) != 2 * df:
         return -1
-    if steps:
-        for at in range(np.uint64(df)):
-            chunks[at] = np.uint32(np.uint32(ones[at] - np.int32(at)) << 8 | lows[at])
-        for at in range(np.uint64(df)):
-            counts[at] = ones[at + np.uint64(steps)] - ones[at + np.uint64(steps - 1)]
-        return df if chunks[df - 1] < rows[segment, CHUNKS] and _ascending(chunks, df) else -1
-    width, previous, latest = rows[segment, HIGH_WIDTH], -1, -1
-    highs = pointer(
-        rows[segment, HIGHS] + width * signed(pointer(rows[segment, HIGH_BOUNDS], np.uint32)[term]), np.uint8
-    )
-    for place in range(df):
-        chunk = signed(lows[place])
-        for octet in range(width):
-            chunk |= signed(highs[place * width + octet]) << 8 * (octet + 1)
-        if chunk <= latest:
-            return -1
-        chunks[np.uint64(place)], counts[np.uint64(place)] = chunk, ones[np.uint64(place)] - previous
-        previous, latest = ones[np.uint64(place)], chunk
-    return df if latest < rows[segment, CHUNKS] else -1
+    for at in range(np.uint64(df)):
+        chunks[at] = np.uint32(np.uint32(ones[at] - np.int32(at)) << 8 | lows[at])
+    for at in range(np.uint64(df)):
+        counts[at] = ones[at + np.uint64(df)] - ones[at + np.uint64(df - 1)]
+    return df if chunks[df - 1] < rows[segment, CHUNKS] and _ascending(chunks, df) else -1
 
 
 @inlined
