@@ -23,7 +23,7 @@ class Draft:
         self.chunks = 0
         self.stored_bytes = 0
         self._columns: defaultdict[str, list[Integers]] = defaultdict(list)
-        self._blocks: list[bytes] = []
+        self._text, self._block_bytes = bytearray(), list[int]()
         self._metadata: dict[bytes, int] = {}
         self._sources: dict[str, int] = {}
 
@@ -31,7 +31,8 @@ class Draft:
         self.ids += piece.ids
         self.chunks += len(piece.texts)
         self.stored_bytes += int(piece.columns["sizes"].sum())
-        self._blocks += piece.blocks
+        self._text += b"".join(piece.blocks)
+        self._block_bytes += map(len, piece.blocks)
         codes = np.array([self._metadata.setdefault(fields, len(self._metadata)) for fields in piece.metadata])
         own = {
             "metadata_codes": codes[piece.columns["metadata_codes"]],
@@ -50,7 +51,7 @@ class Draft:
             "id_order": sorted(range(len(self.ids)), key=self.ids.__getitem__),
             "chunk_bounds": _bounds(columns.pop("chunk_counts")),
             "block_documents": _bounds(columns.pop("block_sizes")),
-            "block_bounds": _bounds(np.array(list(map(len, self._blocks)))),
+            "block_bounds": _bounds(np.array(self._block_bytes)),
             **columns,
             **ids,
             **postings.arrays,
@@ -61,9 +62,8 @@ class Draft:
         arrays = {name: narrowed(values) for name, values in numbers.items()} | {
             "metadata": metadata,
             "sources": sources,
-            "text": b"".join(self._blocks),
+            "text": np.frombuffer(self._text, np.uint8),
         }
-        self._blocks = []
         order = [*sorted(arrays.keys() - SELF_CHECKED), *SELF_CHECKED]
         pieces = pack({name: arrays[name] for name in order}, RAW_ARRAYS)
         digest, tables = xxh3_64(), len(pieces) - 2 * len(SELF_CHECKED)

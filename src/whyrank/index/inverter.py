@@ -129,10 +129,8 @@ class Inverter:
         spelled, title_weight = known.tokens.spellings, self._title_weight
 
         def finish() -> Postings:
-            arrays = _word_arrays(tokens, token_counts, spelled) | _term_arrays(
-                tokens, token_counts, terms, title_weight
-            )
-            return Postings(arrays, overlong)
+            arrays = _term_arrays(tokens, token_counts, terms, title_weight)
+            return Postings(arrays | _word_arrays(tokens, token_counts, spelled), overlong)
 
         return finish
 
