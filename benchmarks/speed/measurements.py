@@ -1,5 +1,6 @@
 """What is measured. Within a round the engines take turns, so that a slow moment of the machine hits them alike."""
 
+import compileall
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ from statistics import median
 
 import ir_measures
 
+import whyrank
 from benchmarks.speed import corpus as corpora
 from benchmarks.speed import inputs, report, worker
 from benchmarks.speed.engines import ENGINES
@@ -48,6 +50,8 @@ class Bench:
         self.short, self.others = self.many[: min(4000, len(self.many) - others)], self.many[::-1][:others]
         self.warm_up = inputs.warm_up_corpus(corpus)
         if "whyrank" in engines:
+            # pip did this for the peers. An editable install lacks it where Python may not write bytecode.
+            compileall.compile_dir(Path(whyrank.__file__).parent, quiet=2)
             compile_kernels()
 
     def medians(self):
