@@ -4,6 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from whyrank import Index, InputError
+from whyrank.retrieval.index import bind
 
 VECTORS = {"c": [0.0, 2.0], "a": [3.0, 4.0], "b": [4.0, 3.0], "gone": [1.0, 0.0]}
 
@@ -46,6 +47,15 @@ def test_vectors_are_taken_by_id_and_no_chunk_is_encoded(folder, kind):
     assert found(index, written(folder.parent, kind, VECTORS | {"c": [5.0, 0.0]})) == {"c": 1.0, "b": 0.8, "a": 0.6}
     assert encoder.seen == []
     assert len(list(folder.glob("cache/vectors/*/*.table"))) == 1
+
+
+def test_a_vector_of_zeros_is_warned_of(folder):
+    index = Index.open(folder, encoder=Encoder())
+    assert bind(index, written(folder.parent, "npy")).warnings() == []
+    method = written(folder.parent, "npy", VECTORS | {"a": [0.0, 0.0]})
+    (warning,) = bind(index, method).warnings()
+    assert warning.startswith("1 of 3 chunks have no text, or a vector of zeros in mine.npy")
+    assert found(index, method) == {"b": 0.8, "c": 0.0}
 
 
 def test_a_new_or_changed_text_is_encoded(folder):

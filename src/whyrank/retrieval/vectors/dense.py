@@ -154,6 +154,11 @@ class LocalDense(Dense):
         notes, view = super().warnings() + self._cache.faults(), self.view
         numbers = np.flatnonzero(view.eligible)[:: view.size // _SAMPLED_CHUNKS + 1].tolist()
         notes += self.encoder.script_warnings([model_text(view.chunk(number), view.settings) for number in numbers])
+        if self.brought and (unfound := view.size - self.stored.bounds[-1]):
+            notes.append(
+                f"{unfound:,} of {view.size:,} chunks have no text, or a vector of zeros in {self.brought.path.name}, "
+                "so no vector search finds them."
+            )
         if self.brought and self.brought.lacking:
             notes.append(
                 f"{self.brought.path.name} has no vector for {self.brought.lacking:,} of the chunks, or one for an "

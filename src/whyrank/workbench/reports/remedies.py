@@ -28,7 +28,8 @@ def tried_line(result: Result) -> str:
 
 def gain_lines(result: Result) -> list[str]:
     held = result["cross_validated"]
-    low, high = held["interval"]
+    # The t interval knows nothing of the measure's range, 0 to 1.
+    low, high = (min(max(end, -result["before"]), 1 - result["before"]) for end in held["interval"])
     p = "p < 0.001" if held["p_value"] < 0.001 else f"p = {held['p_value']:.3f}"
     return [
         f"Cross-validated gain: {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} ({p}).",
