@@ -104,6 +104,25 @@ def test_frozen_runs_the_locked_settings_and_fails_on_any_mismatch(index, comman
     assert command("eval", "--frozen").exit_code == 1
 
 
+@pytest.mark.parametrize("changed", ['method = "keyword"', 'chunk = "sentence"', 'analyzer = "plain"', "budget = 5"])
+def test_frozen_fails_where_the_settings_file_has_left_the_lock(tmp_path, changed):
+    def run(name, *flags):
+        return CliRunner().invoke(cli, [name, str(tmp_path), *flags])
+
+    (tmp_path / "kiln.md").write_text("The kiln is hot.")
+    (tmp_path / "cases.jsonl").write_text('{"query": "klin", "relevant": ["kiln.md"], "split": "test"}')
+    (tmp_path / "whyrank.toml").write_text('method = "spell | bm25"')
+    run("freeze")
+    frozen, plain = run("eval", "--frozen", "--json"), run("info", "--json")
+    assert frozen.exit_code == 0
+    assert json.loads(frozen.stdout)["index_version"] == json.loads(plain.stdout)["index_version"]
+    assert "spell | bm25, by whyrank.toml" in run("info").stdout
+    (tmp_path / "whyrank.toml").write_text(changed)
+    drifted = run("eval", "--frozen")
+    assert drifted.exit_code == 1
+    assert changed.split()[0] in drifted.stdout.partition("the settings differ")[2]
+
+
 def test_a_lock_cannot_run_python_code(command):
     command("freeze")
     lock = Path("set/whyrank.lock")

@@ -94,7 +94,7 @@ def compare(
 
 
 def _take_locked(command: click.Context, target: str | None, given: dict[str, Any], lock: Path) -> None:
-    """The lock comes before whyrank.toml. A flag that is typed comes before both, and fails if it differs.
+    """The lock gives what neither a flag nor whyrank.toml does. So either fails if it differs, as `search` would too.
 
     A saved index keeps its settings: one that was built otherwise must fail, and not be rebuilt in memory.
     """
@@ -103,8 +103,8 @@ def _take_locked(command: click.Context, target: str | None, given: dict[str, An
         settings = {name: value for name, value in settings.items() if name not in SETTINGS}
     if "method" in settings or not given["method"]:
         settings["method"] = (locked_method(settings),)
-    typed = ParameterSource.COMMANDLINE
-    given |= {name: value for name, value in settings.items() if command.get_parameter_source(name) is not typed}
+    chosen = (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
+    given |= {name: value for name, value in settings.items() if command.get_parameter_source(name) not in chosen}
     given["split"] = given["split"] or "test"
 
 

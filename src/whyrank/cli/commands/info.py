@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
+from whyrank.cli.options.defaults import FILE, read_defaults
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import print_json, say
@@ -25,6 +26,8 @@ def info(target: str, as_json: bool, **given: Any) -> None:
     if as_json:
         print_json(facts)
         return
+    if method := read_defaults(Path(target)).get("method"):
+        facts["method"] = f"{method}, by {FILE}"
     for name, value in facts.items():
         shown = ", ".join(value) if isinstance(value, list) else f"{value:,}" if isinstance(value, int) else value
         say(f"{name.replace('_', ' '):<18} {shown or '-'}")

@@ -11,6 +11,7 @@ import msgspec
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, hash_cases
 from whyrank.evaluation.ratings import without_table_rows
+from whyrank.index.settings import default_settings
 from whyrank.index.view import View
 from whyrank.retrieval.method import Method
 from whyrank.retrieval.pipeline.specs import Spec, StageSpec, parse_spec
@@ -167,6 +168,8 @@ def locked(lock_file: Path | None) -> dict[str, Any]:
     settings = {name: lock.settings.get(name) for name in ("analyzer", "chunk", "title_weight", "context")}
     settings |= {name: lock.settings.get(name, default) for name, default in NO_OPTIONS.described().items()}
     settings["where"] = lock.settings.get("policy", [])
+    if settings["chunk"] == (usual := default_settings()).chunker.spec:
+        settings["chunk"] = usual.chunk  # Without its size, or the same index would get another version.
     if lock.spec is None:
         return settings | _first_method(lock.settings)
     if any(":" in stage.name for stage in parse_spec(lock.spec).walk()):
