@@ -134,6 +134,17 @@ def test_a_judge_leaves_a_persons_grades_and_the_report_gives_the_agreement(file
     assert "model-labelled" in repr(whyrank.evaluate(index, file)).lower()
 
 
+def test_a_judge_grades_drafts_only_when_asked_for_all(file):
+    index, options = whyrank.Index.build(NOTES), {"methods": "bm25", "k": 2}
+    whyrank.questions(index, lambda prompt: writer(prompt).replace("rack", "the high shelf"), file, drafts=3)
+    drafts = file.read_text()
+    file.write_text(drafts + '{"query": "shelf 2"}\n')
+    assert whyrank.judge(index, lambda prompt: '{"grade": 0}', file, **options)["graded"] == 2
+    assert file.read_text().startswith(drafts)
+    # Of each draft's two hits, one is the document that it quotes.
+    assert whyrank.judge(index, lambda prompt: '{"grade": 0}', file, every=True, **options)["graded"] == 3
+
+
 @pytest.mark.model
 def test_a_real_server_drafts_and_grades(tmp_path):
     if not (url := os.environ.get("LANGUAGE_MODEL_URL")):

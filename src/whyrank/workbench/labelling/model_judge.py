@@ -44,10 +44,10 @@ def judge(
     where: Where = None,
     every: bool = False,
 ) -> dict[str, Any]:
-    """Grade the first k hits of each method, for the questions in the file `cases` that no person has labelled.
+    """Grade the first k hits of each method, for the questions in the file `cases` that have no labels yet.
 
-    Each grade is saved at once, and marked as the model's. With `every`, labelled questions are judged too: a person's
-    grade stands, and the model's is kept beside it. `llm` and `model` are as in `questions`.
+    Each grade is saved at once, and marked as the model's. With `every`, drafts and labelled questions are judged too:
+    a person's grade stands, and the model's is kept beside it. `llm` and `model` are as in `questions`.
     """
     if not isinstance(index, Index):
         raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
@@ -57,7 +57,7 @@ def judge(
         parse_policy(where),
     )
     with file.editing() as held:  # A file that cannot be written shows before anything is sent.
-        waiting = [case for case in held if every or not case.labelled or model_labels(case).grades]
+        waiting = [case for case in held if every or _is_the_judges(case)]
     if not held:
         raise InputError("holds no questions. Add some, one a line, with `whyrank label --queries`.", file=cases)
     k, grader, counts = checked_count("k", k), LanguageModel(llm, model), {"graded": 0, "malformed": 0}
@@ -78,6 +78,12 @@ def judge(
                             ]
             advance(1)
     return {"model": grader.name, **counts, "agreement": msgspec.to_builtins(agreement(file.read()))}
+
+
+def _is_the_judges(case: Case) -> bool:
+    """It has no labels yet, or an earlier run began on it. A draft has its answer already."""
+    marks = model_labels(case)
+    return not case.labelled or (bool(marks.grades) and not marks.drafted)
 
 
 def _grade(grader: LanguageModel, case: Case, chunks: Sequence[Chunk]) -> int | None:
