@@ -8,7 +8,8 @@ import pytest
 from whyrank import Index, InputError
 from whyrank.access.confined import Confined
 from whyrank.evaluation.case_files import read_cases, write_cases
-from whyrank.evaluation.cases import cases_from_dicts
+from whyrank.evaluation.cases import case_to_dict, cases_from_dicts
+from whyrank.evaluation.model_labels import drafted, graded_by_model
 from whyrank.workbench.lab.editing import Shown
 from whyrank.workbench.lab.session import Lab
 
@@ -42,6 +43,18 @@ class Window:
 
     def undo(self, token):
         return self.client.post("/api/lab/undo", json={"token": token})
+
+
+def test_a_review_that_agrees_with_the_model_makes_other_windows_stale(serve, notes, saved_cases):
+    draft, judged = cases_from_dicts([QUOTED, {"id": "r", "query": "clay"}])
+    client = serve(notes, cases=map(case_to_dict, (drafted(draft, "tiny"), graded_by_model(judged, "clay", 2, "tiny"))))
+    one, other = Window(client, case="q"), Window(client, case="q")
+    one.change("accept")
+    assert "changed elsewhere" in other.send("delete").json()["error"]
+    one, other = Window(client, case="r"), Window(client, case="r")
+    one.change("grade", doc_id="clay", grade=2)
+    assert "changed elsewhere" in other.send("grade", doc_id="clay", grade=0).json()["error"]
+    assert [case["relevant"] for case in saved_cases()] == [{"kiln": 2}, {"clay": 2}]
 
 
 def test_labels_are_saved_and_taken_back(serve, notes, saved_cases):

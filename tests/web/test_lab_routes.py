@@ -39,6 +39,15 @@ def test_a_baseline_shows_each_case_that_won_or_lost_with_its_rank_and_cause(ser
     assert (summary["comparison"]["difference"], summary["comparison"]["verdict"]) == (0, "too_few")
 
 
+def test_the_means_follow_the_split_and_warn_of_test_cases_among_others(serve, notes):
+    found, missed = ({"query": query, "relevant": ["kiln"]} for query in ("hot", "zebra"))
+    client = serve(notes, cases=[found, missed | {"split": "test"}])
+    replies = [client.get(f"/api/lab/cases?split={split}").json() for split in ("", "dev", "test")]
+    assert [(each["measures"][0]["mean"], len(each["cases"])) for each in replies] == [(0.5, 2), (1, 2), (0, 2)]
+    assert ["include test cases" in str(each["warnings"]) for each in replies] == [True, False, False]
+    assert client.get("/api/lab/cases?split=train").json()["measures"] == []
+
+
 def test_a_new_label_measures_one_case(serve, notes, monkeypatch):
     client, sizes = (
         serve(notes, cases=[{"id": str(n), "query": f"kiln {n}", "relevant": ["kiln"]} for n in range(30)]),

@@ -68,7 +68,7 @@ def _add_searching(routes: APIRouter, lab: Lab) -> None:
 def _add_cases(routes: APIRouter, lab: Lab) -> None:
     @routes.get("/cases")
     def listed(asked: Measured) -> Response:
-        return reply(summary(lab.scores, lab.casebook.cases(), asked.setup, asked.baseline_setup))
+        return reply(summary(lab.scores, lab.casebook.cases(), asked.setup, asked.baseline_setup, asked.split))
 
     @routes.get("/case")
     def case(asked: Measured) -> Response:

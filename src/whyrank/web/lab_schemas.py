@@ -38,6 +38,7 @@ class Measured(Settings):
     case: str = ""
     q: str = ""
     find: str = ""
+    split: str = ""
 
     @property
     def baseline_setup(self) -> Setup | None:

@@ -149,6 +149,17 @@ def test_drafts_and_a_models_grades_are_reviewed_by_keyboard(page, visit, notes,
     assert not any(map(is_model_labelled, kept))
 
 
+def test_the_tiles_follow_the_chosen_split(page, visit, notes):
+    found, missed = ({"query": query, "relevant": ["kiln"]} for query in ("hot", "zebra"))
+    visit(notes, "tab=cases", cases=[found, missed | {"split": "test"}])
+    recall = page.locator("[data-measure=R] strong")
+    expect(recall).to_have_text("0.500")
+    expect(page.locator("#case-means")).to_contain_text("These means include test cases")
+    page.get_by_label("Only the split").select_option("dev")
+    expect(recall).to_have_text("1.000")
+    expect(page.locator("#case-means")).not_to_contain_text("test cases")
+
+
 def test_a_grade_given_while_the_next_case_loads_is_saved_to_its_own_case(page, visit, notes, saved_cases):
     visit(notes, "tab=cases", cases=[{"query": "hot"}, {"query": "wet"}])
     button(page, "Best").evaluate("""(best) => {

@@ -19,7 +19,9 @@ def test_a_remedy_is_tried_from_a_miss_and_measured_on_all_the_cases(page, visit
     expect(page.locator(".remedies tbody tr").first).to_have_text("spell | bm251foundUse")
     tab_to(page.get_by_role("button", name="Use spell | bm25"))
     page.keyboard.press("Enter")
-    expect(page.locator(".baseline")).to_contain_text("12 won, 0 lost. nDCG@10 +1.000. That is more than chance.")
+    expect(page.locator(".baseline")).to_contain_text(
+        "12 won, 0 lost. Mean nDCG@10 changed by +1.000. That is more than chance."
+    )
 
 
 def test_improve_is_run_read_and_applied_by_keyboard(page, visit, tab_to, phone, tmp_path):

@@ -33,6 +33,7 @@ function questionView(detail, changes, overview) {
     onSubmit(form, () => (input.value.trim() === detail.query ? cancel() : inTurn(() => changes.rename(input.value, faults))));
     fill(heading, form, faults);
     input.focus();
+    input.setSelectionRange(input.value.length, input.value.length);
   };
   const rewording = h("button.link", { id: "reword", "aria-keyshortcuts": "e", "data-key": "reword", onclick: reword }, "Rename");
   const split = h("select", { "aria-label": "Split of this case", "data-key": "split", onchange: () => inTurn(() => changes.setSplit(split.value)) },

@@ -89,7 +89,8 @@ function grade(value) {
   const focused = document.activeElement.closest(".hit")?.querySelector("[data-grades]")?.getAttribute("data-grades");
   const docId = focused ?? detail?.review?.doc_id ?? null;
   if (docId !== null) return changes?.grade(docId, value);
-  return changes && tell("Nothing was graded. Move to a hit with Tab, then press the digit.");
+  const draft = detail?.review?.draft ? " To judge the draft, press a or x." : "";
+  return changes && tell(`Nothing was graded. Move to a hit with Tab, then press the digit.${draft}`);
 }
 
 const KEYS = {
@@ -145,13 +146,13 @@ export function setUpCases(overview) {
     loading = caseLane(fetch, (loaded) => show(loaded, settings(), rows?.length === 0), caseFailed);
   });
   // The open case comes first, so that a label shows without waiting for the list.
-  const measure = whenChanged(() => listLane((signal) => shown().then(() => get("lab/cases", request(), signal)), showSummary, listFailed));
+  const measure = whenChanged(() => listLane((signal) => shown().then(() => get("lab/cases", { ...request(), split: state.split }, signal)), showSummary, listFailed));
   onChange(() => {
     if (state.tab !== "cases") return;
     const versions = [request(), overview.versions, edits];
     if (state.ask ? state.ask !== detail?.query : chosen()?.case !== (detail?.id ?? chosen()?.case)) words = "";
     load(chosen(), words, rows?.length === 0, versions);
-    measure(state.baseline, versions);
+    measure(state.baseline, state.split, versions);
     if (rows) showList(rows, chosen()?.case ?? rows.find((row) => row.query === state.ask)?.id, open);
   });
 }

@@ -45,7 +45,7 @@ function view({ result, applies }, order) {
       flags && [h("pre", short(flags)), h("div.group",
         applies && !applied && h("button.primary", { "data-key": "apply", "data-then": "see", onclick: apply }, "Apply"),
         h("button", { "data-key": "see", onclick: see }, "See the cases that it moves"),
-        h("span.quiet", { role: "status" }, applied ? "Written to whyrank.toml, which later commands read. Restart the server to make the lab open with these settings." : applies ? "Apply writes whyrank.toml." : "Only a folder can keep these settings: give the flags to your commands."))]),
+        h("span.quiet", { role: "status" }, applied ? "Written to whyrank.toml, which later commands read. Restart the server, without --method, to make the lab open with these settings." : applies ? "Apply writes whyrank.toml." : "Only a folder can keep these settings: give the flags to your commands."))]),
     result.remedies.length > 0 && remedyTable(result),
     Object.entries(lists).map(([heading, lines]) => lines.length > 0 && h("div.card", h("h2", heading), h("ul.lines", lines.map((line) => h("li", line))))),
   ];

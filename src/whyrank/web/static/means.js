@@ -29,10 +29,10 @@ function baselineView({ cases, comparison }) {
     return h("p.baseline.quiet", pinned, " Change a setting to see which cases win and lose. ",
       !state.baseline && h("button.link", { "data-key": "pin", onclick: pin }, "Pin as baseline"));
   }
-  const count = (sign) => cases.filter(({ gain }) => Math.sign(gain) === sign).length;
+  const count = (sign) => cases.filter(({ gain, split }) => Math.sign(gain) === sign && ["", split].includes(state.split)).length;
   const { measure, difference, interval, verdict } = comparison ?? {};
   return h("p.baseline", pinned, " ", h("strong", `${count(1)} won, ${count(-1)} lost.`), " ",
-    comparison && h("span", { title: interval && `95% interval: ${interval.map((end) => signed(end)).join(" to ")}` }, `${measure} ${signed(difference)}. ${VERDICTS[verdict]}`), " ",
+    comparison && h("span", { title: interval && `95% interval: ${interval.map((end) => signed(end)).join(" to ")}` }, `Mean ${measure} changed by ${signed(difference)}. ${VERDICTS[verdict]}`), " ",
     h("button.link", { "data-key": "pin", onclick: pin }, "Pin as baseline"), " · ",
     h("button.link", { "data-key": "return", "data-then": "pin", onclick: () => update(baseline()) }, "Return to the baseline"));
 }

@@ -13,14 +13,21 @@ from whyrank.workbench.lab.setups import Setup
 
 _FAMILIES = ("SpanRecall", "R", "nDCG", "RR", "Words")
 _DECIDING = ("SpanRecall", "R", "nDCG")  # The first of these that differs says whether a case won.
+_MIXED = "These means include test cases. Choose the split dev while you try settings, or the test is no longer fair."
 
 
-def summary(scores: Scores, cases: Sequence[Case], setup: Setup, baseline: Setup | None = None) -> dict[str, Any]:
+def summary(
+    scores: Scores, cases: Sequence[Case], setup: Setup, baseline: Setup | None = None, split: str = ""
+) -> dict[str, Any]:
+    """Every case is listed. With a `split`, the means and the comparison are of its cases alone."""
     measured = cases[: limits.LAB_CASES]
     now, warnings = scores.of(measured, setup)
     before = scores.of(measured, baseline)[0] if baseline else []
     rows = [row_of(*pair) for pair in zip(now, before, strict=True)] if before else list(map(row_of, now))
     cut = f"Only the first {limits.LAB_CASES:,} of {len(cases):,} cases are measured. `whyrank eval` measures them all."
+    now, before = ([score for score in side if split in ("", score.case.split)] for side in (now, before))
+    splits = {score.case.split for score in now}
+    warnings = [*warnings, *([_MIXED] if "test" in splits and len(splits) > 1 else [])]
     names = {name.partition("@")[0]: name for name in set[str]().union(*(score.measures for score in now))}
     return {
         "cases": rows + [_heading(case) | {"outcome": "unmeasured", "causes": []} for case in cases[len(measured) :]],

@@ -27,10 +27,13 @@ def revision(case: Case, doc_id: str | None = None) -> str:
 
     Two people can so grade different documents of one case at once, and neither is refused.
     """
+    waiting = model_labels.unreviewed(case)  # A review that agrees with the model changes no label, and still counts.
     if doc_id is None:
         content = [case.query, grades_of(case), case.labelled, case.split, [astuple(at) for at in case.labels]]
+        content += [waiting, model_labels.is_pending_draft(case)]
     else:
         content = [grades_of(case).get(doc_id), *(astuple(at) for at in case.labels if at.doc_id == doc_id)]
+        content += [doc_id] * (doc_id in waiting)
     return "" if content == [None] else hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
