@@ -108,3 +108,13 @@ def test_show_lists_the_eligible_documents_and_prints_one(tmp_path):
     assert 'Did you mean "hr/kiln.md"' in show("kiln.md").stderr
     hidden = show("hr/kiln.md", "--where", "filetype=txt")
     assert (hidden.exit_code, "Did you mean" in hidden.stderr) == (2, False)
+
+
+def test_a_section_is_named_as_search_cites_it(tmp_path):
+    (tmp_path / "a, b.html").write_text('<h1 id="hot">Heat</h1><p>The kiln.</p><h1 id="hot2">Clay</h1><p>Wet clay.</p>')
+    index = Index.build(tmp_path)
+    assert index.search("clay")[0].citation == "a, b.html#hot2, Clay"
+    assert index.explain("clay", "a, b.html#hot2").rank == 1
+    assert index.explain("clay", "a, b.html#hot").cause == "lexical_mismatch"
+    assert index.explain("clay", "a, b.html#cold").cause == "missing_source"
+    assert index.document("a, b.html#hot2").id == "a, b.html"

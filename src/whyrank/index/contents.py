@@ -13,7 +13,7 @@ from whyrank.index.policy.eligibility import eligible_documents
 from whyrank.index.policy.fields import FILETYPE, MODIFIED, PATH, builtin_fields
 from whyrank.index.view import View
 from whyrank.model import Document
-from whyrank.text.citation import cite
+from whyrank.text.citation import cite, is_named
 
 _SUGGESTED_AMONG = 50_000  # Ids. More would take seconds to compare.
 
@@ -63,12 +63,12 @@ def stored_documents(view: View) -> Iterator[StoredDocument]:
 
 
 def stored_document(view: View, wanted: str) -> StoredDocument:
-    """By its own id or that of one of its chunks. One that the policy excludes does not exist."""
+    """By its own id, or a chunk's id or anchor. One that the policy excludes does not exist."""
     for doc_id in (wanted, wanted.rpartition("#")[0]):
         if (document := view.document(doc_id)) and not view.policy.objection(document):
-            found = StoredDocument(view, document)
-            if doc_id == wanted or any(chunk.id == wanted for chunk in found.chunks):
-                return found
+            chunks = map(view.chunk, view.chunks_of(doc_id))
+            if doc_id == wanted or any(is_named(chunk, wanted) for chunk in chunks):
+                return StoredDocument(view, document)
     near = _nearest(wanted, _eligible_ids(view)) if isinstance(view, LocalView) else None
     advice = f'Did you mean "{near}"?' if near else "`whyrank show TARGET` lists the ids."
     raise InputError(f'No {"eligible " if view.policy else ""}document has the id "{wanted:.200}". {advice}')

@@ -59,7 +59,8 @@ class Draft:
         metadata, sources = stored.compress(
             [b"[%b]" % b",".join(self._metadata), msgspec.json.encode([*self._sources])]
         )
-        arrays = {name: narrowed(values) for name, values in numbers.items()} | {
+        arrays: dict[str, Integers | bytes] = {
+            **{name: narrowed(values) for name, values in numbers.items()},
             "metadata": metadata,
             "sources": sources,
             "text": np.frombuffer(self._text, np.uint8),

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from whyrank.layout import Layout, Section
-from whyrank.model import Document
+from whyrank.model import Chunk, Document
 from whyrank.text.chunkers.structure import heading_end
 
 _STRETCH = 1 << 15  # Characters.
@@ -36,6 +36,11 @@ def cite(document: Document, start: int, end: int) -> str:
     if origin.layout is None and len(place) == 1 and document.id != origin.file:
         place.append(document.id)  # A record with no line or row is found by its id.
     return ", ".join(place)
+
+
+def is_named(chunk: Chunk, written: str) -> bool:
+    """By its id, or by the file and anchor that its citation starts with."""
+    return chunk.id == written or f"{cite(chunk.document, chunk.start, chunk.end)}, ".startswith(f"{written}, ")
 
 
 def _line(text: str, offset: int) -> int:

@@ -15,7 +15,7 @@ from whyrank.retrieval.method import REASONS, Method
 from whyrank.retrieval.pipeline.pipeline import joined
 from whyrank.retrieval.pipeline.query import Query
 from whyrank.retrieval.selection import Selection, retrieved
-from whyrank.text.citation import cite
+from whyrank.text.citation import cite, is_named
 
 
 def explain(method: Method, query: str, wanted: str | None, k: int, against: str | None = None) -> Explanation:
@@ -50,9 +50,8 @@ def explain(method: Method, query: str, wanted: str | None, k: int, against: str
 def _wanted(view: View, written: str) -> Wanted:
     if view.document(written) is None:
         doc_id = written.rpartition("#")[0]
-        for number in view.chunks_of(doc_id):
-            if view.chunk(number).id == written:
-                return Wanted(doc_id, numbers=[number])
+        if numbers := [number for number in view.chunks_of(doc_id) if is_named(view.chunk(number), written)]:
+            return Wanted(doc_id, numbers=numbers)
     return Wanted(written)
 
 

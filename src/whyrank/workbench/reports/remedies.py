@@ -20,10 +20,13 @@ Result = Mapping[str, Any]
 
 
 def tried_line(result: Result) -> str:
-    budget = f" within {result['budget']:,} words" if result["budget"] else ""
     settings = f"{result['tried']:,} setting{'s' * (result['tried'] != 1)}"
     cases = f"{result['cases']:,} {result['split']} cases"
-    return f"Tried {settings} for {result['measure']}{budget} on {cases}. This is not a test."
+    return f"Tried {settings} for {_measure(result)} on {cases}. This is not a test."
+
+
+def _measure(result: Result) -> str:
+    return str(result["measure"]) + (f" within {result['budget']:,} words" if result["budget"] else "")
 
 
 def gain_lines(result: Result) -> list[str]:
@@ -84,7 +87,7 @@ def verdict_lines(result: Result) -> list[str]:
     )
     if result["changed"]:
         lines += ["The fault shows without the labels, so it is mended all the same."] * (held["verdict"] != "higher")
-        return [*lines, f"Expect {result['measure']} to go from {result['before']:.4f} to about {held['mean']:.4f}."]
+        return [*lines, f"Expect {_measure(result)} to go from {result['before']:.4f} to about {held['mean']:.4f}."]
     more = result["more_cases"]
     settle = (
         f"About {more:,} more cases would settle it."
