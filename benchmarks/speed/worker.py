@@ -1,5 +1,6 @@
 """One engine in a process of its own, held to as many cores as it is given threads."""
 
+import gc
 import multiprocessing
 import os
 import re
@@ -42,6 +43,7 @@ def use_cores(count):
 
 
 def timed(function, *arguments, **options):
+    gc.collect()  # Or a full collection, which earlier samples made due, falls on the same row in every round.
     start = time.perf_counter()
     result = function(*arguments, **options)
     seconds = time.perf_counter() - start
