@@ -34,6 +34,19 @@ def test_the_plain_path_serves_until_one_other_process_has_compiled(started):
     assert not paths.compiled_search(10**4, 10**6)
 
 
+@pytest.mark.parametrize(
+    ("queries", "chunks", "compiled"),
+    [(500, 200, False), (500, 20_000, False), (5000, 200, True), (5000, 20_000, True), (500, 400_000, True)],
+)
+def test_a_corpus_of_any_size_gets_kernels_once_enough_queries_repay_them(
+    started, monkeypatch, queries, chunks, compiled
+):
+    monkeypatch.delitem(sys.modules, "whyrank.scoring.kernels.search", raising=False)
+    kernel_cache.marker("search").parent.mkdir(parents=True, exist_ok=True)
+    kernel_cache.marker("search").touch()
+    assert paths.compiled_search(queries, chunks) == compiled
+
+
 def test_without_a_cache_that_can_be_written_a_temporary_one_serves(started, tmp_path):
     (tmp_path / "cache").write_text("A file is in the way.")
     assert not kernel_cache.ready("search")

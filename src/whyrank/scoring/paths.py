@@ -6,9 +6,10 @@ import sys
 # The plain path inverts about 10 MB of text a second.
 _BUILD_BYTES = 10_000_000
 _BUILD_BYTES_ONCE_LOADED = 200_000
-# The plain path takes about 3 ns for each chunk and query. Below _SMALL_CORPUS it is never worth loading kernels.
+# A plain query takes about 3 ns for each chunk, and 0.2 ms besides, which is most of its time in a small corpus.
 _SMALL_CORPUS = 30_000
 _SEARCH_WORK = 40_000_000
+_QUERIES_IF_SMALL = 2_500
 _QUERIES_ONCE_LOADED = 8
 _POSTINGS_A_FEEDBACK = 40_000  # So many are listed in the time that plain feedback takes for one query.
 _TERMS_A_POSTING = 10  # Bounds the memory of that list, where titles have a great weight.
@@ -23,7 +24,7 @@ def compiled_search(queries: int, chunks: int) -> bool:
     """`queries` counts all that one snapshot has been asked so far."""
     if "whyrank.scoring.kernels.search" in sys.modules:
         return _chosen("search", queries >= _QUERIES_ONCE_LOADED)
-    return _chosen("search", chunks >= _SMALL_CORPUS and queries * chunks >= _SEARCH_WORK)
+    return _chosen("search", queries >= (_QUERIES_IF_SMALL if chunks < _SMALL_CORPUS else _SEARCH_WORK / chunks))
 
 
 def compiled_feedback(queries: int, terms: int, postings: int) -> bool:
