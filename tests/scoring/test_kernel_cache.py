@@ -42,7 +42,6 @@ def test_a_corpus_of_any_size_gets_kernels_once_enough_queries_repay_them(
     started, monkeypatch, queries, chunks, compiled
 ):
     monkeypatch.delitem(sys.modules, "whyrank.scoring.kernels.search", raising=False)
-    kernel_cache.marker("search").parent.mkdir(parents=True, exist_ok=True)
     kernel_cache.marker("search").touch()
     assert paths.compiled_search(queries, chunks) == compiled
 
