@@ -9,12 +9,12 @@ from benchmarks.span_collections import COLLECTIONS, WORK, converted, data_folde
 from whyrank import Index
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.significance import confidence_interval
-from whyrank.retrieval.index import bind
-from whyrank.retrieval.selection import SearchOptions
+from whyrank.search.index import bind
+from whyrank.search.selection import SearchOptions
 from whyrank.text.chunkers.spec import PASSAGE_WORDS
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin
-from whyrank.workbench.retrievers.cutoffs import Cutoffs
+from whyrank.workbench.retrievers.retriever import Cutoffs
 
 CHUNKINGS = (
     "sentence",

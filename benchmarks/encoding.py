@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from whyrank import Index
-from whyrank.retrieval.index import bind
-from whyrank.retrieval.models.encoder import model_text
-from whyrank.retrieval.models.hub import DEFAULT_MODEL, TENSORS, locate
-from whyrank.retrieval.models.loading import load_encoder
+from whyrank.search.index import bind
+from whyrank.vectors.encoders.encoder import model_text
+from whyrank.vectors.encoders.hub import DEFAULT_MODEL, TENSORS, locate
+from whyrank.vectors.encoders.loading import load_encoder
 
 USUAL = "sentence-transformers/all-MiniLM-L6-v2"
 

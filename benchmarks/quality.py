@@ -21,8 +21,8 @@ from whyrank.evaluation.qrels import read_qrels
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.results import measure_run
-from whyrank.retrieval.models.languages import MULTILINGUAL_MODEL
-from whyrank.retrieval.pipeline.specs import parse_spec
+from whyrank.search.pipeline.specs import parse_spec
+from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL
 
 WORK = Path(__file__).parent / "work" / "quality"
 COLLECTIONS = {"Cranfield": "cranfield", "Vaswani": "vaswani/doc-text.trec", "SciFact": "scifact"}

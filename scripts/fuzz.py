@@ -25,10 +25,10 @@ with atheris.instrument_imports(include=["whyrank"], exclude=["whyrank.scoring.k
     from whyrank.evaluation.qrels import read_qrels
     from whyrank.evaluation.queries import read_queries
     from whyrank.evaluation.runs import read_run
-    from whyrank.index import container, manifest
+    from whyrank.index.format import container, manifest
     from whyrank.index.policy import parse_policy
     from whyrank.index.store import LocalStore
-    from whyrank.retrieval.pipeline.specs import parse_spec
+    from whyrank.search.pipeline.specs import parse_spec
     from whyrank.sources.listing import SourceFile
     from whyrank.sources.options import ReadOptions
     from whyrank.sources.records import trec

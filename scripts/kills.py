@@ -24,8 +24,9 @@ from functools import partial
 from pathlib import Path
 
 from whyrank import Index, StorageError, WhyrankError
-from whyrank.index import commit, manifest
+from whyrank.index.format import manifest
 from whyrank.index.store import LocalStore
+from whyrank.index.write import commit
 
 WORDS = [f"w{number}" for number in range(3000)]
 REFUSED = 2

@@ -21,11 +21,11 @@ from whyrank.cli.main import cli
 from whyrank.cli.options.defaults import KEYS
 from whyrank.cluster import client as cluster
 from whyrank.evaluation.measures import FAMILIES
-from whyrank.retrieval.diagnosis.causes import CAUSES
-from whyrank.retrieval.method import REASONS
-from whyrank.retrieval.pipeline.stages import STAGES
-from whyrank.web.background import serving
-from whyrank.workbench.lab.session import Lab
+from whyrank.search.diagnosis.causes import CAUSES
+from whyrank.search.pipeline.method import REASONS
+from whyrank.search.pipeline.registry import STAGES
+from whyrank.web.lab.session import Lab
+from whyrank.web.server import serving
 
 ROOT = Path(__file__).parents[1]
 

@@ -10,7 +10,7 @@ from importlib import import_module
 
 import Stemmer
 
-from whyrank.retrieval.index import view_of
+from whyrank.search.index import view_of
 from whyrank.text.stopwords import BY_LANGUAGE
 
 STOP_WORDS = BY_LANGUAGE["english"].split()

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.speed import corpus
 from whyrank import Index
 from whyrank.evaluation.queries import read_queries
-from whyrank.retrieval.index import view_of
+from whyrank.search.index import view_of
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 WORK = Path(__file__).resolve().parents[1] / "work"

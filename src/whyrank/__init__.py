@@ -11,15 +11,15 @@ if TYPE_CHECKING:
     from whyrank.answering.answers import Answer, answer
     from whyrank.errors import InputError, MissingExtraError, StorageError, WhyrankError
     from whyrank.model import Chunk, Document, Explanation
-    from whyrank.retrieval.index import Index
-    from whyrank.retrieval.ranking import Hit, Ranking, to_pandas
-    from whyrank.sources.given import File
+    from whyrank.search.index import Index
+    from whyrank.search.results import Hit, Ranking, to_pandas
+    from whyrank.sources.options import File
     from whyrank.workbench.audit.auditing import audit
     from whyrank.workbench.experiments.experiment import compare, evaluate
     from whyrank.workbench.experiments.gates import GateError
+    from whyrank.workbench.improve.improving import improve
     from whyrank.workbench.labelling.drafting import questions
     from whyrank.workbench.labelling.model_judge import judge
-    from whyrank.workbench.remedies.improving import improve
     from whyrank.workbench.reports.report import Report
     from whyrank.workbench.training.train import train
 
@@ -53,16 +53,16 @@ __all__ = [
 _HOMES = {
     "errors": ("InputError", "MissingExtraError", "StorageError", "WhyrankError"),
     "model": ("Chunk", "Document", "Explanation"),
-    "sources.given": ("File",),
-    "retrieval.index": ("Index",),
-    "retrieval.ranking": ("Hit", "Ranking", "to_pandas"),
+    "sources.options": ("File",),
+    "search.index": ("Index",),
+    "search.results": ("Hit", "Ranking", "to_pandas"),
     "answering.answers": ("Answer", "answer"),
     "workbench.experiments.experiment": ("compare", "evaluate"),
     "workbench.audit.auditing": ("audit",),
     "workbench.experiments.gates": ("GateError",),
     "workbench.labelling.drafting": ("questions",),
     "workbench.labelling.model_judge": ("judge",),
-    "workbench.remedies.improving": ("improve",),
+    "workbench.improve.improving": ("improve",),
     "workbench.reports.report": ("Report",),
     "workbench.training.train": ("train",),
 }

@@ -6,8 +6,8 @@ import pytest
 from whyrank import Index, InputError
 from whyrank.access.confined import Confined
 from whyrank.evaluation.cases import case_to_dict, cases_from_dicts
-from whyrank.index.view import Store
-from whyrank.retrieval.index import rebuilt
+from whyrank.index.views.view import Store
+from whyrank.search.index import rebuilt
 
 OPEN = [
     {"id": "a", "text": "Kiln hot.", "seen": "all", "year": 2020},

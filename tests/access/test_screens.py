@@ -6,8 +6,8 @@ from whyrank import Document, File, Index, InputError
 from whyrank.access.confined import Confined
 from whyrank.access.screens import ScreenedStore
 from whyrank.index.policy import NO_POLICY, parse_policy
-from whyrank.index.view import View
-from whyrank.retrieval.index import store_of
+from whyrank.index.views.view import View
+from whyrank.search.index import store_of
 
 FIXED = "path=open/* || owner=ann"
 

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 from whyrank import Index
 from whyrank.cli.commands.demo import DEMOS
-from whyrank.cli.demos.pictures.comparison import compare_describers
 from whyrank.cli.main import cli
 from whyrank.evaluation.case_files import read_cases
+from whyrank.examples.comparison import compare_describers
 
 
 @pytest.fixture(autouse=True)

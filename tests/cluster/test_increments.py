@@ -6,7 +6,7 @@ import pytest
 import whyrank
 from whyrank.cluster import increments
 from whyrank.cluster.client import ClusterError
-from whyrank.retrieval.index import view_of
+from whyrank.search.index import view_of
 
 pytestmark = pytest.mark.cluster
 

@@ -7,7 +7,7 @@ import pytest
 import whyrank
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.retrieval.index import view_of
+from whyrank.search.index import view_of
 
 pytestmark = pytest.mark.cluster
 

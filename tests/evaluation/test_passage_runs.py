@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from whyrank.errors import InputError
-from whyrank.evaluation.passage_runs import SavedHit, SavedRanking, read_passage_run
+from whyrank.evaluation.runs import SavedHit, SavedRanking, read_passage_run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "passages-1.jsonl"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from whyrank import Document, Index, InputError, StorageError
-from whyrank.index import folder as folders
-from whyrank.index.commit import writing
+from whyrank.index.format import folder as folders
+from whyrank.index.write.commit import writing
 
 KILLS = Path(__file__).parents[2] / "scripts" / "kills.py"
 # Each commit replaces both documents, so a reader that saw half of one would find two different rounds.

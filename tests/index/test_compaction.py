@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 from whyrank import Index
 from whyrank.cli.main import cli
 from whyrank.index.store import LocalStore
-from whyrank.retrieval.vectors.cache import key_of
+from whyrank.vectors.store.cache import key_of
 
 FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))
 

@@ -9,8 +9,8 @@ import pytest
 from xxhash import xxh3_64_hexdigest
 
 from whyrank import Index, InputError, StorageError
-from whyrank.index import container, manifest
-from whyrank.index import folder as folders
+from whyrank.index.format import container, manifest
+from whyrank.index.format import folder as folders
 from whyrank.index.store import LocalStore
 
 REMEDY = "is damaged.*--rebuild"

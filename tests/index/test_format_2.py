@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from whyrank import Index
-from whyrank.index import posting_lists
-from whyrank.index.posting_lists import PackedLists, pack_postings
+from whyrank.index.format import posting_lists
+from whyrank.index.format.posting_lists import PackedLists, pack_postings
 from whyrank.index.store import LocalStore
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-2"

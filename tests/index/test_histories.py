@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from whyrank import Document, Index
-from whyrank.index import merging
+from whyrank.index.write import revision
 
 IDS = st.sampled_from("abcdefghijkLé")
 TEXTS = st.lists(st.sampled_from(["kiln", "Kilns.", "clay", "hot", "the", "glaze.", "max_heat", "周末"]), max_size=9)
@@ -28,7 +28,7 @@ class History(RuleBasedStateMachine):
         self.scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self.scratch.name) / "index"
         self.patch = pytest.MonkeyPatch()
-        self.patch.setattr(merging, "_FAN_IN", 3)  # So that short histories hold merges.
+        self.patch.setattr(revision, "_FAN_IN", 3)  # So that short histories hold merges.
 
     def teardown(self):
         self.patch.undo()

@@ -6,8 +6,8 @@ import string
 import pytest
 
 import whyrank
-from whyrank.index import builder, inverter
-from whyrank.index.postings import term_hash
+from whyrank.index.format.postings import term_hash
+from whyrank.index.write import builder, inverter
 from whyrank.text.tokens import ASCII_WORD, unicode_tokens
 
 PIECES = [

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from whyrank import InputError
-from whyrank.index import parallel
 from whyrank.index.store import LocalStore
+from whyrank.index.sync import parallel
 
 
 @pytest.fixture(autouse=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from whyrank import Index
-from whyrank.retrieval.index import store_of, view_of
 from whyrank.scoring.conditions import AnyTerm, Condition, Phrase
 from whyrank.scoring.weightings import Bm25
+from whyrank.search.index import store_of, view_of
 from whyrank.text.phrases import phrase_tokens
 
 # More than 127 words, so that some take two bytes; stop words; and words with one stem.

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from whyrank import Index, InputError
-from whyrank.index import source_pass, sync
 from whyrank.index.store import LocalStore
+from whyrank.index.sync import source_pass, synchronise
 
 
 @pytest.fixture
@@ -293,8 +293,8 @@ def test_a_file_that_never_holds_still_is_named_and_its_documents_stay(notes, ou
 
 
 def test_files_whose_reader_has_a_new_version_are_read_again(notes, out, monkeypatch):
-    monkeypatch.setattr(sync, "reader_version", lambda path, options: "99" if path.suffix == ".md" else "")
+    monkeypatch.setattr(synchronise, "reader_version", lambda path, options: "99" if path.suffix == ".md" else "")
     assert index(notes, out=out)["files_read"] >= 1
-    monkeypatch.setattr(sync, "reader_version", lambda path, options: "100" if path.suffix == ".md" else "")
+    monkeypatch.setattr(synchronise, "reader_version", lambda path, options: "100" if path.suffix == ".md" else "")
     assert index(notes, out=out) == {"files_read": 1, "files_unchanged": 2}
     assert index(notes, out=out) == {"files_unchanged": 3}

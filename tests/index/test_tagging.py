@@ -6,8 +6,8 @@ import random
 import pytest
 
 from whyrank import Document, Index, InputError
-from whyrank.index import source_pass
 from whyrank.index.store import LocalStore
+from whyrank.index.sync import source_pass
 
 GUIDE = "# Guide\n\n" + "\n\n".join(f"## Step {n}\n\nKiln {'and glaze ' * 60}{n}." for n in range(3))
 

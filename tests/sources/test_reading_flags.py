@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from whyrank import Document, Index, InputError, WhyrankError
 from whyrank.cli.main import cli
-from whyrank.sources import ocr
+from whyrank.sources.pictures import ocr
 
 needs_tesseract = pytest.mark.skipif(not shutil.which("tesseract"), reason="needs the Tesseract program")
 

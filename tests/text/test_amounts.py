@@ -1,7 +1,7 @@
 import pytest
 
 from whyrank.errors import InputError
-from whyrank.text.amounts import parse_amount
+from whyrank.text.values import parse_amount
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from whyrank import Index, InputError
-from whyrank.retrieval.index import bind
-from whyrank.retrieval.spelling.advice import word_warnings
+from whyrank.search.index import bind
+from whyrank.search.suggestions import word_warnings
 from whyrank.text.analyzers import load_analyzer, recipe_for
 from whyrank.text.dropped import dropped_warnings, dropped_words
 

@@ -6,8 +6,8 @@ import pytest
 
 from whyrank import Index
 from whyrank.access.confined import Confined
-from whyrank.web.background import serving
-from whyrank.workbench.lab.session import Lab
+from whyrank.web.lab.session import Lab
+from whyrank.web.server import serving
 
 
 @pytest.fixture

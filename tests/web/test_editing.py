@@ -10,8 +10,8 @@ from whyrank.access.confined import Confined
 from whyrank.evaluation.case_files import read_cases, write_cases
 from whyrank.evaluation.cases import case_to_dict, cases_from_dicts
 from whyrank.evaluation.model_labels import drafted, graded_by_model
-from whyrank.workbench.lab.editing import Shown
-from whyrank.workbench.lab.session import Lab
+from whyrank.web.lab.editing import Shown
+from whyrank.web.lab.session import Lab
 
 HOT = {"doc_id": "kiln", "start": 4, "end": 15, "quote": "kiln is hot"}
 SAVED_HOT = HOT | {"start": None, "end": None}

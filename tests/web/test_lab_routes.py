@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from whyrank import Index
 from whyrank.access.screens import ScreenedStore
 from whyrank.index.policy import NO_POLICY
-from whyrank.workbench.lab import scores
+from whyrank.web.lab import scores
 
 
 def test_causes_and_words_follow_chunking_and_budget(serve, notes, cases):
@@ -133,7 +133,7 @@ def learner(serve, notes, cases):
 
 
 def test_training_goes_by_25_stops_at_500_and_resets_to_the_same_vectors(learner, monkeypatch):
-    monkeypatch.setattr("whyrank.workbench.lab.learning._REST_SECONDS", 0)
+    monkeypatch.setattr("whyrank.web.lab.learning._REST_SECONDS", 0)
     initial = learner.parameters()
     assert learner.order("step")["updates"] == 25
     status, deadline = learner.order("train"), time.monotonic() + 60
@@ -149,7 +149,7 @@ def test_training_goes_by_25_stops_at_500_and_resets_to_the_same_vectors(learner
 
 
 def test_pause_stops_after_the_batch_under_way(learner, monkeypatch):
-    monkeypatch.setattr("whyrank.workbench.lab.learning._REST_SECONDS", 60)
+    monkeypatch.setattr("whyrank.web.lab.learning._REST_SECONDS", 60)
     assert learner.order("train")["running"]
     paused = learner.order("pause")
     assert (paused["running"], paused["updates"]) == (False, 25)

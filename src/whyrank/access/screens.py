@@ -9,25 +9,25 @@ import msgspec
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.folder import Version
-from whyrank.index.local import LocalView
+from whyrank.index.format.folder import Version
+from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.policy import NO_POLICY, Either, Policy
 from whyrank.index.policy.eligibility import eligible_documents, own_fields
 from whyrank.index.settings import Settings
-from whyrank.index.snapshot import Part, Snapshot
 from whyrank.index.store import LocalStore
-from whyrank.index.view import Store, View
+from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import Store, View
 from whyrank.model import SUCCESSOR, Chunk, Document
-from whyrank.retrieval.method import Method
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import Clause, Condition
 from whyrank.scoring.scorer import TermCounts
 from whyrank.scoring.weightings import Weighting
+from whyrank.search.pipeline.method import Method
 from whyrank.sources.records.fields import is_successor
 
 if TYPE_CHECKING:
-    from whyrank.index.fields import FieldWeights
-    from whyrank.index.weighted import WeightedView
+    from whyrank.index.views.fields import FieldWeights
+    from whyrank.index.views.view import WeightedView
 
 UNNAMED = "another document"
 

@@ -5,24 +5,52 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from whyrank.access.screens import screened
-from whyrank.answering.catalogue import Catalogue, catalogue_of
-from whyrank.answering.entries import Entry
-from whyrank.answering.grammar import Grammar, GrammarName, Interpretation, load_grammar
-from whyrank.answering.paraphrases import resolved
-from whyrank.answering.records import Record
-from whyrank.answering.spelling import has_han, value_key
-from whyrank.answering.templates import simplest
-from whyrank.answering.verdicts import objection, verdict
+from whyrank.answering.catalogue import Catalogue, catalogue_of, resolved
+from whyrank.answering.grammar import Grammar, GrammarName, Interpretation, load_grammar, simplest
+from whyrank.answering.records import Entry, NotARecord, Record, read_records
+from whyrank.answering.spelling import has_han, plain, value_key
+from whyrank.checks import checked_query
 from whyrank.errors import InputError
 from whyrank.index.policy import Where
 from whyrank.layout import Span
-from whyrank.retrieval.checks import checked_query
-from whyrank.retrieval.index import Index, bind
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.pipeline.parts import local_view
-from whyrank.retrieval.ranking import Ranking
-from whyrank.retrieval.selection import deeper_by
+from whyrank.model import Chunk
+from whyrank.search.index import Index, bind
+from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.stage import local_view
+from whyrank.search.results import Ranking
+from whyrank.search.selection import deeper_by
 from whyrank.text.citation import cite
+
+# Why a record, or a retrieved chunk, does or does not answer a question.
+
+
+def objection(record: Record, reading: Interpretation) -> str | None:
+    """None for a record that passes."""
+    if plain(record.subject) != reading.subject:
+        return f"its subject is {record.subject}"
+    if reading.field not in record.fields:
+        return f"it has no {reading.field}"
+    if not record.has_version(reading.version):
+        return f"its version is {record.version or 'not given'}"
+    if record.standing == "current" or (record.standing == "past" and reading.version):
+        return None
+    unlisted = ", which the grammar does not list as current" if record.standing == "other" else ""
+    return f"its status is {record.status}{unlisted}"
+
+
+def verdict(chunk: Chunk, readings: Sequence[Interpretation], passed: Sequence[Record], grammar: Grammar) -> str:
+    try:
+        records = [record for record in read_records(chunk.document, grammar) if record.overlaps(chunk)]
+    except NotARecord as why:
+        return f"not a record: {why}"
+    if not (readings and records):
+        return "not judged"
+    if any(record in passed for record in records):
+        return "passes"
+    pairs = [(record, reading) for record in records for reading in readings]
+    nearest = max(pairs, key=lambda pair: plain(pair[0].subject) == pair[1].subject)
+    return f"rejected: {objection(*nearest) or 'a current record gives that version'}"
+
 
 CANDIDATES = 5  # How many a trace keeps. The rule itself reads the whole ranking.
 _NAMED = 5

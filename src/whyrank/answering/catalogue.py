@@ -1,15 +1,20 @@
-"""Every eligible record by its subject, so that a conflict is found wherever the rival ranks, if it ranks at all."""
+"""Every eligible record by its subject, and the way from a question's words to the records' own names."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from whyrank.access.screens import redacted_in
-from whyrank.answering.grammar import Grammar
+from whyrank.answering.grammar import Grammar, Interpretation
 from whyrank.answering.records import NotARecord, Record, read_records
 from whyrank.answering.spelling import plain
-from whyrank.index.local import LocalView
+from whyrank.index.views.local import LocalView
 from whyrank.model import Document
+from whyrank.search.pipeline.method import Method
+from whyrank.sources.files import read_text
+from whyrank.text.synonym_files import parse_rules
 
 Catalogue = Mapping[str, Sequence[Record]]
 
@@ -40,3 +45,46 @@ def _documents(view: LocalView) -> Iterator[Document]:
     for part in view.snapshot.parts:
         for batch in part.batches(rechunk=True):
             yield from (document for document in batch.documents if not view.policy.objection(document))
+
+
+# A question's words to the records' own names, by the grammar's aliases and the method's synonym dictionary.
+
+Equivalents = Mapping[str, Sequence[str]]
+
+
+def resolved(
+    worded: Sequence[Interpretation], grammar: Grammar, catalogue: Catalogue, method: Method
+) -> list[Interpretation]:
+    """A synonym stands in for a whole name, and only for one that the records do not use themselves."""
+    equivalents = _dictionary_of(method)
+    named = any(reading.subject in catalogue for reading in worded)
+    readings = []
+    for asked, field, version in worded:
+        others = [] if named else [subject for subject in equivalents.get(asked, ()) if subject in catalogue]
+        for subject in others or [asked]:
+            held = {name for record in catalogue.get(subject, ()) for name in record.fields}
+            fields = [grammar.field(field)]
+            if fields[0] not in held and not (grammar.fields and fields[0]):
+                synonyms = [grammar.field(synonym) for synonym in equivalents.get(field, ())]
+                fields = [name for name in synonyms if name in held or (name and grammar.fields)] or fields
+            readings += [Interpretation(subject, name, version) for name in fields if name]
+    return list(dict.fromkeys(readings))
+
+
+def _dictionary_of(method: Method) -> Equivalents:
+    if (dictionary := method.provenance().get("synonyms")) is None:
+        return {}
+    path = Path(dictionary["file"]).expanduser()
+    return _equivalents(read_text(path), path)
+
+
+@lru_cache(maxsize=4)
+def _equivalents(text: str, path: Path) -> Equivalents:
+    """A synonym of reduced weight is only a related word, and renames nothing."""
+    equivalents: dict[str, list[str]] = {}
+    for rule in parse_rules(text, path):
+        synonyms = [plain(entry.phrase) for entry in rule.synonyms if entry.weight >= 1]
+        for entry in rule.phrases:
+            if entry.weight >= 1:
+                equivalents.setdefault(plain(entry.phrase), []).extend(synonyms)
+    return equivalents

@@ -9,8 +9,8 @@ from whyrank.answering.grammar import GrammarName, load_grammar
 from whyrank.answering.spelling import as_text, value_key
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.index.local import LocalView
-from whyrank.retrieval.method import Method
+from whyrank.index.views.local import LocalView
+from whyrank.search.pipeline.method import Method
 
 
 def answer_figures(method: Method, cases: Sequence[Case], given: GrammarName | None) -> dict[str, Any] | None:

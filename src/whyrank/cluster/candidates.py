@@ -12,9 +12,9 @@ import numpy as np
 from msgspec import Struct
 
 from whyrank.cluster import layout
+from whyrank.cluster.client import hits_of
 from whyrank.cluster.layout import Manifest, Row
 from whyrank.cluster.publication import ROWS, WINDOW
-from whyrank.cluster.replies import hits_of
 from whyrank.errors import InputError
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order

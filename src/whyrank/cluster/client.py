@@ -5,9 +5,10 @@ import re
 import time
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
+from msgspec import Struct, field
 
 from whyrank.cluster.address import Address
 from whyrank.errors import InputError, StorageError, import_extra
@@ -189,3 +190,56 @@ def _authority() -> str | None:
     if file and not os.path.isfile(file):  # noqa: PTH113
         raise InputError(f"{CA} names {file}, which is not a file. Give the PEM file of the cluster's authority.")
     return file
+
+
+# What is read of a multi-search's reply. Hits are structs: as dicts, they keep the garbage collector busy.
+
+
+class Fields(Struct, gc=False):
+    row: tuple[str, ...] = ()
+    number: tuple[int, ...] = ()
+    digest: tuple[int, ...] = ()
+    norm: tuple[float, ...] = ()
+    vector: tuple[str, ...] = ()
+    cut: tuple[bool, ...] = ()
+    fields: tuple[str, ...] = ()
+    packed: tuple[str, ...] = ()
+
+
+class Found(Struct, gc=False):
+    fields: Fields = field(default_factory=Fields)
+    score: float | None = field(default=None, name="_score")
+    sort: tuple[Any, ...] = ()
+
+
+class Hits(TypedDict, total=False):
+    total: dict[str, Any]
+    hits: list[Found]
+
+
+class Reply(TypedDict, total=False):
+    status: int
+    error: Any
+    timed_out: bool
+    _shards: dict[str, Any]
+    aggregations: dict[str, Any]
+    hits: Hits
+
+
+class Replies(TypedDict, total=False):
+    responses: list[Reply]
+
+
+_WANTED = [
+    *(Reply.__annotations__.keys() - {"hits"}),
+    "hits.total",
+    "hits.hits.sort",
+    "hits.hits._score",
+    "hits.hits.fields",
+]
+FILTER_PATH = ",".join(f"responses.{path}" for path in sorted(_WANTED))
+
+
+def hits_of(reply: Reply) -> list[Found]:
+    """`filter_path` leaves out a list that is empty."""
+    return reply.get("hits", {}).get("hits", [])

@@ -11,9 +11,9 @@ import msgspec
 from whyrank import limits
 from whyrank.cluster.layout import FieldEntry, File
 from whyrank.errors import InputError
+from whyrank.index.format.document_blocks import encode_metadata
 from whyrank.index.policy import Condition, Policy
 from whyrank.index.policy.fields import folded as folded_name
-from whyrank.index.stored import encode_metadata
 
 _RANGES = 3  # For one condition.
 # Lucene counts a range, or a set of codes, twice: once for the index and once for the doc values.

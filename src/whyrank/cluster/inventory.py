@@ -16,10 +16,10 @@ from whyrank.cluster import layout
 from whyrank.cluster.fields import Values
 from whyrank.cluster.layout import File, VectorsEntry
 from whyrank.cluster.text_fields import indexed_fields
-from whyrank.index.container import release
-from whyrank.index.local import LocalView
-from whyrank.index.sequences import decode_numbers
-from whyrank.index.snapshot import Part
+from whyrank.index.format.container import release
+from whyrank.index.format.sequences import decode_numbers
+from whyrank.index.format.snapshot import Part
+from whyrank.index.views.local import LocalView
 from whyrank.model import Document
 from whyrank.scoring.arrays import Flags, Floats, Integers
 

@@ -16,8 +16,8 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from whyrank.cluster.client import ClusterError
-from whyrank.index import stored
-from whyrank.index.postings import term_hash
+from whyrank.index.format import document_blocks
+from whyrank.index.format.postings import term_hash
 from whyrank.index.settings import Settings
 from whyrank.layout import Span
 from whyrank.model import Document
@@ -107,7 +107,7 @@ def compress(json: bytes) -> bytes:
 
 def unpack(text: str) -> bytes:
     """The JSON that was packed."""
-    return stored.decompress(memoryview(a2b_base64(text + "==")))
+    return document_blocks.decompress(memoryview(a2b_base64(text + "==")))
 
 
 def df_in(bucket: bytes, term: str) -> int:

@@ -10,9 +10,8 @@ from cachetools import FIFOCache
 from msgspec.structs import replace
 
 from whyrank.cluster import layout
-from whyrank.cluster.client import UNAVAILABLE, Client, ClusterError
+from whyrank.cluster.client import FILTER_PATH, UNAVAILABLE, Client, ClusterError, Found, Replies, hits_of
 from whyrank.cluster.layout import File, Manifest, Row, Source
-from whyrank.cluster.replies import FILTER_PATH, Found, Replies, hits_of
 from whyrank.index.policy.fields import file_fields
 from whyrank.text.chunkers.ids import CutDocument
 

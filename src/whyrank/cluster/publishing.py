@@ -25,7 +25,7 @@ from whyrank.cluster.inventory import Inventory, OwnVectors
 from whyrank.cluster.publication import Publication
 from whyrank.cluster.records import Records
 from whyrank.errors import InputError
-from whyrank.index.local import LocalView
+from whyrank.index.views.local import LocalView
 
 _BULK_BYTES = 2_000_000
 _SHARD_CHUNKS = 20_000_000  # About 14 GB of short passages, at the bytes that the benchmark measures.

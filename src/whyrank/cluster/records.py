@@ -12,9 +12,9 @@ from whyrank.cluster.fields import Catalogue
 from whyrank.cluster.inventory import Inventory, digest_of, unplaced
 from whyrank.cluster.layout import Manifest, Row, Source
 from whyrank.cluster.text_fields import TextFields
-from whyrank.index.container import release
-from whyrank.index.local import LocalView
-from whyrank.index.segment import Segment
+from whyrank.index.format.container import release
+from whyrank.index.format.segment import Segment
+from whyrank.index.views.local import LocalView
 from whyrank.model import Document
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.text.phrases import phrase_tokens

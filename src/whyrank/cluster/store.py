@@ -10,7 +10,7 @@ from whyrank.cluster.publication import Publication
 from whyrank.cluster.view import ClusterView
 from whyrank.errors import InputError
 from whyrank.index.policy import NO_POLICY, Policy
-from whyrank.index.view import Store
+from whyrank.index.views.view import Store
 
 _KEPT_VIEWS = 256
 

@@ -12,8 +12,8 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from whyrank.cluster import layout
-from whyrank.index.fields import BUILT_IN, field_name, field_names, field_text
 from whyrank.index.settings import Settings
+from whyrank.index.views.fields import BUILT_IN, field_name, field_names, field_text
 from whyrank.model import Document
 
 Counts = dict[str, tuple[int, dict[str, int]]]  # For each field, how often the index counts it, and its tfs.

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from whyrank.cluster.client import Found, hits_of
 from whyrank.cluster.layout import VectorsEntry
 from whyrank.cluster.publication import NUMBERS, WINDOW
-from whyrank.cluster.replies import Found, hits_of
 from whyrank.cluster.view import ClusterView
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 

@@ -15,10 +15,9 @@ from whyrank.cluster.filters import CLAUSES_PER_DEMAND, condition_filter, policy
 from whyrank.cluster.layout import Row
 from whyrank.cluster.publication import NUMBERS, Memo, Publication
 from whyrank.errors import InputError
-from whyrank.index.fields import FieldWeights
 from whyrank.index.policy import Policy
-from whyrank.index.view import View
-from whyrank.index.weighted import WeightedView
+from whyrank.index.views.fields import FieldWeights
+from whyrank.index.views.view import View, WeightedView
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import Condition, Phrase
@@ -81,7 +80,7 @@ class ClusterView(View):
         return Plan(self.size, self.average_length, weighting, self._filters, clauses, *bound, counted)
 
     def weighted(self, weights: FieldWeights) -> WeightedView:
-        from whyrank.cluster.weighted import ClusterWeighted  # Which builds on this class.
+        from whyrank.cluster.bm25f import ClusterWeighted  # Which builds on this class.
 
         return ClusterWeighted(self, weights)
 

@@ -10,22 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from whyrank.index import folder as folders
 from whyrank.index.changes import Changes
-from whyrank.index.folder import Version
-from whyrank.index.local import LocalView
-from whyrank.index.manifest import NAME
+from whyrank.index.format import folder as folders
+from whyrank.index.format.folder import Version
+from whyrank.index.format.manifest import NAME
+from whyrank.index.format.snapshot import Snapshot
+from whyrank.index.format.source_record import SourceRecord, decode_record
 from whyrank.index.policy import NO_POLICY, Policy
 from whyrank.index.settings import Settings, default_settings
-from whyrank.index.snapshot import Snapshot
-from whyrank.index.source_record import SourceRecord, decode_record
-from whyrank.index.view import Store
-from whyrank.sources.given import Metadata
-from whyrank.sources.options import ReadOptions, UserReader
+from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import Store
+from whyrank.sources.options import Metadata, ReadOptions, UserReader
 
 # Searching must not pay for importing the writer and the readers, so the methods that change an index import them.
 if TYPE_CHECKING:
-    from whyrank.index.writer import Writer
+    from whyrank.index.sync.writer import Writer
 
 KEPT_VIEWS = 256  # Those of the policies most recently used. Each takes a bit for every chunk.
 
@@ -87,14 +86,14 @@ class LocalStore(Store):
         return {"documents": view.snapshot.documents, "chunks": view.size, "terms": len(view.vocabulary), **sizes}
 
     def save(self, folder: Path) -> None:
-        from whyrank.index.commit import commit, writing
+        from whyrank.index.write.commit import commit, writing
 
         with writing(folder):
             commit(folder, self.version)
 
     def rebuilt(self, settings: Settings) -> "LocalStore":
         """The same documents under other settings, in memory."""
-        from whyrank.index.revision import Revision
+        from whyrank.index.write.revision import Revision
 
         rechunk = settings.chunker != self.snapshot.settings.chunker
         batches = chain.from_iterable(part.batches(rechunk=rechunk) for part in self.snapshot.parts)
@@ -146,7 +145,7 @@ class LocalStore(Store):
 
         `tend` holds, by its folder's name, a way to rid a cache of them. Other caches are deleted.
         """
-        from whyrank.index.compaction import clear_caches, compacted
+        from whyrank.index.sync.compaction import clear_caches, compacted
 
         with self._writing():
             self.refresh()
@@ -169,7 +168,7 @@ class LocalStore(Store):
         anew: bool = False,
         may_be_new: bool = False,
     ) -> Iterator["Writer"]:
-        from whyrank.index.writer import Writer
+        from whyrank.index.sync.writer import Writer
 
         with self._writing():
             # Another process may have committed since this one last looked.
@@ -183,13 +182,13 @@ class LocalStore(Store):
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        from whyrank.index.commit import writing
+        from whyrank.index.write.commit import writing
 
         with self._lock, writing(self.folder) if self.folder else nullcontext():
             yield
 
     def _commit(self, version: Version, changes: Changes) -> Changes:
-        from whyrank.index.commit import commit
+        from whyrank.index.write.commit import commit
 
         if self.folder:
             held = self.version

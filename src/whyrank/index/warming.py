@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from whyrank.index.nearness import distances_in
 from whyrank.index.policy import NO_POLICY, parse_policy
-from whyrank.index.relevance import Relevance
 from whyrank.index.settings import default_settings
 from whyrank.index.store import LocalStore
+from whyrank.index.views.feedback import Relevance
+from whyrank.index.views.proximity import distances_in
 from whyrank.scoring import kernel_cache
 from whyrank.scoring.conditions import Condition, Phrase
 from whyrank.scoring.weightings import Bm25, TfIdf

@@ -14,8 +14,8 @@ from pydantic import ConfigDict, field_validator
 
 from whyrank.index.policy import Where
 from whyrank.integrations.passages import Found, Retrieval, narrowed
-from whyrank.retrieval.context import Context
-from whyrank.retrieval.index import Index
+from whyrank.search.context import Context
+from whyrank.search.index import Index
 
 __all__ = ["WhyrankRetriever"]
 

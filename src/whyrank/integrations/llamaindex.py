@@ -12,11 +12,11 @@ from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeRelationship, NodeWithScore, QueryBundle, RelatedNodeInfo, TextNode
 from llama_index.core.vector_stores import FilterCondition, MetadataFilter, MetadataFilters
 
+from whyrank.checks import checked_count
 from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
 from whyrank.integrations.passages import Found, Retrieval, as_rules, narrowed
-from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.context import Context, Count
-from whyrank.retrieval.index import Index
+from whyrank.search.context import Context, Count
+from whyrank.search.index import Index
 
 __all__ = ["WhyrankRetriever"]
 

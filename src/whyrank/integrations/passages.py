@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from whyrank.access.screens import screened
 from whyrank.errors import InputError
 from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
-from whyrank.retrieval.context import CitedPassage, Context, Count
-from whyrank.retrieval.index import Index, bind, resources_of, search
-from whyrank.retrieval.pipeline.specs import parse_spec
-from whyrank.retrieval.pipeline.stages import stages_of
-from whyrank.retrieval.ranking import Hit, Ranking
-from whyrank.retrieval.selection import NO_OPTIONS
+from whyrank.search.context import CitedPassage, Context, Count
+from whyrank.search.index import Index, bind, resources_of, search
+from whyrank.search.pipeline.registry import stages_of
+from whyrank.search.pipeline.specs import parse_spec
+from whyrank.search.results import Hit, Ranking
+from whyrank.search.selection import NO_OPTIONS
 
 
 def narrowed(*wheres: Where) -> list[str]:

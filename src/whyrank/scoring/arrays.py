@@ -1,6 +1,6 @@
 """Names for the array types that the engine passes around."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -16,3 +16,10 @@ class Scored(Struct, frozen=True, gc=False):
 
     numbers: Integers
     scores: Floats
+
+
+class AllScores(NamedTuple):
+    """A score for each of `view.numbers`, and which of those chunks are hits."""
+
+    scores: Floats
+    hits: Flags

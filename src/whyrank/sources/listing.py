@@ -10,9 +10,9 @@ from msgspec import Struct, field
 
 from whyrank.errors import InputError
 from whyrank.sources.files import check_encoding, read_head, suffix
-from whyrank.sources.ignores import Gitignores, compile_patterns, is_ignored, read_gitignore
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, is_read
 from whyrank.sources.options import ReadOptions
+from whyrank.sources.patterns import Gitignores, compile_patterns, is_ignored, read_gitignore
 from whyrank.sources.records import trec
 
 _INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
@@ -66,7 +66,7 @@ def _check_options(options: ReadOptions) -> None:
             raise InputError(f'"{printable(text)}" is not valid Unicode. Set the terminal to UTF-8.')
     check_encoding(options.encoding)
     if options.images is not None:
-        from whyrank.vision.describe import parse_describer
+        from whyrank.sources.pictures.describe import parse_describer
 
         parse_describer(options.images)
 

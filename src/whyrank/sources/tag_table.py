@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from whyrank.errors import InputError
 from whyrank.sources.files import suffix
-from whyrank.sources.globs import Globs
+from whyrank.sources.patterns import Globs
 from whyrank.sources.records.metadata import json_value
 from whyrank.sources.tables import workbooks
 from whyrank.sources.tables.cells import CellReader

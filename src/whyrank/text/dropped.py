@@ -8,7 +8,7 @@ from whyrank import limits
 from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
 from whyrank.text.analyzers.technical import SHORT_QUERY_TOKENS, SYMBOLS
 from whyrank.text.folding import fold
-from whyrank.text.unknown import is_lone_character
+from whyrank.text.matches import is_lone_character
 
 _QUOTED = re.compile(r"""[`"“'](\w+)[`"”']""")
 _SIGNED = re.compile(r"--?[^\W\d]|[.$@#\\][^\W\d]")

@@ -1,10 +1,13 @@
-"""Where a text holds given terms."""
+"""Where a text holds given terms, and which words of a query no document holds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import groupby
 
 from whyrank.layout import Span
-from whyrank.text.analyzers import Analyzer
-from whyrank.text.tokens import unicode_pattern
+from whyrank.text import stopwords
+from whyrank.text.analyzers import Analyzer, Token
+from whyrank.text.folding import fold
+from whyrank.text.tokens import HAN, UNSPACED, UNSPACED_RUN, unicode_pattern
 
 
 def find_matches(analyzer: Analyzer, text: str, terms: Collection[str]) -> list[Span]:
@@ -36,3 +39,63 @@ def _fold_with_offsets(analyzer: Analyzer, text: str) -> tuple[str, Sequence[int
         starts += [grapheme.start()] * len(piece)
         ends += [grapheme.end()] * len(piece)
     return "".join(pieces), starts, ends
+
+
+# Finds the words of a query that no document holds.
+
+Dfs = Callable[[Sequence[str]], Sequence[int]]
+
+_SURELY_A_WORD = 4  # Characters that known pairs leave between them. Fewer are often the ends of their words.
+_FUNCTION_WORD = "|".join(sorted(stopwords.UNSPACED_FUNCTION_WORDS.split(), key=len, reverse=True))
+
+
+def unknown_words(analyzer: Analyzer, query: str, dfs: Dfs) -> list[str]:
+    """Folded, but not stemmed. `dfs` gives the number of eligible chunks that hold each of some terms."""
+    tokens = analyzer.asked(analyzer.tokens(query), query)
+    needed = {token: terms for token in tokens if (terms := analyzer.naming_terms(token))}
+    wanted = list(dict.fromkeys(term for terms in needed.values() for term in terms))
+    known = {term for term, df in zip(wanted, dfs(wanted), strict=True) if df}
+    unknown = [token for token, terms in needed.items() if not known.issuperset(terms)]
+    if not query.isascii():
+        pairs = {token for token in unknown if _is_unspaced(token) and token not in analyzer.protected}
+        unknown = [token for token in unknown if token not in pairs]
+        unknown += _unknown_stretches(analyzer, query, pairs) if pairs else []
+    unread = [word for word in analyzer.unread(query) if not is_lone_character(analyzer, word)]
+    return list(dict.fromkeys([*map(fold, unknown), *unread]))
+
+
+def is_lone_character(analyzer: Analyzer, unread: str) -> bool:
+    """Whether documents may well hold this, though the analyzer makes terms of pairs only."""
+    return analyzer.recipe.name == "han-bigram" and bool(unicode_pattern(HAN).fullmatch(unread))
+
+
+def _is_unspaced(token: str) -> bool:
+    return bool(unicode_pattern(UNSPACED).match(token))
+
+
+def _unknown_stretches(analyzer: Analyzer, query: str, unknown: set[str]) -> Iterator[str]:
+    """Where no space shows the ends of words, an unknown pair may merely straddle two of them.
+
+    So a stretch counts only if no known pair touches it, and it is more than the words that ask the question.
+    """
+    folded = analyzer.fold(query)
+    tokens = [token for token in analyzer.scan(folded) if _is_unspaced(token[0])]
+    characters = {start: token not in unknown for token, start, end in tokens if end - start == 1}
+    excused = _places(token for token in tokens if token[0] not in unknown and len(token[0]) > 1)
+    asking = _places((match[0], *match.span()) for match in unicode_pattern(_FUNCTION_WORD).finditer(folded))
+    bare = _places(token for token in tokens if token[0] in unknown) - excused - asking
+    inner = _places(iter(tokens)) - asking
+    for run in unicode_pattern(UNSPACED_RUN).finditer(folded):
+        places = range(*run.span())
+        for stretch in (list(group) for is_bare, group in groupby(places, bare.__contains__) if is_bare):
+            if characters.keys() >= set(stretch):  # Han characters are terms too, and each may be a word.
+                alarming = len(stretch) == len(places) or not all(characters[place] for place in stretch)
+            else:
+                alone = all(place not in inner or place not in places for place in (stretch[0] - 1, stretch[-1] + 1))
+                alarming = len(stretch) >= (min(2, len(places)) if alone else _SURELY_A_WORD)
+            if alarming:
+                yield folded[stretch[0] : stretch[-1] + 1]
+
+
+def _places(tokens: Iterator[Token]) -> set[int]:
+    return {place for _, start, end in tokens for place in range(start, end)}

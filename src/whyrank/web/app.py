@@ -10,11 +10,12 @@ from starlette.responses import FileResponse, Response
 from starlette.types import ASGIApp
 
 from whyrank.errors import InputError, WhyrankError
-from whyrank.web import lab_routes, search_routes
+from whyrank.web import search_routes
 from whyrank.web.guards import Access, Guard, refusal
+from whyrank.web.lab import routes
+from whyrank.web.lab.editing import StaleError
+from whyrank.web.lab.session import Lab
 from whyrank.web.schemas import Refusal
-from whyrank.workbench.lab.editing import StaleError
-from whyrank.workbench.lab.session import Lab
 
 STATIC = Path(__file__).with_name("static")
 # Stated here, since the system's table may call a module text/plain, which a browser refuses to run.
@@ -31,7 +32,7 @@ def create_app(lab: Lab, access: Access) -> ASGIApp:
         responses={"4XX": {"model": Refusal, "description": "What is wrong with the request, and what to do."}},
     )
     app.include_router(search_routes.router(lab))
-    app.include_router(lab_routes.router(lab), include_in_schema=False)
+    app.include_router(routes.router(lab), include_in_schema=False)
     files = {path.name: path for path in STATIC.iterdir() if path.suffix in MEDIA_TYPES}
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

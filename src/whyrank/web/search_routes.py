@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
-from whyrank.retrieval.selection import SearchOptions
+from whyrank.search.selection import SearchOptions
 from whyrank.web import schemas
+from whyrank.web.lab.session import Lab
 from whyrank.web.schemas import reply
-from whyrank.workbench.lab.session import Lab
 
 
 def router(lab: Lab) -> APIRouter:

@@ -3,13 +3,17 @@
 import errno
 import ipaddress
 import socket
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from whyrank.errors import InputError
+from whyrank.web.app import create_app
 from whyrank.web.guards import Access
+from whyrank.web.lab.session import Lab
 
 TOKEN_VARIABLE = "WHYRANK_TOKEN"
 SHORTEST_TOKEN = 16
@@ -58,3 +62,22 @@ def create_server(app: ASGIApp) -> uvicorn.Server:
 def run(app: ASGIApp, listener: socket.socket) -> None:
     with suppress(KeyboardInterrupt):
         create_server(app).run([listener])
+
+
+# A server on a thread of its own, for as long as a block of code runs.
+
+
+@contextmanager
+def serving(lab: Lab, *, token: str | None = None) -> Iterator[str]:
+    """Yields the address, on a free port of this machine. A request that comes early waits in the socket's queue."""
+    listener, access = listen("127.0.0.1", 0, token)
+    with listener, lab:
+        server = create_server(create_app(lab, access))
+        thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
+        address = address_of(listener)
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -7,7 +7,7 @@ import pytest
 
 from whyrank import Document, Index, InputError
 from whyrank.index.policy import eligibility, parse_policy
-from whyrank.retrieval.index import local_store
+from whyrank.search.index import local_store
 
 SCALARS = [
     *("a", "A ", "b", "Straße", "true", "", "3.10", "3.1", "2021", "007", "7", "$7", "7%", "1,234.5", "12 kg"),

@@ -11,11 +11,12 @@ from datetime import UTC, datetime
 import pytest
 
 from whyrank import Document, Index, InputError
-from whyrank.index import source_pass
-from whyrank.index.policy import facets, parse_policy
+from whyrank.index.policy import parse_policy
 from whyrank.index.policy.fields import Field
 from whyrank.index.store import KEPT_VIEWS
-from whyrank.retrieval.index import bind
+from whyrank.index.sync import source_pass
+from whyrank.index.views import facets
+from whyrank.search.index import bind
 
 FILES = {
     "menu.md": "2020-06-01",

@@ -10,8 +10,8 @@ from whyrank import Index
 from whyrank.access.confined import Confined
 from whyrank.web.app import create_app
 from whyrank.web.guards import Access
+from whyrank.web.lab.session import Lab
 from whyrank.web.server import address_of, create_server, listen
-from whyrank.workbench.lab.session import Lab
 
 
 class Site:

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from whyrank.workbench.remedies.trials import Trials
+from whyrank.workbench.improve.trials import Trials
 
 pytestmark = pytest.mark.browser
 expect = pytest.importorskip("playwright.sync_api").expect

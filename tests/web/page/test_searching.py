@@ -190,7 +190,7 @@ def test_a_server_that_restarts_with_another_token_asks_for_it(page, visit, star
 
 
 def test_training_pauses_exports_and_resets(page, visit, notes, cases, monkeypatch):
-    monkeypatch.setattr("whyrank.workbench.lab.learning._REST_SECONDS", 60)
+    monkeypatch.setattr("whyrank.web.lab.learning._REST_SECONDS", 60)
     visit(notes, "tab=learn", cases=[*cases, {"id": "t", "query": "damp", "relevant": {"clay": 1}, "split": "train"}])
     expect(page.locator("#recall")).to_contain_text("development data")
     initial = page.locator("#vectors").text_content()

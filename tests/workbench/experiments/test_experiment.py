@@ -3,8 +3,8 @@ import math
 import pytest
 
 import whyrank
-from whyrank.retrieval.learned.model import query_hash
-from whyrank.retrieval.methods.lexical import Lexical
+from whyrank.search.stages.lexical import Lexical
+from whyrank.vectors.learned.model import query_hash
 
 # Every document ties on `kiln`, so the order is that of the ids.
 CROWD = [{"id": f"{number:04}", "text": "kiln hot"} for number in range(1, 1201)]

@@ -3,7 +3,7 @@ import pytest
 from whyrank import Index, InputError
 from whyrank.evaluation.case_files import read_cases
 from whyrank.evaluation.cases import Case
-from whyrank.retrieval.index import bind
+from whyrank.search.index import bind
 from whyrank.workbench.labelling.judgements import add_cases, quoted, revise
 from whyrank.workbench.labelling.pooling import Judging
 

@@ -1,6 +1,6 @@
 import pytest
 
-from whyrank.workbench.reports.remedies import gain_lines
+from whyrank.workbench.improve.presentation import gain_lines
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from xxhash import xxh3_64_hexdigest
 
 import whyrank
 from whyrank.cli.main import cli
-from whyrank.retrieval.index import bind
+from whyrank.search.index import bind
 
 DOCUMENTS = [
     {"id": "a", "text": "Kiln hot. Fire slowly.", "open": True},

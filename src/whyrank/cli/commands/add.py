@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
-from whyrank.cli.options.local_path import LOCAL_PATH
-from whyrank.cli.options.reading import READING, reading_flags
+from whyrank.cli.options.flags import LOCAL_PATH
+from whyrank.cli.options.indexing import READING, reading_flags
 from whyrank.cli.output.changes import print_changes
 from whyrank.index.store import LocalStore
 

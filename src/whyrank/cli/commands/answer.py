@@ -11,7 +11,7 @@ from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say
-from whyrank.index.folder import is_index
+from whyrank.index.format.folder import is_index
 from whyrank.sources.records.fields import EVERY_COLUMN
 
 _SHOWN_TERMS = 3

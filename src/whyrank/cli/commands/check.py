@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from whyrank.cli.options import flags
-from whyrank.cli.options.local_path import LOCAL_PATH
+from whyrank.cli.options.flags import LOCAL_PATH
 from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.errors import StorageError
 from whyrank.index.store import LocalStore

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from whyrank.cli.options import flags
-from whyrank.cli.options.local_path import LOCAL_PATH
+from whyrank.cli.options.flags import LOCAL_PATH
 from whyrank.cli.output.terminal import counted, print_json, say
-from whyrank.retrieval.index import Index
+from whyrank.search.index import Index
 
 
 @click.command()

@@ -16,8 +16,8 @@ from whyrank.cli.options.indexing import CHUNKERS, SETTINGS, index_flags, index_
 from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import note, print_json, warn
 from whyrank.cluster.address import is_url
-from whyrank.index.folder import is_index
-from whyrank.retrieval.selection import SearchOptions
+from whyrank.index.format.folder import is_index
+from whyrank.search.selection import SearchOptions
 from whyrank.workbench.experiments.experiment import Contender, all_cutoffs, experiment, with_baseline
 from whyrank.workbench.experiments.freezing import locked, locked_method
 from whyrank.workbench.experiments.gates import Gates

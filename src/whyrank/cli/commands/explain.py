@@ -10,7 +10,7 @@ from whyrank.cli.options.target import open_target, refuse_swapped
 from whyrank.cli.output.hits import INDENT, excerpt, warn_of_search
 from whyrank.cli.output.terminal import one_line, print_json, print_table, say
 from whyrank.model import Attempt, Explanation, StageRank
-from whyrank.retrieval.index import bind
+from whyrank.search.index import bind
 
 
 @click.command()

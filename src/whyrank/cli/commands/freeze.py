@@ -9,8 +9,8 @@ import msgspec
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say
-from whyrank.retrieval.index import bind
-from whyrank.retrieval.selection import SearchOptions
+from whyrank.search.index import bind
+from whyrank.search.selection import SearchOptions
 from whyrank.workbench.experiments import freezing
 
 

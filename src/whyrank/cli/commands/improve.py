@@ -8,11 +8,11 @@ import click
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.tuning import objective_of, search_of, settings_file, tuning_flags, written
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say, warn
-from whyrank.index.folder import is_index
+from whyrank.index.format.folder import is_index
 from whyrank.saving import replacing, write_text
-from whyrank.workbench.remedies.improving import after
-from whyrank.workbench.remedies.setups import as_flags
-from whyrank.workbench.reports import remedies
+from whyrank.workbench.improve import presentation
+from whyrank.workbench.improve.improving import after
+from whyrank.workbench.improve.setups import as_flags
 
 
 @click.command()
@@ -34,7 +34,7 @@ def improve(target: str, as_json: bool, report: Path | None, **given: Any) -> No
     if report:
         with replacing(report) as draft:
             queries = {case.id: case.query for case in objective.cases}
-            write_text(draft, [remedies.page(result, queries, as_flags(result["settings"]))])
+            write_text(draft, [presentation.page(result, queries, as_flags(result["settings"]))])
         note(f"Wrote {report}.")
         labels.warn_if_indexed(target, given, [report])
     if result["file"] and found.setup.settings and is_index(Path(target)):
@@ -47,23 +47,27 @@ def improve(target: str, as_json: bool, report: Path | None, **given: Any) -> No
 
 
 def _print_result(result: dict[str, Any], *, learned: bool) -> None:
-    say(f"{remedies.tried_line(result)}\n{remedies.causes_line(result)}\n")
-    for remedy in remedies.effective(result):
-        say(one_line(remedies.remedy_line(remedy)), bold=remedy["kept"])
+    say(f"{presentation.tried_line(result)}\n{presentation.causes_line(result)}\n")
+    for remedy in presentation.effective(result):
+        say(one_line(presentation.remedy_line(remedy)), bold=remedy["kept"])
         say(f"   {one_line(remedy['change'])}", dim=True)
-    if remedies.effective(result):
-        header, rows, align = remedies.remedy_table(result)
+    if presentation.effective(result):
+        header, rows, align = presentation.remedy_table(result)
         say()
         print_table(header, rows, align=align)
         say()
     for heading, lines in {
-        "For a person": remedies.by_hand_lines(result),
-        "Synonyms to review": remedies.synonym_lines(result),
+        "For a person": presentation.by_hand_lines(result),
+        "Synonyms to review": presentation.synonym_lines(result),
     }.items():
         if lines:
             say(heading, bold=True)
             say("".join(f"   {one_line(line)}\n" for line in lines))
-    say("\n".join([*remedies.idle_lines(result), *remedies.gain_lines(result), *remedies.verdict_lines(result)]))
+    say(
+        "\n".join(
+            [*presentation.idle_lines(result), *presentation.gain_lines(result), *presentation.verdict_lines(result)]
+        )
+    )
     if result["file"]:
         say(f"Wrote {result['file']}: {as_flags(result['settings'])}")
     elif result["changed"]:

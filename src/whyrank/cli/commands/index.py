@@ -8,15 +8,14 @@ import click
 
 from whyrank.cli.options import flags
 from whyrank.cli.options.defaults import FILE, apply_defaults, read_defaults
-from whyrank.cli.options.indexing import SETTINGS, index_flags
-from whyrank.cli.options.local_path import LOCAL_PATH
-from whyrank.cli.options.reading import READING
+from whyrank.cli.options.flags import LOCAL_PATH
+from whyrank.cli.options.indexing import READING, SETTINGS, index_flags
 from whyrank.cli.output.changes import print_changes
 from whyrank.cli.output.terminal import warn
 from whyrank.errors import InputError
-from whyrank.index.folder import is_index
+from whyrank.index.format.folder import is_index
 from whyrank.index.store import LocalStore
-from whyrank.retrieval.selection import OPTIONS
+from whyrank.search.selection import OPTIONS
 
 _OF_A_SEARCH = ("method", "where", *OPTIONS)
 

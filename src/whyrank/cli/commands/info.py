@@ -10,7 +10,7 @@ from whyrank.cli.options.defaults import FILE, read_defaults
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import print_json, say
-from whyrank.index.folder import is_index
+from whyrank.index.format.folder import is_index
 from whyrank.index.store import LocalStore
 
 

@@ -17,8 +17,8 @@ from whyrank.errors import InputError
 from whyrank.evaluation.case_files import read_cases
 from whyrank.evaluation.cases import Case, cases_from_dicts, default_id
 from whyrank.evaluation.queries import read_queries
-from whyrank.index.folder import is_index
-from whyrank.retrieval.index import bind
+from whyrank.index.format.folder import is_index
+from whyrank.search.index import bind
 from whyrank.workbench.labelling import model_judge
 from whyrank.workbench.labelling.judgements import add_cases, convert, editable_cases
 from whyrank.workbench.labelling.pooling import POOLED, Judging, needs_labels

@@ -23,7 +23,7 @@ def mcp(target: str, method: tuple[str, ...], where: list[str], **given: Any) ->
     """
     from whyrank.access.confined import Confined
     from whyrank.integrations.mcp import create_server
-    from whyrank.retrieval.index import bind
+    from whyrank.search.index import bind
 
     confined = Confined(open_target(target, given), where=where, methods=method)
     for spec in method:  # A missing file or model is the owner's error, and must not wait for the first call.

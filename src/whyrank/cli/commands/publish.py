@@ -11,17 +11,16 @@ import click
 from whyrank.cli.options import flags
 from whyrank.cli.options.defaults import apply_defaults
 from whyrank.cli.options.functions import functions_in_flags
-from whyrank.cli.options.indexing import SETTINGS, index_flags
-from whyrank.cli.options.reading import READING
+from whyrank.cli.options.indexing import READING, SETTINGS, index_flags
 from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.cluster.address import is_url, parse_address
 from whyrank.cluster.publishing import Publisher
 from whyrank.errors import InputError
-from whyrank.index.folder import is_index
+from whyrank.index.format.folder import is_index
 from whyrank.index.store import LocalStore
-from whyrank.retrieval.index import Index, bind
-from whyrank.retrieval.resources import Resources
-from whyrank.retrieval.vectors import published
+from whyrank.search.index import Index, bind
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.stages import dense_cluster
 
 
 @click.command(context_settings={"allow_extra_args": True})  # click's refusal would repeat the URL.
@@ -62,7 +61,7 @@ def publish(
         if not store.snapshot.documents:
             raise InputError(f"{source} holds no document, so nothing was published. Check the path and the flags.")
         bound = bind(Index(store, Resources(**functions_in_flags())), method)
-        facts = published.publish(publisher, bound, threads=threads, full=full)
+        facts = dense_cluster.publish(publisher, bound, threads=threads, full=full)
 
     if as_json:
         print_json(facts)

@@ -10,7 +10,7 @@ from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.language_model import llm_flags, named_llm
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import counted, print_json, say, warn
-from whyrank.index.folder import is_index
+from whyrank.index.format.folder import is_index
 from whyrank.workbench.labelling import drafting
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from whyrank.cli.options import flags
-from whyrank.cli.options.local_path import LOCAL_PATH
+from whyrank.cli.options.flags import LOCAL_PATH
 from whyrank.cli.output.changes import print_changes
 from whyrank.index.store import LocalStore
 

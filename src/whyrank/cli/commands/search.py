@@ -8,15 +8,14 @@ import click
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
-from whyrank.cli.output.facets import print_facets
-from whyrank.cli.output.hits import print_hit, warn_of_search
+from whyrank.cli.output.hits import print_facets, print_hit, warn_of_search
 from whyrank.cli.output.terminal import note, print_json, say
 from whyrank.errors import InputError
-from whyrank.retrieval.context import Context
-from whyrank.retrieval.index import bind
-from whyrank.retrieval.index import search as search_by
-from whyrank.retrieval.method import REASONS
-from whyrank.retrieval.selection import SearchOptions
+from whyrank.search.context import Context
+from whyrank.search.index import bind
+from whyrank.search.index import search as search_by
+from whyrank.search.pipeline.method import REASONS
+from whyrank.search.selection import SearchOptions
 
 
 @click.command()

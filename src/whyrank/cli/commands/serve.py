@@ -11,8 +11,8 @@ from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import note, print_json, say, warn
 from whyrank.errors import import_extra
-from whyrank.retrieval.index import bind
-from whyrank.retrieval.selection import SearchOptions
+from whyrank.search.index import bind
+from whyrank.search.selection import SearchOptions
 
 
 @click.command()
@@ -47,8 +47,8 @@ def serve(
         import_extra(module, extra="web")
     from whyrank.access.confined import Confined
     from whyrank.web.app import create_app
+    from whyrank.web.lab.session import Lab
     from whyrank.web.server import TOKEN_VARIABLE, address_of, listen, run
-    from whyrank.workbench.lab.session import Lab
 
     # The port is taken first, so that a refusal does not wait for a long build.
     listener, access = listen(host, port, os.environ.get(TOKEN_VARIABLE))

@@ -9,7 +9,7 @@ from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import counted, one_line, print_json, print_table, say
-from whyrank.index.contents import StoredDocument
+from whyrank.index.views.documents import StoredDocument
 
 _TITLE_CHARACTERS, _METADATA_CHARACTERS = 50, 80  # In the list.
 

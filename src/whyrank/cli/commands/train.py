@@ -1,6 +1,8 @@
 """`train`."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import click
@@ -9,10 +11,35 @@ from whyrank import limits
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
-from whyrank.cli.output.curve import curve
 from whyrank.cli.output.terminal import counted, note, print_json, say
 from whyrank.errors import InputError
-from whyrank.retrieval.pipeline.specs import StageSpec
+from whyrank.search.pipeline.specs import StageSpec
+
+# A loss curve in block characters.
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+def curve(losses: Sequence[float], *, width: int = 60, height: int = 6) -> list[str]:
+    """The scale starts at 0. A column is the mean of the losses that fall into it.
+
+    >>> print(*curve([2.0, 1.5, 0.5, 0.25], height=2), sep="\\n")
+    2.000 ┤█▄
+        0 ┤██▄▂
+           updates 0 to 3
+    """
+    count, width = len(losses), min(width, len(losses))
+    columns = [fmean(losses[at * count // width : (at + 1) * count // width]) for at in range(width)]
+    top = max(losses)
+    levels = [round(8 * height * column / (top or 1)) for column in columns]
+    labels = [f"{top:.3f}", *[""] * (height - 2), "0"]
+    margin = len(labels[0])
+    lines = []
+    for row, label in zip(reversed(range(height)), labels, strict=True):
+        blocks = "".join(_EIGHTHS[min(8, max(0, level - 8 * row))] for level in levels)
+        lines.append(f"{label:>{margin}} {'┤' if label else '│'}{blocks}".rstrip())
+    return [*lines, f"{'':{margin}}  updates 0 to {count - 1:,}"]
+
 
 _FILE = click.Path(path_type=Path, readable=False)
 
@@ -40,7 +67,7 @@ def train(
     """
     from whyrank.workbench.training import train as training
     from whyrank.workbench.training.pairs import own_training_cases
-    from whyrank.workbench.training.trained import check_export, check_model_path
+    from whyrank.workbench.training.train import check_export, check_model_path
 
     check_model_path(out)
     if export:

@@ -7,9 +7,9 @@ import click
 
 from whyrank.cli.options.tuning import objective_of, search_of, settings_file, tuning_flags, written
 from whyrank.cli.output.terminal import print_json, print_table, say
-from whyrank.index.folder import is_index
-from whyrank.workbench.remedies.setups import as_flags
-from whyrank.workbench.reports.remedies import gain_lines, tried_line
+from whyrank.index.format.folder import is_index
+from whyrank.workbench.improve.presentation import gain_lines, tried_line
+from whyrank.workbench.improve.setups import as_flags
 
 
 @click.command()

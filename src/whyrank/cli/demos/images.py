@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from whyrank.cli.demos.pictures.comparison import compare_describers
-from whyrank.cli.demos.pictures.scenes import write_collection
 from whyrank.cli.demos.tour import Tour
+from whyrank.examples.comparison import compare_describers
+from whyrank.examples.scenes import write_collection
 
 
 def write(folder: Path) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from whyrank.cli.demos.images import show_pictures
-from whyrank.cli.demos.pictures.scenes import write_collection
 from whyrank.cli.demos.tour import Tour
+from whyrank.examples.scenes import write_collection
 
 
 def write(folder: Path) -> None:

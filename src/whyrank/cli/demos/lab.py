@@ -8,7 +8,7 @@ from typing import Any
 from whyrank.access.confined import Confined
 from whyrank.cli.demos.tour import Tour
 from whyrank.errors import import_extra
-from whyrank.retrieval.index import Index
+from whyrank.search.index import Index
 
 _CAMPUS = Path(__file__).parent / "files" / "campus"
 _SEARCH = "/api/search?q=weekly+menu&k=2"
@@ -24,9 +24,9 @@ def write(folder: Path) -> None:
 def show(tour: Tour) -> None:
     for module in ("fastapi", "uvicorn"):
         import_extra(module, extra="web")
-    from whyrank.web.background import serving
-    from whyrank.workbench.lab.learning import BATCH, MOST_UPDATES
-    from whyrank.workbench.lab.session import Lab
+    from whyrank.web.lab.learning import BATCH, MOST_UPDATES
+    from whyrank.web.lab.session import Lab
+    from whyrank.web.server import serving
 
     index = Index.build("lab", analyzer="alphabetic", chunk="sentence", title_weight=0)
     lab = Lab(Confined(index), target="lab")

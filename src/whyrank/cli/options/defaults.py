@@ -9,9 +9,9 @@ import click
 from whyrank.cli.output.terminal import note
 from whyrank.cluster.address import is_url, parse_address
 from whyrank.errors import InputError
-from whyrank.retrieval.pipeline.specs import parse_spec
-from whyrank.retrieval.pipeline.stages import with_paths
-from whyrank.retrieval.selection import OPTIONS
+from whyrank.search.pipeline.registry import with_paths
+from whyrank.search.pipeline.specs import parse_spec
+from whyrank.search.selection import OPTIONS
 
 FILE = "whyrank.toml"
 # No flag that writes a file or opens a port: a folder from elsewhere must not be able to do either.

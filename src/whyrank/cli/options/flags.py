@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import click
 
 from whyrank import limits
+from whyrank.checks import MAX_THREADS
 from whyrank.cli.options.defaults import apply_defaults
-from whyrank.retrieval.checks import MAX_THREADS
+from whyrank.cluster.address import is_url
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -96,3 +97,19 @@ def given(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the named flags that were given. An empty pattern clears the list that an index remembers."""
     chosen = {name: flags[name] for name in names if flags.get(name) not in (None, ())}
     return {name: tuple(filter(None, value)) if isinstance(value, tuple) else value for name, value in chosen.items()}
+
+
+# An argument that must be a path on this machine.
+
+
+class _LocalPath(NamedPath):
+    """The message does not repeat a URL, which may hold a password."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if is_url(value):
+            advice = "To change what a cluster serves, change a local index and run `whyrank publish`."
+            self.fail(f"give a path on this machine, not a URL. {advice}", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+LOCAL_PATH = _LocalPath()

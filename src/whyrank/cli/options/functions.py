@@ -13,8 +13,8 @@ import click
 from click.core import ParameterSource
 
 from whyrank.errors import InputError
-from whyrank.retrieval.pipeline.specs import Spec, parse_spec
-from whyrank.retrieval.pipeline.stages import REWRITER, STAGES
+from whyrank.search.pipeline.registry import REWRITER, STAGES
+from whyrank.search.pipeline.specs import Spec, parse_spec
 
 
 def load_function(name: str) -> Callable[..., Any]:

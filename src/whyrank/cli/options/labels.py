@@ -18,8 +18,8 @@ from whyrank.evaluation.problems import Problems, unread_warning
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.results import spelt_like
-from whyrank.index.folder import is_index
-from whyrank.retrieval.index import Index
+from whyrank.index.format.folder import is_index
+from whyrank.search.index import Index
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.records import squad

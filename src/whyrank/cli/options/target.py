@@ -6,13 +6,12 @@ from typing import Any
 
 from whyrank.cli.options.flags import given
 from whyrank.cli.options.functions import functions_in_flags
-from whyrank.cli.options.indexing import SETTINGS
-from whyrank.cli.options.reading import READING
+from whyrank.cli.options.indexing import READING, SETTINGS
 from whyrank.cli.output.terminal import note
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
-from whyrank.index.folder import is_index
-from whyrank.retrieval.index import Index, rebuilt
+from whyrank.index.format.folder import is_index
+from whyrank.search.index import Index, rebuilt
 
 
 def open_target(target: str, flags: dict[str, Any]) -> Index:

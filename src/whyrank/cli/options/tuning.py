@@ -12,16 +12,15 @@ from whyrank.cli.options.defaults import read_defaults
 from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.output.terminal import warn
 from whyrank.errors import InputError
-from whyrank.retrieval.index import bind
-from whyrank.retrieval.pipeline.specs import parse_spec
-from whyrank.retrieval.selection import SearchOptions
-from whyrank.workbench.remedies.improvement import Improvement
-from whyrank.workbench.remedies.improving import Search
-from whyrank.workbench.remedies.objective import Objective, choose_objective
-from whyrank.workbench.remedies.settings_file import FILE, updated_defaults
-from whyrank.workbench.remedies.setups import Setup
+from whyrank.search.index import bind
+from whyrank.search.pipeline.specs import parse_spec
+from whyrank.search.selection import SearchOptions
+from whyrank.workbench.improve.improvement import FILE, Improvement, updated_defaults
+from whyrank.workbench.improve.improving import Search
+from whyrank.workbench.improve.objective import Objective, choose_objective
+from whyrank.workbench.improve.setups import Setup
 from whyrank.workbench.retrievers.builtin import Builtin
-from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
+from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs
 
 tuning_flags = flags.stacked(
     flags.target_argument(),

@@ -1,11 +1,13 @@
 """Hits in the terminal, and the warnings that go with a search."""
 
+from collections.abc import Mapping
+
 import click
 
-from whyrank.cli.output.terminal import marked, note, one_line, say, warn
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.ranking import Hit
-from whyrank.retrieval.spelling.advice import word_warnings
+from whyrank.cli.output.terminal import marked, note, one_line, print_table, say, warn
+from whyrank.search.pipeline.method import Method
+from whyrank.search.results import Hit
+from whyrank.search.suggestions import word_warnings
 from whyrank.text.citation import cite
 
 INDENT = "   "
@@ -53,3 +55,20 @@ def excerpt(text: str, matches: list[tuple[int, int]]) -> str:
     end = start + _SHOWN_CHARACTERS
     shown = marked(text[start:end], [(first - start, last - start) for first, last in matches if last <= end])
     return ("… " if start else "") + shown + (" …" if end < len(text) else "")
+
+
+# Prints the counts of `search --facet`.
+
+_SHOWN_VALUES = 20
+
+
+def print_facets(facets: Mapping[str, Mapping[str, int]]) -> None:
+    for field, counts in facets.items():
+        say()
+        if not counts:
+            say(f"No matching document has a value for {field}.")
+            continue
+        rows = [[value, f"{count:,}"] for value, count in list(counts.items())[:_SHOWN_VALUES]]
+        print_table([field, "documents"], rows, align="<>")
+        if len(counts) > _SHOWN_VALUES:
+            say(f"… and {len(counts) - _SHOWN_VALUES:,} more values, which --json gives.")

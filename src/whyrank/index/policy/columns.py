@@ -18,8 +18,7 @@ from whyrank.errors import InputError
 from whyrank.index.policy.conditions import ORDERS, Condition, Operand, has_digits, is_nested, members
 from whyrank.index.policy.fields import folded
 from whyrank.scoring.arrays import Flags, Floats, Integers
-from whyrank.text.amounts import parse_amount
-from whyrank.text.values import parse_date, parse_number
+from whyrank.text.values import parse_amount, parse_date, parse_number
 
 _EXACT_FLOATS = 2.0**53  # From here on, two whole numbers may be the same float.
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)

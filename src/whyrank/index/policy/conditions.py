@@ -13,9 +13,8 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.index.policy.fields import DOC_ID, FILETYPE, FOLDER, MODIFIED, Field, folded
 from whyrank.model import Document
-from whyrank.sources.globs import Globs
-from whyrank.text.amounts import parse_amount
-from whyrank.text.values import parse_date, parse_number
+from whyrank.sources.patterns import Globs
+from whyrank.text.values import parse_amount, parse_date, parse_number
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # What a shell's bytes become if they are not UTF-8.
 _DIGIT = re.compile(r"\d")

@@ -14,14 +14,14 @@ import numpy as np
 from cachetools import LRUCache
 from msgspec import Raw
 
+from whyrank.index.format.document_blocks import decompress
+from whyrank.index.format.segment import Segment
+from whyrank.index.format.snapshot import Part, Snapshot
+from whyrank.index.format.source_record import ADDED
 from whyrank.index.policy.columns import Column, numbered
 from whyrank.index.policy.conditions import Condition
 from whyrank.index.policy.fields import DOC_ID, FOLDER, MODIFIED, PATH, Field, file_fields, folded
 from whyrank.index.policy.rules import Policy
-from whyrank.index.segment import Segment
-from whyrank.index.snapshot import Part, Snapshot
-from whyrank.index.source_record import ADDED
-from whyrank.index.stored import decompress
 from whyrank.scoring.arrays import Flags, Integers
 
 _KEPT_COLUMNS = 32  # Of each segment.

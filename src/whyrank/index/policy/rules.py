@@ -1,10 +1,16 @@
 """A policy: rules that must all hold, each one condition or a choice of several. So adding a rule can only narrow."""
 
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache, partial
+from itertools import chain, product
+from math import prod
 from typing import Any
 
+from whyrank import limits
+from whyrank.errors import InputError
 from whyrank.index.policy.conditions import Condition
 from whyrank.index.policy.fields import Field, is_builtin
 from whyrank.model import Document
@@ -91,3 +97,90 @@ class Policy:
 
 
 NO_POLICY = Policy()
+
+
+# Reads a policy from text rules, such as `year>=2020`, or from Python's mappings and lists.
+
+Where = Mapping[str, Any] | Iterable[str | Mapping[str, Any]] | str | None
+
+EITHER = "$or"
+MAX_ALTERNATIVES = 100  # Conditions in one rule; and the rules that one `$or` may come to.
+
+_CONDITION = re.compile(r"([^=!<>]+)(!=|<=|>=|==|=|<|>)(?![=<>])(.*)", re.DOTALL)
+_BAR, _TWO_BARS = re.compile(r"(?<!\\)\|"), re.compile(r"(?<!\\)\|\|")
+
+
+def parse_policy(where: Where) -> Policy:
+    """Read rules such as `year>=2020` and `lang=en|de`, or a mapping from fields to a value or a list of values.
+
+    >>> parse_policy({"lang": ["en", "de"], "draft": False}).rules()
+    ['lang=en|de', 'draft=false']
+    >>> parse_policy({"$or": [{"owner": "ann"}, ["group=hr", "year>=2020"]]}).rules()
+    ['owner=ann || group=hr', 'owner=ann || year>=2020']
+    """
+    return Policy(tuple(_rules(where))) if where else NO_POLICY
+
+
+def _rules(where: Where, depth: int = 0) -> Iterator[Rule]:
+    if depth > limits.NESTING:
+        raise InputError(f"A policy may be nested {limits.NESTING} levels deep. Flatten it.")
+    if isinstance(where, str):
+        yield _parse_rule(where)
+    elif isinstance(where, Mapping):
+        for field, value in where.items():
+            yield from _either(value, depth) if field == EITHER else [Condition(str(field), "=", _spelled(value))]
+    elif isinstance(where, Iterable):
+        for rule in where:
+            yield from _rules(rule if isinstance(rule, Mapping) else str(rule), depth + 1)
+    else:
+        raise InputError(f'`where` must be a mapping, or a list of rules such as "year>=2020", not {where!r}.')
+
+
+def _either(choices: Any, depth: int) -> list[Rule]:
+    """(a and b) or c is (a or c) and (b or c)."""
+    policies = [list(_rules(each, depth + 1)) for each in choices] if isinstance(choices, list | tuple) else []
+    if not policies or not all(policies):  # An empty choice would admit every document.
+        example = {EITHER: [{"group": "hr"}, {"owner": "ann"}]}
+        raise InputError(f"{EITHER} takes a list of policies, none of them empty, as in {example}.")
+    if prod(map(len, policies)) > MAX_ALTERNATIVES:
+        raise InputError(
+            f"This {EITHER} comes to over {MAX_ALTERNATIVES} rules. Move what its choices share out of it."
+        )
+    return [_any_of(chain.from_iterable(rule.alternatives for rule in rules)) for rules in product(*policies)]
+
+
+def _any_of(conditions: Iterable[Condition]) -> Rule:
+    listed = list(dict.fromkeys(conditions))
+    if len(listed) > MAX_ALTERNATIVES:
+        raise InputError(f"A rule may have {MAX_ALTERNATIVES} alternatives. Join values of one field as FIELD=a|b.")
+    possible = [condition for condition in listed if condition.values] or listed[:1]  # As of a user with no groups.
+    return Either(tuple(possible)) if len(possible) > 1 else possible[0]
+
+
+def _spelled(value: Any) -> tuple[str, ...]:
+    if value is None or isinstance(value, Mapping | bytes) or callable(value):
+        raise InputError(f'A policy cannot compare with {value!r}. Give a value, or a rule such as "year>=2020".')
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        members = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        return tuple(text for member in members for text in _spelled(member))
+    if isinstance(value, date):
+        return (value.isoformat(),)
+    return (str(value).lower() if isinstance(value, bool) else str(value),)
+
+
+@lru_cache(maxsize=256)
+def _parse_rule(rule: str) -> Rule:
+    if len(rule) > limits.QUERY_CHARACTERS:
+        raise InputError(f"A rule may have at most {limits.QUERY_CHARACTERS:,} characters. Shorten it.")
+    return _any_of(_parse_condition(text, rule) for text in _TWO_BARS.split(rule))
+
+
+def _parse_condition(text: str, rule: str) -> Condition:
+    parts = _CONDITION.fullmatch(text.strip())
+    values = tuple(value.strip().replace(r"\|", "|") for value in _BAR.split(parts[3])) if parts else ()
+    if parts is None or not parts[1].strip() or not all(values):
+        raise InputError(
+            f'"{rule}" is not a rule. Write FIELD=VALUE, or use != < <= > >=, and a|b for any of. '
+            "For either of two rules, write group=hr || owner=ann."
+        )
+    return Condition(parts[1].strip(), "=" if parts[2] == "==" else parts[2], values)

@@ -8,11 +8,11 @@ from typing import IO
 from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources.files import open_bytes, suffix
-from whyrank.sources.formats.packages import ZIP_ERRORS
-from whyrank.sources.ignores import compile_patterns
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
+from whyrank.sources.packages import ZIP_ERRORS
+from whyrank.sources.patterns import compile_patterns
 
 MEMBERS = 20_000
 

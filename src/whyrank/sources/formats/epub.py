@@ -6,9 +6,9 @@ from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources.formats.html import add_html, from_xhtml
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.formats.packages import Element, Package, opened, resolve
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
+from whyrank.sources.packages import Element, Package, opened, resolve
 
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from whyrank import limits
 from whyrank.layout import Layout, Origin, Page, Section, Span
 from whyrank.model import Document
-from whyrank.sources.formats.raised import spelt
 from whyrank.sources.options import Omit
+from whyrank.sources.superscripts import spelt
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS
 
 

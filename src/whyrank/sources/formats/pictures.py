@@ -10,10 +10,10 @@ from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import read_bytes
 from whyrank.sources.listing import SourceFile
-from whyrank.sources.ocr import Grey, Recogniser
 from whyrank.sources.options import Omit, ReaderOptions
-from whyrank.vision.describe import parse_describer
-from whyrank.vision.pixels import load, opened, upright_grey
+from whyrank.sources.pictures.describe import parse_describer
+from whyrank.sources.pictures.ocr import Grey, Recogniser
+from whyrank.sources.pictures.pixels import load, opened, upright_grey
 
 _SCAN_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 

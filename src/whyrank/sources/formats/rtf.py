@@ -7,8 +7,8 @@ from striprtf.striprtf import rtf_to_text
 
 from whyrank.errors import InputError
 from whyrank.model import Document
+from whyrank.sources import superscripts
 from whyrank.sources.files import read_bytes
-from whyrank.sources.formats import raised
 from whyrank.sources.formats.outline import Composer, table_text
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
@@ -88,13 +88,13 @@ def _marked(source: str, omit: Omit) -> str:
         elif token[0] == "}":
             if len(groups) == 1:
                 return "".join([*body, *notes, _sign(_ASIDES), *margins, "}"])
-            out.append(_sign(raised.END) + "}" if is_raised and not groups[-1][1] else "}")
+            out.append(_sign(superscripts.END) + "}" if is_raised and not groups[-1][1] else "}")
             out, is_raised = groups.pop()
         elif word == "bin":
             position += max(int(number or 0), 0)
         elif word in _HEIGHTS and is_raised != _raises(word, number):
             is_raised = not is_raised
-            out.append(_sign(raised.START if is_raised else raised.END))
+            out.append(_sign(superscripts.START if is_raised else superscripts.END))
         elif word in _SIGNS:
             out.append(_sign(_SIGNS[word]))
         elif word == "outlinelevel" and number in tuple("012345678"):
@@ -112,7 +112,7 @@ def _marked(source: str, omit: Omit) -> str:
 
 
 def _raises(word: str, number: str | None) -> bool:
-    return word == "super" or (word == "up" and (number is None or int(number) >= raised.LEAST_RISE))
+    return word == "super" or (word == "up" and (number is None or int(number) >= superscripts.LEAST_RISE))
 
 
 def _escaped(byte: re.Match[str]) -> str:

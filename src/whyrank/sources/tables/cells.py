@@ -8,8 +8,7 @@ from functools import cached_property
 
 from whyrank.errors import InputError
 from whyrank.sources.tables.rows import Row
-from whyrank.text.amounts import parse_amount, shows_decimal_comma
-from whyrank.text.values import parse_date, parse_number, shows_day_first
+from whyrank.text.values import parse_amount, parse_date, parse_number, shows_day_first, shows_decimal_comma
 
 Column = tuple[str, str]  # Sheet and name.
 

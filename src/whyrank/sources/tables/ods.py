@@ -6,8 +6,8 @@ from itertools import product
 from pathlib import Path
 
 from whyrank.errors import InputError
-from whyrank.sources.formats import raised
-from whyrank.sources.formats.packages import Element, attribute, opened, tag
+from whyrank.sources import superscripts
+from whyrank.sources.packages import Element, attribute, opened, tag
 from whyrank.sources.tables.number_formats import is_code, plain_text
 from whyrank.sources.tables.sheets import Sheet
 
@@ -54,7 +54,7 @@ def _cells(table: Element) -> Iterator[tuple[range, range, Element]]:
 
 def _value(cell: Element, raising: set[str]) -> tuple[str | None, str]:
     """None for an error, and for a formula with no saved result."""
-    shown = raised.spelt("\n".join(_text(paragraph, raising) for paragraph in cell.iterfind("{*}p")))
+    shown = superscripts.spelt("\n".join(_text(paragraph, raising) for paragraph in cell.iterfind("{*}p")))
     kinds = [kind for name, kind in cell.items() if name.endswith("}value-type")]
     if "error" in kinds or not (kinds or len(cell)):
         return None, ""
@@ -68,4 +68,4 @@ def _value(cell: Element, raising: set[str]) -> tuple[str | None, str]:
 def _text(element: Element, raising: set[str]) -> str:
     parts = [_SIGNS.get(tag(element)) or element.text or ""]
     text = "".join([*parts, *(_text(child, raising) + (child.tail or "") for child in element)])
-    return raised.marked(text) if attribute(element, "style-name") in raising else text
+    return superscripts.marked(text) if attribute(element, "style-name") in raising else text

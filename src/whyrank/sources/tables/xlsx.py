@@ -7,8 +7,8 @@ from pathlib import Path
 
 from lxml import etree
 
-from whyrank.sources.formats import raised
-from whyrank.sources.formats.packages import Element, Package, attribute, opened, tag
+from whyrank.sources import superscripts
+from whyrank.sources.packages import Element, Package, attribute, opened, tag
 from whyrank.sources.tables.number_formats import BUILT_IN, formatted
 from whyrank.sources.tables.sheets import Sheet
 
@@ -100,5 +100,5 @@ def _rich_text(entry: Element) -> str:
             parts.append(child.text or "")
         elif tag(child) == "r":
             is_raised = attribute(child.find("{*}rPr/{*}vertAlign"), "val") == "superscript"
-            parts.append(raised.marked(child.findtext("{*}t", "")) if is_raised else child.findtext("{*}t", ""))
-    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), raised.spelt("".join(parts)))
+            parts.append(superscripts.marked(child.findtext("{*}t", "")) if is_raised else child.findtext("{*}t", ""))
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), superscripts.spelt("".join(parts)))

@@ -1,7 +1,6 @@
 """Analyzers turn text into the terms that are indexed and searched."""
 
 from whyrank.text.analyzers.choosing import load_analyzer, recipe_for, with_word_lists
-from whyrank.text.analyzers.general import Analyzer, Token
-from whyrank.text.analyzers.recipe import Recipe
+from whyrank.text.analyzers.general import Analyzer, Recipe, Token
 
 __all__ = ["Analyzer", "Recipe", "Token", "load_analyzer", "recipe_for", "with_word_lists"]

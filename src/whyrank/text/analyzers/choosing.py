@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.text import stopwords
-from whyrank.text.analyzers.general import Analyzer
+from whyrank.text.analyzers.general import OWN_STOP_LIST, Analyzer, Recipe
 from whyrank.text.analyzers.narrow import Alphabetic, Ascii, HanBigram
 from whyrank.text.analyzers.protecting import Protecting
-from whyrank.text.analyzers.recipe import OWN_STOP_LIST, Recipe
 from whyrank.text.analyzers.technical import Technical
 from whyrank.text.folding import fold
 

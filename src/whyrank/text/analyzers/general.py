@@ -6,11 +6,34 @@ from functools import lru_cache
 from itertools import chain, filterfalse
 
 import Stemmer
+from msgspec import UNSET, Struct, UnsetType
 
 from whyrank import limits
-from whyrank.text.analyzers.recipe import Recipe
+from whyrank.text import stopwords
 from whyrank.text.folding import fold
 from whyrank.text.tokens import ASCII_WORD, unicode_tokens
+
+# An analyzer as an index stores it.
+
+OWN_STOP_LIST = 0  # The `stop_list_version` of a list that the user gave.
+
+
+class Recipe(Struct, frozen=True):
+    name: str
+    stop_words: tuple[str, ...] = ()
+    stop_list_version: int = stopwords.VERSION
+    stemmer_version: str = ""  # Empty where nothing is stemmed.
+    protected: tuple[str, ...] | UnsetType = UNSET  # While unset, it is in no file and no hash.
+
+    @property
+    def has_own_stop_list(self) -> bool:
+        return self.stop_list_version == OWN_STOP_LIST
+
+    @property
+    def language(self) -> str:
+        """Whose stemmer and stop list it uses."""
+        return "english" if self.name == "technical" else self.name
+
 
 Token = tuple[str, int, int]
 

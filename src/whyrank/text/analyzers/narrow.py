@@ -39,7 +39,7 @@ class Alphabetic(_Narrow):
 
 class HanBigram(_Narrow):
     """
-    >>> from whyrank.text.analyzers.recipe import Recipe
+    >>> from whyrank.text.analyzers.general import Recipe
     >>> HanBigram(Recipe("han-bigram")).terms("红色，小圆形 V 2")
     ['v2', '红色', '色小', '小圆', '圆形']
     """

@@ -6,8 +6,7 @@ from functools import cache
 
 from whyrank import limits
 from whyrank.text import stopwords
-from whyrank.text.analyzers.general import ENGLISH_CLITIC, Analyzer, Token
-from whyrank.text.analyzers.recipe import Recipe
+from whyrank.text.analyzers.general import ENGLISH_CLITIC, Analyzer, Recipe, Token
 from whyrank.text.folding import fold, normalise
 from whyrank.text.tokens import LETTER, MARK, UNSPACED_RUN, unicode_tokens
 

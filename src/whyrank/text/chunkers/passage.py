@@ -5,10 +5,17 @@ from functools import cache, partial
 
 from whyrank.layout import Layout, Span
 from whyrank.model import Document
-from whyrank.text.chunkers.boundaries import SENTENCE_CHARACTERS, sentences
 from whyrank.text.chunkers.divide import Division
 from whyrank.text.chunkers.spec import Chunker
-from whyrank.text.chunkers.structure import paragraphs, sections, split, trim, with_plain_newlines
+from whyrank.text.chunkers.structure import (
+    SENTENCE_CHARACTERS,
+    paragraphs,
+    sections,
+    sentences,
+    split,
+    trim,
+    with_plain_newlines,
+)
 from whyrank.text.words import count_words
 
 CHARACTERS_PER_WORD = 20  # Caps text with few spaces, and leaves room for indented code and padded tables.

@@ -2,10 +2,17 @@
 
 from whyrank.layout import Layout, Span
 from whyrank.model import Document
-from whyrank.text.chunkers.boundaries import SENTENCE_CHARACTERS, sentences
 from whyrank.text.chunkers.divide import Division
 from whyrank.text.chunkers.spec import Chunker
-from whyrank.text.chunkers.structure import between, paragraphs, sections, split, with_plain_newlines
+from whyrank.text.chunkers.structure import (
+    SENTENCE_CHARACTERS,
+    between,
+    paragraphs,
+    sections,
+    sentences,
+    split,
+    with_plain_newlines,
+)
 
 
 def cut(document: Document, chunker: Chunker) -> list[Span]:

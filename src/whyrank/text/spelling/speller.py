@@ -14,7 +14,7 @@ from whyrank.text.analyzers import Analyzer
 from whyrank.text.english import english_words
 from whyrank.text.folding import fold
 from whyrank.text.spelling.lexicon import LONGEST_WORD, SHORTEST_WORD, Spellings
-from whyrank.text.spelling.slips import slip_cost, unaccented
+from whyrank.text.spelling.typo_costs import slip_cost, unaccented
 from whyrank.text.tokens import LETTER, MARK, unicode_pattern
 
 MOST_EDITS = 2

@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 
 from whyrank import progress
+from whyrank.checks import checked_count, checked_query
 from whyrank.errors import InputError
 from whyrank.evaluation.queries import read_queries
 from whyrank.index.policy import Where
 from whyrank.index.store import LocalStore
-from whyrank.retrieval.checks import checked_count, checked_query
-from whyrank.retrieval.index import Index, bind, store_of
-from whyrank.retrieval.pipeline.parts import local_view
+from whyrank.search.index import Index, bind, store_of
+from whyrank.search.pipeline.stage import local_view
 from whyrank.workbench.audit import reading, repeats, searching
-from whyrank.workbench.audit.corpus import Corpus
+from whyrank.workbench.audit.findings import Corpus
 
 MAX_TOKENS = 256  # Of the default encoder.
 OF_THE_DOCUMENTS = (

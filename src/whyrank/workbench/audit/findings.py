@@ -1,10 +1,13 @@
-"""What an audit reports: a kind of fault, how often it occurs, some examples, and what mends it."""
+"""What an audit reads, and what it reports: a kind of fault, how often it occurs, examples, and what mends it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
+import numpy as np
 from msgspec import Struct
 
-from whyrank.model import Chunk
+from whyrank.index.views.local import LocalView
+from whyrank.model import Chunk, Document
 from whyrank.text.citation import cite
 
 EXAMPLES = 10
@@ -41,3 +44,20 @@ def example(chunk: Chunk, note: str = "", text: str | None = None) -> Example:
     shown = shortened(chunk.text if text is None else text, _SHOWN_CHARACTERS)
     citation = cite(chunk.document, chunk.start, chunk.end)
     return Example(id=chunk.id, doc_id=chunk.document.id, citation=citation, text=shown, note=note)
+
+
+# The eligible documents and chunks that an audit reads.
+
+
+class Corpus:
+    """`chunks` holds each by its number, in order of document id."""
+
+    def __init__(self, view: LocalView, *, max_tokens: int, unread_files: Sequence[str] = ()) -> None:
+        self.view, self.max_tokens, self.unread_files = view, max_tokens, unread_files
+        read = {number: view.chunk(number) for number in np.sort(view.numbers).tolist()}  # As they are stored.
+        self.chunks = {number: read[number] for number in view.numbers.tolist()}
+
+    def documents(self) -> Iterator[tuple[Document, list[Chunk]]]:
+        for _, run in groupby(self.chunks.values(), lambda chunk: chunk.document.id):
+            chunks = list(run)
+            yield chunks[0].document, chunks

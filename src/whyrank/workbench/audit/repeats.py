@@ -3,11 +3,10 @@
 from collections import Counter
 
 from whyrank.model import Chunk
-from whyrank.retrieval.copies import CopyGraph
+from whyrank.search.copies import CopyGraph
 from whyrank.text.lists import some
 from whyrank.text.words import count_words
-from whyrank.workbench.audit.corpus import Corpus
-from whyrank.workbench.audit.findings import EXAMPLES, Finding, example
+from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Finding, example
 
 _LINE_WORDS = 4  # A shorter line is a heading or a label, which documents of one kind rightly share.
 _FEWEST_DOCUMENTS, _LEAST_SHARE = 4, 0.05

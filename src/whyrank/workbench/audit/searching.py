@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from whyrank.retrieval.method import REASONS, Method
-from whyrank.retrieval.spelling.advice import suggestions
 from whyrank.scoring.weightings import Bm25
-from whyrank.workbench.audit.corpus import Corpus
-from whyrank.workbench.audit.findings import EXAMPLES, Example, Finding, example
+from whyrank.search.pipeline.method import REASONS, Method
+from whyrank.search.suggestions import suggestions
+from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Example, Finding, example
 
 _PIECE = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+|\S")  # No model's tokenizer gives fewer tokens.
 _OWN_TERMS, _K = 12, 10

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from whyrank.checks import checked_query
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, hash_labels
 from whyrank.evaluation.model_labels import is_model_labelled
 from whyrank.evaluation.permissions import forbidden, written_policy
 from whyrank.model import Arithmetic, TermScore
-from whyrank.retrieval.checks import checked_query
-from whyrank.retrieval.passages import Retrieved
+from whyrank.search.passages import Retrieved
 from whyrank.workbench.experiments.misses import Miss, MissFinder
-from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
-from whyrank.workbench.retrievers.retriever import Retriever
+from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
 
 class Setup(NamedTuple):

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from whyrank.answering.grammar import GrammarName
+from whyrank.checks import checked_count
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import cases_of, in_split, read_cases
 from whyrank.evaluation.cases import Case, CaseSet, cases_from_dicts, unread_of
 from whyrank.evaluation.groups import grouped
 from whyrank.evaluation.problems import Problems
 from whyrank.index.policy import Where
-from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.context import Count
-from whyrank.retrieval.index import Index, rebuilt, view_of
-from whyrank.retrieval.pipeline.specs import Spec, parse_spec
-from whyrank.retrieval.selection import SearchOptions
+from whyrank.search.context import Count
+from whyrank.search.index import Index, rebuilt, view_of
+from whyrank.search.pipeline.specs import Spec, parse_spec
+from whyrank.search.selection import SearchOptions
 from whyrank.workbench.experiments.freezing import lock_beside, locked, locked_method, status_of_report
 from whyrank.workbench.experiments.gates import GateError, Gates
 from whyrank.workbench.experiments.measured_run import MeasuredRun
@@ -27,9 +27,8 @@ from whyrank.workbench.experiments.misses import check_attributes
 from whyrank.workbench.reports.report import Report
 from whyrank.workbench.reports.summary import gate_line
 from whyrank.workbench.retrievers.builtin import Builtin
-from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
 from whyrank.workbench.retrievers.external import Function, UserFunction, saved_run
-from whyrank.workbench.retrievers.retriever import Retriever
+from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
 Cases = str | PathLike[str] | Iterable[Case | Mapping[str, Any]]
 Contender = str | Function | PathLike[str]  # A spec, a function of a query, or the path of a saved run.

@@ -13,7 +13,7 @@ from whyrank.evaluation import significance
 from whyrank.evaluation.cases import SPLITS, Case, hash_cases
 from whyrank.evaluation.model_labels import Agreement, agreement, is_model_labelled
 from whyrank.evaluation.problems import LabelProblem
-from whyrank.index.view import View
+from whyrank.index.views.view import View
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.label_checks import doubts, problem_warnings, problems_of
 from whyrank.workbench.experiments.measured_run import MeasuredRun

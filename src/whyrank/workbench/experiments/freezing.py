@@ -12,13 +12,13 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, hash_cases
 from whyrank.evaluation.ratings import without_table_rows
 from whyrank.index.settings import default_settings
-from whyrank.index.view import View
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.pipeline.specs import Spec, StageSpec, parse_spec
-from whyrank.retrieval.pipeline.stage import Stage
-from whyrank.retrieval.pipeline.stages import STAGES, with_paths
-from whyrank.retrieval.selection import NO_OPTIONS, SearchOptions
+from whyrank.index.views.view import View
 from whyrank.saving import replacing, write_text
+from whyrank.search.pipeline.config import StageConfig
+from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.registry import STAGES, with_paths
+from whyrank.search.pipeline.specs import Spec, StageSpec, parse_spec
+from whyrank.search.selection import NO_OPTIONS, SearchOptions
 from whyrank.sources.files import read_text
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.findings import Findings, Gate
@@ -90,7 +90,7 @@ def _with_shared_settings(
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _arguments(stage: Stage, always: Sequence[str] = ()) -> dict[str, Any]:
+def _arguments(stage: StageConfig, always: Sequence[str] = ()) -> dict[str, Any]:
     """Without those that name files, and with numbers as floats."""
     declared = stage.declared()
     return {
@@ -101,8 +101,8 @@ def _arguments(stage: Stage, always: Sequence[str] = ()) -> dict[str, Any]:
     }
 
 
-def _canonical(stages: Sequence[Stage]) -> str:
-    def written(stage: Stage) -> str:
+def _canonical(stages: Sequence[StageConfig]) -> str:
+    def written(stage: StageConfig) -> str:
         arguments = [f"{name}={value}" for name, value in sorted(_arguments(stage).items())]
         inner = ",".join([*map(_canonical, getattr(stage, "sides", ())), *arguments])
         return f"{stage.name}({inner})" if inner else stage.name

@@ -14,14 +14,13 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.results import measure_run
-from whyrank.retrieval.context import build_context
-from whyrank.retrieval.diagnosis.causes import CAUSES
-from whyrank.retrieval.passages import Passage, Retrieved
+from whyrank.search.context import build_context
+from whyrank.search.diagnosis.causes import CAUSES
+from whyrank.search.passages import Passage, Retrieved
 from whyrank.text.lists import some
 from whyrank.text.quotes import places_of
 from whyrank.workbench.experiments.case_result import CaseResult, Setup
-from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
-from whyrank.workbench.retrievers.retriever import Retriever
+from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
 __all__ = ["CaseResult", "MeasuredRun", "ranking_of"]
 

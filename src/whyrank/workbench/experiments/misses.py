@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from whyrank.checks import checked_query
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.spans import (
@@ -20,16 +21,14 @@ from whyrank.evaluation.spans import (
     place_coverage,
     respelt_quote,
 )
-from whyrank.index.view import View
+from whyrank.index.views.view import View
 from whyrank.layout import Span
 from whyrank.model import Document, StageRank
-from whyrank.retrieval.checks import checked_query
-from whyrank.retrieval.diagnosis.causes import CAUSES, Cause, diagnose
-from whyrank.retrieval.diagnosis.inquiry import Inquiry, Outcome, Wanted
-from whyrank.retrieval.passages import Passage, Retrieved
-from whyrank.vision.attributes import misperceived
-from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
-from whyrank.workbench.retrievers.retriever import Retriever
+from whyrank.search.diagnosis.causes import CAUSES, Cause, diagnose
+from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
+from whyrank.search.passages import Passage, Retrieved
+from whyrank.sources.pictures.describe import misperceived
+from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
 _NEAREST_FIRST = (
     "split_span",

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from whyrank import progress
+from whyrank.checks import checked_query
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.evaluation.passage_runs import SavedHit, SavedRanking
 from whyrank.evaluation.ranking import Ranking, Run
-from whyrank.retrieval.checks import checked_query
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.passages import Retrieved
-from whyrank.retrieval.selection import NO_OPTIONS, rank_documents, select
+from whyrank.evaluation.runs import SavedHit, SavedRanking
+from whyrank.search.passages import Retrieved
+from whyrank.search.pipeline.method import Method
+from whyrank.search.selection import NO_OPTIONS, rank_documents, select
 from whyrank.workbench.retrievers.builtin import Builtin
-from whyrank.workbench.retrievers.cutoffs import DEFAULT_K, Cutoffs
+from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs
 
 _BATCH = 1000
 

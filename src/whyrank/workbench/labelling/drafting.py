@@ -13,17 +13,17 @@ from pathlib import Path
 from typing import Any
 
 from whyrank import progress
+from whyrank.checks import checked_count
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, default_id, parse_split
 from whyrank.evaluation.model_labels import drafted, model_labels
 from whyrank.evaluation.spans import locate
-from whyrank.index.local import LocalView
 from whyrank.index.policy import Where
+from whyrank.index.views.local import LocalView
 from whyrank.model import Chunk
-from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.index import Index, view_of
-from whyrank.retrieval.passages import chunks_touching
-from whyrank.retrieval.pipeline.parts import local_view
+from whyrank.search.index import Index, view_of
+from whyrank.search.passages import chunks_touching
+from whyrank.search.pipeline.stage import local_view
 from whyrank.text.analyzers import load_analyzer, recipe_for
 from whyrank.text.quotes import places_of
 from whyrank.text.words import count_words

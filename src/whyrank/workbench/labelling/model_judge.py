@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from whyrank import progress
+from whyrank.checks import checked_count
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.model_labels import agreement, graded_by_model, model_labels
 from whyrank.index.policy import Where, parse_policy
 from whyrank.model import Chunk
-from whyrank.retrieval.checks import checked_count
-from whyrank.retrieval.index import Index, bind
+from whyrank.search.index import Index, bind
 from whyrank.workbench.labelling.cases_file import CasesFile
 from whyrank.workbench.labelling.drafting import SENT_CHARACTERS
 from whyrank.workbench.labelling.language_model import LanguageModel, Llm

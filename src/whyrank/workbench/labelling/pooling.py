@@ -10,8 +10,8 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.layout import Span
 from whyrank.model import Chunk, Document
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.ranking import Ranking
+from whyrank.search.pipeline.method import Method
+from whyrank.search.results import Ranking
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.workbench.labelling import edits
 from whyrank.workbench.labelling.judgements import UNFINISHED, graded, quoted, rejected_documents, revise

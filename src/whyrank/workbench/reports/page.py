@@ -1,6 +1,6 @@
 """A report as one self-contained HTML page, and as a notebook's table."""
 
-from whyrank.retrieval.diagnosis.causes import CAUSES
+from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.reports import answers, plot, summary
 from whyrank.workbench.reports.layout import render_page

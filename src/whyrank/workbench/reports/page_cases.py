@@ -14,7 +14,7 @@ from whyrank.evaluation.model_labels import is_model_labelled
 from whyrank.evaluation.significance import TIE
 from whyrank.layout import Span
 from whyrank.model import Document, StageRank
-from whyrank.retrieval.passages import Passage
+from whyrank.search.passages import Passage
 from whyrank.text.citation import cite
 from whyrank.text.matches import find_matches
 from whyrank.workbench.experiments.case_result import CaseResult, ListedHit

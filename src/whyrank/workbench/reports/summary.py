@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from whyrank.evaluation.model_labels import is_model_labelled, model_labels
 from whyrank.model import Arithmetic
-from whyrank.retrieval.diagnosis.causes import CAUSES
+from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Contrast, Findings, Gate

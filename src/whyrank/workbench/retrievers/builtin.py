@@ -5,17 +5,16 @@ from dataclasses import replace
 from typing import Any, Self
 
 from whyrank import limits, progress
+from whyrank.checks import checked_query
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
 from whyrank.index.policy import Policy, Where
-from whyrank.retrieval.checks import checked_query
-from whyrank.retrieval.index import Index, bind
-from whyrank.retrieval.method import Method
-from whyrank.retrieval.passages import Retrieved
-from whyrank.retrieval.selection import retrieved, select
+from whyrank.search.index import Index, bind
+from whyrank.search.passages import Retrieved
+from whyrank.search.pipeline.method import Method
+from whyrank.search.selection import retrieved, select
 from whyrank.text.lists import some
-from whyrank.workbench.retrievers.cutoffs import Cutoffs
-from whyrank.workbench.retrievers.retriever import Narrow, Retriever, Scope, without_document
+from whyrank.workbench.retrievers.retriever import Cutoffs, Narrow, Retriever, Scope, without_document
 
 _BATCH = 1000
 _FIRST_DEPTH_OF_A_BUDGET = 32
@@ -103,6 +102,6 @@ def _deep_enough(
 def _trained_on(cases: Sequence[Case], hashes: set[str]) -> list[str]:
     if not hashes:
         return []
-    from whyrank.retrieval.learned.model import query_hash
+    from whyrank.vectors.learned.model import query_hash
 
     return [case.id for case in cases if case.counted and query_hash(case.query) in hashes]

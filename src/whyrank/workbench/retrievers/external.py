@@ -13,17 +13,15 @@ from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
-from whyrank.evaluation.passage_runs import SavedHit, holds_passages, read_passage_run
 from whyrank.evaluation.permissions import WHERE, written_policy
 from whyrank.evaluation.results import require_shared_ids, spelt_like
-from whyrank.evaluation.runs import read_run
+from whyrank.evaluation.runs import SavedHit, holds_passages, read_passage_run, read_run
 from whyrank.index.policy import Policy, Where
-from whyrank.retrieval.index import Index, view_of
-from whyrank.retrieval.passages import Retrieved
-from whyrank.retrieval.results import ResultReader, eligible, whole
+from whyrank.search.external_hits import ResultReader, eligible, whole
+from whyrank.search.index import Index, view_of
+from whyrank.search.passages import Retrieved
 from whyrank.text.lists import some
-from whyrank.workbench.retrievers.cutoffs import Cutoffs
-from whyrank.workbench.retrievers.retriever import Retriever, Scope, without_document
+from whyrank.workbench.retrievers.retriever import Cutoffs, Retriever, Scope, without_document
 
 Function = Callable[..., Any]
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from whyrank.evaluation.case_files import TABLES, cases_of, read_cases
 from whyrank.evaluation.cases import Case, cases_from_dicts
 from whyrank.evaluation.columns import read_columns
 from whyrank.evaluation.queries import read_json_lines
-from whyrank.index.view import View
+from whyrank.index.views.view import View
 from whyrank.sources.files import suffix
 from whyrank.sources.records import squad
 

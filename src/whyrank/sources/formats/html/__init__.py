@@ -13,10 +13,10 @@ from whyrank.sources.files import read_bytes, suffix
 from whyrank.sources.formats.html.headings import HEADINGS, examine
 from whyrank.sources.formats.html.visible import BLOCKS, Renderer
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.formats.raised import spelt
 from whyrank.sources.formats.verbatim import read_source
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
+from whyrank.sources.superscripts import spelt
 
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _TERM_LEVEL = 1000  # Definition terms lie below every heading.
@@ -50,7 +50,7 @@ def from_xhtml(content: bytes) -> str | None:
     """Well-formed XHTML as HTML, in which <title/> would swallow the page. None if it is not well formed."""
     from lxml import etree
 
-    from whyrank.sources.formats.packages import parse_xml
+    from whyrank.sources.packages import parse_xml
 
     try:
         return etree.tostring(parse_xml(content), method="html", encoding="unicode").replace("</br>", "")

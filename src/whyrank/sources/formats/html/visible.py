@@ -7,7 +7,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from whyrank.sources.formats import raised
+from whyrank.sources import superscripts
 from whyrank.sources.formats.outline import table_text
 
 _BLOCK_TAGS = (
@@ -95,7 +95,7 @@ class Renderer:
         if name == "br":
             return "\n" * entering
         if name == "sup" or node.mem_id in self._raised or _is_note_mark(node) or _is_exponent(node):
-            return raised.START if entering else raised.END
+            return superscripts.START if entering else superscripts.END
         if name == "input" and entering and attributes.get("type") in (None, "text", "submit", "button", "number"):
             return f" {attributes.get('value') or ''}"
         apart = name in _APART or node.mem_id in self._apart or _APART_CLASS.search(attributes.get("class") or "")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from whyrank.model import Document
 from whyrank.sources.formats.office.open_xml import Part, outermost
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.formats.packages import Element, attribute, opened
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
+from whyrank.sources.packages import Element, attribute, opened
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:

@@ -8,11 +8,11 @@ from whyrank.sources.formats.office.numbering import Number
 from whyrank.sources.formats.office.open_xml import Part, outermost
 from whyrank.sources.formats.office.word_styles import BODY_LEVEL, TITLE_LEVEL, Styles, value
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.formats.packages import Element, Package, attribute, opened, tag
-from whyrank.sources.formats.raised import marked
 from whyrank.sources.listing import SourceFile
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
+from whyrank.sources.packages import Element, Package, attribute, opened, tag
+from whyrank.sources.superscripts import marked
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from whyrank.sources.formats.office.numbering import Counter, Level, Number
-from whyrank.sources.formats.packages import Element, Package, attribute
-from whyrank.sources.formats.raised import LEAST_RISE
+from whyrank.sources.packages import Element, Package, attribute
+from whyrank.sources.superscripts import LEAST_RISE
 
 TITLE_LEVEL = 0
 BODY_LEVEL = 10  # Word's outline level for text that is no heading.

@@ -16,8 +16,8 @@ from whyrank.sources.formats.pdf.margins import edge_lines, find_margins
 from whyrank.sources.formats.pdf.pages import read_pages
 from whyrank.sources.formats.pdf.paragraphs import compose
 from whyrank.sources.listing import SourceFile
-from whyrank.sources.ocr import Recogniser
 from whyrank.sources.options import Omit, ReaderOptions
+from whyrank.sources.pictures.ocr import Recogniser
 
 TITLE_SIZE = 1.25  # Times the usual font size.
 MARGIN_WORDS = 6

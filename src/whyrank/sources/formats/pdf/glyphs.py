@@ -13,7 +13,7 @@ from typing import Any
 
 import pypdfium2.raw as raw
 
-from whyrank.sources.formats import raised
+from whyrank.sources import superscripts
 from whyrank.sources.formats.pdf.lines import HYPHEN, Line
 
 # In font sizes.
@@ -68,7 +68,7 @@ class Glyphs:
                 pieces[angle].append(run)
         for piece in (piece for group in pieces.values() for piece in group):
             text = piece.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            piece.text = unicodedata.normalize("NFC", raised.spelt(text)).strip()
+            piece.text = unicodedata.normalize("NFC", superscripts.spelt(text)).strip()
         return {angle: [piece for piece in group if piece.text] for angle, group in pieces.items()}
 
     def _runs(self) -> Iterator[tuple[int, str, Line]]:
@@ -210,7 +210,7 @@ def _extend(piece: Line, run: Line, white: str) -> bool:
         space = " " if white.strip("\r\n") or gap > SPACE * size else ""
         smaller = run.size < 0.9 * piece.size
         if rise > RISE * size * (1 if smaller else 1.5) and not (run.text.isupper() and gap < -SPACE * size):  # LaTeX
-            run.text = raised.marked(run.text)
+            run.text = superscripts.marked(run.text)
         elif -rise > RISE * size and len(piece.text) <= 3 and run.size > 1.1 * piece.size:  # A note after its mark.
             piece.y, piece.size, space = run.y, run.size, " "
         elif abs(rise) < RISE * size and not smaller:

@@ -1,7 +1,8 @@
-"""The headings of a file that has no bookmarks, known by their larger type and their numbers."""
+"""Where a PDF's sections start: at its bookmarks, or else at lines that look like headings."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cache
 
 from whyrank.sources.formats.pdf.lines import Line, Sheet, joined
 from whyrank.sources.formats.pdf.pages import Bookmark
@@ -54,3 +55,79 @@ def _large_lines(sheet: Sheet, usual: float) -> list[Line]:
             heading.y = group[0].y
             headings.append(heading)
     return headings
+
+
+# The line at which each bookmark's section starts.
+
+_NUMBERING = re.compile(
+    r"(?:(?:chapter|appendix|part|section|annex|kapitel|anhang)\s+\w{1,4}\b|(?:\d+|[a-z]|[ivx]+)(?:\.\d+)*(?=[\s.):]))\W*"
+)
+_OPENING = re.compile(r"(?:chapter|appendix|part|kapitel)(?: \w+)?", re.IGNORECASE)
+
+
+def place(bookmarks: list[Bookmark], sheets: list[Sheet]) -> tuple[dict[Line, list[Bookmark]], set[Line]]:
+    """The bookmarks by their first lines, and the lines that end a heading.
+
+    A bookmark may open its page at the top, or the page before, so its heading is sought by its words.
+    """
+    placed: defaultdict[Line, list[Bookmark]] = defaultdict(list)
+    taken: set[Line] = set()
+    keys = cache(_keys)
+    for bookmark in bookmarks:
+        near = [sheet for sheet in sheets[bookmark.page - 1 : bookmark.page + 1] if sheet.lines]
+        title = keys(bookmark.title)
+        for sheet in near:
+            lines, top = sheet.lines, _top(bookmark, sheet)
+            shown = [
+                (first, first + count - 1)
+                for first, line in enumerate(lines)
+                if line not in taken and line.y <= top + line.size and keys(line.text)[1][:6] in title[0]
+                for count in (1, 2, 3)
+                if first + count <= len(lines)
+                and _agree(title, keys(" ".join(at.text for at in lines[first:][:count])))
+            ]
+            if shown and (sheet.number == bookmark.page or not _opens_at_text(bookmark, near[0])):
+                first, last = max(shown, key=lambda span: _fit(lines[span[0]], bookmark, top))
+                taken.add(lines[last])
+                opening = (at for at in range(max(first - 2, 0), first) if _OPENING.fullmatch(lines[at].text))
+                placed[lines[next(opening, first)]].append(bookmark)
+                break
+        else:
+            if line := next(filter(None, (_nearest(bookmark, sheet) for sheet in near)), None):
+                placed[line].append(bookmark)
+    return placed, taken
+
+
+def _keys(text: str) -> tuple[str, str]:
+    """Its letters and digits, with and without a number in front."""
+    text = text.casefold().strip()
+    numbering = _NUMBERING.match(text)
+    whole, bare = (re.sub(r"[\W_]+", "", part) for part in (text, text[numbering.end() if numbering else 0 :]))
+    return whole, bare or whole
+
+
+def _agree(title: tuple[str, str], shown: tuple[str, str]) -> bool:
+    return bool(title[0]) and (title[0] in shown or title[1] == shown[0])
+
+
+def _top(bookmark: Bookmark, sheet: Sheet) -> float:
+    return bookmark.y if bookmark.y is not None and sheet.number == bookmark.page and not sheet.turned else sheet.top
+
+
+def _fit(line: Line, bookmark: Bookmark, top: float) -> tuple[bool, int, float]:
+    """A heading right where the bookmark points, or else the one in the largest type."""
+    return top - line.y < 3 * line.size and (bookmark.x or 0) < line.right, round(line.size), line.y
+
+
+def _opens_at_text(bookmark: Bookmark, sheet: Sheet) -> bool:
+    """Whether it points into the midst of its page, and so is to be trusted."""
+    top = _top(bookmark, sheet)
+    return any(line.y > top for line in sheet.lines) and sum(line.y < top for line in sheet.lines) > 4
+
+
+def _nearest(bookmark: Bookmark, sheet: Sheet) -> Line | None:
+    top = _top(bookmark, sheet)
+    if top == sheet.top:
+        return sheet.lines[0]
+    below = [line for line in sheet.lines if line.y <= top + line.size / 2]
+    return min(below, key=lambda line: abs(top - line.y) + abs((bookmark.x or line.x) - line.x) / 10, default=None)

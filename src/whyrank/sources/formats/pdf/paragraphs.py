@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from whyrank.layout import Layout, Page, Span
 from whyrank.sources.formats.outline import Outline
-from whyrank.sources.formats.pdf.bookmarks import place
+from whyrank.sources.formats.pdf.headings import place
 from whyrank.sources.formats.pdf.hyphens import HYPHENS, Joiner
 from whyrank.sources.formats.pdf.lines import HYPHEN, Line, Sheet
 from whyrank.sources.formats.pdf.pages import Bookmark

@@ -1,0 +1,116 @@
+"""The changes that make a local index's next version, which `store.py` then commits."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from whyrank.index.changes import Changes
+from whyrank.index.format.folder import CACHE, OCR, Version
+from whyrank.index.format.snapshot import Snapshot
+from whyrank.index.format.source_record import SourceRecord, decode_record
+from whyrank.index.settings import Settings
+from whyrank.index.sync.additions import Additions, added_files
+from whyrank.index.sync.retagging import restated
+from whyrank.index.sync.source_pass import ATTEMPTS, Intake, RewrittenError
+from whyrank.index.sync.synchronise import synchronise
+from whyrank.index.sync.tagging import Tagger
+from whyrank.index.write.revision import Revision
+from whyrank.sources.options import Metadata
+
+_Change = Callable[[Revision, Intake], tuple[Snapshot, SourceRecord]]
+
+
+@dataclass
+class Writer:
+    """`reading` holds the fields of `ReadOptions` that differ from those that the index remembers."""
+
+    version: Version
+    folder: Path | None
+    reading: Mapping[str, Any]
+    metadata: Metadata | None = None  # If given, every file is tagged anew.
+    earlier_metadata: Metadata | None = None  # What this process last gave, for files that are new.
+    strict: bool = False
+    threads: int = 1
+
+    def __post_init__(self) -> None:
+        self._record = decode_record(self.version.sources)
+
+    def synchronise(
+        self, sources: Sequence[Path], settings: Settings, *, remove_missing: bool
+    ) -> tuple[Version, Changes]:
+        def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
+            return synchronise(revision, self._record, sources, intake, remove_missing=remove_missing)
+
+        return self._retrying(change, settings, self.reading, retag=True)
+
+    def add_files(self, sources: Sequence[Path]) -> tuple[Version, Changes]:
+        def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
+            snapshot = revision.finish(added_files(sources, intake, self._record))
+            return snapshot, replace(self._record, has_added_files=True)
+
+        reading = {"include": (), "exclude": (), **self.reading}
+        return self._retrying(change, self.version.snapshot.settings, reading, retag=self.metadata is not None)
+
+    def update(self, add: Iterable[Any], remove: Sequence[str]) -> tuple[Version, Changes]:
+        def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
+            revision.remove(remove)
+            additions = Additions(revision.old, self._record, intake, remove)
+            snapshot = revision.finish(additions.batches(add))
+            return snapshot, replace(self._record, has_added_files=self._record.has_added_files or additions.has_files)
+
+        attempt = self._retrying if isinstance(add, Sequence) else self._attempt  # A generator cannot start again.
+        return attempt(change, self.version.snapshot.settings, self.reading, retag=self.metadata is not None)
+
+    def _retrying(
+        self, change: _Change, settings: Settings, reading: Mapping[str, Any], *, retag: bool
+    ) -> tuple[Version, Changes]:
+        rewritten: Counter[Path] = Counter()
+        while True:
+            unsteady = {path for path, times in rewritten.items() if times >= ATTEMPTS - 1}
+            try:
+                return self._attempt(change, settings, reading, retag=retag, unsteady=unsteady)
+            except RewrittenError as error:
+                rewritten[error.path] += 1
+
+    def _attempt(
+        self,
+        change: _Change,
+        settings: Settings,
+        reading: Mapping[str, Any],
+        *,
+        retag: bool,
+        unsteady: Iterable[Path] = (),
+    ) -> tuple[Version, Changes]:
+        before = self._record
+        options = replace(before.options, **reading)
+        metadata = self.earlier_metadata if self.metadata is None and not before.tags.table else self.metadata
+        tagger = Tagger(before.tags, metadata, options.encoding, retag=retag)
+        revision = self._revision(self.version.snapshot, settings)
+        changes, cache = revision.changes, self.folder / CACHE / OCR if self.folder else None
+        intake = Intake(options, tagger, changes, settings.recipe.name, cache, self.strict, frozenset(unsteady))
+        snapshot, record = change(revision, intake)
+
+        retag = retag and bool(tagger)
+        times = _touched(before, record)
+        if (retag or times) and self.version.snapshot.documents:
+            second = self._revision(snapshot, settings)
+            snapshot = restated(second, tagger, times, retag=retag)
+            changes.replaced += second.changes.replaced
+        if tagger or before.tags.documents:
+            record = replace(record, tags=tagger.tags(snapshot))
+            changes.notes += tagger.warnings()
+        return Version(snapshot, msgspec.msgpack.encode(record)), changes
+
+    def _revision(self, old: Snapshot, settings: Settings) -> Revision:
+        return Revision(old, settings, threads=self.threads, scratch=self.folder)
+
+
+def _touched(before: SourceRecord, now: SourceRecord) -> dict[str, int]:
+    """The new time of each file whose content is as it was."""
+    pairs = ((key, before.files.get(key, state), state) for key, state in now.files.items())
+    return {key: new.modified for key, old, new in pairs if old.digest == new.digest and old.modified != new.modified}

@@ -1,0 +1,177 @@
+"""A local view whose counts and lengths are weighted by field.
+
+A field's postings are made from the stored documents when it is first given a weight, and kept with the segment. So any
+index can serve any field, and a field that nobody asks for costs nothing.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from whyrank.index.format.segment import Segment
+from whyrank.index.settings import Settings
+from whyrank.index.views.corpus import LocalCorpus
+from whyrank.index.views.fields import (
+    BUILT_IN,
+    FieldWeights,
+    check_fields,
+    field_names,
+    field_text,
+    unweighted,
+    weighted,
+)
+from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import WeightedView
+from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.conditions import Condition
+from whyrank.scoring.scorer import Q, Scorer, TermCounts
+from whyrank.scoring.weightings import Weighting
+
+
+class _Field:
+    """One field of one segment. Chunks that share a text, such as a title, share its analysis."""
+
+    def __init__(self, segment: Segment, name: str, settings: Settings) -> None:
+        texts: dict[str, int] = {}
+        codes, indexed = [], []
+        for number in range(segment.documents):
+            document = segment.document(number)
+            for start, end in segment.spans(number):
+                field = field_text(document, start, end, name, settings)
+                codes.append(texts.setdefault(field.text, len(texts)))
+                indexed.append(field.indexed)
+        by_term: defaultdict[str, list[int]] = defaultdict(list)
+        lengths = []
+        for code, text in enumerate(texts):
+            counts = Counter(settings.analyzer.terms(text))
+            lengths.append(counts.total())
+            for term, count in counts.items():
+                by_term[term] += (code, count)
+        self._by_term = {term: np.array(pairs, np.uint32) for term, pairs in by_term.items()}
+        self._codes, self._texts = np.array(codes, np.intp), len(texts)
+        self.indexed = np.array(indexed, np.int64)
+        self.lengths = np.array(lengths, np.int64)[self._codes]
+
+    def counts(self, term: str) -> Integers | None:
+        """For each chunk; None if all are 0."""
+        pairs = self._by_term.get(term)
+        if pairs is None:
+            return None
+        in_texts = np.zeros(self._texts, np.int64)
+        in_texts[pairs[::2]] = pairs[1::2]
+        return in_texts[self._codes]
+
+
+class _Fields:
+    """All that has been read of one segment's fields."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, _Field] = {}
+        self.holders: dict[str, Integers] | None = None  # For each field, a chunk of each document that has it.
+
+
+_READ: WeakKeyDictionary[Segment, _Fields] = WeakKeyDictionary()
+
+
+def _field(segment: Segment, name: str, settings: Settings) -> _Field:
+    fields = _READ.setdefault(segment, _Fields()).by_name
+    if name not in fields:
+        fields[name] = _Field(segment, name, settings)
+    return fields[name]
+
+
+def _names(segment: Segment, eligible: Flags) -> set[str]:
+    """Of the fields that the documents of these chunks have."""
+    read = _READ.setdefault(segment, _Fields())
+    if read.holders is None:
+        holders = defaultdict(list)
+        for number in range(segment.documents):
+            for name in field_names(segment.document(number)) if (chunks := segment.chunks_of(number)) else ():
+                holders[name].append(chunks.start)
+        read.holders = {name: np.array(firsts) for name, firsts in holders.items()}
+    return {name for name, firsts in read.holders.items() if eligible[firsts].any()}
+
+
+class FieldedCorpus:
+    """Only the plain path scores it. Conditions keep to the text and the title, as they are indexed."""
+
+    table = None
+
+    def __init__(self, whole: LocalCorpus, weights: FieldWeights, settings: Settings) -> None:
+        self._whole, self._weights = whole, weights
+        self.slots, self.size, self.bits = whole.slots, whole.size, whole.bits
+        self.meeting, self.tie_ranks, self.norms = whole.meeting, whole.tie_ranks, whole.norms
+        eligible = whole.eligible
+        self._segments = [(segment, slice(base, base + segment.chunks)) for segment, base in whole.segments()]
+        if self.size and any(name not in BUILT_IN for name, _ in weights):
+            check_fields(weights, {name for segment, own in self._segments for name in _names(segment, eligible[own])})
+        self._fields = [[_field(segment, name, settings) for name, _ in weights] for segment, _ in self._segments]
+        # Whole numbers are summed first, so that the average does not depend on the layout of the index.
+        rest, *of_fields = (int(lengths[eligible].sum()) for lengths in self._length_parts())
+        self.average_length: float = weighted(rest, of_fields, weights) / self.size if self.size else 0.0
+
+    def count_queries(self, queries: int) -> None:
+        pass
+
+    def _length_parts(self) -> Integers:
+        """A row for the rest, and one for each field."""
+        parts = np.zeros((1 + len(self._weights), self.slots), np.int64)
+        for (segment, own), fields in zip(self._segments, self._fields, strict=True):
+            parts[0, own] = unweighted(segment.lengths.astype(np.int64), [(f.lengths, f.indexed) for f in fields])
+            parts[1:, own] = [field.lengths for field in fields]
+        return parts
+
+    @property
+    def lengths(self) -> Floats:
+        rest, *of_fields = self._length_parts()
+        return np.asarray(weighted(rest, of_fields, self._weights), float)
+
+    def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Floats]:
+        """A chunk holds a term if the weighted count is above 0."""
+        bounds, numbers, counts = self._whole.postings(terms)
+        eligible, ends, found, tfs = self._whole.eligible, [0], [np.empty(0, np.int64)], [np.empty(0)]
+        for term, (start, end) in zip(terms, pairwise(bounds), strict=True):
+            indexed = np.zeros(self.slots, np.int64)
+            indexed[numbers[start:end]] = counts[start:end]
+            ends.append(ends[-1])
+            for (_, own), fields in zip(self._segments, self._fields, strict=True):
+                in_fields = [field.counts(term) for field in fields]
+                some = np.flatnonzero(sum((c for c in in_fields if c is not None), indexed[own]) != 0)
+                of_fields = [np.zeros_like(some) if each is None else each[some] for each in in_fields]
+                rest = unweighted(indexed[own][some], zip(of_fields, (f.indexed[some] for f in fields), strict=True))
+                tf = weighted(rest, of_fields, self._weights)
+                kept = (tf > 0) & eligible[own][some]
+                found.append(some[kept] + own.start)
+                tfs.append(tf[kept])
+                ends[-1] += len(found[-1])
+        return ends, np.concatenate(found), np.concatenate(tfs)
+
+
+class FieldedView(WeightedView):
+    def __init__(self, view: LocalView, weights: FieldWeights) -> None:
+        super().__init__(view, weights)
+        self._view, self._corpus = view, FieldedCorpus(view.corpus, weights, view.settings)
+        self.average_length = self._corpus.average_length
+
+    def dfs(self, terms: Sequence[str]) -> list[int]:
+        return [end - start for start, end in pairwise(self._corpus.postings(terms)[0])]
+
+    def top(
+        self,
+        queries: Sequence[Q],
+        terms_of: Callable[[Q], TermCounts],
+        weighting: Weighting,
+        k: int,
+        threads: int = 1,
+        condition_of: Callable[[Q], Condition | None] | None = None,
+    ) -> list[Scored]:
+        return self._scorer(weighting).top(queries, terms_of, k, threads, condition_of)
+
+    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
+        return self._scorer(weighting).score(counts, numbers)
+
+    def _scorer(self, weighting: Weighting) -> Scorer:
+        return self._view.kept((self.weights, weighting), lambda: Scorer(weighting, self._corpus))

@@ -1,0 +1,104 @@
+"""Writing a saved index: one writer at a time, and the old or the new version whole, whenever the process dies."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from xxhash import xxh3_64_hexdigest
+
+from whyrank.errors import InputError, StorageError
+from whyrank.index.format import manifest as manifests
+from whyrank.index.format.container import Buffer, release
+from whyrank.index.format.folder import LOCK, SEGMENT, SOURCES, Version, is_index
+from whyrank.index.format.manifest import FileEntry, Manifest, SegmentEntry
+
+_PENDING = "pending.tmp"
+_OURS = re.compile(rf"[0-9a-f]{{16}}(\{SEGMENT}|\{SOURCES})|{_PENDING}")
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Hold the writer's lock, which the system frees if this process dies. Creates the folder if need be."""
+    from filelock import FileLock, Timeout
+
+    try:
+        existed = folder.exists()
+        if existed and not is_index(folder) and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} exists and is not a whyrank index, so it is left alone. Choose another path.")
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / LOCK, timeout=0):
+            with suppress(FileNotFoundError):
+                manifests.refuse_newer((folder / manifests.NAME).read_bytes(), folder / manifests.NAME)
+            try:
+                yield
+            finally:
+                if not existed and not (folder / manifests.NAME).exists():
+                    shutil.rmtree(folder, ignore_errors=True)
+    except Timeout as error:
+        raise StorageError(f"Another writer is changing {folder}. Try again when it has finished.") from error
+    except OSError as error:
+        raise StorageError(
+            f"{folder} cannot be written: {error.strerror}. The index is as it was. Mend that, and try again."
+        ) from error
+
+
+def commit(folder: Path, version: Version, *, over: Version | None = None) -> bytes:
+    """Save a version inside `writing`, and return its manifest. The files of `over` are known to be there, whole."""
+    manifest = _manifest(version)
+    files = _files(version)
+    present = _files(over) if over else {}
+    before = {path.name for path in folder.iterdir()}
+    try:
+        for name, content in files.items():
+            if name not in present:
+                _write(folder, name, content)
+        _sync_folder(folder)  # The files must be there for good before the manifest names them.
+        _write(folder, manifests.NAME, manifest)
+    except OSError:
+        _remove_all_but(folder, before - {_PENDING})  # A full disk gets its space back.
+        raise
+    _sync_folder(folder)
+    _remove_all_but(folder, set(files))
+    return manifest
+
+
+def _manifest(version: Version) -> bytes:
+    segments = tuple(
+        SegmentEntry(p.segment.checksum, len(p.segment.buffer), p.segment.tables_checksum, tuple(sorted(p.deleted)))
+        for p in version.snapshot.parts
+    )
+    sources = FileEntry(xxh3_64_hexdigest(version.sources), len(version.sources))
+    return manifests.encode_manifest(Manifest(version.snapshot.settings, segments, sources))
+
+
+def _files(version: Version) -> dict[str, Buffer]:
+    files = {part.segment.checksum + SEGMENT: part.segment.buffer for part in version.snapshot.parts}
+    return files | {xxh3_64_hexdigest(version.sources) + SOURCES: version.sources}
+
+
+def _write(folder: Path, name: str, content: Buffer) -> None:
+    with (folder / _PENDING).open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    (folder / _PENDING).replace(folder / name)
+    release(content)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _remove_all_but(folder: Path, kept: set[str]) -> None:
+    for path in folder.iterdir():
+        if path.name not in kept and _OURS.fullmatch(path.name):
+            with suppress(OSError):  # Windows keeps a file that a reader has mapped; a later commit removes it.
+                path.unlink()

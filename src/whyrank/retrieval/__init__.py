@@ -1,1 +1,0 @@
-"""Methods that rank and explain, and the Index that users hold."""

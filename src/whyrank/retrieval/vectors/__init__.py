@@ -1,1 +1,0 @@
-"""One vector for each chunk: storing them, and searching them."""

@@ -1,0 +1,1 @@
+"""Searching: `Index`, its setup, the pipeline and its stages, results, and diagnosis."""

@@ -1,0 +1,187 @@
+"""What a diagnosis is given: the passage that was wanted, and the search that did not return it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from whyrank.index.views.view import View
+from whyrank.layout import Span
+from whyrank.model import Document, StageRank
+from whyrank.scoring.arrays import Scored
+from whyrank.search.passages import Passage, Retrieved, chunks_touching
+from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.stage import Retriever, Stage
+from whyrank.search.selection import deeper
+
+# Follows passages through the stages of a method. Each ranking is deepened only as far as a question needs.
+
+_FIRST_DEPTH = 256
+_CHECKED_CHUNKS = 200
+
+
+class Placing(NamedTuple):
+    rank: int
+    number: int
+    score: float
+
+
+class _Ranking:
+    def __init__(
+        self, retriever: Retriever, query: Query, search: Callable[[Sequence[Query], int], list[Scored]]
+    ) -> None:
+        self._retriever, self._query = retriever, query
+        self._longer = deeper(lambda k: search([query], k)[0], _FIRST_DEPTH, retriever.view.size)
+        self._placings: dict[int, Placing] = {}
+
+    def best(self, numbers: Sequence[int]) -> Placing | None:
+        """The best placed of these chunks, however far down; None if none is a hit."""
+        while self._placings.keys().isdisjoint(numbers) and self._possible(numbers):
+            if (scored := next(self._longer, None)) is None:
+                break
+            pairs = enumerate(zip(scored.numbers.tolist(), scored.scores.tolist(), strict=True), 1)
+            self._placings = {number: Placing(rank, number, score) for rank, (number, score) in pairs}
+        return min((self._placings[number] for number in numbers if number in self._placings), default=None)
+
+    def _possible(self, numbers: Sequence[int]) -> bool:
+        """Spares a search of the whole index for a chunk that cannot be a hit."""
+        if not self._retriever.lexical or len(numbers) > _CHECKED_CHUNKS:
+            return bool(numbers)
+        return any(self._retriever.shares_a_term(self._query, number) for number in numbers)
+
+
+class Trace:
+    """All the passages asked about for one query share its rankings."""
+
+    def __init__(self, method: Method, query: str) -> None:
+        self.method, self.query, pipeline = method, query, method.pipeline
+        forms, retriever = pipeline.rewritings([Query(query, query)])[0], pipeline.retriever
+        self.rewritten = forms[-1]
+        self._rewritings = [_Ranking(retriever, form, partial(pipeline.ranked, rerankers=0)) for form in forms]
+        counts = range(1, len(pipeline.rerankers) + 1)
+        reranked = [_Ranking(retriever, forms[-1], partial(pipeline.ranked, rerankers=count)) for count in counts]
+        self._rankings = [self._rewritings[-1], *reranked]
+        sides = [side for side in retriever.inner if isinstance(side, Retriever)]
+        self._sides = [(side, _Ranking(side, forms[-1], side.rank)) for side in sides]
+
+    def final(self, numbers: Sequence[int]) -> Placing | None:
+        return self._rankings[-1].best(numbers)
+
+    def placings(self, numbers: Sequence[int]) -> list[Placing | None]:
+        """After the retriever, and after each reranker."""
+        return [ranking.best(numbers) for ranking in self._rankings]
+
+    def stages(self, numbers: Sequence[int]) -> tuple[StageRank, ...]:
+        """A rewriter's rank is the one that the retriever gives for the query as that rewriter leaves it."""
+        pipeline, asked, ranked = (
+            self.method.pipeline,
+            [each.best(numbers) for each in self._rewritings],
+            self.placings(numbers),
+        )
+        sides = tuple(_stage(side, ranking.best(numbers)) for side, ranking in self._sides)
+        return (
+            *map(_stage, pipeline.rewriters, asked[1:], asked),
+            _stage(pipeline.retriever, ranked[0], None, sides),
+            *map(_stage, pipeline.rerankers, ranked[1:], ranked),
+        )
+
+
+def _stage(
+    part: Stage, placed: Placing | None, before: Placing | None = None, sides: tuple[StageRank, ...] = ()
+) -> StageRank:
+    rank, score = (placed.rank, placed.score) if placed else (None, None)
+    return StageRank(part.name, rank, score, before.rank if before else None, sides)
+
+
+class Finding(NamedTuple):
+    """What a check says when its cause holds."""
+
+    evidence: str  # For people.
+    facts: Mapping[str, Any] = {}  # The same, for programs.
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A document or, if there are places, a span that lies at any one of them."""
+
+    doc_id: str
+    places: tuple[Span, ...] = ()
+    numbers: Sequence[int] | None = None  # Its chunks, where only some are meant.
+    stale: str = ""  # Why its label no longer fits the text, if it does not.
+    truth: Mapping[str, str] = field(default_factory=dict)  # What a picture really shows.
+    coverage: Callable[[Sequence[Passage]], int] | None = None  # Of a span: 0 for none of it, more for more.
+
+    def touched_by(self, start: int, end: int) -> bool:
+        return not self.places or any(start < last and first < end for first, last in self.places)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One query's hits. `method` is None for a retriever of which only the results can be seen."""
+
+    query: str
+    name: str
+    retrieved: Retrieved
+    k: int
+    listed: int  # The hits that were returned: fewer than k, where a budget cut them.
+    budget: int | None = None
+    view: View | None = None
+    method: Method | None = None
+
+    @cached_property
+    def trace(self) -> Trace | None:
+        return Trace(self.method, self.query) if self.method else None
+
+
+class Inquiry:
+    def __init__(self, outcome: Outcome, wanted: Wanted) -> None:
+        self.outcome, self.wanted, self.view = outcome, wanted, outcome.view
+
+    @cached_property
+    def document(self) -> Document | None:
+        return self.view.document(self.wanted.doc_id) if self.view else None
+
+    @cached_property
+    def objection(self) -> str | None:
+        """Why the policy excludes it."""
+        return self.view.policy.objection(self.document) if self.view and self.document else None
+
+    @cached_property
+    def numbers(self) -> Sequence[int]:
+        """The eligible chunks that hold any of it."""
+        view, wanted = self.view, self.wanted
+        if view is None or self.document is None or self.objection or wanted.stale:
+            return ()
+        numbers = view.chunks_of(wanted.doc_id) if wanted.numbers is None else wanted.numbers
+        if not wanted.places:
+            return numbers
+        return sorted({number for place in wanted.places for number in chunks_touching(view, wanted.doc_id, place)})
+
+    @cached_property
+    def placings(self) -> list[Placing | None]:
+        """After the retriever, and after each reranker. Empty without a method."""
+        return self.outcome.trace.placings(self.numbers) if self.outcome.trace else []
+
+    @cached_property
+    def stages(self) -> tuple[StageRank, ...]:
+        trace = self.outcome.trace
+        if trace is None:
+            place = next(iter(self.touching(len(self.outcome.retrieved.doc_ids))), None)
+            found = (None, None) if place is None else (place + 1, self.outcome.retrieved.scores[place])
+            return (StageRank(self.outcome.name, *found),)
+        return trace.stages(self.numbers)
+
+    def touching(self, count: int) -> list[int]:
+        """The places, among the first so many hits, of those that hold any of it."""
+        retrieved, wanted = self.outcome.retrieved, self.wanted
+        places = retrieved.places_of(wanted.doc_id, 0, count)
+        return [
+            at for at in places if not wanted.places or wanted.touched_by((hit := retrieved.passage(at)).start, hit.end)
+        ]
+
+    def covered(self, count: int) -> int:
+        """How much of it the first so many hits hold."""
+        if self.wanted.coverage:
+            return self.wanted.coverage(self.outcome.retrieved.passages(count))
+        return bool(self.touching(count))

@@ -1,0 +1,196 @@
+"""Runs rewriters, a retriever and rerankers in turn. A pipeline is itself a retriever, so `fuse` can join several."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from whyrank import progress
+from whyrank.caching import Memo
+from whyrank.index.views.view import View
+from whyrank.model import Arithmetic, TermScore
+from whyrank.scoring.arrays import AllScores, Scored
+from whyrank.search.pipeline.config import StageConfig
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.stage import Reranker, Retriever, Rewriter, Search, Stage
+
+_REMEMBERED_QUERIES = 1024
+_DEEPER = 4
+
+
+def create_pipeline(
+    stages: Sequence[StageConfig], view: View, resources: Resources, made: Sequence[Stage] = ()
+) -> "Pipeline":
+    """A part in `made` is used again where its stage is the same."""
+    parts = []
+    for stage in (each for written in stages for each in written.expanded()):
+        same = next((copy(part) for part in made if part.stage == stage), None)
+        parts.append(same or stage.create(view, resources))
+        parts[-1].name, parts[-1].stage = stage.name, stage
+    return Pipeline(parts)
+
+
+class Pipeline(Retriever):
+    obeys_conditions = True
+
+    def __init__(self, parts: Sequence[Stage]) -> None:
+        (self.retriever,) = (part for part in parts if isinstance(part, Retriever))
+        self.rewriters = sorted((part for part in parts if isinstance(part, Rewriter)), key=lambda part: part.turn)
+        self.rerankers = [part for part in parts if isinstance(part, Reranker)]
+        super().__init__(self.retriever.view)
+        for place, rewriter in enumerate(self.rewriters):
+            rewriter.later = self.rewriters[place + 1 :]
+        self.inner = [*self.rewriters, self.retriever, *self.rerankers]
+        self.name = " | ".join(part.name for part in self.inner)
+        self.lexical, self.label = self.retriever.lexical, self.retriever.label
+        self._rewritings: Memo[Query, tuple[Query, ...]] = Memo(_REMEMBERED_QUERIES)
+        self._heads: Memo[tuple[Query, int], Scored] = Memo(_REMEMBERED_QUERIES)
+
+    def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        if self.rewriters:
+            queries = [forms[-1] for forms in self.rewritings(queries, threads)]
+        return self.ranked(queries, k, len(self.rerankers), threads)
+
+    def rewritings(self, queries: Sequence[Query], threads: int = 1) -> list[tuple[Query, ...]]:
+        """Each query as it came, and after each rewriter."""
+
+        def rewrite(queries: list[Query]) -> Iterator[tuple[Query, ...]]:
+            forms = [queries]
+            for rewriter in self.rewriters:
+                rewritten = rewriter.rewrite(forms[-1], partial(self.ranked, rerankers=0, threads=threads))
+                forms.append([replace(query, applied=(*query.applied, rewriter.name)) for query in rewritten])
+            return zip(*forms, strict=True)
+
+        remembered = self.rewriters and len(queries) <= _REMEMBERED_QUERIES
+        return self._rewritings.each(queries, rewrite) if remembered else list(rewrite(list(queries)))
+
+    def rewritten(self, query: Query) -> Query:
+        return self.rewritings([query])[0][-1]
+
+    def ranked(self, queries: Sequence[Query], k: int, rerankers: int, threads: int = 1) -> list[Scored]:
+        """The k best for queries that are rewritten already, after so many of the rerankers."""
+        if rerankers:
+            reranker = self.rerankers[rerankers - 1]
+            before = partial(self.ranked, rerankers=rerankers - 1, threads=threads)
+            return _enough(before, partial(_reranked, reranker), queries, k, max(k, reranker.depth or 0))
+        if self.retriever.obeys_conditions or not any(query.condition for query in queries):
+            return self.retriever.rank(queries, k, threads)
+        return _enough(partial(self.retriever.rank, threads=threads), _admitted, queries, k, k)
+
+    def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
+        rewritten = [forms[-1] for forms in self.rewritings(queries)]
+        if self.rerankers or any(
+            new.condition is not old.condition for new, old in zip(rewritten, queries, strict=True)
+        ):
+            return super().all_scores(queries)
+        return self.retriever.all_scores(rewritten)
+
+    def arithmetic(self, query: Query, number: int) -> Arithmetic:
+        rewritten = self.rewritten(query)
+        done = self.retriever.arithmetic(rewritten, number)
+        steps = (step() if callable(step) else step for step in rewritten.steps[len(query.steps) :])
+        done = replace(done, steps=(*steps, *done.steps))
+        for reranker, head in self._heads_of(rewritten):
+            if number in head.numbers:
+                done = reranker.arithmetic(rewritten, head, head.numbers.tolist().index(number), done)
+            elif len(head.numbers) == reranker.depth:
+                done = _lowered(done, reranker, _fall(head, reranker.reorder(rewritten, head)))
+        return done
+
+    def _heads_of(self, query: Query) -> Iterator[tuple[Reranker, Scored]]:
+        """Each reranker that has a depth, and the hits that it is given."""
+
+        def head(keys: list[tuple[Query, int]]) -> list[Scored]:
+            return self.ranked([query], self.rerankers[keys[0][1]].depth or 1, keys[0][1])
+
+        for place, reranker in enumerate(self.rerankers):
+            if reranker.depth:
+                yield reranker, self._heads.each([(query, place)], head)[0]
+
+    def details(self, query: Query, number: int) -> Arithmetic | None:
+        rewritten = self.rewritten(query)
+        parts = [self.retriever, *(part for part, head in self._heads_of(rewritten) if number in head.numbers)]
+        return joined([part.details(rewritten, number) for part in parts])
+
+    def terms(self, query: Query) -> Mapping[str, float]:
+        return self.retriever.terms(self.rewritten(query))
+
+    def shares_a_term(self, query: Query, number: int) -> bool:
+        return self.retriever.shares_a_term(self.rewritten(query), number)
+
+    def marked_terms(self, query: Query) -> Mapping[str, float]:
+        return self.retriever.marked_terms(self.rewritten(query))
+
+    def unknown_terms(self, query: Query) -> list[str]:
+        rewritten = self.rewritten(query)
+        words = self.retriever.unknown_terms(rewritten)
+        for rewriter in self.rewriters:
+            words = rewriter.still_unknown(rewritten, words)
+        return words
+
+    def reason(self, query: Query) -> str:
+        rewritten = self.rewritten(query)
+        if rewritten.condition:
+            unconditional = replace(rewritten, condition=None, applied=(*rewritten.applied, "no condition"))
+            if len(self.retriever.rank([unconditional], 1)[0].numbers):
+                return "filtered_by_query"
+        return self.retriever.reason(rewritten)
+
+    def lacks_evidence(self, query: Query) -> bool:
+        return self.retriever.lacks_evidence(self.rewritten(query))
+
+
+def joined(details: Sequence[Arithmetic | None]) -> Arithmetic:
+    steps = tuple(step for each in details if each for step in each.steps)
+    return Arithmetic(
+        0.0, (), steps, {name: value for each in details if each for name, value in each.statistics.items()}
+    )
+
+
+def _enough(
+    search: Search, change: Callable[[Query, Scored], Scored], queries: Sequence[Query], k: int, depth: int
+) -> list[Scored]:
+    """Changes each ranking, and searches deeper for as long as that leaves fewer than k hits."""
+    rankings = []
+    with progress.task("Reranking", len(queries)) as advance:
+        for query, found in zip(queries, search(queries, depth), strict=True):
+            asked = depth
+            while len((changed := change(query, found)).numbers) < k and len(found.numbers) == asked:
+                asked *= _DEEPER
+                (found,) = search([query], asked)
+            rankings.append(at(changed, slice(k)))
+            advance(1)
+    return rankings
+
+
+def at(scored: Scored, places: Sequence[int] | slice | np.ndarray) -> Scored:
+    chosen = places if isinstance(places, slice | np.ndarray) else list(places)
+    return Scored(scored.numbers[chosen], scored.scores[chosen])
+
+
+def _admitted(query: Query, hits: Scored) -> Scored:
+    return at(hits, query.condition.admits(hits.numbers)) if query.condition else hits
+
+
+def _reranked(reranker: Reranker, query: Query, hits: Scored) -> Scored:
+    """The hits past the reranker's depth follow in their order, lowered so that scores never rise down the list."""
+    head, rest = at(hits, slice(reranker.depth)), at(hits, slice(reranker.depth or len(hits.numbers), None))
+    reordered = reranker.reorder(query, head) if len(head.numbers) else head
+    if not len(rest.numbers):
+        return reordered
+    lowered = np.minimum(rest.scores - _fall(head, reordered), reordered.scores[-1])
+    return Scored(np.append(reordered.numbers, rest.numbers), np.append(reordered.scores, lowered))
+
+
+def _fall(head: Scored, reordered: Scored) -> float:
+    return max(0.0, float(head.scores[-1] - reordered.scores[-1]))
+
+
+def _lowered(before: Arithmetic, reranker: Reranker, fall: float) -> Arithmetic:
+    step = f"{reranker.name} did not see this chunk, which is not among the first {reranker.depth}"
+    part = TermScore(f"[past {reranker.name}]", -fall, working="what keeps it below the reranked hits")
+    terms = (*before.terms, part) if fall else before.terms
+    return Arithmetic(before.score - fall, terms, (*before.steps, step), before.statistics)

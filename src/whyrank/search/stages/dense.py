@@ -1,0 +1,244 @@
+"""`dense`: chunks ranked by the cosine of their vector and the query's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_hexdigest
+
+from whyrank.errors import InputError
+from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import View
+from whyrank.model import Arithmetic
+from whyrank.scoring.arrays import Floats, Scored
+from whyrank.search.pipeline.config import StageConfig, argument
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.stage import Retriever
+from whyrank.search.stages.vector_retriever import VectorIndex, VectorRetriever, leader_batches
+from whyrank.vectors import approximate
+from whyrank.vectors.encoders.encoder import Encoder, FunctionEncoder, model_text
+from whyrank.vectors.encoders.hub import DEFAULT_MODEL
+from whyrank.vectors.encoders.influence import encoder_influences
+from whyrank.vectors.encoders.loading import load_encoder
+from whyrank.vectors.scan import DISTANCES, ChunkVectors, DistantVectors
+from whyrank.vectors.store.cache import FOLDER, VectorCache, one_width
+from whyrank.vectors.store.precomputed import Brought, stamp_of
+
+# The arguments that choose an encoder, which `dense` and `hybrid` share.
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderStage(StageConfig):
+    model: str | None = argument(None, path=True)
+    file: str | None = None
+    bits: int = argument(0, fixed=True)
+    pooling: str | None = None
+    max_tokens: int = argument(0, fixed=True)
+    query_prefix: str | None = None
+    chunk_prefix: str | None = None
+
+    def encoder(self, resources: Resources) -> Encoder:
+        """The index's own encoder serves unless a model is named."""
+        given: dict[str, Any] = {
+            "pooling": self.pooling and self.pooling.lower(),
+            "max_tokens": self.max_tokens or None,
+            "query_prefix": self.query_prefix,
+            "chunk_prefix": self.chunk_prefix,
+        }
+        given = {name: value for name, value in given.items() if value is not None}
+        if self.model is not None or resources.encoder is None:
+            return load_encoder(DEFAULT_MODEL if self.model is None else self.model, self.file, given, self.bits)
+        if misplaced := [*given, *(name for name in ("file", "bits") if getattr(self, name))]:
+            raise InputError(f"{misplaced[0]} is for a model that model= names, and this index has its own encoder.")
+        return FunctionEncoder(resources.encoder)
+
+
+SEARCHES = ("exact", "approximate")
+
+_REMEMBERED_QUERIES = 2048
+_SAMPLED_CHUNKS = 32
+
+
+class Dense(VectorRetriever):
+    """What is the same wherever the chunks' vectors are kept."""
+
+    label = "dense"
+
+    def __init__(self, view: View, encoder: Encoder, *, approximate: bool) -> None:
+        super().__init__(view)
+        self.encoder, self.approximate = encoder, approximate
+        self._query = lru_cache(maxsize=_REMEMBERED_QUERIES)(encoder.query)
+        if encoder.similarity == "dot":
+            self.formula = "the dot product of the query's vector and the chunk's"
+        elif encoder.similarity in DISTANCES:
+            self.formula = f"minus the {encoder.similarity} distance of the query's vector and the chunk's"
+            self.by_distance = True
+            if approximate:
+                raise InputError(
+                    f"{encoder.name} ranks by the {encoder.similarity} distance, which needs search=exact."
+                )
+
+    def query_vectors(self, queries: Sequence[str]) -> Floats:
+        rows = np.zeros((len(queries), self.vectors.width), np.float32)
+        for row, query in enumerate(queries):
+            if _has_words(query) and rows.size:
+                vector = self._query(query).vector
+                if len(vector) != rows.shape[1]:
+                    self.refuse_width(len(vector))
+                rows[row] = vector
+        return rows
+
+    def refuse_width(self, width: int) -> None:
+        one_width({width, self.vectors.width}, self.encoder.name)
+
+    def origin(self) -> str:
+        return f"both vectors are from {self.encoder.name}"
+
+    def steps(self, query: str, number: int) -> tuple[str, ...]:
+        cuts = {"query": _has_words(query) and self._query(query).cut, "chunk": self.vectors.cut(np.array([number]))[0]}
+        limit = self.encoder.max_tokens
+        notes = (f"the model read only the first {limit} tokens of the {what}" for what, cut in cuts.items() if cut)
+        return (self.origin(), *notes)
+
+    def details(self, query: Query, number: int) -> Arithmetic | None:
+        if not _has_words(query.text):
+            return None
+        return encoder_influences(self.label, self.encoder, query.text, self.view.chunk(number), self.view.settings)
+
+    def reason(self, query: Query) -> str:
+        if not _has_words(query.text):
+            return "empty_query"
+        if not self.vectors.empty:
+            return "no_known_terms"  # The encoder gave the query a vector of zeros.
+        return "no_eligible_documents" if self.view.policy and not self.view.size else "empty_index"
+
+    def provenance(self) -> dict[str, Any]:
+        return {"encoder": self.encoder.described()}
+
+    def warnings(self) -> list[str]:
+        cut, first = self.vectors.cut_short()
+        notes = list(self.encoder.warnings())
+        if cut:
+            notes.append(
+                f"{cut:,} of {self.view.size:,} chunks, such as {self.view.chunk(first).id}, run past the "
+                f"model's {self.encoder.max_tokens} tokens, and their ends were not encoded. Smaller chunks avoid "
+                "this: see --chunk."
+            )
+        if self.approximate:
+            notes.append("This search is approximate: the scores are exact, but a better chunk may have been missed.")
+        return notes
+
+
+class LocalDense(Dense):
+    view: LocalView
+
+    def __init__(
+        self, view: LocalView, encoder: Encoder, cache: VectorCache, brought: Brought | None, *, approximate: bool
+    ) -> None:
+        super().__init__(view, encoder, approximate=approximate)
+        self._cache, self.brought = cache, brought
+
+    @cached_property
+    def vectors(self) -> VectorIndex:
+        if self.by_distance:
+            return DistantVectors(self.stored, self.encoder.similarity)
+        if not self.approximate:
+            return self.stored
+        approximate.library()  # Before any long encoding.
+        return approximate.ApproximateVectors(self.view, self.stored.blocks, self._cache.shelf)
+
+    @cached_property
+    def stored(self) -> ChunkVectors:
+        return ChunkVectors(self.view, self._cache.blocks(self.view, self.encoder, self.brought))
+
+    def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        if not isinstance(vectors := self.vectors, approximate.ApproximateVectors):
+            return super().rank(queries, k, threads)
+        return [vectors.top(query, k) for batch in leader_batches(queries, self.view) for query in self.asked(batch)]
+
+    def refuse_width(self, width: int) -> None:
+        if self.brought:
+            self.brought.check(width)
+        super().refuse_width(width)
+
+    def origin(self) -> str:
+        if self.brought is None:
+            return super().origin()
+        return f"the chunks' vectors are from {self.brought.path.name}, and any others from {self.encoder.name}"
+
+    def details(self, query: Query, number: int) -> Arithmetic | None:
+        return None if self.brought else super().details(query, number)
+
+    def provenance(self) -> dict[str, Any]:
+        return super().provenance() | ({"vectors_sha256": self.brought.sha256} if self.brought else {})
+
+    def outdated(self) -> bool:
+        return self.brought is not None and self.brought.stamp != stamp_of(self.brought.path)
+
+    def warnings(self) -> list[str]:
+        notes, view = super().warnings() + self._cache.faults(), self.view
+        numbers = np.flatnonzero(view.eligible)[:: view.size // _SAMPLED_CHUNKS + 1].tolist()
+        notes += self.encoder.script_warnings([model_text(view.chunk(number), view.settings) for number in numbers])
+        if self.brought and (unfound := view.size - self.stored.bounds[-1]):
+            notes.append(
+                f"{unfound:,} of {view.size:,} chunks have no text, or a vector of zeros in {self.brought.path.name}, "
+                "so no vector search finds them."
+            )
+        if self.brought and self.brought.lacking:
+            notes.append(
+                f"{self.brought.path.name} has no vector for {self.brought.lacking:,} of the chunks, or one for an "
+                f"earlier text, so {self.encoder.name} encodes those."
+            )
+        return list(dict.fromkeys(notes))
+
+
+def _has_words(query: str) -> bool:
+    """Stop words count: a model can read "to be or not to be"."""
+    return any(character.isalnum() for character in query)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DenseConfig(EncoderStage):
+    search: str = "exact"
+    vectors: str | None = argument(None, path=True)
+
+    def exact(self) -> StageConfig:
+        return replace(self, search="exact")
+
+    def create(self, view: View, resources: Resources) -> Retriever:
+        if self.search.lower() not in SEARCHES:
+            raise InputError(f'search must be {" or ".join(SEARCHES)}, not "{self.search[:200]}".')
+        roughly = self.search.lower() == "approximate"
+        if not isinstance(view, LocalView):
+            from whyrank.search.stages.dense_cluster import PublishedDense, published_entry
+
+            published_entry(view)  # Before a model is fetched in vain.
+            return PublishedDense(view, self.encoder(resources), approximate=roughly)
+        encoder, file = self.encoder(resources), Path(self.vectors).absolute() if self.vectors else None
+        cache = _cache_for(encoder, file, view, resources)
+        brought = cache.brought(file, normalise=encoder.similarity == "cosine") if file else None
+        return LocalDense(view, encoder, cache, brought, approximate=roughly)
+
+
+class _Cache(VectorCache):
+    _brought: Brought | None = None
+
+    def brought(self, file: Path, *, normalise: bool) -> Brought:
+        if self._brought is None or self._brought.stamp != stamp_of(file):
+            self._brought = Brought(file, self.shelf, normalise=normalise)
+        return self._brought
+
+
+def _cache_for(encoder: Encoder, file: Path | None, view: LocalView, resources: Resources) -> _Cache:
+    folder = None
+    if view.cache and encoder.identity:
+        identity = f"{encoder.identity} {file.name!a}" if file else encoder.identity
+        folder = view.cache / FOLDER / xxh3_64_hexdigest(identity.encode())
+    # Indexes that differ only in their analyzer share their vectors. Those with other chunks would drop each other's.
+    chunks = (view.settings.chunk, bool(view.settings.title_weight))
+    cache: _Cache = resources.cache.setdefault((VectorCache, encoder.identity, file, folder, chunks), _Cache(folder))
+    return cache

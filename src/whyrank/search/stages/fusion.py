@@ -1,0 +1,190 @@
+"""`fuse`: one ranking from several retrievers, by a weighted sum of their scaled scores."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
+from operator import or_
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whyrank.errors import InputError
+from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import View
+from whyrank.model import Arithmetic, TermScore
+from whyrank.scoring.arrays import AllScores, Scored
+from whyrank.search.pipeline.config import StageConfig, internal, typed
+from whyrank.search.pipeline.pipeline import Pipeline, create_pipeline, joined
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.stage import Retriever, local_view
+from whyrank.search.stages.fusion_thresholds import FusedLeaders, RankedLeaders, weighted_sum
+from whyrank.search.stages.lexical import Lexical
+from whyrank.search.stages.scales import SCALES, Side, by_term, weighted_part
+from whyrank.search.stages.vector_retriever import VectorRetriever, leader_batches
+from whyrank.vectors.exact import ChunkRows
+from whyrank.vectors.top_k import FIRST_TIER, AllHits, Leaders, term_leaders
+
+WEIGHTS_TRIED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+LEADERS_FROM = 20_000  # Chunks. Scoring all of fewer is faster.
+
+
+@dataclass(frozen=True, kw_only=True)
+class FuseConfig(StageConfig):
+    weights: str = ""  # In any proportion, such as 1:2. By default they are equal.
+    fusion: str = "minmax"
+    sides: tuple[Sequence[StageConfig], ...] = internal(())
+    exact_shares: tuple[float, ...] = internal(())  # From a short name, to be used as they are.
+
+    def shares(self) -> tuple[float, ...]:
+        """The weights, scaled to sum to 1."""
+        written = re.findall(r"[^\s,:;/|\[\]]+", self.weights) or ["1"] * len(self.sides)
+        weights = [typed("Each of weights", weight, 1.0) for weight in written]
+        if len(self.sides) < 2 or len(weights) != len(self.sides) or min(weights) < 0 or not any(weights):
+            raise InputError(
+                "fuse takes two or more retrievers, and a weight of 0 or more for each, not all 0: "
+                "fuse(bm25, dense, weights=1:2)."
+            )
+        return tuple(weight / math.fsum(weights) for weight in weights)
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"weights": ":".join(f"{share:.12g}" for share in self.shares())}
+
+    def exact(self) -> StageConfig:
+        return replace(self, sides=tuple([stage.exact() for stage in side] for side in self.sides))
+
+    def create(self, view: View, resources: Resources) -> Retriever:
+        if self.fusion.lower() not in SCALES:
+            raise InputError(f'There is no fusion "{self.fusion}". Use one of: {", ".join(SCALES)}.')
+        shares = self.exact_shares or self.shares()
+        return Fusion([create_pipeline(side, view, resources) for side in self.sides], shares, self.fusion.lower())
+
+
+def fused_pair(lexical: StageConfig, vector: StageConfig, weight: float, fusion: str) -> StageConfig:
+    if not 0 <= weight <= 1:
+        raise InputError(f"weight is the vector side's share, from 0 to 1, but is {weight}.")
+    return FuseConfig(name="fuse", sides=([lexical], [vector]), exact_shares=(1 - weight, weight), fusion=fusion)
+
+
+class _Fused(NamedTuple):
+    sides: list[Side]
+    total: AllScores
+
+
+class Fusion(Retriever):
+    """Scores every eligible chunk of a small local index. Otherwise it works from each side's leaders."""
+
+    label = "fused"
+    inner: Sequence[Retriever]
+
+    def __init__(self, sides: Sequence[Retriever], weights: Sequence[float], fusion: str) -> None:
+        super().__init__(sides[0].view)
+        self.inner, self._weights, self._fusion = sides, weights, fusion
+        self.lexical = all(side.lexical for side in sides)
+        self._scale, self._formula = SCALES[fusion]
+        self.approximate = any(part.approximate for part in self.walk())
+        partial = self.approximate or not isinstance(self.view, LocalView)
+        self.exhaustive = not partial and (fusion != "minmax" or self.view.size < LEADERS_FROM)
+        if partial and fusion == "zscore":
+            raise InputError(
+                "fusion=zscore needs every chunk's score, which neither approximate search nor a cluster gives. "
+                "Use minmax or rrf."
+            )
+        if partial and fusion == "rrf":
+            self.approximate, self._formula = True, f"{self._formula}, among its first {FIRST_TIER} hits"
+        self._one = lru_cache(maxsize=4)(lambda query: next(self._fused([query])))
+        self._led = lru_cache(maxsize=4)(lambda query: next(self._leaders([query])))
+
+    @cached_property
+    def _rows(self) -> ChunkRows:
+        return ChunkRows(local_view(self.view, "this fusion"))
+
+    def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        if not self.exhaustive:
+            return [found.top(k) for batch in leader_batches(queries, self.view) for found in self.leaders(batch)]
+        rows = self._rows
+        return [rows.top(scores, k, hits) for batch in rows.batches(queries) for scores, hits in self.all_scores(batch)]
+
+    def leaders(self, queries: Sequence[Query]) -> Iterator[Leaders]:
+        return iter([self._led(queries[0])]) if len(queries) == 1 else self._leaders(queries)
+
+    def _leaders(self, queries: Sequence[Query]) -> Iterator[FusedLeaders | RankedLeaders]:
+        for sides in zip(*(_leaders_of(side, queries) for side in self.inner), strict=True):
+            if self._fusion == "rrf":
+                yield RankedLeaders(self.view, sides, self._weights)
+            else:
+                yield FusedLeaders(self.view, sides, self._weights, approximate=self.approximate)
+
+    def _sides_at(self, query: Query, number: int) -> tuple[list[Side], int]:
+        """The sides' scores, and a chunk's place in them."""
+        if self.exhaustive:
+            return self._one(query).sides, self._rows.row_of(number)
+        return self._led(query).sides_of(np.array([number])), 0
+
+    def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
+        return (fused.total for fused in ([self._one(queries[0])] if len(queries) == 1 else self._fused(queries)))
+
+    def _fused(self, queries: Sequence[Query]) -> Iterator[_Fused]:
+        for found in zip(*(side.all_scores(queries) for side in self.inner), strict=True):
+            hits = [each.hits & (weight > 0) for each, weight in zip(found, self._weights, strict=True)]
+            sides = [self._scale(each.scores, its_hits) for each, its_hits in zip(found, hits, strict=True)]
+            yield _Fused(sides, AllScores(weighted_sum(sides, self._weights), reduce(or_, hits)))
+
+    def arithmetic(self, query: Query, number: int) -> Arithmetic:
+        (sides, row), labels = self._sides_at(query, number), _numbered(self.inner)
+        summed = " + ".join(f"{weight:g} × {label}" for weight, label in zip(self._weights, labels, strict=True))
+        steps, terms = [f"score = {summed}, each as {self._formula}"], list[TermScore]()
+        statistics: dict[str, Any] = {"sides": {}}
+        for retriever, label, side, weight in zip(self.inner, labels, sides, self._weights, strict=True):
+            own, part = retriever.arithmetic(query, number), weighted_part(f"[{label}]", side, weight, row)
+            steps += [f"{label} side: {part.working} = {part.score:.6f}", *(f"  {step}" for step in own.steps)]
+            statistics["sides"][label] = {"score": float(side.raw[row]), "weight": weight, "part": part.score}
+            termwise = retriever.lexical and own.score == side.raw[row]
+            terms += by_term(part, own, side, weight, f"[{label} mean]") if termwise else [part]
+            statistics = (own.statistics if termwise else {}) | statistics
+        return Arithmetic(float(weighted_sum(sides, self._weights)[row]), tuple(terms), tuple(steps), statistics)
+
+    def details(self, query: Query, number: int) -> Arithmetic | None:
+        return joined([side.details(query, number) for side in self.inner])
+
+    def terms(self, query: Query) -> Mapping[str, float]:
+        return {term: weight for side in self.inner for term, weight in side.terms(query).items()}
+
+    def shares_a_term(self, query: Query, number: int) -> bool:
+        return any(side.shares_a_term(query, number) for side in self.inner)
+
+    def marked_terms(self, query: Query) -> Mapping[str, float]:
+        return query.own_terms(
+            {term: weight for side in self.inner for term, weight in side.marked_terms(query).items()}
+        )
+
+    def unknown_terms(self, query: Query) -> list[str]:
+        first, *others = (side.unknown_terms(query) for side in self.inner)
+        return [word for word in first if all(word in other for other in others)]
+
+    def reason(self, query: Query) -> str:
+        return [side for side, weight in zip(self.inner, self._weights, strict=True) if weight][-1].reason(query)
+
+
+def _leaders_of(side: Retriever, queries: Sequence[Query]) -> Iterator[Leaders]:
+    """As `all_scores` does, this leaves a condition from outside the fusion to the pipeline that set it."""
+    if isinstance(side, Pipeline) and not side.rerankers:
+        rewritten = [forms[-1] for forms in side.rewritings(queries)]
+        if all(new.condition is old.condition for new, old in zip(rewritten, queries, strict=True)):
+            side, queries = side.retriever, rewritten
+    if isinstance(side, Lexical):
+        return term_leaders(side.scoring, list(map(side.terms, queries)), side.weighting)
+    if isinstance(side, VectorRetriever) or (isinstance(side, Fusion) and not side.exhaustive):
+        return side.leaders(queries)
+    return map(AllHits, side.rank(queries, max(side.view.size, 1)))
+
+
+def _numbered(sides: Sequence[Retriever]) -> list[str]:
+    seen, labels = Counter[str](), []
+    for side in sides:
+        seen[side.label] += 1
+        labels.append(side.label if seen[side.label] == 1 else f"{side.label} {seen[side.label]}")
+    return labels

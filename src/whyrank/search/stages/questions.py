@@ -1,0 +1,143 @@
+"""`questions`: finds a passage by the wording of the past questions that it answered, with BM25."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from whyrank.index.views.view import View
+from whyrank.model import Arithmetic, TermScore
+from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.weightings import Bm25
+from whyrank.search.passages import chunks_touching
+from whyrank.search.pipeline.config import StageConfig, argument
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.stage import Retriever
+from whyrank.search.stages.learned_files import StoredFile, Versioned
+from whyrank.text.lists import some
+from whyrank.text.quotes import places_of
+from whyrank.vectors.learned.model import query_hash
+
+FILE = "whyrank-questions.json"
+_BM25 = Bm25()
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    doc_id: str
+    quote: str = ""  # Without one, the question belongs to every chunk of the document.
+
+
+class PastQuestion(Struct, frozen=True):
+    query: str
+    answers: tuple[Answer, ...]
+
+
+class PastQuestions(Versioned, frozen=True):
+    questions: tuple[PastQuestion, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionsConfig(StageConfig):
+    file: str = argument(FILE, path=True)
+
+    def create(self, view: View, resources: Resources) -> Retriever:
+        stored = StoredFile(Path(self.file), PastQuestions)
+        return Questions(view, stored.content.questions, stored)
+
+
+def answering(view: View, answer: Answer) -> Sequence[int]:
+    """The eligible chunks that hold an answer."""
+    document = view.document(answer.doc_id)
+    if document is None or view.policy.objection(document):
+        return ()
+    if not answer.quote:
+        return view.chunks_of(answer.doc_id)
+    return sorted(
+        {n for place in places_of(answer.quote, document.text) for n in chunks_touching(view, document.id, place)}
+    )
+
+
+class Questions(Retriever):
+    """Each chunk's past questions are one field. N, df and lengths are those of the eligible chunks that have any."""
+
+    lexical = False
+    label = "past questions"
+
+    def __init__(self, view: View, questions: Sequence[PastQuestion], stored: StoredFile[Any] | None = None) -> None:
+        super().__init__(view)
+        self._questions, self._stored = questions, stored
+        chunks = [{n for answer in question.answers for n in answering(view, answer)} for question in questions]
+        numbers = np.array(sorted(set().union(*chunks)), np.int64)
+        doc_ids = view.doc_ids(numbers)
+        self._numbers = numbers[sorted(range(len(numbers)), key=doc_ids.__getitem__)]  # In the order of ties.
+        self._rows = {number: row for row, number in enumerate(self._numbers.tolist())}
+        # Columns of (question, row of a chunk that it belongs to, a count of terms).
+        postings, sizes = defaultdict[str, list[tuple[int, int, int]]](list), []
+        for place, question in enumerate(questions):
+            counts = view.settings.analyzer.counts(question.query)
+            for row in sorted(map(self._rows.__getitem__, chunks[place])):
+                sizes.append((place, row, round(sum(counts.values()))))
+                for term, tf in counts.items():
+                    postings[term].append((place, row, max(1, round(tf))))
+        self._postings = {term: np.array(entries).T for term, entries in postings.items()}
+        self._sizes = np.array(sizes, np.int64).reshape(-1, 3).T
+
+    def counted(self, query: Query) -> Flags:
+        """Which past questions count for this query."""
+        return np.ones(len(self._questions), bool)
+
+    def _summed(self, entries: Integers, counted: Flags) -> Floats:
+        return np.asarray(np.bincount(entries[1], entries[2] * counted[entries[0]], len(self._numbers)), float)
+
+    def _parts(self, query: Query) -> Iterator[tuple[str, Floats, float, Floats, Floats, float]]:
+        """For each term: its tfs, idf and scores, then the fields' lengths and their mean."""
+        counted = self.counted(query)
+        lengths = self._summed(self._sizes, counted)
+        fields = int(np.count_nonzero(lengths))
+        for term, count in sorted(self.terms(query).items()):
+            tfs = self._summed(self._postings[term], counted) if term in self._postings else np.zeros(0)
+            if df := int(np.count_nonzero(tfs)):
+                idf, average = _BM25.idf(df, max(df, fields)), float(lengths.sum()) / max(1, fields) or 1.0
+                yield term, tfs, idf, count * _BM25.in_chunks(tfs, idf, lengths, average), lengths, average
+
+    def terms(self, query: Query) -> Mapping[str, float]:
+        return query.own_terms(super().terms(query))
+
+    def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
+        rankings = []
+        for query in queries:
+            scores = sum((part[3] for part in self._parts(query)), np.zeros(len(self._numbers)))
+            best = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
+            rankings.append(Scored(self._numbers[best], scores[best]))
+        return rankings
+
+    def arithmetic(self, query: Query, number: int) -> Arithmetic:
+        row, terms = self._rows.get(number), []
+        if row is None:
+            return Arithmetic(0.0, steps=("it answered no past question",))
+        for term, tfs, idf, scores, lengths, average in self._parts(query):
+            if tf := int(tfs[row]):
+                working = _BM25.working(self.terms(query)[term], tf, idf, float(lengths[row]), average)
+                terms.append(TermScore(term, float(scores[row]), tf, int(np.count_nonzero(tfs)), idf, working))
+        asked = [f'"{self._questions[place].query}"' for place in self._sizes[0][self._sizes[1] == row].tolist()]
+        steps = (
+            f"score = BM25 over the questions that it answered: {some(asked)}",
+            *(f"{t.term}: {t.working} = {t.score:.6f}" for t in terms),
+        )
+        return Arithmetic(sum(term.score for term in terms), tuple(terms), steps)
+
+    def unknown_terms(self, query: Query) -> list[str]:
+        terms_of = self.view.settings.analyzer.terms
+        return [word for word in super().unknown_terms(query) if self._postings.keys().isdisjoint(terms_of(word))]
+
+    def provenance(self) -> dict[str, Any]:
+        asked = [query_hash(question.query) for question in self._questions]
+        return {"questions": self._stored and self._stored.sha256, "trained_queries": asked}
+
+    def outdated(self) -> bool:
+        return bool(self._stored and self._stored.outdated())

@@ -1,0 +1,83 @@
+"""`spell`: searches for the likeliest neighbour of each word that no eligible document holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from whyrank.errors import InputError
+from whyrank.index.views.view import View
+from whyrank.search.pipeline.config import StageConfig, argument
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.stage import Rewriter, Search
+from whyrank.search.vocabulary import speller_of
+from whyrank.text.spelling.speller import MOST_EDITS, corrected
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpellConfig(StageConfig):
+    edits: int = argument(MOST_EDITS, tried=(0, 1, 2))
+    # Of a word whose letters were changed. That is a guess, so it counts less than a word that was typed.
+    weight: float = argument(0.9, tried=(0.5, 0.7, 0.9, 1))
+
+    def create(self, view: View, resources: Resources) -> Rewriter:
+        if not 0 <= self.edits <= MOST_EDITS:
+            raise InputError(f"edits must be 0 (accents alone), 1 or {MOST_EDITS}, not {self.edits}.")
+        if not 0 < self.weight <= 1:
+            raise InputError(f"The weight of a corrected word must be above 0 and at most 1, not {self.weight:g}.")
+        return Spell(view, self.edits, self.weight)
+
+
+class Spell(Rewriter):
+    turn = 1
+
+    def __init__(self, view: View, edits: int, weight: float) -> None:
+        super().__init__(view)
+        self._speller, self._weight = speller_of(view, edits=edits), weight
+
+    def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
+        suspect = self._speller.has_unknown([query.text for query in queries])
+        return [self.rewritten(query) if doubt else query for query, doubt in zip(queries, suspect, strict=True)]
+
+    def rewritten(self, query: Query) -> Query:
+        spared = self._spared(query)
+        corrections = self._speller.corrections(query.text, spared)
+        if not corrections:
+            return query
+        text, pairs = corrected(query.text, corrections), {each.typed: each.meant for each in corrections}
+        counts, sources = self.view.settings.analyzer.counts, dict(query.sources or {})
+        before, after = counts(query.text), counts(text)
+        # What earlier stages made of the other words stays.
+        terms = {term: count for term, count in (query.terms or before).items() if term in after or term not in before}
+        weights = {}
+        for each in corrections:
+            for term in counts(each.meant):
+                weights[term] = self._weight if each.is_guess else 1.0
+                if term not in before:
+                    sources[term] = f'corrected from "{each.typed}"'
+        for term, count in after.items():
+            if (more := count - before.get(term, 0.0)) > 0:
+                terms[term] = terms.get(term, 0.0) + more * weights.get(term, 1.0)
+        condition = query.condition
+        if condition is not None:
+            condition = condition.respelt(lambda part: corrected(part, self._speller.corrections(part, spared)))
+        step = "spell: " + ", ".join(f"{typed} → {meant}" for typed, meant in pairs.items())
+        return replace(
+            query,
+            text=text,
+            terms=terms,
+            sources=sources,
+            condition=condition,
+            corrections=(*query.corrections, *pairs.items()),
+            steps=(*query.steps, step),
+        )
+
+    def _spared(self, query: Query) -> set[str]:
+        """The unknown words that a later stage makes up for, as a rule of synonyms does."""
+        if not self.later:
+            return set()
+        unknown = left = sorted(self._speller.unknown_words(query.text))
+        for rewriter in self.later:
+            left = rewriter.still_unknown(query, left)
+        return set(unknown) - set(left)

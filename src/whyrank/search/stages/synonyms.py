@@ -1,0 +1,185 @@
+"""`synonyms(file=FILE)`: queries are rewritten by a dictionary, so the index itself never changes."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from whyrank.errors import InputError
+from whyrank.index.views.view import View
+from whyrank.search.pipeline.config import StageConfig, argument
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.stage import Rewriter
+from whyrank.sources.files import BOM, decoding, read_bytes
+from whyrank.text.analyzers import Analyzer, Token
+from whyrank.text.synonym_files import parse_rules, version_of
+from whyrank.text.tokens import HAN, unicode_pattern
+
+Key = tuple[str, ...]
+
+_LISTED_LINES = 5
+
+
+class Synonym(NamedTuple):
+    weight: float
+    terms: tuple[str, ...]
+    source: str
+
+
+class Match(NamedTuple):
+    """Where a query holds a phrase of the dictionary."""
+
+    tokens: range
+    key: Key
+    synonyms: Mapping[Key, Synonym]
+
+
+class Dictionary:
+    """A synonym file, as one analyzer reads it."""
+
+    def __init__(self, content: bytes, path: Path, analyzer: Analyzer) -> None:
+        with decoding(path, "utf-8"):
+            text = content.decode().removeprefix(BOM)
+        self._analyzer = analyzer
+        # A lone character is no term there, yet many Chinese words are one, and a rule must be able to name them.
+        self._pairs_only = analyzer.recipe.name == "han-bigram"
+        self.version, self.sha256 = version_of(text), hashlib.sha256(content).hexdigest()
+        self.idle: list[str] = []  # Entries that can have no effect, each with its line.
+        self._rules: dict[Key, dict[Key, Synonym]] = {}
+        for rule in parse_rules(text, path):
+            if len(rule.phrases) == 1 and rule.phrases is rule.synonyms:
+                self.idle.append(f'line {rule.line}, "{rule.phrases[0].phrase[:40]}" stands alone')
+                continue
+            keys = {entry.phrase: self._key(entry.phrase) for entry in (*rule.phrases, *rule.synonyms)}
+            terms = {entry.phrase: tuple(analyzer.terms(entry.phrase)) for entry in rule.synonyms}
+            # A phrase of stop words, such as "IT", can be asked for, but never be found.
+            void = [phrase for phrase, key in keys.items() if not key or terms.get(phrase) == ()]
+            self.idle += [f'line {rule.line}, "{phrase[:40]}" gives no term' for phrase in void]
+            for asked in (entry.phrase for entry in rule.phrases if keys[entry.phrase]):
+                source = f'synonym of "{asked}", line {rule.line}'
+                for phrase, weight in (entry for entry in rule.synonyms if entry.phrase not in void):
+                    synonyms = self._rules.setdefault(keys[asked], {})
+                    if keys[phrase] not in synonyms or synonyms[keys[phrase]].weight < weight:
+                        synonyms[keys[phrase]] = Synonym(weight, terms[phrase], source)
+        self.empty = not self._rules
+        self._lengths = sorted({len(key) for key in self._rules}, reverse=True)
+
+    def tokens(self, text: str) -> list[Token]:
+        """In the order of the text, where an analyzer may give them kind by kind."""
+        folded = self._analyzer.fold(text)
+        tokens = list(self._analyzer.scan(folded))
+        if self._pairs_only:
+            tokens += [(match[0], *match.span()) for match in unicode_pattern(HAN).finditer(folded)]
+        return sorted(tokens, key=lambda token: token[1:])
+
+    def terms(self, token: str) -> tuple[str, ...]:
+        lone = self._pairs_only and len(token) == 1 and not token.isascii()
+        return () if lone else self._analyzer.token_terms(token)
+
+    def _key(self, text: str) -> Key:
+        return tuple(self._form(token) for token, _, _ in self.tokens(text))
+
+    def _form(self, token: str) -> str:
+        """Stop words are kept, or "check in" would match every "check"."""
+        naming = self._analyzer.naming_terms(token) if self.terms(token) else ()
+        return " ".join(naming) or f"({token.lower()})"
+
+    def matches(self, tokens: list[Token]) -> Iterator[Match]:
+        """From the left, the longest phrase at each place. Matches do not overlap, and are not expanded again."""
+        forms, start = [self._form(token) for token, _, _ in tokens], 0
+        while start < len(forms):
+            keys = (tuple(forms[start : start + length]) for length in self._lengths)
+            key = next((key for key in keys if key in self._rules), ())
+            if key:
+                yield Match(range(start, start + len(key)), key, self._rules[key])
+            start += len(key) or 1
+
+
+_dictionary = lru_cache(maxsize=4)(Dictionary)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SynonymsConfig(StageConfig):
+    file: str = argument("", path=True)
+
+    def create(self, view: View, resources: Resources) -> Rewriter:
+        return Synonyms(view, self.file)
+
+
+class Synonyms(Rewriter):
+    def __init__(self, view: View, file: str) -> None:
+        super().__init__(view)
+        if not file.strip():
+            raise InputError("synonyms needs a file, as in bm25(synonyms=synonyms.txt) or synonyms(file=…).")
+        self._file, self._path = file, Path(file).expanduser()
+        self._content = read_bytes(self._path)
+        self._dictionary = _dictionary(self._content, self._path, view.settings.analyzer)
+
+    def rewritten(self, query: Query) -> Query:
+        analyzer, tokens = self.view.settings.analyzer, self._dictionary.tokens(query.text)
+        matches = list(self._dictionary.matches(tokens))
+        replaced = {place for match in matches for place in match.tokens}
+        kept = [token for place, (token, _, _) in enumerate(tokens) if place not in replaced]
+        asked = set(analyzer.asked([token for token, _, _ in tokens], query.text))
+        counts = analyzer.count(
+            [token for token in kept if token in asked and self._dictionary.terms(token)], query.text
+        )
+        if query.terms is not None:  # An earlier stage may have dropped a term of the text, or weighed it down.
+            counts = {term: min(count, query.terms[term]) for term, count in counts.items() if term in query.terms}
+        typed, sources = analyzer.counts(query.text), dict(query.sources or {})
+        for match in matches:
+            for term, (weight, source) in _terms_for(match).items():
+                counts[term] = counts.get(term, 0.0) + weight
+                if term not in typed:
+                    sources.setdefault(term, source)
+        for term, weight in (query.terms or {}).items():  # What an earlier stage added stays.
+            if weight > typed.get(term, 0.0):
+                counts[term] = max(counts.get(term, 0.0), weight)
+        return replace(query, terms=counts, sources=sources)
+
+    def still_unknown(self, query: Query, words: list[str]) -> list[str]:
+        """A word is not unknown where the index holds every term of one of its synonyms."""
+        tokens = self._dictionary.tokens(query.text)
+        recovered = {
+            place
+            for match in self._dictionary.matches(tokens)
+            if any(all(self.view.dfs(synonym.terms)) for synonym in match.synonyms.values())
+            for place in match.tokens
+        }
+        covered = {offset for place in recovered for offset in range(*tokens[place][1:])}
+        # A pair of characters that only straddles the edge of a phrase is no word of its own.
+        bare = {token for token, start, end in tokens if covered.isdisjoint(range(start, end))}
+        excused = {token for token, _, _ in tokens} - bare
+        return [word for word in words if word not in excused]
+
+    def provenance(self) -> dict[str, Any]:
+        dictionary = self._dictionary
+        return {"synonyms": {"file": self._file, "version": dictionary.version, "sha256": dictionary.sha256}}
+
+    def warnings(self) -> list[str]:
+        idle, analyzer = self._dictionary.idle, self.view.settings.recipe.name
+        if not idle:
+            return [f"{self._file} holds no rules, so nothing is added."] if self._dictionary.empty else []
+        more = f"; and {len(idle) - _LISTED_LINES:,} more" if len(idle) > _LISTED_LINES else ""
+        listed = "; ".join(idle[:_LISTED_LINES]) + more
+        return [f"{self._file} has entries that find nothing with the {analyzer} analyzer: {listed}."]
+
+    def outdated(self) -> bool:
+        # By content: a file's time does not tell two edits apart that come close together.
+        return read_bytes(self._path) != self._content
+
+
+def _terms_for(match: Match) -> dict[str, tuple[float, str]]:
+    """A term that several synonyms share counts once, at its largest weight. The phrase as typed weighs 1."""
+    terms: dict[str, tuple[float, str]] = {}
+    for key, synonym in match.synonyms.items():
+        for term in synonym.terms:
+            weight = (1.0 if key == match.key else synonym.weight) * synonym.terms.count(term)
+            if term not in terms or terms[term][0] < weight:
+                terms[term] = weight, synonym.source
+    return terms

@@ -1,0 +1,88 @@
+"""Patterns for paths: those that leave files out, and the globs of rules and tables of metadata."""
+
+import fnmatch
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from whyrank.errors import InputError
+from whyrank.sources.files import BOM, read_bytes
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+# The .gitignore files above a path, outermost first, each with its folder's name ("" or "docs/").
+Gitignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
+
+
+def compile_patterns(patterns: Iterable[str], flag: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}. Write patterns as in .gitignore, such as '*.md' or 'drafts/'.") from error
+
+
+def read_gitignore(path: Path) -> "GitIgnoreSpec":
+    """As git does, this passes over a line that is no pattern, and reads the file whatever its encoding."""
+    patterns = []
+    for line in read_bytes(path).decode("utf-8", "surrogateescape").removeprefix(BOM).splitlines():
+        with suppress(InputError):
+            compile_patterns([line], path.name)
+            if not line.startswith("./"):
+                patterns.append(line)
+    return compile_patterns(patterns, path.name)
+
+
+def is_ignored(name: str, gitignores: Gitignores) -> bool:
+    """The innermost file that has a say decides. A folder's name ends in a slash."""
+    for folder, patterns in reversed(gitignores):
+        verdict = patterns.check_file(name.removeprefix(folder)).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+# Patterns for paths, as rules and tables of metadata write them.
+
+MAX_WILDCARDS = 1000  # In one rule, or one row of a table.
+MAX_ANY_FOLDERS = 3  # Of `**/` in one pattern.
+
+
+class Globs:
+    """`*` stands for any text, slashes included, `?` for one character, and `**/` for any folders or none.
+
+    >>> globs = Globs(["hr/*", "**/plan [v?].md"])
+    >>> [globs.match(path) for path in ("hr/pay/a.md", "plan [v2].md", "it/hr/a.md", "HR/a.md")]
+    [True, True, False, False]
+    """
+
+    def __init__(self, patterns: Iterable[str] = (), *, literal: Iterable[str] = ()) -> None:
+        spelled = {_normal(pattern) for pattern in patterns}
+        if sum(pattern.count("*") + pattern.count("?") for pattern in spelled) > MAX_WILDCARDS:
+            raise InputError(f"Patterns may have {MAX_WILDCARDS:,} wildcards in all. Use fewer, or name a folder.")
+        self.exact = frozenset(pattern for pattern in spelled if not {"*", "?"} & set(pattern)).union(literal)
+        wild = sorted(variant for pattern in spelled - self.exact for variant in _variants(pattern))
+        # Brackets are text: far more file names hold them than patterns mean them.
+        self.wild = re.compile("|".join(fnmatch.translate(each.replace("[", "[[]")) for each in wild)) if wild else None
+
+    def match(self, path: str) -> bool:
+        return path in self.exact or bool(self.wild and self.wild.match(path))
+
+
+def _normal(pattern: str) -> str:
+    pattern = unicodedata.normalize("NFC", pattern).removeprefix("./") or "*"
+    return pattern + "*" if pattern.endswith("/") else pattern
+
+
+def _variants(pattern: str) -> list[str]:
+    first, *rest = pattern.split("**/")
+    if len(rest) > MAX_ANY_FOLDERS:
+        raise InputError(f'The pattern "{pattern:.80}" has **/ more than {MAX_ANY_FOLDERS} times. Write * instead.')
+    return [first + "".join(pieces) for pieces in product(*((piece, f"*/{piece}") for piece in rest))]

@@ -1,0 +1,123 @@
+"""What `dense` asks of an encoder, and the encoder that wraps a program's own functions or model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whyrank.errors import InputError
+from whyrank.index.settings import Settings
+from whyrank.model import Chunk
+from whyrank.scoring.arrays import Floats
+from whyrank.vectors.exact import unit
+
+# The forms in which a program gives its own encoder: a function, a pair of them, or another library's model.
+
+Encode = Callable[[list[str]], Any]  # From texts to one vector for each: an array, or lists of numbers.
+
+
+class Encoding(NamedTuple):
+    queries: Encode
+    chunks: Encode
+    similarity: str = "cosine"
+
+
+def encoding_of(given: Any) -> Encoding:
+    """Libraries are told by their classes' names, so that none is imported. Their models can be called, but not so."""
+    classes = {kind.__name__ for kind in type(given).__mro__}
+    if "SentenceTransformer" in classes:
+        calls = (getattr(given, f"encode_{side}", given.encode) for side in ("query", "document"))
+        queries, chunks = (partial(call, show_progress_bar=False) for call in calls)
+        return Encoding(queries, chunks, getattr(given, "similarity_fn_name", None) or "cosine")
+    if "BaseEmbedding" in classes and hasattr(given, "get_query_embedding"):  # LlamaIndex.
+        return Encoding(lambda texts: list(map(given.get_query_embedding, texts)), given.get_text_embedding_batch)
+    if "CrossEncoder" in classes:
+        raise InputError("encoder is a cross-encoder, which gives no vector. Name its model in rerank(model=NAME).")
+    if callable(given):
+        return Encoding(given, given)
+    if hasattr(given, "embed_query") and hasattr(given, "embed_documents"):  # LangChain.
+        return Encoding(lambda texts: list(map(given.embed_query, texts)), given.embed_documents)
+    if hasattr(given, "encode_query") and hasattr(given, "encode_document"):
+        return Encoding(given.encode_query, given.encode_document)
+    if isinstance(given, tuple | list) and len(given) == 2 and all(map(callable, given)):
+        return Encoding(*given)
+    raise InputError(
+        "encoder must be a function from texts to vectors, a pair of them (for queries, then for chunks), or a model "
+        'of Sentence Transformers, LangChain or LlamaIndex. Name a model as "dense(model=NAME)".'
+    )
+
+
+def model_text(chunk: Chunk, settings: Settings) -> str:
+    """What a model reads of a chunk."""
+    title = chunk.document.title if settings.title_weight else ""
+    return f"{title}\n{chunk.text}".strip()
+
+
+class Encoded(NamedTuple):
+    vector: Floats  # In float32, exactly as a cache gives it back. Of length 1 where the similarity is the cosine.
+    cut: bool = False  # Whether the text ran past the model's limit.
+
+
+class Encoder(ABC):
+    name: str
+    identity: str | None  # Equal only where the chunks' vectors are. None keeps them out of a saved index.
+    max_tokens: int | None = None
+    similarity = "cosine"  # Or dot, euclidean or manhattan.
+
+    @abstractmethod
+    def chunks(self, texts: Sequence[str]) -> list[Encoded]: ...
+
+    @abstractmethod
+    def query(self, text: str) -> Encoded: ...
+
+    @abstractmethod
+    def described(self) -> dict[str, Any]: ...
+
+    def script_warnings(self, chunks: Sequence[str]) -> list[str]:
+        """If the model is for English, and these texts are in another script."""
+        return []
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+class FunctionEncoder(Encoder):
+    """Nothing tells whether it is the one that an earlier process had, unless it carries a `cache_key`."""
+
+    def __init__(self, given: Any) -> None:
+        self._queries, self._chunks, self.similarity = encoding_of(given)
+        named = given[1] if isinstance(given, tuple | list) else given
+        key = getattr(named, "cache_key", None)
+        self.name = str(key or getattr(named, "__name__", type(named).__name__))
+        self.identity = None
+        if key:
+            self.identity = f"function {key}" if self.similarity == "cosine" else f"{self.similarity} function {key}"
+
+    def chunks(self, texts: Sequence[str]) -> list[Encoded]:
+        return self._encoded(self._chunks, list(texts))
+
+    def query(self, text: str) -> Encoded:
+        return self._encoded(self._queries, [text])[0]
+
+    def _encoded(self, encode: Encode, texts: list[str]) -> list[Encoded]:
+        count = len(texts)
+        return list(map(Encoded, checked_vectors(encode(texts), count, self.name, self.similarity)))
+
+    def described(self) -> dict[str, Any]:
+        return {"function": self.name}
+
+
+def checked_vectors(given: Any, texts: int, name: str, similarity: str = "cosine") -> Floats:
+    """An encoder's output, as it is stored."""
+    remedy = "It must give one vector of finite numbers for each text, all of one length."
+    try:
+        vectors = np.asarray(given if hasattr(given, "__len__") else list(given), np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The encoder {name} gave no table of numbers ({error}). {remedy}") from error
+    if vectors.ndim != 2 or len(vectors) != texts or not vectors.shape[1]:
+        raise InputError(f"The encoder {name} gave the shape {vectors.shape} for {texts} texts. {remedy}")
+    if not np.isfinite(vectors).all():
+        raise InputError(f"The encoder {name} gave NaN or infinity. {remedy}")
+    return (unit(vectors) if similarity == "cosine" else vectors).astype(np.float32)

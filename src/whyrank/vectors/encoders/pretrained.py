@@ -1,0 +1,165 @@
+"""A pretrained encoder that ONNX Runtime runs: tokens, then the network, then pooling."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from whyrank.errors import InputError
+from whyrank.scoring.arrays import Floats
+from whyrank.vectors.encoders.bert import Bert
+from whyrank.vectors.encoders.conventions import POOLINGS, Conventions, Module
+from whyrank.vectors.encoders.encoder import Encoded, Encoder, checked_vectors
+from whyrank.vectors.encoders.files import SAFETENSORS, TOKENIZER, ModelFiles, damaged, read_json, read_tensors
+from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL, script_warnings, warn
+from whyrank.vectors.encoders.runtime import Export, each_alone
+from whyrank.vectors.encoders.tokenizer import Tokenizer, Tokens
+from whyrank.vectors.exact import unit
+
+# The layers that a Sentence Transformers model applies to a pooled vector.
+
+Layer = Callable[[Floats], Floats]
+
+_ACTIVATIONS: dict[str, Layer] = {"Tanh": np.tanh, "Identity": np.asarray, "ReLU": lambda vector: vector.clip(0)}
+
+
+class _Dense(Struct):
+    activation_function: str = "Tanh"
+    use_residual: bool = False
+
+    @property
+    def activation(self) -> Layer | None:
+        return None if self.use_residual else _ACTIVATIONS.get(self.activation_function.rpartition(".")[2])
+
+
+def are_known(files: ModelFiles, modules: Sequence[Module]) -> bool:
+    """Whether `read_layer` computes them all."""
+    return all(
+        each.kind == "Normalize" or (each.kind == "Dense" and _config(files, each).activation) for each in modules
+    )
+
+
+def read_layer(files: ModelFiles, module: Module) -> Layer:
+    if module.kind == "Normalize":
+        return unit
+    path, activation = files.folder / module.path / SAFETENSORS, _config(files, module).activation
+    tensors = {name: np.asarray(tensor, np.float64) for name, tensor in read_tensors(path).items()}
+
+    def dense(vector: Floats) -> Any:
+        weights = tensors.get("linear.weight")
+        if activation is None or weights is None or weights.shape[1:] != vector.shape:
+            raise damaged(path, f"it is no layer for vectors of {len(vector)} numbers")
+        return activation((weights * vector).sum(axis=1) + tensors.get("linear.bias", 0.0))
+
+    return dense
+
+
+def _config(files: ModelFiles, module: Module) -> _Dense:
+    return read_json(files.folder / module.path / "config.json", _Dense, _Dense())
+
+
+_POOLED_OUTPUT = "sentence_embedding"
+_TOKEN_OUTPUTS = ("token_embeddings", "last_hidden_state")
+
+
+class ModelEncoder(Encoder):
+    """An encoder from a model's files, whatever runs it. `extra` holds further settings that its vectors depend on."""
+
+    max_tokens: int
+
+    def __init__(
+        self, files: ModelFiles, conventions: Conventions, pooling: str | None, extra: dict[str, Any] | None = None
+    ) -> None:
+        self.name, self.max_tokens, self.similarity = files.name, conventions.max_tokens, conventions.similarity
+        self._files, self._conventions, self._pooling = files, conventions, pooling
+        self._origin, self._extra, usual = files.described(), dict(extra or {}), Conventions()
+        # Each is left out at its default, so that caches and locks from before it was read still hold.
+        for name in ("similarity", "pool_prefix", "dimensions"):
+            if getattr(conventions, name) != getattr(usual, name):
+                self._extra[name] = getattr(conventions, name)
+        settings = [self._origin["sha256"], pooling, self.max_tokens, conventions.chunk_prefix, conventions.lower_case]
+        self.identity = msgspec.json.encode(settings + [self._extra] * bool(self._extra)).decode()
+
+    @abstractmethod
+    def _encode(self, prefix: str, is_query: bool, text: str) -> Encoded: ...
+
+    def chunks(self, texts: Sequence[str]) -> list[Encoded]:
+        warn(self.script_warnings(texts))  # Now, and not after a long wait.
+        return each_alone(partial(self._encode, self._conventions.chunk_prefix, False), texts)
+
+    def query(self, text: str) -> Encoded:
+        warn(script_warnings(self._files, [text], "the query is", MULTILINGUAL_MODEL))
+        return self._encode(self._conventions.query_prefix, True, text)
+
+    def _checked(self, vector: Any, cut: bool) -> Encoded:
+        kept = vector[: self._conventions.dimensions]
+        return Encoded(checked_vectors([kept], 1, self.name, self.similarity)[0], cut)
+
+    def script_warnings(self, chunks: Sequence[str]) -> list[str]:
+        return script_warnings(self._files, chunks, "some chunks are", MULTILINGUAL_MODEL)
+
+    def described(self) -> dict[str, Any]:
+        conventions = self._conventions
+        prefixes = {"query_prefix": conventions.query_prefix, "chunk_prefix": conventions.chunk_prefix}
+        return self._origin | {"pooling": self._pooling, "max_tokens": self.max_tokens} | prefixes | self._extra
+
+    def warnings(self) -> list[str]:
+        if not self._pooling or self._conventions.pooling:
+            return []
+        return [f"The model {self.name} does not state its pooling, so the mean was taken. See its card; set pooling=."]
+
+
+class OnnxEncoder(ModelEncoder):
+    def __init__(self, files: ModelFiles, conventions: Conventions, bits: int) -> None:
+        self._tokenizer = Tokenizer(files.folder / TOKENIZER)
+        self._network: Callable[[Tokens], Any]
+        if files.exported:
+            export = Export(files.folder / files.weights)
+            output, pooling = _chosen_output(files.name, export.axes, conventions)
+            self._network = partial(export.run, output)
+        else:
+            self._network, pooling = Bert(files, bits).run, conventions.pooling or "mean"
+        self._layers: list[Layer] = [read_layer(files, module) for module in conventions.later_layers if pooling]
+        super().__init__(files, conventions, pooling, None if files.exported else {"bits": bits})
+
+    def _encode(self, prefix: str, is_query: bool, text: str) -> Encoded:
+        frame, ids = self._tokenizer.single, self._ids(prefix + text)
+        room = self.max_tokens - frame.marks
+        vector = self._network(frame.around(ids[:room])).astype(np.float64)
+        if self._pooling:
+            skipped = frame.leading + len(self._ids(prefix)) if prefix and not self._conventions.pool_prefix else 0
+            tokens = vector[min(skipped, len(vector) - 1) :]
+            vector = np.concatenate([POOLINGS[name](tokens) for name in self._pooling.split("+")])
+        for layer in self._layers:
+            vector = layer(vector)
+        return self._checked(vector, len(ids) > room)
+
+    def _ids(self, text: str) -> list[int]:
+        return self._tokenizer.ids(text.lower() if self._conventions.lower_case else text)
+
+
+def _chosen_output(name: str, axes: dict[str, int], conventions: Conventions) -> tuple[str, str | None]:
+    """An export's output, and the pooling that it still needs."""
+    tokens = next((output for output in (*_TOKEN_OUTPUTS, *axes) if axes.get(output) == 3), None)
+    weighted = [module.kind for module in conventions.later_layers if module.kind != "Normalize"]
+    if _POOLED_OUTPUT in axes and (weighted or not conventions.pooling or not tokens):
+        return _POOLED_OUTPUT, None
+    if axes == {"logits": 2}:
+        raise no_encoder(name)
+    if weighted:
+        raise InputError(
+            f"The model {name} has a {weighted[0]} layer that its ONNX file lacks. "
+            f"Use file=model.safetensors, or an export with the output {_POOLED_OUTPUT}."
+        )
+    return (tokens, conventions.pooling or "mean") if tokens else (next(iter(axes)), None)
+
+
+def no_encoder(name: str) -> InputError:
+    return InputError(
+        f"The model {name} is a cross-encoder or classifier: it scores texts, and gives no vector. "
+        f'Use it after a retriever, as in "bm25 | rerank(model={name})".'
+    )

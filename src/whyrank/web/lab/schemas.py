@@ -1,0 +1,101 @@
+"""The shapes of the page's own requests."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, Json
+
+from whyrank.evaluation.spans import SpanLabel
+from whyrank.search.selection import SearchOptions
+from whyrank.web.lab.editing import Shown
+from whyrank.web.lab.setups import Setup
+from whyrank.web.schemas import Ranked, Strict
+
+Offset = Annotated[int, Field(ge=0)]
+
+
+class Settings(Ranked):
+    budget: int | None = Field(None, ge=1)
+    collapse: bool = False
+    chunk: str = ""
+    analyzer: str = ""
+    title_weight: int | None = None
+
+    @property
+    def setup(self) -> Setup:
+        indexing: dict[str, Any] = {"chunk": self.chunk, "analyzer": self.analyzer, "title_weight": self.title_weight}
+        options = SearchOptions.among(vars(self))
+        return Setup(method=self.method, where=tuple(self.rules), k=self.k, options=options, **indexing)
+
+
+class Question(Settings):
+    q: str = ""
+    doc: str = ""
+    against: str = ""
+
+
+class Measured(Settings):
+    baseline: Json[Settings] | None = None
+    case: str = ""
+    q: str = ""
+    find: str = ""
+    split: str = ""
+
+    @property
+    def baseline_setup(self) -> Setup | None:
+        return self.baseline.setup if self.baseline else None
+
+
+class Change(Strict):
+    case: str = ""
+    q: str = ""
+    seen: str = ""
+
+    @property
+    def shown(self) -> Shown:
+        return Shown(self.case, self.q, self.seen)
+
+
+class Grade(Change):
+    doc_id: str
+    grade: int | None
+
+
+class Span(Change):
+    doc_id: str
+    start: Offset | None
+    end: Offset | None
+    quote: str | None
+    alternative: bool = False
+
+    @property
+    def label(self) -> SpanLabel:
+        return SpanLabel(self.doc_id, self.quote, self.start, self.end)
+
+
+class Unanswerable(Change):
+    unanswerable: bool
+
+
+class Split(Change):
+    split: str
+
+
+class Renaming(Change):
+    query: str
+
+
+class Undo(Strict):
+    token: str
+
+
+class Order(Strict):
+    action: Literal["train", "step", "pause", "reset"] | None = None
+    rate: float | None = Field(None, gt=0, le=1e6)
+
+
+class HandCheck(Strict):
+    df: int
+    tf: int = Field(ge=1, le=1000)
+    length: int = Field(ge=1, le=1000)
+    k1: float
+    b: float

@@ -1,0 +1,128 @@
+"""All that `whyrank serve` shows of one confined index."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from whyrank import limits
+from whyrank.access.confined import Confined
+from whyrank.checks import checked_count
+from whyrank.errors import InputError
+from whyrank.index.policy import Condition
+from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import View
+from whyrank.search.diagnosis.causes import CAUSES
+from whyrank.search.index import resources_of
+from whyrank.search.pipeline.method import REASONS
+from whyrank.search.pipeline.registry import RETRIEVER, kind_of
+from whyrank.search.selection import NO_OPTIONS, SearchOptions
+from whyrank.sources.records.fields import is_successor
+from whyrank.text.analyzers.choosing import analyzer_names
+from whyrank.web.lab.casebook import Casebook
+from whyrank.web.lab.documents import Documents
+from whyrank.web.lab.editing import Editor
+from whyrank.web.lab.improving import Improving
+from whyrank.web.lab.jobs import Auditing
+from whyrank.web.lab.learning import LearningLab
+from whyrank.web.lab.scores import Scores
+from whyrank.web.lab.setups import LEARNED, Setups
+
+_EXAMPLES = 6
+_SUGGESTED_RULES = 60
+_LONGEST_VALUE = 40
+
+
+class Lab:
+    """`k` and `options` are what the page starts with. Use it in `with`, so that its background work is stopped."""
+
+    def __init__(
+        self,
+        confined: Confined,
+        *,
+        target: str,
+        cases: Path | None = None,
+        k: int = 10,
+        options: SearchOptions = NO_OPTIONS,
+    ) -> None:
+        self.confined, self.k, self.options = confined, checked_count("k", k, limits.SERVED_K), options
+        self.name = Path(target).absolute().name
+        self.documents = Documents(confined)
+        self.casebook = Casebook(confined, Path(target), cases)
+        self.editor = Editor(confined, self.casebook)
+        self.learning = LearningLab(confined, self.casebook, self.k)
+        self.setups = Setups(confined, self.k, self.learning.model_file)
+        self.scores = Scores(self.setups)
+        self.auditing = Auditing(confined)
+        folder = Path(target) if confined.local and Path(target).is_dir() else None
+        self.improving = Improving(confined, self.casebook, self.setups, folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.improving.job.abandon()
+        self.auditing.job.abandon()
+        self.learning.close()
+
+    def versions(self) -> dict[str, str]:
+        """An open page asks for these, and loads again whatever has changed."""
+        return {
+            "index": self.confined.view().version,
+            "cases": self.casebook.stamp(),
+            "model": self.learning.stamp(),
+            "stages": str(len(self.confined.offers.stages)),
+        }
+
+    def overview(self) -> dict[str, Any]:
+        """What the page needs to draw its controls."""
+        confined, examples = self.confined, []
+        with suppress(InputError):  # A fault in the cases shows on their own tab, and does not stop searching.
+            examples = [case.query for case in self.casebook.cases() if case.split != "test"][:_EXAMPLES]
+        resources, offered = resources_of(confined.current()), confined.offers.stages
+        stages = {
+            stage.name: {"role": kind_of(stage.name, resources).role, "numbers": confined.offers.numbers(stage.name)}
+            for stage in offered
+        }
+        additions = [stage for stage in offered if stages[stage.name]["role"] != RETRIEVER]
+        return confined.info() | {
+            "name": self.name,
+            "versions": self.versions(),
+            "k": self.k,
+            "most_k": limits.SERVED_K,
+            **self.options.described(),
+            "local": confined.local,
+            "labels_file": self.casebook.writable and self.casebook.writable.path.name,
+            "methods": [*confined.methods, *([LEARNED] if confined.local else [])],
+            "stages": stages,
+            "additions": list(map(str, additions)),
+            "analyzers": analyzer_names(),
+            "rules": _common_rules(confined.view()),
+            "examples": examples,
+            "reasons": REASONS,
+            "causes": CAUSES,
+        }
+
+
+def _common_rules(view: View) -> list[str]:
+    """Rules to suggest: the commonest values that some documents have, and not all."""
+    if not isinstance(view, LocalView):
+        return []
+    counts: Counter[tuple[str, str]] = Counter()
+    for part in view.snapshot.parts:
+        codes, holders = np.unique(part.segment.arrays["metadata_codes"][part.live], return_counts=True)
+        for code, documents in zip(codes.tolist(), holders.tolist(), strict=True):
+            counts.update(dict.fromkeys(_field_values(part.segment.metadata[code]), documents))
+    telling = sorted((-count, *pair) for pair, count in counts.items() if count < view.snapshot.documents)
+    return [str(Condition(field, "=", (value,))) for _, field, value in telling[:_SUGGESTED_RULES]]
+
+
+def _field_values(metadata: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for field, values in metadata.items():
+        for value in values if isinstance(values, list) else [values]:
+            short = isinstance(value, str | int | float) and 0 < len(str(value).strip()) <= _LONGEST_VALUE
+            if short and not is_successor(field):
+                yield field, str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,83 @@
+"""The list of cases and its means, set against a baseline: which cases won, which lost, and whether by chance."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from whyrank import limits
+from whyrank.evaluation import significance
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.model_labels import is_model_labelled
+from whyrank.web.lab.scores import Score, Scores
+from whyrank.web.lab.setups import Setup
+
+_FAMILIES = ("SpanRecall", "R", "nDCG", "RR", "Words")
+_DECIDING = ("SpanRecall", "R", "nDCG")  # The first of these that differs says whether a case won.
+_MIXED = "These means include test cases. Choose the split dev while you try settings, or the test is no longer fair."
+
+
+def summary(
+    scores: Scores, cases: Sequence[Case], setup: Setup, baseline: Setup | None = None, split: str = ""
+) -> dict[str, Any]:
+    """Every case is listed. With a `split`, the means and the comparison are of its cases alone."""
+    measured = cases[: limits.LAB_CASES]
+    now, warnings = scores.of(measured, setup)
+    before = scores.of(measured, baseline)[0] if baseline else []
+    rows = [row_of(*pair) for pair in zip(now, before, strict=True)] if before else list(map(row_of, now))
+    cut = f"Only the first {limits.LAB_CASES:,} of {len(cases):,} cases are measured. `whyrank eval` measures them all."
+    now, before = ([score for score in side if split in ("", score.case.split)] for side in (now, before))
+    splits = {score.case.split for score in now}
+    warnings = [*warnings, *([_MIXED] if "test" in splits and len(splits) > 1 else [])]
+    names = {name.partition("@")[0]: name for name in set[str]().union(*(score.measures for score in now))}
+    return {
+        "cases": rows + [_heading(case) | {"outcome": "unmeasured", "causes": []} for case in cases[len(measured) :]],
+        "measures": [_mean(names[family], family, now, before) for family in _FAMILIES if family in names],
+        "comparison": _comparison(names, now, before),
+        "warnings": [*warnings, *([cut] if len(cases) > len(measured) else [])],
+    }
+
+
+def row_of(score: Score, before: Score | None = None) -> dict[str, Any]:
+    values = [value for family in _DECIDING if (value := score.values.get(family)) is not None]
+    row = _heading(score.case) | _fate(score) | {"words": score.words}
+    row["score"] = statistics.fmean(values) if values else None  # It only orders the list.
+    return row | {"before": _fate(before), "gain": _gain(before, score)} if before else row
+
+
+def _heading(case: Case) -> dict[str, Any]:
+    return {"id": case.id, "query": case.query, "split": case.split, "to_review": is_model_labelled(case)}
+
+
+def _fate(score: Score) -> dict[str, Any]:
+    return {name: getattr(score, name) for name in ("outcome", "causes", "rank", "unsupported_hit", "leaks")}
+
+
+def _gain(before: Score, now: Score) -> float:
+    pairs = ((before.values.get(family), now.values.get(family)) for family in _DECIDING)
+    changes = (new - old for old, new in pairs if old is not None and new is not None)
+    return next((change for change in changes if abs(change) > significance.TIE), 0.0)
+
+
+def _values(family: str, scores: Sequence[Score]) -> dict[str, float]:
+    return {score.case.id: value for score in scores if (value := score.values.get(family)) is not None}
+
+
+def _mean(name: str, family: str, now: Sequence[Score], before: Sequence[Score]) -> dict[str, Any]:
+    new, old = _values(family, now).values(), _values(family, before).values()
+    return {
+        "name": name,
+        "mean": statistics.fmean(new),
+        "cases": len(new),
+        "before": statistics.fmean(old) if old else None,
+    }
+
+
+def _comparison(names: dict[str, str], now: Sequence[Score], before: Sequence[Score]) -> dict[str, Any] | None:
+    """On spans where at least half the cases have them. Otherwise on nDCG, unless the two cutoffs differ."""
+    same_cutoff = any(names.get("nDCG") in score.measures for score in before)
+    spans = 2 * len(_values("SpanRecall", now)) >= len(_values("R", now))
+    family = "SpanRecall" if spans else "nDCG" if same_cutoff else "R"
+    if not (old := _values(family, before)):
+        return None
+    (outcome,) = significance.compare(old, [_values(family, now)])
+    return {"measure": names[family]} | {name: getattr(outcome, name) for name in ("difference", "interval", "verdict")}

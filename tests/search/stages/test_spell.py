@@ -1,0 +1,105 @@
+import pytest
+
+from whyrank import Index, InputError
+from whyrank.search import vocabulary
+
+SPELL = "spell | bm25"
+STUDIO = [
+    "The thermocouple measures the temperature of the kiln.",
+    "Glazes are running when the kiln is too hot.",
+    "A crêpe texture, says the façade painter of Besançon.",
+    "Set max_retries to 47 for the RAID controller.",
+    "Form a bowl from the clay. Form it slowly, and form the rim last.",
+    "A farm has clay.",
+]
+
+
+@pytest.fixture(scope="module")
+def studio():
+    return Index.build(STUDIO)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("kln", "kiln"),
+        ("kilnn", "kiln"),
+        ("Glazez", "glazes"),
+        ("ruinning", "running"),  # As a document spells it, and not the stem.
+        ("tmeperature", "temperature"),
+        ("xemperature", "temperature"),
+        ("thermocuopel", "thermocouple"),
+        ("crepe", "crêpe"),
+        ("besancon", "besançon"),
+        ("thermo couple", "thermocouple"),
+        ("kilntemperature", "kiln temperature"),
+        ("thekiln", "the kiln"),
+        ("fzrm", "farm"),  # The key beside it.
+        ("fprm", "form"),
+    ],
+)
+def test_a_slip_ranks_as_the_word_that_was_meant(studio, typed, meant):
+    ranking = studio.search(f"hot {typed}", method="spell(weight=1) | bm25")
+    assert ranking.corrections == {typed: meant}
+    assert ranking == studio.search(f"hot {meant}")
+    assert ranking.unknown_terms == []
+    assert studio.search(f"hot {typed}").suggestions == {typed.lower(): meant}
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["max_retrie", "48", "kiln2", "maxRetrie", "the RAIN", "--kilm", "kilm.txt", "runs", "zebra", "hasn't", "窑"],
+)
+def test_identifiers_numbers_and_known_words_are_left_alone(studio, query):
+    assert studio.search(query, method=SPELL).corrections == {}
+
+
+def test_the_commoner_neighbour_wins():
+    index = Index.build(["bake", "cake", "cake"])
+    assert index.search("oake", method=SPELL).corrections == {"oake": "cake"}
+
+
+def test_no_word_or_spelling_of_an_ineligible_document_shows():
+    texts = {True: ["The merger runs."], False: ["Layoffs are running.", "merges", "merges"]}
+    index = Index.build([{"text": text, "open": shown} for shown in texts for text in texts[shown]])
+    fresh = Index.build(texts[True])
+    for query, meant in [("layofs", None), ("runnign", None), ("mergex", "merger")]:
+        expected = {query: meant} if meant else {}
+        assert index.search(query, method=SPELL, where={"open": True}).corrections == expected
+        assert index.search(query, where={"open": True}).suggestions == fresh.search(query).suggestions == expected
+
+
+def test_corrections_follow_updates():
+    index = Index.build([{"id": "old", "text": "porcelain"}, {"id": "other", "text": "kiln"}])
+    assert index.search("porcelian", method=SPELL).doc_ids == ["old"]
+    index.update(add=[{"id": "new", "text": "stoneware"}], remove=["old"])
+    assert index.search("porcelian stonewear", method=SPELL).corrections == {"stonewear": "stoneware"}
+
+
+def test_a_word_that_a_synonym_rule_knows_is_not_corrected(studio, tmp_path):
+    (tmp_path / "rules").write_text("bowel, kiln\n")
+    assert studio.search("bowel", method=SPELL).corrections == {"bowel": "bowl"}
+    ranking = studio.search("bowel glazez", method=f"spell | bm25(synonyms={tmp_path / 'rules'})")
+    assert ranking.corrections == {"glazez": "glazes"}
+
+
+def test_its_arguments_limit_and_weigh_the_corrections(studio):
+    assert studio.search("crepe kln", method="spell(edits=0) | bm25").corrections == {"crepe": "crêpe"}
+    assert studio.search("thermocuopel", method="spell(edits=1) | bm25").corrections == {}
+    halved = studio.search("kln", method="spell(weight=0.5) | bm25").scores
+    assert halved == [score / 2 for score in studio.search("kiln").scores]
+    assert studio.search("crepe thekiln", method=SPELL) == studio.search("crêpe the kiln")  # These are no guesses.
+    with pytest.raises(InputError, match="edits must be"):
+        studio.search("kiln", method="spell(edits=3) | bm25")
+
+
+def test_an_index_without_a_list_of_words_still_gets_the_near_ones(monkeypatch):
+    monkeypatch.setattr(vocabulary, "lexicon_of", lambda view: None)
+    ranking = Index.build(STUDIO).search("ruinning crepe thekiln", method=SPELL)
+    assert ranking.corrections == {"ruinning": "running", "crepe": "crêpe", "thekiln": "the kiln"}
+
+
+def test_a_real_word_is_not_taken_for_a_stop_word(studio):
+    ranking = studio.search("teh oven is thin", method=SPELL)
+    assert (ranking.corrections, ranking.unknown_terms) == ({"teh": "the"}, ["oven", "thin"])
+    assert studio.search("oven").suggestions == {}

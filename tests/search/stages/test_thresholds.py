@@ -1,0 +1,48 @@
+"""Fusion from each side's leaders must equal the fusion that scores every chunk."""
+
+import random
+import zlib
+
+import numpy as np
+import pytest
+
+from whyrank import Index
+from whyrank.search.stages import fusion
+
+WORDS = [f"w{n}" for n in range(80)]
+
+
+def hashed(texts):
+    """Unrelated to the words, so that the two sides disagree and the search must go deep. Some vectors are 0."""
+    seeds = [zlib.crc32(text.encode()) for text in texts]
+    return [np.random.default_rng(seed).normal(size=8) * bool(seed % 11) for seed in seeds]
+
+
+def seen(method, where):
+    rng = random.Random(0)
+
+    def text(longest):
+        return " ".join(rng.choices(WORDS, [1 / n for n in range(1, 81)], k=rng.randint(1, longest)))
+
+    index = Index.build([{"id": f"{rng.random()}", "text": text(12), "n": n} for n in range(700)], encoder=hashed)
+    index.update(add=[{"id": "new", "text": text(5), "n": 999}, {"id": "blank", "text": "", "n": 999}])
+    queries, options = ["", "zebra", *(text(4) for _ in range(6))], {"method": method, "where": where}
+    found = [(each.doc_ids, each.scores) for k in (1, 10, 800) for each in index.search_many(queries, k, **options)]
+    return found, [index.explain(query, "new", **options) for query in queries[2:4]]
+
+
+@pytest.mark.parametrize(
+    ("method", "where"),
+    [
+        ("hybrid", None),
+        ("hybrid(weight=0.2)", "n>300"),
+        ("hybrid(weight=0)", None),
+        ("hybrid(weight=1)", "n>600"),
+        ("fuse(keyword, tfidf)", None),
+        ("fuse(bm25 | proximity, fuse(rm3, dense), dense)", None),
+    ],
+)
+def test_leaders_give_the_exhaustive_ranking_and_explanation(method, where, monkeypatch):
+    exhaustive = seen(method, where)
+    monkeypatch.setattr(fusion, "LEADERS_FROM", 0)
+    assert seen(method, where) == exhaustive

@@ -1,0 +1,181 @@
+import json
+import math
+import random
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from whyrank import Index, InputError, evaluate, improve
+from whyrank.cli.main import cli
+from whyrank.workbench.improve.learning import fitted_weights
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+THINGS = "bucket trowel ladder hammer blanket candle mirror basket kettle pillow saddle lantern".split()  # noqa: SIM905
+NOTES = [
+    {"id": thing, "title": f"t{n}", "text": f"The {thing} is kept in the shed and it was cleaned."}
+    for n, thing in enumerate(THINGS)
+]
+# Each thing has a nickname that no document holds, asked about in three unlike ways.
+NICKNAMES = [
+    {"id": f"{thing}{way}", "query": f"nick{n}x {words}", "relevant": [thing]}
+    for n, thing in enumerate(THINGS)
+    for way, words in enumerate(["today", "borrow soon", "price list please"])
+]
+
+
+def asked(question):
+    return [{"id": thing, "query": question(n, thing), "relevant": [thing]} for n, thing in enumerate(THINGS)]
+
+
+def whyrank(*arguments, status=0):
+    result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout) if "--json" in arguments else result.output
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, lines in {"notes": NOTES, "cases": NICKNAMES}.items():
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("remedy", "settings", "question", "changed"),
+    [
+        ("spell", {}, lambda n, thing: thing[0] + thing[2] + thing[1] + thing[3:], {"method": "spell | bm25"}),
+        ("analyzer", {"analyzer": "plain"}, lambda n, thing: f"{thing}s", {"analyzer": "english"}),
+        ("title-weight", {"title_weight": 0}, lambda n, thing: f"t{n}", {"title-weight": 1}),
+    ],
+)
+def test_a_planted_fault_is_named_and_mended(remedy, settings, question, changed):
+    found = improve(Index.build(NOTES, **settings), asked(question))
+    (kept,) = (each for each in found["remedies"] if each["kept"])
+    assert (kept["remedy"], kept["causes"], len(kept["fixed"]), kept["broken"]) == (
+        remedy,
+        ["lexical_mismatch"],
+        12,
+        [],
+    )
+    assert (found["changed"], found["before"], found["cross_validated"]["mean"]) == (changed, 0, 1)
+    assert evaluate(found.index, asked(question), methods=found.method).runs[0].measures["nDCG@10"] == 1
+
+
+def test_a_fault_that_shows_without_labels_is_mended_on_a_gain_that_could_be_chance():
+    # Without titles, the first four find their answer second; with them, first. The next two go the other way.
+    notes = [
+        {"id": f"{n}{side}", "title": f"w{n}" * (side == "b"), "text": f"w{n} clay"} for n in range(6) for side in "ab"
+    ]
+    cases = [{"query": f"w{n}", "relevant": [f"{n}{'b' if n < 4 else 'a'}"]} for n in range(6)]
+    found = improve(Index.build(notes, title_weight=0), cases, vary="title-weight")
+    assert (found["changed"], found["cross_validated"]["verdict"]) == ({"title-weight": 1}, "unclear")
+    harmed = [case | {"relevant": [f"{n}a"]} for n, case in enumerate(cases)]
+    assert improve(Index.build(notes, title_weight=0), harmed, vary="title-weight")["changed"] == {}
+
+
+def test_copies_are_collapsed():
+    notes = [{"id": f"{thing}{copy}", "text": f"{thing} {thing} stock"} for thing in THINGS for copy in range(5)]
+    notes += [{"id": thing, "text": f"How to mend a {thing} with glue."} for thing in THINGS]
+    found = improve(Index.build(notes), asked(lambda n, thing: thing), k=2, vary="collapse")
+    assert (found["changed"], found["fitted"]) == ({"collapse": True}, pytest.approx(1 / math.log2(3)))
+
+
+def test_past_questions_are_written_and_serve_the_next_command(folder):
+    found = whyrank("improve", folder, "--vary", "questions", "--json")
+    method = "fuse(bm25,questions(file=whyrank-questions.json),weights=0.85:0.15)"
+    assert tomllib.loads((folder / "whyrank.toml").read_text()) == found["settings"] == {"method": method}
+    assert [hit["doc_id"] for hit in whyrank("search", folder, "nick3x", "--json")["hits"]] == ["hammer"]
+    assert whyrank("info", folder, "--json")["documents"] == len(NOTES)
+    assert "was trained on 36 of these cases" in whyrank("eval", folder)
+    again = whyrank(
+        "improve", folder, "--vary", "questions", "--json"
+    )  # It must not credit itself with having seen them.
+    assert (again["before"], again["changed"]) == (found["cross_validated"]["mean"], {})
+
+
+def test_a_question_that_stands_alone_teaches_nothing_about_itself():
+    cases = [
+        *asked(lambda n, thing: f"nick{n}x"),
+        *(case | {"id": f"again {case['id']}"} for case in asked(lambda n, thing: f"nick{n}x?")),
+    ]
+    found = improve(Index.build(NOTES), cases, vary="questions")
+    assert ([each["gain"] for each in found["remedies"]], found["changed"]) == ([0], {})
+
+
+def test_with_too_few_cases_nothing_is_written_and_it_says_how_many_more(folder):
+    cases = asked(lambda n, thing: thing + "q" * (n < 3))
+    (folder / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
+    printed = whyrank("improve", folder, "--vary", "spell")
+    # 3 of 12 gain 1: (2.8 × 0.452 / 0.25)² = 26 cases.
+    assert "nothing is changed. About 14 more cases" in printed
+    assert not (folder / "whyrank.toml").exists()
+
+
+def test_what_no_setting_mends_goes_to_a_person(folder):
+    cases = [*asked(lambda n, thing: thing), {"id": "lost", "query": "shed", "relevant": ["gone"]}]
+    cases.append({"id": "pail", "query": "pail", "relevant": ["bucket"]})
+    found = improve(Index.build([note | {"title": ""} for note in NOTES]), cases, vary="spell")
+    assert [(each["cause"], each["doc_id"], each["cases"]) for each in found["by_hand"]] == [
+        ("missing_source", "gone", ["lost"])
+    ]
+    assert [(each["word"], each["candidates"][0]) for each in found["synonyms"]] == [("pail", "bucket")]
+
+
+def test_test_cases_are_never_read_and_a_dry_run_writes_nothing(folder):
+    with pytest.raises(InputError, match="never take part"):
+        improve(Index.build(NOTES), [case | {"split": "test"} for case in NICKNAMES], split="test")
+    page = folder.parent / f"{folder.name}.html"
+    assert whyrank("improve", folder, "--vary", "questions", "--dry-run", "--report", page, "--json")["changed"]
+    assert sorted(path.name for path in folder.iterdir()) == ["cases.jsonl", "notes.jsonl"]
+    assert "nick3x today" in page.read_text()
+
+
+def test_the_stored_files_of_format_1_score_as_worked_by_hand():
+    index = Index.build(
+        [
+            {"id": "a", "text": "kiln hot"},
+            {"id": "b", "text": "kiln kiln", "shelf": "staff"},
+            {"id": "c", "text": "wet clay", "shelf": "open"},
+        ]
+    )
+    method = f"questions(file={FIXTURES / 'questions-1.json'})"
+    # "oven" is in one of two equally long fields, and under the policy in none.
+    assert (index.search("oven", method=method).doc_ids, index.search("oven", method=method).scores) == (
+        ["b"],
+        [pytest.approx(math.log(2))],
+    )
+    assert index.search("oven", method=method, where="shelf=open").doc_ids == []
+    explained = index.explain("hot kiln", "b", method=f"bm25 | linear(file={FIXTURES / 'ranker-1.json'})")
+    kiln, hot = math.log(1 + 1.5 / 2.5), math.log(1 + 2.5 / 1.5)
+    assert (explained.rank, explained.score) == (2, pytest.approx(2 * 0 + 3 * kiln / (kiln + hot)))
+
+
+def test_the_rankers_weights_are_those_that_a_general_optimiser_finds():
+    rng = random.Random(0)
+    examples = [
+        (np.array([[rng.random() for _ in range(6)] for _ in range(size)]), np.eye(size)[0]) for size in range(2, 30)
+    ]
+
+    def loss(weights):
+        listwise = -sum(grades @ log_softmax(features @ weights) for features, grades in examples)
+        return listwise + np.square(weights - [4, 0, 0, 0, 0, 0]).sum() / 2
+
+    assert list(fitted_weights(examples).values()) == pytest.approx(minimize(loss, np.zeros(6)).x, abs=0.006)
+
+
+def test_explain_says_which_remedy_would_have_found_a_miss():
+    best, *others = Index.build(NOTES).explain("lantren", "lantern").remedies
+    assert (best.change, best.rank, best.found) == ('--method "spell | bm25"', 1, True)
+    assert others and not any(each.found for each in others)
+
+
+def test_settings_that_name_a_function_of_ones_own_are_not_saved_for_commands_that_lack_it(tmp_path):
+    index = Index.build(NOTES, rerankers={"mine": lambda query, texts: [0] * len(texts)})
+    with pytest.raises(InputError, match="function mine"):
+        improve(index, NICKNAMES, method="bm25 | mine", vary="k1").save(tmp_path)
+    assert not list(tmp_path.iterdir())
