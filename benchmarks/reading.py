@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.reading_references import Browser, libreoffice, libreoffice_columns, pdftotext, scan
 from benchmarks.span_collections import WORK
 from whyrank.model import Document
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.text.chunkers.spec import parse_chunker

@@ -29,7 +29,7 @@ with atheris.instrument_imports(include=["whyrank"], exclude=["whyrank.scoring.k
     from whyrank.index.policy import parse_policy
     from whyrank.index.store import LocalStore
     from whyrank.search.pipeline.specs import parse_spec
-    from whyrank.sources.listing import SourceFile
+    from whyrank.sources.files import SourceFile
     from whyrank.sources.options import ReadOptions
     from whyrank.sources.records import trec
 

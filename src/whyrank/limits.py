@@ -7,6 +7,7 @@ UNPACKED_BYTES = 512 * MEGABYTE  # What a gzip, Word or Excel file that is read 
 RECORD_BYTES = 64 * MEGABYTE  # One line or record of a streamed file.
 NESTING = 64  # Levels of metadata, front matter or spans.
 HTML_NESTING = 5_000  # Open elements. Pages that never close a tag run deep.
+TABLE_PLACES = 100_000_000  # Rows times columns of one table or sheet, filled or not.
 FRONT_MATTER_CHARACTERS = 100_000
 QUERY_CHARACTERS = 100_000
 K = 1_000_000

@@ -7,7 +7,8 @@ import pytest
 import xlsxwriter
 
 from whyrank.errors import InputError
-from whyrank.sources.listing import SourceFile, list_files
+from whyrank.sources.files import SourceFile
+from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.sources.records import jsonl

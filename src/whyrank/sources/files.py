@@ -9,11 +9,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from msgspec import Struct
+
 from whyrank import limits
 from whyrank.errors import InputError
 
 BOM = "\ufeff"
 _BLOCK_BYTES = 1 << 18
+
+
+class SourceFile(Struct, frozen=True):
+    path: Path
+    name: str  # The POSIX path below the source folder, or the name of a file that was given directly.
+    required: bool  # Given directly, or a BEIR corpus: failing to read it is an error, not a skip.
 
 
 def suffix(path: Path) -> str:

@@ -19,7 +19,7 @@ _CODE = (
     ".lua .m .mjs .ml .php .pl .proto .ps1 .py .pyi .r .rb .rs .scala .scss .sh .sql .svelte .swift .ts .tsx "
     ".vue .zig .zsh"
 )
-# Version 0 is a reader that is as it was before indexes recorded versions.
+# A new reader starts at version 0. A container's version is the sum of all, since it may hold a file of any kind.
 _TABLE = (
     Reader("formats.plain", 0, ".txt .text .adoc .asciidoc .org .tex"),
     Reader("formats.markdown", 0, ".md .markdown .mdown .mdx .qmd .rmd"),
@@ -73,5 +73,5 @@ def reader_version(path: Path, options: ReadOptions) -> str:
     if reader is not None and reader.container:
         versions = sum(inner.version for inner in _TABLE)
         patterns = options.exclude if kind == ".zip" else ()
-        return " ".join([f"{len(_TABLE)}.{versions}", *patterns, *(own.name for own in options.readers)])
+        return " ".join([f"+{versions}", *patterns, *(own.name for own in options.readers)])
     return str(reader.version) if reader and reader.version else ""

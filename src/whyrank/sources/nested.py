@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.model import Document
-from whyrank.sources.files import suffix
+from whyrank.sources.files import SourceFile, suffix
 from whyrank.sources.kinds import PICTURES, is_read
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Nest, Omit, ReaderOptions
 from whyrank.sources.readers import read_content
 from whyrank.sources.records.fields import EVERY_COLUMN

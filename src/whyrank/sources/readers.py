@@ -9,9 +9,8 @@ from msgspec.structs import asdict, replace
 
 from whyrank.errors import InputError
 from whyrank.model import Document
-from whyrank.sources.files import read_head, suffix
+from whyrank.sources.files import SourceFile, read_head, suffix
 from whyrank.sources.kinds import MAYBE_TREC, READERS
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReaderOptions, ReadOptions
 from whyrank.sources.records import trec
 

@@ -8,7 +8,7 @@ import xlsxwriter
 
 import whyrank
 from whyrank import Index, InputError
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 

@@ -1,7 +1,7 @@
 import pytest
 import xlsxwriter
 
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.sources.tables.number_formats import formatted

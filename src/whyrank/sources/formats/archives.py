@@ -7,8 +7,7 @@ from typing import IO
 
 from whyrank.errors import InputError
 from whyrank.model import Document
-from whyrank.sources.files import open_bytes, suffix
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile, open_bytes, suffix
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import ZIP_ERRORS

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.model import Document
-from whyrank.sources.files import read_bytes
+from whyrank.sources.files import SourceFile, read_bytes
 from whyrank.sources.formats.html import add_html
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 

@@ -10,9 +10,8 @@ from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.layout import Layout, Origin, Page
 from whyrank.model import Document
-from whyrank.sources.files import open_bytes
+from whyrank.sources.files import SourceFile, open_bytes
 from whyrank.sources.formats.mail import read_message
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReaderOptions
 
 _SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?From \S* .*\d:\d\d.*\s*|From \s*")  # A sender and a time.

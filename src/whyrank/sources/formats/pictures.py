@@ -8,8 +8,7 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
-from whyrank.sources.files import read_bytes
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile, read_bytes
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.pictures.describe import parse_describer
 from whyrank.sources.pictures.ocr import Grey, Recogniser

@@ -8,9 +8,8 @@ from striprtf.striprtf import rtf_to_text
 from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources import superscripts
-from whyrank.sources.files import read_bytes
+from whyrank.sources.files import SourceFile, read_bytes
 from whyrank.sources.formats.outline import Composer, table_text
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 
 # Noncharacters, which no text holds.

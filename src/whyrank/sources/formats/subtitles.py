@@ -9,10 +9,9 @@ import pysubs2
 from whyrank.errors import InputError
 from whyrank.layout import Layout, Origin, Page
 from whyrank.model import Document
-from whyrank.sources.files import suffix
+from whyrank.sources.files import SourceFile, suffix
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import read_source
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 
 PAUSE = 2_000  # Milliseconds of silence that end a paragraph.

@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from whyrank.errors import InputError, WhyrankError
 from whyrank.layout import Layout, Origin
 from whyrank.model import Document
-from whyrank.sources.files import suffix
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile, suffix
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.readers import read_content
 from whyrank.sources.records.mapping import to_document

@@ -18,7 +18,7 @@ from xxhash import xxh3_64
 
 from whyrank.errors import InputError, WhyrankError
 from whyrank.saving import replacing
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReaderOptions
 
 PAGE_SECONDS = 300

@@ -8,7 +8,7 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records import jsonl, squad
 from whyrank.sources.records.fields import TEXT_NAMES

@@ -15,7 +15,7 @@ from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources import files
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import choose_fields
 from whyrank.sources.records.json_values import checked_record, decode, within_nesting

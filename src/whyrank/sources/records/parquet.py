@@ -7,8 +7,7 @@ from typing import Any
 from whyrank.errors import InputError, MissingExtraError, import_extra
 from whyrank.layout import Origin
 from whyrank.model import Document
-from whyrank.sources.files import open_bytes
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile, open_bytes
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import choose_fields
 from whyrank.sources.records.mapping import Record, to_document

@@ -4,17 +4,13 @@ import html
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
-from whyrank.sources.files import BOM, record_too_large, stream_lines
+from whyrank.sources.files import BOM, SourceFile, record_too_large, stream_lines
 from whyrank.sources.options import Omit, ReadOptions
-
-if TYPE_CHECKING:  # The listing asks this module which files are TREC's.
-    from whyrank.sources.listing import SourceFile
 
 _TITLES = ("title", "headline", "head", "hl", "ttl")
 _BODIES = ("text", "lp", "leadpara", "summary", "abstract")
@@ -37,7 +33,7 @@ def starts_labels(head: str) -> bool:
     return bool(_TOPICS.match(head) or (lines and all(_QRELS_OR_RUN_LINE.fullmatch(line) for line in lines)))
 
 
-def read(file: "SourceFile", options: ReadOptions, omit: Omit) -> Iterator[Document]:
+def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     for line, content in _doc_elements(file.path, options.encoding):
         parts = _parts(_COMMENT.sub("", content))
         ids = [text for tag, text in parts if tag == "docno"]

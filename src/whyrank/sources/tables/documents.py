@@ -9,8 +9,7 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
-from whyrank.sources.files import suffix
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile, suffix
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import Fields, choose_fields, expected_names
 from whyrank.sources.records.json_values import checked_record, decode

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.office.numbering import Counter, Level, Number
 from whyrank.sources.formats.outline import Composer, table_text
 from whyrank.sources.kinds import PICTURES
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, Package, attribute, opened, resolve, tag

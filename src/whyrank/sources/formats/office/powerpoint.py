@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.office.open_xml import Part, outermost
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, attribute, opened

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.office.numbering import Number
 from whyrank.sources.formats.office.open_xml import Part, outermost
 from whyrank.sources.formats.office.word_styles import BODY_LEVEL, TITLE_LEVEL, Styles, value
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, Package, attribute, opened, tag

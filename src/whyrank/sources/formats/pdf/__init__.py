@@ -8,6 +8,7 @@ from statistics import median
 from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.pdf.columns import reading_order
 from whyrank.sources.formats.pdf.contents import entry_words, find_entries, without_leaders, words_of
 from whyrank.sources.formats.pdf.headings import find_headings
@@ -15,7 +16,6 @@ from whyrank.sources.formats.pdf.lines import HYPHEN, Line, Sheet
 from whyrank.sources.formats.pdf.margins import edge_lines, find_margins
 from whyrank.sources.formats.pdf.pages import read_pages
 from whyrank.sources.formats.pdf.paragraphs import compose
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.pictures.ocr import Recogniser
 
