@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from whyrank.errors import InputError
-from whyrank.sources.files import check_encoding, read_head, suffix
+from whyrank.sources.files import SourceFile, check_encoding, read_head, suffix
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, is_read
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.patterns import Gitignores, compile_patterns, is_ignored, read_gitignore
@@ -25,12 +25,6 @@ _BEIR_LABELS = ("queries.jsonl", "queries.jsonl.gz", "qrels")
 _TREC_LABELS = re.compile(r"(^|/)(topics|queries|qrels)([./]|$)", re.IGNORECASE)
 _TEXT_NAMES = re.compile(r"(readme|licen[cs]e|copying|changelog|news|makefile|dockerfile)\.", re.IGNORECASE)
 _BAD_NAME = "its name is not valid Unicode. Rename it."
-
-
-class SourceFile(Struct, frozen=True):
-    path: Path
-    name: str  # The POSIX path below the source folder, or the name of a file that was given directly.
-    required: bool  # Given directly, or a BEIR corpus: failing to read it is an error, not a skip.
 
 
 class Listing(Struct):

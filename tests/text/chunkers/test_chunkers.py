@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from whyrank.errors import InputError
 from whyrank.layout import Layout, Origin
 from whyrank.model import Document
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.text.chunkers.ids import chunk_ids

@@ -21,7 +21,7 @@ from whyrank.index.format.piece import Batch, Piece, encode_batch
 from whyrank.index.sync.source_pass import Intake, RewrittenError, SourcePass, Stamp, dated, modified_second, stamp_of
 from whyrank.index.write.builder import batched
 from whyrank.model import Document
-from whyrank.sources.listing import SourceFile
+from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.sources.records import jsonl

@@ -16,7 +16,8 @@ from whyrank.index.format.piece import Batch
 from whyrank.index.sync.tagging import Tagger
 from whyrank.index.write.builder import batched
 from whyrank.model import Document
-from whyrank.sources.listing import Listing, SourceFile, list_files, printable
+from whyrank.sources.files import SourceFile
+from whyrank.sources.listing import Listing, list_files, printable
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 

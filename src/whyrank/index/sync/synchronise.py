@@ -19,8 +19,9 @@ from whyrank.index.format.source_record import FileState, SourceRecord
 from whyrank.index.sync.parallel import ParallelPass
 from whyrank.index.sync.source_pass import Intake, SourcePass, modified_second, stamp_of
 from whyrank.index.write.revision import Revision
+from whyrank.sources.files import SourceFile
 from whyrank.sources.kinds import reader_version
-from whyrank.sources.listing import SourceFile, printable
+from whyrank.sources.listing import printable
 from whyrank.sources.options import ReadOptions
 
 # Refuses an `index` that would lose documents to an accident, such as a share that is not mounted.

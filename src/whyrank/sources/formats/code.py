@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from whyrank.layout import Layout, Origin
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.verbatim import Lines, read_source
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 
 

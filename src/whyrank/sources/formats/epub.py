@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from whyrank.errors import InputError
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.html import add_html, from_xhtml
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.packages import Element, Package, opened, resolve
 

@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from whyrank.layout import Span
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import Lines, read_marked_up
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.text.chunkers.structure import HEADING_CHARACTERS
 

@@ -10,10 +10,9 @@ from msgspec import Struct
 from whyrank.errors import InputError
 from whyrank.layout import Layout, Origin, Page
 from whyrank.model import Document
-from whyrank.sources.files import read_text
+from whyrank.sources.files import SourceFile, read_text
 from whyrank.sources.formats.markdown import scan
 from whyrank.sources.formats.verbatim import Lines
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")

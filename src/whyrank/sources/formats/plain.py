@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.formats import rst
 from whyrank.sources.formats.verbatim import read_marked_up
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 
 

@@ -9,12 +9,11 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.model import Document
-from whyrank.sources.files import read_bytes, suffix
+from whyrank.sources.files import SourceFile, read_bytes, suffix
 from whyrank.sources.formats.html.headings import HEADINGS, examine
 from whyrank.sources.formats.html.visible import BLOCKS, Renderer
 from whyrank.sources.formats.outline import Composer
 from whyrank.sources.formats.verbatim import read_source
-from whyrank.sources.listing import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.superscripts import spelt
 
