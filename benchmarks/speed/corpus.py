@@ -20,6 +20,10 @@ FILES = {
 SHORTEST, LONGEST = 20, 300  # In words.
 # A paragraph ends at a blank line or, in WordNet, before a headword.
 PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\S.*\n {4}(?:n|v|adj|adv) )")
+# In reStructuredText, in POD, and a dictionary's headword.
+HEADING = re.compile(
+    r"^(\w.*)\n[=~^*#-]{4,}$|^=(?:head\d|item) +(.+)|\A\n*(\w[^\\\n]{0,60})(?: \\|\n+ {3})", re.MULTILINE
+)
 NEEDS = "The speed corpus comes from Debian 12's packages, through apt-get. Elsewhere, give your own with --corpus."
 
 
@@ -34,18 +38,21 @@ def _unpack(package, folder):
 
 
 def _passages(text):
-    """Short paragraphs are joined, and long ones are cut."""
-    gathered = []
+    """Short paragraphs are joined, and long ones are cut. Each comes with the last heading so far."""
+    gathered, heading = [], ""
     for paragraph in PARAGRAPH_END.split(text):
+        if found := HEADING.search(paragraph):
+            heading = " ".join(found[found.lastindex].split()[:12])
         gathered.extend(paragraph.split())
         if len(gathered) < SHORTEST:
             continue
         while gathered:
-            yield " ".join(gathered[:LONGEST])
+            yield heading, " ".join(gathered[:LONGEST])
             del gathered[:LONGEST]
 
 
 def debian_records():
+    """A record's title has two lines: the name of its file, and its heading."""
     number = 0
     for package, pattern in FILES.items():
         with tempfile.TemporaryDirectory() as name:
@@ -53,8 +60,9 @@ def debian_records():
             for file in filter(Path.is_file, sorted(Path(name).rglob(pattern))):
                 with (gzip.open if file.suffix == ".dz" else open)(file, "rb") as content:
                     text = content.read().decode(errors="replace")
-                for passage in _passages(text):
-                    yield {"_id": f"p{number:08d}", "text": passage, "source": package}
+                for heading, passage in _passages(text):
+                    title = f"{file.name.partition('.')[0]}\n{heading}"
+                    yield {"_id": f"p{number:08d}", "title": title, "text": passage, "source": package}
                     number += 1
 
 

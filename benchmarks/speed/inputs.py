@@ -55,8 +55,18 @@ def downloaded(url):
     return path
 
 
+def titled_corpus():
+    return made(WORK / "titled.jsonl", corpus.debian_records())
+
+
 def speed_corpus():
-    return made(WORK / "corpus.jsonl", corpus.debian_records())
+    """The same passages without their titles."""
+
+    def untitled():
+        for row in read_jsonl(titled_corpus()):
+            yield {name: value for name, value in row.items() if name != "title"}
+
+    return made(WORK / "corpus.jsonl", untitled())
 
 
 def own_corpus(source, work):

@@ -61,11 +61,11 @@ def test_collapse_finds_the_copies_that_comparing_with_every_hit_finds(monkeypat
     cuts = (rng.choice(pages)[rng.randrange(3) : rng.randint(3, 40)] for _ in range(300))
     index = Index.build([" ".join(["kiln", *(word for word in cut if rng.random() > 0.03)]) for cut in cuts])
     method = bind(index, "bm25")
-    fast, twins = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0][:2]
+    fast = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0]
     monkeypatch.setattr(Originals, "_candidates", lambda self, pairs: set(self.places))
-    plain, plain_twins = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0][:2]
-    assert len(twins) > 10
-    assert (fast.numbers.tolist(), twins) == (plain.numbers.tolist(), plain_twins)
+    plain = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0]
+    assert len(fast.copies) > 10
+    assert (fast.numbers.tolist(), fast.copies) == (plain.numbers.tolist(), plain.copies)
 
 
 @pytest.mark.parametrize("k", [3, 60])
@@ -77,6 +77,6 @@ def test_collapsing_many_queries_at_once_equals_collapsing_each(k):
     queries, options = [f"w{n} w{n + 1}" for n in range(20)], SearchOptions(collapse=True)
     together, alone = select(method, queries, k, options), [select(method, [query], k, options)[0] for query in queries]
     assert all(chosen.copies for chosen in alone)
-    assert [(each.scored.numbers.tolist(), each.copies) for each in together] == [
-        (each.scored.numbers.tolist(), each.copies) for each in alone
+    assert [(each.numbers.tolist(), each.copies) for each in together] == [
+        (each.numbers.tolist(), each.copies) for each in alone
     ]

@@ -1,24 +1,24 @@
 """The options of a search, and choosing among a method's ranked chunks by them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from whyrank.checks import checked_count
 from whyrank.index.views.view import View
-from whyrank.scoring.arrays import Scored
+from whyrank.scoring.arrays import Scored, deeper
 from whyrank.search.copies import CopyGraph, Originals
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.search.pipeline.method import Method
-from whyrank.search.pipeline.pipeline import at
+from whyrank.search.pipeline.query import Asked
 from whyrank.text.words import count_words
 
 MOST_WORDS = 1 << 40
 _DEEPEST_COLLAPSE = 20_000
 _MANY = 16
-_NO_COPIES: Mapping[int, Sequence[int]] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,55 +45,33 @@ OPTIONS = tuple(field.name for field in fields(SearchOptions))
 NO_OPTIONS = SearchOptions()
 
 
-class Selection(NamedTuple):
-    scored: Scored
-    copies: Mapping[int, Sequence[int]] = _NO_COPIES  # The chunks that each collapsed hit stands for.
-    reason: str | None = None
-
-
-def select(method: Method, queries: Sequence[str], k: int, options: SearchOptions, threads: int = 1) -> list[Selection]:
-    if options.collapse:
-        chosen = _all_collapsed(method, queries, k, threads)
-    else:
-        chosen = list(map(Selection, method.rank(queries, k, threads)))
+def select(method: Method, queries: Sequence[Asked], k: int, options: SearchOptions, threads: int = 1) -> list[Scored]:
+    chosen = _all_collapsed(method, queries, k, threads) if options.collapse else method.rank(queries, k, threads)
     return [_within_budget(method.view, each, options.budget) for each in chosen] if options.budget else chosen
 
 
-def deeper(search: Callable[[int], Scored], depth: int, until: int) -> Iterator[Scored]:
-    """Ever longer rankings, until one holds every hit or reaches `until`."""
-    while True:
-        scored = search(depth)
-        yield scored
-        if len(scored.numbers) < depth or depth >= until:
-            return
-        depth *= 4
+def deeper_by(method: Method, query: Asked, depth: int, *, first: Scored | None = None) -> Iterator[Scored]:
+    return deeper(lambda k: method.rank([query], k)[0], depth, method.view.size, first=first)
 
 
-def deeper_by(method: Method, query: str, depth: int) -> Iterator[Scored]:
-    return deeper(lambda k: method.rank([query], k)[0], depth, method.view.size)
-
-
-def retrieved(method: Method, query: str, chosen: Selection) -> Retrieved:
-    view, numbers = method.view, chosen.scored.numbers
+def retrieved(method: Method, query: Asked, chosen: Scored) -> Retrieved:
+    view, numbers = method.view, chosen.numbers
     return Retrieved(
         view.doc_ids(numbers),
-        chosen.scored.scores.tolist(),
+        chosen.scores.tolist(),
         lambda place: Passage.of(view.chunk(int(numbers[place]))),
         lambda place: method.arithmetic(query, int(numbers[place])),
-        chosen.copies,
+        chosen.copies or {},
     )
 
 
-def rank_documents(method: Method, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
+def rank_documents(method: Method, queries: Sequence[Asked], k: int, threads: int = 1) -> list[Scored]:
     """The k best documents for each query, each at its best chunk."""
     rankings = []
-    for query, scored in zip(queries, method.rank(queries, k, threads), strict=True):
-        documents = _best_chunks(method.view, scored, k)
-        if len(documents.numbers) < len(scored.numbers) == k:
-            for longer in deeper_by(method, query, 4 * k):
-                documents = _best_chunks(method.view, longer, k)
-                if len(documents.numbers) == k:
-                    break
+    for query, first in zip(queries, method.rank(queries, k, threads), strict=True):
+        for scored in deeper_by(method, query, k, first=first):
+            if len((documents := _best_chunks(method.view, scored, k)).numbers) == k:
+                break
         rankings.append(documents)
     return rankings
 
@@ -102,14 +80,14 @@ def _best_chunks(view: View, scored: Scored, k: int) -> Scored:
     first: dict[str, int] = {}
     for place, doc_id in enumerate(view.doc_ids(scored.numbers)):
         first.setdefault(doc_id, place)
-    return at(scored, list(first.values())[:k])
+    return scored.at(list(first.values())[:k])
 
 
 def _collapsing_depth(k: int) -> int:
     return 4 * k + 20
 
 
-def _all_collapsed(method: Method, queries: Sequence[str], k: int, threads: int) -> list[Selection]:
+def _all_collapsed(method: Method, queries: Sequence[Asked], k: int, threads: int) -> list[Scored]:
     """Many queries meet the same chunks, so those are compared once for all of them."""
     depth, chosen = _collapsing_depth(k), []
     firsts = method.rank(queries, depth, threads)
@@ -117,33 +95,33 @@ def _all_collapsed(method: Method, queries: Sequence[str], k: int, threads: int)
         CopyGraph(method.view, np.concatenate([first.numbers for first in firsts])) if len(queries) >= _MANY else None
     )
     for query, first in zip(queries, firsts, strict=True):
-        places, copies = graph.originals(first.numbers, k) if graph else (None, _NO_COPIES)
+        places, copies = graph.originals(first.numbers, k) if graph else (None, None)
         enough = places is not None and (len(places) == k or len(first.numbers) < depth)
         chosen.append(
-            Selection(at(first, places), copies)
+            replace(first.at(places), copies=copies)
             if places is not None and enough
             else _collapsed(method, query, first, k)
         )
     return chosen
 
 
-def _collapsed(method: Method, query: str, first: Scored, k: int) -> Selection:
+def _collapsed(method: Method, query: Asked, first: Scored, k: int) -> Scored:
     """The k best chunks that are not near copies of a better one."""
     depth, originals, seen = _collapsing_depth(k), Originals(method.view, k), 0
     until = min(method.view.size, max(k, _DEEPEST_COLLAPSE))
-    for scored in deeper(lambda asked: first if asked == depth else method.rank([query], asked)[0], depth, until):
+    for scored in deeper(lambda asked: method.rank([query], asked)[0], depth, until, first=first):
         for place, number in enumerate(scored.numbers[seen:].tolist(), seen):
             originals.add(number, place)
         seen = len(scored.numbers)
         if len(originals.places) == k:
             break
-    return Selection(at(scored, list(originals.places.values())), originals.copies)
+    return replace(scored.at(list(originals.places.values())), copies=originals.copies)
 
 
-def _within_budget(view: View, chosen: Selection, budget: int) -> Selection:
+def _within_budget(view: View, chosen: Scored, budget: int) -> Scored:
     """Stop before the hit that would pass the budget of words."""
-    for place, number in enumerate(chosen.scored.numbers.tolist()):
+    for place, number in enumerate(chosen.numbers.tolist()):
         budget -= count_words(view.chunk(number).text)
         if budget < 0:
-            return Selection(at(chosen.scored, slice(place)), chosen.copies, None if place else "over_budget")
+            return replace(chosen.at(slice(place)), reason=None if place else "over_budget")
     return chosen

@@ -7,6 +7,9 @@ from click.testing import CliRunner
 
 from whyrank import Index, InputError, evaluate
 from whyrank.cli.main import cli
+from whyrank.model import Turn
+from whyrank.search.index import bind
+from whyrank.search.pipeline.query import Query
 
 # Equal lengths, so that bm25 ranks "kiln" by its count: a, b, c, d.
 NOTES = [
@@ -184,3 +187,12 @@ def test_only_a_flag_names_a_function(tmp_path, monkeypatch):
     assert (result.exit_code, "only the flag --method" in result.stderr) == (2, True)
     with pytest.raises(InputError, match="only the flag --method"):
         Index.build(NOTES).search("kiln", method=method)
+
+
+def test_queries_are_equal_by_content_and_not_by_the_names_of_their_rewriters():
+    index = Index.build(["stoneware glaze", "porcelain glaze"])
+    none, one, two = (bind(index, f"spell(edits={edits}) | bm25").rewritten("stonewre") for edits in (0, 1, 2))
+    assert (none.text, one.text) == ("stonewre", "stoneware")
+    assert none != one == two
+    assert hash(one) == hash(two)
+    assert Query.of("glaze") != Query.of("glaze", [Turn("user", "stoneware")])

@@ -18,7 +18,7 @@ def test_a_spec_prints_as_it_parses(typed, printed):
     [
         ("", "not a method"),
         ("bm25(k1=1", "not a method"),
-        ("bm26", "Use one of: bm25"),
+        ("bm26", "Use one of: auto, bm25"),
         ("bm25(1.5)", "NAME=VALUE"),
         ("bm25(k1=print(1))", "NAME=VALUE"),
         ("bm25(k1=1+1)", "finite number"),

@@ -10,7 +10,7 @@ from whyrank.model import Arithmetic
 from whyrank.scoring.arrays import Integers, Scored
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.pipeline import Pipeline, create_pipeline
-from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.query import Asked, Query, as_query
 from whyrank.search.pipeline.registry import stages_of
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.specs import Spec
@@ -52,35 +52,35 @@ class Method:
         exact = create_pipeline(stages, self.pipeline.view, self._resources)
         return None if any(part.approximate for part in exact.walk()) else Method(self.spec, exact, stages)
 
-    def rank(self, queries: Sequence[str], k: int, threads: int = 1) -> list[Scored]:
+    def rank(self, queries: Sequence[Asked], k: int, threads: int = 1) -> list[Scored]:
         """The k best chunks for each query. A greater k never changes the first ones."""
-        return self.pipeline.rank(list(map(Query, queries, queries)), k, threads)
+        return self.pipeline.rank(list(map(as_query, queries)), k, threads)
 
-    def matches(self, query: str, k: int) -> Integers:
+    def matches(self, query: Asked, k: int) -> Integers:
         """Up to k of the chunks that the retriever finds, before any reranker."""
         return self.pipeline.ranked([self.rewritten(query)], k, rerankers=0)[0].numbers
 
-    def rewritten(self, query: str) -> Query:
-        return self.pipeline.rewritten(Query(query, query))
+    def rewritten(self, query: Asked) -> Query:
+        return self.pipeline.rewritten(as_query(query))
 
-    def arithmetic(self, query: str, number: int) -> Arithmetic:
-        return self.pipeline.arithmetic(Query(query, query), number)
+    def arithmetic(self, query: Asked, number: int) -> Arithmetic:
+        return self.pipeline.arithmetic(as_query(query), number)
 
-    def query_terms(self, query: str) -> Mapping[str, float]:
+    def query_terms(self, query: Asked) -> Mapping[str, float]:
         """The terms that count as matches, after any rewriting."""
-        return self.pipeline.marked_terms(Query(query, query))
+        return self.pipeline.marked_terms(as_query(query))
 
-    def unknown_terms(self, query: str) -> list[str]:
-        return self.pipeline.unknown_terms(Query(query, query))
+    def unknown_terms(self, query: Asked) -> list[str]:
+        return self.pipeline.unknown_terms(as_query(query))
 
-    def lacks_evidence(self, query: str) -> bool:
-        return self.pipeline.lacks_evidence(Query(query, query))
+    def lacks_evidence(self, query: Asked) -> bool:
+        return self.pipeline.lacks_evidence(as_query(query))
 
-    def reason(self, query: str, scored: Scored) -> str | None:
+    def reason(self, query: Asked, scored: Scored) -> str | None:
         """A key of `REASONS`, where the ranking is empty or means nothing."""
         if len(scored.numbers):
             return "no_evidence" if self.lacks_evidence(query) else None
-        return self.pipeline.reason(Query(query, query))
+        return self.pipeline.reason(as_query(query))
 
     def provenance(self) -> dict[str, Any]:
         """That of every stage. Where two give one key, the second is numbered, as in `encoder 2`."""

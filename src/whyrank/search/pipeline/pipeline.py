@@ -11,14 +11,13 @@ from whyrank import progress
 from whyrank.caching import Memo
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
-from whyrank.scoring.arrays import AllScores, Scored
+from whyrank.scoring.arrays import AllScores, Scored, deeper
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker, Retriever, Rewriter, Search, Stage
 
 _REMEMBERED_QUERIES = 1024
-_DEEPER = 4
 
 
 def create_pipeline(
@@ -60,8 +59,7 @@ class Pipeline(Retriever):
         def rewrite(queries: list[Query]) -> Iterator[tuple[Query, ...]]:
             forms = [queries]
             for rewriter in self.rewriters:
-                rewritten = rewriter.rewrite(forms[-1], partial(self.ranked, rerankers=0, threads=threads))
-                forms.append([replace(query, applied=(*query.applied, rewriter.name)) for query in rewritten])
+                forms.append(rewriter.rewrite(forms[-1], partial(self.ranked, rerankers=0, threads=threads)))
             return zip(*forms, strict=True)
 
         remembered = self.rewriters and len(queries) <= _REMEMBERED_QUERIES
@@ -82,9 +80,7 @@ class Pipeline(Retriever):
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
         rewritten = [forms[-1] for forms in self.rewritings(queries)]
-        if self.rerankers or any(
-            new.condition is not old.condition for new, old in zip(rewritten, queries, strict=True)
-        ):
+        if self.rerankers or any(new.condition != old.condition for new, old in zip(rewritten, queries, strict=True)):
             return super().all_scores(queries)
         return self.retriever.all_scores(rewritten)
 
@@ -134,7 +130,7 @@ class Pipeline(Retriever):
     def reason(self, query: Query) -> str:
         rewritten = self.rewritten(query)
         if rewritten.condition:
-            unconditional = replace(rewritten, condition=None, applied=(*rewritten.applied, "no condition"))
+            unconditional = replace(rewritten, condition=None)
             if len(self.retriever.rank([unconditional], 1)[0].numbers):
                 return "filtered_by_query"
         return self.retriever.reason(rewritten)
@@ -156,28 +152,26 @@ def _enough(
     """Changes each ranking, and searches deeper for as long as that leaves fewer than k hits."""
     rankings = []
     with progress.task("Reranking", len(queries)) as advance:
-        for query, found in zip(queries, search(queries, depth), strict=True):
-            asked = depth
-            while len((changed := change(query, found)).numbers) < k and len(found.numbers) == asked:
-                asked *= _DEEPER
-                (found,) = search([query], asked)
-            rankings.append(at(changed, slice(k)))
+        for query, first in zip(queries, search(queries, depth), strict=True):
+            for found in deeper(partial(_one, search, query), depth, first=first):
+                if len((changed := change(query, found)).numbers) >= k:
+                    break
+            rankings.append(changed.at(slice(k)))
             advance(1)
     return rankings
 
 
-def at(scored: Scored, places: Sequence[int] | slice | np.ndarray) -> Scored:
-    chosen = places if isinstance(places, slice | np.ndarray) else list(places)
-    return Scored(scored.numbers[chosen], scored.scores[chosen])
+def _one(search: Search, query: Query, k: int) -> Scored:
+    return search([query], k)[0]
 
 
 def _admitted(query: Query, hits: Scored) -> Scored:
-    return at(hits, query.condition.admits(hits.numbers)) if query.condition else hits
+    return hits.at(query.condition.admits(hits.numbers)) if query.condition else hits
 
 
 def _reranked(reranker: Reranker, query: Query, hits: Scored) -> Scored:
     """The hits past the reranker's depth follow in their order, lowered so that scores never rise down the list."""
-    head, rest = at(hits, slice(reranker.depth)), at(hits, slice(reranker.depth or len(hits.numbers), None))
+    head, rest = hits.at(slice(reranker.depth)), hits.at(slice(reranker.depth or len(hits.numbers), None))
     reordered = reranker.reorder(query, head) if len(head.numbers) else head
     if not len(rest.numbers):
         return reordered

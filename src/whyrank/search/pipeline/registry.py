@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from whyrank.errors import InputError
+from whyrank.index.settings import Settings
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.specs import Spec, StageSpec
@@ -29,6 +30,7 @@ STAGES = {
     "spell": Kind(REWRITER, "spell.SpellConfig", free=True),
     "synonyms": Kind(REWRITER, "synonyms.SynonymsConfig"),
     "feedback": Kind(REWRITER, "feedback.FeedbackConfig", free=True),
+    "auto": Kind(RETRIEVER, "lexical.AutoConfig", free=True),
     "bm25": Kind(RETRIEVER, "lexical.Bm25Config", free=True),
     "tfidf": Kind(RETRIEVER, "lexical.TfIdfConfig", free=True),
     "keyword": Kind(RETRIEVER, "lexical.KeywordConfig", free=True),
@@ -46,6 +48,15 @@ STAGES = {
 }
 _USERS_RETRIEVER = Kind(RETRIEVER, "functions.UserRetrieverConfig")
 _USERS_RERANKER = Kind(RERANKER, "functions.UserRerankerConfig")
+
+
+# What `auto` stands for. Every number is written out, so that an index which stores this ranks the same in any release.
+AUTO = "spell(edits=2,weight=0.9) | bm25(k1=1.2,b=0.75) | proximity(depth=30,weight=0.3)"
+
+
+def default_method(settings: Settings) -> str:
+    """The pipeline that a new index stores as its own."""
+    return AUTO
 
 
 def kind_of(name: str, resources: Resources) -> Kind:

@@ -7,7 +7,6 @@ from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Scored
 from whyrank.search.pipeline.config import StageConfig, argument
-from whyrank.search.pipeline.pipeline import at
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker
@@ -34,4 +33,4 @@ class Diverse(Reranker):
             seen[doc_id] += 1
             if seen[doc_id] <= self._most:
                 kept.append(place)
-        return at(hits, kept)
+        return hits.at(kept)

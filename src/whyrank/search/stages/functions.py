@@ -15,7 +15,6 @@ from whyrank.scoring.arrays import Scored
 from whyrank.search.external_hits import ResultReader, eligible
 from whyrank.search.passages import Passage
 from whyrank.search.pipeline.config import StageConfig, argument
-from whyrank.search.pipeline.pipeline import at
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources, Retrieve
 from whyrank.search.pipeline.stage import Reranker, Retriever
@@ -40,7 +39,7 @@ class FunctionRetriever(Retriever):
         self._answers: Memo[str, Scored] = Memo(_REMEMBERED_QUERIES)
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
-        return [at(hits, slice(k)) for hits in self._answers.each([query.text for query in queries], self._asked)]
+        return [hits.at(slice(k)) for hits in self._answers.each([query.text for query in queries], self._asked)]
 
     def _asked(self, queries: list[str]) -> list[Scored]:
         answers = []

@@ -15,8 +15,9 @@ from whyrank.scoring.conditions import Condition
 from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
 from whyrank.search.pipeline.config import StageConfig, argument, internal
 from whyrank.search.pipeline.query import FEEDBACK, Query
-from whyrank.search.pipeline.registry import STAGES
+from whyrank.search.pipeline.registry import AUTO, STAGES, stages_of
 from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.pipeline.stage import Retriever, local_view
 from whyrank.text.matches import unknown_words
 from whyrank.text.values import parse_number
@@ -179,3 +180,10 @@ class TfIdfConfig(StageConfig):
 class KeywordConfig(StageConfig):
     def create(self, view: View, resources: Resources) -> Retriever:
         return Lexical(view, Keyword())
+
+
+class AutoConfig(StageConfig):
+    """The short name of the pipeline that new indexes get."""
+
+    def expanded(self) -> Sequence[StageConfig]:
+        return stages_of(parse_spec(AUTO), Resources())

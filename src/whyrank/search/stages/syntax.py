@@ -41,6 +41,12 @@ class Demands:
             excluded=tuple(clause for part, clause in parts if part.sign == "-"),
         )
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Demands) and self._parts == other._parts
+
+    def __hash__(self) -> int:
+        return hash(self.clauses)
+
     def admits(self, numbers: Integers) -> Flags:
         if len(numbers) <= _CHECKED_ONE_BY_ONE:
             return np.array([self.objection(number) is None for number in numbers.tolist()], bool)
