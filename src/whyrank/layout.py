@@ -4,6 +4,8 @@ from msgspec import Struct
 
 Span = tuple[int, int]
 
+PAGE_CHARACTERS = 4000  # A longer record is a page, not a chunk. LangChain's splitters give chunks of up to this size.
+
 
 class Section(Struct, frozen=True, array_like=True):
     """Runs from `start`, where its heading begins, to the next section."""
@@ -11,6 +13,26 @@ class Section(Struct, frozen=True, array_like=True):
     start: int
     headings: tuple[str, ...]  # Outermost first.
     anchor: str = ""  # The fragment that opens an HTML page here.
+    guessed: bool = False  # From the look of plain text. Only `auto` cuts at such a heading.
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """A term with its definition, a question with its answer, or a definition in code with its comments."""
+
+    start: int
+    body: int  # Where the definition or the answer starts. In code, where the name stands.
+    end: int
+    name: str
+    parent: int = -1  # The place in `Layout.entries` of the entry around this one.
+    anchor: str = ""
+    local: bool = False  # It stays in its parent's chunk where that fits, as a function within a function does.
+
+
+class Table(Struct, frozen=True, array_like=True, gc=False):
+    start: int
+    end: int
+    header: str  # What a later row needs in order to be read alone: the caption and the columns' names.
+    rows: tuple[int, ...] = ()  # Where each row starts, if a row may have several lines.
 
 
 class Page(Struct, frozen=True, array_like=True):
@@ -30,6 +52,11 @@ class Layout(Struct, frozen=True, array_like=True, omit_defaults=True):
     body: int = 0  # Where the text proper starts, after any front matter.
     verbatim: bool = False  # The text is the file's own, so its lines can be cited.
     unit: str = "page"  # Or "slide", "cell" or "message"; or "time" or "paragraph", which are cited by their labels.
+    entries: tuple[Entry, ...] = ()  # In order of their starts, so that each follows its parent.
+    tables: tuple[Table, ...] = ()
+    lists: tuple[Span, ...] = ()  # The outermost ones.
+    links: tuple[Span, ...] = ()  # Contents, indexes and other runs of links to other pages.
+    kind: str = "file"  # Or "code"; or "record", for one that is as long as a page.
 
 
 class Origin(Struct, frozen=True, array_like=True, gc=False, omit_defaults=True):
@@ -44,3 +71,4 @@ class Origin(Struct, frozen=True, array_like=True, gc=False, omit_defaults=True)
     modified: int = 0  # When the file last changed, in seconds since 1970; 0 if that is not known.
     own_metadata: str = ""  # As JSON, the metadata that the file itself gave, where tags have changed it.
     fields: tuple[tuple[str, int, int], ...] = ()  # The name, start and end of each of a record's several text fields.
+    whole: bool = False  # It is a chunk already, which `auto` does not cut however long it is.

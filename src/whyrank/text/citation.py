@@ -4,9 +4,9 @@ from bisect import bisect_right
 from functools import lru_cache
 from itertools import accumulate
 
-from whyrank.layout import Layout, Section
+from whyrank.layout import Layout
 from whyrank.model import Chunk, Document
-from whyrank.text.chunkers.structure import heading_end
+from whyrank.text.leads import is_record, place_of
 
 _STRETCH = 1 << 15  # Characters.
 
@@ -22,19 +22,20 @@ def cite(document: Document, start: int, end: int) -> str:
     if origin is None or not origin.file:
         return document.id
     layout = origin.layout or Layout()
-    section = section_of(document.text, layout, start, end)
+    headings, anchor, _ = place_of(document.text, layout, start, end)
     line = _line(document.text, start) if layout.verbatim else origin.line
+    last = _line(document.text, max(start, end - 1)) if layout.verbatim and layout.kind == "code" else line
     parts = [
-        f"{origin.file}#{section.anchor}" if section.anchor else origin.file,
+        f"{origin.file}#{anchor}" if anchor else origin.file,
         origin.sheet and f"sheet {origin.sheet}",
         origin.row and f"row {origin.row}",
-        line and f"line {line}",
+        line and (f"line {line}" if last == line else f"lines {line}–{last}"),
         _pages(layout, start, end),
-        " > ".join(section.headings),
+        " > ".join(headings),
     ]
     place = [part for part in parts if part]
-    if origin.layout is None and len(place) == 1 and document.id != origin.file:
-        place.append(document.id)  # A record with no line or row is found by its id.
+    if is_record(document) and not (origin.sheet or origin.row or line) and document.id != origin.file:
+        place.insert(1, document.id)  # A record with no line or row is found by its id.
     return ", ".join(place)
 
 
@@ -81,16 +82,3 @@ def _pages(layout: Layout, start: int, end: int) -> str:
     if layout.unit == "paragraph":
         return f"{unit} {labels}"
     return f"{unit} {numbers}" if labels == numbers else f"{unit} {numbers} (printed {labels})"
-
-
-def section_of(text: str, layout: Layout, start: int, end: int) -> Section:
-    """The section of the chunk's first text: a chunk that opens with several headings belongs to the last."""
-    sections = layout.sections
-    position = bisect_right(sections, start, key=lambda section: section.start) - 1
-    if position < 0:
-        return Section(0, ())
-    while position + 1 < len(sections) and (following := sections[position + 1].start) < end:
-        if text[heading_end(text, sections[position], following) : following].strip():
-            break
-        position += 1
-    return sections[position]

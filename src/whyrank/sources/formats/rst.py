@@ -9,7 +9,7 @@ from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import Lines, read_marked_up
 from whyrank.sources.options import Omit, ReadOptions
-from whyrank.text.chunkers.structure import HEADING_CHARACTERS
+from whyrank.text.leads import HEADING_CHARACTERS
 
 _ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1*+\s*")
 _CODE = re.compile(

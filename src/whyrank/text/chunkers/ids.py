@@ -8,6 +8,8 @@ from xxhash import xxh32_hexdigest
 
 from whyrank.layout import Span
 from whyrank.model import Chunk, Document
+from whyrank.text.chunkers.spec import Chunker
+from whyrank.text.leads import lead_of
 
 
 def chunk_ids(document: Document, spans: Sequence[Span]) -> list[str]:
@@ -39,6 +41,8 @@ class CutDocument:
     def _ids(self) -> list[str]:
         return chunk_ids(self.document, self.spans)
 
-    def chunk(self, position: int, *, whole: bool) -> Chunk:
-        """A document that is kept `whole` lends its own id to its one chunk."""
-        return Chunk(self.document.id if whole else self._ids[position], self.document, *self.spans[position])
+    def chunk(self, position: int, chunker: Chunker) -> Chunk:
+        """A document that is kept whole lends its own id to its one chunk."""
+        document, (start, end) = self.document, self.spans[position]
+        chunk_id = document.id if chunker.keeps_whole(document) else self._ids[position]
+        return Chunk(chunk_id, document, start, end, lead_of(document, start, end) if chunker.leads else "")

@@ -20,13 +20,14 @@ class _Kind:
 
 _KINDS = {
     "auto": _Kind("passage", size=PASSAGE_WORDS),
+    "classic": _Kind("passage", size=PASSAGE_WORDS),  # What `auto` was in releases without leads.
     "document": _Kind("document"),
     "passage": _Kind("passage", size=PASSAGE_WORDS),
     "sentence": _Kind("sentence"),
     "words": _Kind("words", size=None, overlaps=True),
     "chars": _Kind("chars", size=None),
 }
-_USAGE = "Use auto[:N], document, passage[:N], sentence, words:N[+OVERLAP] or chars:N."
+_USAGE = "Use auto[:N], classic[:N], document, passage[:N], sentence, words:N[+OVERLAP] or chars:N."
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,13 @@ class Chunker:
     size: int = 0
     overlap: int = 0
 
+    @property
+    def leads(self) -> bool:
+        """Whether its chunks have leads."""
+        return self.name == "auto"
+
     def keeps_whole(self, document: Document) -> bool:
-        return self.name == "document" or (self.name == "auto" and document.layout is None)
+        return self.name == "document" or (self.name in ("auto", "classic") and document.layout is None)
 
     def spans(self, document: Document) -> list[Span]:
         """The document's chunks, in order of their distinct starts."""

@@ -10,14 +10,7 @@ from sentencex import get_sentence_boundaries
 
 from whyrank.layout import Layout, Section, Span
 from whyrank.model import Document
-
-HEADING_CHARACTERS = 300
-NUMBERING_WORDS = 3  # What marks or numbers may add to a heading's line.
-
-_RULE = r"[ \t]*(?:[-=~^\"'`#*+_:.]{2,}|[-=])[ \t]*(?![^\r\n])"
-_BREAK = r"(?:\r\n?|\n)"
-# reStructuredText labels, an overline, the heading's own line, an underline.
-_HEADING = rf"\s*(?:\.\. _[^\r\n]*{_BREAK}\s*)*(?:{_RULE}{_BREAK})?([^\r\n]*)(?:{_BREAK}{_RULE})?"
+from whyrank.text.leads import heading_end
 
 
 def body(document: Document) -> Span:
@@ -37,19 +30,6 @@ def between(text: str, cuts: Iterable[int]) -> list[Span]:
     """The trimmed stretches between ascending cuts, without the blank ones."""
     spans = (trim(text, start, end) for start, end in pairwise(cuts))
     return [(start, end) for start, end in spans if start < end]
-
-
-def heading_end(text: str, section: Section, end: int) -> int:
-    """Where the text under a section's heading starts: at once, if the section does not open with its heading."""
-    found = re.compile(_HEADING).match(text, section.start, end)
-    if not found or not section.headings or len(found[1]) > HEADING_CHARACTERS:
-        return section.start
-    line = found[1].casefold()
-    shown = all(word in line for word in re.findall(r"[^\W_]+", section.headings[-1].casefold())[:3])
-    # A section that is taken up again may open with prose that happens to hold the heading's words.
-    brief = len(line.split()) <= len(section.headings[-1].split()) + NUMBERING_WORDS
-    apart = found.end() == end or text.startswith("\n\n", found.end())
-    return found.end() if shown and (brief or (apart and not line.endswith("."))) else section.start
 
 
 def sections(text: str, layout: Layout) -> Iterator[tuple[int, int, int]]:

@@ -1,0 +1,153 @@
+"""A chunk's lead: what it needs in order to be read alone, from the structure around it."""
+
+import re
+from bisect import bisect_left, bisect_right
+from functools import lru_cache
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
+
+from whyrank.layout import Entry, Layout, Section
+from whyrank.model import Document
+
+HEADER_CHARACTERS = 600
+LEAD_IN_CHARACTERS = 200
+NAME_PARTS = 3  # Of a file's path, the last so many.
+HEADING_CHARACTERS = 300
+NUMBERING_WORDS = 3  # What marks or numbers may add to a heading's line.
+
+_RULE = r"[ \t]*(?:[-=~^\"'`#*+_:.]{2,}|[-=])[ \t]*(?![^\r\n])"
+_BREAK = r"(?:\r\n?|\n)"
+# reStructuredText labels, an overline, the heading's own line, an underline.
+_HEADING = rf"\s*(?:\.\. _[^\r\n]*{_BREAK}\s*)*(?:{_RULE}{_BREAK})?([^\r\n]*)(?:{_BREAK}{_RULE})?"
+_LAST_SENTENCE = re.compile(r"(?s:.*)(?:[.!?]\s|[。！？]|\n\s*\n)")
+_START = attrgetter("start")
+
+
+class Lead(NamedTuple):
+    title: str = ""
+    name: str = ""  # The file's, without its suffix.
+    headings: tuple[str, ...] = ()  # Outermost first, down to the term, the question or the qualified name in code.
+    header: str = ""  # Of the table, or the lead-in of the list, that the chunk starts in.
+    defines: str = ""  # The term, question or name whose definition starts in this chunk. It is in the headings too.
+
+    @property
+    def context(self) -> str:
+        """All but the title, which is counted by its own weight."""
+        return "\n".join(filter(None, (self.name, " > ".join(self.headings), self.header)))
+
+    def __str__(self) -> str:
+        """
+        >>> print(Lead("Nursery", "shop/trees", ("Stock", "Nuts"), "Tree | Price"))
+        Nursery (shop/trees)
+        Stock > Nuts
+        Tree | Price
+        """
+        named = f"{self.title} ({self.name})" if self.title and self.name else self.title or self.name
+        return "\n".join(filter(None, (named, " > ".join(self.headings), self.header)))
+
+
+class Place(NamedTuple):
+    headings: tuple[str, ...]
+    anchor: str
+    defines: str
+
+
+def lead_of(document: Document, start: int, end: int) -> str:
+    """A line for the title and name, one for the headings and term, and one for the table's header."""
+    return str(lead_parts(document, start, end)) if document.layout else document.title
+
+
+def lead_parts(document: Document, start: int, end: int) -> Lead:
+    """A document without a layout has only its title."""
+    origin = document.origin
+    if origin is None or (layout := origin.layout) is None:
+        return Lead(document.title)
+    headings, _, defines = place_of(document.text, layout, start, end)
+    if headings and headings[0] == document.title:
+        headings = headings[1:]
+    name = _name(document.id, is_file=False) if layout.kind == "record" else _name(origin.file, is_file=True)
+    return Lead(document.title, name, headings, _header(document.text, layout, start), defines)
+
+
+def is_record(document: Document) -> bool:
+    layout = document.layout
+    return layout is None or layout.kind == "record"
+
+
+@lru_cache(maxsize=64)
+def _name(path: str, *, is_file: bool) -> str:
+    """A record's id is a name only if it is a file's. The folders of an absolute path say nothing of the document.
+
+    >>> _name("guides/modbus.md.gz", is_file=True), _name("/home/ann/a.pdf", is_file=True), _name("D7", is_file=False)
+    ('guides/modbus', 'a', '')
+    """
+    stem, suffixes = re.subn(r"(?<=[^/])(?:\.rst)?\.[A-Za-z][A-Za-z0-9]{0,7}(?:\.gz)?$", "", path)
+    parts = re.split(r"[/\\]", stem)
+    absolute = not parts[0] or parts[0].endswith(":")
+    return "/".join(parts[-1 if absolute else -NAME_PARTS :]) if is_file or suffixes else ""
+
+
+def _header(text: str, layout: Layout, start: int) -> str:
+    if (place := bisect_left(layout.tables, start, key=_START)) and start < (table := layout.tables[place - 1]).end:
+        return table.header[:HEADER_CHARACTERS]
+    if (place := bisect_left(layout.lists, start, key=itemgetter(0))) and start < layout.lists[place - 1][1]:
+        first = layout.lists[place - 1][0]
+        before = text[max(layout.body, first - LEAD_IN_CHARACTERS) : first].rstrip()
+        if before.endswith((":", "：")):
+            ended = _LAST_SENTENCE.match(before)
+            return " ".join(before[ended.end() if ended else 0 :].split()[not ended and first > LEAD_IN_CHARACTERS :])
+    return ""
+
+
+def place_of(text: str, layout: Layout, start: int, end: int) -> Place:
+    """The headings and terms above a chunk, and the nearest anchor."""
+    section = section_of(text, layout, start, end)
+    entries = _entries_around(layout.entries, start, end)
+    if not entries:
+        return Place(section.headings, section.anchor, "")
+    names = [entry.name for entry in entries]
+    if layout.kind == "code":
+        headings: tuple[str, ...] = (".".join(names),)
+    else:
+        headings = (*section.headings, *(name for name in names if name not in section.headings))
+    anchor = next((entry.anchor for entry in reversed(entries) if entry.anchor), section.anchor)
+    return Place(headings, anchor, names[-1] if start <= entries[-1].body < end else "")
+
+
+def _entries_around(entries: tuple[Entry, ...], start: int, end: int) -> list[Entry]:
+    """Outermost first. A chunk that opens with a heading or a lead-in belongs to the entry that follows."""
+    place = bisect_left(entries, start, key=_START)
+    if place == len(entries) or not entries[place].start < end <= entries[place].end:
+        place -= 1
+    around = []
+    while place >= 0:
+        if end <= entries[place].end:
+            around.append(entries[place])
+        place = entries[place].parent
+    return around[::-1]
+
+
+def section_of(text: str, layout: Layout, start: int, end: int) -> Section:
+    """The section of the chunk's first text: a chunk that opens with several headings belongs to the last."""
+    sections = layout.sections
+    position = bisect_right(sections, start, key=_START) - 1
+    if position < 0:
+        return Section(0, ())
+    while position + 1 < len(sections) and (following := sections[position + 1].start) < end:
+        if text[heading_end(text, sections[position], following) : following].strip():
+            break
+        position += 1
+    return sections[position]
+
+
+def heading_end(text: str, section: Section, end: int) -> int:
+    """Where the text under a section's heading starts: at once, if the section does not open with its heading."""
+    found = re.compile(_HEADING).match(text, section.start, end)
+    if not found or not section.headings or len(found[1]) > HEADING_CHARACTERS:
+        return section.start
+    line = found[1].casefold()
+    shown = all(word in line for word in re.findall(r"[^\W_]+", section.headings[-1].casefold())[:3])
+    # A section that is taken up again may open with prose that happens to hold the heading's words.
+    brief = len(line.split()) <= len(section.headings[-1].split()) + NUMBERING_WORDS
+    apart = found.end() == end or text.startswith("\n\n", found.end())
+    return found.end() if shown and (brief or (apart and not line.endswith("."))) else section.start
