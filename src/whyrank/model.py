@@ -37,6 +37,13 @@ class Chunk(Struct, frozen=True):
         return self.document.text[self.start : self.end]
 
 
+class Turn(Struct, frozen=True):
+    """One earlier message of a conversation."""
+
+    role: str  # "user" or "assistant".
+    content: str
+
+
 class TermScore(Struct, frozen=True):
     """One term's part of a score."""
 

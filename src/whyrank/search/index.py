@@ -260,7 +260,7 @@ def bind(index: Index, method: str, where: Where = None) -> Method:
 
 def search(method: Method, query: str, k: int, options: SearchOptions) -> Ranking:
     query = checked_query(query)
-    return Ranking(method, query, *select(method, [query], checked_count("k", k), options)[0])
+    return Ranking(method, query, select(method, [query], checked_count("k", k), options)[0])
 
 
 def view_of(index: Index, where: Where = None) -> View:

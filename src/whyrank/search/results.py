@@ -1,6 +1,6 @@
 """Hits and rankings. A ranking is two arrays; text, matches and terms are fetched when they are read."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from html import escape
 from typing import TYPE_CHECKING, Any, overload
@@ -110,7 +110,8 @@ class Hit:
     @property
     def twins(self) -> list[Chunk]:
         """The near-duplicates that this hit stands for, in a collapsed ranking."""
-        return [self._ranking._method.view.chunk(copy) for copy in self._ranking._copies.get(self._number, ())]
+        copies = self._ranking._scored.copies or {}
+        return list(map(self._ranking._method.view.chunk, copies.get(self._number, ())))
 
     def context(self, chunks: int) -> tuple[list[Chunk], list[Chunk]]:
         """Up to so many neighbours in the same document: those before, and those after."""
@@ -152,27 +153,15 @@ def _place(chunk: Chunk) -> dict[str, Any]:
     return {"id": chunk.id, "doc_id": chunk.document.id, "start": chunk.start, "end": chunk.end, "citation": citation}
 
 
-_NO_COPIES: Mapping[int, Sequence[int]] = {}
-
-
 class Ranking(Sequence[Hit]):
     """The hits of one query, best first. It stays true to the version of the index that made it."""
 
-    __slots__ = ("_copies", "_method", "_reason", "_scored", "query")
+    __slots__ = ("_method", "_scored", "query")
 
-    def __init__(
-        self,
-        method: Method,
-        query: str,
-        scored: Scored,
-        copies: Mapping[int, Sequence[int]] = _NO_COPIES,
-        reason: str | None = None,
-    ) -> None:
+    def __init__(self, method: Method, query: str, scored: Scored) -> None:
         self.query = query
         self._method = method
         self._scored = scored
-        self._copies = copies
-        self._reason = reason
 
     def __len__(self) -> int:
         return len(self._scored.numbers)
@@ -250,7 +239,7 @@ class Ranking(Sequence[Hit]):
     @property
     def reason(self) -> str | None:
         """Why there are no hits, or why their order means nothing."""
-        return self._reason or self._method.reason(self.query, self._scored)
+        return self._scored.reason or self._method.reason(self.query, self._scored)
 
     def facets(self, field: str) -> dict[str, int]:
         """How many matching documents have each value of a field, commonest first. Not only the first k count."""

@@ -17,7 +17,7 @@ from whyrank.search.pipeline.method import REASONS, Method
 from whyrank.search.pipeline.pipeline import joined
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.specs import Spec, StageSpec, parse_spec
-from whyrank.search.selection import SearchOptions, Selection, retrieved, select
+from whyrank.search.selection import SearchOptions, retrieved, select
 from whyrank.text.citation import cite, is_named
 
 # Two explained passages side by side: which parts of their scores make the gap between them.
@@ -85,7 +85,7 @@ def attempts(inquiry: Inquiry, method: Method) -> tuple[Attempt, ...]:
             tried.append(attempt(f'--method "{spec}"', scored.numbers.tolist()))
     if inquiry.placings[-1]:
         (chosen,) = select(method, [query], k, SearchOptions(collapse=True))
-        tried += [attempt("--collapse", chosen.scored.numbers.tolist())] if chosen.copies else []
+        tried += [attempt("--collapse", chosen.numbers.tolist())] if chosen.copies else []
     return tuple(sorted(tried, key=lambda each: each.rank or 1 + _LOOKED_DOWN * k))
 
 
@@ -114,7 +114,7 @@ def _variants(inquiry: Inquiry, method: Method) -> Iterator[Spec]:
 def explain(method: Method, query: str, wanted: str | None, k: int, against: str | None = None) -> Explanation:
     """`wanted` and `against` are ids of documents or chunks. With no `wanted`, the best hit is explained."""
     view, (scored,) = method.view, method.rank([query], k)
-    hits = retrieved(method, query, Selection(scored))
+    hits = retrieved(method, query, scored)
     outcome = Outcome(query, method.spec, hits, k, len(hits.doc_ids), view=view, method=method)
     blank = Explanation(
         query=query,

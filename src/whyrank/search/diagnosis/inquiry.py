@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 from whyrank.index.views.view import View
 from whyrank.layout import Span
 from whyrank.model import Document, StageRank
-from whyrank.scoring.arrays import Scored
+from whyrank.scoring.arrays import Scored, deeper
 from whyrank.search.passages import Passage, Retrieved, chunks_touching
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.stage import Retriever, Stage
-from whyrank.search.selection import deeper
 
 # Follows passages through the stages of a method. Each ranking is deepened only as far as a question needs.
 

@@ -29,7 +29,7 @@ def document_run(retriever: Builtin, cases: Sequence[Case], cutoffs: Cutoffs, th
                 if cutoffs.options == NO_OPTIONS:
                     best = rank_documents(method, texts, k, threads)
                 else:
-                    best = [chosen.scored for chosen in select(method, texts, k, cutoffs.options, threads)]
+                    best = select(method, texts, k, cutoffs.options, threads)
                 for case, scored in zip(batch, best, strict=True):
                     ranking = Ranking(method.view.doc_ids(scored.numbers), scored.scores.tolist())
                     rankings[case.id] = _without(ranking, case.id) if cutoffs.ignore_identical_ids else ranking

@@ -88,9 +88,7 @@ def _deep_enough(
         for case, query, chosen in zip(cases, queries, select(method, queries, depth, unbudgeted), strict=True):
             hits = retrieved(method, query, chosen)
             hits = found[case.id] = without_document(hits, case.id) if cutoffs.ignore_identical_ids else hits
-            unspent = len(chosen.scored.numbers) == depth < limits.K and hits.fitting(cutoffs.budget) == len(
-                hits.doc_ids
-            )
+            unspent = len(chosen.numbers) == depth < limits.K and hits.fitting(cutoffs.budget) == len(hits.doc_ids)
             # Once every judged document has come, the rest changes nothing. Long documents would be ranked whole.
             lacking = len(seen := set(hits.doc_ids)) < docs and (every or not seen.issuperset(case.relevant or ()))
             if unspent and (len(hits.doc_ids) < chunks or lacking):
