@@ -20,7 +20,7 @@ from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.text.chunkers.spec import parse_chunker
-from whyrank.text.citation import section_of
+from whyrank.text.leads import section_of
 
 DOC, FOLDER = Path("/usr/share/doc"), WORK / "reading"
 PAGES = {

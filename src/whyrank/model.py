@@ -31,6 +31,7 @@ class Chunk(Struct, frozen=True):
     document: Document
     start: int
     end: int
+    lead: str = ""  # What the text needs in order to be read alone: see `text/leads.py`.
 
     @property
     def text(self) -> str:

@@ -159,7 +159,7 @@ class ClusterView(View):
     def chunk(self, number: int) -> Chunk:
         [row] = self.publication.rows([number])
         cut = self.publication.document_at(number - row.position)
-        return cut.chunk(row.position, whole=self.settings.chunker.keeps_whole(cut.document))
+        return cut.chunk(row.position, self.settings.chunker)
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         return self.publication.doc_ids.get(numbers.tolist())

@@ -128,7 +128,7 @@ class Snapshot:
         segment, local = self.place(number)
         owner = segment.owner(local)
         cut = self._read(segment, owner)
-        return cut.chunk(local - segment.chunks_of(owner).start, whole=self.settings.chunker.keeps_whole(cut.document))
+        return cut.chunk(local - segment.chunks_of(owner).start, self.settings.chunker)
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         if len(numbers) >= _SORT_ALL_FROM or "all_tie_ranks" in self.__dict__:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from whyrank.errors import InputError
 from whyrank.index.settings import Settings
 from whyrank.model import SUCCESSOR, Document
-from whyrank.text.citation import section_of
+from whyrank.text.leads import section_of
 
 FieldWeights = tuple[tuple[str, float], ...]  # In order of name, which is the order in which they are added.
 
