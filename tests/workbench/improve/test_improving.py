@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 
 from whyrank import Index, InputError, evaluate, improve
 from whyrank.cli.main import cli
+from whyrank.search.stages.questions import erase_quotes
 from whyrank.workbench.improve.learning import fitted_weights
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -153,6 +154,19 @@ def test_the_stored_files_of_format_1_score_as_worked_by_hand():
     explained = index.explain("hot kiln", "b", method=f"bm25 | linear(file={FIXTURES / 'ranker-1.json'})")
     kiln, hot = math.log(1 + 1.5 / 2.5), math.log(1 + 2.5 / 1.5)
     assert (explained.rank, explained.score) == (2, pytest.approx(2 * 0 + 3 * kiln / (kiln + hot)))
+
+
+def test_past_questions_hold_no_text_of_documents_and_find_their_place_after_an_edit(tmp_path):
+    old, text = tmp_path / "old.json", "Glaze is dear. Wet clay is kept in the bin."
+    answers = [{"doc_id": "c", "quote": "Wet clay is kept"}, {"doc_id": "gone", "quote": "The code is 4711"}]
+    old.write_text(json.dumps({"format": 1, "questions": [{"query": "mud", "answers": answers}]}))
+    assert not erase_quotes(old, {"c": text, "gone": "The code is 4711."}.get)
+    assert erase_quotes(old, {"c": text}.get)
+    assert json.loads(old.read_text()) == json.loads((FIXTURES / "questions-2.json").read_text())
+    assert not any(word in old.read_text() for word in ("clay", "4711", "gone"))
+    for now, found in ((text, [15]), (f"New. {text}".replace("Wet ", "Wet\t"), [20]), (text.replace("Wet", "Tew"), [])):
+        index = Index.build([{"id": "c", "text": now}], chunk="sentence")
+        assert [hit.start for hit in index.search("mud", method=f"questions(file={old})")] == found
 
 
 def test_the_rankers_weights_are_those_that_a_general_optimiser_finds():

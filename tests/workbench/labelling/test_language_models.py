@@ -4,6 +4,9 @@ import json
 import os
 import re
 import threading
+import time
+from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -12,7 +15,8 @@ from click.testing import CliRunner
 import whyrank
 from whyrank.cli.main import cli
 from whyrank.evaluation.case_files import read_cases
-from whyrank.evaluation.model_labels import is_model_labelled
+from whyrank.evaluation.model_labels import is_model_labelled, unreviewed
+from whyrank.workbench.labelling import edits
 
 NOTES = [{"id": f"n{n}", "text": f"Shelf {n} holds the blue glaze. Ask first.", "open": n < 6} for n in range(8)]
 
@@ -22,6 +26,14 @@ def writer(prompt):
     return "Here you are: " + json.dumps(
         {"question": f"What is on rack {number}?", "quote": f"Shelf {number} holds the blue glaze."}
     )
+
+
+def completion(content, finish_reason="stop"):
+    return json.dumps({"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]})
+
+
+def refusal(message, code):
+    return 400, {}, json.dumps({"error": {"message": message, "code": code}})
 
 
 @pytest.fixture
@@ -37,7 +49,7 @@ def server():
         def do_POST(self):
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             http.seen.append((self.path, self.headers["Authorization"], asked))
-            good = 200, {}, json.dumps({"choices": [{"message": {"content": writer(asked["messages"][0]["content"])}}]})
+            good = 200, {}, completion(writer(asked["messages"][0]["content"]))
             status, headers, body = (http.script and http.script.pop(0)) or good
             self.send_response(status)
             for header in (headers | {"Content-Length": str(len(body))}).items():
@@ -87,7 +99,14 @@ def test_a_bad_draft_is_dropped_and_counted(file, reply, reason):
 def test_rate_limits_and_failures_lose_nothing_and_a_run_resumes(file, server, monkeypatch):
     monkeypatch.setenv("WHYRANK_LLM_KEY", "secret")
     index, busy = whyrank.Index.build(NOTES), (429, {"Retry-After": "0"}, "")
-    server.script += [(400, {}, "no schemas"), busy, None, (200, {}, "<html>"), None, (401, {}, "secret is wrong")]
+    server.script += [
+        (400, {}, "no schemas"),
+        busy,
+        None,
+        (200, {}, completion("No.")),
+        None,
+        (401, {}, "secret is wrong"),
+    ]
     with pytest.raises(whyrank.WhyrankError, match="401: … is wrong"):
         whyrank.questions(index, server.url, file, drafts=4, model="small")
     before = read_cases(file)
@@ -108,6 +127,72 @@ def test_a_server_may_send_the_models_thinking_too(file, server, message):
     server.script.append((200, {}, json.dumps({"choices": [{"message": message}]})))
     result = whyrank.questions(whyrank.Index.build(NOTES[:1]), server.url, file, drafts=1, model="small")
     assert (result["added"], result["dropped"]) == (1, {})
+
+
+def test_a_reasoning_model_is_asked_in_the_way_that_it_demands(file, server):
+    server.script += [
+        refusal("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", "unsupported_parameter"),
+        refusal("Unsupported value: 'temperature' does not support 0 with this model.", "unsupported_value"),
+    ]
+    assert whyrank.questions(whyrank.Index.build(NOTES), server.url, file, drafts=2, model="o3")["added"] == 2
+    sent = [sorted(body) for _, _, body in server.seen]
+    assert sent[2:] == 2 * [["max_completion_tokens", "messages", "model", "response_format"]]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ((200, {}, completion('It might be {"grade": 0}, but', "length")), "cut_off"),
+        ((200, {}, completion('<think>It might be {"grade": 0}, but')), "malformed"),
+        ((200, {}, completion(None, "content_filter")), "filtered"),
+        (refusal("The prompt triggered the content management policy.", "content_filter"), "filtered"),
+    ],
+)
+def test_an_unfinished_or_filtered_reply_is_no_grade_and_stops_nothing(file, server, reply, reason):
+    file.write_text('{"query": "shelf 2"}\n')
+    server.script += [reply, (200, {}, completion('{"grade": 1}'))]
+    result = whyrank.judge(whyrank.Index.build(NOTES), server.url, file, methods="bm25", k=2, model="small")
+    assert (result[reason], result["graded"], read_cases(file)[0].relevant) == (1, 1, {"n0": 1})
+
+
+def test_an_overloaded_server_is_waited_for_as_long_as_it_says(file, server, monkeypatch):
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+    server.script.append((529, {"Retry-After": formatdate(time.time() + 30, usegmt=True)}, "overloaded"))
+    assert whyrank.questions(whyrank.Index.build(NOTES), server.url, file, drafts=1, model="small")["added"] == 1
+    assert waits == [pytest.approx(25, abs=5)]
+
+
+def test_a_web_page_is_no_language_model(file, server):
+    server.script.append((200, {}, "<html>Please log in</html>"))
+    with pytest.raises(whyrank.WhyrankError, match="gave no chat completion"):
+        whyrank.questions(whyrank.Index.build(NOTES), server.url, file, model="small")
+
+
+def test_drafts_that_were_thrown_away_do_not_come_back(file):
+    index = whyrank.Index.build(NOTES)
+    whyrank.questions(index, writer, file, drafts=3)
+    first = read_cases(file)
+    file.write_text("")
+    whyrank.questions(index, writer, file, drafts=8)
+    assert len({case.query for case in [*first, *read_cases(file)]}) == 3 + len(read_cases(file)) == 8
+
+
+def test_a_judge_reads_a_long_passage_to_its_end(file):
+    file.write_text('{"query": "kiln"}\n')
+    index = whyrank.Index.build(["The kiln is old. " * 600 + "It fires at noon."], chunk="document")
+    whyrank.judge(index, lambda prompt: json.dumps({"grade": 2 * ("at noon" in prompt)}), file)
+    assert read_cases(file)[0].relevant == {"0": 2}
+
+
+def test_only_a_person_makes_a_question_unanswerable(file):
+    file.write_text('{"query": "shelf 2"}\n{"query": "shelf 3", "relevant": {}}\n')
+    whyrank.judge(whyrank.Index.build(NOTES), lambda prompt: '{"grade": 0}', file, methods="bm25", k=2, every=True)
+    judged, declared = read_cases(file)
+    assert (judged.labelled, unreviewed(judged), edits.is_unanswerable(declared)) == (False, ["n2", "n0"], True)
+    for case in (judged, replace(judged, relevant={"n2": 0, "n0": 0})):  # The second as earlier releases saved it.
+        assert not edits.set_grade(edits.set_grade(case, "n2", 0), "n0", 0).labelled
+        assert edits.is_unanswerable(edits.set_unanswerable(case, True))
 
 
 def test_text_follows_no_redirect_and_goes_nowhere_unasked(file, server, tmp_path):

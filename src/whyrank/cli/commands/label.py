@@ -21,6 +21,7 @@ from whyrank.index.format.folder import is_index
 from whyrank.search.index import bind
 from whyrank.workbench.labelling import model_judge
 from whyrank.workbench.labelling.judgements import add_cases, convert, editable_cases
+from whyrank.workbench.labelling.language_model import UNUSABLE
 from whyrank.workbench.labelling.pooling import POOLED, Judging, needs_labels
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -128,8 +129,9 @@ def _print_state(file: Path, as_json: bool, graded: dict[str, Any] | None = None
         print_json({"file": str(file), "cases": len(cases), **counts, **(graded or {})})
     else:
         if graded:
-            again = f" Malformed replies: {graded['malformed']:,}. Run it again for those." * bool(graded["malformed"])
-            say(f"{graded['model']} gave {counted(graded['graded'], 'grade')}, marked as model-labelled.{again}")
+            say(f"{graded['model']} gave {counted(graded['graded'], 'grade')}, marked as model-labelled.")
+            for reason in (reason for reason in UNUSABLE if graded[reason]):
+                say(f"No grade for {graded[reason]:,}: {UNUSABLE[reason]}. Run it again, or grade them yourself.")
         if graded and (both := graded["agreement"]):
             say(f"It agrees with a person on relevance in {both['same_side']:,} of {both['pairs']:,} pairs.")
         parts = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())

@@ -3,18 +3,17 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import msgspec
 
 from whyrank.errors import InputError
 from whyrank.sources.files import BOM, read_bytes
 
-FORMAT = 1
-
 
 class Versioned(msgspec.Struct, frozen=True):
     format: int
+    NEWEST: ClassVar[int] = 1
 
     def text(self) -> str:
         return msgspec.json.format(msgspec.json.encode(self), indent=1).decode() + "\n"
@@ -30,9 +29,9 @@ class StoredFile(Generic[Content]):
         self._path, written = path.expanduser().absolute(), read_bytes(path.expanduser()).removeprefix(BOM.encode())
         self._stamp = self._stamped()
         try:
-            if (version := msgspec.json.decode(written, type=Versioned).format) > FORMAT:
+            if (version := msgspec.json.decode(written, type=Versioned).format) > kind.NEWEST:
                 raise InputError(
-                    f"is of format {version}, and this whyrank reads {FORMAT}. Upgrade whyrank.", file=path
+                    f"is of format {version}, and this whyrank reads {kind.NEWEST}. Upgrade whyrank.", file=path
                 )
             self.content = msgspec.json.decode(written, type=kind)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:

@@ -1,16 +1,19 @@
 """`questions`: finds a passage by the wording of the past questions that it answered, with BM25."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from msgspec import Struct
 
 from whyrank.index.views.view import View
+from whyrank.layout import Span
 from whyrank.model import Arithmetic, TermScore
+from whyrank.saving import replacing, write_text
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.weightings import Bm25
 from whyrank.search.passages import chunks_touching
@@ -27,9 +30,53 @@ FILE = "whyrank-questions.json"
 _BM25 = Bm25()
 
 
+class Place(Struct, frozen=True):
+    """A piece of a document, known without its text. It is found again after the text around it has changed.
+
+    >>> Place.of("Fire it. Let it cool.", 9, 21).within("First: let it\\ncool!")
+    [(7, 18)]
+    """
+
+    start: int
+    end: int
+    letters: int  # How many letters and digits it has.
+    checksum: int  # The sum of their code points, by which the few places are found that are worth hashing.
+    sha256: str
+
+    @classmethod
+    def of(cls, text: str, start: int, end: int) -> Self:
+        codes = _letters(text[start:end])[0]
+        return cls(start, end, len(codes), int(codes.sum()), _digest(codes))
+
+    def within(self, text: str) -> list[Span]:
+        if self.end <= len(text) and self.of(text, self.start, self.end) == self:
+            return [(self.start, self.end)]
+        (codes, offsets), size = _letters(text), max(1, self.letters)
+        sums = np.append(0, codes.cumsum(dtype=np.int64))
+        return [
+            (int(offsets[first]), int(offsets[first + size - 1]) + 1)
+            for first in np.flatnonzero(sums[size:] - sums[:-size] == self.checksum).tolist()
+            if _digest(codes[first : first + size]) == self.sha256
+        ]
+
+
+def _letters(text: str) -> tuple[Integers, Integers]:
+    """The code points of its letters and digits, in lower case, and where each stands."""
+    lowered = {ord(each): each.lower()[0] if each.isalnum() else "\0" for each in set(text)}
+    codes = np.frombuffer(text.translate(lowered).encode("utf-32-le"), "<u4")
+    return codes[codes > 0].astype(np.int64), np.flatnonzero(codes)
+
+
+def _digest(codes: Integers) -> str:
+    return hashlib.sha256(codes.astype("<u4").tobytes()).hexdigest()[:16]
+
+
 class Answer(Struct, frozen=True, omit_defaults=True):
+    """With neither a place nor a quote, the question belongs to every chunk of the document."""
+
     doc_id: str
-    quote: str = ""  # Without one, the question belongs to every chunk of the document.
+    quote: str = ""  # Only in format 1.
+    place: Place | None = None
 
 
 class PastQuestion(Struct, frozen=True):
@@ -39,6 +86,28 @@ class PastQuestion(Struct, frozen=True):
 
 class PastQuestions(Versioned, frozen=True):
     questions: tuple[PastQuestion, ...]
+    NEWEST: ClassVar[int] = 2
+
+
+def erase_quotes(file: Path, text_of: Callable[[str], str | None]) -> bool:
+    """Rewrite a file of format 1 without its quotes, if a document has lost one of them. Say whether it did."""
+    if not file.is_file():
+        return False
+    stored = StoredFile(file, PastQuestions).content.questions
+
+    def placed(answer: Answer) -> list[Answer]:
+        if not answer.quote:
+            return [answer]
+        text = text_of(answer.doc_id) or ""
+        return [Answer(answer.doc_id, place=Place.of(text, *span)) for span in places_of(answer.quote, text)]
+
+    answers = {answer: placed(answer) for question in stored for answer in question.answers}
+    if all(answers.values()):
+        return False
+    kept = (PastQuestion(each.query, tuple(new for old in each.answers for new in answers[old])) for each in stored)
+    with replacing(file) as draft:
+        write_text(draft, [PastQuestions(PastQuestions.NEWEST, tuple(kept)).text()])
+    return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +124,10 @@ def answering(view: View, answer: Answer) -> Sequence[int]:
     document = view.document(answer.doc_id)
     if document is None or view.policy.objection(document):
         return ()
-    if not answer.quote:
+    if not (answer.place or answer.quote):
         return view.chunks_of(answer.doc_id)
-    return sorted(
-        {n for place in places_of(answer.quote, document.text) for n in chunks_touching(view, document.id, place)}
-    )
+    spans = answer.place.within(document.text) if answer.place else places_of(answer.quote, document.text)
+    return sorted({number for span in spans for number in chunks_touching(view, document.id, span)})
 
 
 class Questions(Retriever):

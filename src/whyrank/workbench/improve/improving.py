@@ -16,7 +16,6 @@ from whyrank.search.index import Index
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.selection import SearchOptions
 from whyrank.search.stages import linear, questions
-from whyrank.search.stages.learned_files import FORMAT
 from whyrank.vectors.learned.model import query_hash
 from whyrank.workbench.experiments.experiment import Cases, load_cases
 from whyrank.workbench.improve import proposals
@@ -217,11 +216,13 @@ class Search:
         if setup.questions:
             asked = trials.past_questions(trials.method(setup).view, self._everyone)
             files[questions.FILE] = questions.PastQuestions(
-                FORMAT, tuple(each for each in asked if each.answers)
+                questions.PastQuestions.NEWEST, tuple(each for each in asked if each.answers)
             ).text()
         if setup.linear:
             seen = tuple(sorted({query_hash(case.query) for case in trials.objective.cases}))
-            files[linear.FILE] = linear.Ranker(FORMAT, trials.trial(setup, self._everyone).weights, seen).text()
+            files[linear.FILE] = linear.Ranker(
+                linear.Ranker.NEWEST, trials.trial(setup, self._everyone).weights, seen
+            ).text()
         return files
 
     def _differences(self, tried: Tried[Setup]) -> dict[str, float]:

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from whyrank.evaluation.cases import Case
+from whyrank.evaluation.spans import locate
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Floats
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Query
 from whyrank.search.stages.linear import DEPTH, FEATURES, Features
-from whyrank.search.stages.questions import Answer, PastQuestion, Questions, answering
+from whyrank.search.stages.questions import Answer, PastQuestion, Place, Questions, answering
 
 # The penalty on each squared weight, beside the summed loss of the cases. With few cases it keeps the order as it came.
 _PENALTY = 1.0
@@ -21,11 +22,10 @@ def answers_of(case: Case, view: View, rel: int) -> dict[Answer, int]:
     """With their grades. A document with spans answers through those alone."""
     grades, answers = {doc_id: grade for doc_id, grade in (case.relevant or {}).items() if grade >= rel}, {}
     for label in case.labels:
-        if (document := view.document(label.doc_id)) and (
-            quote := label.quote or document.text[label.start : label.end]
-        ):
-            answers[Answer(label.doc_id, quote)] = grades.get(label.doc_id, rel)
-    quoted = {answer.doc_id for answer in answers}
+        if document := view.document(label.doc_id):
+            for span in locate(label, document.text).places:
+                answers[Answer(label.doc_id, place=Place.of(document.text, *span))] = grades.get(label.doc_id, rel)
+    quoted = {label.doc_id for label in case.labels}
     whole = {Answer(doc_id): grade for doc_id, grade in grades.items() if doc_id not in quoted}
     return {answer: grade for answer, grade in (answers | whole).items() if answering(view, answer)}
 

@@ -21,6 +21,7 @@ from whyrank.evaluation.spans import locate
 from whyrank.index.policy import Where
 from whyrank.index.views.local import LocalView
 from whyrank.model import Chunk
+from whyrank.saving import replacing, write_text
 from whyrank.search.index import Index, view_of
 from whyrank.search.passages import chunks_touching
 from whyrank.search.pipeline.stage import local_view
@@ -29,11 +30,11 @@ from whyrank.text.quotes import places_of
 from whyrank.text.words import count_words
 from whyrank.workbench.labelling.cases_file import CasesFile, check_editable
 from whyrank.workbench.labelling.judgements import quoted
-from whyrank.workbench.labelling.language_model import LanguageModel, Llm
+from whyrank.workbench.labelling.language_model import UNUSABLE, LanguageModel, Llm
 
 SENT_CHARACTERS = 4000  # Of one passage.
 DROPPED = {
-    "malformed": "the reply was not the JSON that was asked for",
+    **UNUSABLE,
     "quote_not_found": "the quote is not in the passage",
     "copies_passage": "the question merely copies the passage",
     "needs_passage": "the question makes no sense without the passage",
@@ -85,17 +86,22 @@ def questions(
     earlier = [case for case in file.read() if model_labels(case).drafted]
     wanted = max(0, checked_count("drafts", drafts) - sum(case.split == split for case in earlier))
     writer, added, dropped = LanguageModel(llm, model), 0, Counter[str]()
+    record = _Drafted(file.path)
     with progress.task("Drafting questions", wanted) as advance:
-        for chunk in islice(_passages(view, earlier), _TRIES * wanted):
+        for chunk in islice((each for each in _passages(view, earlier) if each.text not in record), _TRIES * wanted):
             draft = _draft(writer, chunk)
             if isinstance(draft, Case):
                 with file.editing() as cases:
-                    if all(draft.id not in (case.id, default_id(case.query)) for case in cases):
+                    if draft.id not in record and all(draft.id not in (c.id, default_id(c.query)) for c in cases):
                         cases.append(replace(draft, split=split))
                         added += 1
                         advance(1)
                     else:
                         draft = "repeated"
+            if isinstance(draft, Case):
+                record.add(chunk.text, draft.id)
+            elif draft == "filtered":
+                record.add(chunk.text)
             dropped.update([draft] if isinstance(draft, str) else [])
             if added == wanted:
                 break
@@ -107,6 +113,26 @@ def questions(
         "dropped": dict(dropped),
         "cases": len(file.read()),
     }
+
+
+class _Drafted:
+    """Hashes of the passages and questions drafted for a cases file, kept beside it.
+
+    So a draft that was thrown away, in the lab or in an editor, stays away. With no cases file it starts anew.
+    """
+
+    def __init__(self, cases: Path) -> None:
+        self._file = cases.with_name(f".{cases.name}.drafted")
+        known = cases.exists() and self._file.is_file()
+        self._hashes = set(self._file.read_text("ascii", "replace").split() if known else ())
+
+    def __contains__(self, text: str) -> bool:
+        return _hash(text).hex() in self._hashes
+
+    def add(self, *texts: str) -> None:
+        self._hashes.update(_hash(text).hex() for text in texts)
+        with replacing(self._file) as draft:
+            write_text(draft, (f"{each}\n" for each in sorted(self._hashes)))
 
 
 def _passages(view: LocalView, drafts: Sequence[Case]) -> Iterator[Chunk]:
@@ -136,14 +162,20 @@ def _passages(view: LocalView, drafts: Sequence[Case]) -> Iterator[Chunk]:
     return (chunk for chunk in unused if count_words(chunk.text) >= _FEWEST_WORDS)
 
 
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="replace")).digest()[:6]
+
+
 def _chance(name: str) -> float:
-    return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:6]) / (1 << 48)
+    return int.from_bytes(_hash(name)) / (1 << 48)
 
 
 def _draft(writer: LanguageModel, chunk: Chunk) -> Case | str:
     """A case, or the key in `DROPPED` of why there is none."""
     text, document = chunk.text[:SENT_CHARACTERS], chunk.document
-    reply = writer.ask(_PROMPT.format(title=document.title or document.id, text=text), _FIELDS) or {}
+    reply = writer.ask(_PROMPT.format(title=document.title or document.id, text=text), _FIELDS)
+    if isinstance(reply, str):
+        return reply
     question, quote = (" ".join(reply[key].split()) if isinstance(reply.get(key), str) else "" for key in _FIELDS)
     if not (any(map(str.isalnum, question)) and any(map(str.isalnum, quote))) or len(question) > SENT_CHARACTERS:
         return "malformed"

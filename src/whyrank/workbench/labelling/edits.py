@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import astuple, replace
+from functools import reduce
 
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
@@ -38,7 +39,15 @@ def revision(case: Case, doc_id: str | None = None) -> str:
 
 
 def is_unanswerable(case: Case) -> bool:
-    return case.labelled and not case.answerable
+    """By a person's word. A model's grades of 0 say only that the hits were wrong."""
+    return case.labelled and not case.answerable and not model_labels.unreviewed(case)
+
+
+def set_model_grade(case: Case, doc_id: str, grade: int, model: str) -> Case:
+    """A person who called the question unanswerable has thereby given every document a 0, which stands."""
+    grades = ({doc_id: 0} if is_unanswerable(case) else {}) | grades_of(case)
+    changed = model_labels.graded_by_model(replace(case, relevant=grades), doc_id, grade, model)
+    return _with_grades(changed, changed.relevant or {}, is_unanswerable(case))
 
 
 def set_grade(case: Case, doc_id: str, grade: int | None) -> Case:
@@ -70,7 +79,8 @@ def remove_span(case: Case, label: SpanLabel) -> Case:
 def set_unanswerable(case: Case, unanswerable: bool) -> Case:
     if case.answerable:
         raise InputError("This question has a relevant document, so it is answerable. Remove its grade first.")
-    return _with_grades(case, grades_of(case), unanswerable)
+    changed = _with_grades(case, grades_of(case), unanswerable)
+    return reduce(model_labels.reviewed, model_labels.unreviewed(changed) if unanswerable else (), changed)
 
 
 def restore_document(case: Case, doc_id: str, *, before: Case, after: Case) -> Case:

@@ -1,6 +1,7 @@
 """`label --judge`: a language model grades the pooled hits of each question."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,18 @@ from whyrank import progress
 from whyrank.checks import checked_count
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.evaluation.model_labels import agreement, graded_by_model, model_labels
+from whyrank.evaluation.model_labels import agreement, model_labels
 from whyrank.index.policy import Where, parse_policy
 from whyrank.model import Chunk
 from whyrank.search.index import Index, bind
 from whyrank.workbench.labelling.cases_file import CasesFile
 from whyrank.workbench.labelling.drafting import SENT_CHARACTERS
-from whyrank.workbench.labelling.language_model import LanguageModel, Llm
+from whyrank.workbench.labelling.edits import set_model_grade
+from whyrank.workbench.labelling.language_model import UNUSABLE, LanguageModel, Llm
 from whyrank.workbench.labelling.pooling import POOLED, pool
 
 _GRADES = (0, 1, 2)
+_OVERLAP = 500  # Characters that two parts of a long passage share, so that one of them has each sentence whole.
 _PROMPT = """Judge whether a search result answers a question.
 
 <question>{question}</question>
@@ -60,24 +63,25 @@ def judge(
         waiting = [case for case in held if every or _is_the_judges(case)]
     if not held:
         raise InputError("holds no questions. Add some, one a line, with `whyrank label --queries`.", file=cases)
-    k, grader, counts = checked_count("k", k), LanguageModel(llm, model), {"graded": 0, "malformed": 0}
+    k, grader, counts = checked_count("k", k), LanguageModel(llm, model), Counter[str]()
     with progress.task("Grading", len(waiting)) as advance:
         for case in waiting:
-            rules = (policy & parse_policy(case.extra.get("where"))).rules()
+            rules, marks = (policy & parse_policy(case.extra.get("where"))).rules(), model_labels(case)
+            done = {*marks.grades, *(label.doc_id for label in case.labels if marks.drafted)}
             for doc_id, chunks in pool([bind(index, spec, rules) for spec in specs], case.query, k).items():
-                if doc_id not in model_labels(case).grades and all(
-                    label.doc_id != doc_id for label in case.labels if model_labels(case).drafted
-                ):
-                    grade = _grade(grader, case, chunks)
-                    counts["malformed" if grade is None else "graded"] += 1
-                    if grade is not None:
-                        with file.editing() as now:
-                            now[:] = [
-                                graded_by_model(each, doc_id, grade, grader.name) if each.id == case.id else each
-                                for each in now
-                            ]
+                if doc_id in done:
+                    continue
+                grade = _grade(grader, case, chunks)
+                counts[grade if isinstance(grade, str) else "graded"] += 1
+                if isinstance(grade, int):
+                    with file.editing() as now:
+                        now[:] = [set_model_grade(c, doc_id, grade, grader.name) if c.id == case.id else c for c in now]
             advance(1)
-    return {"model": grader.name, **counts, "agreement": msgspec.to_builtins(agreement(file.read()))}
+    return {
+        "model": grader.name,
+        **{name: counts[name] for name in ("graded", *UNUSABLE)},
+        "agreement": msgspec.to_builtins(agreement(file.read())),
+    }
 
 
 def _is_the_judges(case: Case) -> bool:
@@ -86,8 +90,20 @@ def _is_the_judges(case: Case) -> bool:
     return not case.labelled or (bool(marks.grades) and not marks.drafted)
 
 
-def _grade(grader: LanguageModel, case: Case, chunks: Sequence[Chunk]) -> int | None:
-    text, document = "\n…\n".join(dict.fromkeys(chunk.text for chunk in chunks))[:SENT_CHARACTERS], chunks[0].document
-    prompt = _PROMPT.format(question=case.query, title=document.title or document.id, text=text)
-    grade = (grader.ask(prompt, {"grade": {"type": "integer", "enum": list(_GRADES)}}) or {}).get("grade")
-    return next((each for each in _GRADES if str(grade) in (str(each), str(float(each)))), None)
+def _grade(grader: LanguageModel, case: Case, chunks: Sequence[Chunk]) -> int | str:
+    """That of its best part, or why there is none. A part that got no grade may be the one that answers."""
+    text, document = "\n…\n".join(dict.fromkeys(chunk.text for chunk in chunks)), chunks[0].document
+    grades, failure = [], None
+    for start in range(0, max(1, len(text) - _OVERLAP), SENT_CHARACTERS - _OVERLAP):
+        part = text[start : start + SENT_CHARACTERS]
+        prompt = _PROMPT.format(question=case.query, title=document.title or document.id, text=part)
+        reply = grader.ask(prompt, {"grade": {"type": "integer", "enum": list(_GRADES)}})
+        given = None if isinstance(reply, str) else str(reply.get("grade"))
+        grade = next((each for each in _GRADES if given in (str(each), str(float(each)))), None)
+        if grade == max(_GRADES):
+            return max(_GRADES)
+        if grade is None:
+            failure = reply if isinstance(reply, str) else "malformed"
+        else:
+            grades.append(grade)
+    return failure or max(grades)

@@ -14,7 +14,7 @@ from whyrank.search.pipeline.method import Method
 from whyrank.search.results import Ranking
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.workbench.labelling import edits
-from whyrank.workbench.labelling.judgements import UNFINISHED, graded, quoted, rejected_documents, revise
+from whyrank.workbench.labelling.judgements import UNFINISHED, quoted, revise
 
 POOLED = ("bm25", "tfidf", "keyword")
 
@@ -85,9 +85,8 @@ class Judging:
         def change(case: Case) -> Case:
             if grade < 1 and any(label.doc_id == doc_id for label in case.labels):
                 return case  # Someone has quoted it since the hit was shown.
-            if grade > 0 or case.labelled:
-                return _unfinished(graded(case, doc_id, grade))
-            return replace(case, extra={**case.extra, UNFINISHED: list(_zeros(case) | {doc_id: 0})})
+            changed = edits.set_grade(case, doc_id, grade)
+            return _unfinished(changed) if changed.labelled else changed
 
         self._answer(change)
         self.waiting = self.waiting[1:]
@@ -130,9 +129,7 @@ class Judging:
         self._answer(_finished)
 
     def unanswerable(self) -> None:
-        if self.case.answerable:
-            raise InputError("This question has a relevant document, so it is answerable.")
-        self._answer(lambda case: _finished(replace(case, relevant=edits.grades_of(case))))
+        self._answer(lambda case: edits.set_unanswerable(case, True))
 
     def _current(self) -> Candidate:
         if not self.waiting:
@@ -160,10 +157,6 @@ def _stretches(text: str, sentences: Sequence[Span]) -> list[Span]:
             start = stretches.pop()[0]
         stretches.append((start, end))
     return stretches
-
-
-def _zeros(case: Case) -> dict[str, int]:
-    return dict.fromkeys(rejected_documents(case), 0)
 
 
 def _unfinished(case: Case) -> Case:
