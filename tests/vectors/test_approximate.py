@@ -105,3 +105,9 @@ def test_mistakes_are_named(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(whyrank.MissingExtraError, match="approximate"):
         index.search(QUERIES[0], method=DENSE)
+
+
+def test_a_faiss_that_misses_many_chunks_is_refused(monkeypatch):
+    monkeypatch.setattr(approximate.library(), "__version__", "1.12.0")
+    with pytest.raises(ImportError, match=r"faiss-cpu>=1\.13"):
+        approximate.library()

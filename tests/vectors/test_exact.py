@@ -42,7 +42,7 @@ def test_a_score_depends_on_neither_row_nor_batch():
 def test_equal_vectors_come_in_order_of_id():
     view = bind(Index.build([{"id": doc_id, "text": "kiln"} for doc_id in "dbca"]), "bm25").view
     vectors = ChunkVectors.of(view, np.array([[0.1, 0.2], [0.3, 0.7], [0.3, 0.7], [0.3, 0.7]]))
-    assert view.doc_ids(next(vectors.leaders(np.ones((1, 2)))).top(2).numbers) == ["b", "c"]
+    assert view.doc_ids(next(vectors.top_k(np.ones((1, 2)))).top(2).numbers) == ["b", "c"]
 
 
 @pytest.mark.parametrize("spread", [1, 1e-6])
@@ -51,7 +51,7 @@ def test_the_float32_scan_equals_scoring_every_chunk(spread):
     random = np.random.default_rng(1)
     vectors = table(random.normal(size=384) + spread * random.normal(size=(600, 384)))
     queries = np.vstack([random.normal(size=(9, 384)), np.zeros(384)])
-    for leaders, (every, hits) in zip(vectors.leaders(queries), vectors.all_scores(queries), strict=True):
+    for leaders, (every, hits) in zip(vectors.top_k(queries), vectors.all_scores(queries), strict=True):
         for k in (1, 10, 700):
             found, expected = leaders.top(k), ChunkRows(vectors.view).top(every, k, hits)
             assert (found.numbers.tolist(), found.scores.tolist()) == (

@@ -1,7 +1,15 @@
-"""`--models`: the pipeline that it makes an index's own, and the encoding that it does up front."""
+"""`--models`: the pipeline that it makes an index's own, and encoding and publishing a method's vectors."""
 
+from typing import TYPE_CHECKING, Any
+
+from whyrank.errors import InputError
 from whyrank.index.settings import Settings
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.stage import local_view
+
+if TYPE_CHECKING:
+    from whyrank.cluster.publishing import Publisher
+    from whyrank.search.stages.dense import LocalDense
 
 
 def models_method(settings: Settings) -> str:
@@ -15,6 +23,22 @@ def models_method(settings: Settings) -> str:
 
 def encode(method: Method) -> None:
     """Give every eligible chunk its vector now, so that no search waits. What was encoded before is kept."""
-    for stage in method.pipeline.walk():
-        if stage.name == "dense":
-            stage.warnings()
+    for stage in _dense_stages(method):
+        stage.prepare()
+
+
+def publish(publisher: "Publisher", method: Method, *, threads: int = 2, full: bool = False) -> dict[str, Any]:
+    """A method's local index, with any vectors that the method needs."""
+    view, stages = local_view(method.view, "publishing"), _dense_stages(method)
+    if len(stages) > 1:
+        raise InputError("A published index holds the vectors of one encoder. Name a method with one `dense`.")
+    return publisher.publish(view, vectors=stages[0].published() if stages else None, threads=threads, full=full)
+
+
+def _dense_stages(method: Method) -> list["LocalDense"]:
+    named = [stage for stage in method.pipeline.walk() if stage.name == "dense"]
+    if not named:
+        return []
+    from whyrank.search.stages.dense import LocalDense
+
+    return [stage for stage in named if isinstance(stage, LocalDense)]

@@ -5,6 +5,7 @@ lists whose centres are nearest, until it has met as many eligible chunks as the
 """
 
 import math
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,20 +15,21 @@ from typing import Any
 import numpy as np
 
 from whyrank import progress
-from whyrank.errors import import_extra
+from whyrank.errors import MissingExtraError, import_extra
 from whyrank.index.format import container
 from whyrank.index.views.local import LocalView
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.vectors.exact import on_grid
-from whyrank.vectors.scan import Block, ChunkVectors
+from whyrank.vectors.scan import ChunkVectors
 from whyrank.vectors.store import tables
-from whyrank.vectors.store.storage import Storage
-from whyrank.vectors.store.tables import Table
-from whyrank.vectors.top_k import Leaders, Tiers, best_of
+from whyrank.vectors.store.cache import Storage
+from whyrank.vectors.store.tables import Block, Table
+from whyrank.vectors.top_k import Tiers, TopK, best_of
 
 LISTED_FROM = 2048  # Fewer eligible vectors in a table are scanned, which is as fast.
 SUFFIX = ".lists"
 
+_LEAST_VERSION = (1, 13)  # Earlier ones find 28% to 82% of the exact top ten, for 98%.
 _TRAINING_ROWS = 40  # For each list.
 _TRIAL_QUERIES, _TRIAL_NEIGHBOURS, _TRIAL_RECALL = 800, 3, 0.97
 _LEAST_SHARE = 0.05  # Of a table that a query reads: real queries lie further from the chunks than trial ones do.
@@ -38,7 +40,12 @@ _building = threading.Lock()
 
 
 def library() -> Any:
-    return import_extra("faiss", extra="approximate")
+    faiss = import_extra("faiss", extra="approximate")
+    if tuple(map(int, re.findall(r"\d+", faiss.__version__)[:2])) < _LEAST_VERSION:
+        raise MissingExtraError(
+            f"Faiss {faiss.__version__} misses many of the best chunks. Upgrade it: pip install 'faiss-cpu>=1.13'"
+        )
+    return faiss
 
 
 def _padded(vectors: Floats) -> Any:
@@ -85,22 +92,22 @@ def _reach(vectors: Any, centres: Any, members: Integers, trials: Integers) -> i
     return int(max(np.quantile(needed, _TRIAL_RECALL), _LEAST_SHARE * len(vectors)))
 
 
-def _lists_of(table: Table, shelf: Storage) -> _Lists:
+def _lists_of(table: Table, storage: Storage) -> _Lists:
     """Saved beside the table. A file that is damaged, or that this Faiss cannot read, is built again."""
     stem = table.name.removesuffix(tables.SUFFIX)
     with _building:
-        for name in [] if SUFFIX in table.derived else shelf.names():
-            if shelf.folder and name.startswith(stem) and name.endswith(SUFFIX):
+        for name in [] if SUFFIX in table.derived else storage.names():
+            if storage.folder and name.startswith(stem) and name.endswith(SUFFIX):
                 with suppress(OSError, RuntimeError, ValueError, KeyError):
-                    if (buffer := tables.read_checked(shelf.folder / name)) is not None:
+                    if (buffer := tables.read_checked(storage.folder / name)) is not None:
                         table.derived[SUFFIX] = _Lists(buffer)
                         break
                 with suppress(OSError):
-                    (shelf.folder / name).unlink()
+                    (storage.folder / name).unlink()
         if SUFFIX not in table.derived:
             with progress.task("Grouping vectors"):
                 pieces = _built(table)
-            shelf.saving(lambda folder: tables.write(folder / f"{stem}.1-{tables.checksum(pieces)}{SUFFIX}", pieces))
+            storage.saving(lambda folder: tables.write(folder / f"{stem}.1-{tables.checksum(pieces)}{SUFFIX}", pieces))
             table.derived[SUFFIX] = _Lists(b"".join(pieces))
     lists: _Lists = table.derived[SUFFIX]
     return lists
@@ -120,52 +127,60 @@ class _Listed:
     def search(self, query: Any, k: int) -> tuple[Integers, Floats]:
         """Rows, and estimates of their scores. One query a call, so that neither batches nor threads change them."""
         faiss, lists, pointer = self._faiss, self._lists, self._faiss.swig_ptr
-        nearness = lists.centres @ query
-        order = np.argsort(-nearness, kind="stable")
+        similarities = lists.centres @ query
+        order = np.argsort(-similarities, kind="stable")
         order = order[self._sizes[order] > 0]
         read = order[: 1 + self._sizes[order].cumsum().searchsorted(max(lists.reach, 10 * k))]
-        nearness, estimates, rows = nearness[read], np.empty(k, np.float32), np.empty(k, np.int64)
+        similarities, estimates, rows = similarities[read], np.empty(k, np.float32), np.empty(k, np.int64)
         options = faiss.SearchParametersIVF(nprobe=len(read), **self._selecting)
         lists.index.search_preassigned_c(
-            1, pointer(query), k, pointer(read), pointer(nearness), pointer(estimates), pointer(rows), False, options
+            1,
+            pointer(query),
+            k,
+            pointer(read),
+            pointer(similarities),
+            pointer(estimates),
+            pointer(rows),
+            False,
+            options,
         )
         return rows[rows >= 0], estimates[rows >= 0]
 
 
 class ApproximateVectors(ChunkVectors):
-    def __init__(self, view: LocalView, blocks: Sequence[Block], shelf: Storage) -> None:
+    def __init__(self, view: LocalView, blocks: Sequence[Block], storage: Storage) -> None:
         super().__init__(view, blocks)
-        self._shelf = shelf
+        self._storage = storage
         self._scanned = ChunkVectors(view, [block for block in blocks if block.size < LISTED_FROM])
 
     @cached_property
-    def _listed(self) -> list[_Listed]:
+    def listed(self) -> list[_Listed]:
         large = [block for block in self.blocks if block.size >= LISTED_FROM]
-        return [_Listed(block, _lists_of(block.table, self._shelf)) for block in large]
+        return [_Listed(block, _lists_of(block.table, self._storage)) for block in large]
 
-    def leaders(self, queries: Floats) -> Iterator[Leaders]:
-        if not self._listed:
-            return super().leaders(queries)
-        return (_Near(self, query) if query.any() else next(self._scanned.leaders(query[None])) for query in queries)
+    def top_k(self, queries: Floats) -> Iterator[TopK]:
+        if not self.listed:
+            return super().top_k(queries)
+        return (_Near(self, query) if query.any() else next(self._scanned.top_k(query[None])) for query in queries)
 
     def top(self, query: Floats, k: int) -> Scored:
-        if not (self._listed and query.any()):
-            return next(self.leaders(query[None])).top(k)
+        if not (self.listed and query.any()):
+            return next(self.top_k(query[None])).top(k)
         return Tiers(lambda size: self.search(query, size), _FIRST_HITS).top(k)
 
     def search(self, query: Floats, k: int) -> Scored:
         """About the k best, with their exact scores."""
         rounded, padded, wanted = on_grid(query), _padded(query[None])[0], k + k // 2 + _SPARE
         # The best may all lie in one table, as when documents were added by subject.
-        found = [listed.search(padded, min(listed.block.size, wanted)) for listed in self._listed]
+        found = [listed.search(padded, min(listed.block.size, wanted)) for listed in self.listed]
         estimates = np.concatenate([estimates for _, estimates in found])
         least = np.partition(estimates, -wanted)[-wanted] if len(estimates) > wanted else -np.inf
         parts = [
             listed.block.scored(rounded, rows[its >= least])
-            for listed, (rows, its) in zip(self._listed, found, strict=True)
+            for listed, (rows, its) in zip(self.listed, found, strict=True)
         ]
         if self._scanned.blocks:
-            parts.append(next(self._scanned.leaders(query[None])).top(k))
+            parts.append(next(self._scanned.top_k(query[None])).top(k))
         numbers, scores = map(np.concatenate, zip(*((part.numbers, part.scores) for part in parts), strict=True))
         return best_of(self.view, numbers, scores, k)
 

@@ -10,56 +10,8 @@ from whyrank.index.views.local import LocalView
 from whyrank.scoring.arrays import AllScores, Flags, Floats, Integers, Scored
 from whyrank.vectors.encoders.conventions import SIMILARITIES
 from whyrank.vectors.exact import Vectors, on_grid
-from whyrank.vectors.store.tables import KEY, Rows, Table, packed
-from whyrank.vectors.top_k import AllHits, Leaders, best_of
-
-_BLOCK_ROWS = 1024  # Rows are kept as float32, and widened a block at a time.
-_GATHERED_SHARE = 0.3  # Where fewer of a table's rows count, picking them out beats multiplying all.
-
-
-class Block:
-    """The rows of one table that count in one view. `counted` is None where all do."""
-
-    def __init__(self, table: Table, base: int, counted: Flags | None) -> None:
-        self.table, self.base, self.counted = table, base, counted
-        self.size = len(table) if counted is None else int(np.count_nonzero(counted))
-
-    @cached_property
-    def rows(self) -> Integers:
-        return np.arange(self.size) if self.counted is None else np.flatnonzero(self.counted)
-
-    def find(self, numbers: Integers) -> tuple[Integers, Integers]:
-        """The places in `numbers` of the chunks that are here, and their rows."""
-        chunks, wanted = self.table.chunks, numbers - self.base
-        rows = chunks.searchsorted(wanted).clip(max=len(chunks) - 1)
-        here = chunks[rows] == wanted
-        places = np.flatnonzero(here if self.counted is None else here & self.counted[rows])
-        return places, rows[places]
-
-    def scores(self, rounded: Floats, rows: Integers) -> Floats:
-        """The exact dot products of these rows with a query on the grid, or with each of several."""
-        scores = np.zeros((*rounded.shape[:-1], len(rows)))  # Added to 0, so that none is -0.
-        for some in _slices(len(rows)):
-            scores[..., some] += rounded @ self.table.vectors[rows[some]].astype(np.float64).T
-        return scores
-
-    def scored(self, rounded: Floats, rows: Integers) -> Scored:
-        return Scored(self.base + self.table.chunks[rows], self.scores(rounded, rows))
-
-    def estimate(self, queries: Vectors, out: Vectors) -> None:
-        """The products in float32, for each query and each row that counts."""
-        vectors = self.table.vectors
-        if self.counted is None:
-            np.matmul(queries, vectors.T, out=out)
-        elif self.size > _GATHERED_SHARE * len(vectors):
-            np.take(queries @ vectors.T, self.rows, axis=1, out=out, mode="clip")
-        else:
-            for some in _slices(self.size):
-                out[:, some] = queries @ vectors[self.rows[some]].T
-
-
-def _slices(rows: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS))
+from whyrank.vectors.store.tables import KEY, Block, Rows, Table, packed, row_slices
+from whyrank.vectors.top_k import AllHits, TopK, best_of
 
 
 class ChunkVectors:
@@ -74,7 +26,7 @@ class ChunkVectors:
     def of(cls, view: LocalView, vectors: Vectors) -> "ChunkVectors":
         """From one row for each of `view.numbers`."""
         rounded = np.empty(vectors.shape, np.float32)
-        for some in _slices(len(vectors)):
+        for some in row_slices(len(vectors)):
             rounded[some] = on_grid(vectors[some])
         rows = Rows(view.numbers, np.zeros(len(vectors), KEY), np.zeros(len(vectors), bool), rounded)
         name, pieces = packed("", [rows], view.numbers[:0])
@@ -114,7 +66,7 @@ class ChunkVectors:
         return scores
 
     def all_scores(self, queries: Floats) -> Iterator[AllScores]:
-        """The reference for `leaders`: every product in float64."""
+        """The reference for `top_k`: every product in float64."""
         rounded, scores = on_grid(queries), np.zeros((len(queries), self.view.size))
         present = np.zeros(self.view.size, bool)
         for block, (places, rows) in zip(self.blocks, self._places, strict=True):
@@ -125,7 +77,7 @@ class ChunkVectors:
     def _places(self) -> list[tuple[Integers, Integers]]:
         return [block.find(self.view.numbers) for block in self.blocks]
 
-    def leaders(self, queries: Floats) -> Iterator[Leaders]:
+    def top_k(self, queries: Floats) -> Iterator[TopK]:
         rounded, estimates = on_grid(queries), np.empty((len(queries), self.bounds[-1]), np.float32)
         for block, (start, end) in zip(self.blocks, pairwise(self.bounds), strict=True):
             block.estimate(rounded.astype(np.float32), estimates[:, start:end])
@@ -194,6 +146,6 @@ class DistantVectors(ChunkVectors):
             scores = self.scores_of(query, self.view.numbers)
             yield AllScores(np.where(hits, scores, scores[hits].min(initial=0.0)), hits)
 
-    def leaders(self, queries: Floats) -> Iterator[Leaders]:
+    def top_k(self, queries: Floats) -> Iterator[TopK]:
         for scores, hits in self.all_scores(queries):
             yield AllHits(best_of(self.view, self.view.numbers[hits], scores[hits], max(1, len(hits))))

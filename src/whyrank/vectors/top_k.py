@@ -16,7 +16,7 @@ FIRST_TIER = 100
 _TIER_GROWTH = 10
 
 
-class Leaders(Protocol):
+class TopK(Protocol):
     """One query's best chunks, its worst score, and the score of any chunk."""
 
     def top(self, k: int) -> Scored:
@@ -38,7 +38,7 @@ def best_of(view: View, numbers: Integers, scores: Floats, k: int) -> Scored:
     return best(numbers, scores, k, tie_ranks)
 
 
-class _TermLeaders:
+class _TermTopK:
     def __init__(self, view: View | WeightedView, counts: TermCounts, weighting: Weighting, first: Scored) -> None:
         self._view, self._counts, self._weighting, self._first = view, counts, weighting, first
 
@@ -54,9 +54,9 @@ class _TermLeaders:
         return self._view.score(self._counts, self._weighting, numbers)
 
 
-def term_leaders(view: View | WeightedView, queries: Sequence[TermCounts], weighting: Weighting) -> Iterator[Leaders]:
+def term_top_k(view: View | WeightedView, queries: Sequence[TermCounts], weighting: Weighting) -> Iterator[TopK]:
     firsts = view.top(queries, dict, weighting, FIRST_TIER)
-    return (_TermLeaders(view, counts, weighting, first) for counts, first in zip(queries, firsts, strict=True))
+    return (_TermTopK(view, counts, weighting, first) for counts, first in zip(queries, firsts, strict=True))
 
 
 class AllHits:

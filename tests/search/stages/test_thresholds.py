@@ -1,4 +1,4 @@
-"""Fusion from each side's leaders must equal the fusion that scores every chunk."""
+"""Fusion from each side's best hits must equal the fusion that scores every chunk."""
 
 import random
 import zlib
@@ -42,7 +42,7 @@ def seen(method, where):
         ("fuse(bm25 | proximity, fuse(rm3, dense), dense)", None),
     ],
 )
-def test_leaders_give_the_exhaustive_ranking_and_explanation(method, where, monkeypatch):
+def test_thresholds_give_the_exhaustive_ranking_and_explanation(method, where, monkeypatch):
     exhaustive = seen(method, where)
-    monkeypatch.setattr(fusion, "LEADERS_FROM", 0)
+    monkeypatch.setattr(fusion, "TOP_K_FROM", 0)
     assert seen(method, where) == exhaustive

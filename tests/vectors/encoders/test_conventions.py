@@ -4,7 +4,7 @@ import pytest
 
 from whyrank.errors import InputError
 from whyrank.vectors.encoders.conventions import Conventions, read_conventions
-from whyrank.vectors.encoders.files import ModelFiles
+from whyrank.vectors.encoders.hub import ModelFiles
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from whyrank import Index
 from whyrank.cli.main import cli
 from whyrank.search.index import bind
-from whyrank.vectors.encoders.files import ModelFiles
+from whyrank.vectors.encoders.hub import ModelFiles
 from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL, is_english, other_script
 
 

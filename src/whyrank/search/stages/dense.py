@@ -1,10 +1,10 @@
-"""`dense`: chunks ranked by the cosine of their vector and the query's."""
+"""`dense`: chunks ranked by the cosine of their vector and the query's. `hybrid`: `feedback | fuse(bm25, dense)`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from xxhash import xxh3_64_hexdigest
@@ -18,7 +18,9 @@ from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Retriever
-from whyrank.search.stages.vector_retriever import VectorIndex, VectorRetriever, leader_batches
+from whyrank.search.stages.feedback import Rm3Config
+from whyrank.search.stages.fusion import WEIGHTS_TRIED, fused_pair
+from whyrank.search.stages.vector_retriever import VectorIndex, VectorRetriever, top_k_batches
 from whyrank.vectors import approximate
 from whyrank.vectors.encoders.encoder import Encoder, FunctionEncoder, model_text
 from whyrank.vectors.encoders.hub import DEFAULT_MODEL
@@ -26,9 +28,11 @@ from whyrank.vectors.encoders.influence import encoder_influences
 from whyrank.vectors.encoders.loading import load_encoder
 from whyrank.vectors.scan import DISTANCES, ChunkVectors, DistantVectors
 from whyrank.vectors.store.cache import FOLDER, VectorCache, one_width
-from whyrank.vectors.store.precomputed import Brought, stamp_of
+from whyrank.vectors.store.precomputed import Precomputed, stamp_of
 
-# The arguments that choose an encoder, which `dense` and `hybrid` share.
+if TYPE_CHECKING:
+    from whyrank.cluster.inventory import OwnVectors
+    from whyrank.vectors.published import PublishedVectors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,10 +141,16 @@ class LocalDense(Dense):
     view: LocalView
 
     def __init__(
-        self, view: LocalView, encoder: Encoder, cache: VectorCache, brought: Brought | None, *, approximate: bool
+        self,
+        view: LocalView,
+        encoder: Encoder,
+        cache: VectorCache,
+        precomputed: Precomputed | None,
+        *,
+        approximate: bool,
     ) -> None:
         super().__init__(view, encoder, approximate=approximate)
-        self._cache, self.brought = cache, brought
+        self._cache, self.precomputed = cache, precomputed
 
     @cached_property
     def vectors(self) -> VectorIndex:
@@ -149,51 +159,96 @@ class LocalDense(Dense):
         if not self.approximate:
             return self.stored
         approximate.library()  # Before any long encoding.
-        return approximate.ApproximateVectors(self.view, self.stored.blocks, self._cache.shelf)
+        return approximate.ApproximateVectors(self.view, self.stored.blocks, self._cache.storage)
 
     @cached_property
     def stored(self) -> ChunkVectors:
-        return ChunkVectors(self.view, self._cache.blocks(self.view, self.encoder, self.brought))
+        return ChunkVectors(self.view, self._cache.blocks(self.view, self.encoder, self.precomputed))
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
         if not isinstance(vectors := self.vectors, approximate.ApproximateVectors):
             return super().rank(queries, k, threads)
-        return [vectors.top(query, k) for batch in leader_batches(queries, self.view) for query in self.asked(batch)]
+        return [vectors.top(query, k) for batch in top_k_batches(queries, self.view) for query in self.asked(batch)]
+
+    def prepare(self) -> None:
+        """Encode what has no vector yet and, for approximate search, group the vectors."""
+        if isinstance(vectors := self.vectors, approximate.ApproximateVectors):
+            _ = vectors.listed
+
+    def published(self) -> "OwnVectors | None":
+        """What a publish takes along. Chunks that lack a vector are encoded."""
+        from whyrank.cluster.inventory import OwnVectors
+        from whyrank.cluster.layout import VectorsEntry
+
+        encoder, vectors, given = self.encoder, self.stored, self.precomputed
+        if vectors.empty:
+            return None
+        if self.by_distance:
+            raise InputError(f"A cluster cannot rank by the {encoder.similarity} distance, which {encoder.name} needs.")
+        # Nothing tells which model made precomputed vectors.
+        name, identity = (given.path.name, None) if given else (encoder.name, _published_identity(encoder))
+        return OwnVectors(VectorsEntry(name, identity, vectors.width, self.approximate), vectors.rows, vectors.cut)
 
     def refuse_width(self, width: int) -> None:
-        if self.brought:
-            self.brought.check(width)
+        if self.precomputed:
+            self.precomputed.check(width)
         super().refuse_width(width)
 
     def origin(self) -> str:
-        if self.brought is None:
+        if self.precomputed is None:
             return super().origin()
-        return f"the chunks' vectors are from {self.brought.path.name}, and any others from {self.encoder.name}"
+        return f"the chunks' vectors are from {self.precomputed.path.name}, and any others from {self.encoder.name}"
 
     def details(self, query: Query, number: int) -> Arithmetic | None:
-        return None if self.brought else super().details(query, number)
+        return None if self.precomputed else super().details(query, number)
 
     def provenance(self) -> dict[str, Any]:
-        return super().provenance() | ({"vectors_sha256": self.brought.sha256} if self.brought else {})
+        return super().provenance() | ({"vectors_sha256": self.precomputed.sha256} if self.precomputed else {})
 
     def outdated(self) -> bool:
-        return self.brought is not None and self.brought.stamp != stamp_of(self.brought.path)
+        return self.precomputed is not None and self.precomputed.stamp != stamp_of(self.precomputed.path)
 
     def warnings(self) -> list[str]:
         notes, view = super().warnings() + self._cache.faults(), self.view
         numbers = np.flatnonzero(view.eligible)[:: view.size // _SAMPLED_CHUNKS + 1].tolist()
         notes += self.encoder.script_warnings([model_text(view.chunk(number), view.settings) for number in numbers])
-        if self.brought and (unfound := view.size - self.stored.bounds[-1]):
-            notes.append(
-                f"{unfound:,} of {view.size:,} chunks have no text, or a vector of zeros in {self.brought.path.name}, "
-                "so no vector search finds them."
-            )
-        if self.brought and self.brought.lacking:
-            notes.append(
-                f"{self.brought.path.name} has no vector for {self.brought.lacking:,} of the chunks, or one for an "
-                f"earlier text, so {self.encoder.name} encodes those."
-            )
+        if given := self.precomputed:
+            if unfound := view.size - self.stored.bounds[-1]:
+                notes.append(
+                    f"{unfound:,} of {view.size:,} chunks have no text, or a vector of zeros in {given.path.name}, "
+                    "so no vector search finds them."
+                )
+            if given.lacking:
+                notes.append(
+                    f"{given.path.name} has no vector for {given.lacking:,} of the chunks, or one for an "
+                    f"earlier text, so {self.encoder.name} encodes those."
+                )
         return list(dict.fromkeys(notes))
+
+
+class PublishedDense(Dense):
+    def __init__(self, view: View, encoder: Encoder, vectors: "PublishedVectors") -> None:
+        super().__init__(view, encoder, approximate=vectors.approximate)
+        self._vectors, self._entry = vectors, vectors.entry
+        if self._entry.identity not in (None, _published_identity(encoder)):
+            raise InputError(
+                f"This index was published with the encoder {self._entry.encoder}, and the method's, {encoder.name}, "
+                "is another or has other settings. Give the arguments that `publish --method` had, or publish again."
+            )
+
+    @property
+    def vectors(self) -> VectorIndex:
+        return self._vectors
+
+    def refuse_width(self, width: int) -> None:
+        raise InputError(
+            f"This index was published with vectors of {self._entry.width} numbers, from {self._entry.encoder}, and "
+            f"{self.encoder.name} gives the query {width}. Name the model that made them."
+        )
+
+
+def _published_identity(encoder: Encoder) -> str | None:
+    return encoder.identity and xxh3_64_hexdigest(encoder.identity.encode())
 
 
 def _has_words(query: str) -> bool:
@@ -212,25 +267,25 @@ class DenseConfig(EncoderStage):
     def create(self, view: View, resources: Resources) -> Retriever:
         if self.search.lower() not in SEARCHES:
             raise InputError(f'search must be {" or ".join(SEARCHES)}, not "{self.search[:200]}".')
-        roughly = self.search.lower() == "approximate"
+        approximately = self.search.lower() == "approximate"
         if not isinstance(view, LocalView):
-            from whyrank.search.stages.dense_cluster import PublishedDense, published_entry
+            from whyrank.vectors.published import PublishedVectors
 
-            published_entry(view)  # Before a model is fetched in vain.
-            return PublishedDense(view, self.encoder(resources), approximate=roughly)
+            vectors = PublishedVectors(view, approximate=approximately)  # Before a model is fetched in vain.
+            return PublishedDense(view, self.encoder(resources), vectors)
         encoder, file = self.encoder(resources), Path(self.vectors).absolute() if self.vectors else None
         cache = _cache_for(encoder, file, view, resources)
-        brought = cache.brought(file, normalise=encoder.similarity == "cosine") if file else None
-        return LocalDense(view, encoder, cache, brought, approximate=roughly)
+        precomputed = cache.precomputed(file, normalise=encoder.similarity == "cosine") if file else None
+        return LocalDense(view, encoder, cache, precomputed, approximate=approximately)
 
 
 class _Cache(VectorCache):
-    _brought: Brought | None = None
+    _precomputed: Precomputed | None = None
 
-    def brought(self, file: Path, *, normalise: bool) -> Brought:
-        if self._brought is None or self._brought.stamp != stamp_of(file):
-            self._brought = Brought(file, self.shelf, normalise=normalise)
-        return self._brought
+    def precomputed(self, file: Path, *, normalise: bool) -> Precomputed:
+        if self._precomputed is None or self._precomputed.stamp != stamp_of(file):
+            self._precomputed = Precomputed(file, self.storage, normalise=normalise)
+        return self._precomputed
 
 
 def _cache_for(encoder: Encoder, file: Path | None, view: LocalView, resources: Resources) -> _Cache:
@@ -242,3 +297,19 @@ def _cache_for(encoder: Encoder, file: Path | None, view: LocalView, resources: 
     chunks = (view.settings.chunk, bool(view.settings.title_weight))
     cache: _Cache = resources.cache.setdefault((VectorCache, encoder.identity, file, folder, chunks), _Cache(folder))
     return cache
+
+
+# `hybrid`: the short name of `feedback | fuse(bm25, dense)`.
+
+
+@dataclass(frozen=True, kw_only=True)
+class HybridConfig(Rm3Config, DenseConfig):
+    weight: float = argument(0.6, tried=WEIGHTS_TRIED)
+    fusion: str = "minmax"
+    share: float = 0.3  # Below rm3's: the vector side already finds related words, and this one is for exact ones.
+    vector_share: float = 0.5
+
+    def expanded(self) -> Sequence[StageConfig]:
+        dense = DenseConfig(name="dense", **self.shared_with(DenseConfig))
+        fused = fused_pair(self.alone(), dense, self.weight, self.fusion)
+        return (*self.rewriters(), self.feeding_back(self.vector_share), fused)

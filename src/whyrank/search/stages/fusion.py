@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
-from operator import or_
+from operator import add, or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,21 +15,125 @@ from whyrank.errors import InputError
 from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
-from whyrank.scoring.arrays import AllScores, Scored
+from whyrank.scoring.arrays import AllScores, Floats, Integers, Scored
 from whyrank.search.pipeline.config import StageConfig, internal, typed
 from whyrank.search.pipeline.pipeline import Pipeline, create_pipeline, joined
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Retriever, local_view
-from whyrank.search.stages.fusion_thresholds import FusedLeaders, RankedLeaders, weighted_sum
 from whyrank.search.stages.lexical import Lexical
-from whyrank.search.stages.scales import SCALES, Side, by_term, weighted_part
-from whyrank.search.stages.vector_retriever import VectorRetriever, leader_batches
+from whyrank.search.stages.scales import SCALES, Side, by_term, linear, reciprocal_ranks, weighted_part
+from whyrank.search.stages.vector_retriever import VectorRetriever, top_k_batches
 from whyrank.vectors.exact import ChunkRows
-from whyrank.vectors.top_k import FIRST_TIER, AllHits, Leaders, term_leaders
+from whyrank.vectors.top_k import FIRST_TIER, AllHits, Tiers, TopK, best_of, term_top_k
+
+# Fusion from each side's best hits and extremes, where scoring every chunk is slow or impossible.
+# A chunk that is among no side's first hits scores at most the sum of their last ones' scaled scores. Once the k-th
+# candidate beats that, the ranking is the exhaustive one, to the bit (Fagin's threshold algorithm).
+
+_DEEPER = 4
+
+
+class FusedTopK:
+    """One query's sides, scaled by min-max."""
+
+    def __init__(self, view: View, sides: Sequence[TopK], weights: Sequence[float], *, approximate: bool) -> None:
+        self._view, self._sides, self._weights = view, sides, weights
+        self._firsts = [side.top(FIRST_TIER) for side in sides]
+        self._tiers = Tiers(lambda size: self._best(self._tops(size), size)) if approximate else None
+
+    @cached_property
+    def _ranges(self) -> list[tuple[float, float]]:
+        lowest = [side.lowest() for side in self._sides]
+        return [(low, float(top.scores.max(initial=0.0)) - low) for low, top in zip(lowest, self._firsts, strict=True)]
+
+    def sides_of(self, numbers: Integers) -> list[Side]:
+        return self._scaled([side.scores(numbers) for side in self._sides])
+
+    def _scaled(self, raws: Sequence[Floats]) -> list[Side]:
+        return [linear(raw, *extremes) for raw, extremes in zip(raws, self._ranges, strict=True)]
+
+    def scores(self, numbers: Integers) -> Floats:
+        return weighted_sum(self.sides_of(numbers), self._weights)
+
+    def lowest(self) -> float:
+        return 0.0
+
+    def top(self, k: int) -> Scored:
+        if self._tiers:
+            return self._tiers.top(k)
+        depth = max(FIRST_TIER, 2 * k)
+        while True:
+            tops = self._tops(depth)
+            found = self._best(tops, k)
+            unfinished = any(
+                weight and len(top.numbers) == depth for top, weight in zip(tops, self._weights, strict=True)
+            )
+            # A chunk that is no hit on a side scores 0 there at most.
+            lasts = [top.scores[depth - 1 :].max(initial=0.0, keepdims=True) for top in tops]
+            # Strictly: an unseen chunk that ties might have the lower id.
+            if not unfinished or found.scores[-1] > weighted_sum(self._scaled(lasts), self._weights)[0]:
+                return found
+            depth *= _DEEPER
+
+    def _tops(self, depth: int) -> list[Scored]:
+        return self._firsts if depth == FIRST_TIER else [side.top(depth) for side in self._sides]
+
+    def _best(self, tops: Sequence[Scored], k: int) -> Scored:
+        hits = [top.numbers for top, weight in zip(tops, self._weights, strict=True) if weight]
+        numbers = np.unique(np.concatenate(hits)).astype(np.int64)
+        raws = [_scores(side, top, numbers) for side, top in zip(self._sides, tops, strict=True)]
+        return best_of(self._view, numbers, weighted_sum(self._scaled(raws), self._weights), k)
+
+
+class RankedTopK:
+    """One query's sides, scaled by reciprocal rank. Only each side's first hits have a rank, so this is approximate."""
+
+    def __init__(self, view: View, sides: Sequence[TopK], weights: Sequence[float]) -> None:
+        self._view, self._sides, self._weights = view, sides, weights
+        self._firsts = [side.top(FIRST_TIER) for side in sides]
+
+    def sides_of(self, numbers: Integers) -> list[Side]:
+        return [
+            Side(side.scores(numbers), scaled) for side, scaled in zip(self._sides, self._scaled(numbers), strict=True)
+        ]
+
+    def _scaled(self, numbers: Integers) -> list[Floats]:
+        found = []
+        for top in self._firsts:
+            scaled = reciprocal_ranks(top.scores, np.ones(len(top.scores), bool)).scaled
+            by_number = dict(zip(top.numbers.tolist(), scaled.tolist(), strict=True))
+            found.append(np.array([by_number.get(number, 0.0) for number in numbers.tolist()]))
+        return found
+
+    def scores(self, numbers: Integers) -> Floats:
+        return weighted_sum([Side(scaled, scaled) for scaled in self._scaled(numbers)], self._weights)
+
+    def lowest(self) -> float:
+        return 0.0
+
+    def top(self, k: int) -> Scored:
+        hits = [top.numbers for top, weight in zip(self._firsts, self._weights, strict=True) if weight]
+        numbers = np.unique(np.concatenate(hits)).astype(np.int64)
+        return best_of(self._view, numbers, self.scores(numbers), k)
+
+
+def weighted_sum(sides: Sequence[Side], weights: Sequence[float]) -> Floats:
+    return reduce(add, (weight * side.scaled for side, weight in zip(sides, weights, strict=True)))
+
+
+def _scores(side: TopK, top: Scored, numbers: Integers) -> Floats:
+    """For ascending numbers. Those of the side's own hits are known already."""
+    scores, known = np.zeros(len(numbers)), np.isin(top.numbers, numbers)
+    places, others = numbers.searchsorted(top.numbers[known]), np.ones(len(numbers), bool)
+    scores[places], others[places] = top.scores[known], False
+    if others.any():
+        scores[others] = side.scores(numbers[others])
+    return scores
+
 
 WEIGHTS_TRIED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-LEADERS_FROM = 20_000  # Chunks. Scoring all of fewer is faster.
+TOP_K_FROM = 20_000  # Chunks. Scoring all of fewer is faster.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +179,7 @@ class _Fused(NamedTuple):
 
 
 class Fusion(Retriever):
-    """Scores every eligible chunk of a small local index. Otherwise it works from each side's leaders."""
+    """Scores every eligible chunk of a small local index. Otherwise it works from each side's best hits."""
 
     label = "fused"
     inner: Sequence[Retriever]
@@ -87,7 +191,7 @@ class Fusion(Retriever):
         self._scale, self._formula = SCALES[fusion]
         self.approximate = any(part.approximate for part in self.walk())
         partial = self.approximate or not isinstance(self.view, LocalView)
-        self.exhaustive = not partial and (fusion != "minmax" or self.view.size < LEADERS_FROM)
+        self.exhaustive = not partial and (fusion != "minmax" or self.view.size < TOP_K_FROM)
         if partial and fusion == "zscore":
             raise InputError(
                 "fusion=zscore needs every chunk's score, which neither approximate search nor a cluster gives. "
@@ -96,7 +200,7 @@ class Fusion(Retriever):
         if partial and fusion == "rrf":
             self.approximate, self._formula = True, f"{self._formula}, among its first {FIRST_TIER} hits"
         self._one = lru_cache(maxsize=4)(lambda query: next(self._fused([query])))
-        self._led = lru_cache(maxsize=4)(lambda query: next(self._leaders([query])))
+        self._one_top_k = lru_cache(maxsize=4)(lambda query: next(self._top_k([query])))
 
     @cached_property
     def _rows(self) -> ChunkRows:
@@ -104,25 +208,25 @@ class Fusion(Retriever):
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
         if not self.exhaustive:
-            return [found.top(k) for batch in leader_batches(queries, self.view) for found in self.leaders(batch)]
+            return [found.top(k) for batch in top_k_batches(queries, self.view) for found in self.top_k(batch)]
         rows = self._rows
         return [rows.top(scores, k, hits) for batch in rows.batches(queries) for scores, hits in self.all_scores(batch)]
 
-    def leaders(self, queries: Sequence[Query]) -> Iterator[Leaders]:
-        return iter([self._led(queries[0])]) if len(queries) == 1 else self._leaders(queries)
+    def top_k(self, queries: Sequence[Query]) -> Iterator[TopK]:
+        return iter([self._one_top_k(queries[0])]) if len(queries) == 1 else self._top_k(queries)
 
-    def _leaders(self, queries: Sequence[Query]) -> Iterator[FusedLeaders | RankedLeaders]:
-        for sides in zip(*(_leaders_of(side, queries) for side in self.inner), strict=True):
+    def _top_k(self, queries: Sequence[Query]) -> Iterator[FusedTopK | RankedTopK]:
+        for sides in zip(*(_top_k_of(side, queries) for side in self.inner), strict=True):
             if self._fusion == "rrf":
-                yield RankedLeaders(self.view, sides, self._weights)
+                yield RankedTopK(self.view, sides, self._weights)
             else:
-                yield FusedLeaders(self.view, sides, self._weights, approximate=self.approximate)
+                yield FusedTopK(self.view, sides, self._weights, approximate=self.approximate)
 
     def _sides_at(self, query: Query, number: int) -> tuple[list[Side], int]:
         """The sides' scores, and a chunk's place in them."""
         if self.exhaustive:
             return self._one(query).sides, self._rows.row_of(number)
-        return self._led(query).sides_of(np.array([number])), 0
+        return self._one_top_k(query).sides_of(np.array([number])), 0
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
         return (fused.total for fused in ([self._one(queries[0])] if len(queries) == 1 else self._fused(queries)))
@@ -169,16 +273,16 @@ class Fusion(Retriever):
         return [side for side, weight in zip(self.inner, self._weights, strict=True) if weight][-1].reason(query)
 
 
-def _leaders_of(side: Retriever, queries: Sequence[Query]) -> Iterator[Leaders]:
+def _top_k_of(side: Retriever, queries: Sequence[Query]) -> Iterator[TopK]:
     """As `all_scores` does, this leaves a condition from outside the fusion to the pipeline that set it."""
     if isinstance(side, Pipeline) and not side.rerankers:
         rewritten = [forms[-1] for forms in side.rewritings(queries)]
         if all(new.condition is old.condition for new, old in zip(rewritten, queries, strict=True)):
             side, queries = side.retriever, rewritten
     if isinstance(side, Lexical):
-        return term_leaders(side.scoring, list(map(side.terms, queries)), side.weighting)
+        return term_top_k(side.scoring, list(map(side.terms, queries)), side.weighting)
     if isinstance(side, VectorRetriever) or (isinstance(side, Fusion) and not side.exhaustive):
-        return side.leaders(queries)
+        return side.top_k(queries)
     return map(AllHits, side.rank(queries, max(side.view.size, 1)))
 
 

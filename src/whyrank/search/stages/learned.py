@@ -23,8 +23,7 @@ from whyrank.search.pipeline.stage import Retriever, local_view
 from whyrank.text.analyzers import Recipe
 from whyrank.vectors.exact import ChunkRows
 from whyrank.vectors.learned.bags import chunk_bags, shares
-from whyrank.vectors.learned.model import TokenMeans, read_model, stamp
-from whyrank.vectors.learned.similarity import Similarity, similarity_named
+from whyrank.vectors.learned.model import Similarity, TokenMeans, read_model, similarity_named, stamp
 
 # A token-mean score written out: each token's vector, both means and the coordinate products.
 

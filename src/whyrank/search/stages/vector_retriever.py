@@ -14,7 +14,7 @@ from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.stage import Retriever
 from whyrank.vectors.exact import batches, unit
 from whyrank.vectors.scan import ChunkVectors
-from whyrank.vectors.top_k import Leaders
+from whyrank.vectors.top_k import TopK
 
 _BATCH_ESTIMATES = 32_000_000  # 128 MB of float32.
 
@@ -27,7 +27,7 @@ class VectorIndex(Protocol):
     @property
     def empty(self) -> bool: ...
 
-    def leaders(self, queries: Floats) -> Iterator[Leaders]: ...
+    def top_k(self, queries: Floats) -> Iterator[TopK]: ...
 
     def rows(self, numbers: Integers) -> Floats: ...
 
@@ -40,7 +40,7 @@ class VectorIndex(Protocol):
         """How many such chunks there are, and the number of the first."""
 
 
-def leader_batches(queries: Sequence[Query], view: View) -> Iterator[Sequence[Query]]:
+def top_k_batches(queries: Sequence[Query], view: View) -> Iterator[Sequence[Query]]:
     return batches(queries, _BATCH_ESTIMATES // max(1, view.size))
 
 
@@ -86,11 +86,11 @@ class VectorRetriever(Retriever):
             else super().all_scores(queries)
         )
 
-    def leaders(self, queries: Sequence[Query]) -> Iterator[Leaders]:
-        return self.vectors.leaders(self.asked(queries))
+    def top_k(self, queries: Sequence[Query]) -> Iterator[TopK]:
+        return self.vectors.top_k(self.asked(queries))
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
-        return [found.top(k) for batch in leader_batches(queries, self.view) for found in self.leaders(batch)]
+        return [found.top(k) for batch in top_k_batches(queries, self.view) for found in self.top_k(batch)]
 
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
         asked, share = self.asked([query])[0], query.vector_share

@@ -11,9 +11,8 @@ import numpy as np
 
 from whyrank.errors import import_extra
 from whyrank.vectors.encoders.conventions import ROBERTAS, Config
-from whyrank.vectors.encoders.files import TOKENIZER, ModelFiles, damaged, read_json, read_tensors
-from whyrank.vectors.encoders.runtime import failed, open_session
-from whyrank.vectors.encoders.tokenizer import Tokens
+from whyrank.vectors.encoders.hub import TOKENIZER, ModelFiles, damaged, read_json, read_tensors
+from whyrank.vectors.encoders.runtime import Tokens, failed, open_session
 
 # Builds an ONNX graph node by node from named weights, at full precision or in 8 bits.
 

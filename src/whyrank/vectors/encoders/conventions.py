@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from whyrank.errors import InputError
 from whyrank.scoring.arrays import Floats
-from whyrank.vectors.encoders.files import ModelFiles, read_json
+from whyrank.vectors.encoders.hub import ModelFiles, read_json
 
 # From one text's token vectors to one vector.
 POOLINGS: dict[str, Callable[[Floats], Floats]] = {

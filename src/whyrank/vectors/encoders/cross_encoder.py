@@ -15,11 +15,10 @@ from whyrank.errors import InputError
 from whyrank.layout import Span
 from whyrank.vectors.encoders.bert import Bert
 from whyrank.vectors.encoders.conventions import Conventions
-from whyrank.vectors.encoders.files import TOKENIZER, ModelFiles, gist
+from whyrank.vectors.encoders.hub import TOKENIZER, ModelFiles, gist
 from whyrank.vectors.encoders.languages import MULTILINGUAL_RERANKER, script_warnings, warn
-from whyrank.vectors.encoders.library import RUN_BY, load_with_library
-from whyrank.vectors.encoders.runtime import Export, each_alone
-from whyrank.vectors.encoders.tokenizer import Tokenizer, Tokens, well_formed
+from whyrank.vectors.encoders.pretrained import RUN_BY, load_with_library
+from whyrank.vectors.encoders.runtime import Export, Tokenizer, Tokens, each_alone, well_formed
 from whyrank.vectors.encoders.windows import longest_start, windows
 
 MOST_CHARACTERS = 500_000  # Of one passage: some 300 windows, and half a minute.

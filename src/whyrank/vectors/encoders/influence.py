@@ -10,7 +10,7 @@ from whyrank.model import Arithmetic, Chunk
 from whyrank.text.words import word_spans
 from whyrank.vectors.encoders.conventions import SIMILARITIES
 from whyrank.vectors.encoders.encoder import Encoder, FunctionEncoder, model_text
-from whyrank.vectors.encoders.files import gist
+from whyrank.vectors.encoders.hub import gist
 from whyrank.vectors.encoders.windows import sentence_spans
 
 MOST_PARTS = 40  # Of a longer text, neighbouring sentences or words are left out together.

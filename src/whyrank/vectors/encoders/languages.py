@@ -9,7 +9,7 @@ from unicodedata import name, normalize
 
 from msgspec import Struct
 
-from whyrank.vectors.encoders.files import TOKENIZER, ModelFiles, read_json
+from whyrank.vectors.encoders.hub import TOKENIZER, ModelFiles, read_json
 
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"

@@ -12,10 +12,8 @@ from whyrank.vectors.encoders.bert import BITS, is_bert
 from whyrank.vectors.encoders.conventions import is_cross_encoder, read_config, read_conventions, read_modules
 from whyrank.vectors.encoders.cross_encoder import CrossEncoder, LibraryCrossEncoder, OnnxCrossEncoder, no_cross_encoder
 from whyrank.vectors.encoders.encoder import Encoder
-from whyrank.vectors.encoders.files import SAFETENSORS, ModelFiles, read_json
-from whyrank.vectors.encoders.hub import EXPORTS, PICKLED, TENSORS, locate, pickled
-from whyrank.vectors.encoders.library import LibraryEncoder
-from whyrank.vectors.encoders.pretrained import OnnxEncoder, no_encoder
+from whyrank.vectors.encoders.hub import EXPORTS, PICKLED, SAFETENSORS, TENSORS, ModelFiles, locate, pickled, read_json
+from whyrank.vectors.encoders.pretrained import LibraryEncoder, OnnxEncoder, no_encoder
 from whyrank.vectors.encoders.runtime import require_runtime
 
 _USUAL_BITS = 8

@@ -1,5 +1,7 @@
-"""A pretrained encoder that ONNX Runtime runs: tokens, then the network, then pooling."""
+"""Pretrained encoders: run by ONNX Runtime or, for other architectures, by `sentence-transformers`."""
 
+import importlib
+import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,16 +10,16 @@ from typing import Any
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from whyrank.errors import InputError
+from whyrank.errors import InputError, MissingExtraError
 from whyrank.scoring.arrays import Floats
 from whyrank.vectors.encoders.bert import Bert
-from whyrank.vectors.encoders.conventions import POOLINGS, Conventions, Module
+from whyrank.vectors.encoders.conventions import POOLINGS, Conventions, Module, read_config, read_modules
 from whyrank.vectors.encoders.encoder import Encoded, Encoder, checked_vectors
-from whyrank.vectors.encoders.files import SAFETENSORS, TOKENIZER, ModelFiles, damaged, read_json, read_tensors
+from whyrank.vectors.encoders.hub import SAFETENSORS, TOKENIZER, ModelFiles, damaged, gist, read_json, read_tensors
 from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL, script_warnings, warn
-from whyrank.vectors.encoders.runtime import Export, each_alone
-from whyrank.vectors.encoders.tokenizer import Tokenizer, Tokens
+from whyrank.vectors.encoders.runtime import Export, Tokenizer, Tokens, each_alone, well_formed
 from whyrank.vectors.exact import unit
 
 # The layers that a Sentence Transformers model applies to a pooled vector.
@@ -163,3 +165,53 @@ def no_encoder(name: str) -> InputError:
         f"The model {name} is a cross-encoder or classifier: it scores texts, and gives no vector. "
         f'Use it after a retriever, as in "bm25 | rerank(model={name})".'
     )
+
+
+# Models of other architectures, run by the `sentence-transformers` library where that is installed.
+
+RUN_BY = {"library": "sentence-transformers"}
+
+
+def load_with_library(files: ModelFiles, kind: str) -> Any:
+    """`kind` names the library's class. It is given only local files, and may run none of the model's own code."""
+    try:
+        library = importlib.import_module("sentence_transformers")
+    except ImportError as error:
+        layers = [module.kind for module in read_modules(files) if module.kind not in ("Transformer", "Pooling")]
+        parts = ", ".join(filter(None, [read_config(files).model_type, *layers])) or "not stated"
+        raise MissingExtraError(
+            f"The model {files.name} (architecture: {parts}) needs the sentence-transformers library, since only plain "
+            "BERT and XLM-RoBERTa models with a tokenizer.json run without it. Install it with: pip install "
+            "sentence-transformers"
+        ) from error
+    try:
+        options = {"trust_remote_code": False, "local_files_only": True, "model_kwargs": {"use_safetensors": True}}
+        return getattr(library, kind)(str(files.folder), device="cpu", **options)
+    except Exception as error:  # It passes on those of PyTorch, transformers and tokenizers.
+        raise InputError(
+            f"could not be loaded by sentence-transformers ({gist(error)}). A model's own code is never run.",
+            file=files.folder,
+        ) from error
+
+
+class LibraryEncoder(ModelEncoder):
+    """Each text runs alone, since padding in a batch changes the last digits of its vector."""
+
+    def __init__(self, files: ModelFiles, conventions: Conventions, max_tokens: int | None) -> None:
+        self._model = model = load_with_library(files, "SentenceTransformer")
+        self._lock = threading.Lock()  # Its tokenizer keeps its limit as state.
+        if max_tokens:
+            model.max_seq_length = max_tokens
+        limit = int(min(model.max_seq_length or conventions.max_tokens, 10**9))
+        super().__init__(files, replace(conventions, max_tokens=limit), conventions.pooling, RUN_BY)
+
+    def _encode(self, prefix: str, is_query: bool, text: str) -> Encoded:
+        encode = self._model.encode_query if is_query else self._model.encode_document
+        text, tokenizer = well_formed(text), self._model.tokenizer
+        with self._lock:
+            try:
+                vector = encode(text, prompt=prefix, show_progress_bar=False)
+                length = len(tokenizer(prefix + text, verbose=False)["input_ids"]) if callable(tokenizer) else 0
+            except Exception as error:
+                raise InputError(f"The model {self.name} failed on a text ({gist(error)}).") from error
+        return self._checked(vector, length > self.max_tokens)

@@ -17,8 +17,7 @@ from whyrank.sources.files import read_lines
 from whyrank.vectors.encoders.encoder import Encoded
 from whyrank.vectors.exact import unit
 from whyrank.vectors.store import tables
-from whyrank.vectors.store.cache import key_of
-from whyrank.vectors.store.storage import Storage
+from whyrank.vectors.store.cache import Storage, key_of
 
 _ID_COLUMNS = ("chunk_id", "id", "_id", "doc_id")
 _BLOCK_ROWS = 4096
@@ -34,19 +33,19 @@ def ids_file(path: Path) -> Path:
     return path.with_suffix(".ids")
 
 
-class Brought:
+class Precomputed:
     """The file is read only when a chunk lacks a stored vector.
 
     It holds no text. So the text that each id first had is noted, and a vector is not used once that has changed.
     """
 
-    def __init__(self, path: Path, shelf: Storage, *, normalise: bool) -> None:
+    def __init__(self, path: Path, storage: Storage, *, normalise: bool) -> None:
         if path.suffix.lower() not in (".npy", ".parquet"):
             raise InputError("is neither a .npy nor a .parquet file, so it cannot give vectors.", file=path)
         if not path.is_file():
             raise InputError("does not exist. Give the file of your embeddings.", file=path)
         self.path, self.stamp = path, stamp_of(path)
-        self._shelf, self._normalise = shelf, normalise
+        self._storage, self._normalise = storage, normalise
         self._rows: dict[bytes, int] = {}  # Of the keys that were given, and not yet asked for.
         self._stranger: str | None = None  # The id of a chunk that it lacks.
         self.lacking = 0  # Chunks for which it had no vector, or that of an earlier text.
@@ -81,8 +80,8 @@ class Brought:
         """For each row, a hash of the text that its chunk first had; 0 for a chunk that was not met."""
         texts = np.zeros(len(self.ids), "<u8")
         with suppress(OSError, ValueError):
-            if self._shelf.folder:
-                texts[:] = np.frombuffer((self._shelf.folder / f"{self.stamp}.texts").read_bytes(), "<u8")
+            if self._storage.folder:
+                texts[:] = np.frombuffer((self._storage.folder / f"{self.stamp}.texts").read_bytes(), "<u8")
         return texts
 
     def keys(self, ids: Sequence[str], keys: Sequence[bytes]) -> list[bytes]:
@@ -100,7 +99,7 @@ class Brought:
                 self.lacking += 1
             given.append(key)
         if met:
-            self._shelf.saving(lambda folder: tables.write(folder / f"{self.stamp}.texts", [texts.tobytes()]))
+            self._storage.saving(lambda folder: tables.write(folder / f"{self.stamp}.texts", [texts.tobytes()]))
         return given
 
     def check(self, width: int) -> None:

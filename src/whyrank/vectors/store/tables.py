@@ -1,7 +1,7 @@
-"""A table holds vectors of one segment's chunks. It is written once, named by its checksum, and mapped to be read."""
+"""The files of a vector cache. A table holds one segment's vectors: written once, named by its checksum, and mapped."""
 
 import mmap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,12 +14,16 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 from whyrank.errors import StorageError
 from whyrank.index.format import container
 from whyrank.saving import replacing
-from whyrank.scoring.arrays import Flags, Integers
+from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.vectors.encoders.encoder import Encoded
+from whyrank.vectors.exact import Vectors
 
 FORMAT = 2
 SUFFIX = ".table"
 KEY = np.dtype("S16")
 
+_BLOCK_ROWS = 1024  # Rows are kept as float32, and widened a block at a time.
+_GATHERED_SHARE = 0.3  # Where fewer of a table's rows count, picking them out beats multiplying all.
 _MAPPED_BYTES = 1 << 20  # A smaller file is read, since each mapping keeps a file open.
 
 
@@ -70,6 +74,51 @@ class Table:
     @cached_property
     def all_present(self) -> bool:
         return bool(self.present.all())
+
+
+class Block:
+    """The rows of one table that count in one view. `counted` is None where all do."""
+
+    def __init__(self, table: Table, base: int, counted: Flags | None) -> None:
+        self.table, self.base, self.counted = table, base, counted
+        self.size = len(table) if counted is None else int(np.count_nonzero(counted))
+
+    @cached_property
+    def rows(self) -> Integers:
+        return np.arange(self.size) if self.counted is None else np.flatnonzero(self.counted)
+
+    def find(self, numbers: Integers) -> tuple[Integers, Integers]:
+        """The places in `numbers` of the chunks that are here, and their rows."""
+        chunks, wanted = self.table.chunks, numbers - self.base
+        rows = chunks.searchsorted(wanted).clip(max=len(chunks) - 1)
+        here = chunks[rows] == wanted
+        places = np.flatnonzero(here if self.counted is None else here & self.counted[rows])
+        return places, rows[places]
+
+    def scores(self, rounded: Floats, rows: Integers) -> Floats:
+        """The exact dot products of these rows with a query on the grid, or with each of several."""
+        scores = np.zeros((*rounded.shape[:-1], len(rows)))  # Added to 0, so that none is -0.
+        for some in row_slices(len(rows)):
+            scores[..., some] += rounded @ self.table.vectors[rows[some]].astype(np.float64).T
+        return scores
+
+    def scored(self, rounded: Floats, rows: Integers) -> Scored:
+        return Scored(self.base + self.table.chunks[rows], self.scores(rounded, rows))
+
+    def estimate(self, queries: Vectors, out: Vectors) -> None:
+        """The products in float32, for each query and each row that counts."""
+        vectors = self.table.vectors
+        if self.counted is None:
+            np.matmul(queries, vectors.T, out=out)
+        elif self.size > _GATHERED_SHARE * len(vectors):
+            np.take(queries @ vectors.T, self.rows, axis=1, out=out, mode="clip")
+        else:
+            for some in row_slices(self.size):
+                out[:, some] = queries @ vectors[self.rows[some]].T
+
+
+def row_slices(rows: int) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS))
 
 
 def packed(segment: str, parts: Iterable[Rows], blank: Integers) -> tuple[str, list[bytes | memoryview]]:
@@ -138,4 +187,40 @@ def read_table(path: Path) -> Table | None:
         refuse_newer(path, msgspec.json.decode(container.Arrays(buffer)["about"].data, type=_Header).format)
         return Table(path.name, buffer)
     except (msgspec.DecodeError, ValueError, KeyError):
+        return None
+
+
+# A pack holds vectors by the hash of their text alone. Packs save the work so far while a segment is encoded.
+
+PACK_FORMAT = 1
+PACK_SUFFIX = ".vectors"
+
+
+class _Pack(_Header):
+    keys: list[bytes]
+    cut: list[bool]
+    vectors: bytes  # Little-endian float32, row by row.
+
+
+def write_pack(folder: Path, entries: Mapping[bytes, Encoded]) -> str:
+    """Returns the pack's name."""
+    vectors = np.array([entry.vector for entry in entries.values()], "<f4").tobytes()
+    content = msgspec.msgpack.encode(
+        _Pack(PACK_FORMAT, list(entries), [entry.cut for entry in entries.values()], vectors)
+    )
+    name = checksum([content]) + PACK_SUFFIX
+    write(folder / name, [content])
+    return name
+
+
+def read_pack(path: Path) -> dict[bytes, Encoded] | None:
+    """None for a damaged pack."""
+    if (content := read_checked(path)) is None:
+        return None
+    try:
+        refuse_newer(path, msgspec.msgpack.decode(content, type=_Header).format)
+        pack = msgspec.msgpack.decode(content, type=_Pack)
+        vectors = np.frombuffer(pack.vectors, "<f4").reshape(len(pack.keys), -1)
+        return {key: Encoded(vector, cut) for key, vector, cut in zip(pack.keys, vectors, pack.cut, strict=True)}
+    except (msgspec.DecodeError, ValueError):
         return None
