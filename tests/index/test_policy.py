@@ -4,6 +4,7 @@ from datetime import date
 import pytest
 
 from whyrank import Document, Index, InputError
+from whyrank.index.policy import parse_policy
 
 METADATA = {
     "a": {"year": 999, "lang": "en", "on": "2021-03-03", "tags": ["x", "y"], "draft": True, "v": "3.10"},
@@ -28,7 +29,13 @@ def index():
         ("lang!=en|de", "c"),
         (r"lang=a\|b", "c"),
         ({"lang": "a|b"}, "c"),
-        ({"lang": ["en", "de"]}, "ab"),
+        ({"lang": ["en", "DE"]}, "ab"),
+        ({"lang": ["en", "de"]}, "a"),
+        ({"lang": " en"}, ""),
+        ("lang==de", ""),
+        ({"year": "2020"}, "b"),
+        ({"year": "02020"}, ""),
+        ({"price": "1234.75"}, ""),
         ({"lang": []}, ""),
         ("year>=2020", "bc"),
         ("year<2020", "a"),
@@ -134,3 +141,50 @@ def test_of_two_spellings_in_one_document_an_earlier_rule_does_not_choose():
         ["b"],
         ["b"],
     ]
+
+
+def tenants(*names):
+    return Index.build([Document(name, "kiln", metadata={"tenant": name, "n": n}) for n, name in enumerate(names)])
+
+
+def test_a_typed_rule_forgives_letter_case_only_where_one_value_fits():
+    index = tenants("aB3x", "Ab3X", "Zed")
+    found = {rule: index.search("kiln", where=rule).doc_ids for rule in ("tenant=aB3x", "tenant=ZED", "tenant!=AB3X")}
+    assert found == {"tenant=aB3x": ["aB3x"], "tenant=ZED": ["Zed"], "tenant!=AB3X": ["Zed"]}
+    assert not index.search("kiln", where=["n>0", "tenant=aB3x"])  # An earlier rule does not leave one value to fit.
+    with pytest.raises(InputError, match="several values") as refusal:
+        index.search("kiln", where="tenant=ab3x")
+    assert "Ab3X" not in str(refusal.value)
+    index.update(remove=["Ab3X"])
+    assert index.search("kiln", where="tenant=ab3x").doc_ids == ["aB3x"]
+    assert not index.search("kiln", where={"tenant": "ab3x"})
+
+
+def test_any_dictionary_reads_back_from_its_rules():
+    rng, pieces = random.Random(0), [*'aA =!<>|\\"\n', "||", "[]", "é", "\\|", "\u00a0"]
+
+    def text():
+        return "".join(rng.choices(pieces, k=rng.randrange(5)))
+
+    for _ in range(2000):
+        choices = [{text(): [text() for _ in range(rng.randrange(3))]} for _ in range(rng.randint(1, 3))]
+        policy = parse_policy({"$or": choices})
+        assert parse_policy(policy.rules()) == policy
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_message_tells_of_a_document_that_another_rule_excludes():
+    index = Index.build(
+        [
+            {"id": "a", "text": "kiln", "group": "staff", "size": 3, "seen": "2024-05-05"},
+            {"id": "b", "text": "kiln", "group": "hr", "size": "9 secret", "seen": "01/02/2024", "salary": 1},
+        ]
+    )
+    assert index.search("kiln", where=["size>1", "seen>2020", "group=staff"]).doc_ids == ["a"]
+    ranking = index.search("kiln", where="group=staff")
+    for where in (["nope=1", "group=staff"], "nope=1 || group=staff"):
+        with pytest.raises(InputError, match=r"The fields are: group, seen, size\."):
+            index.search("kiln", where=where)
+    for field in ("nope", "salary"):
+        with pytest.raises(InputError, match=r"The fields are: group, seen, size\."):
+            ranking.facets(field)

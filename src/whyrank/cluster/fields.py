@@ -1,5 +1,4 @@
-"""Policies on a cluster. The local `Condition` judges each distinct value of a field, and the cluster only filters by
-the codes of those that passed, so a policy means the same everywhere."""
+"""A code for each distinct value of each field, by which the cluster filters."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,14 +11,13 @@ from whyrank import limits
 from whyrank.cluster.layout import FieldEntry, File
 from whyrank.errors import InputError
 from whyrank.index.format.document_blocks import encode_metadata
-from whyrank.index.policy import Condition, Policy
 from whyrank.index.policy.fields import folded as folded_name
 
 _RANGES = 3  # For one condition.
 # Lucene counts a range, or a set of codes, twice: once for the index and once for the doc values.
 CLAUSES_PER_CONDITION = 2 * (_RANGES + 1)
 
-_STRIDE = 1 << 20  # Codes set aside for each field. The files have the first ones.
+STRIDE = 1 << 20  # Codes set aside for each field. The files have the first ones.
 _GONE = b"null"
 
 
@@ -65,10 +63,10 @@ class Catalogue:
         self.continues = True  # Whether the records that were published before can stay.
         self._codes: dict[bytes, int] = {}
         old = {folded_name(entry.names[0]): (entry, listed) for entry, listed in before}
-        free = max((entry.first_code or 0 for entry, _ in before), default=0) + _STRIDE
+        free = max((entry.first_code or 0 for entry, _ in before), default=0) + STRIDE
         for folded, names in sorted(values.names.items()):
             entry, listed = old.get(folded) or (FieldEntry((), free), [])
-            free += _STRIDE
+            free += STRIDE
             if folded in values.unlisted:
                 self.listings.append((FieldEntry(tuple(sorted(names)), None), []))
                 continue
@@ -123,13 +121,13 @@ def too_varied(field: str) -> str:
     )
 
 
-def code_filter(condition: Condition, first_code: int, values: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The query for the chunks that pass a condition.
+def code_filter(first_code: int, chosen: Iterable[bool]) -> dict[str, Any]:
+    """The query for the chunks that have one of the chosen values.
 
-    >>> code_filter(Condition("n", "!=", ("2",)), 10, [{"n": 1}, {"n": 2}, {"n": 3}, {"N": 4}])["bool"]["should"]
+    >>> code_filter(10, [True, False, True, True])["bool"]["should"]
     [{'terms': {'codes': [10]}}, {'range': {'codes': {'gte': 12, 'lte': 13}}}]
     """
-    verdicts = enumerate(Policy((condition,)).admits(values), first_code)
+    verdicts = enumerate(chosen, first_code)
     runs = [[code for code, _ in run] for passed, run in groupby(verdicts, lambda verdict: verdict[1]) if passed]
     runs.sort(key=len, reverse=True)
     ranges = [{"range": {"codes": {"gte": run[0], "lte": run[-1]}}} for run in runs[:_RANGES] if len(run) > 1]

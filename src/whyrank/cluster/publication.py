@@ -13,6 +13,7 @@ from whyrank.cluster import layout
 from whyrank.cluster.client import FILTER_PATH, UNAVAILABLE, Client, ClusterError, Found, Replies, hits_of
 from whyrank.cluster.layout import File, Manifest, Row, Source
 from whyrank.index.policy.fields import file_fields
+from whyrank.model import Chunk
 from whyrank.text.chunkers.ids import CutDocument
 
 K = TypeVar("K")
@@ -108,6 +109,11 @@ class Publication:
 
     def rows(self, numbers: Sequence[int]) -> list[Row]:
         return list(map(layout.decode_row, self.encoded_rows.get(numbers)))
+
+    def chunk(self, number: int) -> Chunk:
+        [row] = self.rows([number])
+        cut = self.document_at(number - row.position)
+        return cut.chunk(row.position, whole=self.manifest.settings.chunker.keeps_whole(cut.document))
 
     def _field_values(self, place: int) -> list[dict[str, Any]]:
         """In order of their codes. One that no document has any more is empty."""

@@ -11,7 +11,7 @@ import numpy as np
 from whyrank import progress
 from whyrank.cluster.candidates import MAX_CLAUSES, Counted, Plan, Search, bounding, first_page, holding, row_scores
 from whyrank.cluster.fields import CLAUSES_PER_CONDITION
-from whyrank.cluster.filters import CLAUSES_PER_DEMAND, condition_filter, policy_filters
+from whyrank.cluster.filters import CHUNKS, CLAUSES_PER_DEMAND, PublishedFields, condition_filter
 from whyrank.cluster.layout import Row
 from whyrank.cluster.publication import NUMBERS, Memo, Publication
 from whyrank.errors import InputError
@@ -41,9 +41,10 @@ class ClusterView(View):
         self.size, self.total_length = manifest.chunks, manifest.total_length
         self._filters: list[dict[str, Any]] = []
         self._dfs: Dfs = publication.dfs
-        if policy and manifest.documents:
-            self.policy = policy.resolved({name for entry in manifest.fields for name in entry.names})
-            self._filters = policy_filters(self.policy, publication)
+        self.fields = PublishedFields(publication)
+        if policy:
+            self.policy = policy.resolved(self.fields, self.fields.names_under)
+            self._filters = self.fields.filters(self.policy)
             [reply] = publication.search([self._counting() | {"aggs": {"length": {"sum": {"field": "length"}}}}])
             self.size, self.total_length = _count(reply), int(reply["aggregations"]["length"]["value"])
             self._dfs = Memo(self._eligible_dfs, 10_000).get
@@ -157,9 +158,7 @@ class ClusterView(View):
         return Scored(np.append(hits.numbers, others), np.append(hits.scores, np.zeros(len(others))))
 
     def chunk(self, number: int) -> Chunk:
-        [row] = self.publication.rows([number])
-        cut = self.publication.document_at(number - row.position)
-        return cut.chunk(row.position, self.settings.chunker)
+        return self.publication.chunk(number)
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         return self.publication.doc_ids.get(numbers.tolist())
@@ -196,8 +195,8 @@ class ClusterView(View):
             )
 
     def eligible_and(self, *filters: dict[str, Any]) -> dict[str, Any]:
-        """The query for the eligible chunks that pass some filters. Only a chunk's record has a length."""
-        return {"bool": {"filter": [{"exists": {"field": "length"}}, *self._filters, *filters]}}
+        """The query for the eligible chunks that pass some filters."""
+        return {"bool": {"filter": [CHUNKS, *self._filters, *filters]}}
 
     def _counting(self, *filters: dict[str, Any]) -> dict[str, Any]:
         return {"query": self.eligible_and(*filters), "size": 0, "track_total_hits": True}

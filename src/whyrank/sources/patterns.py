@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -63,14 +64,30 @@ class Globs:
     [True, True, False, False]
     """
 
-    def __init__(self, patterns: Iterable[str] = (), *, literal: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        patterns: Iterable[str] = (),
+        *,
+        literal: Iterable[str] = (),
+        any_case: bool = False,
+        wildcards: str = "*?",
+    ) -> None:
         spelled = {_normal(pattern) for pattern in patterns}
-        if sum(pattern.count("*") + pattern.count("?") for pattern in spelled) > MAX_WILDCARDS:
+        if sum(pattern.count(wildcard) for pattern in spelled for wildcard in wildcards) > MAX_WILDCARDS:
             raise InputError(f"Patterns may have {MAX_WILDCARDS:,} wildcards in all. Use fewer, or name a folder.")
-        self.exact = frozenset(pattern for pattern in spelled if not {"*", "?"} & set(pattern)).union(literal)
-        wild = sorted(variant for pattern in spelled - self.exact for variant in _variants(pattern))
+        plain = {pattern for pattern in spelled if not (any_case or set(wildcards) & set(pattern))}
+        self.exact = frozenset(plain).union(literal)
+        self.variants = sorted(variant for pattern in spelled - plain for variant in _variants(pattern))
         # Brackets are text: far more file names hold them than patterns mean them.
-        self.wild = re.compile("|".join(fnmatch.translate(each.replace("[", "[[]")) for each in wild)) if wild else None
+        self._as_text = str.maketrans(
+            {character: f"[{character}]" for character in "[*?" if character not in wildcards}
+        )
+        self._flags = re.IGNORECASE if any_case else re.NOFLAG
+
+    @cached_property
+    def wild(self) -> re.Pattern[str] | None:
+        source = "|".join(fnmatch.translate(each.translate(self._as_text)) for each in self.variants)
+        return re.compile(source, self._flags) if source else None
 
     def match(self, path: str) -> bool:
         return path in self.exact or bool(self.wild and self.wild.match(path))

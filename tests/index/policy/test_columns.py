@@ -10,7 +10,7 @@ from whyrank.index.policy import eligibility, parse_policy
 from whyrank.search.index import local_store
 
 SCALARS = [
-    *("a", "A ", "b", "Straße", "true", "", "3.10", "3.1", "2021", "007", "7", "$7", "7%", "1,234.5", "12 kg"),
+    *("a", "A ", "b", "TRUE", "Straße", "true", "", "3.10", "3.1", "2021", "007", "7", "$7", "7%", "1,234.5", "12 kg"),
     *("2021-03-03", "3 March 2021 10:00", "2020-12-31T23:59:59.5", "1900-01-01", "2021-03-03T01:00+02:00"),
     *(True, False, None, 0, 1, 1.0, 7, 3.1, 0.07, 2021, 1234.5, -5, 2**53, 2**53 + 1, 10**400),
 ]
@@ -33,7 +33,7 @@ OPERANDS = [
     ),
     *("2021-03-03", "2021-03-03T10:00", "31 Dec 2020", "2021-03-02"),
 ]
-WORDS = ["a", "STRASSE", "true", "false", "12 kg", "1,234", "*"]
+WORDS = ["a", "A", "STRASSE", "true", "false", "12 kg", "1,234", "*"]
 
 
 def value(rng, scalars):
@@ -44,8 +44,8 @@ def value(rng, scalars):
 
 
 def condition(rng):
-    operator = rng.choice(["=", "=", "!=", "<", "<=", ">", ">="])
-    operands = OPERANDS + WORDS if operator in ("=", "!=") else OPERANDS
+    operator = rng.choice(["=", "=", "==", "!=", "<", "<=", ">", ">="])
+    operands = OPERANDS + WORDS if operator in ("=", "==", "!=") else OPERANDS
     return rng.choice(["x", "X", "y"]) + operator + "|".join(rng.sample(operands, rng.choice([1, 1, 2])))
 
 
@@ -53,7 +53,7 @@ def outcome(judge, *arguments):
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
         try:
-            return judge(*arguments), sorted({str(warning.message) for warning in heard})
+            return judge(*arguments), sorted({str(warning.message).partition(" leaves")[0] for warning in heard})
         except InputError:
             return "an error"
 
@@ -71,7 +71,7 @@ def test_eligibility_errors_and_warnings_equal_those_of_the_reference(seed):
             " || ".join(condition(rng) for _ in range(rng.choice([1, 1, 2]))) for _ in range(rng.choice([1, 1, 2]))
         ]
         policy = parse_policy(rules)
-        expected = outcome(admitted, sets, policy)
+        expected = outcome(admitted, index, sets, policy)
         assert outcome(eligible, index, policy) == expected, rules
         nonempty += expected != "an error" and bool(expected[0])
     assert nonempty > 20
@@ -84,5 +84,6 @@ def eligible(index, policy):
     return [doc_id for doc_id, passes in zip(part.segment.ids.all(), flags, strict=True) if passes]
 
 
-def admitted(sets, policy):
-    return [f"{number:03}" for number, passes in enumerate(policy.admits(sets)) if passes]
+def admitted(index, sets, policy):
+    policy = eligibility.resolved(policy, local_store(index, "tested").snapshot)
+    return [f"{n:03}" for n, fields in enumerate(sets) if policy.admits(Document("", "", metadata=fields))]

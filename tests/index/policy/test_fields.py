@@ -98,16 +98,27 @@ def test_a_faulty_rule_names_its_remedy(folder, rule, message):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_field_of_the_users_own_keeps_its_name_and_has_no_wildcards(folder):
-    write(folder, "a.md", "---\npath: hr/*\n---\nkiln")
-    write(folder, "b.md", "---\nPath: hr/b\ndoc_id: menu.md\n---\nkiln")
+def test_no_document_changes_what_a_built_in_name_means(folder):
+    write(folder, "hr/a.md", "---\nFolder: reports\nfile.folder: reports\ndoc_id: menu.md\n---\nkiln")
     index = Index.build(folder)
-    assert eligible(index, "path=HR/*") == {"a.md"}
-    assert eligible(index, "path!=hr/*") == {"b.md"}
-    with pytest.warns(UserWarning, match=r"no wildcard.*file\.path"):
-        assert not eligible(index, "path=hr/*.md")
-    assert eligible(index, "file.path=hr/*.md") == {PAY}
-    assert (eligible(index, "doc_id=menu.md"), eligible(index, "doc.id=menu.md")) == ({"b.md"}, {MENU})
+    for rule, second in (("folder!=hr", "file.folder"), ({"folder": "reports"}, "own.folder"), ("doc_id=a", "doc.id")):
+        with pytest.raises(InputError, match=f"ambiguous.*{second}"):
+            eligible(index, rule)
+    assert eligible(index, "file.folder!=hr") == eligible(index, "path!=hr/*") == {MENU, KIT, CAFE}
+    assert eligible(index, "own.folder=reports") == eligible(index, "own.doc_id=menu.md") == {"hr/a.md"}
+    assert eligible(index, "doc.id=menu.md") == {MENU}
+
+
+def test_records_keep_a_built_in_name_where_there_are_no_files_to_tell_apart(tmp_path):
+    write(tmp_path, "mail.jsonl", '{"id": "a", "text": "kiln", "folder": "in"}\n{"id": "b", "text": "kiln"}')
+    assert eligible(Index.build(tmp_path), "folder=in") == {"a"}
+    assert eligible(Index.build([{"id": "a", "text": "kiln", "path": "x/*"}]), "path=x/*") == {"a"}
+
+
+def test_in_a_dictionary_only_a_paths_star_is_a_wildcard(folder):
+    index = Index.build(folder)
+    assert not any(eligible(index, where) for where in ({"folder": "*"}, {"filetype": "m?"}, {"path": "men?.md"}))
+    assert eligible(index, {"path": "it/*"}) == eligible(index, {"folder": "it/"}) == {KIT}
 
 
 def test_a_files_time_is_no_part_of_the_version(folder):
@@ -175,7 +186,7 @@ def test_facets_count_matching_documents_and_not_hits():
         chunk="sentence",
     )
     ranking = index.search("kiln glaze", k=1)
-    assert list(ranking.facets("team").items()) == [("HR", 3), ("it", 1)]
+    assert list(ranking.facets("team").items()) == [("hr", 3), ("HR", 1), ("it", 1)]
     assert ranking.facets("n") == {"1": 2, "true": 1}
     assert index.search("kiln glaze", where="team!=it").facets("team") == {"hr": 2}
     assert index.search("zebra").facets("team") == {}
@@ -233,7 +244,12 @@ def test_an_index_without_dates_says_how_to_get_them(folder, monkeypatch):
         assert not eligible(Index.build(folder), "modified>2000")
 
 
-@pytest.mark.parametrize("rule", ["folder!=HR", "path!=hr", "path!=share/hr/*"])
-def test_a_rule_that_was_meant_to_exclude_files_and_excludes_none_is_warned_of(folder, rule):
+@pytest.mark.parametrize("rule", ["folder!=HR", "path!=hr", "path!=Hr/*"])
+@pytest.mark.filterwarnings("error")
+def test_a_rule_that_excludes_files_is_read_as_widely_as_it_can_be_meant(folder, rule):
+    assert eligible(Index.build(folder), rule) == {MENU, KIT, CAFE}
+
+
+def test_a_rule_that_was_meant_to_exclude_files_and_excludes_none_is_warned_of(folder):
     with pytest.warns(UserWarning, match="excludes no file"):
-        assert PAY in eligible(Index.build(folder), rule)
+        assert PAY in eligible(Index.build(folder), "path!=share/hr/*")

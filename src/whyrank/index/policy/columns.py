@@ -1,12 +1,12 @@
 """One field of a segment's documents as arrays, so that a condition is judged on all of them at once.
 
 Values are parsed once, when a condition first needs them as text, numbers or dates. What arrays cannot settle exactly,
-such as an ambiguous date, goes to `Condition.judge`, which is the reference.
+such as an ambiguous date, goes to `Condition.verdict`, which is the reference.
 """
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import chain, compress, count
@@ -15,7 +15,16 @@ from typing import Any
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.policy.conditions import ORDERS, Condition, Operand, has_digits, is_nested, members
+from whyrank.index.policy.conditions import (
+    ORDERS,
+    Condition,
+    Operand,
+    Verdict,
+    exact_spellings,
+    has_digits,
+    is_nested,
+    members,
+)
 from whyrank.index.policy.fields import folded
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.text.values import parse_amount, parse_date, parse_number
@@ -51,10 +60,11 @@ class Column:
         if not self._testable.all():
             kept = self._testable[self._owners]
             self._owners, self._places = self._owners[kept], self._places[kept]
+        self._has_nested = bool(self._nested.any())
         self._one_each = len(self._owners) == len(values) and not self._is_list.any()
 
-    def passing(self, condition: Condition, asked: Flags, unlike: list[Any]) -> Flags:
-        """Which of the `asked` documents pass. Only these can raise an error, or be noted as in `Condition.judge`."""
+    def verdicts(self, condition: Condition) -> tuple[Flags, Integers | None]:
+        """Which documents pass; and each one's `Verdict`, if some value can neither pass nor simply fail."""
         try:
             hits, unsure, strange = self._compare(condition)
         except InputError:  # The condition's own value is ambiguous, which matters only if a number meets it.
@@ -62,14 +72,23 @@ class Column:
             unsure = ~hits
         holds = self._holding(hits)
         passes = self._testable & ~holds if condition.operator == "!=" else holds
-        if unsure.any():
-            for place in np.unique(self.codes[self._holding(unsure).take(self.codes) & asked]).tolist():
-                passes[place] = condition.judge(self.values[place], unlike)
-        if not unlike and (odd := self._nested | (self._holding(strange) & ~self._is_list & ~passes)).any():
-            for place in self.codes[odd.take(self.codes) & asked][:1].tolist():
-                condition.judge(self.values[place], unlike)
-        chosen: Flags = passes.take(self.codes) & asked
-        return chosen
+        if not (self._has_nested or unsure.any() or strange.any()):
+            return passes.take(self.codes), None
+        verdicts = passes.astype(np.int8)
+        verdicts[self._nested | (self._holding(strange) & ~self._is_list & ~passes)] = Verdict.UNLIKE
+        for place in np.flatnonzero(self._holding(unsure)).tolist():
+            verdicts[place] = condition.verdict(self.values[place])
+        verdicts = verdicts.take(self.codes)
+        return verdicts == Verdict.PASSES, verdicts
+
+    def spellings(self, texts: Collection[str], documents: Flags) -> set[str]:
+        """As `Fields.spellings`, among some of the documents."""
+        found = set()
+        for place in self._folding_to(texts).tolist():
+            held = documents.all() or self._holding(np.arange(len(self.scalars)) == place)[self.codes[documents]].any()
+            if held and type(self.scalars[place]) is str:
+                found.add(self.scalars[place].strip())
+        return found
 
     def scalars_of(self, documents: Integers) -> tuple[Integers, Integers]:
         """Pairs of a document, by its place in `documents`, and the place of a scalar that it holds."""
@@ -99,6 +118,8 @@ class Column:
         """For each scalar: whether it meets an operand, whether that is unsure, and whether it is unlike them all."""
         if condition.compares_names:
             return self._named(condition), self._none(), self._none()
+        if condition.compares_exactly:
+            return self._exactly(condition), self._none(), self._none()
         hits, unsure = (self._none(), self._none()) if condition.operator in ORDERS else self._equal(condition.operands)
         if not (condition.compares_amounts or condition.operator in ORDERS):
             return hits, unsure, self._none()
@@ -121,12 +142,26 @@ class Column:
         hits[[places[name] for name in globs.exact if name in places]] = True
         return hits
 
-    def _equal(self, operands: Sequence[Operand]) -> tuple[Flags, Flags]:
-        """As `Operand.equals`."""
+    def _exactly(self, condition: Condition) -> Flags:
+        hits, texts, others = self._none(), self._exact_places, self._other_places
+        hits[[texts[value] for value in condition.values if value in texts]] = True
+        hits[[place for value in condition.values for place in others.get(value, ())]] = True
+        return hits
+
+    def _folding_to(self, texts: Collection[str]) -> Integers:
         numbering, codes = self._texts
         wanted = np.zeros(len(numbering) + 1, bool)
-        wanted[[numbering[operand.text] for operand in operands if operand.text in numbering]] = True
-        hits, unsure = wanted.take(codes), self._none()
+        wanted[[numbering[text] for text in texts if text in numbering]] = True
+        return np.flatnonzero(wanted.take(codes))
+
+    def _equal(self, operands: Sequence[Operand]) -> tuple[Flags, Flags]:
+        """As `Operand.equals`."""
+        hits, unsure = self._none(), self._none()
+        forgiven = {operand.text for operand in operands if operand.spelling is None}
+        spellings = {operand.spelling for operand in operands}
+        for place in self._folding_to([operand.text for operand in operands]).tolist():
+            text = str(self.scalars[place])
+            hits[place] = text.strip() in spellings or folded(text) in forgiven
         for operand in operands:
             if operand.moment:
                 hits |= self._dated(operand, operator.eq)
@@ -175,6 +210,15 @@ class Column:
     @cached_property
     def _exact_places(self) -> dict[str, int]:
         return dict(zip(self.scalars, count()))
+
+    @cached_property
+    def _other_places(self) -> dict[str, list[int]]:
+        """Of the scalars that are not text, by their exact spellings."""
+        places: dict[str, list[int]] = {}
+        for place in np.flatnonzero(~self._is_text).tolist():
+            for spelling in exact_spellings(self.scalars[place]):
+                places.setdefault(spelling, []).append(place)
+        return places
 
     @cached_property
     def _texts(self) -> tuple[dict[str, int], Integers]:

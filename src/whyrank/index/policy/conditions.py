@@ -1,17 +1,20 @@
 """One comparison, such as `year>=2020`, judged on one value. `columns.py` judges many at once, and must agree."""
 
+import json
 import operator
 import re
+import unicodedata
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, time
+from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from whyrank.errors import InputError
-from whyrank.index.policy.fields import DOC_ID, FILETYPE, FOLDER, MODIFIED, Field, folded
+from whyrank.index.policy.fields import DOC_ID, FILETYPE, FOLDER, MODIFIED, PATH, Field, Fields, folded
 from whyrank.model import Document
 from whyrank.sources.patterns import Globs
 from whyrank.text.values import parse_amount, parse_date, parse_number
@@ -25,6 +28,16 @@ ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+EXACTLY, NO_VALUE = "==", "[]"
+_PLAIN_NAME = re.compile(r'[^\s"=!<>|]([^=!<>|]*[^\s=!<>|])?')
+_PLAIN_VALUE = re.compile(r'(?!\[\]$)[^\s"=<>|\\]([^|\\]*[^\s|\\])?')
+
+
+class Verdict(IntEnum):
+    FAILS = 0
+    PASSES = 1
+    UNLIKE = 2  # It fails only because it cannot be compared, which is worth a warning.
+    AMBIGUOUS = 3  # It can be read two ways, which is an error.
 
 
 @dataclass(frozen=True)
@@ -33,10 +46,12 @@ class Operand:
 
     text: str
     moment: datetime | None
+    spelling: str | None = None  # The one way in which text must be written to equal it. None forgives letter case.
 
     @classmethod
-    def read(cls, text: str) -> "Operand":
-        return cls(folded(text), parse_date(text))
+    def read(cls, text: str, spelling: str | None = None) -> "Operand":
+        moment = parse_date(text)
+        return cls(folded(text), moment, None if moment or folded(text) in ("true", "false") else spelling)
 
     @cached_property
     def number(self) -> float | None:
@@ -59,7 +74,8 @@ class Operand:
             return value == self.number
         if not isinstance(value, str):
             return False
-        if folded(value) == self.text or self._holds_for_date(operator.eq, value):
+        spelt_alike = folded(value) == self.text if self.spelling is None else value.strip() == self.spelling
+        if spelt_alike or self._holds_for_date(operator.eq, value):
             return True
         # Text that is only digits and a point is not compared as a number here: version "3.10" is not 3.1.
         formatted = parse_number(value) is None and parse_number(self.text) is not None
@@ -92,7 +108,9 @@ class Condition:
     field: str
     operator: str
     values: tuple[str, ...]  # Any one of them will do.
+    exact: bool = False  # Of `=` alone: text must be the same in every character, and is never a number or a date.
     meaning: Field | None = None  # Of `field`, once an index has settled it.
+    spellings: tuple[str, ...] = ()  # Of `values` in that index, where letter case is forgiven.
 
     def __post_init__(self) -> None:
         if _SURROGATE.search(str(self)):
@@ -113,11 +131,15 @@ class Condition:
             raise InputError(f'"{self}": {self.field} is a date. Write {self.field}>=2024-01-31 or {self.field}<2024.')
 
     def __str__(self) -> str:
+        """As `parse_policy` reads it back."""
+        field = _quoted(self.field, _PLAIN_NAME)
+        if self.exact:
+            return field + EXACTLY + ("|".join(_quoted(value, _PLAIN_VALUE) for value in self.values) or NO_VALUE)
         # Outer spaces are not read, so one keeps a value's first or last character from being taken for syntax.
         spelled = [value.replace("|", r"\|") for value in self.values]
         spelled[:-1] = [value + " " * value.endswith("\\") for value in spelled[:-1]]
         values = "|".join(spelled)
-        return self.field + self.operator + " " * values.startswith(("=", "<", ">")) + values
+        return field + self.operator + " " * values.startswith(("=", "<", ">")) + values
 
     @property
     def alternatives(self) -> tuple["Condition", ...]:
@@ -133,38 +155,73 @@ class Condition:
         """Ids, paths and file types are never numbers or dates."""
         return self.builtin not in (None, MODIFIED)
 
+    @property
+    def compares_exactly(self) -> bool:
+        return self.exact and not self.builtin
+
     @cached_property
     def operands(self) -> tuple[Operand, ...]:
-        return tuple(map(Operand.read, self.values))
+        if self.compares_exactly:
+            return ()
+        return tuple(map(Operand.read, self.values, self.spellings or [None] * len(self.values)))
+
+    @cached_property
+    def exact_values(self) -> frozenset[str]:
+        return frozenset(self.values)
 
     @cached_property
     def globs(self) -> Globs:
-        """The values of a condition that `compares_names`."""
+        """The values of a condition that `compares_names`. One that excludes is read as widely as it can be meant."""
+        excludes = self.operator == "!="
         if self.builtin == DOC_ID:
             return Globs(literal=self.values)
         if self.builtin == FILETYPE:
-            return Globs(value.lower().removeprefix("*.").lstrip(".") for value in self.values)
+            kinds = [value.lower().removeprefix("*.").lstrip(".") for value in self.values]
+            return Globs(literal=kinds) if self.exact else Globs(kinds)
         if self.builtin == FOLDER:
-            return Globs(value.rstrip("/") for value in self.values)
-        return Globs([*self.values, *(f"{value}/*" for value in self.values if _holds_files(value))])
+            folders = [value.rstrip("/") for value in self.values]
+            return Globs(literal=map(_folder, folders)) if self.exact else Globs(folders, any_case=excludes)
+        assert self.builtin == PATH
+        within = (f"{value.rstrip('/')}/*" for value in self.values if excludes or _holds_files(value))
+        return Globs([*self.values, *within], any_case=excludes, wildcards="*" if self.exact else "*?")
 
     def names(self, field: str) -> bool:
-        return folded(field) == folded(self.field)
+        return folded(field) == folded(self.meaning.name if self.meaning else self.field)
 
-    def resolved(self, own_fields: Collection[str]) -> "Condition":
-        if self.meaning:
-            return self
-        return replace(self, meaning=Field(self.field).resolved(own_fields, used_by=f' that "{self}" tests'))
+    def resolved(self, fields: Fields) -> "Condition":
+        """With the meaning of its field, and of each value that may be typed in another letter case."""
+        meaning = self.meaning or Field(self.field).resolved(fields)
+        if meaning.builtin or self.exact or self.operator != "=":
+            return self if self.meaning else replace(self, meaning=meaning)
+        forgiving = {operand.text for operand in map(Operand.read, self.values, self.values) if operand.spelling}
+        held = fields.spellings(meaning, forgiving)
+        earlier = self.spellings or [None] * len(self.values)
+        spellings = tuple(self._spelling(value, held, one) for value, one in zip(self.values, earlier, strict=True))
+        return replace(self, meaning=meaning, spellings=spellings)
+
+    def _spelling(self, value: str, held: set[str], earlier: str | None) -> str:
+        """What was settled once never moves on to another value, which may be somebody else's."""
+        if value in held:
+            return value
+        if earlier:
+            return earlier
+        alike = [spelling for spelling in held if folded(spelling) == folded(value)]
+        if len(alike) > 1:
+            raise InputError(
+                f'In "{self}", "{value}" fits several values that differ only in letter case. '
+                f"Write the one that you mean, or each of them, as {self.field}=a|A."
+            )
+        return alike[0] if alike else value
 
     def shortfall(self, document: Document) -> str | None:
-        """What a document has instead of what this asks for; None if it passes."""
-        meaning = self.meaning or Field(self.field).resolved_among(document.metadata)
-        value = meaning.value_of(document)
-        if (self if self.meaning else replace(self, meaning=meaning)).holds_for(value):
+        """What a document has instead of what this asks for; None if it passes. It must be `resolved`."""
+        assert self.meaning, "The policy was not resolved."
+        value = self.meaning.value_of(document)
+        if self.verdict(value) == Verdict.PASSES:
             return None
         if value is None:
             return f"it has no {self.field}"
-        return f"its {self.field} is {value[-1] if meaning.builtin == FOLDER else value}"
+        return f"its {self.field} is {value[-1] if self.builtin == FOLDER else value}"
 
     def holds_for(self, value: Any) -> bool:
         """A missing or nested value never passes, even `!=`. Of a list, one member must pass; for `!=`, all must."""
@@ -172,6 +229,8 @@ class Condition:
             return False
         if self.compares_names:
             return any(map(self.globs.match, members(value))) == (self.operator == "=")
+        if self.compares_exactly:
+            return any(not self.exact_values.isdisjoint(exact_spellings(member)) for member in members(value))
         pairs = [(operand, member) for operand in self.operands for member in members(value)]
         try:
             if self.operator in ORDERS:
@@ -187,22 +246,46 @@ class Condition:
             return False
         return self.operator in ORDERS or (self.operator == "=" and any(operand.moment for operand in self.operands))
 
-    def judge(self, value: Any, unlike: list[Any]) -> bool:
-        """`holds_for`, noting the first value that fails only because it cannot be compared."""
+    def verdict(self, value: Any) -> Verdict:
         if is_nested(value):
-            unlike[:] = unlike or [value]
-            return False
-        if self.holds_for(value):
-            return True
-        if self.compares_amounts and not unlike and all(operand.is_unlike(value) for operand in self.operands):
-            unlike.append(value)
-        return False
+            return Verdict.UNLIKE
+        try:
+            if self.holds_for(value):
+                return Verdict.PASSES
+            unlike = self.compares_amounts and all(operand.is_unlike(value) for operand in self.operands)
+        except InputError:
+            return Verdict.AMBIGUOUS
+        return Verdict.UNLIKE if unlike else Verdict.FAILS
 
-    def warn_of(self, unlike: list[Any]) -> None:
-        for value in unlike:
-            problem = f'{self} leaves out values that it cannot compare, such as "{value!s:.60}".'
-            remedy = _FLATTEN if is_nested(value) else "Write a number without its unit, and a date as 2024-01-31."
-            warnings.warn(f"{problem} {remedy}", stacklevel=2)
+    def complain_of(self, value: Any) -> None:
+        """Raise the error, or give the warning, for a value whose verdict calls for one."""
+        if not is_nested(value):
+            self.holds_for(value)
+            all(operand.is_unlike(value) for operand in self.operands)
+        problem = f'{self} leaves out values that it cannot compare, such as "{value!s:.60}".'
+        remedy = _FLATTEN if is_nested(value) else "Write a number without its unit, and a date as 2024-01-31."
+        warnings.warn(f"{problem} {remedy}", stacklevel=2)
+
+
+def exact_spellings(scalar: Any) -> tuple[str, ...]:
+    """The values of an exact condition that a scalar equals.
+
+    >>> [exact_spellings(scalar) for scalar in (" Ab", True, 7, 7.0, 0.5, None)]
+    [(' Ab',), ('true',), ('7', '7.0'), ('7', '7.0'), ('0.5',), ()]
+    """
+    if isinstance(scalar, str | bool):
+        return (scalar if isinstance(scalar, str) else str(scalar).lower(),)
+    if not isinstance(scalar, int | float):
+        return ()
+    return (str(int(scalar)), f"{int(scalar)}.0") if isinstance(scalar, int) or scalar.is_integer() else (str(scalar),)
+
+
+def _quoted(text: str, plain: re.Pattern[str]) -> str:
+    return text if plain.fullmatch(text) else json.dumps(text, ensure_ascii=False)
+
+
+def _folder(name: str) -> str:
+    return unicodedata.normalize("NFC", name).removeprefix("./")
 
 
 def _holds_files(path: str) -> bool:

@@ -3,8 +3,9 @@
 import re
 import threading
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
@@ -19,8 +20,8 @@ from whyrank.index.format.segment import Segment
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.format.source_record import ADDED
 from whyrank.index.policy.columns import Column, numbered
-from whyrank.index.policy.conditions import Condition
-from whyrank.index.policy.fields import DOC_ID, FOLDER, MODIFIED, PATH, Field, file_fields, folded
+from whyrank.index.policy.conditions import Condition, Verdict
+from whyrank.index.policy.fields import DOC_ID, FOLDER, MODIFIED, PATH, Field, Fields, file_fields, folded
 from whyrank.index.policy.rules import Policy
 from whyrank.scoring.arrays import Flags, Integers
 
@@ -114,38 +115,58 @@ def _is_one_file(source: str) -> bool:
 
 
 _fields: WeakKeyDictionary[Segment, SegmentFields] = WeakKeyDictionary()
-_own_fields: WeakKeyDictionary[Snapshot, frozenset[str]] = WeakKeyDictionary()
+_own_fields: WeakKeyDictionary[Snapshot, "_SnapshotFields"] = WeakKeyDictionary()
 
 
 def fields_of(segment: Segment) -> SegmentFields:
     return _fields.get(segment) or _fields.setdefault(segment, SegmentFields(segment))
 
 
-def own_fields(snapshot: Snapshot) -> frozenset[str]:
-    """The names in the metadata of the live documents."""
-    if (names := _own_fields.get(snapshot)) is None:
-        names = _own_fields[snapshot] = frozenset().union(
-            *(fields_of(p.segment).names_among(p.live) for p in snapshot.parts)
-        )
-    return names
+class _SnapshotFields(Fields):
+    """Of the live documents."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._parts = snapshot.parts
+        self.names = frozenset().union(*(fields_of(part.segment).names_among(part.live) for part in self._parts))
+
+    def spellings(self, field: Field, texts: Collection[str]) -> set[str]:
+        return set().union(*(fields_of(p.segment).column(field).spellings(texts, p.live) for p in self._parts))
+
+    def files(self) -> set[str]:
+        listed = ((*fields_of(part.segment).files, part.live) for part in self._parts)
+        return {files[place][0] for files, codes, live in listed for place in np.unique(codes[live]).tolist()} - {""}
+
+    def holds(self, doc_id: str) -> bool:
+        return any(part.live[number] for part in self._parts for number in part.segment.find([doc_id]).values())
+
+
+def own_fields(snapshot: Snapshot) -> Fields:
+    return _own_fields.get(snapshot) or _own_fields.setdefault(snapshot, _SnapshotFields(snapshot))
+
+
+def eligible_names(snapshot: Snapshot, policy: Policy) -> set[str]:
+    """The names in the metadata of the documents that a resolved policy admits."""
+    return set().union(*(fields_of(p.segment).names_among(eligible_documents(p, policy)) for p in snapshot.parts))
 
 
 def resolved(policy: Policy, snapshot: Snapshot) -> Policy:
     """The policy with the meaning that its names have in this index. A field that it lacks is an error."""
-    if not (policy and snapshot.documents):
+    if not policy:
         return policy
-    policy = policy.resolved(own_fields(snapshot))
-    for condition in (condition for rule in policy.conditions for condition in rule.alternatives):
-        if not condition.builtin and folded(condition.field) in (PATH, FOLDER):
-            _warn_of_wildcards(condition, snapshot)
-        elif condition.builtin in (PATH, FOLDER) and condition.operator == "!=":
+    if not snapshot.documents:
+        return policy.resolved_among(own_fields(snapshot))
+    settled = policy.resolved(own_fields(snapshot), partial(eligible_names, snapshot))
+    for given, condition in zip(policy.tests, settled.tests, strict=True):
+        if given.meaning:
+            continue
+        if condition.builtin in (PATH, FOLDER) and condition.operator == "!=":
             _warn_of_idle_exclusion(condition, snapshot)
         elif condition.builtin == MODIFIED and any(map(_has_undated_source, snapshot.parts)):
             advice = "Run `whyrank index` on its sources to record them."
             warnings.warn(
                 f'"{condition}" leaves out files whose dates this index does not have. {advice}', stacklevel=2
             )
-    return policy
+    return settled
 
 
 def _has_undated_source(part: Part) -> bool:
@@ -156,44 +177,33 @@ def _has_undated_source(part: Part) -> bool:
     return bool((undated & sourced & part.live).any())
 
 
-def _warn_of_wildcards(condition: Condition, snapshot: Snapshot) -> None:
-    """One file with `path:` in its front matter makes `path=hr/*` a rule on that field, and the * mere text."""
-    starred = replace(condition, operator="=", values=tuple(value for value in condition.values if "*" in value))
-    if starred.values and not any(_passing(part.segment, starred, part.live).any() for part in snapshot.parts):
-        warnings.warn(
-            f'"{condition}" tests a field that documents have of their own, in which * is no wildcard. '
-            f"For the place of a file, write file.{folded(condition.field)}.",
-            stacklevel=2,
-        )
-
-
 def _warn_of_idle_exclusion(condition: Condition, snapshot: Snapshot) -> None:
-    """A slip in `folder!=HR` shows the very files that were to be hidden."""
-    excluded = replace(condition, operator="=")
-    if not any(_passing(part.segment, excluded, part.live).any() for part in snapshot.parts):
-        warnings.warn(
-            f'"{condition}" excludes no file. A path starts below the source folder, and letter case counts. '
-            "For all that a folder holds, write folder!=NAME.",
-            stacklevel=2,
-        )
+    """A folder may be empty today, so this is no error."""
+    having = replace(condition, operator="=", values=("*",))
+    for part in snapshot.parts:
+        if (_verdicts(part.segment, having)[0] & ~_verdicts(part.segment, condition)[0] & part.live).any():
+            return
+    warnings.warn(f'"{condition}" excludes no file. A path starts below the source folder.', stacklevel=2)
 
 
 def eligible_documents(part: Part, policy: Policy) -> Flags:
-    """Which of a segment's documents are live and pass a policy that is `resolved`."""
-    eligible = part.live
+    """Which of a segment's documents are live and pass a policy that is `resolved`, as `Policy.admits` finds them."""
+    eligible = unrefused = part.live  # The second also holds those that fail only by a value that cannot be compared.
+    doubts: list[tuple[Integers, Flags]] = []
     for rule in policy.conditions:
-        passed = np.zeros(len(eligible), bool)
-        for condition in rule.alternatives:
-            passed |= _passing(part.segment, condition, eligible & ~passed)
-        eligible = passed
+        judged = [_verdicts(part.segment, condition) for condition in rule.alternatives]
+        passed = reduce(np.logical_or, (passes for passes, _ in judged))
+        doubtful = [verdicts for _, verdicts in judged if verdicts is not None]
+        doubts += [(verdicts, passed) for verdicts in doubtful]
+        eligible = eligible & passed
+        unrefused = unrefused & reduce(np.logical_or, doubtful, passed) if doubts else eligible
+    for verdict in (Verdict.AMBIGUOUS, Verdict.UNLIKE):
+        for verdicts, passed in doubts:
+            for number in np.flatnonzero((verdicts == verdict) & unrefused & ~passed)[:1].tolist():
+                policy.admits(part.segment.document(number))
     return eligible
 
 
-def _passing(segment: Segment, condition: Condition, asked: Flags) -> Flags:
-    if not asked.any():
-        return asked
+def _verdicts(segment: Segment, condition: Condition) -> tuple[Flags, Integers | None]:
     assert condition.meaning, "The policy was not resolved."
-    unlike: list[Any] = []
-    passing = fields_of(segment).column(condition.meaning).passing(condition, asked, unlike)
-    condition.warn_of(unlike)
-    return passing
+    return fields_of(segment).column(condition.meaning).verdicts(condition)

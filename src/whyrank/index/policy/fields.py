@@ -1,6 +1,7 @@
 """The fields that a rule or a facet can name: a document's own metadata, and the built-in ones, such as `path`."""
 
 import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,7 +13,8 @@ from whyrank.model import Document
 
 DOC_ID, PATH, FOLDER, FILETYPE, MODIFIED = "doc_id", "path", "folder", "filetype", "modified"
 FILE_FIELDS = (PATH, FOLDER, FILETYPE, MODIFIED)
-# The second name of each serves where the documents have a field of their own with the first.
+OWN = "own."  # Before a built-in name, it asks for the documents' own field of that name.
+# The second name of each is never ambiguous.
 _SECOND_NAMES = {
     "doc.id": DOC_ID,
     "file.path": PATH,
@@ -53,6 +55,28 @@ def builtin_fields(document: Document) -> dict[str, Any]:
     return {DOC_ID: document.id} | (file_fields(origin.file, origin.modified) if origin and origin.file else {})
 
 
+class Fields(ABC):
+    """What one version of an index says about the names and values that rules may hold."""
+
+    names: Collection[str]  # In the documents' metadata.
+
+    @abstractmethod
+    def spellings(self, field: "Field", texts: Collection[str]) -> set[str]:
+        """The values of an own field that fold to one of these texts, without their outer spaces."""
+
+    @abstractmethod
+    def files(self) -> Collection[str]:
+        """The paths of the files that the documents came from."""
+
+    @abstractmethod
+    def holds(self, doc_id: str) -> bool: ...
+
+    def tell_files_apart(self) -> bool:
+        """False for a program's documents, and for the records of one file, of which a rule on files is never meant."""
+        files = self.files()
+        return len(files) > 1 or any("/" in file or self.holds(file) for file in files)
+
+
 @dataclass(frozen=True)
 class Field:
     """A name as the user wrote it. `resolved` settles what it means in one index."""
@@ -64,27 +88,36 @@ class Field:
     def is_named(self, name: str) -> bool:
         return folded(name) == folded(self.name)
 
-    def resolved(self, own_fields: Collection[str], *, used_by: str = "") -> "Field":
-        """If any document has a field of this name, the name means that field for all documents.
-
-        Deciding for each document would let `path!=x` admit documents that it excluded before paths were known.
-        """
+    def resolved(self, fields: Fields) -> "Field":
+        """A name that is not built in is an own field, whether or not a document has it."""
         if self.own or self.builtin:
             return self
-        if any(map(self.is_named, own_fields)):
+        name = folded(self.name)
+        if name.startswith(OWN) and is_builtin(name.removeprefix(OWN)):
+            return Field(self.name.strip()[len(OWN) :], own=True)
+        if name not in _BUILTIN:
             return Field(self.name, own=True)
-        if builtin := _BUILTIN.get(folded(self.name)):
-            return Field(self.name, builtin)
-        listed = ", ".join(sorted(own_fields)[:_LISTED])
+        if name in _SECOND_NAMES or not any(map(self.is_named, fields.names)):
+            return Field(self.name, _BUILTIN[name])
+        if name != DOC_ID and not fields.tell_files_apart():
+            return Field(self.name, own=True)
+        second = next(second for second, first in _SECOND_NAMES.items() if first == name)
         raise InputError(
-            f'No document has the field "{self.name}"{used_by}. '
-            f"{f'The fields are: {listed}.' if own_fields else 'None has any metadata.'} "
-            f"Built in are {DOC_ID} and, for files, {', '.join(FILE_FIELDS)}."
+            f'"{self.name}" is ambiguous: it is built in, and a document has a field of that name too. '
+            f"Write {second} for the built-in field, or {OWN}{name} for the documents' own."
         )
 
-    def resolved_among(self, own_fields: Collection[str]) -> "Field":
-        """As `resolved`, from only some of an index's documents, so that an unknown name is no error."""
-        return self.resolved(own_fields) if is_builtin(self.name) else self
+    def is_among(self, names: Collection[str]) -> bool:
+        return bool(self.builtin) or any(map(self.is_named, names))
+
+    def unknown(self, names: Collection[str], *, used_by: str = "", eligible: bool = False) -> InputError:
+        """`names` must be those of documents that whoever reads the message may see."""
+        listed = ", ".join(sorted(names)[:_LISTED])
+        return InputError(
+            f'No {"eligible " * eligible}document has the field "{self.name}"{used_by}. '
+            f"{f'The fields are: {listed}.' if names else 'None has any metadata.'} "
+            f"Built in are {DOC_ID} and, for files, {', '.join(FILE_FIELDS)}."
+        )
 
     def value_in(self, metadata: Mapping[str, Any]) -> Any:
         if self.name in metadata:

@@ -8,7 +8,7 @@ import numpy as np
 
 from whyrank.errors import InputError
 from whyrank.index.policy.conditions import is_nested, members
-from whyrank.index.policy.eligibility import fields_of, own_fields
+from whyrank.index.policy.eligibility import eligible_names, fields_of, own_fields
 from whyrank.index.policy.fields import MODIFIED, Field, folded
 from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
@@ -36,30 +36,28 @@ def facet(view: View, matches: Callable[[int], Integers], name: str) -> dict[str
             "Narrow the search, or use a local index."
         )
     documents = list(filter(None, view.documents(list(dict.fromkeys(view.doc_ids(numbers))))))
-    return from_documents(documents, Field(name).resolved_among({key for each in documents for key in each.metadata}))
+    return from_documents(documents, Field(name).resolved(view.unscreened.fields))  # type: ignore[attr-defined]
 
 
 def from_documents(documents: Iterable[Document], field: Field) -> dict[str, int]:
     """The plain way, and the reference for the other."""
     counts: Counter[str] = Counter()
-    spellings: set[str] = set()
     for document in documents:
         value = field.value_of(document)
-        own = {_spelled(scalar, field) for scalar in (() if is_nested(value) else members(value))}
-        counts.update({_key(spelling, field) for spelling in own})
-        spellings |= own
-    return _ordered(counts, spellings, field)
+        counts.update({_spelled(scalar, field) for scalar in (() if is_nested(value) else members(value))})
+    return _ordered(counts)
 
 
 def _from_columns(view: LocalView, numbers: Integers, name: str) -> dict[str, int]:
     snapshot = view.snapshot
-    if not snapshot.documents:
+    if not view.size:
         return {}
     field = Field(name).resolved(own_fields(snapshot))
+    if not field.is_among(names := eligible_names(snapshot, view.policy)):
+        raise field.unknown(names, eligible=bool(view.policy))
     chosen = np.zeros(snapshot.slots, bool)
     chosen[numbers] = True
     counts: Counter[str] = Counter()
-    spellings: set[str] = set()
     for part, base in zip(snapshot.parts, snapshot.bases, strict=False):
         segment = part.segment
         owners = np.arange(segment.documents).repeat(segment.chunks_per_document)[chosen[base : base + segment.chunks]]
@@ -69,12 +67,11 @@ def _from_columns(view: LocalView, numbers: Integers, name: str) -> dict[str, in
         spelled = [_spelled(column.scalars[place], field) for place in present.tolist()]
         keys: dict[str, int] = {}
         key_of = np.zeros(len(column.scalars), np.int64)
-        key_of[present] = [keys.setdefault(_key(spelling, field), len(keys)) for spelling in spelled]
+        key_of[present] = [keys.setdefault(spelling, len(keys)) for spelling in spelled]
         pairs = np.sort(holders * len(keys) + key_of[scalars])
         pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # A document counts once for a value, however often it lists it.
         counts.update(dict(zip(keys, np.bincount(pairs % max(len(keys), 1)).tolist(), strict=True)))
-        spellings.update(spelled)
-    return _ordered(counts, spellings, field)
+    return _ordered(counts)
 
 
 def _spelled(scalar: Any, field: Field) -> str:
@@ -86,11 +83,5 @@ def _spelled(scalar: Any, field: Field) -> str:
     return str(scalar).lower().removesuffix(".0")
 
 
-def _key(spelling: str, field: Field) -> str:
-    """Rules on metadata ignore letter case, so counts do."""
-    return spelling if field.builtin else folded(spelling)
-
-
-def _ordered(counts: Counter[str], spellings: set[str], field: Field) -> dict[str, int]:
-    shown = {_key(spelling, field): spelling for spelling in sorted(spellings, reverse=True)}
-    return {shown[key]: counts[key] for key in sorted(counts, key=lambda key: (-counts[key], key)) if key}
+def _ordered(counts: Counter[str]) -> dict[str, int]:
+    return {value: counts[value] for value in sorted(counts, key=lambda at: (-counts[at], folded(at), at)) if value}
