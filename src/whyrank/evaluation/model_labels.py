@@ -49,7 +49,8 @@ def is_pending_draft(case: Case) -> bool:
 
 def unreviewed(case: Case) -> list[str]:
     """The documents whose grade is the model's alone. A grade that was edited in the file is a person's."""
-    marks, grades = model_labels(case), case.relevant or {}
+    marks, waiting = model_labels(case), case.extra.get("unfinished")  # Grades of 0 wait there until one is higher.
+    grades = dict.fromkeys(map(str, waiting if isinstance(waiting, list) else ()), 0) | dict(case.relevant or {})
     return [
         doc_id for doc_id, grade in marks.grades.items() if grades.get(doc_id) == grade and doc_id not in marks.reviewed
     ]
