@@ -18,8 +18,8 @@ import whyrank
 from whyrank.cluster import client
 from whyrank.cluster.address import parse_address
 from whyrank.cluster.publishing import Publisher
+from whyrank.search import models
 from whyrank.search.index import bind, resources_of
-from whyrank.search.stages import dense_cluster
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,7 +44,7 @@ def api(node):
 def publish():
     def publish(index, url, method="bm25", full=False, **options):
         """The published index. What the command would report is then in `publish.facts`."""
-        publish.facts = dense_cluster.publish(Publisher(parse_address(url), **options), bind(index, method), full=full)
+        publish.facts = models.publish(Publisher(parse_address(url), **options), bind(index, method), full=full)
         return whyrank.Index.open(url, encoder=resources_of(index).encoder)
 
     return publish

@@ -18,9 +18,9 @@ from whyrank.cluster.publishing import Publisher
 from whyrank.errors import InputError
 from whyrank.index.format.folder import is_index
 from whyrank.index.store import LocalStore
+from whyrank.search import models
 from whyrank.search.index import Index, bind
 from whyrank.search.pipeline.resources import Resources
-from whyrank.search.stages import dense_cluster
 
 
 @click.command(context_settings={"allow_extra_args": True})  # click's refusal would repeat the URL.
@@ -61,7 +61,7 @@ def publish(
         if not store.snapshot.documents:
             raise InputError(f"{source} holds no document, so nothing was published. Check the path and the flags.")
         bound = bind(Index(store, Resources(**functions_in_flags())), method)
-        facts = dense_cluster.publish(publisher, bound, threads=threads, full=full)
+        facts = models.publish(publisher, bound, threads=threads, full=full)
 
     if as_json:
         print_json(facts)

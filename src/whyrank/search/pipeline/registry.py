@@ -36,7 +36,7 @@ STAGES = {
     "keyword": Kind(RETRIEVER, "lexical.KeywordConfig", free=True),
     "rm3": Kind(RETRIEVER, "feedback.Rm3Config", free=True),
     "dense": Kind(RETRIEVER, "dense.DenseConfig"),
-    "hybrid": Kind(RETRIEVER, "hybrid.HybridConfig"),
+    "hybrid": Kind(RETRIEVER, "dense.HybridConfig"),
     "learned": Kind(RETRIEVER, "learned.LearnedConfig"),
     "adapted": Kind(RETRIEVER, "adapted.AdaptedConfig"),
     "questions": Kind(RETRIEVER, "questions.QuestionsConfig"),

@@ -9,7 +9,7 @@ from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.pipeline import Pipeline
 from whyrank.search.results import Ranking
 from whyrank.search.stages.learned import Learned
-from whyrank.vectors.learned.similarity import SIMILARITIES
+from whyrank.vectors.learned.model import SIMILARITIES
 
 _SHOWN_CHUNKS = 12
 _SHOWN_CHARACTERS = 160
