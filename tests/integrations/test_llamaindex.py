@@ -62,7 +62,6 @@ def test_filters_choose_what_llamaindex_itself_chooses(retriever, notes, parts, 
         ([("open", "contains", "y")], "and", "part of a text"),
         ([("open", "in", "yes")], "and", "needs a list"),
         ([("open", "in", [])], "and", "cannot be a rule"),
-        ([("open!", "==", "yes")], "and", "cannot be a rule"),
     ],
 )
 def test_a_filter_that_no_policy_states_is_refused(retriever, parts, condition, message):

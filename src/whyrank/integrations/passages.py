@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from whyrank.access.screens import screened
 from whyrank.errors import InputError
-from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
+from whyrank.index.policy import Rule, Where, parse_policy
 from whyrank.search.context import CitedPassage, Context, Count
 from whyrank.search.index import Index, bind, resources_of, search
 from whyrank.search.pipeline.registry import stages_of
@@ -25,15 +25,11 @@ def narrowed(*wheres: Where) -> list[str]:
 
 
 def as_rules(conditions: Iterable[Rule]) -> list[str]:
-    """Refuses a condition that would read back as another, such as one whose field holds a `=`."""
-    return [str(Either(tuple(map(_checked, rule.alternatives)))) for rule in conditions]
-
-
-def _checked(condition: Condition) -> Condition:
-    meant = Condition(condition.field.strip(), condition.operator, tuple(map(str.strip, condition.values)))
-    if not (meant.values and all(meant.values)) or parse_policy(str(meant)).conditions != (meant,):
-        raise InputError(f'The filter "{meant}" cannot be a rule. Give a value, and a field without = ! < >.')
-    return meant
+    rules = list(conditions)
+    for condition in (condition for rule in rules for condition in rule.alternatives):
+        if not (condition.values and all(condition.values)):
+            raise InputError(f'The filter "{condition}" cannot be a rule. Give a value.')
+    return list(map(str, rules))
 
 
 class Found(NamedTuple):

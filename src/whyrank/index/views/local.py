@@ -10,6 +10,7 @@ import numpy as np
 from whyrank.index.format.postings import term_hash
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.policy import Policy, eligibility
+from whyrank.index.policy.fields import Fields
 from whyrank.index.views.corpus import Frequencies, LocalCorpus
 from whyrank.index.views.view import View
 from whyrank.model import Chunk, Document
@@ -41,6 +42,10 @@ class LocalView(View):
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something large that belongs to this view, made again if it has been dropped. It must not hold the view."""
         return self.snapshot.kept((self.corpus, key), make)
+
+    @property
+    def fields(self) -> Fields:
+        return eligibility.own_fields(self.snapshot)
 
     @property
     def eligible(self) -> Flags:
