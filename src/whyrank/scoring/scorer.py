@@ -1,5 +1,6 @@
-"""Ranks a corpus under one weighting, on whichever path repays its cost."""
+"""The interface of lexical scoring, and the scorer that ranks a local corpus by the cheaper path."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
@@ -23,6 +24,47 @@ TermCounts = Mapping[str, float]  # A query's terms, each with a positive count 
 _SLICE_QUERIES = 256  # Enough to hide the cost of a kernel call, few enough to share out evenly between threads.
 _SLICE_HITS = 4_000_000
 _FEW_CHUNKS = 1000  # Many more are scored sooner by adding up every posting.
+
+
+class Scoring(ABC):
+    """What gives lexical statistics and scores: a view, or its chunks with weights on their fields."""
+
+    size: int  # N: the number of eligible chunks.
+
+    @property
+    @abstractmethod
+    def average_length(self) -> float: ...
+
+    @abstractmethod
+    def dfs(self, terms: Sequence[str]) -> list[int]:
+        """How many eligible chunks hold each term."""
+
+    @abstractmethod
+    def tfs(self, number: int, terms: Sequence[str]) -> Sequence[float]:
+        """How often one chunk holds each term."""
+
+    @abstractmethod
+    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
+        """The chunks' lengths, as that weighting measures them."""
+
+    @abstractmethod
+    def top(
+        self,
+        queries: Sequence[Q],
+        terms_of: Callable[[Q], TermCounts],
+        weighting: Weighting,
+        k: int,
+        threads: int = 1,
+        condition_of: Callable[[Q], Condition | None] | None = None,
+    ) -> list[Scored]:
+        """The k best chunks with a positive score, for each query. Any thread may call the two functions.
+
+        A condition removes chunks, and changes no statistic. One that meets required clauses is a hit even at 0.
+        """
+
+    @abstractmethod
+    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
+        """The scores that `top` gives these eligible chunks, to the bit; 0 for one that holds none of the terms."""
 
 
 class Scorer:

@@ -16,15 +16,15 @@ from whyrank.index.settings import Settings
 from whyrank.index.views.corpus import LocalCorpus
 from whyrank.index.views.fields import (
     BUILT_IN,
+    Chunks,
     FieldWeights,
+    WeightedView,
     check_fields,
     field_names,
     field_text,
     unweighted,
     weighted,
 )
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import WeightedView
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.conditions import Condition
 from whyrank.scoring.scorer import Q, Scorer, TermCounts
@@ -151,9 +151,9 @@ class FieldedCorpus:
 
 
 class FieldedView(WeightedView):
-    def __init__(self, view: LocalView, weights: FieldWeights) -> None:
+    def __init__(self, view: Chunks, corpus: LocalCorpus, weights: FieldWeights) -> None:
         super().__init__(view, weights)
-        self._view, self._corpus = view, FieldedCorpus(view.corpus, weights, view.settings)
+        self._whole, self._corpus = corpus, FieldedCorpus(corpus, weights, view.settings)
         self.average_length = self._corpus.average_length
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
@@ -174,4 +174,4 @@ class FieldedView(WeightedView):
         return self._scorer(weighting).score(counts, numbers)
 
     def _scorer(self, weighting: Weighting) -> Scorer:
-        return self._view.kept((self.weights, weighting), lambda: Scorer(weighting, self._corpus))
+        return self._whole.kept((self.weights, weighting), lambda: Scorer(weighting, self._corpus))

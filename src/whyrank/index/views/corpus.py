@@ -1,8 +1,8 @@
 """The eligible chunks of a snapshot, as a scorer reads them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import filterfalse, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from weakref import proxy
 
 import numpy as np
@@ -16,6 +16,8 @@ from whyrank.scoring.weightings import smoothed_idf
 
 if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable
+
+T = TypeVar("T")
 
 _NONE: Integers = np.empty(0, np.uint8)
 _REMEMBERED_DFS = 200_000  # Past this, no more are added.
@@ -35,6 +37,10 @@ class LocalCorpus:
             self.total_length = snapshot.total_length
         else:
             self.total_length = int((snapshot.lengths * eligible).sum(dtype=np.uint64))
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something large that belongs to these chunks, made again if it has been dropped. It must hold no view."""
+        return self._snapshot.kept((self, key), make)
 
     @property
     def average_length(self) -> float:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.scoring.paths import compiled_feedback
 from whyrank.scoring.weightings import bm25_idf
@@ -36,8 +35,8 @@ class Relevance:
         return [values if len(values) <= most else _greatest(values, most) for values in found]
 
     def _compiled(self) -> _Values | None:
-        view = self._view
-        if not isinstance(view, LocalView) or (table := view.snapshot.table) is None:
+        view = self._view.local
+        if view is None or (table := view.snapshot.table) is None:
             return None
         lengths = view.snapshot.lengths
         if not compiled_feedback(self._asked, view.snapshot.total_length, table.postings):

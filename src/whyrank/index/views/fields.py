@@ -5,12 +5,18 @@ and BM25 is then as it always is. So `title=3` scores exactly as an index built 
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from whyrank.errors import InputError
 from whyrank.index.settings import Settings
-from whyrank.model import SUCCESSOR, Document
+from whyrank.model import SUCCESSOR, Chunk, Document
+from whyrank.scoring.arrays import Floats, Integers
+from whyrank.scoring.scorer import Scoring
+from whyrank.scoring.weightings import Bm25, Weighting
 from whyrank.text.leads import section_of
 
 FieldWeights = tuple[tuple[str, float], ...]  # In order of name, which is the order in which they are added.
@@ -101,3 +107,51 @@ def check_fields(weights: FieldWeights, known: Collection[str]) -> None:
                 f"synonyms, and a weight for any of {fields}. If an earlier release indexed it as one of several "
                 "text fields, run `whyrank index` again with --rebuild."
             )
+
+
+class ByField(NamedTuple):
+    """A tf or a length: what no weighted field holds, and what each one does."""
+
+    rest: int
+    fields: list[int]
+
+
+class Chunks(Protocol):
+    """What a weighted view needs of the view that it weighs."""
+
+    settings: Settings
+    size: int
+
+    def chunk(self, number: int) -> Chunk: ...
+
+    def tfs(self, number: int, terms: Sequence[str]) -> list[int]: ...
+
+    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats: ...
+
+
+class WeightedView(Scoring):
+    """Counts and lengths are weighted by field. What concerns one chunk is worked out from the stored document."""
+
+    average_length: float = 0.0
+
+    def __init__(self, view: Chunks, weights: FieldWeights) -> None:
+        self.view, self.weights, self.size = view, weights, view.size
+
+    def tfs(self, number: int, terms: Sequence[str]) -> list[float]:
+        return [weighted(*counts, self.weights) for counts in self.by_field(number, terms)[1]]
+
+    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
+        return np.array([weighted(*self.by_field(number, ())[0], self.weights) for number in numbers.tolist()], float)
+
+    def by_field(self, number: int, terms: Sequence[str]) -> tuple[ByField, list[ByField]]:
+        """One chunk's length, and each term's tf."""
+        view, chunk = self.view, self.view.chunk(number)
+        texts = [field_text(chunk.document, chunk.start, chunk.end, name, view.settings) for name, _ in self.weights]
+        counters = [Counter(view.settings.analyzer.terms(field.text)) for field in texts]
+
+        def divided(whole: int, counts: list[int]) -> ByField:
+            return ByField(unweighted(whole, zip(counts, (field.indexed for field in texts), strict=True)), counts)
+
+        length = divided(int(view.lengths(np.array([number]), Bm25())[0]), [counter.total() for counter in counters])
+        tfs = zip(terms, view.tfs(number, terms), strict=True)
+        return length, [divided(tf, [counter[term] for counter in counters]) for term, tf in tfs]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.text.phrases import is_general, tokens_in_order
@@ -60,8 +59,8 @@ def counts_in(view: View, numbers: Integers, terms: Sequence[str]) -> tuple[Floa
 
 
 def _compiled(view: View) -> "Nearness | None":
-    if not (isinstance(view, LocalView) and is_general(view.settings.analyzer) and (table := view.snapshot.table)):
+    if not (view.local and is_general(view.settings.analyzer) and (table := view.local.snapshot.table)):
         return None
     from whyrank.scoring.proximity import Nearness
 
-    return view.snapshot.kept(Nearness, lambda: Nearness(table)) if view.words_at_hand else None
+    return view.local.snapshot.kept(Nearness, lambda: Nearness(table)) if view.words_at_hand else None

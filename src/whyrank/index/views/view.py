@@ -1,82 +1,81 @@
-"""What a method ranks: one version of an index, under one policy. `local.py` and the cluster each provide it."""
+"""What a method ranks: one version of an index, under one policy. A local index and a cluster each provide it."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
-from whyrank.errors import InputError
-from whyrank.index.policy import Policy
+from whyrank.index.format.postings import term_hash
+from whyrank.index.format.snapshot import Snapshot
+from whyrank.index.policy import Policy, eligibility
+from whyrank.index.policy.fields import Fields
 from whyrank.index.settings import Settings
-from whyrank.index.views.fields import FieldWeights, field_text, unweighted, weighted
+from whyrank.index.views.bm25f import FieldedView
+from whyrank.index.views.corpus import Frequencies, LocalCorpus
+from whyrank.index.views.fields import FieldWeights, WeightedView
 from whyrank.model import Chunk, Document
-from whyrank.scoring.arrays import Floats, Integers, Scored
+from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase
-from whyrank.scoring.scorer import Q, TermCounts
-from whyrank.scoring.weightings import Bm25, Weighting
+from whyrank.scoring.scorer import Q, Scorer, Scoring, TermCounts
+from whyrank.scoring.weightings import Weighting
 from whyrank.text.phrases import holds_phrase, phrase_tokens
 
-if TYPE_CHECKING:
-    from whyrank.index.views.fields import FieldWeights
+T = TypeVar("T")
+
+_REMEMBERED = 100_000
 
 
-class View(ABC):
+class Screen(Protocol):
+    """What keeps a view from showing that excluded documents exist."""
+
+    def hides(self, document: Document) -> bool: ...
+
+    def redacted(self, document: Document) -> Document:
+        """Without the names of hidden documents."""
+
+
+class View(Scoring):
     """Chunks go by numbers that hold for this view only. A document's chunks have consecutive numbers."""
 
     settings: Settings
     policy: Policy
     version: str
-    size: int  # N: the number of eligible chunks.
     total_length: int  # Of the eligible chunks, in terms.
+    _screen: Screen | None = None
 
     @property
     def average_length(self) -> float:
         return self.total_length / self.size if self.size else 0.0
 
+    @property
+    def local(self) -> "LocalView | None":
+        """This view with all its chunks, postings and words at hand. None if it cannot give those, as on a cluster."""
+        return None
+
+    @property
     @abstractmethod
-    def dfs(self, terms: Sequence[str]) -> list[int]:
-        """How many eligible chunks hold each term."""
+    def fields(self) -> Fields:
+        """Those that a policy can test."""
 
     @abstractmethod
-    def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
-        """How often one chunk holds each term."""
-
-    @abstractmethod
-    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
-        """The chunks' lengths, as that weighting measures them."""
-
-    @abstractmethod
-    def top(
-        self,
-        queries: Sequence[Q],
-        terms_of: Callable[[Q], TermCounts],
-        weighting: Weighting,
-        k: int,
-        threads: int = 1,
-        condition_of: Callable[[Q], Condition | None] | None = None,
-    ) -> list[Scored]:
-        """The k best chunks with a positive score, for each query. Any thread may call the two functions.
-
-        A condition removes chunks, and changes no statistic. One that meets required clauses is a hit even at 0.
-        """
+    def tfs(self, number: int, terms: Sequence[str]) -> list[int]: ...
 
     def top_texts(self, texts: Sequence[str], weighting: Weighting, k: int, threads: int = 1) -> list[Scored]:
         """As `top`, for the terms that the analyzer finds in each text."""
         return self.top(texts, self.settings.analyzer.counts, weighting, k, threads)
 
-    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
-        """The scores that `top` gives these eligible chunks, to the bit; 0 for one that holds none of the terms."""
-        raise _unserved("the scores of given chunks")
-
-    def weighted(self, weights: "FieldWeights") -> "WeightedView":
+    @abstractmethod
+    def weighted(self, weights: FieldWeights) -> WeightedView:
         """The same chunks, for BM25F."""
-        raise _unserved("weights on fields")
 
+    @abstractmethod
     def matching(self, condition: Condition) -> Integers:
         """Every eligible chunk that meets the condition, in ascending order."""
-        raise _unserved("phrases, required words or excluded words")
 
     @property
     def words_at_hand(self) -> bool:
@@ -103,31 +102,45 @@ class View(ABC):
         return any(holds_phrase(phrase_tokens(analyzer, text), clause.tokens) for text in texts)
 
     @abstractmethod
-    def chunk(self, number: int) -> Chunk: ...
-
-    @abstractmethod
     def doc_ids(self, numbers: Integers) -> list[str]: ...
 
-    @abstractmethod
+    def tie_ranks(self, numbers: Integers) -> Integers:
+        """Numbers that put these chunks in order of document id and start."""
+        return numbers
+
+    def screened(self, screen: Screen) -> Self:
+        """The same view, in which the documents that the screen hides do not exist."""
+        same = copy(self)
+        same._screen = screen
+        return same
+
+    def chunk(self, number: int) -> Chunk:
+        chunk = self._chunk(number)
+        return replace(chunk, document=self._screen.redacted(chunk.document)) if self._screen else chunk
+
     def document(self, doc_id: str) -> Document | None:
         """The document with this id, eligible or not."""
+        return self.documents([doc_id])[0]
 
     def documents(self, doc_ids: Sequence[str]) -> list[Document | None]:
         """`document` for many ids, which a cluster fetches together."""
-        return list(map(self.document, doc_ids))
+        found, screen = self._documents(doc_ids), self._screen
+        return [screen.redacted(one) if one and not screen.hides(one) else None for one in found] if screen else found
 
-    @property
-    def unscreened(self) -> "View":
-        """The view that this one wraps to hide excluded documents, or itself. Use it for eligible chunks only."""
-        return self
-
-    @abstractmethod
     def chunks_of(self, doc_id: str) -> range:
         """The numbers of that document's chunks, eligible or not."""
+        return range(0) if self._screen and not self.document(doc_id) else self._chunks_of(doc_id)
 
+    # What is stored, before any screen.
 
-def _unserved(what: str) -> InputError:
-    return InputError(f"This index cannot serve {what}. Search the local index that it was published from.")
+    @abstractmethod
+    def _chunk(self, number: int) -> Chunk: ...
+
+    @abstractmethod
+    def _documents(self, doc_ids: Sequence[str]) -> list[Document | None]: ...
+
+    @abstractmethod
+    def _chunks_of(self, doc_id: str) -> range: ...
 
 
 class Store(ABC):
@@ -145,29 +158,48 @@ class Store(ABC):
         """At least the numbers of `documents`, `chunks` and `terms`."""
 
 
-# What BM25F scores: a view whose counts and lengths are weighted by field.
+class LocalView(View):
+    """A view itself takes a bit for each chunk. What is large is in a cache that all views of a snapshot share."""
 
+    def __init__(self, snapshot: Snapshot, policy: Policy, *, cache: Path | None = None) -> None:
+        self.snapshot = snapshot
+        self.policy = eligibility.resolved(policy, snapshot)
+        self.cache = cache  # Where methods may keep what is slow to compute; None for an index in memory.
+        self.settings, self.version = snapshot.settings, snapshot.version
+        self.corpus = LocalCorpus(snapshot, _eligible_chunks(snapshot, self.policy))
+        self.size, self.total_length = self.corpus.size, self.corpus.total_length
 
-class ByField(NamedTuple):
-    """A tf or a length: what no weighted field holds, and what each one does."""
+    @property
+    def local(self) -> "LocalView | None":
+        return None if self._screen else self
 
-    rest: int
-    fields: list[int]
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something large that belongs to this view, made again if it has been dropped. It must not hold the view."""
+        return self.corpus.kept(key, make)
 
+    @property
+    def fields(self) -> Fields:
+        return eligibility.own_fields(self.snapshot)
 
-class WeightedView(ABC):
-    """Its methods mean what those of `View` do. What concerns one chunk is worked out from the stored document."""
+    @property
+    def eligible(self) -> Flags:
+        """By chunk number."""
+        return self.corpus.eligible
 
-    average_length: float
+    def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers]:
+        """The terms' bounds, then end to end each term's eligible chunks, ascending, and its counts there."""
+        return self.corpus.postings(terms)
 
-    def __init__(self, view: View, weights: FieldWeights) -> None:
-        self.view, self.weights, self.size = view, weights, view.size
-
-    @abstractmethod
     def dfs(self, terms: Sequence[str]) -> list[int]:
-        """How many eligible chunks have a weighted tf above 0."""
+        return self.kept(Frequencies, lambda: Frequencies(self.corpus)).of(terms)
 
-    @abstractmethod
+    def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
+        segment, local = self.snapshot.place(number)
+        return [segment.count(term, term_hash(term), local) for term in terms]
+
+    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
+        return self.scorer(weighting).lengths.take(numbers).astype(float)
+
     def top(
         self,
         queries: Sequence[Q],
@@ -176,26 +208,69 @@ class WeightedView(ABC):
         k: int,
         threads: int = 1,
         condition_of: Callable[[Q], Condition | None] | None = None,
-    ) -> list[Scored]: ...
+    ) -> list[Scored]:
+        return self.scorer(weighting).top(queries, terms_of, k, threads, condition_of)
 
-    @abstractmethod
-    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats: ...
+    def top_texts(self, texts: Sequence[str], weighting: Weighting, k: int, threads: int = 1) -> list[Scored]:
+        return self.scorer(weighting).top_texts(texts, self.settings.analyzer, k, threads)
 
-    def tfs(self, number: int, terms: Sequence[str]) -> list[float]:
-        return [weighted(*counts, self.weights) for counts in self.by_field(number, terms)[1]]
+    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
+        return self.scorer(weighting).score(counts, numbers)
 
-    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
-        return np.array([weighted(*self.by_field(number, ())[0], self.weights) for number in numbers.tolist()], float)
+    def weighted(self, weights: FieldWeights) -> WeightedView:
+        return FieldedView(self, self.corpus, weights)
 
-    def by_field(self, number: int, terms: Sequence[str]) -> tuple[ByField, list[ByField]]:
-        """One chunk's length, and each term's tf."""
-        view, chunk = self.view, self.view.chunk(number)
-        texts = [field_text(chunk.document, chunk.start, chunk.end, name, view.settings) for name, _ in self.weights]
-        counters = [Counter(view.settings.analyzer.terms(field.text)) for field in texts]
+    def matching(self, condition: Condition) -> Integers:
+        return np.flatnonzero(self.corpus.meeting(condition))
 
-        def divided(whole: int, counts: list[int]) -> ByField:
-            return ByField(unweighted(whole, zip(counts, (field.indexed for field in texts), strict=True)), counts)
+    @property
+    def words_at_hand(self) -> bool:
+        return all(part.segment.words_at_hand for part in self.snapshot.parts)
 
-        length = divided(int(view.lengths(np.array([number]), Bm25())[0]), [counter.total() for counter in counters])
-        tfs = zip(terms, view.tfs(number, terms), strict=True)
-        return length, [divided(tf, [counter[term] for counter in counters]) for term, tf in tfs]
+    def spelt_words(self) -> bytes:
+        return self.snapshot.spelt_words
+
+    def holds_tokens(self, tokens: Sequence[str]) -> list[bool]:
+        if self.corpus.bits is None:
+            return [True] * len(tokens)
+        return list(map(self.kept("words", lambda: lru_cache(_REMEMBERED)(self.corpus.holds_word)), tokens))
+
+    def scorer(self, weighting: Weighting) -> Scorer:
+        return self.kept(weighting, lambda: Scorer(weighting, self.corpus))
+
+    def _chunk(self, number: int) -> Chunk:
+        return self.snapshot.chunk(number)
+
+    def doc_ids(self, numbers: Integers) -> list[str]:
+        return self.snapshot.doc_ids(numbers)
+
+    def tie_ranks(self, numbers: Integers) -> Integers:
+        return self.snapshot.tie_ranks(numbers)
+
+    def _documents(self, doc_ids: Sequence[str]) -> list[Document | None]:
+        return list(map(self.snapshot.document, doc_ids))
+
+    def _chunks_of(self, doc_id: str) -> range:
+        return self.snapshot.chunks_of(doc_id)
+
+    @property
+    def numbers(self) -> Integers:
+        """The eligible chunks in order of document id and start, which no load order or history changes."""
+        return self.kept("numbers", self._in_id_order)
+
+    def _in_id_order(self) -> Integers:
+        eligible = np.flatnonzero(self.eligible)
+        return eligible[np.argsort(self.snapshot.all_tie_ranks[eligible])]
+
+    @property
+    def vocabulary(self) -> dict[str, int]:
+        """Every term of the eligible chunks, with its df."""
+        return self.kept("vocabulary", self.corpus.vocabulary)
+
+
+def _eligible_chunks(snapshot: Snapshot, policy: Policy) -> Flags | None:
+    """None where all are."""
+    parts = snapshot.parts
+    if not (parts and (policy or any(part.deleted for part in parts))):
+        return None
+    return np.concatenate([part.segment.of_chunks(eligibility.eligible_documents(part, policy)) for part in parts])

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.model import Arithmetic
 from whyrank.scoring.arrays import AllScores, Scored
 from whyrank.search.pipeline.query import Query
@@ -19,9 +18,9 @@ Search = Callable[[Sequence[Query], int], list[Scored]]  # The k best chunks for
 
 def local_view(view: View, what: str) -> LocalView:
     """For a stage that needs every chunk at hand."""
-    if not isinstance(view, LocalView):
+    if view.local is None:
         raise InputError(f"A cluster cannot serve {what} exactly. Use bm25, rm3, tfidf or keyword, or a local index.")
-    return view
+    return view.local
 
 
 class Stage:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from whyrank.errors import InputError
+from whyrank.index.views.fields import MOST_FIELDS, MOST_WEIGHT, ByField, FieldWeights, WeightedView
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import AllScores, Scored
@@ -22,10 +23,6 @@ from whyrank.search.pipeline.stage import Retriever, local_view
 from whyrank.text.matches import unknown_words
 from whyrank.text.values import parse_number
 
-if TYPE_CHECKING:
-    from whyrank.index.views.fields import FieldWeights
-    from whyrank.index.views.view import ByField, WeightedView
-
 FIELD_WEIGHTS_TRIED = (0, 0.5, 1, 2, 3, 5, 8)
 _CONDITION = attrgetter("condition")
 
@@ -33,7 +30,7 @@ _CONDITION = attrgetter("condition")
 class Lexical(Retriever):
     obeys_conditions = True
 
-    def __init__(self, view: View, weighting: Weighting, fields: "FieldWeights" = ()) -> None:
+    def __init__(self, view: View, weighting: Weighting, fields: FieldWeights = ()) -> None:
         super().__init__(view)
         self.weighting = weighting
         self._weighted = view.weighted(fields) if fields else None
@@ -88,11 +85,11 @@ class Lexical(Retriever):
         return unknown_words(self.view.settings.analyzer, query.text, self.scoring.dfs)
 
 
-def _by_field(view: "WeightedView", number: int, terms: list[str]) -> tuple[tuple[str, ...], dict[str, Any]]:
+def _by_field(view: WeightedView, number: int, terms: list[str]) -> tuple[tuple[str, ...], dict[str, Any]]:
     """How the fields' weights make a chunk's length and its terms' tfs: as steps, and for programs."""
     length, tfs = view.by_field(number, terms)
 
-    def written(counts: "ByField") -> str:
+    def written(counts: ByField) -> str:
         parts = zip(view.weights, counts.fields, strict=True)
         return " + ".join(
             [*(f"{weight:g} × {count} in {name}" for (name, weight), count in parts), f"{counts.rest} elsewhere"]
@@ -155,9 +152,7 @@ class Bm25Config(StageConfig):
         return Lexical(view, Bm25(k1=self.k1, b=self.b), self.fields)
 
 
-def _field_weights(method: str, written: Mapping[str, str], declared: Collection[str]) -> "FieldWeights":
-    from whyrank.index.views.fields import MOST_FIELDS, MOST_WEIGHT
-
+def _field_weights(method: str, written: Mapping[str, str], declared: Collection[str]) -> FieldWeights:
     if len(written) > MOST_FIELDS:
         raise InputError(f"A method may give weights to at most {MOST_FIELDS} fields. Leave some out.")
     weights = []
