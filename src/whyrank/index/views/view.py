@@ -44,6 +44,7 @@ class View(Scoring):
 
     settings: Settings
     policy: Policy
+    fields: Fields  # Those that a policy can test.
     version: str
     total_length: int  # Of the eligible chunks, in terms.
     _screen: Screen | None = None
@@ -56,11 +57,6 @@ class View(Scoring):
     def local(self) -> "LocalView | None":
         """This view with all its chunks, postings and words at hand. None if it cannot give those, as on a cluster."""
         return None
-
-    @property
-    @abstractmethod
-    def fields(self) -> Fields:
-        """Those that a policy can test."""
 
     @abstractmethod
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]: ...
@@ -178,7 +174,7 @@ class LocalView(View):
         return self.corpus.kept(key, make)
 
     @property
-    def fields(self) -> Fields:
+    def fields(self) -> Fields:  # type: ignore[override]
         return eligibility.own_fields(self.snapshot)
 
     @property
