@@ -4,18 +4,17 @@ import pytest
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, cases_from_dicts
-from whyrank.evaluation.measures import parse_measure
+from whyrank.evaluation.measures import Mean, measure_run, parse_measure
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
-from whyrank.evaluation.ranking import Ranking
-from whyrank.evaluation.results import Mean, measure_run
 from whyrank.evaluation.runs import read_run
 from whyrank.model import Chunk, Document
+from whyrank.search.passages import Passage, Retrieved
 
 TREC_NAME = re.compile(r"map|ndcg|recip_rank|set_P|set_recall|Rprec|bpref|(P|recall|ndcg_cut|map_cut|success)_\d+")
 
 
 def values(relevant, doc_ids, *names):
-    results = measure_run([Case("q", "q", relevant)], {"q": Ranking(doc_ids)}, names)
+    results = measure_run([Case("q", "q", relevant)], {"q": Retrieved(doc_ids)}, names)
     return [by_case["q"] for by_case in results.values.values()]
 
 
@@ -42,7 +41,7 @@ def expected_values(path):
 )
 def test_measures_equal_trec_evals_expected_outputs(public_data, output, qrels, run, rel, depth):
     folder = public_data / "trec_eval"
-    rankings = {key: Ranking(ranking.doc_ids[:depth]) for key, ranking in read_run(folder / run).items()}
+    rankings = {key: Retrieved(ranking.doc_ids[:depth]) for key, ranking in read_run(folder / run).items()}
     expected = list(expected_values(folder / output))
     if run == "results.trunc" or rel == 2:
         # Judged is 1 - unj only where every query has hits and no grade is negative.
@@ -57,18 +56,18 @@ def test_measures_equal_trec_evals_expected_outputs(public_data, output, qrels, 
 
 def test_a_judged_query_without_hits_counts_as_zero():
     cases = cases_from_qrels({"q1": {"a": 1}, "q2": {"b": 1}})
-    results = measure_run(cases, {"q1": Ranking(["a"])}, ["RR"])
+    results = measure_run(cases, {"q1": Retrieved(["a"])}, ["RR"])
     assert (results.means["RR"], results.without_hits) == (Mean(0.5, 2), ("q2",))
     assert measure_run(cases, {}, ["RR"]).means["RR"] == Mean(0.0, 2)
 
 
 def test_query_ids_that_do_not_line_up_are_an_error_showing_both():
     with pytest.raises(InputError, match=r'"1" in the labels, but "q1" in the run'):
-        measure_run(cases_from_qrels({"1": {"a": 1}}), {"q1": Ranking(["a"])}, ["RR"])
+        measure_run(cases_from_qrels({"1": {"a": 1}}), {"q1": Retrieved(["a"])}, ["RR"])
 
 
 def test_document_ids_that_do_not_line_up_are_a_warning_showing_both():
-    (warning,) = measure_run(cases_from_qrels({"1": {"a": 1}}), {"1": Ranking(["a.md"])}, ["RR"]).warnings
+    (warning,) = measure_run(cases_from_qrels({"1": {"a": 1}}), {"1": Retrieved(["a.md"])}, ["RR"]).warnings
     assert '"a" in the labels, but "a.md" in the run' in warning
 
 
@@ -77,7 +76,7 @@ def test_a_negative_grade_gains_nothing():
 
 
 def test_an_unanswerable_query_counts_only_if_it_came_from_qrels():
-    run, qrels = {"1": Ranking(["a"])}, {"1": {"a": 1}, "2": {"a": 0}}
+    run, qrels = {"1": Retrieved(["a"])}, {"1": {"a": 1}, "2": {"a": 0}}
     trec = measure_run(cases_from_qrels(qrels), run, ["RR"])
     own = measure_run([*(Case(key, "q", grades) for key, grades in qrels.items()), Case("3", "q")], run, ["RR"])
     assert (trec.means["RR"], trec.values["RR"]) == (Mean(0.5, 2), {"1": 1, "2": 0})
@@ -104,11 +103,11 @@ def test_span_recall_and_words_read_the_first_k_chunks():
     document = Document("a", "Kiln is hot. Clay is wet.")
     spans = [{"doc_id": "a", "quote": "is hot"}, {"doc_id": "a", "quote": "hot. Clay"}]
     cases = cases_from_dicts([{"id": "1", "query": "q", "spans": spans}, {"id": "2", "query": "q", "relevant": ["a"]}])
-    run = {"1": Ranking(["a", "a"], chunks=[Chunk("x", document, 0, 12), Chunk("y", document, 13, 25)])}
+    run = {"1": Retrieved.of([Passage.of(Chunk("x", document, *place)) for place in [(0, 12), (13, 25)]])}
     results = measure_run(cases, run, ["SpanRecall@1", "SpanRecall@2", "Words@2"], text_of={"a": document.text}.get)
     assert list(results.means.values()) == [Mean(0.5, 1), Mean(1.0, 1), Mean(3.0, 2)]
     with pytest.raises(InputError, match="need chunks"):
-        measure_run(cases, {"1": Ranking(["a"])}, ["Words@2"])
+        measure_run(cases, {"1": Retrieved(["a"])}, ["Words@2"])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import read_cases
-from whyrank.evaluation.problems import Problems
+from whyrank.evaluation.cases import Problems
 from whyrank.evaluation.qrels import read_qrels
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.spans import SpanLabel

@@ -6,8 +6,8 @@ import pytest
 
 from whyrank.errors import InputError
 from whyrank.evaluation import runs
-from whyrank.evaluation.ranking import Ranking
 from whyrank.evaluation.runs import read_run, untie, write_run
+from whyrank.search.passages import Retrieved
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from whyrank.evaluation.runs import read_run, untie, write_run
 )
 def test_a_run_is_ordered_by_score_then_id_descending_however_it_was_saved(tmp_path, text):
     (tmp_path / "run.gz").write_bytes(gzip.compress(text.encode()))
-    assert read_run(tmp_path / "run.gz") == {"q": Ranking(("c", "b", "a"), (2.5, 1.0, 1.0))}
+    assert read_run(tmp_path / "run.gz") == {"q": Retrieved(("c", "b", "a"), (2.5, 1.0, 1.0))}
 
 
 @pytest.mark.parametrize(
@@ -64,19 +64,19 @@ def test_ties_are_lowered_by_the_least_float32_step():
 
 @pytest.mark.parametrize("score", [7.1, 0.0, -3.0])
 def test_a_written_run_keeps_its_order_here_and_in_pytrec_eval(tmp_path, score):
-    assert write_run(tmp_path / "run", {"q": Ranking(["a", "a", "b", "c", "d"], [score] * 5)}, k=3) == []
+    assert write_run(tmp_path / "run", {"q": Retrieved(["a", "a", "b", "c", "d"], [score] * 5)}, k=3) == []
     assert read_run(tmp_path / "run")["q"].doc_ids == ("a", "b", "c")
     peer = pytest.importorskip("ir_measures")
     assert peer.calc_aggregate([peer.RR], {"q": {"a": 1}}, peer.read_trec_run(str(tmp_path / "run")))[peer.RR] == 1
 
 
 def test_ids_with_spaces_survive_with_a_warning(tmp_path):
-    run = {"q 1": Ranking(("chapter 2", "a, b.md"), (2.0, 1.0)), "q2": Ranking(("x\u00a0y", "z"), (2.0, 1.0))}
+    run = {"q 1": Retrieved(("chapter 2", "a, b.md"), (2.0, 1.0)), "q2": Retrieved(("x\u00a0y", "z"), (2.0, 1.0))}
     assert "trec_eval" in write_run(tmp_path / "run.gz", run)[0]
     assert read_run(tmp_path / "run.gz") == run
 
 
-@pytest.mark.parametrize("ranking", [Ranking(["a\tb"], [1.0]), Ranking(["a"], [float("nan")])])
+@pytest.mark.parametrize("ranking", [Retrieved(["a\tb"], [1.0]), Retrieved(["a"], [float("nan")])])
 def test_a_refused_run_leaves_the_old_file(tmp_path, ranking):
     (tmp_path / "run").write_text("old")
     with pytest.raises(InputError):

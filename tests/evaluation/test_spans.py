@@ -3,6 +3,7 @@ from unicodedata import normalize
 import pytest
 
 from whyrank.evaluation.spans import Coverage, Requirement, SpanLabel, coverage, locate
+from whyrank.search.passages import Passage
 
 TEXT = "Fire it. Fire it.\r\nLet it  cool. 周末\n开放"
 
@@ -38,7 +39,7 @@ def test_a_label_is_located_in_the_current_text(label, status, places):
 )
 def test_the_union_of_chunks_must_cover_one_whole_alternative(returned, expected):
     either = Requirement(((SpanLabel("a", "it. Let"),), (SpanLabel("b", None, 0, 4), SpanLabel("b", "cool"))))
-    assert coverage(either, returned, lambda doc_id: TEXT) is expected
+    assert coverage(either, [Passage("", *hit) for hit in returned], lambda doc_id: TEXT) is expected
 
 
 @pytest.mark.parametrize("quoted", ["NFC", "NFD", "NFKC"])

@@ -1,7 +1,7 @@
 """Reading and writing cases, and finding those that a collection brings."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,18 @@ import msgspec
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import (
+    STRICT,
     Case,
+    CaseSet,
+    Problems,
     case_to_dict,
     cases_from_dicts,
     collect_cases,
     count_labels,
     hash_cases,
     parse_split,
+    unread_of,
 )
-from whyrank.evaluation.problems import STRICT, Problems
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
 from whyrank.evaluation.queries import read_json_lines, read_queries
 from whyrank.evaluation.ratings import read_ratings, without_table_rows, write_ratings
@@ -28,6 +31,8 @@ from whyrank.sources.files import suffix
 from whyrank.sources.records import squad
 from whyrank.sources.tables import workbooks
 from whyrank.text.quotes import places_of, respelt_place
+
+Cases = str | PathLike[str] | Iterable[Case | Mapping[str, Any]]
 
 # The questions of a SQuAD file as cases. Public sets have many wrong offsets, so an answer's text comes first.
 
@@ -172,3 +177,16 @@ def _beir_cases(queries: Path, folder: Path, split: str, encoding: str, problems
     judged = read_qrels(qrels, encoding=encoding, problems=problems)
     texts = read_queries(queries, encoding=encoding, problems=problems)
     return [case for case in cases_from_qrels(judged, texts, split=split) if case.labelled]
+
+
+def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8", strict: bool = False) -> CaseSet:
+    problems = Problems(strict=strict)
+    if isinstance(cases, str | PathLike) and Path(cases).is_dir():
+        chosen = cases_of(cases, split, encoding=encoding, problems=problems)
+    elif isinstance(cases, str | PathLike):
+        chosen = in_split(read_cases(cases, encoding=encoding, problems=problems), split)
+    elif isinstance(cases, Mapping) or not isinstance(cases, Iterable):
+        raise InputError('Cases must be a path, or a list of dicts such as {"query": "kiln", "relevant": {"a": 1}}.')
+    else:
+        chosen = in_split(cases_from_dicts(cases, problems), split)
+    return CaseSet(chosen, [*unread_of(cases), *problems.found])

@@ -1,19 +1,78 @@
-"""A case, which is a question with its labels, and its form as a dict or a line of JSON."""
+"""A case, which is a question with its labels, its form as a line of JSON, and the labels that cannot be read."""
 
 import difflib
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from os import PathLike
 from typing import Any
 
+import msgspec
+
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.evaluation.problems import STRICT, LabelProblem, Problems
 from whyrank.evaluation.spans import Requirement, SpanLabel
+from whyrank.index.policy import Policy, parse_policy
+
+
+class LabelProblem(msgspec.Struct, frozen=True):
+    case: str  # Empty where a line does not say, and so is `doc_id`.
+    doc_id: str
+    problem: str  # `unreadable`, `stale`, `ambiguous`, `missing` or `unusable`.
+    evidence: str
+
+
+class Problems:
+    """Given to a reader of labels, it collects what is left out. A strict one raises the first error instead.
+
+    Whatever writes a file back must read it strictly, or the lines that were left out would be lost.
+    """
+
+    def __init__(self, *, strict: bool = False) -> None:
+        self._strict = strict
+        self.found: list[LabelProblem] = []
+        self._errors: list[InputError] = []
+
+    def add(
+        self,
+        problem: str,
+        file: str | PathLike[str] | None,
+        line: int | None,
+        *,
+        case: str = "",
+        doc_id: str = "",
+        guards: bool = False,
+    ) -> None:
+        """Without a file, `line` is the position in a list. A line that `guards` against a leak is never left out."""
+        error = InputError(problem, file=file, line=line) if file else InputError(f"case {line}: {problem}")
+        if self._strict or guards:
+            raise error from None
+        self._errors.append(error)
+        self.found.append(LabelProblem(case, doc_id, "unreadable", str(error)))
+
+    def add_error(self, error: InputError) -> None:
+        self.add(error.problem, error.file, error.line)
+
+    def refuse_if_most(self, file: str | PathLike[str] | None, *, good: int) -> None:
+        """A file with more bad labels than good ones is of another kind, or was saved wrongly as a whole."""
+        errors = [error for error in self._errors if error.file == file]
+        if len(errors) > good:
+            raise errors[0] from None
+
+
+STRICT = Problems(strict=True)
+
+
+def unread_warning(unread: Sequence[LabelProblem]) -> str:
+    several = f"{len(unread):,} labels cannot be read, and are left out (--strict refuses them). The first:"
+    one = "A label cannot be read, and is left out (--strict refuses it)."
+    return f"{several if unread[1:] else one} {unread[0].evidence}"
+
+
+# A case, which is a question with its labels, and its form as a dict or a line of JSON.
 
 SPLITS = ("train", "dev", "test")
 FORMAT = 1  # A line without `format` is of format 1.
@@ -283,3 +342,27 @@ def _canonical(case: Case) -> str:
     relevant = None if case.relevant is None else dict(case.relevant)
     content = [case.id, " ".join(case.query.split()), relevant, spans, case.split, case.counted, dict(case.extra)]
     return json.dumps(content, sort_keys=True, default=str)
+
+
+# What a case says of who asks: its own policy, under `where`, and the documents that it must never be given.
+
+WHERE, FORBIDDEN = "where", "forbidden"
+
+
+def written_policy(case: Case) -> Any:
+    """As it stands in the file; None if the case has none."""
+    return case.extra.get(WHERE) or None
+
+
+def own_policy(case: Case) -> Policy:
+    return parse_policy(written_policy(case))
+
+
+def forbidden(case: Case) -> list[str]:
+    """The ids of the documents."""
+    named = case.extra.get(FORBIDDEN)
+    if named is None:
+        return []
+    if isinstance(named, bool | dict):
+        raise InputError(f'"{FORBIDDEN}" must list document ids, such as ["salaries.md"].')
+    return [parse_id(doc_id, FORBIDDEN) for doc_id in (named if isinstance(named, list | tuple | set) else [named])]

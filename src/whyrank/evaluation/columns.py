@@ -1,18 +1,20 @@
 """The columns of query, qrels, run and ratings tables: found by their names, or by position if there is no header."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
+from typing import TypeVar
 
 from whyrank.errors import InputError
-from whyrank.evaluation.problems import STRICT
+from whyrank.evaluation.cases import STRICT
 from whyrank.sources.files import read_head, read_lines, suffix
 from whyrank.sources.tables import delimited, workbooks
 from whyrank.sources.tables.headers import SAMPLE_ROWS, Cells, column_names, extent
 
+T = TypeVar("T")
 Rows = Iterator[tuple[int, Cells]]
 Record = tuple[int, dict[str, str]]  # A line number, and the stripped cells by field.
 Skip = Callable[[InputError], None]  # Told of each row that has too many cells.
@@ -159,3 +161,34 @@ def _records(rows: Rows, places: Mapping[str, int], width: int, path: Path, skip
             skip(InputError(problem, file=path, line=line))
             continue
         yield line, {name: cells[place].strip() if place < len(cells) else "" for name, place in places.items()}
+
+
+# Ids as two files spell them.
+
+
+def without_point(key: str) -> str:
+    """An id as it was before a spreadsheet or a data frame took it for a number.
+
+    >>> [without_point(key) for key in ("7.0", "7,00", "7.10", "v7.0")]
+    ['7', '7', '7.10', 'v7.0']
+    """
+    return whole[1] if (whole := re.fullmatch(r"(\d+)[.,]00?", key)) else key
+
+
+def spelt_like(by_query: Mapping[str, T], others: Mapping[str, object]) -> dict[str, T]:
+    """Query `1.0` and query `1` are one, where neither side has a partner of its own spelling."""
+    unmatched = {without_point(key): key for key in others if key not in by_query}
+    return {key if key in others else unmatched.pop(without_point(key), key): each for key, each in by_query.items()}
+
+
+def require_shared_ids(first: Mapping[str, object], second: Mapping[str, object], *, names: tuple[str, str]) -> None:
+    """Two sides with no query id in common would score a plausible 0."""
+    if first and second and first.keys().isdisjoint(second):
+        raise InputError(
+            f"the query ids do not line up: {first_ids(first)} in the {names[0]}, but {first_ids(second)} in the "
+            f"{names[1]}. Use the same ids in both."
+        )
+
+
+def first_ids(ids: Iterable[str]) -> str:
+    return ", ".join(f'"{key}"' for key in islice(ids, 3))

@@ -1,16 +1,17 @@
-"""The measures: their formulas, and names that parse and print as those of ir-measures do. trec_eval's parse too."""
+"""The measures: their formulas, their names as in ir-measures and trec_eval, and a run's values and means."""
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.evaluation.ranking import Ranking
+from whyrank.evaluation.columns import first_ids, require_shared_ids
 from whyrank.evaluation.spans import Coverage, TextOf, coverage
+from whyrank.search.passages import Retrieved, Run
 from whyrank.text.words import count_words
 
 
@@ -19,7 +20,7 @@ class Outcome:
     """One case beside one ranking: all that a formula may read. A cutoff `k` of None means the whole ranking."""
 
     case: Case
-    ranking: Ranking
+    ranking: Retrieved
     text_of: TextOf
 
     @cached_property
@@ -111,13 +112,13 @@ def judged(outcome: Outcome, k: int | None, rel: int) -> float:
 def span_recall(outcome: Outcome, k: int | None, rel: int) -> float | None:
     if not outcome.case.spans:
         return None
-    returned = outcome.ranking.places(k)
+    returned = outcome.ranking.passages(k)
     found = sum(coverage(entry, returned, outcome.text_of) is Coverage.FULL for entry in outcome.case.spans)
     return found / len(outcome.case.spans)
 
 
 def words(outcome: Outcome, k: int | None, rel: int) -> float:
-    return float(sum(count_words(chunk.text) for chunk in outcome.ranking.top_chunks(k)))
+    return float(sum(count_words(chunk.text) for chunk in outcome.ranking.passages(k)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,3 +197,64 @@ def parse_measures(names: Sequence[str | Measure], *, rel: int = 1) -> tuple[Mea
     """In the order given, each once."""
     names = [names] if isinstance(names, str) else names
     return tuple(dict.fromkeys(parse_measure(name, rel=rel) if isinstance(name, str) else name for name in names))
+
+
+# A run measured against cases: a value for each case, and means with their denominators.
+
+
+@dataclass(frozen=True, slots=True)
+class Mean:
+    value: float | None  # None when no case counts.
+    cases: int
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """`values[measure name][case id]` holds exactly the cases that enter that measure's mean."""
+
+    values: Mapping[str, Mapping[str, float]]
+    without_hits: tuple[str, ...]  # The ids of cases that are counted, as 0.
+    warnings: tuple[str, ...]
+
+    @property
+    def means(self) -> dict[str, Mean]:
+        return {
+            name: Mean(math.fsum(values.values()) / len(values) if values else None, len(values))
+            for name, values in self.values.items()
+        }
+
+
+def measure_run(
+    cases: Sequence[Case], run: Run, measures: Sequence[str | Measure], *, rel: int = 1, text_of: TextOf | None = None
+) -> Results:
+    """Measure every counted case. `rel` is the default threshold; SpanRecall needs `text_of` to find its quotes."""
+    parsed = parse_measures(measures, rel=rel)
+    require_shared_ids(dict.fromkeys(case.id for case in cases), run, names=("labels", "run"))
+    counted = [case for case in cases if case.counted]
+    values: dict[str, dict[str, float]] = {measure.name: {} for measure in parsed}
+    for case in counted:
+        outcome = Outcome(case, run.get(case.id, Retrieved()), text_of or _no_text)
+        for measure in parsed:
+            if (value := measure.family.compute(outcome, measure.k, measure.rel)) is not None:
+                values[measure.name][case.id] = value
+    return Results(
+        values=values,
+        without_hits=tuple(case.id for case in counted if not len(run.get(case.id, Retrieved()).doc_ids)),
+        warnings=_document_id_warnings(counted, run),
+    )
+
+
+def _no_text(doc_id: str) -> str | None:
+    raise InputError("SpanRecall needs the documents' text to find its spans. Pass text_of.")
+
+
+def _document_id_warnings(cases: Sequence[Case], run: Run) -> tuple[str, ...]:
+    """Only a warning, since a poor run over few labels looks the same."""
+    judged = dict.fromkeys(doc_id for case in cases for doc_id in case.relevant or ())
+    rankings = [ranking.doc_ids for ranking in run.values() if len(ranking.doc_ids)]
+    if not judged or not rankings or any(doc_id in judged for doc_ids in rankings for doc_id in doc_ids):
+        return ()
+    return (
+        f"No returned document is judged: {first_ids(judged)} in the labels, but {first_ids(rankings[0])} in the run. "
+        "Check that both use the same document ids.",
+    )

@@ -5,10 +5,19 @@ from os import PathLike
 from pathlib import Path
 
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case, parse_grade
-from whyrank.evaluation.columns import DOC_ID, GRADE, QUERY_ID, Columns, first_lines, is_delimited, mostly, read_columns
-from whyrank.evaluation.problems import STRICT, Problems
-from whyrank.evaluation.results import require_shared_ids, spelt_like
+from whyrank.evaluation.cases import STRICT, Case, Problems, parse_grade
+from whyrank.evaluation.columns import (
+    DOC_ID,
+    GRADE,
+    QUERY_ID,
+    Columns,
+    first_lines,
+    is_delimited,
+    mostly,
+    read_columns,
+    require_shared_ids,
+    spelt_like,
+)
 
 Qrels = Mapping[str, Mapping[str, int]]  # Grades by query id and document id.
 Grades = dict[str, int | None]  # While a file is read. None stands for grades that disagree.

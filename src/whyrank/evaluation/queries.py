@@ -13,10 +13,8 @@ import msgspec
 
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import parse_id
-from whyrank.evaluation.columns import QUERY, QUERY_ID, Columns, first_lines, mostly, read_columns
-from whyrank.evaluation.problems import STRICT, Problems
-from whyrank.evaluation.results import without_point
+from whyrank.evaluation.cases import STRICT, Problems, parse_id
+from whyrank.evaluation.columns import QUERY, QUERY_ID, Columns, first_lines, mostly, read_columns, without_point
 from whyrank.sources.files import read_lines, read_text, suffix
 from whyrank.sources.tables import workbooks
 

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import (
+    STRICT,
     Case,
+    Problems,
     case_from_dict,
     count_labels,
     default_id,
@@ -20,7 +22,6 @@ from whyrank.evaluation.cases import (
     without_verdict,
 )
 from whyrank.evaluation.columns import DOC_ID, GRADE, OTHER, QUERY, QUERY_ID, Columns, read_columns
-from whyrank.evaluation.problems import STRICT, Problems
 from whyrank.evaluation.qrels import Grades, add_grade, undisputed
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.saving import write_text

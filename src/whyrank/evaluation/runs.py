@@ -20,10 +20,10 @@ from whyrank.evaluation.columns import (
     is_delimited,
     mostly,
     read_columns,
+    without_point,
 )
-from whyrank.evaluation.ranking import Ranking, Run
-from whyrank.evaluation.results import without_point
 from whyrank.saving import replacing, write_text
+from whyrank.search.passages import Retrieved, Run
 from whyrank.sources.files import read_lines, stream_lines, suffix
 
 Scores = dict[str, dict[str, float]]  # By query id and document id.
@@ -46,7 +46,7 @@ WRITABLE_ID = re.compile(r"\S(?:[^\t\r\n]*\S)?")
 WHITESPACE = re.compile(r"\s")
 
 
-def read_run(path: str | PathLike[str], *, encoding: str = "utf-8") -> dict[str, Ranking]:
+def read_run(path: str | PathLike[str], *, encoding: str = "utf-8") -> dict[str, Retrieved]:
     """As in trec_eval, the rank column is ignored: order is score descending, then document id descending."""
     path = Path(path)
     lines = first_lines(path, encoding)
@@ -145,9 +145,9 @@ def _add_hit(scores: Scores, query_id: str, doc_id: str, cell: str, path: Path, 
     raise InputError(problem, file=path, line=line)
 
 
-def _ranked(hits: dict[str, float]) -> Ranking:
+def _ranked(hits: dict[str, float]) -> Retrieved:
     scores, doc_ids = zip(*sorted(zip(hits.values(), hits, strict=True), reverse=True), strict=True)
-    return Ranking(doc_ids, scores)
+    return Retrieved(doc_ids, scores)
 
 
 def untie(scores: Sequence[float]) -> NDArray[np.float64]:
@@ -179,7 +179,7 @@ def write_run(path: str | PathLike[str], run: Run, *, tag: str = "whyrank", k: i
     return [f'Ids such as "{spaced[0]}" hold spaces. whyrank reads this run, but trec_eval and ir-measures do not.']
 
 
-def _spaced_ids(query_id: str, ranking: Ranking) -> list[str]:
+def _spaced_ids(query_id: str, ranking: Retrieved) -> list[str]:
     """The first id that holds a space, if any. Refuses those that not even tabs would keep whole."""
     if query_id.startswith("#"):
         raise InputError(f'the query id "{query_id}" would be read as a comment in a TREC run. Rename it.')
@@ -191,10 +191,10 @@ def _spaced_ids(query_id: str, ranking: Ranking) -> list[str]:
     return [next(key for key in ids if WHITESPACE.search(key))]
 
 
-def _lines(query_id: str, ranking: Ranking, separator: str, tag: str, k: int | None) -> Iterator[str]:
+def _lines(query_id: str, ranking: Retrieved, separator: str, tag: str, k: int | None) -> Iterator[str]:
     best: dict[str, float] = {}
     for doc_id, score in zip(ranking.doc_ids, ranking.scores, strict=True):
-        best.setdefault(doc_id, score)
+        best.setdefault(doc_id, score or 0.0)
     for rank, (doc_id, score) in enumerate(zip(best, untie(list(best.values())[:k]).tolist(), strict=False), 1):
         yield separator.join((query_id, "Q0", doc_id, str(rank), repr(score), tag)) + "\n"
 

@@ -6,10 +6,10 @@ from enum import IntEnum
 from typing import Literal
 
 from whyrank.layout import Span
+from whyrank.search.passages import Passage
 from whyrank.text.quotes import places_of, respelt_place
 
 TextOf = Callable[[str], str | None]  # A document's current text by its id; None if there is no such document.
-Returned = Sequence[tuple[str, int, int]]  # The document id, start and end of each returned chunk.
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,16 +106,16 @@ def place_coverage(place: Span, chunks: Iterable[Span], text: str) -> Coverage:
     return Coverage.PARTIAL if gap or text[position:end].strip() else Coverage.FULL
 
 
-def label_coverage(label: SpanLabel, returned: Returned, text_of: TextOf) -> Coverage:
+def label_coverage(label: SpanLabel, returned: Sequence[Passage], text_of: TextOf) -> Coverage:
     """An ambiguous quote counts at its best occurrence; a stale or missing one is never covered."""
-    chunks = [(start, end) for doc_id, start, end in returned if doc_id == label.doc_id]
+    chunks = [piece for hit in returned if hit.doc_id == label.doc_id for piece in hit.held]
     text = text_of(label.doc_id) if chunks else None
     if text is None:
         return Coverage.NONE
     return max((place_coverage(place, chunks, text) for place in locate(label, text).places), default=Coverage.NONE)
 
 
-def coverage(requirement: Requirement, returned: Returned, text_of: TextOf) -> Coverage:
+def coverage(requirement: Requirement, returned: Sequence[Passage], text_of: TextOf) -> Coverage:
     """The coverage of the best alternative."""
     best = Coverage.NONE
     for alternative in requirement.alternatives:

@@ -24,10 +24,7 @@ def whole(view: View | None, doc_id: str) -> Passage:
 
 
 def eligible(retrieved: Retrieved, view: View) -> Retrieved:
-    documents = enumerate(map(view.document, retrieved.doc_ids))
-    places = [place for place, document in documents if document and not view.policy.objection(document)]
-    doc_ids, scores = [retrieved.doc_ids[place] for place in places], [retrieved.scores[place] for place in places]
-    return Retrieved(doc_ids, scores, lambda place: retrieved.fetch(places[place]))
+    return retrieved.keeping(lambda doc_id: (document := view.document(doc_id)) and not view.policy.objection(document))
 
 
 class ResultReader:

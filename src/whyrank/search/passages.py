@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.layout import Span
-from whyrank.model import Arithmetic, Chunk
+from whyrank.model import Arithmetic, Chunk, TermScore
+from whyrank.scoring.arrays import Scored
 from whyrank.text.words import count_words
 
 
@@ -20,10 +22,24 @@ class Passage(NamedTuple):
     start: int = 0
     end: int = 0
     text: str = ""
+    pieces: tuple[Span, ...] | None = None  # Where its text is not the document's own: the stretches that it holds.
+    rank: int = 0  # This and what follows are known once it is listed for a case.
+    score: float | None = None
+    grade: int | None = None  # None if its document is not judged.
+    arithmetic: Arithmetic | None = None
 
     @classmethod
     def of(cls, chunk: Chunk) -> "Passage":
         return cls(chunk.id, chunk.document.id, chunk.start, chunk.end, chunk.text)
+
+    @property
+    def held(self) -> tuple[Span, ...]:
+        """The stretches of its document that a reader of it sees."""
+        return ((self.start, self.end),) if self.pieces is None else self.pieces
+
+    @property
+    def terms(self) -> list[TermScore]:
+        return self.arithmetic.strongest() if self.arithmetic else []
 
 
 def chunks_touching(view: View, doc_id: str, place: Span) -> range:
@@ -33,24 +49,52 @@ def chunks_touching(view: View, doc_id: str, place: Span) -> range:
     return numbers[first : bisect_left(numbers, place[1], key=lambda number: view.chunk(number).start)]
 
 
-@dataclass
-class Retrieved:
-    """One query's ranking, before any budget. Passages are fetched when they are first read."""
+def _no_passage(place: int) -> Passage:
+    raise InputError("SpanRecall and Words need chunks, and this run names only documents. Evaluate an index.")
 
-    doc_ids: Sequence[str]
-    scores: Sequence[float | None]
-    fetch: Callable[[int], Passage]  # By place, from 0.
+
+@dataclass(slots=True)
+class Retrieved:
+    """One query's hits, best first. A document stands once for each of its passages, which are fetched when read."""
+
+    doc_ids: Sequence[str] = ()
+    scores: Sequence[float | None] = ()
+    fetch: Callable[[int], Passage] = _no_passage  # By place, from 0.
     arithmetic: Callable[[int], Arithmetic | None] = lambda place: None
     copies: Mapping[int, Sequence[int]] = field(default_factory=dict)  # The chunks that each collapsed hit stands for.
-    _passages: list[Passage] = field(default_factory=list)
+    scored: Scored | None = None  # The same hits as chunks of a view, where one of our methods ranked them.
+    _passages: dict[int, Passage] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def of(cls, hits: Sequence[Passage]) -> "Retrieved":
+        return cls([hit.doc_id for hit in hits], [hit.score for hit in hits], hits.__getitem__)
 
     def passage(self, place: int) -> Passage:
-        while len(self._passages) <= place:
-            self._passages.append(self.fetch(len(self._passages)))
+        if place not in self._passages:
+            self._passages[place] = self.fetch(place)
         return self._passages[place]
 
-    def passages(self, count: int) -> list[Passage]:
-        return [self.passage(place) for place in range(min(count, len(self.doc_ids)))]
+    def passages(self, count: int | None = None) -> list[Passage]:
+        return list(map(self.passage, range(len(self.doc_ids))[:count]))
+
+    def first(self, count: int) -> "Retrieved":
+        return (
+            self if count >= len(self.doc_ids) else Retrieved(self.doc_ids[:count], self.scores[:count], self.passage)
+        )
+
+    def keeping(self, kept: Callable[[str], object]) -> "Retrieved":
+        """The hits whose document passes a test."""
+        places = [place for place, doc_id in enumerate(self.doc_ids) if kept(doc_id)]
+        if len(places) == len(self.doc_ids):
+            return self
+        return Retrieved(
+            [self.doc_ids[place] for place in places],
+            [self.scores[place] for place in places],
+            lambda place: self.passage(places[place]),
+            lambda place: self.arithmetic(places[place]),
+            self.copies,
+            None if self.scored is None else self.scored.at(places),
+        )
 
     def places_of(self, doc_id: str, start: int, stop: int) -> Iterator[int]:
         with suppress(ValueError):
@@ -71,3 +115,6 @@ class Retrieved:
                 if budget < 0:
                     return place
         return len(self.doc_ids)
+
+
+Run = Mapping[str, Retrieved]  # By case id.

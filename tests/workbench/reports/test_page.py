@@ -4,7 +4,7 @@ import re
 import pytest
 
 import whyrank
-from whyrank.workbench.reports import page_cases
+from whyrank.workbench.reports import page
 
 MARKUP = "kiln <img src=x onerror=alert(1)> </script>"
 DOCUMENTS = [
@@ -26,7 +26,7 @@ def data_of(path):
 
 
 def test_a_page_keeps_its_size_and_spends_it_on_the_worst_cases(tmp_path, monkeypatch):
-    monkeypatch.setattr(page_cases, "PAGE_BYTES", 40_000)
+    monkeypatch.setattr(page, "PAGE_BYTES", 40_000)
     cases = [{"id": str(at), "query": "clay", "relevant": ["b" if at == 150 else "c"]} for at in range(200)]
     whyrank.evaluate(whyrank.Index.build(DOCUMENTS), cases).save(tmp_path / "r.html")
     rows = data_of(tmp_path / "r.html")["runs"][0]["rows"]

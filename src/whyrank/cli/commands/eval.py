@@ -21,8 +21,8 @@ from whyrank.search.selection import SearchOptions
 from whyrank.workbench.experiments.experiment import Contender, all_cutoffs, experiment, with_baseline
 from whyrank.workbench.experiments.freezing import locked, locked_method
 from whyrank.workbench.experiments.gates import Gates
-from whyrank.workbench.reports import files, summary
-from whyrank.workbench.reports.report import Report
+from whyrank.workbench.reports import summary
+from whyrank.workbench.reports.report import Report, renderer
 
 FAILED_GATE = 1
 _K = click.IntRange(1, limits.K)
@@ -129,12 +129,12 @@ def _experiment(
         raise click.UsageError("Give a TARGET to search, or --run RUN to measure a saved run.")
     inputs = [target, *given["runs"], *(given.get(name) for name in ("cases", "queries", "qrels", "baseline"))]
     for path in given["report"]:
-        files.renderer(path)
+        renderer(path)
         labels.refuse_overwriting(path, inputs)
     cases = labels.named_cases(
         target, given, need_text=any(not isinstance(method, Path) for _, method in methods), quiet=True
     )
-    return experiment(
+    findings = experiment(
         None if target is None else labels.open_labelled_target(target, given),
         cases,
         methods,
@@ -149,6 +149,7 @@ def _experiment(
         encoding=labels.encoding_of(given),
         lock=lock_file(target, given),
     )
+    return Report.of(findings)
 
 
 def _deliver(target: str | None, report: Report, given: dict[str, Any]) -> None:

@@ -9,13 +9,11 @@ from whyrank import limits
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say, warn
-from whyrank.evaluation.cases import Case
-from whyrank.evaluation.problems import Problems, unread_warning
+from whyrank.evaluation.cases import Case, Problems, unread_warning
 from whyrank.evaluation.queries import read_queries
 from whyrank.evaluation.runs import is_named_for_passages, write_passage_run, write_run
 from whyrank.search.selection import SearchOptions
-from whyrank.workbench.experiments.running import document_run, passage_run
-from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.builtin import Builtin, document_run, passage_run
 from whyrank.workbench.retrievers.retriever import FULL_DEPTH, Cutoffs
 
 _PASSAGES = 100  # Their text is saved too, so a thousand would make a run very large.

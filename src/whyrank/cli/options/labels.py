@@ -12,18 +12,16 @@ from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import warn
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import cases_of
-from whyrank.evaluation.cases import SPLITS, Case, CaseSet, unread_of
-from whyrank.evaluation.problems import Problems, unread_warning
+from whyrank.evaluation.case_files import cases_of, load_cases
+from whyrank.evaluation.cases import SPLITS, Case, CaseSet, Problems, unread_of, unread_warning
+from whyrank.evaluation.columns import spelt_like
 from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
 from whyrank.evaluation.queries import read_queries
-from whyrank.evaluation.results import spelt_like
 from whyrank.index.format.folder import is_index
 from whyrank.search.index import Index
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.records import squad
-from whyrank.workbench.experiments.experiment import load_cases
 
 FILE = click.Path(path_type=Path, readable=False)
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 
 from whyrank.cli.output.terminal import one_line, print_table, say
-from whyrank.evaluation.permissions import FORBIDDEN
+from whyrank.evaluation.cases import FORBIDDEN
 from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.reports import answers, summary
+from whyrank.workbench.reports import summary
 from whyrank.workbench.reports.layout import Table
 
 _CASES = 10
@@ -27,9 +27,9 @@ def print_report(report: Findings, *, per_case: bool) -> None:
     for key in report.groups:
         _table(summary.groups(report, key), f"By {key}")
     if report.answers:
-        _table(answers.counts(report), "Field answers")
+        _table(summary.answer_counts(report), "Field answers")
     if report.answers and per_case:
-        _table(answers.traces(report))
+        _table(summary.answer_traces(report))
     if report.comparisons:
         _print_contrasts(report, per_case)
     if (causes := summary.causes(report)).rows:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from whyrank.index.views.view import View
 from whyrank.layout import Span
 from whyrank.model import Document, StageRank
@@ -32,16 +34,20 @@ class _Ranking:
     ) -> None:
         self._retriever, self._query = retriever, query
         self._longer = deeper(lambda k: search([query], k)[0], _FIRST_DEPTH, retriever.view.size)
-        self._placings: dict[int, Placing] = {}
+        self._scored: Scored | None = None
 
     def best(self, numbers: Sequence[int]) -> Placing | None:
         """The best placed of these chunks, however far down; None if none is a hit."""
-        while self._placings.keys().isdisjoint(numbers) and self._possible(numbers):
+        while (placed := self._among_known(numbers)) is None and self._possible(numbers):
             if (scored := next(self._longer, None)) is None:
                 break
-            pairs = enumerate(zip(scored.numbers.tolist(), scored.scores.tolist(), strict=True), 1)
-            self._placings = {number: Placing(rank, number, score) for rank, (number, score) in pairs}
-        return min((self._placings[number] for number in numbers if number in self._placings), default=None)
+            self._scored = scored
+        return placed
+
+    def _among_known(self, numbers: Sequence[int]) -> Placing | None:
+        if (scored := self._scored) is None or not (places := np.flatnonzero(np.isin(scored.numbers, numbers))).size:
+            return None
+        return Placing(int(places[0]) + 1, int(scored.numbers[places[0]]), float(scored.scores[places[0]]))
 
     def _possible(self, numbers: Sequence[int]) -> bool:
         """Spares a search of the whole index for a chunk that cannot be a hit."""

@@ -1,22 +1,266 @@
-"""What one run gave for one case: its hits, and the misses and leaks among them."""
+"""What one run gave for one case: its hits, misses and leaks. `search.diagnosis` gives each miss its cause."""
 
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import msgspec
+
 from whyrank.checks import checked_query
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case, hash_labels
+from whyrank.evaluation.cases import Case, forbidden, hash_labels, written_policy
 from whyrank.evaluation.model_labels import is_model_labelled
-from whyrank.evaluation.permissions import forbidden, written_policy
-from whyrank.model import Arithmetic, TermScore
-from whyrank.search.passages import Retrieved
-from whyrank.workbench.experiments.misses import Miss, MissFinder
+from whyrank.evaluation.spans import (
+    Coverage,
+    Requirement,
+    SpanLabel,
+    coverage,
+    label_coverage,
+    locate,
+    place_coverage,
+    respelt_quote,
+)
+from whyrank.layout import Span
+from whyrank.model import Document, StageRank
+from whyrank.search.diagnosis.causes import CAUSES, Cause, diagnose
+from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
+from whyrank.search.passages import Passage, Retrieved
+from whyrank.sources.pictures.describe import misperceived
+from whyrank.text.words import count_words
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
+_NEAREST_FIRST = (
+    "split_span",
+    "budget_loss",
+    "demoted",
+    "outranked",
+    "beyond_depth",
+    "lexical_mismatch",
+    "not_returned",
+)
+_NEVER = sys.maxsize  # The depth of what no ranking holds.
 
-class Setup(NamedTuple):
+
+class Miss:
+    """`quote` is the required text, where a span was missed. `facts` is the evidence as data."""
+
+    def __init__(self, inquiry: Inquiry, quote: str | None = None, cause: Cause | None = None) -> None:
+        self._inquiry, self.doc_id, self.quote = inquiry, inquiry.wanted.doc_id, quote
+        self.cause, self.evidence, self.facts = cause or diagnose(inquiry)
+
+    @property
+    def stages(self) -> tuple[StageRank, ...]:
+        return self._inquiry.stages
+
+    @property
+    def rank(self) -> int | None:
+        """However far down; None if it is no hit at any depth."""
+        final = self._inquiry.placings[-1] if self._inquiry.placings else self.stages[-1]
+        return final.rank if final else None
+
+    @property
+    def document(self) -> Document | None:
+        """None where it is missing, or the policy hides it."""
+        return None if self._inquiry.objection else self._inquiry.document
+
+    @property
+    def places(self) -> tuple[Span, ...]:
+        return self._inquiry.wanted.places
+
+    @property
+    def passage(self) -> Passage | None:
+        """The missed text at its best chunk, or else at its first. None where the policy hides it."""
+        inquiry = self._inquiry
+        if inquiry.view is None or not inquiry.numbers:
+            return None
+        placed = next(filter(None, reversed(inquiry.placings)), None)
+        return Passage.of(inquiry.view.chunk(placed.number if placed else inquiry.numbers[0]))
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("doc_id", "cause", "evidence", "quote", "rank", "facts", "stages")
+        return msgspec.json.decode(
+            msgspec.json.encode({name: getattr(self, name) for name in names}), type=dict[str, Any]
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Miss) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        return f"Miss(doc_id={self.doc_id!r}, cause={self.cause!r}, evidence={self.evidence!r}, quote={self.quote!r})"
+
+
+class MissFinder:
+    """One case beside the first `listed` hits that were returned for it, or beside the `context` made of them."""
+
+    def __init__(
+        self,
+        case: Case,
+        retriever: Retriever,
+        retrieved: Retrieved,
+        cutoffs: Cutoffs,
+        listed: int,
+        context: Sequence[Passage] | None = None,
+    ) -> None:
+        self._case, self._text_of, self._truths = case, retriever.text_of, true_attributes(case)
+        self._spans, self._cutoffs = case.spans if retriever.has_text() else (), cutoffs
+        k, budget = cutoffs.k or max(DEFAULT_K, listed), cutoffs.of_hits.budget
+        self._outcome = Outcome(
+            checked_query(case.query), retriever.name, retrieved, k, listed, budget, *retriever.scope(case)
+        )
+        self._context = context
+
+    def misses(self, relevant: Mapping[str, int]) -> list[Miss]:
+        """A document with spans is judged by them, so that an alternative which was not needed is no miss."""
+        outcome, settled = self._outcome, {label.doc_id for entry in self._spans for label in entry.labels}
+        given = outcome.retrieved.doc_ids[: outcome.listed]
+        settled.update(given if self._context is None else (part.doc_id for part in self._context))
+        documents = [Wanted(doc_id, truth=self._truths.get(doc_id, {})) for doc_id in relevant if doc_id not in settled]
+        return [*(miss for entry in self._spans for miss in self._of_requirement(entry)), *map(self._miss, documents)]
+
+    def _of_requirement(self, entry: Requirement) -> list[Miss]:
+        """Those of the alternative that came closest."""
+        if coverage(entry, self._returned, self._text_of) is Coverage.FULL:
+            return []
+        options = [[miss for label in labels for miss in self._of_label(label)] for labels in entry.alternatives]
+        return min(options, key=lambda misses: (len(misses), max(map(_distance, misses))))
+
+    def _of_label(self, label: SpanLabel) -> Iterator[Miss]:
+        if label_coverage(label, self._returned, self._text_of) is not Coverage.FULL:
+            wanted, text = self._wanted(label), self._text_of(label.doc_id)
+            yield self._miss(wanted, label.quote or (text[label.start : label.end] if text and wanted.places else None))
+
+    def _wanted(self, label: SpanLabel) -> Wanted:
+        text_of = self._text_of
+        places = locate(label, text := text_of(label.doc_id)).places
+        return Wanted(
+            label.doc_id,
+            places,
+            stale="" if places else f"Its text no longer holds {described(label)}.{nearest_quote(label, text)}",
+            truth=self._truths.get(label.doc_id, {}),
+            coverage=lambda hits: label_coverage(label, hits, text_of),
+        )
+
+    def _miss(self, wanted: Wanted, quote: str | None = None) -> Miss:
+        inquiry = Inquiry(self._outcome, wanted)
+        return Miss(inquiry, quote, self._left_out_of_context(inquiry))
+
+    def _left_out_of_context(self, inquiry: Inquiry) -> Cause | None:
+        """The cause, where the hits held more of it than the context that was made of them."""
+        wanted, listed = inquiry.wanted, self._outcome.listed
+        if self._context is None or inquiry.covered(listed) <= (
+            wanted.coverage(self._context) if wanted.coverage else 0
+        ):
+            return None
+        rank, budget = inquiry.touching(listed)[-1 if wanted.places else 0] + 1, self._cutoffs.budget
+        words = self._outcome.retrieved.passage(rank - 1).text.split()
+        if budget is None or any(" ".join(words) in " ".join(part.text.split()) for part in self._context):
+            evidence = f"It came at rank {rank}, and the context already held the same words from another place."
+            return Cause("outranked", evidence, {"rank": rank})
+        evidence = f"It came at rank {rank}, and the context had no room for it within the budget of {budget:,}."
+        return Cause("budget_loss", evidence, {"rank": rank, "budget": budget})
+
+    @cached_property
+    def _returned(self) -> Sequence[Passage]:
+        outcome = self._outcome
+        return outcome.retrieved.passages(outcome.listed) if self._context is None else self._context
+
+    def rank_of(self, doc_id: str) -> int | None:
+        """That of the first listed hit which holds any of a document's spans or, if it has none, any of it."""
+        labels = [label for entry in self._spans for label in entry.labels if label.doc_id == doc_id]
+        wanted = Wanted(
+            doc_id, tuple(place for label in labels for place in locate(label, self._text_of(doc_id)).places)
+        )
+        hits = enumerate(self._returned, 1)
+        return next(
+            (rank for rank, hit in hits if hit.doc_id == doc_id and wanted.touched_by(hit.start, hit.end)), None
+        )
+
+    def depths(self, relevant: Mapping[str, int]) -> list[int | None]:
+        """How many hits must be read for each span or, without spans, each relevant document. None if none suffice."""
+        depths = [
+            min(max(map(self._depth_of_label, labels)) for labels in entry.alternatives) for entry in self._spans
+        ] or [self._depth_of_document(doc_id) for doc_id in relevant]
+        return [None if depth == _NEVER else depth for depth in depths]
+
+    def _depth_of_document(self, doc_id: str) -> int:
+        doc_ids = self._outcome.retrieved.doc_ids
+        if doc_id in doc_ids:
+            return doc_ids.index(doc_id) + 1
+        return self._traced(Inquiry(self._outcome, Wanted(doc_id)).numbers)
+
+    def _depth_of_label(self, label: SpanLabel) -> int:
+        outcome = self._outcome
+        inquiry = Inquiry(outcome, self._wanted(label))
+        places, text = inquiry.wanted.places, self._text_of(label.doc_id) or ""
+        seen = outcome.k if outcome.method else len(outcome.retrieved.doc_ids)
+        hits = [(place + 1, outcome.retrieved.passage(place)) for place in inquiry.touching(seen)] if places else []
+        depth = _covering_depth(places, [(rank, hit.start, hit.end) for rank, hit in hits], text)
+        if depth < _NEVER or not (outcome.method and outcome.view):
+            return depth
+        chunks = [(self._traced([number]), outcome.view.chunk(number)) for number in inquiry.numbers]
+        return _covering_depth(places, [(rank, chunk.start, chunk.end) for rank, chunk in chunks], text)
+
+    def _traced(self, numbers: Sequence[int]) -> int:
+        """The best rank of these chunks, however far down."""
+        trace = self._outcome.trace
+        if trace is None or not numbers or (placed := trace.final(numbers)) is None:
+            return _NEVER
+        own = trace.method.view.chunks_of(self._case.id) if self._cutoffs.ignore_identical_ids else ()
+        above = (trace.final([number]) for number in own)
+        return placed.rank - sum(each.rank < placed.rank for each in above if each)
+
+
+def _covering_depth(places: Sequence[Span], ranked: Sequence[tuple[int, int, int]], text: str) -> int:
+    """The first rank by which these passages, each a rank and its offsets, hold all of any one place."""
+    held: list[Span] = []
+    for rank, start, end in sorted(ranked):
+        held.append((start, end))
+        touched = (place for place in places if start < place[1] and place[0] < end)
+        if any(place_coverage(place, held, text) is Coverage.FULL for place in touched):
+            return rank
+    return _NEVER
+
+
+def _distance(miss: Miss) -> int:
+    """How far a miss was from being found."""
+    return [*_NEAREST_FIRST, *reversed(CAUSES)].index(miss.cause)
+
+
+def described(label: SpanLabel) -> str:
+    return f'the quote "{label.quote}"' if label.quote else f"the span {label.start}–{label.end}"
+
+
+def nearest_quote(label: SpanLabel, text: str | None) -> str:
+    """A sentence to add to the evidence for a stale quote, or nothing."""
+    near = respelt_quote(label, text)
+    return f' Letter case and punctuation count: the text has "{near}".' if near else ""
+
+
+def true_attributes(case: Case) -> Mapping[str, Mapping[str, str]]:
+    """What a case says its pictures really show, by document id. Other uses of the key are left alone."""
+    truth = case.extra.get("attributes")
+    if not isinstance(truth, Mapping):
+        return {}
+    return {doc_id: words for doc_id, words in truth.items() if isinstance(words, Mapping)}
+
+
+def check_attributes(case: Case) -> None:
+    try:
+        for truth in true_attributes(case).values():
+            misperceived({}, truth)
+    except InputError as error:
+        raise InputError(f'case "{case.id}": {error.problem}') from None
+
+
+# What one run gave for one case: its hits, and the misses and leaks among them.
+
+
+class Measuring(NamedTuple):
     """What all the cases of a run share."""
 
     retriever: Retriever
@@ -24,32 +268,18 @@ class Setup(NamedTuple):
     rel: int
 
 
-@dataclass(frozen=True)
-class ListedHit:
-    rank: int
-    id: str
-    doc_id: str
-    start: int
-    end: int
-    text: str
-    score: float | None  # None from a function that gives no scores.
-    grade: int | None  # None if its document is not judged.
-    arithmetic: Arithmetic | None
+class Standing(NamedTuple):
+    """Where a relevant document, or its span, came."""
 
-    @property
-    def terms(self) -> list[TermScore]:
-        return self.arithmetic.strongest() if self.arithmetic else []
-
-    def to_dict(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in ("rank", "id", "doc_id", "start", "end", "score", "grade")}
-        return fields | {"terms": [{"term": term.term, "score": term.score} for term in self.terms]}
+    rank: int | None
+    cause: str | None  # None if it was found.
 
 
 class CaseResult:
     """`retrieved` is what is measured: the `ranked` hits themselves, or the passages of the context made of them."""
 
     def __init__(
-        self, run: Setup, case: Case, ranked: Retrieved, retrieved: Retrieved, measures: dict[str, float]
+        self, run: Measuring, case: Case, ranked: Retrieved, retrieved: Retrieved, measures: dict[str, float]
     ) -> None:
         self._run, self.case, self.ranked, self.retrieved, self.measures = run, case, ranked, retrieved, measures
         self.id, self.query, self.labelled, self.answerable = case.id, case.query, case.labelled, case.answerable
@@ -59,16 +289,53 @@ class CaseResult:
         self.unsupported_hit = case.labelled and not case.answerable and self.listed > 0
 
     @cached_property
-    def hits(self) -> list[ListedHit]:
+    def hits(self) -> list[Passage]:
         found, grades = self.retrieved, self.case.relevant or {}
         return [
-            ListedHit(place + 1, *hit, found.scores[place], grades.get(hit.doc_id), found.arithmetic(place))
-            for place, hit in enumerate(found.passages(self.listed))
+            hit._replace(
+                rank=at + 1, score=found.scores[at], grade=grades.get(hit.doc_id), arithmetic=found.arithmetic(at)
+            )
+            for at, hit in enumerate(found.passages(self.listed))
         ]
 
     @cached_property
     def misses(self) -> list[Miss]:
         return self._finder.misses(self.relevant) if self.answerable else []
+
+    @cached_property
+    def causes(self) -> list[str]:
+        return list(dict.fromkeys(miss.cause for miss in self.misses))
+
+    @property
+    def outcome(self) -> str:
+        if self.answerable:
+            return "missed" if self.misses else "found"
+        return "unanswerable" if self.labelled else "unlabelled"
+
+    @property
+    def status(self) -> str:
+        """A leak outweighs any outcome."""
+        return "leaked" if self.leaks else self.outcome
+
+    @cached_property
+    def standings(self) -> dict[str, Standing]:
+        """By the id of each relevant document."""
+        found = {doc_id: Standing(rank, None) for doc_id in self.relevant if (rank := self._finder.rank_of(doc_id))}
+        return found | {miss.doc_id: Standing(miss.rank, miss.cause) for miss in reversed(self.misses)}
+
+    @cached_property
+    def rank(self) -> int | None:
+        """That of its best placed answer, however far down."""
+        return min((standing.rank for standing in self.standings.values() if standing.rank), default=None)
+
+    @cached_property
+    def words(self) -> int:
+        return sum(count_words(hit.text) for hit in self.retrieved.passages(self.listed))
+
+    @cached_property
+    def values(self) -> dict[str, float]:
+        """The measures by their names without the cutoff."""
+        return {name.partition("@")[0]: value for name, value in self.measures.items()}
 
     @cached_property
     def depths(self) -> list[int | None]:
@@ -113,6 +380,11 @@ class CaseResult:
             "relevant": dict(self.relevant),
             "denominator": len(self.relevant),
             "measures": dict(self.measures),
-            "hits": [hit.to_dict() for hit in self.hits],
+            "hits": list(map(_hit_to_dict, self.hits)),
             "misses": [miss.to_dict() for miss in self.misses],
         }
+
+
+def _hit_to_dict(hit: Passage) -> dict[str, Any]:
+    fields = {name: getattr(hit, name) for name in ("rank", "id", "doc_id", "start", "end", "score", "grade")}
+    return fields | {"terms": [{"term": term.term, "score": term.score} for term in hit.terms]}

@@ -1,4 +1,4 @@
-"""`evaluate` and `compare`: a whole experiment in one call."""
+"""An experiment: a run for each method, chunking and k, on the same cases."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,127 +11,23 @@ from typing import Any
 from whyrank.answering.grammar import GrammarName
 from whyrank.checks import checked_count
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import cases_of, in_split, read_cases
-from whyrank.evaluation.cases import Case, CaseSet, cases_from_dicts, unread_of
+from whyrank.evaluation.cases import Case, unread_of
 from whyrank.evaluation.groups import grouped
-from whyrank.evaluation.problems import Problems
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
 from whyrank.search.index import Index, rebuilt, view_of
 from whyrank.search.pipeline.specs import Spec, parse_spec
 from whyrank.search.selection import SearchOptions
-from whyrank.workbench.experiments.freezing import lock_beside, locked, locked_method, status_of_report
-from whyrank.workbench.experiments.gates import GateError, Gates
+from whyrank.workbench.experiments.case_result import check_attributes
+from whyrank.workbench.experiments.findings import Findings
+from whyrank.workbench.experiments.freezing import status_of_report
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.experiments.misses import check_attributes
-from whyrank.workbench.reports.report import Report
-from whyrank.workbench.reports.summary import gate_line
 from whyrank.workbench.retrievers.builtin import Builtin
 from whyrank.workbench.retrievers.external import Function, UserFunction, saved_run
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
-Cases = str | PathLike[str] | Iterable[Case | Mapping[str, Any]]
 Contender = str | Function | PathLike[str]  # A spec, a function of a query, or the path of a saved run.
 Methods = Contender | Iterable[Contender] | Mapping[str, Contender]
-
-
-def evaluate(
-    index: Index | None,
-    cases: Cases,
-    *,
-    methods: Methods | None = None,
-    measures: str | Iterable[str] | None = None,
-    k: int | None = None,
-    where: Where = None,
-    budget: int | None = None,
-    collapse: bool = False,
-    context: int | None = None,
-    count: Count | None = None,
-    split: str | None = None,
-    rel: int = 1,
-    by: str | Iterable[str] = (),
-    ignore_identical_ids: bool = False,
-    grammar: GrammarName | None = None,
-    strict: bool = False,
-    baseline: str | PathLike[str] | None = None,
-    max_drop: float | None = None,
-    min: Mapping[str, float] | Iterable[str] | str | None = None,
-    frozen: bool = False,
-) -> Report:
-    """Measure methods on cases, and say why each miss happened.
-
-    `methods` are specs (by default "bm25"), functions or paths of saved runs; the last two need no index.
-    `k` is 10 unless there is a `budget` of words, which then alone limits the hits. With `context`, what is measured is
-    `search(query, k).context(budget=budget, count=count, neighbours=context)`. `by` names keys to group the cases by.
-    A bad label is left out and listed, unless `strict`.
-
-    A failed gate raises `GateError`: a mean under its `min`, such as {"R@10": 0.8}; one that fell by more than
-    `max_drop` since the report `baseline`; a mismatch with the lock whose settings `frozen` runs; or any leak.
-    """
-    __tracebackhide__ = True  # pytest then shows the caller's line.
-    lock = _lock_of(cases)
-    gates = Gates.asked(baseline, max_drop, min, lock if frozen else None)
-    options = {"budget": budget, "collapse": collapse or None}
-    if frozen:
-        kept, split = locked(lock), split or "test"
-        methods = locked_method(kept) if methods is None else methods
-        where, context = kept["where"] if where is None else where, kept["context"] if context is None else context
-        options = kept | {name: value for name, value in options.items() if value is not None}
-    measures = gates.measures(_listed(measures), k)
-    report = experiment(
-        index,
-        load_cases(cases, split, strict=strict),
-        contenders("bm25" if methods is None else methods),
-        all_cutoffs=all_cutoffs(_listed(k), SearchOptions.among(options), context, count, ignore_identical_ids),
-        measures=measures,
-        also=gates.also,
-        where=where,
-        rel=rel,
-        by=_listed(by),
-        grammar=grammar,
-        lock=lock,
-    )
-    report = gates.judged(report, measures)
-    if failed := [gate_line(gate) for gate in report.gates if not gate.passed]:
-        raise GateError("\n".join(failed), report)
-    return report
-
-
-def compare(
-    index: Index | None,
-    cases: Cases,
-    *,
-    methods: Methods = ("bm25",),
-    chunks: str | Iterable[str] | None = None,
-    ks: int | Iterable[int] | None = None,
-    measures: str | Iterable[str] | None = None,
-    where: Where = None,
-    budget: int | None = None,
-    collapse: bool = False,
-    context: int | None = None,
-    count: Count | None = None,
-    split: str | None = None,
-    rel: int = 1,
-    by: str | Iterable[str] = (),
-    ignore_identical_ids: bool = False,
-    grammar: GrammarName | None = None,
-    strict: bool = False,
-) -> Report:
-    """As `evaluate`, with a run for each method, chunking and k, each tested against the first. It has no gates."""
-    options = SearchOptions(budget=budget, collapse=collapse)
-    return experiment(
-        index,
-        load_cases(cases, split, strict=strict),
-        with_baseline(contenders(methods)),
-        chunks=_listed(chunks),
-        all_cutoffs=all_cutoffs(_listed(ks), options, context, count, ignore_identical_ids),
-        measures=measures,
-        where=where,
-        rel=rel,
-        by=_listed(by),
-        grammar=grammar,
-        lock=_lock_of(cases),
-    )
 
 
 def experiment(
@@ -149,7 +45,7 @@ def experiment(
     grammar: GrammarName | None = None,
     encoding: str = "utf-8",
     lock: Path | None = None,
-) -> Report:
+) -> Findings:
     """`also` names measures to add to those asked for, or to the default ones."""
     if not cases:
         raise InputError("There are no cases. Give at least one question.")
@@ -159,7 +55,7 @@ def experiment(
         raise InputError("whyrank's methods, policies and chunkings need documents. Give an index or a source.")
     where = where if isinstance(where, Mapping | str | None) else list(where)  # It is read once for each run.
     spans = index is not None and any(case.spans for case in cases)
-    names = [*map(str, _listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
+    names = [*map(str, listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
     for measure in names:
         all_cutoffs[0].measure(measure, checked_count("rel", rel))
     for case in cases:
@@ -183,25 +79,8 @@ def experiment(
         MeasuredRun(retriever, cutoffs, cases, names, rel, label)
         for ((_, retriever), cutoffs), label in zip(grid, labels, strict=True)
     ]
-    report = Report(view, cases, runs, grammar=grammar, unread=unread_of(cases), groups=groups)
+    report = Findings(view, cases, runs, grammar=grammar, unread=unread_of(cases), groups=groups)
     return replace(report, frozen=status_of_report(lock, report)) if lock else report
-
-
-def _lock_of(cases: Cases) -> Path | None:
-    return lock_beside(Path(cases)) if isinstance(cases, str | PathLike) else None
-
-
-def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8", strict: bool = False) -> CaseSet:
-    problems = Problems(strict=strict)
-    if isinstance(cases, str | PathLike) and Path(cases).is_dir():
-        chosen = cases_of(cases, split, encoding=encoding, problems=problems)
-    elif isinstance(cases, str | PathLike):
-        chosen = in_split(read_cases(cases, encoding=encoding, problems=problems), split)
-    elif isinstance(cases, Mapping) or not isinstance(cases, Iterable):
-        raise InputError('Cases must be a path, or a list of dicts such as {"query": "kiln", "relevant": {"a": 1}}.')
-    else:
-        chosen = in_split(cases_from_dicts(cases, problems), split)
-    return CaseSet(chosen, [*unread_of(cases), *problems.found])
 
 
 def all_cutoffs(
@@ -221,7 +100,7 @@ def all_cutoffs(
 
 def contenders(methods: Methods) -> list[tuple[str | None, Contender]]:
     """Each with the name that the caller gave it, if any."""
-    named = list(methods.items()) if isinstance(methods, Mapping) else [(None, each) for each in _listed(methods)]
+    named = list(methods.items()) if isinstance(methods, Mapping) else [(None, each) for each in listed(methods)]
     if not named or not all(isinstance(method, str | PathLike) or callable(method) for _, method in named):
         raise InputError(
             'Give at least one method, each a spec such as "bm25", a function, or the Path of a run. '
@@ -242,7 +121,7 @@ def with_baseline(methods: list[tuple[str | None, Contender]]) -> list[tuple[str
     return methods if plain == spec else [(None, str(plain)), *methods]
 
 
-def _listed(values: Any) -> list[Any]:
+def listed(values: Any) -> list[Any]:
     if values is None:
         return []
     return [values] if isinstance(values, str) or callable(values) or not isinstance(values, Iterable) else list(values)

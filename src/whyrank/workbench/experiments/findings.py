@@ -10,9 +10,8 @@ import msgspec
 from whyrank.answering.figures import answer_figures
 from whyrank.answering.grammar import GrammarName
 from whyrank.evaluation import significance
-from whyrank.evaluation.cases import SPLITS, Case, hash_cases
+from whyrank.evaluation.cases import SPLITS, Case, LabelProblem, hash_cases
 from whyrank.evaluation.model_labels import Agreement, agreement, is_model_labelled
-from whyrank.evaluation.problems import LabelProblem
 from whyrank.index.views.view import View
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.label_checks import doubts, problem_warnings, problems_of

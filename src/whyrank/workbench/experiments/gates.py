@@ -11,9 +11,8 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from whyrank.errors import InputError, WhyrankError
-from whyrank.evaluation.cases import hash_cases, hash_labels
+from whyrank.evaluation.cases import FORBIDDEN, forbidden, hash_cases, hash_labels
 from whyrank.evaluation.measures import parse_measure
-from whyrank.evaluation.permissions import FORBIDDEN, forbidden
 from whyrank.evaluation.significance import TIE
 from whyrank.sources.files import read_text
 from whyrank.text.lists import some

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case
+from whyrank.evaluation.cases import FORBIDDEN, WHERE, Case, LabelProblem, forbidden, unread_warning
 from whyrank.evaluation.groups import keys_of
-from whyrank.evaluation.permissions import FORBIDDEN, WHERE, forbidden
-from whyrank.evaluation.problems import LabelProblem, unread_warning
 from whyrank.evaluation.spans import locate
 from whyrank.text.lists import some
-from whyrank.workbench.experiments.misses import described, nearest_quote
+from whyrank.workbench.experiments.case_result import described, nearest_quote
 from whyrank.workbench.retrievers.retriever import Retriever
 
 UNUSABLE = "unusable"

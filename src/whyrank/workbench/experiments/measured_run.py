@@ -11,18 +11,14 @@ from typing import Any
 from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.evaluation.measures import Measure
-from whyrank.evaluation.ranking import Ranking
-from whyrank.evaluation.results import measure_run
+from whyrank.evaluation.measures import Measure, measure_run
 from whyrank.search.context import build_context
 from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.text.lists import some
 from whyrank.text.quotes import places_of
-from whyrank.workbench.experiments.case_result import CaseResult, Setup
+from whyrank.workbench.experiments.case_result import CaseResult, Measuring
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
-
-__all__ = ["CaseResult", "MeasuredRun", "ranking_of"]
 
 
 class MeasuredRun:
@@ -88,9 +84,9 @@ class MeasuredRun:
             return self.cutoffs.cutoff(measure), None
         return limits.K, self.cutoffs.cutoff(measure) if measure.k is None and self.retriever.unbounded_depth else None
 
-    def _ranking(self, retrieved: Retrieved, chunks: int, documents: int | None) -> Ranking:
+    def _ranking(self, retrieved: Retrieved, chunks: int, documents: int | None) -> Retrieved:
         read = min(chunks, retrieved.fitting(self._budget))
-        return ranking_of(retrieved, min(read, retrieved.holding(documents)) if documents else read)
+        return retrieved.first(min(read, retrieved.holding(documents)) if documents else read)
 
     def _cap_warnings(self, measures: Sequence[Measure]) -> Iterator[str]:
         """Runs compared at one budget have not read equally if a count of hits stopped them first."""
@@ -122,9 +118,9 @@ class MeasuredRun:
         def values_of(case: Case) -> dict[str, float]:
             return {name: values[case.id] for name, values in self.values.items() if case.id in values}
 
-        setup = Setup(self.retriever, self.cutoffs, self.rel)
+        measuring = Measuring(self.retriever, self.cutoffs, self.rel)
         return [
-            CaseResult(setup, case, self._ranked[case.id], self._retrieved[case.id], values_of(case))
+            CaseResult(measuring, case, self._ranked[case.id], self._retrieved[case.id], values_of(case))
             for case in self._cases
         ]
 
@@ -184,21 +180,3 @@ class MeasuredRun:
             "recall_by_depth": {str(depth): recall for depth, recall in self.recall_by_depth.items()},
             "cases": [case.to_dict() for case in self.cases],
         }
-
-
-class _Passages(Sequence[Passage]):
-    """Fetches no more than a measure reads."""
-
-    def __init__(self, retrieved: Retrieved, hits: int) -> None:
-        self._retrieved, self._places = retrieved, range(hits)
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def __getitem__(self, place: Any) -> Any:
-        return self._retrieved.passage(self._places[place])
-
-
-def ranking_of(retrieved: Retrieved, hits: int) -> Ranking:
-    """The first hits, as the measures take them."""
-    return Ranking(retrieved.doc_ids[:hits], chunks=_Passages(retrieved, hits))

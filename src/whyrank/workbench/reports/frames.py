@@ -11,7 +11,7 @@ from whyrank.evaluation.ratings import guarded
 from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.reports import answers, summary
+from whyrank.workbench.reports import summary
 
 Rows = tuple[list[str], list[list[Any]]]
 
@@ -64,7 +64,7 @@ def render_csv(findings: Findings) -> str:
     shared = {"frozen": findings.frozen["summary"]} if findings.frozen else {}
     shared |= {"labelling": " ".join(lines)} if (lines := summary.labelling(findings)) else {}
     named = {f"by {key}": names_by_case(groups) for key, groups in findings.groups.items()}
-    answered = {run.label: answers.csv_cells(findings, run) for run in findings.runs}
+    answered = {run.label: summary.answer_cells(findings, run) for run in findings.runs}
     rows = [
         _csv_row(findings, run, case)
         | answered[run.label][case.id]
@@ -83,7 +83,7 @@ def _csv_row(findings: Findings, run: MeasuredRun, case: CaseResult) -> dict[str
         "id": case.id,
         "query": case.query,
         "split": case.case.split,
-        "status": summary.status(case),
+        "status": case.status,
         "denominator": len(case.relevant),
         **{heading: case.measures.get(run.columns[column].name) for column, heading in findings.columns.items()},
         "hits": " | ".join(hit.id for hit in case.retrieved.passages(case.listed)),

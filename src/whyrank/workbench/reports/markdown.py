@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.reports import answers, summary
+from whyrank.workbench.reports import summary
 from whyrank.workbench.reports.layout import Table
 
 # What could open markup inside a line, or a block at its start. An underscore inside a word cannot.
@@ -59,7 +59,9 @@ def _blocks(findings: Findings) -> Iterator[str]:
     for key in findings.groups:
         yield from _section(f"## By {_text(key)}", _table(summary.groups(findings, key)))
     yield from _section(f"## {summary.DEPTHS_CAPTION}", _table(summary.depths(findings)))
-    yield from _section("## Field answers", _table(answers.counts(findings)), _table(answers.traces(findings)))
+    yield from _section(
+        "## Field answers", _table(summary.answer_counts(findings)), _table(summary.answer_traces(findings))
+    )
     yield from _section("## Gates", _list(map(summary.gate_line, findings.gates)))
     yield from _section("## Warnings", _list(findings.warnings))
     yield from _section(
@@ -86,9 +88,7 @@ def _run_blocks(run: MeasuredRun) -> Iterator[str]:
         "### Misses", _table(Table(["case", "document", "cause", "evidence", "quote"], misses, "<<<<<"))
     )
     others = [
-        [case.id, summary.status(case), case.query, summary.retrieved(case, 5)]
-        for case in run.cases
-        if not case.answerable
+        [case.id, case.status, case.query, summary.retrieved(case, 5)] for case in run.cases if not case.answerable
     ]
     yield from _section(
         "### Without an answer", _table(Table(["case", "status", "query", "retrieved"], others, "<<<<"))

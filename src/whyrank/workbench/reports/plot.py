@@ -9,7 +9,7 @@ from whyrank.evaluation.measures import Outcome, recall, span_recall
 from whyrank.text.words import count_words
 from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Findings
-from whyrank.workbench.experiments.measured_run import MeasuredRun, ranking_of
+from whyrank.workbench.experiments.measured_run import MeasuredRun
 
 _MOST_POINTS = 20
 _TICKS = 5
@@ -93,7 +93,7 @@ def _sizes(case: CaseResult) -> list[int]:
 
 
 def _recall(run: MeasuredRun, case: CaseResult, depth: int, *, spans: bool) -> float:
-    outcome = Outcome(case.case, ranking_of(case.retrieved, depth), run.retriever.text_of)
+    outcome = Outcome(case.case, case.retrieved.first(depth), run.retriever.text_of)
     return (span_recall if spans else recall)(outcome, None, run.rel) or 0.0
 
 

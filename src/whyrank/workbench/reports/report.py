@@ -1,13 +1,32 @@
 """`Report`: what `evaluate` and `compare` return."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from whyrank.errors import InputError
+from whyrank.saving import replacing, write_text
+from whyrank.sources.files import suffix
 from whyrank.workbench.experiments.findings import Findings
-from whyrank.workbench.reports import files, frames, markdown, page
+from whyrank.workbench.reports import frames, markdown, page
+
+_RENDERERS: dict[str, Callable[[Findings], str]] = {
+    ".html": page.render,
+    ".md": markdown.render,
+    ".csv": frames.render_csv,
+    ".json": lambda findings: msgspec.json.format(msgspec.json.encode(findings.to_dict())).decode() + "\n",
+}
+
+
+def renderer(path: Path) -> Callable[[Findings], str]:
+    if suffix(path) not in _RENDERERS:
+        raise InputError(f"is no kind of report. End its name with one of: {', '.join(_RENDERERS)}.", file=path)
+    return _RENDERERS[suffix(path)]
 
 
 class Report(Findings, Mapping[str, Any]):
@@ -15,6 +34,10 @@ class Report(Findings, Mapping[str, Any]):
 
     Of its attributes, and those of its runs and cases, only the ones that docs/interface.md lists are public.
     """
+
+    @classmethod
+    def of(cls, findings: Findings) -> "Report":
+        return cls(**{each.name: getattr(findings, each.name) for each in fields(findings)})
 
     def __getitem__(self, key: str) -> Any:
         return self._fields[key]
@@ -34,7 +57,9 @@ class Report(Findings, Mapping[str, Any]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write .html, .md, .csv or .json, atomically."""
-        files.save(self, Path(path))
+        text = renderer(Path(path))(self)
+        with replacing(Path(path)) as draft:
+            write_text(draft, [text])
 
     def to_pandas(self, table: str = "means") -> Any:
         """A DataFrame in PyTerrier's columns: `means`, `cases`, `hits` or `misses`."""

@@ -1,6 +1,7 @@
 """The sentences and tables of a report, as plain text that each format lays out and escapes in its own way."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from whyrank.evaluation.model_labels import is_model_labelled, model_labels
 from whyrank.model import Arithmetic
@@ -227,14 +228,6 @@ def arithmetic(sum_of: Arithmetic) -> Table:
     return Table(["term", "tf", "df", "idf", "product", "part"], [*rows, total], "<>>><>")
 
 
-def status(case: CaseResult) -> str:
-    if case.leaks:
-        return "leaked"
-    if case.answerable:
-        return "missed" if case.misses else "found"
-    return "unanswerable" if case.labelled else "unlabelled"
-
-
 def retrieved(case: CaseResult, most: int) -> str:
     """What came back for a case that has no right answer."""
     found = case.retrieved
@@ -252,3 +245,44 @@ def gate_line(gate: Gate, most: int = 20) -> str:
     which = "In the cases" if gate.measure == "leaks" else "Cases that fall short"
     worse = f" {which}: {some(gate.cases, most)}." if gate.cases and not gate.passed else ""
     return f"Gate {'passed' if gate.passed else 'FAILED'} for {gate.run}: {gate.summary}{worse}"
+
+
+# The tables of a report on field answers. They have no rows where no case has an `answer`.
+
+
+def answer_counts(findings: Findings) -> Table:
+    columns = [_counts(figures) for figures in findings.answers.values()]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]] if columns else []
+    return Table(["figure", *findings.answers], rows, "<" + ">" * len(columns))
+
+
+def _counts(figures: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Relevant record at rank 1": "{retrieved_first} of {judged}".format_map(figures),
+        "Right answers": "{right} of {answerable}".format_map(figures),
+        "Rescued from a lower rank": "{rescued} of {right}".format_map(figures),
+        "Wrong answers": "{wrong} of {questions}".format_map(figures),
+        "Right abstentions": f"{figures['right_abstentions']} of {figures['questions'] - figures['answerable']}",
+        "Wrong abstentions": "{wrong_abstentions} of {answerable}".format_map(figures),
+    }
+
+
+def answer_traces(findings: Findings) -> Table:
+    rows = [
+        [label, trace["id"], *_cells(trace).values()]
+        for label, figures in findings.answers.items()
+        for trace in figures["cases"]
+    ]
+    return Table(["run", "case", "outcome", "expected", "answer", "citation or reason"], rows, "<" * 6)
+
+
+def answer_cells(findings: Findings, run: MeasuredRun) -> dict[str, dict[str, str]]:
+    """By case. Every row of a report with answers has the same columns."""
+    found = {trace["id"]: trace for trace in findings.answers.get(run.label, {}).get("cases", ())}
+    return {case.id: _cells(found.get(case.id, {})) if findings.answers else {} for case in findings.cases}
+
+
+def _cells(trace: dict[str, Any]) -> dict[str, str]:
+    cells = {"answer_outcome": trace.get("outcome"), "expected": trace.get("expected"), "answer": trace.get("answer")}
+    cells["citation_or_reason"] = trace.get("citation") or trace.get("reason")
+    return {name: cell or "" for name, cell in cells.items()}

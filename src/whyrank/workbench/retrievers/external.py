@@ -11,10 +11,9 @@ from msgspec.structs import asdict
 
 from whyrank import progress
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case
+from whyrank.evaluation.cases import WHERE, Case, written_policy
+from whyrank.evaluation.columns import require_shared_ids, spelt_like
 from whyrank.evaluation.measures import Measure
-from whyrank.evaluation.permissions import WHERE, written_policy
-from whyrank.evaluation.results import require_shared_ids, spelt_like
 from whyrank.evaluation.runs import SavedHit, holds_passages, read_passage_run, read_run
 from whyrank.index.policy import Policy, Where
 from whyrank.search.external_hits import ResultReader, eligible, whole
@@ -95,7 +94,7 @@ class DocumentRun(External):
         pairs = {case.id: (saved.doc_ids, saved.scores) if (saved := run.get(case.id)) else ((), ()) for case in cases}
         return {case_id: self._ranking(*pair) for case_id, pair in pairs.items()}
 
-    def _ranking(self, ids: Sequence[str], scores: Sequence[float]) -> Retrieved:
+    def _ranking(self, ids: Sequence[str], scores: Sequence[float | None]) -> Retrieved:
         if self.view and any("#" in each and self.text_of(each) is None for each in ids):
             return self._reader.read(zip(ids, scores, strict=True))
         return Retrieved(ids, scores, lambda place: whole(self.view, ids[place]))

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case
+from whyrank.evaluation.cases import Case, own_policy, written_policy
 from whyrank.evaluation.measures import Measure, parse_measure
-from whyrank.evaluation.permissions import own_policy, written_policy
 from whyrank.index.policy import Policy
 from whyrank.index.views.view import View
 from whyrank.search.passages import Retrieved
@@ -146,13 +145,4 @@ class Retriever(ABC):
 
 
 def without_document(retrieved: Retrieved, doc_id: str) -> Retrieved:
-    if doc_id not in retrieved.doc_ids:
-        return retrieved
-    places = [place for place, other in enumerate(retrieved.doc_ids) if other != doc_id]
-    return Retrieved(
-        [retrieved.doc_ids[place] for place in places],
-        [retrieved.scores[place] for place in places],
-        lambda place: retrieved.fetch(places[place]),
-        lambda place: retrieved.arithmetic(places[place]),
-        retrieved.copies,
-    )
+    return retrieved.keeping(lambda other: other != doc_id) if doc_id in retrieved.doc_ids else retrieved
