@@ -17,10 +17,10 @@ from pathlib import Path
 
 from whyrank import Index
 from whyrank.evaluation.case_files import cases_from_qrels, cases_of
+from whyrank.evaluation.measures import measure_run
 from whyrank.evaluation.qrels import read_qrels
 from whyrank.evaluation.queries import read_queries
-from whyrank.evaluation.ranking import Ranking
-from whyrank.evaluation.results import measure_run
+from whyrank.search.passages import Retrieved
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL
 
@@ -50,7 +50,7 @@ def labelled_cases(source):
 
 def quality(index, cases, method, measure):
     rankings = index.search_many([case.query for case in cases], k=10, method=method)
-    run = {case.id: Ranking(hits.doc_ids, hits.scores) for case, hits in zip(cases, rankings, strict=True)}
+    run = {case.id: Retrieved(hits.doc_ids, hits.scores) for case, hits in zip(cases, rankings, strict=True)}
     return measure_run(cases, run, [measure]).means[measure].value
 
 

@@ -17,8 +17,8 @@ from string import ascii_lowercase
 
 from benchmarks.quality import COLLECTIONS, labelled_cases, print_header, print_row
 from whyrank import Index
-from whyrank.evaluation.ranking import Ranking
-from whyrank.evaluation.results import measure_run
+from whyrank.evaluation.measures import measure_run
+from whyrank.search.passages import Retrieved
 
 SEEDS = 3
 MEASURE = "nDCG@10"
@@ -63,7 +63,7 @@ def with_typo(query, kind, chance, is_content):
 
 def ndcg(index, cases, queries, method="bm25"):
     rankings = index.search_many(queries, k=10, method=method)
-    run = {case.id: Ranking(hits.doc_ids, hits.scores) for case, hits in zip(cases, rankings, strict=True)}
+    run = {case.id: Retrieved(hits.doc_ids, hits.scores) for case, hits in zip(cases, rankings, strict=True)}
     return measure_run(cases, run, [MEASURE]).means[MEASURE].value
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from whyrank.search.results import Hit, Ranking, to_pandas
     from whyrank.sources.options import File
     from whyrank.workbench.audit.auditing import audit
-    from whyrank.workbench.experiments.experiment import compare, evaluate
+    from whyrank.workbench.evaluating import compare, evaluate
     from whyrank.workbench.experiments.gates import GateError
     from whyrank.workbench.improve.improving import improve
     from whyrank.workbench.labelling.drafting import questions
@@ -57,7 +57,7 @@ _HOMES = {
     "search.index": ("Index",),
     "search.results": ("Hit", "Ranking", "to_pandas"),
     "answering.answers": ("Answer", "answer"),
-    "workbench.experiments.experiment": ("compare", "evaluate"),
+    "workbench.evaluating": ("compare", "evaluate"),
     "workbench.audit.auditing": ("audit",),
     "workbench.experiments.gates": ("GateError",),
     "workbench.labelling.drafting": ("questions",),

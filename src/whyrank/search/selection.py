@@ -62,6 +62,7 @@ def retrieved(method: Method, query: Asked, chosen: Scored) -> Retrieved:
         lambda place: Passage.of(view.chunk(int(numbers[place]))),
         lambda place: method.arithmetic(query, int(numbers[place])),
         chosen.copies or {},
+        chosen,
     )
 
 

@@ -6,20 +6,18 @@ from typing import Any
 
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
-from whyrank.evaluation.cases import Case, case_from_dict
-from whyrank.evaluation.permissions import own_policy
+from whyrank.evaluation.cases import Case, case_from_dict, own_policy
 from whyrank.evaluation.spans import SpanLabel, locate
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
 from whyrank.search.pipeline.method import Method
 from whyrank.web.lab.casebook import Casebook
 from whyrank.web.lab.passages import chunk_named, chunks_over, shown_chunk, shown_ranking, title_of
-from whyrank.web.lab.scores import Score, measure, score_of
+from whyrank.web.lab.scores import measure
 from whyrank.web.lab.setups import Setup, Setups
 from whyrank.web.lab.summary import row_of
 from whyrank.web.lab.why import explain
-from whyrank.workbench.experiments.case_result import CaseResult
-from whyrank.workbench.experiments.misses import Miss
+from whyrank.workbench.experiments.case_result import CaseResult, Miss
 from whyrank.workbench.labelling.edits import grades_of, revision
 
 
@@ -35,9 +33,9 @@ def detail(
     rules = [] if case.id in run.retriever.unusable else own_policy(case).rules()
     setup = replace(setup, where=(*setup.where, *rules))
     method, result = setups.method(setup), run.cases[0]
-    score, view = score_of(result, method), method.view
-    before = baseline and score_of(measure(setups, baseline, [case]).runs[0].cases[0], setups.method(baseline))
-    return row_of(score) | {
+    view = method.view
+    before = baseline and measure(setups, baseline, [case]).runs[0].cases[0]
+    return row_of(result) | {
         "id": saved and saved.id,
         "answerable": case.answerable,
         "own_rules": rules,
@@ -49,7 +47,7 @@ def detail(
         "spans": list(_spans(case, view)),
         "measures": result.measures,
         "misses": [_miss(miss, result, view) for miss in result.misses],
-        "moves": list(_moves(before, score, view)) if before else [],
+        "moves": list(_moves(before, result, view)) if before else [],
         "review": _review(case, setups, setup, method),
         "ranking": shown_ranking(setups.search(case.query, setup), method),
     }
@@ -99,7 +97,7 @@ def _miss(miss: Miss, result: CaseResult, view: View) -> dict[str, Any]:
     return shown | {"title": title_of(view, miss.doc_id), "wanted": wanted if miss.cause != "ineligible" else None}
 
 
-def _moves(before: Score, now: Score, view: View) -> Iterator[dict[str, Any]]:
+def _moves(before: CaseResult, now: CaseResult, view: View) -> Iterator[dict[str, Any]]:
     for doc_id in {**now.standings, **before.standings}:
         old, new = (score.standings.get(doc_id) for score in (before, now))
         if old != new:

@@ -9,7 +9,7 @@ from whyrank.errors import InputError
 from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
-from whyrank.search.diagnosis.document_causes import meant_id
+from whyrank.search.diagnosis.causes import meant_id
 from whyrank.search.index import bind
 from whyrank.text.citation import cite
 from whyrank.web.lab.passages import shown_chunk

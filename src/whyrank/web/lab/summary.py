@@ -8,8 +8,9 @@ from whyrank import limits
 from whyrank.evaluation import significance
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.model_labels import is_model_labelled
-from whyrank.web.lab.scores import Score, Scores
+from whyrank.web.lab.scores import Scores
 from whyrank.web.lab.setups import Setup
+from whyrank.workbench.experiments.case_result import CaseResult
 
 _FAMILIES = ("SpanRecall", "R", "nDCG", "RR", "Words")
 _DECIDING = ("SpanRecall", "R", "nDCG")  # The first of these that differs says whether a case won.
@@ -37,7 +38,7 @@ def summary(
     }
 
 
-def row_of(score: Score, before: Score | None = None) -> dict[str, Any]:
+def row_of(score: CaseResult, before: CaseResult | None = None) -> dict[str, Any]:
     values = [value for family in _DECIDING if (value := score.values.get(family)) is not None]
     row = _heading(score.case) | _fate(score) | {"words": score.words}
     row["score"] = statistics.fmean(values) if values else None  # It only orders the list.
@@ -48,21 +49,21 @@ def _heading(case: Case) -> dict[str, Any]:
     return {"id": case.id, "query": case.query, "split": case.split, "to_review": is_model_labelled(case)}
 
 
-def _fate(score: Score) -> dict[str, Any]:
+def _fate(score: CaseResult) -> dict[str, Any]:
     return {name: getattr(score, name) for name in ("outcome", "causes", "rank", "unsupported_hit", "leaks")}
 
 
-def _gain(before: Score, now: Score) -> float:
+def _gain(before: CaseResult, now: CaseResult) -> float:
     pairs = ((before.values.get(family), now.values.get(family)) for family in _DECIDING)
     changes = (new - old for old, new in pairs if old is not None and new is not None)
     return next((change for change in changes if abs(change) > significance.TIE), 0.0)
 
 
-def _values(family: str, scores: Sequence[Score]) -> dict[str, float]:
+def _values(family: str, scores: Sequence[CaseResult]) -> dict[str, float]:
     return {score.case.id: value for score in scores if (value := score.values.get(family)) is not None}
 
 
-def _mean(name: str, family: str, now: Sequence[Score], before: Sequence[Score]) -> dict[str, Any]:
+def _mean(name: str, family: str, now: Sequence[CaseResult], before: Sequence[CaseResult]) -> dict[str, Any]:
     new, old = _values(family, now).values(), _values(family, before).values()
     return {
         "name": name,
@@ -72,7 +73,9 @@ def _mean(name: str, family: str, now: Sequence[Score], before: Sequence[Score])
     }
 
 
-def _comparison(names: dict[str, str], now: Sequence[Score], before: Sequence[Score]) -> dict[str, Any] | None:
+def _comparison(
+    names: dict[str, str], now: Sequence[CaseResult], before: Sequence[CaseResult]
+) -> dict[str, Any] | None:
     """On spans where at least half the cases have them. Otherwise on nDCG, unless the two cutoffs differ."""
     same_cutoff = any(names.get("nDCG") in score.measures for score in before)
     spans = 2 * len(_values("SpanRecall", now)) >= len(_values("R", now))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from whyrank.index.views.view import View
-from whyrank.workbench.experiments.misses import Miss
+from whyrank.workbench.experiments.case_result import Miss
 from whyrank.workbench.improve.evidence import Evidence
 from whyrank.workbench.improve.selection import Values
 

@@ -12,7 +12,7 @@ from whyrank.search.selection import SearchOptions, select
 from whyrank.search.suggestions import suggestions
 from whyrank.text.dropped import dropped_words
 from whyrank.workbench.audit.reading import Sample
-from whyrank.workbench.experiments.misses import Miss
+from whyrank.workbench.experiments.case_result import Miss
 from whyrank.workbench.improve.selection import Ids
 from whyrank.workbench.improve.setups import Setup
 from whyrank.workbench.improve.trials import Trials

@@ -10,6 +10,7 @@ from typing import Any
 
 from whyrank.checks import checked_count
 from whyrank.errors import InputError, import_extra
+from whyrank.evaluation.case_files import Cases, load_cases
 from whyrank.evaluation.significance import TIE
 from whyrank.index.policy import Where, parse_policy
 from whyrank.search.index import Index
@@ -17,7 +18,6 @@ from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.selection import SearchOptions
 from whyrank.search.stages import linear, questions
 from whyrank.vectors.learned.model import query_hash
-from whyrank.workbench.experiments.experiment import Cases, load_cases
 from whyrank.workbench.improve import proposals
 from whyrank.workbench.improve.by_hand import for_a_person, suggested_synonyms
 from whyrank.workbench.improve.evidence import Evidence, Situation
