@@ -12,7 +12,7 @@ from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.sources.records import jsonl
-from whyrank.sources.records.mapping import to_documents
+from whyrank.sources.supplied import to_documents
 
 OPTIONS = ReadOptions()
 

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from whyrank.sources.formats.pdf.lines import Line, Sheet
+from whyrank.sources.formats.pdf.lines import Line, PdfPage
 from whyrank.sources.formats.pdf.paragraphs import compose
 
 PROSE = (
@@ -156,5 +156,5 @@ def test_a_scanned_paragraph_does_not_go_on_from_the_page_before():
 
     first = [seen("Sack Weight", 700, 12, True), seen("Rye 25", 680, 9, True)]
     second = [seen("Sluice", 750, 9, True), seen("Open it slowly.", 730, 12, False)]
-    text, _ = compose([Sheet(1, "", 0, 800, first), Sheet(2, "", 0, 800, second)], [])
+    text, _ = compose([PdfPage(1, "", 0, 800, first), PdfPage(2, "", 0, 800, second)], [])
     assert " ".join(text.split()) == "Sack Weight Rye 25 Sluice Open it slowly."

@@ -8,10 +8,10 @@ from typing import IO
 from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, open_bytes, suffix
-from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import ZIP_ERRORS
 from whyrank.sources.patterns import compile_patterns
+from whyrank.sources.readers import Inner
 
 MEMBERS = 20_000
 

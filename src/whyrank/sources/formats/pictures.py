@@ -44,20 +44,20 @@ def _scan(file: SourceFile, options: ReaderOptions) -> Document:
     """A TIFF file may have many pages."""
     from msgspec.structs import replace
 
-    from whyrank.sources.formats.pdf.lines import Line, Sheet
+    from whyrank.sources.formats.pdf.lines import Line, PdfPage
     from whyrank.sources.formats.pdf.paragraphs import compose
 
-    recogniser, sheets = Recogniser(file, options), []
+    recogniser, pages = Recogniser(file, options), []
     with opened(file.path, _SCAN_FORMATS, BytesIO(read_bytes(file.path))) as image:
         for number in range(1, (image.n_frames if image.format == "TIFF" else 1) + 1):
             seen = recogniser.lines(f"page{number}", partial(_page, image, number))
             lines = [
                 Line(s.text, s.left, s.right, -s.bottom, s.height, opens_paragraph=s.opens_paragraph) for s in seen
             ]
-            sheets.append(Sheet(number, "", 0, 0, lines))
-    text, layout = compose(sheets, [])
+            pages.append(PdfPage(number, "", 0, 0, lines))
+    text, layout = compose(pages, [])
     return Document(
-        file.name, text, origin=Origin(file.name, layout=layout if sheets[1:] else replace(layout, pages=()))
+        file.name, text, origin=Origin(file.name, layout=layout if pages[1:] else replace(layout, pages=()))
     )
 
 

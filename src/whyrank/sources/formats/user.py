@@ -11,8 +11,8 @@ from whyrank.model import Document
 from whyrank.sources.files import SourceFile, suffix
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.readers import read_content
-from whyrank.sources.records.mapping import to_document
-from whyrank.sources.records.metadata import json_value
+from whyrank.sources.records.fields import to_document
+from whyrank.sources.records.json_values import json_value
 
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:

@@ -111,8 +111,7 @@ class Describer:
 
     def describe(self, pixels: Pixels) -> Description:
         """Describe the main object, or raise InputError if there is none."""
-        from whyrank.sources.pictures.geometry import name_colour, name_shape, name_size
-        from whyrank.sources.pictures.separation import separate
+        from whyrank.sources.pictures.objects import name_colour, name_shape, name_size, separate
 
         figure = separate(pixels, adaptive=self.threshold == "adaptive")
         if figure is None:

@@ -1,15 +1,18 @@
-"""Which of a record's fields are its id, text and title."""
+"""A record as a document: which of its fields are its id, text and title. Every record format maps through this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.layout import Origin
-from whyrank.model import SUCCESSOR
+from whyrank.model import SUCCESSOR, Document
 from whyrank.sources.options import ReadOptions
+from whyrank.sources.records.json_values import Record
 
 # In order of preference. The later names are those that Anserini, ir_datasets, PyTerrier and LangChain write.
 ID_NAMES = ("_id", "id", "doc_id", "docid", "docno")
@@ -113,3 +116,69 @@ def _first(names: tuple[str, ...], candidates: tuple[str, ...], flag: str) -> st
 def _listed(names: tuple[str, ...]) -> str:
     shown = ", ".join(name[:60] for name in names[:_NAMES_LISTED]) or "none"
     return f"The columns are: {shown}{', ...' if len(names) > _NAMES_LISTED else ''}."
+
+
+# Records to documents: the one mapping that every record format and the Python API use.
+
+_BETWEEN = "\n\n"
+
+
+def to_document(record: Record, options: ReadOptions, default_id: str, origin: Origin | None = None) -> Document:
+    """`record` holds JSON values. Errors name no place: the caller, which knows it, adds it."""
+    fields = choose_fields(tuple(record), options)
+    metadata = _metadata(record, fields)
+    listed = column_lines(as_written(metadata, origin)) if fields.listed else ""
+    texts = [field_text(record[name], name) for name in fields.texts]
+    return Document(
+        default_id if fields.id is None else record_id(record[fields.id]),
+        _joined([*texts, listed]),
+        "" if fields.title is None else field_text(record[fields.title], fields.title),
+        metadata,
+        origin if len(texts) < 2 else replace(origin or Origin(""), fields=_places(fields.texts, texts)),
+    )
+
+
+def _places(names: Iterable[str], texts: list[str]) -> tuple[tuple[str, int, int], ...]:
+    """Where each field lies in the joined text.
+
+    >>> _places(["question", "note", "answer"], ["Why?", "", "So."])
+    (('question', 0, 4), ('note', 6, 6), ('answer', 6, 9))
+    """
+    starts = accumulate((len(text) + len(_BETWEEN) * bool(text) for text in texts), initial=0)
+    end = len(_joined(texts))
+    return tuple(
+        (name, min(at, end), min(at + len(text), end)) for name, text, at in zip(names, texts, starts, strict=False)
+    )
+
+
+def record_id(value: object) -> str:
+    if isinstance(value, str) and value.strip():
+        return value
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
+        return str(int(value))
+    problem = "is empty" if value is None or isinstance(value, str) else f"is {value!r:.60}"
+    raise InputError(f"the id {problem}. Give each record a string or a whole number, or use another --id-field.")
+
+
+def field_text(value: object, name: str) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if type(value) in (int, float):
+        return str(value)
+    if isinstance(value, list) and all(isinstance(part, str) for part in value):
+        return _joined(value)
+    raise InputError(f'"{name}" holds {value!r:.60}, which is not text. Use a string, or name another field.')
+
+
+def _joined(parts: list[str]) -> str:
+    return _BETWEEN.join(filter(None, parts))
+
+
+def _metadata(record: Record, fields: Fields) -> Record:
+    metadata = {name: record[name] for name in fields.others}
+    if fields.nested is None or record[fields.nested] is None:
+        return metadata
+    nested = record[fields.nested]
+    return (nested if isinstance(nested, dict) else {fields.nested: nested}) | metadata

@@ -11,9 +11,8 @@ from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records import jsonl, squad
-from whyrank.sources.records.fields import TEXT_NAMES
+from whyrank.sources.records.fields import TEXT_NAMES, to_document
 from whyrank.sources.records.json_values import checked_record, load
-from whyrank.sources.records.mapping import to_document
 
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:

@@ -17,9 +17,8 @@ from whyrank.model import Document
 from whyrank.sources import files
 from whyrank.sources.files import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
-from whyrank.sources.records.fields import choose_fields
-from whyrank.sources.records.json_values import checked_record, decode, within_nesting
-from whyrank.sources.records.mapping import Record, to_document
+from whyrank.sources.records.fields import choose_fields, to_document
+from whyrank.sources.records.json_values import Record, checked_record, decode, within_nesting
 
 _BLOCK_BYTES = 1 << 16  # A block's records stay in the processor's cache between the passes over them.
 _decode_record = msgspec.json.Decoder(dict).decode

@@ -9,9 +9,8 @@ from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, open_bytes
 from whyrank.sources.options import Omit, ReadOptions
-from whyrank.sources.records.fields import choose_fields
-from whyrank.sources.records.mapping import Record, to_document
-from whyrank.sources.records.metadata import json_value
+from whyrank.sources.records.fields import choose_fields, to_document
+from whyrank.sources.records.json_values import Record, json_value
 from whyrank.sources.tables.headers import column_names
 
 _BATCH_ROWS = 1024

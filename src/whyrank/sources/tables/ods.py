@@ -9,7 +9,7 @@ from whyrank.errors import InputError
 from whyrank.sources import superscripts
 from whyrank.sources.packages import Element, attribute, opened, tag
 from whyrank.sources.tables.number_formats import is_code, plain_text
-from whyrank.sources.tables.sheets import Sheet
+from whyrank.sources.tables.workbooks import Sheet
 
 REPEATED_CELLS = 5_000_000  # A few bytes can say that a value fills the whole sheet.
 

@@ -9,7 +9,7 @@ import xlrd
 from whyrank.errors import InputError
 from whyrank.sources.files import read_bytes
 from whyrank.sources.tables.number_formats import BUILT_IN, formatted, plain_text
-from whyrank.sources.tables.sheets import Sheet
+from whyrank.sources.tables.workbooks import Sheet
 
 
 def read_sheets(path: Path) -> Iterator[Sheet]:

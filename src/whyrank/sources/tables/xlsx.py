@@ -10,7 +10,7 @@ from lxml import etree
 from whyrank.sources import superscripts
 from whyrank.sources.packages import Element, Package, attribute, opened, tag
 from whyrank.sources.tables.number_formats import BUILT_IN, formatted
-from whyrank.sources.tables.sheets import Sheet
+from whyrank.sources.tables.workbooks import Sheet
 
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 

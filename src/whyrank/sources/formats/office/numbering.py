@@ -25,7 +25,7 @@ class Number(NamedTuple):
     cited: str = ""  # With the number above it, where it does not show that: 2.1(a).
 
 
-class Counter:
+class ListCounter:
     """The counts of one list."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Counter:
     def count(self, levels: Mapping[int, Level], depth: int) -> Number:
         """The number of the next entry at that depth, from 0.
 
-        >>> levels, counter = {0: Level("%1."), 1: Level("%1.%2"), 2: Level("(%3)", "i", 4)}, Counter()
+        >>> levels, counter = {0: Level("%1."), 1: Level("%1.%2"), 2: Level("(%3)", "i", 4)}, ListCounter()
         >>> [counter.count(levels, depth).cited for depth in (0, 1, 2, 0, 1)]
         ['1', '1.1', '1.1(iv)', '2', '2.1']
         """

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 
 from whyrank.sources.formats.outline import table_text
 from whyrank.sources.kinds import PICTURES
-from whyrank.sources.nested import Inner
 from whyrank.sources.packages import Element, Package, attribute, tag
+from whyrank.sources.readers import Inner
 from whyrank.sources.superscripts import marked
 
 # Properties, tracked deletions, the second copy of a text box, and the reading that stands above Japanese.

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
-from whyrank.sources.formats.office.numbering import Counter, Level, Number
+from whyrank.sources.formats.office.numbering import Level, ListCounter, Number
 from whyrank.sources.formats.outline import Composer, table_text
 from whyrank.sources.kinds import PICTURES
-from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, Package, attribute, opened, resolve, tag
+from whyrank.sources.readers import Inner
 from whyrank.sources.superscripts import marked
 
 _UNSEEN = frozenset(
@@ -67,7 +67,9 @@ class _Reader:
         self._styles = {attribute(style, "name"): style for root in roots for style in root.iter("{*}style")}
         schemes = [scheme for root in roots for scheme in root.iter("{*}list-style", "{*}outline-style")]
         self._schemes = {"" if tag(s) == "outline-style" else attribute(s, "name"): _levels(s) for s in schemes}
-        self._counters: defaultdict[str, Counter] = defaultdict(Counter)  # By scheme, and by the id of each list.
+        self._counters: defaultdict[str, ListCounter] = defaultdict(
+            ListCounter
+        )  # By scheme, and by the id of each list.
         self._numbers: dict[Element, Number] = {}  # Of the paragraphs that open list entries.
         self._asides: list[str] = []
         for outer in roots[-1].iter("{*}list"):
@@ -166,11 +168,11 @@ class _Reader:
     def _number_outer_list(self, outer: Element) -> None:
         scheme = attribute(outer, "style-name", "none")
         earlier = attribute(outer, "continue-list") or (attribute(outer, "continue-numbering") == "true" and scheme)
-        counter = self._counters[scheme] = self._counters[earlier] if earlier else Counter()
+        counter = self._counters[scheme] = self._counters[earlier] if earlier else ListCounter()
         self._counters[attribute(outer, "id", scheme)] = counter
         self._number_list(outer, counter, self._schemes.get(scheme, {}), 0)
 
-    def _number_list(self, entries: Element, counter: Counter, levels: dict[int, Level], depth: int) -> None:
+    def _number_list(self, entries: Element, counter: ListCounter, levels: dict[int, Level], depth: int) -> None:
         for entry in entries:
             if start := attribute(entry, "start-value"):
                 counter.restart(depth, int(start))

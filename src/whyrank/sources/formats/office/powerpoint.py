@@ -6,9 +6,9 @@ from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.office.open_xml import Part, outermost
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.nested import Inner
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, attribute, opened
+from whyrank.sources.readers import Inner
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:

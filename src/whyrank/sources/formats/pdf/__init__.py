@@ -10,12 +10,18 @@ from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.pdf.columns import reading_order
-from whyrank.sources.formats.pdf.contents import entry_words, find_entries, without_leaders, words_of
 from whyrank.sources.formats.pdf.headings import find_headings
-from whyrank.sources.formats.pdf.lines import HYPHEN, Line, Sheet
-from whyrank.sources.formats.pdf.margins import edge_lines, find_margins
+from whyrank.sources.formats.pdf.lines import HYPHEN, Line, PdfPage
 from whyrank.sources.formats.pdf.pages import read_pages
 from whyrank.sources.formats.pdf.paragraphs import compose
+from whyrank.sources.formats.pdf.repeats import (
+    edge_lines,
+    entry_words,
+    find_entries,
+    find_margins,
+    without_leaders,
+    words_of,
+)
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.pictures.ocr import Recogniser
 
@@ -26,62 +32,62 @@ _NO_TITLE = re.compile(r"untitled|\(anonymous\)|unspecified|.*\.(?:pdf|docx?|odt
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
-    sheets, bookmarks, title = read_pages(file.path, Recogniser(file, options) if options.ocr else None, omit)
+    pages, bookmarks, title = read_pages(file.path, Recogniser(file, options) if options.ocr else None, omit)
     advice = "OCR found none." if options.ocr else "To read them, add --ocr."
-    if not any(sheet.lines or sheet.askew for sheet in sheets):
+    if not any(page.lines or page.askew for page in pages):
         raise InputError(f"has no text: its pages are probably scanned. {advice}", file=file.path)
     for numbers, reason in (
-        ([sheet.number for sheet in sheets if sheet.scanned], "with pictures and no text, as scans are"),
-        ([sheet.number for sheet in sheets if sheet.garbled], "whose fonts do not say which letters they draw"),
+        ([page.number for page in pages if page.scanned], "with pictures and no text, as scans are"),
+        ([page.number for page in pages if page.garbled], "whose fonts do not say which letters they draw"),
     ):
         if numbers:
             some = ", ".join(map(str, numbers[:5])) + (", …" if numbers[5:] else "")
-            omit(f"{len(numbers):,} of {len(sheets):,} pages ({some}), {reason}. {advice}")
+            omit(f"{len(numbers):,} of {len(pages):,} pages ({some}), {reason}. {advice}")
     title = " ".join(title.split())
     if not title or _NO_TITLE.fullmatch(title.lower()):
-        title = _largest_type(sheets) or "".join(bookmark.title for bookmark in bookmarks[:1] if bookmark.page == 1)
-    _arrange(sheets)
-    text, layout = compose(sheets, bookmarks or find_headings(sheets))
+        title = _largest_type(pages) or "".join(bookmark.title for bookmark in bookmarks[:1] if bookmark.page == 1)
+    _arrange(pages)
+    text, layout = compose(pages, bookmarks or find_headings(pages))
     yield Document(file.name, text, title, origin=Origin(file.name, layout=layout))
 
 
-def _arrange(sheets: list[Sheet]) -> None:
+def _arrange(pages: list[PdfPage]) -> None:
     """Put the lines in reading order. A header, footer or entry stays only if it has a word that would be lost."""
-    margins, lag = find_margins(sheets)
-    for sheet in sheets:
-        body = [line for line in sheet.lines if line not in margins]
-        edges = [line for line in sheet.lines if line in margins]
+    margins, lag = find_margins(pages)
+    for page in pages:
+        body = [line for line in page.lines if line not in margins]
+        edges = [line for line in page.lines if line in margins]
         if all(line.pieces for line in body):
             body = reading_order([piece for line in body for piece in line.pieces])
         else:  # Lines from OCR are in order already, but a scan's margins never recur at quite the same height.
-            for line in edge_lines(sheet):
+            for line in edge_lines(page):
                 line.is_aside = bool(line.opens_paragraph) and len(line.text.split()) < MARGIN_WORDS
-        for line in (*edges, *sheet.askew):
+        for line in (*edges, *page.askew):
             line.is_aside = True
-        above = [line for line in edges if line.y > (sheet.top + sheet.bottom) / 2]
-        sheet.lines = [*above, *body, *sheet.askew, *(line for line in edges if line not in above)]
-    entries = find_entries(sheets, lag)
+        above = [line for line in edges if line.y > (page.top + page.bottom) / 2]
+        page.lines = [*above, *body, *page.askew, *(line for line in edges if line not in above)]
+    entries = find_entries(pages, lag)
     repeated = margins | entries
-    known = words_of(" ".join(line.text for sheet in sheets for line in sheet.lines if line not in repeated))
+    known = words_of(" ".join(line.text for page in pages for line in page.lines if line not in repeated))
 
-    def stays(line: Line, sheet: Sheet) -> bool:
+    def stays(line: Line, page: PdfPage) -> bool:
         if line not in repeated:
             return True
         words = entry_words(line) if line in entries else words_of(line.text)
-        new = words - known - {"page", "of", sheet.label, str(sheet.number - lag)}
+        new = words - known - {"page", "of", page.label, str(page.number - lag)}
         known.update(new)
         line.text = without_leaders(line.text)
         return any(not re.fullmatch("[ivx]+", word) for word in new)
 
-    for sheet in sheets:
-        sheet.lines = [line for line in sheet.lines if stays(line, sheet)]
+    for page in pages:
+        page.lines = [line for line in page.lines if stays(line, page)]
 
 
-def _largest_type(sheets: list[Sheet]) -> str:
+def _largest_type(pages: list[PdfPage]) -> str:
     """The first heading: the first run of the largest lines on the first page, if they stand out."""
-    lines = next((sheet.lines for sheet in sheets if sheet.lines), [])
+    lines = next((page.lines for page in pages if page.lines), [])
     first = max(range(len(lines)), key=lambda position: lines[position].size, default=None)
-    if first is None or lines[first].size < TITLE_SIZE * median(line.size for sheet in sheets for line in sheet.lines):
+    if first is None or lines[first].size < TITLE_SIZE * median(line.size for page in pages for line in page.lines):
         return ""
     run = takewhile(lambda line: line.size == lines[first].size, lines[first : first + 3])
     return " ".join(line.text for line in run).replace(f"{HYPHEN} ", "").replace(HYPHEN, "")

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import accumulate, groupby, pairwise
 
 from whyrank import limits
-from whyrank.sources.formats.pdf.contents import is_entry
 from whyrank.sources.formats.pdf.lines import Line, joined, rows_of
+from whyrank.sources.formats.pdf.repeats import is_entry
 from whyrank.sources.formats.pdf.tables import lines_of
 
 GUTTER = 0.7  # The narrowest, in font sizes.

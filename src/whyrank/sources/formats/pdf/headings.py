@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from functools import cache
 
-from whyrank.sources.formats.pdf.lines import Line, Sheet, joined
+from whyrank.sources.formats.pdf.lines import Line, PdfPage, joined
 from whyrank.sources.formats.pdf.pages import Bookmark
 
 HEADING_SIZE = 1.14  # Times the usual font size.
@@ -15,14 +15,14 @@ _NUMBER = re.compile(
 )
 
 
-def find_headings(sheets: list[Sheet]) -> list[Bookmark]:
+def find_headings(pages: list[PdfPage]) -> list[Bookmark]:
     """Where most are numbered, only those count: the others label boxes and figures."""
     sizes: Counter[float] = Counter()
-    for line in (line for sheet in sheets for line in sheet.lines if line.pieces):  # OCR's sizes are too rough.
+    for line in (line for page in pages for line in page.lines if line.pieces):  # OCR's sizes are too rough.
         sizes[round(line.size, 1)] += len(line.text)
     usual = max(sizes, key=sizes.__getitem__, default=0)
-    tops = Counter(line.text for sheet in sheets for line in sheet.lines[:1])  # A header recurs there.
-    found = [(sheet.number, line) for sheet in sheets for line in _large_lines(sheet, usual) if tops[line.text] < 3]
+    tops = Counter(line.text for page in pages for line in page.lines[:1])  # A header recurs there.
+    found = [(page.number, line) for page in pages for line in _large_lines(page, usual) if tops[line.text] < 3]
     numbered = [(page, line, number) for page, line in found if (number := _NUMBER.match(line.text))]
     if len(numbered) > 2 and 2 * len(numbered) >= len(found):
         levels = [(page, line, (number[2] or "").count(".")) for page, line, number in numbered]
@@ -33,10 +33,10 @@ def find_headings(sheets: list[Sheet]) -> list[Bookmark]:
     return [Bookmark(line.text, level, page, line.x, line.y + line.size / 4) for page, line, level in levels]
 
 
-def _large_lines(sheet: Sheet, usual: float) -> list[Line]:
+def _large_lines(page: PdfPage, usual: float) -> list[Line]:
     """A heading that is wrapped is one line."""
     groups: list[list[Line]] = []
-    for before, line in zip([None, *sheet.lines], sheet.lines, strict=False):
+    for before, line in zip([None, *page.lines], page.lines, strict=False):
         if not line.pieces or line.is_aside or line.size < HEADING_SIZE * usual:
             continue
         wraps = groups and groups[-1][-1] is before and abs(before.size - line.size) < 0.1
@@ -65,7 +65,7 @@ _NUMBERING = re.compile(
 _OPENING = re.compile(r"(?:chapter|appendix|part|kapitel)(?: \w+)?", re.IGNORECASE)
 
 
-def place(bookmarks: list[Bookmark], sheets: list[Sheet]) -> tuple[dict[Line, list[Bookmark]], set[Line]]:
+def place(bookmarks: list[Bookmark], pages: list[PdfPage]) -> tuple[dict[Line, list[Bookmark]], set[Line]]:
     """The bookmarks by their first lines, and the lines that end a heading.
 
     A bookmark may open its page at the top, or the page before, so its heading is sought by its words.
@@ -74,10 +74,10 @@ def place(bookmarks: list[Bookmark], sheets: list[Sheet]) -> tuple[dict[Line, li
     taken: set[Line] = set()
     keys = cache(_keys)
     for bookmark in bookmarks:
-        near = [sheet for sheet in sheets[bookmark.page - 1 : bookmark.page + 1] if sheet.lines]
+        near = [page for page in pages[bookmark.page - 1 : bookmark.page + 1] if page.lines]
         title = keys(bookmark.title)
-        for sheet in near:
-            lines, top = sheet.lines, _top(bookmark, sheet)
+        for page in near:
+            lines, top = page.lines, _top(bookmark, page)
             shown = [
                 (first, first + count - 1)
                 for first, line in enumerate(lines)
@@ -86,14 +86,14 @@ def place(bookmarks: list[Bookmark], sheets: list[Sheet]) -> tuple[dict[Line, li
                 if first + count <= len(lines)
                 and _agree(title, keys(" ".join(at.text for at in lines[first:][:count])))
             ]
-            if shown and (sheet.number == bookmark.page or not _opens_at_text(bookmark, near[0])):
+            if shown and (page.number == bookmark.page or not _opens_at_text(bookmark, near[0])):
                 first, last = max(shown, key=lambda span: _fit(lines[span[0]], bookmark, top))
                 taken.add(lines[last])
                 opening = (at for at in range(max(first - 2, 0), first) if _OPENING.fullmatch(lines[at].text))
                 placed[lines[next(opening, first)]].append(bookmark)
                 break
         else:
-            if line := next(filter(None, (_nearest(bookmark, sheet) for sheet in near)), None):
+            if line := next(filter(None, (_nearest(bookmark, page) for page in near)), None):
                 placed[line].append(bookmark)
     return placed, taken
 
@@ -110,8 +110,8 @@ def _agree(title: tuple[str, str], shown: tuple[str, str]) -> bool:
     return bool(title[0]) and (title[0] in shown or title[1] == shown[0])
 
 
-def _top(bookmark: Bookmark, sheet: Sheet) -> float:
-    return bookmark.y if bookmark.y is not None and sheet.number == bookmark.page and not sheet.turned else sheet.top
+def _top(bookmark: Bookmark, page: PdfPage) -> float:
+    return bookmark.y if bookmark.y is not None and page.number == bookmark.page and not page.turned else page.top
 
 
 def _fit(line: Line, bookmark: Bookmark, top: float) -> tuple[bool, int, float]:
@@ -119,15 +119,15 @@ def _fit(line: Line, bookmark: Bookmark, top: float) -> tuple[bool, int, float]:
     return top - line.y < 3 * line.size and (bookmark.x or 0) < line.right, round(line.size), line.y
 
 
-def _opens_at_text(bookmark: Bookmark, sheet: Sheet) -> bool:
+def _opens_at_text(bookmark: Bookmark, page: PdfPage) -> bool:
     """Whether it points into the midst of its page, and so is to be trusted."""
-    top = _top(bookmark, sheet)
-    return any(line.y > top for line in sheet.lines) and sum(line.y < top for line in sheet.lines) > 4
+    top = _top(bookmark, page)
+    return any(line.y > top for line in page.lines) and sum(line.y < top for line in page.lines) > 4
 
 
-def _nearest(bookmark: Bookmark, sheet: Sheet) -> Line | None:
-    top = _top(bookmark, sheet)
-    if top == sheet.top:
-        return sheet.lines[0]
-    below = [line for line in sheet.lines if line.y <= top + line.size / 2]
+def _nearest(bookmark: Bookmark, page: PdfPage) -> Line | None:
+    top = _top(bookmark, page)
+    if top == page.top:
+        return page.lines[0]
+    below = [line for line in page.lines if line.y <= top + line.size / 2]
     return min(below, key=lambda line: abs(top - line.y) + abs((bookmark.x or line.x) - line.x) / 10, default=None)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 HYPHEN = "\ufffe"  # PDFium's sign for a hyphen at the end of a line. No line break follows it.
+WRAP = "\v"  # Where a table's cell goes on to its next line.
 ROW_DRIFT = 0.45  # Baselines that differ by less than this many font sizes are one row.
 
 
@@ -30,7 +31,7 @@ class Line:
 
 
 @dataclass(eq=False)
-class Sheet:
+class PdfPage:
     """One page."""
 
     number: int

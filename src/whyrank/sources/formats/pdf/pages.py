@@ -16,7 +16,7 @@ from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.sources.files import read_bytes
 from whyrank.sources.formats.pdf.glyphs import Glyphs, upright_box
-from whyrank.sources.formats.pdf.lines import Line, Sheet, joined, rows_of
+from whyrank.sources.formats.pdf.lines import Line, PdfPage, joined, rows_of
 from whyrank.sources.options import Omit
 from whyrank.sources.pictures.ocr import Recogniser
 
@@ -29,15 +29,15 @@ _BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _FILLED = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 
 
-def add_annotations(page: Any, angle: int, pieces: list[Line]) -> list[Line]:
+def add_annotations(handle: Any, angle: int, pieces: list[Line]) -> list[Line]:
     """Add what is filled in to the page's pieces, each beside its label, and return the comments."""
     comments: list[Line] = []
     labels = pieces.copy()
-    for annotation in _annotations(page):
+    for annotation in _annotations(handle):
         kind = raw.FPDFAnnot_GetSubtype(annotation)
         if kind in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP) or raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
             continue
-        text = _value(page.formenv, annotation) if kind == raw.FPDF_ANNOT_WIDGET else _entry(annotation, b"Contents")
+        text = _value(handle.formenv, annotation) if kind == raw.FPDF_ANNOT_WIDGET else _entry(annotation, b"Contents")
         if text := " ".join(text.split()):
             raw.FPDFAnnot_GetRect(annotation, rectangle := raw.FS_RECTF())
             box = upright_box((rectangle.left, rectangle.bottom, rectangle.right, rectangle.top), angle)
@@ -46,9 +46,9 @@ def add_annotations(page: Any, angle: int, pieces: list[Line]) -> list[Line]:
     return comments
 
 
-def _annotations(page: Any) -> Iterator[Any]:
-    for position in range(raw.FPDFPage_GetAnnotCount(page)):
-        if annotation := raw.FPDFPage_GetAnnot(page, position):
+def _annotations(handle: Any) -> Iterator[Any]:
+    for position in range(raw.FPDFPage_GetAnnotCount(handle)):
+        if annotation := raw.FPDFPage_GetAnnot(handle, position):
             try:
                 yield annotation
             finally:
@@ -111,7 +111,7 @@ class Bookmark:
     y: float | None
 
 
-def read_pages(path: Path, recogniser: Recogniser | None, omit: Omit) -> tuple[list[Sheet], list[Bookmark], str]:
+def read_pages(path: Path, recogniser: Recogniser | None, omit: Omit) -> tuple[list[PdfPage], list[Bookmark], str]:
     """The pages, the bookmarks and the title field."""
     content = read_bytes(path)
     try:
@@ -122,46 +122,46 @@ def read_pages(path: Path, recogniser: Recogniser | None, omit: Omit) -> tuple[l
                 omit("any fields that only its XFA form holds. To read them, print it to a new PDF file.")
             if attached := file.count_attachments():
                 omit(f"files that are attached to it: {attached:,}. To read them, save them beside it.")
-            sheets = []
+            pages = []
             with progress.task("Reading pages", len(file)) as advance:
                 for position in range(len(file)):
-                    with closing(file[position]) as page:
-                        sheets.append(sheet := _sheet(page, position + 1, file.get_page_label(position)))
-                        if recogniser and (sheet.scanned or sheet.garbled or _has_picture(page, 0.1)):
-                            _recognise(page, sheet, recogniser)
+                    with closing(file[position]) as handle:
+                        pages.append(page := _page(handle, position + 1, file.get_page_label(position)))
+                        if recogniser and (page.scanned or page.garbled or _has_picture(handle, 0.1)):
+                            _recognise(handle, page, recogniser)
                     advance(1)
-            return sheets, _bookmarks(file), file.get_metadata_value("Title")
+            return pages, _bookmarks(file), file.get_metadata_value("Title")
     except (pdfium.PdfiumError, UnicodeError) as error:
         if getattr(error, "err_code", None) in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise InputError("is encrypted. Save a copy without its password.", file=path) from error
         raise InputError("is damaged, or not a PDF file. Fetch or export it again.", file=path) from error
 
 
-def _sheet(page: Any, number: int, label: str) -> Sheet:
+def _page(handle: Any, number: int, label: str) -> PdfPage:
     """Its lines are whole rows of the page, from the top down."""
-    with closing(page.get_textpage()) as characters:
+    with closing(handle.get_textpage()) as characters:
         glyphs = Glyphs(characters)
-        angle = glyphs.direction() if glyphs.text.strip() else page.get_rotation()
-        if angle != page.get_rotation():  # PDFium orders text as it is displayed, so the text must be upright.
-            page.set_rotation(angle)
-            return _sheet(page, number, label) if page.get_rotation() == angle else Sheet(number, label, 0, 0, [])
-        by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces(_short_rules(page))
+        angle = glyphs.direction() if glyphs.text.strip() else handle.get_rotation()
+        if angle != handle.get_rotation():  # PDFium orders text as it is displayed, so the text must be upright.
+            handle.set_rotation(angle)
+            return _page(handle, number, label) if handle.get_rotation() == angle else PdfPage(number, label, 0, 0, [])
+        by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces(_short_rules(handle))
     pieces = by_angle.pop(angle, [])
     askew = [joined(row) for group in by_angle.values() for row in rows_of(group)]
-    askew += add_annotations(page, angle, pieces)
-    _, bottom, _, top = upright_box(page.get_bbox(), angle)
-    sheet = Sheet(number, label, bottom, top, [joined(row) for row in rows_of(pieces)], bool(angle), askew)
+    askew += add_annotations(handle, angle, pieces)
+    _, bottom, _, top = upright_box(handle.get_bbox(), angle)
+    page = PdfPage(number, label, bottom, top, [joined(row) for row in rows_of(pieces)], bool(angle), askew)
     if (length := sum(len(piece.text) for piece in pieces)) < STAMP_CHARACTERS and not garbled:
-        sheet.scanned = _has_picture(page, 0.5) if length else _has_picture(page, 0) or _has_outlines(page)
-    sheet.garbled = garbled
-    return sheet
+        page.scanned = _has_picture(handle, 0.5) if length else _has_picture(handle, 0) or _has_outlines(handle)
+    page.garbled = garbled
+    return page
 
 
-def _short_rules(page: Any) -> list[complex]:
+def _short_rules(handle: Any) -> list[complex]:
     """The middles of level strokes about as wide as a letter. A page of drawings is not searched."""
-    if raw.FPDFPage_CountObjects(page) > DRAWING_OBJECTS:
+    if raw.FPDFPage_CountObjects(handle) > DRAWING_OBJECTS:
         return []
-    shapes = (raw.FPDFPage_GetObject(page, place) for place in range(raw.FPDFPage_CountObjects(page)))
+    shapes = (raw.FPDFPage_GetObject(handle, place) for place in range(raw.FPDFPage_CountObjects(handle)))
     rules, edges = [], [ctypes.c_float() for _ in range(4)]
     for shape in shapes:
         if raw.FPDFPageObj_GetType(shape) == raw.FPDF_PAGEOBJ_PATH and raw.FPDFPageObj_GetBounds(shape, *edges):
@@ -171,32 +171,32 @@ def _short_rules(page: Any) -> list[complex]:
     return rules
 
 
-def _has_picture(page: Any, share: float) -> bool:
+def _has_picture(handle: Any, share: float) -> bool:
     """Whether pictures cover that share of the page."""
-    boxes = [picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+    boxes = [picture.get_bounds() for picture in handle.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
     area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
-    return bool(boxes and area >= share * page.get_width() * page.get_height())
+    return bool(boxes and area >= share * handle.get_width() * handle.get_height())
 
 
-def _has_outlines(page: Any) -> bool:
+def _has_outlines(handle: Any) -> bool:
     """Letters may be drawn as curves."""
-    return sum(raw.FPDFPath_CountSegments(path) for path in page.get_objects([raw.FPDF_PAGEOBJ_PATH])) > 200
+    return sum(raw.FPDFPath_CountSegments(path) for path in handle.get_objects([raw.FPDF_PAGEOBJ_PATH])) > 200
 
 
-def _recognise(page: Any, sheet: Sheet, recogniser: Recogniser) -> None:
+def _recognise(handle: Any, page: PdfPage, recogniser: Recogniser) -> None:
     """A scan's text is all from OCR. Another page gains the lines that lie where it has no text of its own."""
-    scale = min(SCAN_DPI / 72, (SCAN_PIXELS / max(page.get_width() * page.get_height(), 1)) ** 0.5)
+    scale = min(SCAN_DPI / 72, (SCAN_PIXELS / max(handle.get_width() * handle.get_height(), 1)) ** 0.5)
 
     def draw() -> tuple[int, int, bytes]:
-        with closing(page.render(scale, grayscale=True)) as bitmap:
+        with closing(handle.render(scale, grayscale=True)) as bitmap:
             return bitmap.width, bitmap.height, bitmap.to_numpy().tobytes()
 
-    left = upright_box(page.get_bbox(), page.get_rotation())[0]
+    left = upright_box(handle.get_bbox(), handle.get_rotation())[0]
     lines = []
-    for seen in recogniser.lines(f"page{sheet.number}", draw, dpi=round(72 * scale)):
-        x, right, y = left + seen.left / scale, left + seen.right / scale, sheet.top - seen.bottom / scale
+    for seen in recogniser.lines(f"page{page.number}", draw, dpi=round(72 * scale)):
+        x, right, y = left + seen.left / scale, left + seen.right / scale, page.top - seen.bottom / scale
         lines.append(Line(seen.text, x, right, y, seen.height / scale, opens_paragraph=seen.opens_paragraph))
-    own = [piece for line in sheet.lines for piece in line.pieces]
+    own = [piece for line in page.lines for piece in line.pieces]
     new = [
         line
         for line in lines
@@ -204,11 +204,11 @@ def _recognise(page: Any, sheet: Sheet, recogniser: Recogniser) -> None:
             abs(line.y - piece.y) < piece.size and piece.x < line.right and line.x < piece.right for piece in own
         )
     ]
-    if sheet.scanned or sheet.garbled:
-        sheet.lines, sheet.askew = new, sheet.lines + sheet.askew
-        sheet.scanned, sheet.garbled = sheet.scanned and not lines, sheet.garbled and not lines
+    if page.scanned or page.garbled:
+        page.lines, page.askew = new, page.lines + page.askew
+        page.scanned, page.garbled = page.scanned and not lines, page.garbled and not lines
     else:
-        sheet.askew += new
+        page.askew += new
 
 
 def _bookmarks(file: Any) -> list[Bookmark]:

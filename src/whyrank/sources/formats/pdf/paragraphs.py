@@ -2,15 +2,81 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import pairwise
 
 from whyrank.layout import Layout, Page, Span
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.pdf.headings import place
-from whyrank.sources.formats.pdf.hyphens import HYPHENS, Joiner
-from whyrank.sources.formats.pdf.lines import HYPHEN, Line, Sheet
+from whyrank.sources.formats.pdf.lines import HYPHEN, WRAP, Line, PdfPage
 from whyrank.sources.formats.pdf.pages import Bookmark
+from whyrank.text.english import english_words
+
+HYPHENS = ("-", "‐", HYPHEN)
+
+_WORD = re.compile(r"\w+(?:-\w+)*")
+_ENDINGS = re.compile("ing|able|less|ness|ment|ate|ion|ally|ant|ance|ism|ist|ship|age|led|ted|red|ties|ably|ability")
+
+
+class Joiner:
+    """The file's own spelling elsewhere decides, and failing that an English word list."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self._spellings: Counter[str] = Counter()
+        for word, count in Counter(_WORD.findall("\n".join(lines).casefold())).items():
+            parts = word.split("-")
+            for spelling in (*parts, *map("-".join, pairwise(parts))):
+                self._spellings[spelling] += count
+        self._is_english = not self._spellings.keys().isdisjoint(("the", "and", "is", "of", "with"))
+        breaks = [self._is_known_compound(*halves) for pair in pairwise(lines) if (halves := _halves(*pair))]
+        # Many programs never break a word, so that every hyphen is the writer's.
+        self._breaks_words = not self._is_english or breaks.count(True) < 2 or False in breaks
+
+    def ending(self, line: str, following: str, space: str = "\n") -> str:
+        """A line as it stands before the next of its paragraph."""
+        if not (halves := _halves(line, following)):
+            return line + space
+        head, tail = halves
+        if re.match("(?:and|or|und|oder) ", following) and (head + tail).casefold() not in self._known(head + tail):
+            return line + space  # As in "pre- and post-war".
+        return line[:-1] + ("-" if self._is_compound(head, tail) else "")
+
+    def unwrapped(self, row: str) -> str:
+        parts = row.split(WRAP)
+        return "".join([*map(self.ending, parts, parts[1:], " " * len(parts)), parts[-1]])
+
+    def _known(self, word: str) -> Container[str]:
+        return self._spellings if word.casefold() in self._spellings else english_words()
+
+    def _is_compound(self, head: str, tail: str) -> bool:
+        known = self._is_known_compound(head, tail)
+        return not self._breaks_words if known is None else known
+
+    def _is_known_compound(self, head: str, tail: str) -> bool | None:
+        hyphenated, solid = (self._spellings[f"{head}{joint}{tail}".casefold()] for joint in ("-", ""))
+        if hyphenated or solid:
+            return hyphenated > solid
+        if re.search("[a-z][A-Z]", f"{head} {tail}") and tail[0].isupper():  # A name in camel case.
+            return False
+        if head[-1].isdigit() or tail[0].isdigit() or head.isupper() != tail[0].isupper():
+            return True
+        head, tail = head.casefold(), tail.casefold()
+        if not self._is_english:
+            return None
+        if head + tail in english_words() or _ENDINGS.fullmatch(tail):
+            return False
+        # Each half is in the file once for this very break.
+        known = (self._spellings[half] > 2 or (half in english_words() and len(half) > 2) for half in (head, tail))
+        return all(known) or None
+
+
+def _halves(line: str, following: str) -> tuple[str, str] | None:
+    if line.endswith(HYPHENS) and line[-2:-1].isalnum() and following[:1].isalnum():
+        return re.split(r"\W", line[-60:-1])[-1], re.split(r"\W", following[:60])[0]
+    return None
+
+
+# Lines in reading order, joined into one text with its paragraphs, tables, pages and sections.
 
 PARAGRAPH_GAP = 1.15  # Times the usual distance between lines.
 FULL_LINE_CHARACTERS = 20  # A shorter last line does not run on to the next page or column.
@@ -21,12 +87,12 @@ _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)]?(?:\^\w+)?$")
 _FIRST_SENTENCE = re.compile(r".*?[.!?][\"'”’)]?\s+(?=[^\sa-z])|.*?\n\n", re.DOTALL)
 
 
-def compose(sheets: list[Sheet], bookmarks: list[Bookmark]) -> tuple[str, Layout]:
-    flow = _Flow(sheets, bookmarks)
+def compose(pages: list[PdfPage], bookmarks: list[Bookmark]) -> tuple[str, Layout]:
+    flow = _Flow(pages, bookmarks)
     joiner = Joiner([line.text for line in flow.lines])
     parts: list[str] = []
     starts: list[tuple[int, Bookmark | None]] = []
-    pages: list[Page] = []
+    turns: list[Page] = []
     blocks: list[Span] = []
     offset, previous = 0, None
     for line, runs_on in flow:
@@ -39,20 +105,20 @@ def compose(sheets: list[Sheet], bookmarks: list[Bookmark]) -> tuple[str, Layout
         if line.is_table_row:
             blocks.append((blocks.pop()[0] if in_table else offset, offset + len(line.text)))
         starts += [(offset, bookmark) for bookmark in flow.headings.get(line, ())]
-        sheet = flow.sheet[line]
-        if not pages or pages[-1].number != sheet.number:
-            pages.append(Page(offset, sheet.number, "" if sheet.label == str(sheet.number) else sheet.label))
+        page = flow.page[line]
+        if not turns or turns[-1].number != page.number:
+            turns.append(Page(offset, page.number, "" if page.label == str(page.number) else page.label))
         previous = line
     text = "".join([*parts, previous.text if previous else ""]).replace(HYPHEN, "-")
     tables = {start for start, _ in blocks}
-    starts += [(page.start if page.start in tables else _page_turn(text, page.start), None) for page in pages[1:]]
+    starts += [(turn.start if turn.start in tables else _page_turn(text, turn.start), None) for turn in turns[1:]]
     outline = Outline()
     for start, mark in sorted(starts, key=lambda entry: entry[0]):
         if mark:
             outline.open(start, mark.level, mark.title)
         else:
             outline.resume(start)
-    return text, Layout(sections=tuple(outline.sections), blocks=tuple(blocks), pages=tuple(pages))
+    return text, Layout(sections=tuple(outline.sections), blocks=tuple(blocks), pages=tuple(turns))
 
 
 def _page_turn(text: str, start: int) -> int:
@@ -65,14 +131,14 @@ def _page_turn(text: str, start: int) -> int:
 class _Flow:
     """The lines, each with whether it goes on with the paragraph of the one before."""
 
-    def __init__(self, sheets: list[Sheet], bookmarks: list[Bookmark]) -> None:
-        self.headings, self._heading_ends = place(bookmarks, sheets)
+    def __init__(self, pages: list[PdfPage], bookmarks: list[Bookmark]) -> None:
+        self.headings, self._heading_ends = place(bookmarks, pages)
         for heading in self._heading_ends:  # A gap after its number does not make it a table's row.
             if heading.is_table_row and heading.text.count(" | ") == 1:
                 heading.text, heading.is_table_row = heading.text.replace(" | ", " "), False
-        self.sheet = {line: sheet for sheet in sheets for line in sheet.lines}
-        self.lines = list(self.sheet)
-        edges = {line: re.sub(r"\d", "", line.text) for sheet in sheets for line in sheet.lines[:1] + sheet.lines[-1:]}
+        self.page = {line: page for page in pages for line in page.lines}
+        self.lines = list(self.page)
+        edges = {line: re.sub(r"\d", "", line.text) for page in pages for line in page.lines[:1] + page.lines[-1:]}
         counts = Counter(edges.values())
         self._recurring = {line for line, text in edges.items() if counts[text] > 2}  # Headers set close to the text.
         steps = Counter(round((above.y - line.y) / line.size, 2) for above, line in pairwise(self.lines) if line.size)
@@ -106,9 +172,7 @@ class _Flow:
 
     def _is_elsewhere(self, previous: Line, line: Line) -> bool:
         """On another page, or in another column."""
-        return (
-            self.sheet[previous] is not self.sheet[line] or line.y > previous.y + line.size or line.x > previous.right
-        )
+        return self.page[previous] is not self.page[line] or line.y > previous.y + line.size or line.x > previous.right
 
     def _runs_on(self, before: int, at: int) -> bool:
         previous, line = self.lines[before], self.lines[at]

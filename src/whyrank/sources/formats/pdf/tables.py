@@ -5,8 +5,7 @@ import operator
 import re
 from itertools import pairwise
 
-from whyrank.sources.formats.pdf.hyphens import WRAP
-from whyrank.sources.formats.pdf.lines import Line, joined
+from whyrank.sources.formats.pdf.lines import WRAP, Line, joined
 
 # In font sizes.
 CELL_GAP = 1.2

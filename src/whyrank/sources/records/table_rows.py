@@ -11,11 +11,9 @@ from whyrank.layout import Origin
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, suffix
 from whyrank.sources.options import Omit, ReadOptions
-from whyrank.sources.records.fields import Fields, choose_fields, expected_names
-from whyrank.sources.records.json_values import checked_record, decode
-from whyrank.sources.records.mapping import Record, to_document
-from whyrank.sources.tables.cells import CellReader
-from whyrank.sources.tables.rows import Row, read_rows
+from whyrank.sources.records.fields import Fields, choose_fields, expected_names, to_document
+from whyrank.sources.records.json_values import Record, checked_record, decode
+from whyrank.sources.tables.rows import CellReader, Row, read_rows
 
 _ROWS_NAMED = 5
 
