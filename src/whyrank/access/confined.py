@@ -1,24 +1,25 @@
 """An index as a server shows it to others: under a policy that no request widens, with a fixed list of methods."""
 
 import threading
+from functools import partial
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from whyrank.access.screens import PrunedStore, ScreenedStore
+from whyrank.access.screens import screen
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.spans import Requirement
-from whyrank.index.policy import Where, parse_policy
+from whyrank.index.policy import Policy, Where, parse_policy
 from whyrank.index.store import LocalStore
 from whyrank.index.views.view import View
 from whyrank.model import Document, Explanation
-from whyrank.search.index import Index, bind, resources_of, search, store_of, view_of
+from whyrank.search.index import Index, behind, resources_of, setup_of, state_of, store_of, view_of, with_layers
 from whyrank.search.pipeline.registry import RETRIEVER, STAGES, kind_of
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.specs import StageSpec, parse_spec
 from whyrank.search.results import Ranking
-from whyrank.search.selection import NO_OPTIONS, SearchOptions
+from whyrank.search.setup import Setup, given_layer
 from whyrank.text.citation import cite
 
 # Which methods a request to a server may ask for: none that reads a file, loads a model or runs code unoffered.
@@ -71,11 +72,20 @@ class Offers:
         return changed <= self.numbers(stage.name).keys()
 
 
-class Confined:
-    """To every method of this class, a document that `where` excludes is one that does not exist.
+class _Held(NamedTuple):
+    state: object
+    screened: Index
+    setup: Setup
+    policy: Policy
+    specs: list[str]
+    offers: Offers
 
-    `methods` are the specs that may name a file or a model. The first is the default; the free ones are added.
-    Safe to share between threads.
+
+class Confined:
+    """To every method of this class, a document that the policy excludes is one that does not exist.
+
+    `where` adds to the index's own policy. `methods` are further specs that may name a file or a model. The first is
+    the default, or else the index's own is; the free ones are added. Safe to share between threads.
 
     >>> notes = [{"id": "a", "text": "kiln", "open": "yes"}, {"id": "b", "text": "kiln", "open": "no"}]
     >>> confined = Confined(Index.build(notes), where="open=yes")
@@ -84,26 +94,46 @@ class Confined:
     """
 
     def __init__(self, index: Index, *, where: Where = None, methods: Iterable[str] = ()) -> None:
-        self.policy = parse_policy(where)
-        self.offers = Offers(methods, resources_of(index))
+        self._source = with_layers(index, given_layer(where=parse_policy(where).rules())) if where else index
+        self._methods = list(methods)
         self.local = isinstance(store_of(index), LocalStore)
-        refused = ["tfidf"] if self.policy and not self.local else []  # A cluster holds no norms for a policy.
-        self.methods = [spec for spec in self.offers.methods if spec not in refused]
-        self._source = index
         self._lock = threading.Lock()
-        self._held: tuple[object, Index] | None = None
-        # A misspelt field is reported to the owner. What each name means is settled now, so no later commit changes it.
-        self.policy = store_of(index).view(self.policy).policy
+        self._held: _Held | None = None
+        self._now()
+
+    def _now(self) -> _Held:
+        with self._lock:
+            state, held = state_of(self._source), self._held
+            if held is None or held.state is not state:
+                setup = setup_of(self._source)
+                specs = [*self._methods, setup.method]
+                offers = held.offers if held and held.specs == specs else Offers(specs, resources_of(self._source))
+                # What a rule's names mean is settled once, so that no later commit changes it.
+                policy = held.policy if held and held.setup.policy == setup.policy else view_of(self._source).policy
+                screened = behind(self._source, partial(screen, policy=policy))
+                held = self._held = _Held(state, screened, setup, policy, specs, offers)
+            return held
 
     def current(self) -> Index:
         """The latest commit, without the excluded documents. Pass it only specs that `method` returned."""
-        with self._lock:
-            moved, store = self._source.refresh(), store_of(self._source)
-            snapshot = store.snapshot if isinstance(store, LocalStore) else None
-            if self._held is None or moved or self._held[0] is not snapshot:
-                local = PrunedStore(store, self.policy) if isinstance(store, LocalStore) else None
-                self._held = snapshot, Index(local or ScreenedStore(store, self.policy), resources_of(self._source))
-            return self._held[1]
+        return self._now().screened
+
+    @property
+    def setup(self) -> Setup:
+        return self._now().setup
+
+    @property
+    def policy(self) -> Policy:
+        return self._now().policy
+
+    @property
+    def offers(self) -> Offers:
+        return self._now().offers
+
+    @property
+    def methods(self) -> list[str]:
+        refused = ["tfidf"] if self.policy and not self.local else []  # A cluster holds no norms for a policy.
+        return [spec for spec in self.offers.methods if spec not in refused]
 
     def view(self) -> View:
         return view_of(self.current())
@@ -115,20 +145,20 @@ class Confined:
     def search(
         self,
         query: str,
-        k: int = 10,
+        k: int | None = None,
         *,
         method: str | None = None,
-        where: Where = None,
-        options: SearchOptions = NO_OPTIONS,
+        **others: Any,
     ) -> Ranking:
-        return search(bind(self.current(), self.method(method), where), query, k, options)
+        """As `Index.search`."""
+        return self.current().search(query, k, method=self.method(method), **others)
 
     def explain(
         self,
         query: str,
         doc_id: str | None = None,
         *,
-        k: int = 10,
+        k: int | None = None,
         method: str | None = None,
         where: Where = None,
         against: str | None = None,
@@ -153,7 +183,9 @@ class Confined:
         return None
 
     def info(self) -> dict[str, Any]:
-        return self.current().info() | {"policy": self.policy.rules(), "methods": self.methods}
+        """Without the setup, which names files of the server's machine."""
+        facts = {name: value for name, value in self.current().info().items() if name != "setup"}
+        return facts | {"method": self.methods[0], "policy": self.policy.rules(), "methods": self.methods}
 
     def cases(self, cases: Sequence[Case]) -> list[Case]:
         """Under a policy, the cases without their labels on absent documents, less those that only these answer."""

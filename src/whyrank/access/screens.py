@@ -10,6 +10,7 @@ import numpy as np
 
 from whyrank.errors import InputError
 from whyrank.index.format.folder import Version
+from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.policy import NO_POLICY, Either, Policy
 from whyrank.index.policy.eligibility import eligible_documents, own_fields
@@ -84,13 +85,15 @@ class PrunedStore(LocalStore):
     """
 
     def __init__(self, store: LocalStore, policy: Policy) -> None:
-        snapshot, sources, _ = store.version
+        snapshot = store.snapshot
         if policy:
             # No error, even if the last document with a field has gone: its message would list the others' fields.
             policy = policy.resolved_among(own_fields(snapshot))
             snapshot = _RedactedSnapshot(snapshot.settings, [_pruned(part, policy) for part in snapshot.parts])
         self._policy, self._cache = policy, store.cache
-        super().__init__(Version(snapshot, sources))  # It has no folder, so nothing done to it is saved.
+        super().__init__(
+            Version(snapshot, store.version.sources, setup=store.setup)
+        )  # It has no folder, so nothing done to it is saved.
 
     @property
     def cache(self) -> Path | None:
@@ -138,6 +141,10 @@ class ScreenedStore(Store):
             return Either(kept) if kept else rule
 
         return Policy(tuple(testable(rule) if isinstance(rule, Either) else rule for rule in policy.conditions))
+
+    @property
+    def setup(self) -> SavedSetup:
+        return self._store.setup
 
     def refresh(self) -> bool:
         return False
@@ -219,6 +226,10 @@ class _ScreenedView(View):
 
     def _holds(self, doc_id: str) -> bool:
         return self._admitted(doc_id) is not None
+
+
+def screen(store: Store, policy: Policy) -> Store:
+    return PrunedStore(store, policy) if isinstance(store, LocalStore) else ScreenedStore(store, policy)
 
 
 def screened(method: Method) -> Method:

@@ -93,7 +93,7 @@ def answer(
     question: str,
     *,
     grammar: GrammarName | None = None,
-    method: str = "bm25",
+    method: str | None = None,
     where: Where = None,
 ) -> Answer:
     """A field's value from the one matching record, or a refusal. `grammar` is "en", "zh" or a file; by default both.

@@ -22,6 +22,10 @@ class ClusterStore(Store):
         self._client = Client(parse_address(url))
         self._views = _views_of(self._latest())
 
+    @property
+    def head(self) -> object:
+        return self._views
+
     def view(self, policy: Policy) -> ClusterView:
         return self._views(policy)
 

@@ -10,6 +10,7 @@ class Changes(Struct):
     replaced: int = 0
     removed: int = 0
     kept_without_source: int = 0  # Put in by `add` or `update`, and left alone by `index`.
+    withheld: int = 0  # Kept out by the `where` of a source that is not the index's only one.
     files_read: int = 0
     files_unchanged: int = 0
     files_removed: int = 0
@@ -29,6 +30,8 @@ class Changes(Struct):
             f"{source} was not given this time, so its documents left the index. To keep them, name every source."
             for source in self.sources_left_out
         ]
+        if self.withheld:
+            lines.append(f"Documents left out by the `where` of a whyrank.toml: {self.withheld:,}.")
         if self.other_files:
             pictures = any(name.lower().endswith(PICTURES) for name in self.other_files)
             hint = " To read the text in pictures, add --ocr; to describe simple objects, --images." if pictures else ""

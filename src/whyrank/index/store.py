@@ -13,7 +13,7 @@ import msgspec
 from whyrank.index.changes import Changes
 from whyrank.index.format import folder as folders
 from whyrank.index.format.folder import Version
-from whyrank.index.format.manifest import NAME
+from whyrank.index.format.manifest import NAME, NO_SETUP, SavedSetup
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import SourceRecord, decode_record
 from whyrank.index.policy import NO_POLICY, Policy
@@ -21,6 +21,7 @@ from whyrank.index.settings import Settings, default_settings
 from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import Store
 from whyrank.sources.options import Metadata, ReadOptions, UserReader
+from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
 
 # Searching must not pay for importing the writer and the readers, so the methods that change an index import them.
 if TYPE_CHECKING:
@@ -41,9 +42,15 @@ class LocalStore(Store):
         self._hold(version)
 
     @classmethod
-    def empty(cls, settings: Settings, folder: Path | None = None, options: ReadOptions | None = None) -> "LocalStore":
+    def empty(
+        cls,
+        settings: Settings,
+        folder: Path | None = None,
+        options: ReadOptions | None = None,
+        setup: SavedSetup = NO_SETUP,
+    ) -> "LocalStore":
         record = SourceRecord(options=options or ReadOptions())
-        store = cls(Version(Snapshot(settings), msgspec.msgpack.encode(record)), folder)
+        store = cls(Version(Snapshot(settings), msgspec.msgpack.encode(record), setup=setup), folder)
         store.readers = record.options.readers
         return store
 
@@ -54,6 +61,14 @@ class LocalStore(Store):
     @property
     def version(self) -> Version:
         return self._state[0]
+
+    @property
+    def head(self) -> Version:
+        return self._state[0]
+
+    @property
+    def setup(self) -> SavedSetup:
+        return self.version.setup
 
     @property
     def snapshot(self) -> Snapshot:
@@ -85,11 +100,11 @@ class LocalStore(Store):
         sizes = {"segments": len(parts), "bytes": sum(len(part.segment.buffer) for part in parts)}
         return {"documents": view.snapshot.documents, "chunks": view.size, "terms": len(view.vocabulary), **sizes}
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, setup: SavedSetup | None = None) -> None:
         from whyrank.index.write.commit import commit, writing
 
         with writing(folder):
-            commit(folder, self.version)
+            commit(folder, self.version._replace(setup=setup or self.setup))
 
     def rebuilt(self, settings: Settings) -> "LocalStore":
         """The same documents under other settings, in memory."""
@@ -98,7 +113,7 @@ class LocalStore(Store):
         rechunk = settings.chunker != self.snapshot.settings.chunker
         batches = chain.from_iterable(part.batches(rechunk=rechunk) for part in self.snapshot.parts)
         snapshot = Revision(Snapshot(settings), settings).finish(batches)
-        return LocalStore(Version(snapshot, msgspec.msgpack.encode(SourceRecord())))
+        return LocalStore(Version(snapshot, msgspec.msgpack.encode(SourceRecord()), setup=self.setup))
 
     def update(
         self,
@@ -108,16 +123,23 @@ class LocalStore(Store):
         metadata: Metadata | None = None,
         strict: bool = False,
         threads: int = 1,
+        restrictions: Restrictions = NONE_LIFTED,
     ) -> Changes:
         """`metadata` tags every file anew, those that the index has already too."""
-        with self._writer({}, metadata, strict, threads) as writer:
+        with self._writer({}, metadata, strict, threads, restrictions) as writer:
             return self._commit(*writer.update(add, remove))
 
     def add_files(
-        self, sources: Sequence[Path], reading: Mapping[str, Any], *, strict: bool = False, threads: int = 1
+        self,
+        sources: Sequence[Path],
+        reading: Mapping[str, Any],
+        *,
+        strict: bool = False,
+        threads: int = 1,
+        restrictions: Restrictions = NONE_LIFTED,
     ) -> Changes:
         """`reading` holds the fields of `ReadOptions` that differ from the index's own, and any `metadata`."""
-        with self._writer(reading, reading.get("metadata"), strict, threads) as writer:
+        with self._writer(reading, reading.get("metadata"), strict, threads, restrictions) as writer:
             return self._commit(*writer.add_files(sources))
 
     @classmethod
@@ -132,13 +154,18 @@ class LocalStore(Store):
         rebuild: bool = False,
         remove_missing: bool = False,
         threads: int = 1,
+        held: "LocalStore | None" = None,
+        restrictions: Restrictions = NONE_LIFTED,
+        setup_for: Callable[[Settings], SavedSetup] | None = None,
     ) -> tuple["LocalStore", Changes]:
-        """Create an index, or bring a saved one up to date. Settings that are not given stay as they were."""
-        store = cls.empty(default_settings(), folder and folder.absolute())
+        """Create an index, or bring a saved or `held` one up to date. Settings that are not given stay as they were."""
+        store = held or cls.empty(default_settings(), folder and folder.absolute())
         store.readers = reading.get("readers", ())
-        with store._writer(reading, reading.get("metadata"), strict, threads, may_be_new=True, anew=rebuild) as writer:
+        metadata = reading.get("metadata")
+        with store._writer(reading, metadata, strict, threads, restrictions, may_be_new=True, anew=rebuild) as writer:
             chosen = store.snapshot.settings.changed(**settings)
-            return store, store._commit(*writer.synchronise(sources, chosen, remove_missing=remove_missing))
+            version, changes = writer.synchronise(sources, chosen, remove_missing=remove_missing)
+            return store, store._commit(version, changes, setup_for(version.snapshot.settings) if setup_for else None)
 
     def compact(self, tend: Mapping[str, Callable[[LocalView], object]]) -> int:
         """Leave no trace of removed and replaced documents, and say how many the segments still held.
@@ -164,6 +191,7 @@ class LocalStore(Store):
         metadata: Metadata | None,
         strict: bool,
         threads: int,
+        restrictions: Restrictions,
         *,
         anew: bool = False,
         may_be_new: bool = False,
@@ -176,7 +204,7 @@ class LocalStore(Store):
                 self.refresh()
             options = {"readers": self.readers} if self.readers else {}
             options |= {name: value for name, value in reading.items() if name != "metadata"}
-            yield Writer(self.version, self.folder, options, metadata, self._metadata, strict, threads)
+            yield Writer(self.version, self.folder, options, metadata, self._metadata, strict, threads, restrictions)
             if metadata is not None:  # The index itself remembers a table.
                 self._metadata = metadata if callable(metadata) or isinstance(metadata, Mapping) else None
 
@@ -187,9 +215,10 @@ class LocalStore(Store):
         with self._lock, writing(self.folder) if self.folder else nullcontext():
             yield
 
-    def _commit(self, version: Version, changes: Changes) -> Changes:
+    def _commit(self, version: Version, changes: Changes, setup: SavedSetup | None = None) -> Changes:
         from whyrank.index.write.commit import commit
 
+        version = version._replace(setup=setup or self.setup)
         if self.folder:
             held = self.version
             version = version._replace(manifest=commit(self.folder, version, over=held if held.manifest else None))

@@ -30,8 +30,8 @@ class WhyrankRetriever(BaseRetriever):
     model_config = ConfigDict(extra="forbid")
 
     index: Index
-    k: int = 4
-    method: str = "bm25"
+    k: int | None = None
+    method: str | None = None
     where: Any = None
     budget: int | None = None
     count: Any = None

@@ -36,8 +36,8 @@ class WhyrankRetriever(BaseRetriever):
         self,
         index: Index,
         *,
-        similarity_top_k: int = 4,
-        method: str = "bm25",
+        similarity_top_k: int | None = None,
+        method: str | None = None,
         where: Where = None,
         filters: MetadataFilters | None = None,
         callback_manager: CallbackManager | None = None,
@@ -48,7 +48,9 @@ class WhyrankRetriever(BaseRetriever):
         if not isinstance(index, Index):
             raise InputError(f"The retriever takes an Index, not {type(index).__name__}. Use Index.build or .open.")
         super().__init__(callback_manager=callback_manager)
-        self.similarity_top_k = checked_count("similarity_top_k", similarity_top_k)
+        self.similarity_top_k = (
+            None if similarity_top_k is None else checked_count("similarity_top_k", similarity_top_k)
+        )
         self._retrieval = Retrieval(index, method, budget, count, neighbours)
         self._rules = narrowed(where, None if filters is None else as_rules(_conditions(filters)))
 

@@ -1,18 +1,19 @@
 """What both retrievers share: filters that only narrow, and hits with their metadata."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from whyrank.access.screens import screened
 from whyrank.errors import InputError
 from whyrank.index.policy import Rule, Where, parse_policy
 from whyrank.search.context import CitedPassage, Context, Count
-from whyrank.search.index import Index, bind, resources_of, search
+from whyrank.search.index import Index, bind, resources_of, search, setup_of
 from whyrank.search.pipeline.registry import stages_of
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.results import Hit, Ranking
-from whyrank.search.selection import NO_OPTIONS
+
+_USUAL_K = 4  # As the frameworks' own retrievers have it.
 
 
 def narrowed(*wheres: Where) -> list[str]:
@@ -49,20 +50,25 @@ class Retrieval:
     """With a budget or neighbours it gives the passages of `Ranking.context`, and otherwise the hits."""
 
     index: Index
-    method: str
+    method: str | None
     budget: int | None = None
     count: Count | None = None
     neighbours: int = 0
 
     def __post_init__(self) -> None:
-        stages_of(parse_spec(self.method), resources_of(self.index))  # A misspelt method shows before the first call.
+        if self.method is not None:  # A misspelt one shows before the first call.
+            stages_of(parse_spec(self.method), resources_of(self.index))
 
-    def context(self, query: str, k: int, rules: list[str]) -> Context:
+    @property
+    def _merges(self) -> bool:
+        return self.budget is not None or bool(self.neighbours)
+
+    def context(self, query: str, k: int | None, rules: list[str]) -> Context:
         return self._context(self._ranking(query, k, rules))
 
-    def found(self, query: str, k: int, rules: list[str]) -> list[Found]:
+    def found(self, query: str, k: int | None, rules: list[str]) -> list[Found]:
         ranking = self._ranking(query, k, rules)
-        if self.budget is None and not self.neighbours:
+        if not self._merges:
             return [_found(hit, hit.id, hit.score) for hit in ranking]
         passages = self._context(ranking).passages
         return [
@@ -70,12 +76,16 @@ class Retrieval:
             for each in passages
         ]
 
-    def _ranking(self, query: str, k: int, rules: list[str]) -> Ranking:
+    def _ranking(self, query: str, k: int | None, rules: list[str]) -> Ranking:
         """Metadata may go into a prompt, and so never names a successor that the rules exclude."""
-        return search(screened(bind(self.index, self.method, rules)), query, k, NO_OPTIONS)
+        setup = setup_of(self.index)
+        options = replace(setup.options, budget=None) if self._merges else setup.options
+        return search(screened(bind(self.index, self.method, rules)), query, setup.get("k", k, _USUAL_K), options)
 
     def _context(self, ranking: Ranking) -> Context:
-        return ranking.context(budget=self.budget, count=self.count, neighbours=self.neighbours)
+        return ranking.context(
+            budget=setup_of(self.index).get("budget", self.budget), count=self.count, neighbours=self.neighbours
+        )
 
 
 def _found(part: Hit | CitedPassage, name: str, score: float) -> Found:

@@ -1,16 +1,20 @@
 """`Index`: the one object that programs build, save, search and update."""
 
 import os
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
 
 from whyrank.checks import MAX_THREADS, checked_count, checked_query
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes
+from whyrank.index.format.manifest import Layer, SavedSetup
 from whyrank.index.policy import NO_POLICY, Policy, Where, parse_policy
 from whyrank.index.settings import Settings, default_settings
 from whyrank.index.store import LocalStore
@@ -20,10 +24,14 @@ from whyrank.search.pipeline.method import Method, create_method
 from whyrank.search.pipeline.resources import Encode, Rerank, Resources, Retrieve
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.results import Ranking
-from whyrank.search.selection import NO_OPTIONS, SearchOptions, select
+from whyrank.search.selection import DEFAULT_K, SearchOptions, select
+from whyrank.search.setup import INDEX, LIFT, Setup, file_layer, given_layer, source_layer, to_save
 from whyrank.sources.options import Metadata, ReadOptions, user_readers
+from whyrank.sources.settings_file import FILE
 
 if TYPE_CHECKING:
+    from functools import _lru_cache_wrapper
+
     from whyrank.index.views.documents import StoredDocument
 from whyrank.text.analyzers.word_lists import WordList
 
@@ -34,54 +42,97 @@ Readers = Mapping[str, Callable[[Path], Any]]
 _KEPT_METHODS = 16
 
 
+class _Served(NamedTuple):
+    """One version of an index under its setup. A search keeps the one that it took, whatever comes meanwhile."""
+
+    head: object  # The version of the index as it is stored.
+    stamp: tuple[int, ...]  # Of a saved index's whyrank.toml.
+    layers: tuple[Layer, ...]
+    setup: Setup
+    store: Store  # The same documents indexed again in memory, if the setup asks for other settings than are stored.
+    bound: "_lru_cache_wrapper[Method]"
+
+
 class Index:
     """Get one from `build` or `open`. It is safe to share between threads."""
 
-    def __init__(self, store: Store, resources: Resources | None = None, opened: PathLike | None = None) -> None:
-        self._store, self._opened = store, opened
+    def __init__(
+        self,
+        store: Store,
+        resources: Resources | None = None,
+        opened: PathLike | None = None,
+        *,
+        stated: Sequence[Layer] = (),
+        given: Sequence[Layer] = (),
+    ) -> None:
+        """Its setup is what the store carries, then `stated` or an opened folder's whyrank.toml, and then `given`."""
+        self._store, self._opened, self._stated, self._given = store, opened, tuple(stated), tuple(given)
         self._resources = resources or Resources()
-        self._forget_methods()
+        self._settings_file = str(opened / FILE) if isinstance(opened, Path) else ""
+        self._lock = threading.Lock()
+        self._served = self._resolved()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy of an opened index opens it again. One of an index in memory indexes its documents again."""
-        functions = {name: getattr(self._resources, name) for name in ("encoder", "methods", "rerankers")}
+    def _current(self) -> _Served:
+        """Follows what has been committed, and the index's whyrank.toml."""
         if self._opened:
-            return partial(Index.open, **functions), (self._opened,)
-        snapshot = local_store(self, "copied").snapshot
-        documents = [document for part in snapshot.parts for batch in part.batches() for document in batch.documents]
-        return _indexed_again, (snapshot.settings, documents, functions)
+            self._store.refresh()
+        served = self._served
+        if served.head is self._store.head and served.stamp == _stamp(self._settings_file):
+            return served
+        with self._lock:
+            if self._served is served:
+                self._served = self._resolved()
+            return self._served
 
-    def _forget_methods(self) -> None:
-        """A search under way keeps the cache that it took, so nothing older than an update gets into the new one."""
-        store, resources = self._store, self._resources
+    def _resolved(self) -> _Served:
+        store, resources, head, stamp = self._store, self._resources, self._store.head, _stamp(self._settings_file)
+        own = [_own_layer(self._opened, store)] if isinstance(self._opened, Path) else []
+        layers = (*store.setup.layers, *self._stated, *own, *self._given)
+        setup, resources.carried = Setup.resolve(*layers), store.setup.files
+        # What a source stated is stored already, and its word lists may be gone by now.
+        if indexing := Setup.resolve(*own, *self._given).indexing:
+            stored = store.view(NO_POLICY).settings
+            if (wanted := stored.changed(**indexing)) != stored:
+                store = _local(store, "given other settings").rebuilt(wanted)
 
         @lru_cache(_KEPT_METHODS)
         def bound(method: str, policy: Policy) -> Method:
             return create_method(parse_spec(method), store.view(policy), resources)
 
-        self._bound = bound
+        return _Served(head, stamp, layers, setup, store, bound)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of an opened index opens it again. One of an index in memory indexes its documents again."""
+        functions = {name: getattr(self._resources, name) for name in ("encoder", "methods", "rerankers")}
+        if self._opened:
+            return partial(open_index, given=self._given, **functions), (self._opened,)
+        snapshot = local_store(self, "copied").snapshot
+        documents = [document for part in snapshot.parts for batch in part.batches() for document in batch.documents]
+        return _indexed_again, (snapshot.settings, documents, _carried(self), functions)
 
     @classmethod
     def build(
         cls,
         source: PathLike | Documents,
         *,
-        analyzer: str = "english",
-        chunk: str = "auto",
-        title_weight: int = 1,
+        analyzer: str | None = None,
+        chunk: str | None = None,
+        title_weight: int | None = None,
         stop_words: WordList | None = None,
         protect: WordList | None = None,
         id_field: str | None = None,
         text_field: str | Sequence[str] = (),
         title_field: str | None = None,
-        encoding: str = "utf-8",
+        encoding: str | None = None,
         include: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
         images: str | None = None,
         metadata: Metadata | None = None,
-        ocr: bool = False,
+        ocr: bool | None = None,
         readers: Readers | None = None,
-        strict: bool = False,
+        strict: bool | None = None,
+        where: Where = None,
+        models: bool = False,
         threads: int = 1,
         encoder: Encode | None = None,
         methods: Mapping[str, Retrieve] | None = None,
@@ -89,60 +140,48 @@ class Index:
     ) -> "Index":
         """Index a file or folder, or an iterable of what `update` can add. What is skipped gives a warning.
 
-        `metadata` gives files their fields: a table's path, a mapping from path patterns, or a function of the path.
-        `ocr` reads scans with Tesseract. `encoder`, `methods`, `rerankers` and `readers` are as in `open`.
+        A folder's whyrank.toml sets what is not given here. `models` makes the best pipeline with pretrained models
+        the index's own, and encodes the documents. `metadata` gives files their fields: a table's path, a mapping from
+        path patterns, or a function of the path. `ocr` reads scans with Tesseract. The rest is as in `open`.
         """
-        threads, resources = (
-            checked_count("threads", threads, MAX_THREADS),
-            Resources(encoder, methods or {}, rerankers or {}),
-        )
         if ocr not in (True, False, None):
             raise InputError(f'ocr must be True or False, not {ocr!r}. Its language follows the analyzer, as "german".')
-        settings: dict[str, Any] = {"analyzer": analyzer, "chunk": chunk, "title_weight": title_weight}
-        settings |= {"stop_words": stop_words, "protect": protect}
-        reading: dict[str, Any] = {"id_field": id_field, "title_field": title_field, "encoding": encoding}
-        reading |= {"text_field": _many(text_field), "include": _many(include), "exclude": _many(exclude)}
-        reading |= {"images": images, "ocr": bool(ocr), "readers": user_readers(readers)}
-        if isinstance(source, str | os.PathLike):
-            reading["metadata"] = metadata
-            store, changes = LocalStore.synchronised(
-                [Path(source)], None, settings=settings, reading=reading, strict=strict, threads=threads
-            )
-        else:
-            store = LocalStore.empty(default_settings().changed(**settings), options=ReadOptions(**reading))
-            changes = store.update(source, metadata=metadata, strict=strict, threads=threads)
-        _warn(changes)
-        return cls(store, resources)
+        given = given_layer(
+            **{"analyzer": analyzer, "chunk": chunk, "title_weight": title_weight},
+            **{"stop_words": stop_words, "protect": protect, "where": where, "strict": strict},
+            **{"id_field": id_field, "text_field": text_field, "title_field": title_field, "encoding": encoding},
+            **{"include": include, "exclude": exclude, "images": images, "ocr": ocr, "metadata": metadata},
+            readers=user_readers(readers),
+        )
+        threads = checked_count("threads", threads, MAX_THREADS)
+        return build_index(source, given, models, threads, encoder=encoder, methods=methods, rerankers=rerankers)
 
     @classmethod
     def open(
         cls,
         path: PathLike,
         *,
+        where: Where = None,
         encoder: Encode | None = None,
         methods: Mapping[str, Retrieve] | None = None,
         rerankers: Mapping[str, Rerank] | None = None,
         readers: Readers | None = None,
     ) -> "Index":
-        """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`.
+        """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`. It follows later commits by itself.
 
+        It searches as the command line does, by the setup that it carries and its whyrank.toml. `where` adds rules to
+        its policy, for all that is asked of it; `where=""` lifts that policy.
         `encoder` turns texts into vectors, for `dense` and `hybrid`. `methods` names your own retrievers, each a
         function from a query to hits. `rerankers` names your own rerankers, each a function from a query and a list of
         texts to their scores. A method can then use those names as stages: "mine | my_reranker(depth=20)".
         `readers` maps a suffix to your own function from a Path to Markdown text, or to documents.
         """
-        resources = Resources(encoder, methods or {}, rerankers or {})
-        if is_url(path):
-            from whyrank.cluster.store import ClusterStore
-
-            return cls(ClusterStore(str(path)), resources, path)
-        store = LocalStore.open(Path(path))
-        store.readers = user_readers(readers)
-        return cls(store, resources, Path(path).absolute())
+        given = [given_layer(where=where)]
+        return open_index(path, given, readers, encoder=encoder, methods=methods, rerankers=rerankers)
 
     def save(self, path: PathLike) -> None:
-        """Write a copy to a folder, replacing any index there, atomically."""
-        local_store(self, "saved").save(Path(path))
+        """Write a copy with its setup to a folder, replacing any index there, atomically."""
+        _local(self._current().store, "saved").save(Path(path), _carried(self))
 
     def update(self, *, add: Documents = (), remove: Iterable[str] = (), metadata: Metadata | None = None) -> None:
         """Remove documents, then add some, replacing those of the same id. Atomic, and durable on an opened index.
@@ -151,19 +190,14 @@ class Index:
         `metadata` is as in `build`, and applies to all files in the index, none of which is read again.
         """
         doc_ids = [str(doc_id) for doc_id in _many(remove)]
-        try:
-            _warn(local_store(self, "updated").update(add, doc_ids, metadata=metadata))
-        finally:
-            self._forget_methods()
+        restrictions = setup_of(self).restrictions
+        _warn(local_store(self, "updated").update(add, doc_ids, metadata=metadata, restrictions=restrictions))
 
     def compact(self) -> int:
         """Erase what removed and replaced documents left behind, in the caches too. Gives how many there were."""
         from whyrank.vectors.store.cache import keep_only
 
-        try:
-            return local_store(self, "compacted").compact({"vectors": keep_only})
-        finally:
-            self._forget_methods()
+        return local_store(self, "compacted").compact({"vectors": keep_only})
 
     def documents(self, *, where: Where = None) -> Iterator["StoredDocument"]:
         """The eligible documents in order of id, as they were read and cut."""
@@ -178,48 +212,58 @@ class Index:
         return stored_document(view_of(self, where), checked_query(str(doc_id)))
 
     def refresh(self) -> bool:
-        """Move to what other writers have committed since, and say whether there was anything."""
-        moved = self._store.refresh()
-        if moved:
-            self._forget_methods()
-        return moved
+        """Look for other writers' commits now, and say whether there were any that it had not followed yet."""
+        served = self._served
+        self._store.refresh()
+        return self._current() is not served
 
     def search(
         self,
         query: str,
-        k: int = 10,
+        k: int | None = None,
         *,
-        method: str = "bm25",
+        method: str | None = None,
         where: Where = None,
         budget: int | None = None,
-        collapse: bool = False,
+        collapse: bool | None = None,
     ) -> Ranking:
-        """The `k` best passages for a query.
+        """The `k` best passages for a query. What is not given is as the index's setup has it.
 
-        `method` is a pipeline of stages, such as "rm3" or "spell | bm25(k1=1.5) | proximity". `where` is a policy:
-        rules such as "year>=2020", or a dict of fields. Only the documents that pass it count, in the statistics too.
+        `method` is a pipeline of stages, such as "rm3" or "spell | bm25(k1=1.5) | proximity". `where` adds to the
+        policy: rules such as "year>=2020", or a dict of fields. Only documents that pass count, in the statistics too.
         `budget` stops the hits before the one that would pass so many words. `collapse` gives one hit for near copies.
         """
-        options = SearchOptions(budget=budget, collapse=collapse) if budget is not None or collapse else NO_OPTIONS
-        return search(bind(self, method, where), query, k, options)
+        served = self._current()
+        options = served.setup.options.changed(budget=budget, collapse=collapse)
+        return search(_bound(served, method, where), query, served.setup.get("k", k, DEFAULT_K), options)
 
     def search_many(
-        self, queries: Iterable[str], k: int = 10, *, method: str = "bm25", where: Where = None, threads: int = 1
+        self,
+        queries: Iterable[str],
+        k: int | None = None,
+        *,
+        method: str | None = None,
+        where: Where = None,
+        budget: int | None = None,
+        collapse: bool | None = None,
+        threads: int = 1,
     ) -> list[Ranking]:
         """One ranking for each query, as `search` gives it, and faster."""
         if isinstance(queries, str):
             raise InputError("`search_many` takes a list of queries. For one, use `search`.")
-        bound, texts = bind(self, method, where), [checked_query(query) for query in queries]
-        rankings = bound.rank(texts, checked_count("k", k), checked_count("threads", threads, MAX_THREADS))
-        return list(map(Ranking, [bound] * len(texts), texts, rankings))
+        served, texts = self._current(), [checked_query(query) for query in queries]
+        bound, options = _bound(served, method, where), served.setup.options.changed(budget=budget, collapse=collapse)
+        k = checked_count("k", served.setup.get("k", k, DEFAULT_K))
+        chosen = select(bound, texts, k, options, checked_count("threads", threads, MAX_THREADS))
+        return [Ranking(bound, text, each) for text, each in zip(texts, chosen, strict=True)]
 
     def explain(
         self,
         query: str,
         doc_id: str | None = None,
         *,
-        k: int = 10,
-        method: str = "bm25",
+        k: int | None = None,
+        method: str | None = None,
         where: Where = None,
         against: str | None = None,
     ) -> Explanation:
@@ -230,31 +274,112 @@ class Index:
         from whyrank.search.diagnosis.explain import explain
 
         wanted, other = (None if each is None else checked_query(str(each)) for each in (doc_id, against))
-        return explain(bind(self, method, where), checked_query(query), wanted, checked_count("k", k), other)
+        k = checked_count("k", setup_of(self).get("k", k, DEFAULT_K))
+        return explain(bind(self, method, where), checked_query(query), wanted, k, other)
 
     def analyze(self, text: str) -> list[str]:
         """The terms that this index makes of a text."""
-        return self._store.view(NO_POLICY).settings.analyzer.terms(text)
+        return store_of(self).view(NO_POLICY).settings.analyzer.terms(text)
 
     def info(self) -> dict[str, Any]:
-        view = self._store.view(NO_POLICY)
-        return {**self._store.counts(), "index_version": view.version, **view.settings.described()}
+        """Its size and version, and under `setup` each setting with where it came from."""
+        served = self._current()
+        view, setup = served.store.view(NO_POLICY), served.setup
+        facts = {**served.store.counts(), "index_version": view.version, **view.settings.described()}
+        reading = self._store.source_record.options if isinstance(self._store, LocalStore) else ReadOptions()
+        described = setup.described(facts | msgspec.structs.asdict(reading) | {"k": DEFAULT_K})
+        return facts | {"method": setup.method, "policy": setup.policy.rules(), "setup": described}
 
 
-def _indexed_again(settings: Settings, documents: list[Document], functions: dict[str, Any]) -> Index:
-    store = LocalStore.empty(settings)
+def build_index(
+    source: PathLike | Documents, given: Layer, models: bool = False, threads: int = 1, **functions: Any
+) -> Index:
+    from whyrank.search.building import first_layers, index_in_memory, models_layers
+
+    if isinstance(source, str | os.PathLike):
+        stated = [source_layer([Path(source)]), given]
+        store, changes = index_in_memory(Path(source), Setup.resolve(*stated), threads=threads)
+    else:
+        stated, setup = [given], Setup.resolve(given)
+        reading, settings = setup.reading, default_settings().changed(**setup.indexing)
+        metadata, strict = reading.pop("metadata", None), setup.get("strict", default=False)
+        store = LocalStore.empty(settings, None, ReadOptions(**reading), SavedSetup(tuple(first_layers(settings))))
+        changes = store.update(
+            source, metadata=metadata, strict=strict, threads=threads, restrictions=setup.restrictions
+        )
+    _warn(changes, stacklevel=4)
+    index = Index(store, _resources(**functions), stated=[*stated, *models_layers(store.snapshot.settings, models)])
+    if models:
+        from whyrank.search.models import encode
+
+        encode(bind(index))
+    return index
+
+
+def open_index(path: PathLike, given: Sequence[Layer] = (), readers: Readers | None = None, **functions: Any) -> Index:
+    if is_url(path):
+        from whyrank.cluster.store import ClusterStore
+
+        return Index(ClusterStore(str(path)), _resources(**functions), str(path), given=given)
+    store = LocalStore.open(Path(path))
+    store.readers = user_readers(readers)
+    return Index(store, _resources(**functions), Path(path).absolute(), given=given)
+
+
+def _resources(
+    encoder: Encode | None = None,
+    methods: Mapping[str, Retrieve] | None = None,
+    rerankers: Mapping[str, Rerank] | None = None,
+) -> Resources:
+    return Resources(encoder, methods or {}, rerankers or {})
+
+
+def _own_layer(folder: Path, store: Store) -> Layer:
+    """A saved index's whyrank.toml. It cannot be served while it holds what that file excludes."""
+    layer = file_layer(folder, INDEX)
+    if "exclude" in layer.values:
+        applied = _local(store, "read").source_record.options.exclude
+        if missing := [pattern for pattern in layer.values["exclude"] if pattern not in applied]:
+            problem = f'excludes "{missing[0]}", which the index has not left out yet. Run `whyrank index` again.'
+            raise InputError(problem, file=layer.origin)
+    return layer
+
+
+def _stamp(file: str) -> tuple[int, ...]:
+    if not file or not os.access(file, os.F_OK, follow_symlinks=False):  # Faster than an exception.
+        return ()
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError as error:
+        return (error.errno or 0,)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _carried(index: Index) -> SavedSetup:
+    return to_save(index._current().layers, index._store.setup.files)
+
+
+def _indexed_again(
+    settings: Settings, documents: list[Document], setup: SavedSetup, functions: dict[str, Any]
+) -> Index:
+    store = LocalStore.empty(settings, setup=setup)
     store.update(documents)
     return Index(store, Resources(**functions))
 
 
-def bind(index: Index, method: str, where: Where = None) -> Method:
-    """A method over the index as it is now, under a policy. Later updates do not reach it."""
-    cache, policy = index._bound, parse_policy(where) if where else NO_POLICY
-    if not isinstance(method, str):
+def bind(index: Index, method: str | None = None, where: Where = None) -> Method:
+    """A method over the index as it is now, under its policy and any further rules. Later updates do not reach it."""
+    return _bound(index._current(), method, where)
+
+
+def _bound(served: _Served, method: str | None, where: Where) -> Method:
+    spec, policy = served.setup.method if method is None else method, served.setup.policy
+    policy = policy & parse_policy(where) if where else policy
+    if not isinstance(spec, str):
         raise InputError(f'A method is text such as "bm25", not {type(method).__name__}. Name a function in methods=.')
-    if (bound := cache(method, policy)).outdated():
-        cache.cache_clear()
-        return cache(method, policy)
+    if (bound := served.bound(spec, policy)).outdated():
+        served.bound.cache_clear()
+        return served.bound(spec, policy)
     return bound
 
 
@@ -263,12 +388,19 @@ def search(method: Method, query: str, k: int, options: SearchOptions) -> Rankin
     return Ranking(method, query, select(method, [query], checked_count("k", k), options)[0])
 
 
+def setup_of(index: Index) -> Setup:
+    return index._current().setup
+
+
 def view_of(index: Index, where: Where = None) -> View:
-    return index._store.view(parse_policy(where))
+    """Under the index's policy and any further rules."""
+    served = index._current()
+    return served.store.view(served.setup.policy & parse_policy(where))
 
 
 def store_of(index: Index) -> Store:
-    return index._store
+    """What is searched, before any policy."""
+    return index._current().store
 
 
 def resources_of(index: Index) -> Resources:
@@ -276,24 +408,45 @@ def resources_of(index: Index) -> Resources:
 
 
 def local_store(index: Index, done: str) -> LocalStore:
-    if not isinstance(index._store, LocalStore):
+    """What is stored, and may be changed."""
+    return _local(index._store, done)
+
+
+def _local(store: Store, done: str) -> LocalStore:
+    if not isinstance(store, LocalStore):
         raise InputError(f"An index on a cluster cannot be {done}. Change a local index, and publish it again.")
-    return index._store
+    return store
 
 
 def rebuilt(index: Index, **settings: Any) -> Index:
     """The same documents with another `analyzer`, `chunk` or `title_weight`; the index itself if it has them."""
-    current = index._store.view(NO_POLICY).settings
-    wanted = current.changed(**settings)
-    if wanted == current:
+    current = store_of(index).view(NO_POLICY).settings
+    if current.changed(**settings) == current:
         return index
-    return Index(local_store(index, "given other settings").rebuilt(wanted), index._resources)
+    return with_layers(index, given_layer(**settings))
+
+
+def behind(index: Index, screen: Callable[[Store], Store]) -> Index:
+    """The index as it is now, with a store of `screen`'s making, which must itself apply the policy."""
+    served = index._current()
+    layers = [*served.layers, given_layer(where=LIFT)]
+    return Index(screen(served.store), index._resources, stated=layers)
+
+
+def state_of(index: Index) -> object:
+    """The same object for as long as neither its documents nor its setup change."""
+    return index._current()
+
+
+def with_layers(index: Index, *layers: Layer) -> Index:
+    """The same index, followed alike, under further settings."""
+    return Index(index._store, index._resources, index._opened, stated=index._stated, given=[*index._given, *layers])
 
 
 def _many(values: str | Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 
-def _warn(changes: Changes) -> None:
+def _warn(changes: Changes, stacklevel: int = 3) -> None:
     for line in changes.warnings():
-        warnings.warn(line, stacklevel=3)
+        warnings.warn(line, stacklevel=stacklevel)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from whyrank.errors import InputError
 from whyrank.index.settings import Settings
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.pipeline.stage import local_view
 
 if TYPE_CHECKING:
@@ -19,6 +20,10 @@ def models_method(settings: Settings) -> str:
     english = settings.recipe.language in ("english", "plain")
     dense = "dense" if english else f"dense(model={MULTILINGUAL_MODEL})"
     return f"spell | fuse(bm25,{dense},weights=4:6)"
+
+
+def needs_encoding(method: str) -> bool:
+    return any(stage.name in ("dense", "hybrid") for stage in parse_spec(method).walk())
 
 
 def encode(method: Method) -> None:

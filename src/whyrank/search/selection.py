@@ -16,6 +16,7 @@ from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked
 from whyrank.text.words import count_words
 
+DEFAULT_K = 10
 MOST_WORDS = 1 << 40
 _DEEPEST_COLLAPSE = 20_000
 _MANY = 16
@@ -36,6 +37,11 @@ class SearchOptions:
     def among(cls, given: Mapping[str, Any]) -> Self:
         """From flags or parameters of the same names. Any others are passed over."""
         return cls(**{name: given[name] for name in OPTIONS if given.get(name) is not None})
+
+    def changed(self, **given: Any) -> Self:
+        """These options, but for those that are given and not None."""
+        given = {name: value for name, value in given.items() if value is not None}
+        return self.among(self.described() | given) if given else self
 
     def described(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in OPTIONS}

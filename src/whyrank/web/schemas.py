@@ -43,7 +43,7 @@ class Asked(Ranked):
 
 class Search(Asked):
     budget: int | None = Field(None, ge=1, description="Stop before the hit that would pass so many words.")
-    collapse: bool = Field(False, description="One hit for near-duplicates.")
+    collapse: bool | None = Field(None, description="One hit for near-duplicates.")
     facet: list[str] = Field([], max_length=limits.SERVED_RULES, description="Count the matching documents by a field.")
 
 

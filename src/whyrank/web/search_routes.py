@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
-from whyrank.search.selection import SearchOptions
+from whyrank.search.selection import OPTIONS
 from whyrank.web import schemas
 from whyrank.web.lab.session import Lab
 from whyrank.web.schemas import reply
@@ -17,8 +17,8 @@ def router(lab: Lab) -> APIRouter:
     @routes.get("/search", response_model=schemas.Ranking, operation_id="search")
     def search(asked: Annotated[schemas.Search, Query()]) -> Response:
         """Rank chunks for a query, with the terms that made each score."""
-        options = SearchOptions.among(vars(asked))
-        ranking = confined.search(asked.q, asked.k or lab.k, method=asked.method, where=asked.rules, options=options)
+        options = {name: getattr(asked, name) for name in OPTIONS}
+        ranking = confined.search(asked.q, asked.k or lab.k, method=asked.method, where=asked.rules, **options)
         facets = {field: ranking.facets(field) for field in dict.fromkeys(asked.facet) if field.strip()}
         return reply(ranking.to_dict() | ({"facets": facets} if facets else {}))
 

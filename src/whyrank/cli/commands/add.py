@@ -4,12 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from whyrank.cli.options import flags
 from whyrank.cli.options.flags import LOCAL_PATH
-from whyrank.cli.options.indexing import READING, reading_flags
+from whyrank.cli.options.indexing import reading_flags
+from whyrank.cli.options.target import encode_new, typed_layer
 from whyrank.cli.output.changes import print_changes
-from whyrank.index.store import LocalStore
+from whyrank.search.index import local_store, open_index, setup_of
+from whyrank.search.setup import Setup
 
 
 @click.command()
@@ -19,5 +22,8 @@ from whyrank.index.store import LocalStore
 @flags.json_flag
 def add(folder: Path, sources: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Add documents to an index, replacing those of the same id."""
-    store = LocalStore.open(folder)
-    print_changes(store, store.add_files(sources, flags.given(given, READING), strict=given["strict"]), folder, as_json)
+    index, typed = open_index(folder), Setup.resolve(typed_layer())
+    store, restrictions = local_store(index, "changed"), replace(setup_of(index).restrictions, lifted=typed.lifted)
+    changes = store.add_files(sources, typed.reading, strict=given["strict"], restrictions=restrictions)
+    print_changes(store, changes, folder, as_json)
+    encode_new(folder)

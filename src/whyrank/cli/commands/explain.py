@@ -23,7 +23,9 @@ from whyrank.search.index import bind
 @flags.where_flag
 @index_flags
 @flags.json_flag
-def explain(target: str, query: str, k: int, method: str, where: list[str], as_json: bool, **given: Any) -> None:
+def explain(
+    target: str, query: str, k: int | None, method: str | None, where: list[str], as_json: bool, **given: Any
+) -> None:
     """Write out a score's arithmetic, and say why a document was not returned."""
     refuse_swapped(target, query)
     index = open_target(target, given)

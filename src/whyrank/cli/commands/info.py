@@ -6,12 +6,14 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
-from whyrank.cli.options.defaults import FILE, read_defaults
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import print_json, say
 from whyrank.index.format.folder import is_index
 from whyrank.index.store import LocalStore
+from whyrank.text.lists import some
+
+_LISTED = 20
 
 
 @click.command()
@@ -19,15 +21,26 @@ from whyrank.index.store import LocalStore
 @index_flags
 @flags.json_flag
 def info(target: str, as_json: bool, **given: Any) -> None:
-    """Show an index's size, version, settings and sources."""
+    """Show an index's size, version and sources, and each setting with where it came from."""
     facts = open_target(target, given).info()
     if is_index(Path(target)):
         facts["sources"] = list(LocalStore.open(Path(target)).source_record.roots)
     if as_json:
         print_json(facts)
         return
-    if method := read_defaults(Path(target)).get("method"):
-        facts["method"] = f"{method}, by {FILE}"
-    for name, value in facts.items():
-        shown = ", ".join(value) if isinstance(value, list) else f"{value:,}" if isinstance(value, int) else value
-        say(f"{name.replace('_', ' '):<18} {shown or '-'}")
+    setup = facts.pop("setup")
+    for name in ("documents", "chunks", "terms", "segments", "bytes", "index_version", "sources"):
+        if name in facts:
+            say(f"{name.replace('_', ' '):<14} {_shown(facts[name])}")
+    say()
+    for key, setting in setup.items():
+        if setting["value"] not in (None, [], False) or setting["origin"] != "the default":
+            say(f"{key:<14} {_shown(setting['value'])}  (from {setting['origin']})")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return some(list(map(str, value)), _LISTED) or "-"
+    return (
+        str(value).lower() if isinstance(value, bool) else f"{value:,}" if isinstance(value, int) else str(value or "-")
+    )

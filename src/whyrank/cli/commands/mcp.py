@@ -16,7 +16,7 @@ from whyrank.cli.options.target import open_target
 )
 @flags.where_flag
 @index_flags
-def mcp(target: str, method: tuple[str, ...], where: list[str], **given: Any) -> None:
+def mcp(target: str, method: tuple[str, ...], **given: Any) -> None:
     """Offer search, explain and read_passage to an MCP client, over stdio.
 
     To the client, a document that --where excludes does not exist.
@@ -25,7 +25,9 @@ def mcp(target: str, method: tuple[str, ...], where: list[str], **given: Any) ->
     from whyrank.integrations.mcp import create_server
     from whyrank.search.index import bind
 
-    confined = Confined(open_target(target, given), where=where, methods=method)
-    for spec in method:  # A missing file or model is the owner's error, and must not wait for the first call.
+    confined = Confined(open_target(target, given), methods=method)
+    for spec in (
+        method or confined.methods[:1]
+    ):  # A missing file or model is the owner's error, and must not wait for the first call.
         bind(confined.current(), spec)
     create_server(confined).run("stdio")

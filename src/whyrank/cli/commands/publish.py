@@ -9,28 +9,27 @@ from typing import Any
 import click
 
 from whyrank.cli.options import flags
-from whyrank.cli.options.defaults import apply_defaults
 from whyrank.cli.options.functions import functions_in_flags
-from whyrank.cli.options.indexing import READING, SETTINGS, index_flags
+from whyrank.cli.options.indexing import index_flags
+from whyrank.cli.options.target import open_target, typed_layer
 from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.cluster.address import is_url, parse_address
 from whyrank.cluster.publishing import Publisher
 from whyrank.errors import InputError
 from whyrank.index.format.folder import is_index
-from whyrank.index.store import LocalStore
 from whyrank.search import models
-from whyrank.search.index import Index, bind
-from whyrank.search.pipeline.resources import Resources
+from whyrank.search.building import index_sources
+from whyrank.search.index import Index, bind, local_store, open_index, store_of
 
 
 @click.command(context_settings={"allow_extra_args": True})  # click's refusal would repeat the URL.
-@click.argument("source", metavar="SOURCE_OR_INDEX", is_eager=True, callback=apply_defaults)
+@click.argument("source", metavar="SOURCE_OR_INDEX")
 @click.argument("url", metavar="URL/NAME")
 @click.option("--shards", type=click.IntRange(1, 1024), metavar="N", help="Shards (one for 20 million chunks).")
 @click.option("--replicas", type=click.IntRange(0), metavar="N", help="Copies of each shard (1; 0 on a single node).")
 @click.option("--threads", type=click.IntRange(1, 32), default=2, metavar="N", help="Requests under way at once (2).")
 @click.option(
-    "--method", default="bm25", metavar="SPEC", help="Also publish the vectors that this needs, as in hybrid."
+    "--method", metavar="SPEC", help="Serve this in place of the index's own, with any vectors that it needs."
 )
 @click.option("--full", is_flag=True, help="Send everything, not only what has changed.")
 @index_flags
@@ -41,7 +40,7 @@ def publish(
     shards: int | None,
     replicas: int | None,
     threads: int,
-    method: str,
+    method: str | None,
     full: bool,
     as_json: bool,
     **given: Any,
@@ -57,10 +56,10 @@ def publish(
     if is_url(source):
         raise InputError("The source comes first, and must be on this machine: whyrank publish SOURCE URL/NAME")
     publisher = Publisher(parse_address(url), shards=shards, replicas=replicas)
-    with _indexed(Path(source), given) as store:
-        if not store.snapshot.documents:
+    with _indexed(Path(source), given) as index:
+        if not local_store(index, "published").snapshot.documents:
             raise InputError(f"{source} holds no document, so nothing was published. Check the path and the flags.")
-        bound = bind(Index(store, Resources(**functions_in_flags())), method)
+        bound = bind(index)
         facts = models.publish(publisher, bound, threads=threads, full=full)
 
     if as_json:
@@ -74,20 +73,16 @@ def publish(
 
 
 @contextmanager
-def _indexed(source: Path, given: dict[str, Any]) -> Iterator[LocalStore]:
+def _indexed(source: Path, given: dict[str, Any]) -> Iterator[Index]:
     """A source is first indexed on disk, because the weights need the whole collection's statistics."""
-    settings, reading = flags.given(given, SETTINGS), flags.given(given, READING)
     if is_index(source):
-        store = LocalStore.open(source)
-        if reading or store.snapshot.settings.changed(**settings) != store.snapshot.settings:
+        index = open_target(str(source), given)
+        if store_of(index) is not local_store(index, "published"):
             raise InputError(f"{source} is an index, and is published as it is. Give those flags to `whyrank index`.")
-        yield store
+        yield index
         return
     with TemporaryDirectory(prefix="whyrank-") as scratch:
         folder = Path(scratch) / "index"
-        changes = LocalStore.synchronised([source], folder, settings=settings, reading=reading, strict=given["strict"])[
-            1
-        ]
-        for line in changes.warnings():
+        for line in index_sources([source], folder, typed_layer())[1].warnings():
             warn(line)
-        yield LocalStore.open(folder)
+        yield open_index(folder, **functions_in_flags())

@@ -12,10 +12,10 @@ from whyrank.cli.output.hits import print_facets, print_hit, warn_of_search
 from whyrank.cli.output.terminal import note, print_json, say
 from whyrank.errors import InputError
 from whyrank.search.context import Context
-from whyrank.search.index import bind
+from whyrank.search.index import bind, setup_of
 from whyrank.search.index import search as search_by
 from whyrank.search.pipeline.method import REASONS
-from whyrank.search.selection import SearchOptions
+from whyrank.search.selection import DEFAULT_K
 
 
 @click.command()
@@ -25,7 +25,7 @@ from whyrank.search.selection import SearchOptions
 @flags.method_flag
 @flags.where_flag
 @flags.search_flags
-@click.option("--context", type=flags.Whole(0), default=0, metavar="N", help="Show N chunks before and after a hit.")
+@click.option("--context", type=flags.Whole(0), metavar="N", help="Show N chunks before and after a hit.")
 @click.option("--prompt", is_flag=True, help="Print the context for a prompt: merged, cited and within any budget.")
 @click.option("--facet", multiple=True, metavar="FIELD", help="Count the matching documents by a field. Repeatable.")
 @index_flags
@@ -33,18 +33,15 @@ from whyrank.search.selection import SearchOptions
 def search(
     target: str,
     query: str,
-    k: int,
-    method: str,
-    where: list[str],
-    context: int,
     facet: tuple[str, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
     """Rank passages for a query, with the terms that made each score."""
     refuse_swapped(target, query)
-    bound = bind(open_target(target, given), method, where)
-    options = SearchOptions.among(given)
+    index = open_target(target, given)
+    bound, setup = bind(index), setup_of(index)
+    options, k, context = setup.options, setup.get("k", default=DEFAULT_K), setup.get("context", default=0)
     # With neighbours, only the merged context can be held to a budget.
     as_prompt = given["prompt"] or (context and options.budget)
     ranking = search_by(bound, query, k, replace(options, budget=None) if as_prompt else options)

@@ -12,7 +12,7 @@ from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import note, print_json, say, warn
 from whyrank.errors import import_extra
 from whyrank.search.index import bind
-from whyrank.search.selection import SearchOptions
+from whyrank.search.selection import DEFAULT_K
 
 
 @click.command()
@@ -36,9 +36,7 @@ def serve(
     port: int,
     host: str,
     method: tuple[str, ...],
-    where: list[str],
     cases: Path | None,
-    k: int,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -53,14 +51,20 @@ def serve(
     # The port is taken first, so that a refusal does not wait for a long build.
     listener, access = listen(host, port, os.environ.get(TOKEN_VARIABLE))
     with listener:
-        confined = Confined(open_target(target, given), where=where, methods=method)
-        for spec in method:  # A missing file or model shows now, and not at the first request.
+        confined = Confined(open_target(target, given), methods=method)
+        for spec in method or confined.methods[:1]:  # A missing file or model shows now, and not at the first request.
             bound = bind(confined.current(), spec)
             if not confined.local:  # So does a weighting that a cluster refuses.
                 bound.rank([""], 1)
             for line in bound.warnings():
                 warn(line)
-        with Lab(confined, target=target, cases=cases, k=k, options=SearchOptions.among(given)) as lab:
+        with Lab(
+            confined,
+            target=target,
+            cases=cases,
+            k=confined.setup.get("k", default=DEFAULT_K),
+            options=confined.setup.options,
+        ) as lab:
             app, address = create_app(lab, access), address_of(listener)
             if as_json:
                 print_json({"url": address})

@@ -9,8 +9,9 @@ import click
 
 from whyrank import limits
 from whyrank.checks import MAX_THREADS
-from whyrank.cli.options.defaults import apply_defaults
-from whyrank.cluster.address import is_url
+from whyrank.cluster.address import is_url, parse_address
+
+LIFTED = "whyrank.lifted"
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -54,12 +55,19 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 def _rules(context: click.Context, parameter: click.Parameter, rules: tuple[str, ...]) -> list[str]:
+    """An empty rule lifts the target's own policy, which `typed_layer` sees to."""
+    context.meta[LIFTED] = "" in rules
     return [rule for rule in rules if rule.strip()]
 
 
+def _without_password(context: click.Context, parameter: click.Parameter, target: str | None) -> str | None:
+    if target and is_url(target):
+        parse_address(target)  # Refuses one with a password, before any message can repeat it.
+    return target
+
+
 def target_argument(*, required: bool = True) -> Callable[[Command], Command]:
-    """It is read first, so that its whyrank.toml can give defaults to the other flags."""
-    return click.argument("target", type=NamedPath(str), required=required, is_eager=True, callback=apply_defaults)
+    return click.argument("target", type=NamedPath(str), required=required, is_eager=True, callback=_without_password)
 
 
 def _page(context: click.Context, parameter: click.Parameter, file: Path | None) -> Path | None:
@@ -72,7 +80,7 @@ page_flag = click.option("--report", type=NamedPath(), callback=_page, metavar="
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 threads_flag = click.option("--threads", type=Whole(1, MAX_THREADS), default=1, metavar="N", help="Threads to use (1).")
 method_flag = click.option(
-    "--method", default="bm25", metavar="SPEC", help="bm25 (default), rm3, hybrid, 'bm25(k1=1.5) | proximity', …"
+    "--method", metavar="SPEC", help="In place of the index's own: auto, bm25, hybrid, 'bm25(k1=1.5) | proximity', …"
 )
 where_flag = click.option(
     "--where",
@@ -80,17 +88,20 @@ where_flag = click.option(
     callback=_rules,
     metavar="FIELD=VALUE",
     help="Only these documents count. Also != < <= > >=, a|b for any of, RULE||RULE for either, and path=hr/*; "
-    "'' for no policy. Repeatable.",
+    "'' lifts the target's own rules. Repeatable.",
 )
 budget_flag = click.option(
     "--budget", type=Whole(1), metavar="WORDS", help="Stop before the hit that would pass so many words."
 )
 # One for each field of `SearchOptions`.
-search_flags = stacked(budget_flag, click.option("--collapse", is_flag=True, help="One hit for near copies."))
+search_flags = stacked(
+    budget_flag, click.option("--collapse", is_flag=True, default=None, help="One hit for near copies.")
+)
 
 
-def k_flag(default: int = 10) -> Callable[[Command], Command]:
-    return click.option("-k", type=Whole(1, limits.K), default=default, metavar="N", help=f"Hits ({default}).")
+def k_flag(default: int | None = None) -> Callable[[Command], Command]:
+    """With no default of the command's own, that of the target's setup holds."""
+    return click.option("-k", type=Whole(1, limits.K), default=default, metavar="N", help=f"Hits ({default or 10}).")
 
 
 def given(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

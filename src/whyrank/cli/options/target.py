@@ -1,35 +1,63 @@
-"""A TARGET to an Index."""
+"""A TARGET to an Index, under the flags of the command that is running."""
 
 import os
 from pathlib import Path
 from typing import Any
 
-from whyrank.cli.options.flags import given
+import click
+from click.core import ParameterSource
+
+from whyrank.cli.options.flags import LIFTED
 from whyrank.cli.options.functions import functions_in_flags
-from whyrank.cli.options.indexing import READING, SETTINGS
 from whyrank.cli.output.terminal import note
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.index.format.folder import is_index
-from whyrank.search.index import Index, rebuilt
+from whyrank.index.format.manifest import Layer
+from whyrank.search.index import Index, bind, build_index, local_store, open_index, setup_of, store_of
+from whyrank.search.setup import LIFT, Setup, given_layer
+from whyrank.sources.settings_file import KEYS, spelt
+
+
+def typed_layer(**instead: Any) -> Layer:
+    """The flags that were typed and are settings. One that a command takes several times, as `--method`, is not."""
+    context = click.get_current_context()
+    several = {name for name in ("method", "k", "chunk") if isinstance(context.params.get(name), tuple)}
+    typed = {
+        name: value
+        for name, value in context.params.items()
+        if name in {*KEYS, "readers"} - several and context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+    }
+    if context.meta.get(LIFTED):
+        typed["where"] = [LIFT, *typed["where"]]
+    return given_layer("a flag", **(typed | instead))
 
 
 def open_target(target: str, flags: dict[str, Any]) -> Index:
-    """`flags` holds what `index_flags` gave the command."""
-    settings, reading = given(flags, SETTINGS), given(flags, READING)
+    """`setup_of` it then has the settings that hold. `flags` may put other values in place of typed ones."""
+    given = typed_layer(**{name: flags[name] for name in ("chunk", "encoding") if name in flags})
     if not is_url(target) and not is_index(Path(target)):
-        return Index.build(target, **settings, **reading, strict=flags.get("strict", False), **functions_in_flags())
-    saved = Index.open(target, **functions_in_flags())
-    if reading:
-        flag = "--" + next(iter(reading)).replace("_", "-")
-        raise InputError(f"{flag} says how to read sources, and {target} is an index. Give it to `whyrank index`.")
-    index = rebuilt(saved, **settings) if settings else saved
-    if index is not saved:
-        note(
-            f"{target} has other settings, so its documents were indexed again in memory. "
-            "To store the new ones, give them to `whyrank index`."
-        )
+        index = build_index(target, given, **functions_in_flags())
+    else:
+        if reading := Setup.resolve(given).reading.keys() | (given.values.keys() & {"exclude"}):
+            flag = "--" + spelt(min(reading))
+            raise InputError(f"{flag} says how to read sources, and {target} is an index. Give it to `whyrank index`.")
+        index = open_index(target, [given], **functions_in_flags())
+        if not is_url(target) and store_of(index) is not local_store(index, "opened"):
+            note(
+                f"{target} has other settings, so its documents were indexed again in memory. "
+                "To store the new ones, run `whyrank index` with them."
+            )
     return index
+
+
+def encode_new(folder: Path) -> None:
+    """After a change to a saved index: the work that its own method would otherwise leave to the next search."""
+    from whyrank.search.models import encode, needs_encoding
+
+    index = open_index(folder)
+    if needs_encoding(setup_of(index).method):
+        encode(bind(index))
 
 
 def refuse_swapped(target: str, query: str) -> None:

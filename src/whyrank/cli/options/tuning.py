@@ -8,7 +8,6 @@ import click
 
 from whyrank import limits
 from whyrank.cli.options import flags, labels
-from whyrank.cli.options.defaults import read_defaults
 from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.output.terminal import warn
 from whyrank.errors import InputError
@@ -81,5 +80,5 @@ def written(found: Improvement, target: str, file: Path | None, given: dict[str,
         {"method": None} | own | ({"collapse": True} if given["collapse"] else {}) | found["settings"]
     )
     if file:
-        found.save(file, beside=read_defaults(Path(target)))
+        found.save(file)
     return found.to_dict() | {"file": file and str(file)}

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from whyrank.errors import InputError, StorageError
 from whyrank.index.format import manifest as manifests
 from whyrank.index.format.container import Buffer, release
-from whyrank.index.format.manifest import FileEntry, Manifest, SegmentEntry
+from whyrank.index.format.manifest import NO_SETUP, FileEntry, Manifest, SavedSetup, SegmentEntry
 from whyrank.index.format.segment import Segment, damaged
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.format.validation import check_segment
@@ -33,6 +33,7 @@ class Version(NamedTuple):
     snapshot: Snapshot
     sources: bytes  # An encoded `SourceRecord`, which only `index` and `add` need.
     manifest: bytes = b""  # As last read or written; empty if this version is not saved.
+    setup: SavedSetup = NO_SETUP
 
 
 def is_index(path: Path) -> bool:
@@ -74,7 +75,7 @@ def _open(folder: Path, content: bytes, held: Version | None, thorough: bool) ->
     file = folder / (manifest.sources.checksum + SOURCES)
     sources = _map(file, manifest.sources)[:]
     _verify(file, sources, manifest.sources.checksum)
-    return Version(Snapshot(manifest.settings, parts), sources, content)
+    return Version(Snapshot(manifest.settings, parts), sources, content, manifest.setup)
 
 
 def _open_segment(file: Path, entry: SegmentEntry, thorough: bool) -> Segment:

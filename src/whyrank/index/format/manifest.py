@@ -1,17 +1,17 @@
 """The one file that says what a saved index holds. Replacing it commits a new version."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from xxhash import xxh3_64_hexdigest
 
 from whyrank.errors import StorageError
 from whyrank.index.format.segment import damaged
 from whyrank.index.settings import Settings
 
-FORMAT = 2  # It may list segments of format 1 too.
+FORMAT = 3  # It may list segments of earlier formats too.
 NAME = "whyrank-index.json"
 
 Checksum = Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]  # Also names the file, so it must not hold a path.
@@ -28,10 +28,28 @@ class SegmentEntry(FileEntry, frozen=True):
     deleted: tuple[Count, ...]
 
 
+class Layer(Struct, frozen=True, omit_defaults=True):
+    """What one place says of a setup, by the keys of whyrank.toml. `search/setup.py` resolves several into one."""
+
+    kind: str
+    origin: str  # In words.
+    values: dict[str, Any]
+    checksum: str = ""  # Of the file, if it is one.
+
+
+class SavedSetup(Struct, frozen=True, omit_defaults=True):
+    layers: tuple[Layer, ...] = ()
+    files: dict[str, bytes] = field(default_factory=dict)  # Those that a method names, such as synonyms.
+
+
+NO_SETUP = SavedSetup()  # As in formats 1 and 2.
+
+
 class Manifest(Struct, frozen=True):
     settings: Settings
     segments: tuple[SegmentEntry, ...]
     sources: FileEntry
+    setup: SavedSetup = NO_SETUP
 
 
 class _Version(Struct):

@@ -38,6 +38,7 @@ def added_files(sources: Sequence[Path], intake: Intake, record: SourceRecord) -
         if root is not None:
             reading.files[key] = replace(file, name=path.relative_to(root).as_posix())
             inside.add(key)
+    reading.leave_to_searches(inside)
     for batch in reading.batches(list(reading.files)):
         yield Batch(batch.documents, batch.source + ADDED if batch.source in inside else "")
 

@@ -164,7 +164,7 @@ class ParallelPass:
         tasks = [_Task(key, self._pass.files[key], stamp_of(self._pass.files[key].path)) for key in keys]
         # Tags and a user's readers may be functions that only this process has.
         alone = self._processes == 1 or intake.tagger or intake.options.readers or intake.unsteady
-        if alone or sum(map(self._work, tasks)) < _LEAST_JOBS * _JOB_WORK:
+        if alone or any(map(self._pass.policies.get, keys)) or sum(map(self._work, tasks)) < _LEAST_JOBS * _JOB_WORK:
             yield from self._pass.batches(keys)
             return
         done = mapped(self._reader.results, self._jobs(tasks), list[_Result | None], self._processes)

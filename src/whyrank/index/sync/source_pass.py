@@ -13,6 +13,7 @@ from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes
 from whyrank.index.format.piece import Batch
+from whyrank.index.sync.restrictions import StatedPolicy, admitted, beyond, restrict
 from whyrank.index.sync.tagging import Tagger
 from whyrank.index.write.builder import batched
 from whyrank.model import Document
@@ -20,6 +21,7 @@ from whyrank.sources.files import SourceFile
 from whyrank.sources.listing import Listing, list_files, printable
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
+from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
 
 ATTEMPTS = 3  # To read a file that changes meanwhile.
 _HELD_FILE_BYTES = 8 * limits.MEGABYTE
@@ -61,6 +63,7 @@ class Intake:
     cache: Path | None = None  # For the results of OCR.
     strict: bool = False
     unsteady: Collection[Path] = ()  # Files that earlier attempts have given up on.
+    restrictions: Restrictions = NONE_LIFTED
 
     @property
     def for_readers(self) -> dict[str, Any]:
@@ -87,6 +90,7 @@ class SourcePass:
         self.listings: list[Listing] = []  # Of each source.
         self.files: dict[str, SourceFile] = {}  # By name, with a number after a name that an earlier source has.
         self.paths: dict[str, Path] = {}
+        self.policies: dict[str, list[StatedPolicy]] = {}  # Those that must be applied as a file is read.
         self.counts: dict[str, int] = {}  # The documents of each file that was read.
         self.stamps: dict[str, Stamp] = {}  # Of each file, as it was read.
         self.unsteady: set[str] = set()  # The files that never held still.
@@ -96,6 +100,7 @@ class SourcePass:
         repeats: Counter[str] = Counter()
         for source in sources:
             self.listings.append(listing := list_files(source, intake.options))
+            policies = restrict(source, listing, intake.restrictions.lifted)
             self._changes.other_files += listing.others
             self._changes.files_ignored += listing.ignored
             for name, reason in listing.unreadable:
@@ -107,6 +112,7 @@ class SourcePass:
                 if (path := Path(printable(root / file.name))) not in seen:
                     key = f"{file.name}\0{repeats[file.name]}" if repeats[file.name] else file.name
                     self.files[key], self.paths[key] = file, path
+                    self.policies[key] = policies.get(file.name, [])
                     seen.add(path)
                     repeats[file.name] += 1
 
@@ -122,11 +128,23 @@ class SourcePass:
                     self._skip(file.name, error)
                 else:
                     self.counts[key] = 0
-                    for batch in batched(self._intake.finished(documents, modified_second(self.stamps[key])), key):
+                    documents = self._intake.finished(documents, modified_second(self.stamps[key]))
+                    if stated := self.policies[key]:
+                        documents = admitted(documents, file.name, stated, self._withhold)
+                    for batch in batched(documents, key):
                         self.counts[key] += len(batch.documents)
                         yield batch
                     self._changes.files_read += 1
                 advance(1)
+
+    def leave_to_searches(self, keys: Iterable[str]) -> None:
+        """These files belong to the source whose policy is the index's own, so their documents can all be indexed."""
+        for key in keys:
+            if stated := self.policies[key]:
+                self.policies[key] = beyond(self._intake.restrictions.served, self.files[key].name, stated)
+
+    def _withhold(self, document: Document) -> None:
+        self._changes.withheld += 1
 
     def _documents(self, key: str) -> Iterable[Document]:
         file = self.files[key]

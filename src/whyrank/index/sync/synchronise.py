@@ -78,11 +78,18 @@ def synchronise(
     reading, held = SourcePass(sources, intake), documents_by_source(revision.old)
     known = record.files if _reads_alike(record.options, intake.options) and not anew else {}
     states = {key: _state(file, intake.options, known.get(key), held[key]) for key, file in reading.files.items()}
+    reading.leave_to_searches(reading.files)
+    for key, stated in reading.policies.items():
+        if stated:  # Its documents are judged again when the rules change, or when their tags may have.
+            rules = xxh3_64(repr(stated).encode()).hexdigest()
+            states[key] = replace(states[key], reader=f"{states[key].reader} where {rules}")
     listed = _listed(record, sources, reading, intake.options, states)
     if not remove_missing:
         refuse_accidents(record, listed, reading, held)
 
     unchanged = {key for key, state in states.items() if key in known and _is_unchanged(known[key], state)}
+    if intake.tagger:
+        unchanged -= {key for key, stated in reading.policies.items() if stated}
     changed = [key for key in states if key not in unchanged]
     if anew and held[""]:
         revision.add(_with_added(reading.batches(changed), revision.old))
@@ -163,7 +170,7 @@ def _spared(
         before = record.files.get(key)
         if not before or not state.documents or key in unchanged or key in reading.counts:
             continue
-        if key in reading.unsteady or state.digest == before.digest:
+        if not reading.policies[key] and (key in reading.unsteady or state.digest == before.digest):
             if not can_stay:  # A mistyped flag must not empty an index.
                 raise InputError(
                     f"With these flags {before.name} can no longer be read: {intake.changes.skipped[before.name]} "

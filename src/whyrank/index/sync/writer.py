@@ -21,6 +21,7 @@ from whyrank.index.sync.synchronise import synchronise
 from whyrank.index.sync.tagging import Tagger
 from whyrank.index.write.revision import Revision
 from whyrank.sources.options import Metadata
+from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
 
 _Change = Callable[[Revision, Intake], tuple[Snapshot, SourceRecord]]
 
@@ -36,6 +37,7 @@ class Writer:
     earlier_metadata: Metadata | None = None  # What this process last gave, for files that are new.
     strict: bool = False
     threads: int = 1
+    restrictions: Restrictions = NONE_LIFTED
 
     def __post_init__(self) -> None:
         self._record = decode_record(self.version.sources)
@@ -92,7 +94,9 @@ class Writer:
         tagger = Tagger(before.tags, metadata, options.encoding, retag=retag)
         revision = self._revision(self.version.snapshot, settings)
         changes, cache = revision.changes, self.folder / CACHE / OCR if self.folder else None
-        intake = Intake(options, tagger, changes, settings.recipe.name, cache, self.strict, frozenset(unsteady))
+        intake = Intake(
+            options, tagger, changes, settings.recipe.name, cache, self.strict, frozenset(unsteady), self.restrictions
+        )
         snapshot, record = change(revision, intake)
 
         retag = retag and bool(tagger)

@@ -10,6 +10,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
+from whyrank.index.format.manifest import NO_SETUP, SavedSetup
 from whyrank.index.format.postings import term_hash
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.policy import Policy, eligibility
@@ -141,6 +142,16 @@ class View(Scoring):
 
 class Store(ABC):
     """Where an index lives."""
+
+    @property
+    def setup(self) -> SavedSetup:
+        """What the version that it holds carries."""
+        return NO_SETUP
+
+    @property
+    def head(self) -> object:
+        """The same object for as long as it holds the same version."""
+        return self
 
     @abstractmethod
     def view(self, policy: Policy) -> View: ...

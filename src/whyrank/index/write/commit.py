@@ -71,7 +71,7 @@ def _manifest(version: Version) -> bytes:
         for p in version.snapshot.parts
     )
     sources = FileEntry(xxh3_64_hexdigest(version.sources), len(version.sources))
-    return manifests.encode_manifest(Manifest(version.snapshot.settings, segments, sources))
+    return manifests.encode_manifest(Manifest(version.snapshot.settings, segments, sources, version.setup))
 
 
 def _files(version: Version) -> dict[str, Buffer]:

@@ -83,6 +83,7 @@ def kind_of(name: str, resources: Resources) -> Kind:
 
 def stages_of(spec: Spec, resources: Resources) -> tuple[StageConfig, ...]:
     """As they are written: short names are not expanded yet."""
+    spec = with_paths(spec, resources.located) if resources.carried else spec
     kinds = [kind_of(stage.name, resources) for stage in spec.stages]
     _check_order(spec, [kind.role for kind in kinds])
     stages = []

@@ -3,10 +3,20 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from xxhash import xxh3_64_hexdigest
 
 from whyrank.errors import InputError
+from whyrank.saving import replacing
 from whyrank.vectors.encoders.encoder import encoding_of
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+CARRIED = "index:"  # Starts the name of a file that an index carries, as in synonyms(file=index:synonyms.txt).
 
 Encode = Any  # One of the forms that `encoding_of` takes.
 Retrieve = Callable[[str], Any]  # From a query to hits, best first.
@@ -19,6 +29,7 @@ class Resources:
     methods: Mapping[str, Retrieve] = field(default_factory=dict)
     rerankers: Mapping[str, Rerank] = field(default_factory=dict)
     cache: dict[Any, Any] = field(default_factory=dict)  # What is slow to compute, and outlives an update.
+    carried: Mapping[str, bytes] = field(default_factory=dict)  # The files of the index's setup, by name.
 
     def __post_init__(self) -> None:
         if self.encoder is not None:
@@ -26,6 +37,23 @@ class Resources:
         self.methods, self.rerankers = _named("methods", self.methods), _named("rerankers", self.rerankers)
         for name in sorted(self.methods.keys() & self.rerankers.keys()):
             raise InputError(f'"{name}" is in both methods and rerankers. Give each function a name of its own.')
+
+    def located(self, path: str) -> str:
+        """Where a file that a method names can be read. One that the index carries is put in a private folder."""
+        if (content := self.carried.get(path)) is None:
+            return path
+        file = Path(self._scratch.name, xxh3_64_hexdigest(content), Path(path.removeprefix(CARRIED)).name)
+        if not file.exists():
+            file.parent.mkdir(exist_ok=True)
+            with replacing(file) as draft:
+                draft.write_bytes(content)
+        return str(file)
+
+    @cached_property
+    def _scratch(self) -> "TemporaryDirectory[str]":
+        from tempfile import TemporaryDirectory
+
+        return TemporaryDirectory(prefix="whyrank-")
 
 
 def _named(argument: str, functions: Any) -> dict[str, Any]:

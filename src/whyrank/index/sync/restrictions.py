@@ -1,0 +1,124 @@
+"""The `where` and `exclude` of every whyrank.toml above a file hold for it, however the file was reached."""
+
+import os
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from whyrank.errors import InputError
+from whyrank.index.policy import NO_POLICY, Policy, parse_policy
+from whyrank.index.policy.fields import Field, Fields
+from whyrank.model import Document
+from whyrank.sources.listing import Listing
+from whyrank.sources.patterns import compile_patterns
+from whyrank.sources.settings_file import FILE, read_settings
+
+
+class StatedPolicy(NamedTuple):
+    """The `where` of one folder, as it concerns one file."""
+
+    policy: Policy
+    name: str  # The file's path below that folder, which is what the rules speak of.
+
+
+class _Folder(NamedTuple):
+    """A folder that restricts what lies below it."""
+
+    path: str  # With a separator at its end.
+    policy: Policy
+    excludes: Callable[[str], bool]
+
+
+class _Unseen(Fields):
+    """Documents are judged one by one, before the others are known. So letter case counts, and built-in names win."""
+
+    names = ()
+
+    def spellings(self, field: Field, texts: Collection[str]) -> set[str]:
+        return set()
+
+    def files(self) -> Collection[str]:
+        return ()
+
+    def holds(self, doc_id: str) -> bool:
+        return False
+
+
+def restrict(source: Path, listing: Listing, lifted: Collection[str]) -> dict[str, list[StatedPolicy]]:
+    """Takes what is excluded out of a listing, and gives the policies of the other files by their names.
+
+    A link falls under the rules of where it stands, and of where it leads.
+    """
+    root = source.resolve() if source.is_dir() else source.parent.resolve()
+
+    @cache
+    def above(folder: str) -> tuple[_Folder, ...]:
+        parent = os.path.dirname(folder)  # noqa: PTH120 (a Path for each of many files is slow)
+        return (*(above(parent) if parent != folder else ()), *_stated(Path(folder), lifted))
+
+    real = cache(os.path.realpath)
+
+    def places(name: str) -> Iterator[tuple[_Folder, str]]:
+        path = os.path.join(root, name)  # noqa: PTH118
+        folder, base = os.path.split(path)
+        for each in dict.fromkeys([path, real(path) if os.path.islink(path) else os.path.join(real(folder), base)]):  # noqa: PTH114, PTH118
+            for stating in above(os.path.dirname(each)):  # noqa: PTH120
+                yield stating, each.removeprefix(stating.path).replace(os.sep, "/")
+
+    policies: dict[str, list[StatedPolicy]] = {}
+
+    def is_kept(name: str) -> bool:
+        for stating, below in places(name):
+            if stating.excludes(below):
+                listing.ignored += 1
+                return False
+            if stating.policy:
+                policies.setdefault(name, []).append(StatedPolicy(stating.policy, below))
+        return True
+
+    had_files = bool(listing.files)
+    listing.files = [file for file in listing.files if is_kept(file.name)]
+    listing.others = list(filter(is_kept, listing.others))
+    if had_files and not listing.files:
+        warnings.warn(f"A {FILE} excludes all of {source}. To read it anyway, give --exclude ''.", stacklevel=1)
+    return policies
+
+
+def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
+    settings = read_settings(folder)
+    where, exclude = (() if key in lifted else settings.get(key, ()) for key in ("where", "exclude"))
+    if not (where or exclude):
+        return []
+    try:
+        policy = parse_policy(where) if where else NO_POLICY
+        excludes = compile_patterns(exclude, "exclude").match_file
+    except InputError as error:
+        raise InputError(str(error), file=folder / FILE) from error
+    return [_Folder(os.path.join(folder, ""), policy, excludes)]  # noqa: PTH118
+
+
+def beyond(served: Collection[str], name: str, stated: Iterable[StatedPolicy]) -> list[StatedPolicy]:
+    """The policies that the index's own rules, `served`, would not apply alike to the file that it calls `name`."""
+    return [each for each in stated if each.name != name or not set(each.policy.rules()) <= set(served)]
+
+
+def admitted(
+    documents: Iterable[Document], name: str, stated: Iterable[StatedPolicy], withhold: Callable[[Document], None]
+) -> Iterator[Document]:
+    """The documents of the file `name` that pass. No search could apply these policies, so the rest are not indexed."""
+    policies = [(each.policy.resolved_among(_Unseen()), each.name) for each in stated]
+
+    def seen_as(document: Document, below: str) -> Document:
+        origin = document.origin and replace(document.origin, file=below + document.origin.file.removeprefix(name))
+        doc_id = below + document.id.removeprefix(name) if document.id.startswith(name) else document.id
+        return replace(document, id=doc_id, origin=origin)
+
+    for document in documents:
+        if any(policy.objection(seen_as(document, below)) for policy, below in policies):
+            withhold(document)
+        else:
+            yield document

@@ -1,0 +1,95 @@
+"""Indexing files under a setup: in memory, or into a saved index that then carries the setup."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from whyrank.index.changes import Changes
+from whyrank.index.format.manifest import NAME, Layer, SavedSetup
+from whyrank.index.settings import Settings
+from whyrank.index.store import LocalStore
+from whyrank.search.models import models_method
+from whyrank.search.pipeline.registry import default_method
+from whyrank.search.setup import DEFAULT, GIVEN, INDEX, Setup, file_layer, given_layer, renewed, source_layer, to_save
+
+
+def first_layers(settings: Settings) -> list[Layer]:
+    """What a new index carries. Its method is written out, so that a later release's default does not change it."""
+    return [Layer(DEFAULT, "the default", {"method": default_method(settings)})]
+
+
+def models_layers(settings: Settings, wanted: bool) -> list[Layer]:
+    return [Layer(GIVEN, "--models", {"method": models_method(settings)})] if wanted else []
+
+
+def index_in_memory(
+    source: Path, setup: Setup, *, held: LocalStore | None = None, threads: int = 1
+) -> tuple[LocalStore, Changes]:
+    """With `held`, which was made so before, only the files that have changed are read."""
+
+    def carried(settings: Settings) -> SavedSetup:
+        return SavedSetup(tuple(first_layers(settings)))
+
+    return _synchronised([source], None, setup, carried, held=held, remove_missing=True, threads=threads)
+
+
+def index_sources(
+    sources: Sequence[Path],
+    folder: Path,
+    given: Layer,
+    *,
+    models: bool = False,
+    rebuild: bool = False,
+    remove_missing: bool = False,
+    threads: int = 1,
+) -> tuple[LocalStore, Changes]:
+    """Create a saved index, or bring one up to date. What is not stated or given stays as the index has it."""
+    held = LocalStore.open(folder) if not rebuild and (folder / NAME).is_file() else None
+    source, own = source_layer(sources), file_layer(folder, INDEX)
+    layers = renewed(_carried_by(held), source) if held else [source]
+
+    def carried(settings: Settings) -> SavedSetup:
+        first = [] if held else first_layers(settings)
+        return to_save([*first, *layers, given, *models_layers(settings, models)], held.setup.files if held else {})
+
+    # The policy in the index's own file is applied to its searches, and may be deleted before the next `index`.
+    unpoliced = replace(own, values={key: value for key, value in own.values.items() if key != "where"})
+    setup = Setup.resolve(*layers, unpoliced, given)
+    store, changes = _synchronised(
+        sources, folder, setup, carried, held=held, rebuild=rebuild, remove_missing=remove_missing, threads=threads
+    )
+    if models and "method" in own.values:
+        changes.notes.append(f"{own.origin} names a method, which is used in place of the models'. Delete that line.")
+    return store, changes
+
+
+def _carried_by(store: LocalStore) -> list[Layer]:
+    """An index of format 1 or 2 carries no setup, but remembers what it excluded."""
+    return list(store.setup.layers) or [given_layer(exclude=store.source_record.options.exclude)]
+
+
+def _synchronised(
+    sources: Sequence[Path],
+    folder: Path | None,
+    setup: Setup,
+    carried: Callable[[Settings], SavedSetup],
+    *,
+    held: LocalStore | None,
+    rebuild: bool = False,
+    remove_missing: bool,
+    threads: int,
+) -> tuple[LocalStore, Changes]:
+    return LocalStore.synchronised(
+        sources,
+        folder,
+        held=held,
+        settings=setup.indexing,
+        reading={"exclude": ()} | setup.reading,
+        strict=setup.get("strict", default=False),
+        restrictions=setup.restrictions,
+        setup_for=carried,
+        rebuild=rebuild,
+        remove_missing=remove_missing,
+        threads=threads,
+    )
