@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from whyrank import Index
-from whyrank.index.format import posting_lists
-from whyrank.index.format.posting_lists import PackedLists, pack_postings
+from whyrank.index.format import postings
+from whyrank.index.format.postings import PackedLists, pack_postings
 from whyrank.index.store import LocalStore
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-2"
@@ -30,7 +30,7 @@ def test_it_ranks_and_finds_phrases():
 
 @pytest.mark.parametrize("chunks", [1, 256, 257, 5000, 65_536, 70_000])
 def test_packed_postings_come_back_as_they_were(monkeypatch, chunks):
-    monkeypatch.setattr(posting_lists, "_KEPT_POSTINGS", 0)
+    monkeypatch.setattr(postings, "_KEPT_POSTINGS", 0)
     rng = np.random.default_rng(chunks)
     lists = [np.sort(rng.choice(chunks, min(df, chunks), replace=False)) for df in (1, 2, 36, 37, 1, 39, 40, 900)]
     numbers, bounds = np.concatenate(lists), np.cumsum([0, *map(len, lists)])

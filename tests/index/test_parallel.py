@@ -51,7 +51,7 @@ def test_a_script_without_a_main_guard_runs_once_and_another_process_does_some_r
     (tmp_path / "a.jsonl").write_text("\n".join(lines(700, "a")))
     (tmp_path / "script.py").write_text(
         "import whyrank\n"
-        "from whyrank.index import parallel\n"
+        "from whyrank.index.sync import parallel\n"
         "from whyrank.sources.records import jsonl\n"
         "parallel._JOB_WORK, starts, read_part = 2000, [], jsonl.read_part\n"
         "jsonl.read_part = lambda *given: starts.append(given[2]) or read_part(*given)\n"

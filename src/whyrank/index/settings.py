@@ -5,19 +5,36 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from whyrank import limits
 from whyrank.errors import InputError
+from whyrank.model import Chunk, Document
 from whyrank.text.analyzers import Analyzer, Recipe, load_analyzer, recipe_for, with_word_lists
 from whyrank.text.analyzers.word_lists import WordList, read_protected, read_stop_words
 from whyrank.text.chunkers.spec import Chunker, parse_chunker
+from whyrank.text.leads import lead_parts
+
+# The parts of a lead that a method can weigh apart. The context is the file's name, the headings and a table's header.
+LEAD_FIELDS = TITLE, CONTEXT, TERM = "title", "context", "term"
 
 
-class Settings(Struct, frozen=True, dict=True):
+def lead_lines(document: Document, start: int, end: int, chunker: Chunker) -> list[tuple[str, str]]:
+    """What is indexed before a chunk's text, as fields and their lines. Without leads, that is the title alone."""
+    if not (chunker.leads and document.layout):
+        return [(TITLE, document.title)] if document.title else []
+    lead = lead_parts(document, start, end)
+    context = (lead.name, *(heading for heading in lead.headings if heading != lead.defines), lead.header)
+    lines = [(TITLE, lead.title), *((CONTEXT, line) for line in context), (TERM, lead.defines)]
+    return [line for line in lines if line[1]]
+
+
+class Settings(Struct, frozen=True, dict=True, omit_defaults=True):
     recipe: Recipe
     chunk: str  # As typed.
     chunk_size: int  # Stored, so that a new default changes no saved index.
     title_weight: int
+    leads: bool = False  # Releases before leads stored none, and their `auto` chunker is now called `classic`.
 
     @cached_property
     def analyzer(self) -> Analyzer:
@@ -25,12 +42,25 @@ class Settings(Struct, frozen=True, dict=True):
 
     @cached_property
     def chunker(self) -> Chunker:
-        sized = ":" in self.chunk or not self.chunk_size
-        return parse_chunker(self.chunk if sized else f"{self.chunk}:{self.chunk_size}")
+        spec = self.chunk if self.leads else self.chunk.replace("auto", "classic")
+        return parse_chunker(spec if ":" in spec or not self.chunk_size else f"{spec}:{self.chunk_size}")
 
-    def chunk_terms(self, title: str, text: str) -> list[str]:
-        """All that is counted in one chunk."""
-        return self.analyzer.terms(title) * self.title_weight + self.analyzer.terms(text)
+    @cached_property
+    def hashed(self) -> "Settings":
+        """As they enter `index_version`, which `classic` shares with the releases that called it `auto`."""
+        return replace(self, chunk=self.chunk.replace("classic", "auto"))
+
+    def lead_lines(self, chunk: Chunk) -> list[tuple[str, str]]:
+        """The fields and lines that are scored with a chunk's text."""
+        lines = lead_lines(chunk.document, chunk.start, chunk.end, self.chunker)
+        return lines if self.title_weight else [line for line in lines if line[0] != TITLE]
+
+    def chunk_terms(self, chunk: Chunk, text: str | None = None) -> list[str]:
+        """All that is counted in one chunk, or would be if it had this text."""
+        terms: list[str] = []
+        for field, line in self.lead_lines(chunk):
+            terms += self.analyzer.terms(line) * (self.title_weight if field == TITLE else 1)
+        return terms + self.analyzer.terms(chunk.text if text is None else text)
 
     def described(self) -> dict[str, Any]:
         """Under the names of the flags, with what each name stood for when the index was built."""
@@ -42,6 +72,8 @@ class Settings(Struct, frozen=True, dict=True):
             "chunk_size": self.chunk_size,
             "title_weight": self.title_weight,
         }
+        if self.leads:
+            described["leads"] = True
         if self.recipe.has_own_stop_list:
             described["stop_words"] = list(self.recipe.stop_words)
         if self.recipe.protected:
@@ -63,8 +95,9 @@ class Settings(Struct, frozen=True, dict=True):
         weight = self.title_weight if title_weight is None else title_weight
         if weight not in range(limits.TITLE_WEIGHT + 1):
             raise InputError(f"The title weight must be a whole number from 0 to {limits.TITLE_WEIGHT}, not {weight}.")
-        spec, size = (chunker.spec, chunker.size) if chunker else (self.chunk, self.chunk_size)
-        return Settings(recipe, spec, size, int(weight))
+        if chunker is None or (chunker.spec == self.chunk and chunker.leads != self.leads):  # An earlier `auto` stays.
+            return replace(self, recipe=recipe, title_weight=int(weight))
+        return Settings(recipe, chunker.spec, chunker.size, int(weight), chunker.leads)
 
     def _recipe_with(self, analyzer: str | None, stop_words: WordList | None, protect: WordList | None) -> Recipe:
         old = self.recipe
@@ -90,4 +123,4 @@ def _read(file: Path) -> str:
 
 def default_settings() -> Settings:
     chunker = parse_chunker("auto")
-    return Settings(recipe_for("english"), chunker.spec, chunker.size, 1)
+    return Settings(recipe_for("english"), chunker.spec, chunker.size, 1, chunker.leads)

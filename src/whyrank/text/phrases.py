@@ -1,14 +1,9 @@
 """What it means for a text to hold a phrase."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import chain
 from operator import itemgetter
 
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.folding import fold
-
-_REMEMBERED_TOKENS = 50_000
 
 
 def is_general(analyzer: Analyzer) -> bool:
@@ -23,17 +18,6 @@ def tokens_in_order(analyzer: Analyzer, text: str) -> list[str]:
     return [token for token, _, _ in sorted(analyzer.scan(analyzer.fold(text)), key=itemgetter(1, 2))]
 
 
-def as_words(analyzer: Analyzer, tokens: list[str]) -> list[str]:
-    """An analyzer with rules of its own may keep letter case and hyphens in its tokens, which a phrase ignores."""
-    return tokens if is_general(analyzer) else list(chain.from_iterable(map(_words_of, tokens)))
-
-
-@lru_cache(_REMEMBERED_TOKENS)
-def _words_of(token: str) -> list[str]:
-    folded = fold(token)
-    return folded.split("-") if folded[:1].isalnum() else [folded]
-
-
 def phrase_tokens(analyzer: Analyzer, text: str) -> tuple[str, ...]:
     """A text's words as a phrase sees them: folded but not stemmed, and with the stop words.
 
@@ -41,7 +25,7 @@ def phrase_tokens(analyzer: Analyzer, text: str) -> tuple[str, ...]:
     >>> phrase_tokens(load_analyzer(recipe_for("english")), "The Kilns, 周末")
     ('the', 'kilns', '周', '周末', '末')
     """
-    return tuple(as_words(analyzer, tokens_in_order(analyzer, text)))
+    return tuple(analyzer.words_of_all(tokens_in_order(analyzer, text))[0])
 
 
 def holds_phrase(words: Sequence[str], phrase: Sequence[str]) -> bool:

@@ -4,6 +4,7 @@ import mmap
 import struct
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +23,7 @@ _SPILL_BYTES = 1 << 20
 
 
 class Entry(msgspec.Struct, array_like=True, omit_defaults=True):
-    """Where one array lies. Format 1 has only raw arrays."""
+    """Where one array lies."""
 
     kind: Literal["|u1", "<u2", "<u4", "<u8"]
     offset: int
@@ -91,6 +92,13 @@ class Arrays(Mapping[str, NDArray[Any]]):
 
     def __len__(self) -> int:
         return len(self.entries)
+
+    def within(self, prefix: str) -> "Arrays":
+        """Those whose names begin so, by the rest of their names."""
+        part, entries = copy(self), self.entries.items()
+        part.entries = {name.removeprefix(prefix): entry for name, entry in entries if name.startswith(prefix)}
+        part._kept = {}
+        return part
 
     def offset(self, name: str) -> int:
         return self._start + self.entries[name].offset

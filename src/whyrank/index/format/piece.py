@@ -8,10 +8,13 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from whyrank.index.format import document_blocks
+from whyrank.index.settings import LEAD_FIELDS, TITLE, lead_lines
 from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 from whyrank.text.chunkers.spec import Chunker
+
+TEXT = len(LEAD_FIELDS)
 
 
 class Batch(NamedTuple):
@@ -23,11 +26,15 @@ class Batch(NamedTuple):
 class Piece(NamedTuple):
     source: str
     ids: list[str]
-    titles: list[str]  # Of each chunk, as `texts` is.
-    texts: list[str]
+    lines: list[str]  # For each chunk, the lines of its lead and then its text.
+    fields: bytes  # Of each line: a place in `LEAD_FIELDS`, or `TEXT`.
     blocks: list[bytes]
     metadata: list[bytes]  # Each distinct set. The column `metadata_codes` gives each document's place here.
     columns: dict[str, np.ndarray]
+
+    @property
+    def chunks(self) -> int:
+        return len(self.columns["chunk_starts"])
 
 
 def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
@@ -37,17 +44,22 @@ def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
     sizes = _array(map(len, records), len(records))
     blocks, block_sizes = document_blocks.cut_blocks(records, sizes, [document.origin for document in documents])
     codes = {fields: code for code, fields in enumerate(dict.fromkeys(metadata))}
-    titles, texts = [document.title for document in documents], [document.text for document in documents]
     if spans is None:
-        ends = _array(map(len, texts), len(texts))
+        lines, fields = _whole_lines(documents)
+        ends = _array((len(document.text) for document in documents), len(documents))
         counts, starts = np.ones_like(ends), np.zeros_like(ends)
     else:
-        records = [
-            record if list(cuts) == [(0, len(text))] else record + document_blocks.encode(cuts)
-            for record, text, cuts in zip(records, texts, spans, strict=True)
-        ]
-        titles = [title for title, cuts in zip(titles, spans, strict=True) for _ in cuts]
-        texts = [text[start:end] for text, cuts in zip(texts, spans, strict=True) for start, end in cuts]
+        lines, fields = [], bytearray()
+        for place, (document, cuts) in enumerate(zip(documents, spans, strict=True)):
+            hashed: list[Any] = [] if list(cuts) == [(0, len(document.text))] else [cuts]
+            for start, end in cuts:
+                for field, line in lead_lines(document, start, end, chunker):
+                    lines.append(line)
+                    fields.append(LEAD_FIELDS.index(field))
+                    hashed += [] if field == TITLE else [(start, field, line)]
+                lines.append(document.text[start:end])
+                fields.append(TEXT)
+            records[place] += b"".join(map(document_blocks.encode, hashed))  # Only the fingerprint sees this.
         counts = _array(map(len, spans), len(spans))
         starts, ends = np.array(list(chain.from_iterable(spans)), np.int64).reshape(-1, 2).T
     columns = {
@@ -60,7 +72,15 @@ def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
         "chunk_ends": ends,
     }
     ids = [document.id for document in documents]
-    return Piece(batch.source, ids, titles, texts, document_blocks.compress(blocks), list(codes), columns)
+    return Piece(batch.source, ids, lines, bytes(fields), document_blocks.compress(blocks), list(codes), columns)
+
+
+def _whole_lines(documents: list[Document]) -> tuple[list[str], bytearray]:
+    """Of records, whose lead is their title. An empty one leaves no trace."""
+    titles, texts = [document.title for document in documents], [document.text for document in documents]
+    if not any(titles):
+        return texts, bytearray([TEXT]) * len(texts)
+    return [*chain.from_iterable(zip(titles, texts, strict=True))], bytearray([0, TEXT]) * len(texts)
 
 
 def _spans(documents: list[Document], chunker: Chunker) -> list[Sequence[Span]] | None:

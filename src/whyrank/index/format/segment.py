@@ -1,27 +1,23 @@
 """An immutable part of an index: some documents, their chunks and their postings. docs/formats.md lists the arrays."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from functools import cached_property, lru_cache
 from typing import Any
-from weakref import proxy
 
 import msgspec
 import numpy as np
-import zstandard
 
-from whyrank.errors import StorageError
-from whyrank.index.format import document_blocks
+from whyrank.index.format import document_blocks, earlier
 from whyrank.index.format.container import Arrays, Buffer, Strings, all_strings
-from whyrank.index.format.posting_lists import PackedLists, RawLists
-from whyrank.index.format.postings import WordSequences
+from whyrank.index.format.postings import Postings, damaged
 from whyrank.index.format.sequences import Words
-from whyrank.index.settings import Settings
+from whyrank.index.settings import LEAD_FIELDS, Settings
 from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
-from whyrank.text.phrases import tokens_in_order
+
+__all__ = ["RAW_ARRAYS", "SELF_CHECKED", "Segment", "damaged"]
 
 # These are read in place, or do not shrink.
 RAW_ARRAYS = frozenset(
@@ -29,18 +25,10 @@ RAW_ARRAYS = frozenset(
 )
 SELF_CHECKED = ("words", "sequences", "text")  # They come last, and zstd verifies them when they are read.
 
-_DECODED_LISTS = 64
 _SCAN_FROM = 300  # From this many ids, reading all of a segment's ids beats a binary search for each.
 
 
-def damaged(file: object, fault: object) -> StorageError:
-    return StorageError(
-        f"{file} is damaged: {fault}. Restore the index from a backup, "
-        "or build it again with: whyrank index SOURCE --out INDEX --rebuild"
-    )
-
-
-class Segment:
+class Segment(Postings):
     def __init__(self, buffer: Buffer, *, checksum: str, tables_checksum: str, file: object = "A new segment") -> None:
         self.buffer = buffer
         self.checksum = checksum
@@ -48,93 +36,34 @@ class Segment:
         self.file = file
         self._words: Words | None = None
         with self.reading():
-            self.arrays = arrays = Arrays(buffer)
+            arrays = Arrays(buffer)
+            super().__init__(arrays, file)
+            self.documents = arrays.entries["id_order"].count
             self.stores_words = "words" in arrays  # From format 2 on.
-            self.documents, self.chunks = arrays.entries["id_order"].count, arrays.entries["chunk_lengths"].count
             self.text_offset = arrays.offset("words" if self.stores_words else "text")
-            self.lists = (PackedLists if self.stores_words else RawLists)(arrays, self.chunks)
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Report arrays that make no sense as damage to this file."""
-        try:
-            yield
-        except (ValueError, LookupError, RecursionError, msgspec.MsgspecError, zstandard.ZstdError) as error:
-            raise damaged(self.file, error) from error
+            if not self.stores_words:
+                self.lists = earlier.RawLists(arrays, self.chunks)
+            # Each part of the leads alone, with every occurrence counted once. An index without leads has none.
+            names = LEAD_FIELDS if f"{LEAD_FIELDS[0]}.terms" in arrays else ()
+            self.fields = {name: Postings(arrays.within(f"{name}."), file) for name in names}
 
     @cached_property
     def ids(self) -> Strings:
         return Strings(self.arrays, "ids")
 
     @cached_property
-    def terms(self) -> Strings:
-        return Strings(self.arrays, "terms")
-
-    @cached_property
     def chunk_bounds(self) -> Integers:
         return self.arrays["chunk_bounds"]
 
-    @property
-    def lengths(self) -> Integers:
-        return self.arrays["chunk_lengths"]
-
-    @property
-    def posting_bounds(self) -> Integers:
-        return self.arrays["posting_bounds"]
-
-    def term_place(self, term: str, hashed: int) -> int | None:
-        hashes = self._hashes
-        place = bisect_left(hashes, hashed)
-        while place < len(hashes) and hashes[place] == hashed:
-            if self.terms[place] == term:
-                return place
-            place += 1
-        return None
-
-    @cached_property
-    def _hashes(self) -> memoryview:
-        return self.arrays["term_hashes"].data
-
-    def df(self, term: str, hashed: int) -> int:
-        """Deleted documents count too."""
-        place, bounds = self.term_place(term, hashed), self.posting_bounds
-        return 0 if place is None else bounds.item(place + 1) - bounds.item(place)
-
-    def postings(self, term: str, hashed: int) -> tuple[Integers, Integers] | None:
-        """The chunks that hold a term, ascending, and its counts there."""
-        place = self.term_place(term, hashed)
-        if place is None:
-            return None
-        with self.reading():
-            return self.lists.of(place)
-
-    def all_postings(self) -> tuple[Integers, Integers]:
-        """Every term's chunks and counts, which `posting_bounds` divides. They are decoded at each call."""
-        with self.reading():
-            return self.lists.all()
-
-    def count(self, term: str, hashed: int, chunk: int) -> int:
-        chunks, counts = self._list(term, hashed)
-        place = bisect_left(chunks, chunk)
-        return counts[place] if place < len(chunks) and chunks[place] == chunk else 0
-
-    @cached_property
-    def _list(self) -> Callable[[str, int], tuple[Sequence[int], Sequence[int]]]:
-        """Explaining a ranking asks for the same few terms at every hit."""
-        own = proxy(self)
-
-        def decoded(term: str, hashed: int) -> tuple[Sequence[int], Sequence[int]]:
-            found = own.postings(term, hashed)
-            return (found[0].astype(np.uint32).data, found[1].astype(np.uint32).data) if found else ((), ())
-
-        return lru_cache(_DECODED_LISTS)(decoded)
-
     def words(self, settings: Settings) -> Words:
         """Format 1 stores none, so there the first call reads all the text."""
-        if self._words is None:
+        if self._words is None and self.stores_words:
             with self.reading():
-                read = self.arrays.read if self.stores_words else self._derive_words(settings).__getitem__
+                read = self.arrays.read
                 self._words = Words(read("words"), read("sequences"), read("sequence_bounds"), self.chunks)
+        elif self._words is None:
+            cut = ((self.document(number), self.spans(number)) for number in range(self.documents))
+            self._words = earlier.words_from_text(cut, settings)
         return self._words
 
     @property
@@ -145,16 +74,6 @@ class Segment:
         """The words alone, with NUL after each, which takes less time than `words`."""
         with self.reading():
             return (self.arrays.read("words") if self.stores_words else self.words(settings).spellings).tobytes()
-
-    def _derive_words(self, settings: Settings) -> dict[str, Any]:
-        analyzer = settings.analyzer
-        sequences = WordSequences(analyzer)
-        for number in range(self.documents):
-            document = self.document(number)
-            title = tokens_in_order(analyzer, document.title) if settings.title_weight else []
-            for start, end in self.spans(number):
-                sequences.add(title, tokens_in_order(analyzer, document.text[start:end]))
-        return sequences.arrays()
 
     def find(self, doc_ids: Collection[str]) -> dict[str, int]:
         """The numbers of those documents that are here, deleted or not."""

@@ -1,8 +1,8 @@
 """A segment's words, and each chunk's words in order, which is what phrases are found in.
 
 A word is a token as `text.phrases` gives it. Words are numbered from 1, commonest first, and a chunk is the numbers of
-its words in LEB128: seven bits a byte, with the top bit set on all but a number's last byte. A title's words come
-first, and then a 0. So a phrase is a run of bytes, and finding it needs no decoding.
+its words in LEB128: seven bits a byte, with the top bit set on all but a number's last byte. The lines of the lead come
+first, each followed by 0. So a phrase is a run of bytes, and finding it needs no decoding.
 """
 
 from collections.abc import Sequence

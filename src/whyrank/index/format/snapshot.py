@@ -97,7 +97,7 @@ class Snapshot:
     def version(self) -> str:
         """A hash of the settings and the content. Documents' hashes are summed, so no history or order shows in it."""
         content = sum(part.fingerprint for part in self.parts) % (1 << 64)
-        return xxh3_64_hexdigest(msgspec.json.encode([self.settings, self.documents, content]))
+        return xxh3_64_hexdigest(msgspec.json.encode([self.settings.hashed, self.documents, content]))
 
     def locate(self, doc_ids: Collection[str]) -> dict[str, tuple[int, int]]:
         """For each id that is here: the place of its part, and its number there."""

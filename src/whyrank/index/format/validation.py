@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from whyrank.index.format.container import divides
-from whyrank.index.format.posting_lists import PackedLists
+from whyrank.index.format.earlier import RawLists
+from whyrank.index.format.postings import Postings
 from whyrank.index.format.segment import Segment
 from whyrank.index.format.sequences import Words, decode_numbers
 
-_BYTES = ("ids", "terms", "metadata", "sources", "text")
+_BYTES = ("ids", "metadata", "sources", "text")
 _PER_DOCUMENT = ("id_order", "sizes", "fingerprints", "metadata_codes", "source_codes")
-_COUNTS = ("chunk_lengths", "term_hashes", "sizes")
 _FEW_POSTINGS = 20_000  # Checking so many takes well under a millisecond.
 
 
@@ -19,9 +19,11 @@ def check_segment(segment: Segment, *, thorough: bool) -> None:
     """Of a large segment, only `thorough` checks that the postings are in order and add up to the lengths."""
     with segment.reading():
         _check_documents(segment)
-        _check_terms(segment)
-        if thorough or segment.posting_bounds[-1] < _FEW_POSTINGS:
-            _check_postings(segment)
+        for postings in (segment, *segment.fields.values()):
+            _require(postings.chunks == segment.chunks, "chunk_lengths")
+            _check_terms(postings)
+            if thorough or postings.posting_bounds[-1] < _FEW_POSTINGS:
+                _check_postings(postings)
         if thorough and segment.stores_words:
             _check_words(segment)
 
@@ -32,8 +34,7 @@ def _check_documents(segment: Segment) -> None:
     blocks = entries["block_bounds"].count - 1
     for name in _BYTES:
         _require(entries[name].kind == "|u1", name)
-    for name in _COUNTS:
-        _require(entries[name].kind != "<u8", name)
+    _require(entries["sizes"].kind != "<u8", "sizes")
     sizes = dict.fromkeys(_PER_DOCUMENT, documents) | {"chunk_starts": chunks, "chunk_ends": chunks}
     for name, size in sizes.items():
         _require(len(arrays[name]) == size, name)
@@ -50,30 +51,28 @@ def _check_documents(segment: Segment) -> None:
     _require((arrays["chunk_starts"] <= arrays["chunk_ends"]).all(), "chunk_starts")
 
 
-def _check_terms(segment: Segment) -> None:
-    arrays, terms = segment.arrays, len(segment.terms)
-    _require(_are_strings(arrays["terms"], arrays["terms_bounds"]), "terms")
-    _require(len(arrays["term_hashes"]) == terms, "term_hashes")
-    if isinstance(segment.lists, PackedLists):
-        lows, highs, bits, bounds, high_bounds, bit_bounds = segment.lists.tables
+def _check_terms(postings: Postings) -> None:
+    arrays, terms = postings.arrays, len(postings.terms)
+    _require(arrays["terms"].itemsize == 1 and _are_strings(arrays["terms"], arrays["terms_bounds"]), "terms")
+    _require(len(postings.hashes) == terms and postings.hashes.itemsize <= 4, "term_hashes")
+    if isinstance(postings.lists, RawLists):
+        _require(postings.lists.agree(terms), "of postings")
+    else:
+        lows, highs, bits, bounds, high_bounds, bit_bounds = postings.lists.packed.tables
         _require(lows.itemsize == bits.itemsize == 1 and divides(bounds, terms, len(lows)), "posting_bounds")
         _require(highs.itemsize <= 4 and high_bounds[-1] == len(highs), "posting_highs")
         _require(divides(bit_bounds, terms, bit_bounds[-1]) and (int(bit_bounds[-1]) + 7) >> 3 == len(bits), "bits")
-    else:
-        chunks, counts = segment.lists.all()
-        _require(divides(segment.posting_bounds, terms, len(chunks)), "posting_bounds")
-        _require(not len(chunks) or int(chunks.max()) < segment.chunks, "posting_chunks")
-        _require(len(counts) == len(chunks) and counts.itemsize <= 4 and counts.min(initial=1) > 0, "posting_counts")
-    _require(segment.lengths.any() or not segment.posting_bounds[-1], "chunk_lengths")
+    lengths = postings.lengths
+    _require(lengths.itemsize <= 4 and (lengths.any() or not postings.posting_bounds[-1]), "chunk_lengths")
 
 
-def _check_postings(segment: Segment) -> None:
-    (chunks, counts), bounds = segment.lists.all(), segment.posting_bounds.astype(np.int64)
+def _check_postings(postings: Postings) -> None:
+    (chunks, counts), bounds = postings.lists.all(), postings.posting_bounds.astype(np.int64)
     starts_term = np.zeros(len(chunks) + 1, bool)
     starts_term[bounds] = True
     _require(starts_term[1:-1][chunks[1:] <= chunks[:-1]].all(), "of postings")
-    lengths = np.bincount(chunks.astype(np.int64), counts, segment.chunks)
-    _require(np.array_equal(lengths, segment.lengths), "chunk_lengths")
+    lengths = np.bincount(chunks.astype(np.int64), counts, postings.chunks)
+    _require(np.array_equal(lengths, postings.lengths), "chunk_lengths")
 
 
 def _check_words(segment: Segment) -> None:

@@ -1,26 +1,29 @@
 """Streams documents into segments of bounded size, on the plain path or the compiled one."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from operator import call
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64
 
 from whyrank import progress
+from whyrank.errors import InputError
+from whyrank.index.format import document_blocks
+from whyrank.index.format.container import hold, narrowed, pack, pack_strings, terminated
 from whyrank.index.format.piece import Batch, Piece, encode_batch
-from whyrank.index.format.postings import Postings, invert_plainly
-from whyrank.index.format.segment import Segment
+from whyrank.index.format.segment import RAW_ARRAYS, SELF_CHECKED, Segment
 from whyrank.index.settings import Settings
-from whyrank.index.write.draft import Draft
+from whyrank.index.write.inverter import Arrays, Inverted, Inverter
 from whyrank.model import Document
+from whyrank.scoring.arrays import Integers
 from whyrank.scoring.paths import compiled_build
 from whyrank.text.phrases import is_general
-
-if TYPE_CHECKING:
-    from whyrank.index.write.inverter import Inverter
 
 SEGMENT_CHUNKS = 1 << 16  # So that a posting's chunk number takes two bytes.
 SEGMENT_BYTES = 24_000_000  # Bounds the memory of a build.
@@ -42,6 +45,71 @@ def batched(documents: Iterable[Document], source: str = "") -> Iterator[Batch]:
         size = max(1, min(4 * size, _BATCH_DOCUMENTS, SEGMENT_BYTES // 8 // longest))
 
 
+class _Draft:
+    """One segment in the making: takes documents a piece at a time, and lays out their arrays."""
+
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+        self.chunks = 0
+        self.stored_bytes = 0
+        self._columns: defaultdict[str, list[Integers]] = defaultdict(list)
+        self._text, self._block_bytes = bytearray(), list[int]()
+        self._metadata: dict[bytes, int] = {}
+        self._sources: dict[str, int] = {}
+
+    def add(self, piece: Piece) -> None:
+        self.ids += piece.ids
+        self.chunks += piece.chunks
+        self.stored_bytes += int(piece.columns["sizes"].sum())
+        self._text += b"".join(piece.blocks)
+        self._block_bytes += map(len, piece.blocks)
+        codes = np.array([self._metadata.setdefault(fields, len(self._metadata)) for fields in piece.metadata])
+        own = {
+            "metadata_codes": codes[piece.columns["metadata_codes"]],
+            "source_codes": np.full(len(piece.ids), self._sources.setdefault(piece.source, len(self._sources))),
+        }
+        for name, values in (piece.columns | own).items():
+            self._columns[name].append(values)
+
+    def seal(self, inverted: Arrays, scratch: Path | None) -> Segment:
+        columns = {name: np.concatenate(parts) for name, parts in self._columns.items()}
+        ids = pack_strings("ids", np.frombuffer(terminated(self.ids), np.uint8))
+        if len(ids["ids_bounds"]) != len(self.ids) + 1:
+            culprit = next(doc_id for doc_id in self.ids if "\0" in doc_id)
+            raise InputError(f"The id {culprit!r} holds a NUL character. Remove it.")
+        numbers = {
+            "id_order": sorted(range(len(self.ids)), key=self.ids.__getitem__),
+            "chunk_bounds": _bounds(columns.pop("chunk_counts")),
+            "block_documents": _bounds(columns.pop("block_sizes")),
+            "block_bounds": _bounds(np.array(self._block_bytes)),
+            **columns,
+            **ids,
+            **inverted,
+        }
+        metadata, sources = document_blocks.compress(
+            [b"[%b]" % b",".join(self._metadata), msgspec.json.encode([*self._sources])]
+        )
+        arrays: dict[str, Integers | bytes] = {
+            **{name: narrowed(values) for name, values in numbers.items()},
+            "metadata": metadata,
+            "sources": sources,
+            "text": np.frombuffer(self._text, np.uint8),
+        }
+        order = [*sorted(arrays.keys() - SELF_CHECKED), *SELF_CHECKED]
+        pieces = pack({name: arrays[name] for name in order}, [n for n in order if n.split(".")[-1] in RAW_ARRAYS])
+        digest, tables = xxh3_64(), len(pieces) - 2 * len(SELF_CHECKED)
+        for piece in pieces[:tables]:
+            digest.update(piece)
+        tables_checksum = digest.hexdigest()
+        for piece in pieces[tables:]:
+            digest.update(piece)
+        return Segment(hold(pieces, scratch), checksum=digest.hexdigest(), tables_checksum=tables_checksum)
+
+
+def _bounds(sizes: Integers) -> Integers:
+    return np.append(0, np.cumsum(sizes))
+
+
 class Builder:
     def __init__(self, settings: Settings, *, threads: int = 1, scratch: Path | None = None) -> None:
         self.dropped: set[str] = set()  # Tokens that the analyzer could not take.
@@ -49,8 +117,8 @@ class Builder:
         self._threads = threads
         self._scratch = scratch
         self._bytes = 0
-        self._inverter: Inverter | None = None
-        self._waiting: list[Piece] = []  # Those of the current draft that the inverter has not taken.
+        self._inverter, self._compiled = Inverter(settings), False
+        self._waiting: list[Piece] = []  # Those of the current draft, while the compiled path may yet take them.
 
     def build(self, batches: Iterable[Batch | Piece]) -> list[Segment]:
         """This thread drafts, which needs the GIL; other threads finish segments, which mostly does not."""
@@ -66,15 +134,15 @@ class Builder:
                     segments.append(running.popleft().result())
             return segments + [future.result() for future in running]
 
-    def _drafts(self, batches: Iterable[Batch | Piece]) -> Iterator[Draft]:
-        draft = Draft()
+    def _drafts(self, batches: Iterable[Batch | Piece]) -> Iterator[_Draft]:
+        draft = _Draft()
         with progress.task("Indexing documents") as advance:
             for batch in batches:
                 piece = encode_batch(batch, self._settings.chunker) if isinstance(batch, Batch) else batch
-                full = draft.chunks + len(piece.texts) > SEGMENT_CHUNKS or draft.stored_bytes >= SEGMENT_BYTES
+                full = draft.chunks + piece.chunks > SEGMENT_CHUNKS or draft.stored_bytes >= SEGMENT_BYTES
                 if draft.ids and full:
                     yield draft
-                    draft = Draft()
+                    draft = _Draft()
                 draft.add(piece)
                 self._take(piece)
                 advance(len(piece.ids))
@@ -82,33 +150,32 @@ class Builder:
                 yield draft
 
     def _take(self, piece: Piece) -> None:
-        analyzer, weight = self._settings.analyzer, self._settings.title_weight
+        analyzer = self._settings.analyzer
         self._waiting.append(piece)
         self._bytes += int(piece.columns["sizes"].sum())
         if not is_general(analyzer):
-            texts = [*(piece.titles if weight else ()), *piece.texts]
-            self._note_dropped(word for text in texts for word in analyzer.unread(text))
-        elif self._inverter is None and compiled_build(self._bytes):
-            from whyrank.index.write.inverter import Inverter
+            lines = piece.lines if self._settings.title_weight else compress(piece.lines, piece.fields)
+            self._note_dropped(word for line in lines for word in analyzer.unread(line))
+        elif not self._compiled and compiled_build(self._bytes):
+            from whyrank.index.write.compiled import CompiledInverter
 
-            self._inverter = Inverter(analyzer, weight)
-        if self._inverter:
-            for waiting in self._waiting:
-                self._inverter.add(waiting.titles, waiting.texts)
-            self._waiting = []
+            self._inverter, self._compiled = CompiledInverter(self._settings), True
+        if self._compiled:
+            self._hand_over()
 
-    def _finisher(self, draft: Draft) -> Callable[[], Segment]:
-        if self._inverter:
-            return partial(self._finish, draft, self._inverter.finisher())
+    def _hand_over(self) -> None:
         pieces, self._waiting = self._waiting, []
-        titles, texts = [t for piece in pieces for t in piece.titles], [t for piece in pieces for t in piece.texts]
-        analyzer, weight = self._settings.analyzer, self._settings.title_weight
-        return partial(self._finish, draft, partial(invert_plainly, titles, texts, analyzer, weight))
+        for piece in pieces:
+            self._inverter.add(piece.lines, piece.fields)
 
-    def _finish(self, draft: Draft, invert: Callable[[], Postings]) -> Segment:
-        postings = invert()
-        self._note_dropped(postings.overlong)
-        return draft.seal(postings, self._scratch)
+    def _finisher(self, draft: _Draft) -> Callable[[], Segment]:
+        self._hand_over()
+        return partial(self._finish, draft, self._inverter.finisher())
+
+    def _finish(self, draft: _Draft, invert: Callable[[], Inverted]) -> Segment:
+        arrays, overlong = invert()
+        self._note_dropped(overlong)
+        return draft.seal(arrays, self._scratch)
 
     def _note_dropped(self, tokens: Iterable[str]) -> None:
         for token in tokens:

@@ -1,223 +1,259 @@
-"""The compiled way to make postings. Kernels find and number the tokens; Python sees each distinct token once."""
+"""Makes a segment's postings and word sequences, on the plain path. `compiled.py` gives its long loops to kernels.
 
-import sys
+Text becomes a stream of token numbers at once, so it is not held, and each distinct token is analyzed only once.
+"""
+
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import partial
 from itertools import chain, compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whyrank import limits
-from whyrank.index.format.container import pack_strings, string_bounds, terminated
-from whyrank.index.format.posting_lists import longest_short_list
-from whyrank.index.format.postings import Postings
+from whyrank.index.format.container import all_strings, pack_strings, string_bounds, terminated
+from whyrank.index.format.piece import TEXT
+from whyrank.index.format.postings import pack_postings, term_hash
+from whyrank.index.format.sequences import encode_numbers
+from whyrank.index.settings import LEAD_FIELDS, Settings
 from whyrank.scoring.arrays import Integers
-from whyrank.scoring.kernels import scan
-from whyrank.scoring.kernels.intern import intern, rehash
-from whyrank.scoring.kernels.invert import count_terms, count_words, fill_postings, pack_lists, write_sequences
-from whyrank.text import tokens as grammar
-from whyrank.text.analyzers import Analyzer
+from whyrank.text.phrases import is_general, tokens_in_order
 
-# Numbers distinct byte strings in the order first seen, on the compiled path.
+Arrays = dict[str, Integers]  # By their names in docs/formats.md.
 
-PADDING = 8  # Spare bytes that must follow the text, since the kernel reads 8 at a time.
+_RESERVED_TOKENS = 10_000_000  # Only the pages that are written cost memory, and the system gets them back.
+_ANALYZED_TOKENS = 20_000  # So many new tokens are analyzed at a time.
+_VOCABULARY_TOKENS = 250_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
+
+
+class Inverted(NamedTuple):
+    arrays: Arrays
+    overlong: list[str]  # The tokens that were too long to be terms.
+
+
+class Ragged(NamedTuple):
+    """Rows of any length: row r is `values[bounds[r]:bounds[r + 1]]`. It never changes, so threads can share it."""
+
+    values: Integers = np.zeros(0, np.uint32)
+    bounds: Integers = np.zeros(1, np.int64)
+
+    def longer(self, values: Integers, sizes: Any) -> "Ragged":
+        ends = len(self.values) + np.cumsum(sizes, dtype=np.int64)
+        return Ragged(np.append(self.values, values), np.append(self.bounds, ends))
+
+    def sizes(self, rows: Integers) -> Integers:
+        return np.diff(self.bounds).take(rows)
+
+    def gather(self, rows: Integers) -> Integers:
+        """
+        >>> Ragged(np.array([7, 8, 9]), np.array([0, 2, 2, 3])).gather(np.array([2, 1, 0])).tolist()
+        [9, 7, 8]
+        """
+        sizes = self.sizes(rows)
+        places = (self.bounds.take(rows) + sizes - sizes.cumsum()).repeat(sizes)
+        places += np.arange(len(places))
+        return self.values.take(places)
 
 
 class Numbering:
+    """Numbers distinct strings in the order first seen."""
+
     def __init__(self) -> None:
-        self._slots = np.zeros((1 << 16, 2), np.uint64)
-        self._spellings = np.empty(1 << 20, np.uint8)
-        self._used = np.zeros(2, np.int64)
+        self._numbers = _Numbers()
+        self._spellings: Integers = np.zeros(0, np.uint8)
 
     def __len__(self) -> int:
-        return int(self._used[0])
+        return len(self._numbers)
+
+    def number(self, strings: Sequence[str]) -> Integers:
+        return self._numbers.of(strings)
 
     @property
     def spellings(self) -> Integers:
         """Every string so far, each followed by NUL."""
-        return self._spellings[: self._used[1]]
-
-    def number(self, text: Integers, spans: Integers) -> Integers:
-        octets = np.ndarray(len(text) - PADDING + 1, "<u8", text, strides=(1,))
-        numbers = np.empty(len(spans), np.uint32)
-        done = 0
-        while done < len(spans):
-            done += intern(text, octets, spans[done:], numbers[done:], self._slots, self._spellings, self._used)
-            if done < len(spans):
-                self._grow()
-        return numbers
-
-    def _grow(self) -> None:
-        if 2 * len(self) >= len(self._slots):
-            slots, self._slots = self._slots, np.zeros((2 * len(self._slots), 2), np.uint64)
-            rehash(slots, self._slots)
-        else:
-            self._spellings = np.resize(self._spellings, 2 * len(self._spellings))
+        if new := self._numbers.take_new():
+            self._spellings = np.append(self._spellings, np.frombuffer(terminated(new), np.uint8))
+        return self._spellings
 
 
-_RESERVED_TOKENS = 10_000_000  # Only the pages that are written cost memory, and the system gets them back.
-_ANALYZED_TOKENS = 20_000  # So many new tokens are stemmed at a time.
-_VOCABULARY_TOKENS = 250_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
+class _Numbers(dict[str, int]):
+    def __init__(self) -> None:
+        self._new: list[str] = []
+
+    def __missing__(self, string: str) -> int:
+        self._new.append(string)
+        number = self[string] = len(self)
+        return number
+
+    def of(self, strings: Sequence[str]) -> Integers:
+        return np.fromiter(map(self.__getitem__, strings), np.uint32, len(strings))
+
+    def take_new(self) -> list[str]:
+        new, self._new = self._new, []
+        return new
 
 
-@cache
-def _character_classes() -> Integers:
-    points = str(np.arange(sys.maxunicode + 1, dtype="<u4").data, "utf-32-le", "surrogatepass")
-    classes = np.full(len(points), scan.OTHER, np.uint8)
-    for pattern, kind in [
-        (grammar.LETTER, scan.LETTER),
-        (grammar.MARK, scan.MARK),
-        (grammar.UNSPACED, scan.UNSPACED),
-        (grammar.HAN, scan.HAN),
-    ]:
-        for run in grammar.unicode_pattern(f"{pattern}+").finditer(points):
-            classes[run.start() : run.end()] = kind
-    return classes
+class Analysis(NamedTuple):
+    """What tokens give: terms, or words."""
 
-
-class _Vocabulary:
-    """The tokens seen so far, and the terms of each. Arrays are replaced, never changed, so threads can share them."""
-
-    def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer = analyzer
-        self.tokens, self._terms = Numbering(), Numbering()
-        self._analyzed_bytes = 0
-        self.term_bounds: Integers = np.zeros(1, np.uint32)
-        self.token_terms: Integers = np.zeros(0, np.uint32)
-        self.spellings = self._terms.spellings
-        self.spelling_bounds: Integers = np.zeros(1, np.int64)
-        self.hashes: Integers = np.zeros(0, np.uint32)
-
-    def analyze_new_tokens(self) -> list[str]:
-        """Returns those that are too long."""
-        new = self.tokens.spellings[self._analyzed_bytes :].tobytes().decode().split("\0")[:-1]
-        self._analyzed_bytes = len(self.tokens.spellings)
-        long = np.fromiter(map(len, new), np.int64, len(new)) > limits.TERM_CHARACTERS
-        # Most tokens are plain words, with one term each, and are stemmed in one call.
-        simple = np.fromiter(map(str.isalnum, new), bool, len(new)) & ~long
-        simple &= ~np.fromiter(map(self._analyzer.stop_words.__contains__, new), bool, len(new))
-        stems = self._analyzer.stems(list(compress(new, simple.tolist())))
-        others = list(map(self._analyzer.terms_of, compress(new, (~simple).tolist())))
-        numbers = self._number_terms([*stems, *chain.from_iterable(others)])
-        counts = simple.astype(np.int64)
-        counts[~simple] = np.fromiter(map(len, others), np.int64, len(others))
-        in_order, of_simple = np.empty_like(numbers), np.repeat(simple, counts)
-        in_order[of_simple], in_order[~of_simple] = numbers[: len(stems)], numbers[len(stems) :]
-        self.term_bounds = np.append(self.term_bounds, (len(self.token_terms) + counts.cumsum()).astype(np.uint32))
-        self.token_terms = np.append(self.token_terms, in_order)
-        return [new[token] for token in np.flatnonzero(long)]
-
-    def _number_terms(self, terms: list[str]) -> Integers:
-        text = np.frombuffer(bytearray(terminated(terms) + bytes(PADDING)), np.uint8)
-        bounds = string_bounds(text[:-PADDING])
-        spans = np.column_stack([bounds[:-1], bounds[1:] - 1]).astype(np.uint32)
-        numbers = self._terms.number(text, spans)
-        known, self.spellings = len(self.spellings), self._terms.spellings
-        new_bounds = known + string_bounds(self.spellings[known:])
-        self.spelling_bounds = np.append(self.spelling_bounds, new_bounds[1:])
-        self.hashes = np.append(self.hashes, scan.crc32(self.spellings, new_bounds))
-        return numbers
+    of_tokens: Ragged
+    spellings: Ragged
 
 
 class Inverter:
-    """Takes the chunks of one segment after another. Only their tokens' numbers are kept, so text can stream."""
+    """Takes the chunks of one segment after another."""
 
-    def __init__(self, analyzer: Analyzer, title_weight: int) -> None:
-        self._analyzer, self._title_weight = analyzer, title_weight
-        self._classes = _character_classes()
-        self._vocabulary = _Vocabulary(analyzer)
+    numbering: type[Numbering] = Numbering
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._start_vocabulary()
         self._start_segment()
+
+    def _start_vocabulary(self) -> None:
+        self.tokens, self._terms, self._words = self.numbering(), self.numbering(), self.numbering()
+        self._analyzed_bytes, self._token_terms, self._token_words = 0, Ragged(), Ragged()
+        self._pieces, self._piece_tokens = _Numbers(), Ragged()
 
     def _start_segment(self) -> None:
-        self._tokens, self._count = np.empty(_RESERVED_TOKENS, np.uint32), 0
+        self._stream, self._count = np.empty(_RESERVED_TOKENS, np.uint32), 0
+        self._sizes: list[Integers] = []  # Of each line, in tokens.
+        self._fields = bytearray()
         self._overlong: list[str] = []
-        self._token_counts: list[Integers] = []  # Two for each chunk: of its title, and of its text.
 
-    def add(self, titles: Sequence[str], texts: Sequence[str]) -> None:
-        titled = self._title_weight and any(titles)
-        # The scanner lowers ASCII itself, away from the GIL.
-        encoded = [
-            (text if text.isascii() else self._analyzer.fold(text)).encode()
-            for text in (chain.from_iterable(zip(titles, texts, strict=True)) if titled else texts)
-        ]
-        ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)) + 1)
-        ends = ends if titled else np.append(0, ends).repeat(2)[1:-1]
-        text = scan.lower_ascii(np.frombuffer(b" ".join([*encoded, bytes(PADDING)]), np.uint8))
-        spans, token_counts = np.empty((len(text), 2), np.uint32), np.empty(len(ends), np.int64)
-        count = scan.scan(text, ends, self._classes, spans, token_counts)
-        known, end = self._vocabulary, self._count + count
-        if end > len(self._tokens):
-            self._tokens = np.resize(self._tokens, 2 * end)
-        self._tokens[self._count : end], self._count = known.tokens.number(text, spans[:count]), end
-        self._token_counts.append(token_counts)
-        if len(known.tokens) - len(known.term_bounds) >= _ANALYZED_TOKENS:
-            self._overlong += known.analyze_new_tokens()
+    def add(self, lines: Sequence[str], fields: bytes) -> None:
+        """As a `Piece` has them."""
+        if not self.settings.title_weight:
+            lines, fields = list(compress(lines, fields)), fields.replace(b"\0", b"")
+        tokens, sizes = self.scan(lines)
+        end = self._count + len(tokens)
+        if end > len(self._stream):
+            self._stream = np.resize(self._stream, 2 * end)
+        self._stream[self._count : end], self._count = tokens, end
+        self._sizes.append(sizes)
+        self._fields += fields
+        if len(self.tokens) - len(self._token_terms.bounds) >= _ANALYZED_TOKENS:
+            self._analyze_new_tokens()
 
-    def finisher(self) -> Callable[[], Postings]:
-        """Ends a segment. The function that makes its postings may run on another thread, beside the next segment."""
-        known = self._vocabulary
-        overlong = self._overlong + known.analyze_new_tokens()
-        tokens, token_counts = self._tokens[: self._count], np.concatenate(self._token_counts)
+    def _analyze_new_tokens(self) -> None:
+        spellings, analyzer = self.tokens.spellings, self.settings.analyzer
+        new, self._analyzed_bytes = all_strings(spellings[self._analyzed_bytes :].data), len(spellings)
+        if max(map(len, new), default=0) > limits.TERM_CHARACTERS:
+            self._overlong += [token for token in new if len(token) > limits.TERM_CHARACTERS]
+        terms, sizes = analyzer.terms_of_all(new)
+        self._token_terms = self._token_terms.longer(self._terms.number(terms), sizes)
+        words, sizes = analyzer.words_of_all(new)
+        self._token_words = self._token_words.longer(self._words.number(words), sizes)
+
+    def finisher(self) -> Callable[[], Inverted]:
+        """Ends a segment. The function that makes its arrays may run on another thread, beside the next segment."""
+        self._analyze_new_tokens()
+        lines = Ragged(self._stream[: self._count], np.append(0, np.concatenate(self._sizes).cumsum()))
+        terms = Analysis(self._token_terms, _strings(self._terms.spellings))
+        words = Analysis(self._token_words, _strings(self._words.spellings))
+        finish = partial(self._finish, lines, np.frombuffer(self._fields, np.uint8), terms, words, self._overlong)
         self._start_segment()
-        if len(known.tokens) > _VOCABULARY_TOKENS:
-            self._vocabulary = _Vocabulary(self._analyzer)
-        terms = _Terms(known.term_bounds, known.token_terms, known.spellings, known.spelling_bounds, known.hashes)
-        spelled, title_weight = known.tokens.spellings, self._title_weight
-
-        def finish() -> Postings:
-            arrays = _term_arrays(tokens, token_counts, terms, title_weight)
-            return Postings(arrays | _word_arrays(tokens, token_counts, spelled), overlong)
-
+        if len(self.tokens) > _VOCABULARY_TOKENS:
+            self._start_vocabulary()
         return finish
 
+    def _finish(
+        self, lines: Ragged, fields: Integers, terms: Analysis, words: Analysis, overlong: list[str]
+    ) -> Inverted:
+        is_text = fields == TEXT
+        owners, chunks = is_text.cumsum() - is_text, int(is_text.sum())
+        hashes = self.hashes(terms.spellings)
+        order = _term_order(terms.spellings, hashes)
+        # A title that counts three times is read three times.
+        chosen = {"": np.arange(len(fields)).repeat(np.where(fields, 1, self.settings.title_weight))}
+        for code, name in enumerate(LEAD_FIELDS if self.settings.leads else ()):
+            chosen[f"{name}."] = np.flatnonzero(fields == code)
+        arrays = self._sequences(lines, is_text, words)
+        for prefix, rows in chosen.items():
+            held, own = self.invert(lines, rows, owners[rows], chunks, terms.of_tokens, order)
+            own |= pack_strings("terms", self.gather(terms.spellings, held)) | {"term_hashes": hashes[held]}
+            arrays |= {prefix + name: array for name, array in own.items()}
+        return Inverted(arrays, overlong)
 
-class _Terms(NamedTuple):
-    """Token t gives the terms `of_tokens[bounds[t]:bounds[t + 1]]`."""
+    def _sequences(self, lines: Ragged, is_text: Any, words: Analysis) -> Arrays:
+        """Words are numbered from 1, commonest first, and then in the order first seen."""
+        seen, counts = self.count(lines.values, len(words.of_tokens.bounds) - 1)
+        of_seen, known = words.of_tokens.gather(seen), len(words.spellings.bounds) - 1
+        in_order = self.count(of_seen, known)[0]
+        totals = np.bincount(of_seen, counts[seen].repeat(words.of_tokens.sizes(seen)), known)
+        in_order = in_order[np.argsort(-totals[in_order], kind="stable")]
+        numbers = np.zeros(known, np.int64)
+        numbers[in_order] = np.arange(1, len(in_order) + 1)
+        octets, ends = encode_numbers(numbers[words.of_tokens.values])
+        of_tokens = Ragged(octets, np.append(0, ends)[words.of_tokens.bounds])
+        bounds = self.running_sizes(of_tokens, lines)
+        ended = ~is_text & (np.diff(bounds) > 0)
+        return {
+            "words": self.gather(words.spellings, in_order),
+            "sequences": np.insert(self.gather(of_tokens, lines.values), bounds[1:][ended], 0),
+            "sequence_bounds": np.append(0, (bounds[1:] + ended.cumsum())[is_text]),
+        }
 
-    bounds: Integers
-    of_tokens: Integers
-    spellings: Integers
-    spelling_bounds: Integers
-    hashes: Integers
+    # The steps that the compiled path does in its own way.
+
+    def scan(self, lines: Sequence[str]) -> tuple[Integers, Integers]:
+        """The numbers of the lines' tokens, and how many each line has."""
+        analyzer = self.settings.analyzer
+        if not is_general(analyzer):
+            tokens, sizes = _flattened([tokens_in_order(analyzer, line) for line in lines])
+            return self.tokens.number(tokens), sizes
+        # No token spans a space, so what stands between two spaces is cut only once.
+        spelt, sizes = _flattened(list(map(str.split, lines)))
+        pieces = Ragged(self._pieces.of(spelt), np.append(0, sizes.cumsum()))
+        tokens, sizes = _flattened([tokens_in_order(analyzer, piece) for piece in self._pieces.take_new()])
+        known = self._piece_tokens = self._piece_tokens.longer(self.tokens.number(tokens), sizes)
+        return known.gather(pieces.values), np.diff(self.running_sizes(known, pieces))
+
+    def count(self, numbers: Integers, limit: int) -> tuple[Integers, Integers]:
+        """The distinct numbers in the order first seen, and the count of each number below the limit."""
+        firsts = np.full(limit, len(numbers))
+        np.minimum.at(firsts, numbers, np.arange(len(numbers)))
+        return numbers[np.sort(firsts[firsts < len(numbers)])], np.bincount(numbers, minlength=limit)
+
+    def gather(self, octets: Ragged, rows: Integers) -> Integers:
+        return octets.gather(rows)
+
+    def running_sizes(self, rows: Ragged, lines: Ragged) -> Integers:
+        """The lines' bounds, once each of their numbers is replaced by its row."""
+        return np.append(0, rows.sizes(lines.values).cumsum())[lines.bounds]
+
+    def hashes(self, terms: Ragged) -> Integers:
+        return np.fromiter(map(term_hash, all_strings(terms.values.data)), np.uint32)
+
+    def invert(
+        self, lines: Ragged, rows: Integers, owners: Integers, chunks: int, terms: Ragged, order: Integers
+    ) -> tuple[Integers, Arrays]:
+        """The terms that some lines hold, in the given order of all terms, and their postings.
+
+        `owners` are those lines' chunks, and `terms` has a row for each token.
+        """
+        tokens, ranks = lines.gather(rows), np.empty(len(order), np.int64)
+        ranks[order] = np.arange(len(order))
+        holders = owners.repeat(lines.sizes(rows)).repeat(terms.sizes(tokens))
+        keys, counts = np.unique(ranks.take(terms.gather(tokens)) << 32 | holders, return_counts=True)
+        dfs = np.bincount(keys >> 32, minlength=len(order))
+        packed = pack_postings(np.append(0, dfs[dfs > 0].cumsum()), keys & 0xFFFFFFFF, counts, chunks)
+        return order[dfs > 0], packed | {"chunk_lengths": np.bincount(holders, minlength=chunks)}
 
 
-def _word_arrays(tokens: Integers, token_counts: Integers, spelled: Integers) -> dict[str, Integers]:
-    bounds = string_bounds(spelled)
-    seen, numbers = count_words(tokens, len(bounds) - 1)
-    words = seen[np.argsort(-numbers[seen].astype(np.int64), kind="stable")].astype(np.int64)
-    numbers[words] = np.arange(1, len(words) + 1)
-    sequences, sequence_bounds = write_sequences(tokens, token_counts, numbers)
-    return {
-        "words": scan.gather(spelled, bounds, words),
-        "sequences": sequences,
-        "sequence_bounds": sequence_bounds,
-    }
-
-
-def _term_arrays(tokens: Integers, token_counts: Integers, known: _Terms, title_weight: int) -> dict[str, Integers]:
-    stream = (tokens, token_counts, title_weight, known.bounds, known.of_tokens)
-    cursors, lengths = count_terms(*stream, len(known.hashes))
-    terms = _in_term_order(np.flatnonzero(cursors[:, 0]), known.hashes, known.spellings, known.spelling_bounds)
-    bounds = np.append(0, np.cumsum(cursors[terms, 0], dtype=np.int64))
-    cursors[terms, 0], cursors[:, 1] = bounds[:-1], 0
-    pairs = np.zeros((bounds[-1], 2), np.uint32)
-    fill_postings(*stream, cursors, pairs)
-    packed = pack_lists(bounds, pairs, longest_short_list(len(lengths)))
-    return {
-        **pack_strings("terms", scan.gather(known.spellings, known.spelling_bounds, terms)),
-        "term_hashes": known.hashes[terms],
-        "posting_bounds": bounds,
-        **dict(zip(("posting_lows", "posting_highs", "posting_bits", "posting_bit_bounds"), packed, strict=True)),
-        "chunk_lengths": lengths,
-    }
-
-
-def _in_term_order(terms: Integers, hashes: Integers, spelled: Integers, bounds: Integers) -> Integers:
-    """The same as sorting by `postings.term_order`."""
-    keys = np.sort(hashes[terms].astype(np.uint64) << np.uint64(32) | terms.astype(np.uint64))
+def _term_order(spellings: Ragged, hashes: Integers) -> Integers:
+    """By hash, and then by spelling."""
+    keys = np.sort(hashes.astype(np.uint64) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))
     terms = np.asarray(keys & np.uint64(0xFFFFFFFF), np.int64)
     same = np.flatnonzero(hashes[terms[1:]] == hashes[terms[:-1]])
-    colliding = np.union1d(same, same + 1)
-    terms[colliding] = sorted(terms[colliding], key=lambda t: (hashes[t], spelled[bounds[t] : bounds[t + 1]].tobytes()))
+    colliding, (spelt, bounds) = np.union1d(same, same + 1), spellings
+    terms[colliding] = sorted(terms[colliding], key=lambda t: (hashes[t], spelt[bounds[t] : bounds[t + 1]].tobytes()))
     return terms
+
+
+def _strings(spellings: Integers) -> Ragged:
+    return Ragged(spellings, string_bounds(spellings))
+
+
+def _flattened(rows: list[list[str]]) -> tuple[list[str], Integers]:
+    return list(chain.from_iterable(rows)), np.fromiter(map(len, rows), np.int64, len(rows))

@@ -1,6 +1,6 @@
 """Turns a stream of tokens into postings, by counting sort, and into the sequences of words that phrases need.
 
-`token_counts` has two entries for each chunk: the tokens of its title, and those of its text.
+Values with bounds are rows of any length: line n has the tokens `tokens[line_bounds[n]:line_bounds[n + 1]]`.
 """
 
 import numpy as np
@@ -8,47 +8,45 @@ import numpy as np
 from whyrank.scoring.kernels.jit import Array, Whole, inlined, kernel
 
 _ONE, _SEVEN = np.uint64(1), np.uint64(7)
+_CRC32_POLYNOMIAL = 0xEDB88320
 
 
 @kernel
 def count_terms(
-    tokens: Array, token_counts: Array, title_weight: int, term_bounds: Array, token_terms: Array, terms: int
-) -> tuple[Array, Array]:
-    """Each term's df, and each chunk's length. Token t gives `token_terms[term_bounds[t]:term_bounds[t + 1]]`."""
+    tokens: Array, line_bounds: Array, lines: Array, owners: Array, token_terms: Array, term_bounds: Array,
+    terms: int, chunks: int,
+) -> tuple[Array, Array]:  # fmt: skip
+    """Each term's df, and each chunk's length, in some lines. `owners` are their chunks, in ascending order."""
     tallies = np.zeros((terms, 2), np.uint32)  # The df, and the last chunk counted, from 1.
-    lengths = np.zeros(len(token_counts) // 2, np.int64)
-    first = 0
-    for part in range(len(token_counts)):
-        chunk, length = part >> 1, 0
-        for token in tokens[first : first + token_counts[part]]:
+    lengths = np.zeros(chunks, np.int64)
+    for at in range(len(lines)):
+        chunk, length = owners[at], 0
+        for token in tokens[line_bounds[lines[at]] : line_bounds[lines[at] + 1]]:
             for place in range(term_bounds[token], term_bounds[token + _ONE]):
                 term = token_terms[np.uint64(place)]
                 tallies[term, 0] += tallies[term, 1] != chunk + 1
                 tallies[term, 1] = chunk + 1
                 length += 1
-        lengths[chunk] += length * (1 if part & 1 else title_weight)
-        first += token_counts[part]
+        lengths[chunk] += length
     return tallies, lengths
 
 
 @kernel
 def fill_postings(
-    tokens: Array, token_counts: Array, title_weight: int, term_bounds: Array, token_terms: Array,
+    tokens: Array, line_bounds: Array, lines: Array, owners: Array, token_terms: Array, term_bounds: Array,
     cursors: Array, postings: Array,
 ) -> None:  # fmt: skip
     """Write (chunk, tf) rows. A row of `cursors` holds a term's next free row, and zero."""
-    first = 0
-    for part in range(len(token_counts)):
-        chunk, weight = part >> 1, 1 if part & 1 else title_weight
-        for token in tokens[first : first + token_counts[part]]:
+    for at in range(len(lines)):
+        chunk = owners[at]
+        for token in tokens[line_bounds[lines[at]] : line_bounds[lines[at] + 1]]:
             for place in range(term_bounds[token], term_bounds[token + _ONE]):
                 term = token_terms[np.uint64(place)]
                 cursors[term, 0] += cursors[term, 1] != chunk + 1
                 cursors[term, 1] = chunk + 1
                 row = np.uint64(cursors[term, 0] - 1)
                 postings[row, 0] = chunk
-                postings[row, 1] += weight
-        first += token_counts[part]
+                postings[row, 1] += 1
 
 
 @inlined
@@ -61,7 +59,7 @@ def _write_unary(bits: Array, place: Whole, number: Whole) -> np.uint64:
 
 @kernel
 def pack_lists(bounds: Array, postings: Array, longest_short: int) -> tuple[Array, Array, Array, Array]:
-    """What `index.posting_lists.pack_postings` makes: low bytes, high parts, bits, and the bounds of the bits."""
+    """What `pack_postings` makes: low bytes, high parts, bits, and the bounds of the bits."""
     bit_bounds, shorts = np.zeros(len(bounds), np.int64), 0
     for term in range(len(bounds) - 1):
         start, end = bounds[term], bounds[term + 1]
@@ -87,31 +85,58 @@ def pack_lists(bounds: Array, postings: Array, longest_short: int) -> tuple[Arra
 
 
 @kernel
-def count_words(tokens: Array, words: int) -> tuple[Array, Array]:
-    """The distinct tokens in the order first seen, and each token's count."""
-    counts, seen, found = np.zeros(words, np.uint32), np.empty(words + 1, np.uint32), np.uint64(0)
-    for token in tokens:
-        seen[found] = token
-        found += np.uint64(counts[token] == 0)
-        counts[token] += 1
+def count_numbers(numbers: Array, limit: int) -> tuple[Array, Array]:
+    """The distinct numbers in the order first seen, and each number's count."""
+    counts, seen, found = np.zeros(limit, np.uint32), np.empty(limit + 1, np.uint32), np.uint64(0)
+    for number in numbers:
+        seen[found] = number
+        found += np.uint64(counts[number] == 0)
+        counts[number] += 1
     return seen[:found], counts
 
 
 @kernel
-def write_sequences(tokens: Array, token_counts: Array, numbers: Array) -> tuple[Array, Array]:
-    """Each token's number in LEB128, with 0 after a title; and the bounds of each chunk's bytes."""
-    octets = np.empty(5 * len(tokens) + len(token_counts), np.uint8)  # Only the pages that are written cost memory.
-    bounds, first, size = np.zeros(len(token_counts) // 2 + 1, np.int64), 0, np.uint64(0)
-    for part in range(len(token_counts)):
-        for token in tokens[first : first + token_counts[part]]:
-            number = np.uint64(numbers[token])
-            while number >> np.uint64(14):
-                octets[size], size, number = number | np.uint64(128), size + _ONE, number >> _SEVEN
-            more = np.uint64(number > np.uint64(127))  # One byte or two, without a branch to mispredict.
-            octets[size], octets[size + _ONE] = number | more << _SEVEN, number >> _SEVEN
-            size += _ONE + more
-        if token_counts[part] and not part & 1:
-            octets[size], size = 0, size + _ONE
-        first += token_counts[part]
-        bounds[(part >> 1) + 1] = size
-    return octets[:size], bounds
+def running_sizes(row_bounds: Array, tokens: Array, line_bounds: Array) -> Array:
+    """The lines' bounds, once each token is replaced by its row."""
+    bounds, size = np.zeros(len(line_bounds), np.int64), 0
+    for line in range(1, len(line_bounds)):
+        for token in tokens[line_bounds[line - 1] : line_bounds[line]]:
+            size += row_bounds[token + _ONE] - row_bounds[token]
+        bounds[line] = size
+    return bounds
+
+
+@kernel
+def gather(octets: Array, bounds: Array, chosen: Array) -> Array:
+    """The chosen rows, end to end."""
+    size = 0
+    for row in chosen:
+        size += bounds[row + _ONE] - bounds[row]
+    gathered, padded, size = np.empty(size + 2, np.uint8), np.append(octets, np.zeros(2, np.uint8)), 0
+    for row in chosen:
+        start, end = bounds[row], bounds[row + _ONE]
+        # Most rows have one byte or two, which are copied without a branch to mispredict.
+        gathered[np.uint64(size)], gathered[np.uint64(size + 1)] = (
+            padded[np.uint64(start)],
+            padded[np.uint64(start + 1)],
+        )
+        for offset in range(2, end - start):
+            gathered[np.uint64(size + offset)] = padded[np.uint64(start + offset)]
+        size += end - start
+    return gathered[:size]
+
+
+@kernel
+def crc32(spellings: Array, bounds: Array) -> Array:
+    """The twin of `zlib.crc32`, for each string and less the NUL that ends it."""
+    table = np.arange(256)
+    for _ in range(8):
+        for byte in range(256):
+            table[byte] = (table[byte] >> 1) ^ (_CRC32_POLYNOMIAL * (table[byte] & 1))
+    hashes = np.empty(len(bounds) - 1, np.uint32)
+    for string in range(len(hashes)):
+        crc = 0xFFFFFFFF
+        for place in range(bounds[string], bounds[string + 1] - 1):
+            crc = table[(crc ^ spellings[place]) & 0xFF] ^ (crc >> 8)
+        hashes[string] = crc ^ 0xFFFFFFFF
+    return hashes

@@ -1,7 +1,7 @@
 """The analyzer behind `plain` and every language: fold the text, cut it into tokens, and give each token its terms."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, filterfalse
 
@@ -99,6 +99,32 @@ class Analyzer:
             return stems
         return [word if word in self.protected else stem or word for stem, word in zip(stems, words, strict=True)]
 
+    def words_of(self, token: str) -> Sequence[str]:
+        """The words that a phrase sees in a token. It ignores letter case and hyphens, where tokens keep them."""
+        if type(self) is Analyzer:
+            return (token,)
+        folded = fold(token)
+        return folded.split("-") if folded[:1].isalnum() else (folded,)
+
+    def words_of_all(self, tokens: list[str]) -> tuple[list[str], list[int]]:
+        """The tokens' words end to end, and how many each token has."""
+        return (tokens, [1] * len(tokens)) if type(self) is Analyzer else _flattened(map(self.words_of, tokens))
+
+    def terms_of_all(self, tokens: list[str]) -> tuple[list[str], list[int]]:
+        """The tokens' terms end to end, and how many each token has. Plain words are stemmed in one call."""
+        words = self.plain_words(tokens)
+        stems = iter(self.stems(list(filter(None, words))))
+        return _flattened(
+            (next(stems),) if word else self.terms_of(token) for token, word in zip(tokens, words, strict=True)
+        )
+
+    def plain_words(self, tokens: list[str]) -> list[str]:
+        """For each token whose one term is a word's stem, that word; for the others, nothing."""
+        if type(self) is not Analyzer:
+            return [""] * len(tokens)
+        stop_words, longest = self.stop_words, limits.TERM_CHARACTERS
+        return [t if t.isalnum() and t not in stop_words and len(t) <= longest else "" for t in tokens]
+
     def naming_terms(self, token: str) -> tuple[str, ...]:
         """The terms that a chunk must hold to be said to hold the token: an identifier itself, not just its parts."""
         return self.token_terms(token)[:1]
@@ -119,6 +145,11 @@ class Analyzer:
         if len(token) > limits.TERM_CHARACTERS:
             wholes, words = ([w for w in kind if len(w) <= limits.TERM_CHARACTERS] for kind in (wholes, words))
         return (*wholes, *self.stems(words))
+
+
+def _flattened(rows: Iterable[Sequence[str]]) -> tuple[list[str], list[int]]:
+    listed = list(rows)
+    return list(chain.from_iterable(listed)), list(map(len, listed))
 
 
 def _identifiers(token: str) -> list[str]:
