@@ -5,8 +5,7 @@ import pytest
 from whyrank import Document, File, Index, InputError
 from whyrank.access.confined import Confined
 from whyrank.access.screens import ScreenedStore
-from whyrank.index.policy import NO_POLICY, parse_policy
-from whyrank.index.views.view import View
+from whyrank.index.policy import parse_policy
 from whyrank.search.index import store_of
 
 FIXED = "path=open/* || owner=ann"
@@ -64,8 +63,3 @@ def test_a_fixed_field_that_has_gone_admits_nothing_and_names_no_other():
     confined = Confined(index, where="group!=hr")
     index.update(add=[Document("a", "kiln", metadata={"hidden": 1})])
     assert confined.search("kiln").doc_ids == []
-
-
-def test_a_screen_passes_on_all_that_a_view_can_do(index):
-    screen = type(ScreenedStore(store_of(index), parse_policy(FIXED)).view(NO_POLICY))
-    assert {name for name, member in vars(View).items() if name[0] != "_"} - {"average_length"} <= vars(screen).keys()

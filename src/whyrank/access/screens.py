@@ -1,9 +1,8 @@
 """Stores in which the documents that a policy excludes do not exist."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -19,16 +18,8 @@ from whyrank.index.store import LocalStore
 from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import Store, View
 from whyrank.model import SUCCESSOR, Chunk, Document
-from whyrank.scoring.arrays import Floats, Integers, Scored
-from whyrank.scoring.conditions import Clause, Condition
-from whyrank.scoring.scorer import TermCounts
-from whyrank.scoring.weightings import Weighting
 from whyrank.search.pipeline.method import Method
 from whyrank.sources.records.fields import is_successor
-
-if TYPE_CHECKING:
-    from whyrank.index.views.fields import FieldWeights
-    from whyrank.index.views.view import WeightedView
 
 UNNAMED = "another document"
 
@@ -125,7 +116,7 @@ class ScreenedStore(Store):
         if view is None or (policy and not view.size):
             rules = " and ".join(whole.rules())
             raise InputError(f"No document passes {rules}, or the cluster cannot test that. Check fields and values.")
-        return _ScreenedView(view, Policy(view.policy.conditions[: len(self._policy.conditions)]))
+        return view.screened(_Screen(view, Policy(view.policy.conditions[: len(self._policy.conditions)])))
 
     def _served(self, policy: Policy) -> View | None:
         try:
@@ -153,79 +144,21 @@ class ScreenedStore(Store):
         return {"chunks": self.view(NO_POLICY).size} if self._policy else self._store.counts()
 
 
-class _ScreenedView(View):
-    """Passes on what concerns only eligible chunks, and hides the documents that `fixed` excludes."""
+class _Screen:
+    """Hides the documents that `fixed` excludes."""
 
     def __init__(self, view: View, fixed: Policy) -> None:
         self._view, self._fixed = view, fixed
-        self.settings, self.policy, self.version = view.settings, view.policy, view.version
-        self.size, self.total_length = view.size, view.total_length
 
-    def dfs(self, terms: Sequence[str]) -> list[int]:
-        return self._view.dfs(terms)
+    def hides(self, document: Document) -> bool:
+        return bool(self._fixed.objection(document))
 
-    def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
-        return self._view.tfs(number, terms)
-
-    def lengths(self, numbers: Integers, weighting: Weighting) -> Floats:
-        return self._view.lengths(numbers, weighting)
-
-    def top(self, *arguments: Any, **keywords: Any) -> list[Scored]:
-        return self._view.top(*arguments, **keywords)
-
-    def top_texts(self, *arguments: Any, **keywords: Any) -> list[Scored]:
-        return self._view.top_texts(*arguments, **keywords)
-
-    def score(self, counts: TermCounts, weighting: Weighting, numbers: Integers) -> Floats:
-        return self._view.score(counts, weighting, numbers)
-
-    def weighted(self, weights: "FieldWeights") -> "WeightedView":
-        return self._view.weighted(weights)
-
-    def matching(self, condition: Condition) -> Integers:
-        return self._view.matching(condition)
-
-    @property
-    def words_at_hand(self) -> bool:
-        return self._view.words_at_hand
-
-    def spelt_words(self) -> bytes | None:
-        return self._view.spelt_words()
-
-    def holds_tokens(self, tokens: Sequence[str]) -> list[bool]:
-        return self._view.holds_tokens(tokens)
-
-    def holds(self, number: int, clause: Clause) -> bool:
-        return self._view.holds(number, clause)
-
-    def doc_ids(self, numbers: Integers) -> list[str]:
-        return self._view.doc_ids(numbers)
-
-    def chunk(self, number: int) -> Chunk:
-        chunk = self._view.chunk(number)
-        return msgspec.structs.replace(chunk, document=redact_successor(chunk.document, self._holds))
-
-    def document(self, doc_id: str) -> Document | None:
-        document = self._admitted(doc_id)
-        return document and redact_successor(document, self._holds)
-
-    def documents(self, doc_ids: Sequence[str]) -> list[Document | None]:
-        found = self._view.documents(doc_ids)
-        return [redact_successor(one, self._holds) if one and not self._fixed.objection(one) else None for one in found]
-
-    @property
-    def unscreened(self) -> View:
-        return self._view.unscreened
-
-    def chunks_of(self, doc_id: str) -> range:
-        return self._view.chunks_of(doc_id) if self._holds(doc_id) else range(0)
-
-    def _admitted(self, doc_id: str) -> Document | None:
-        document = self._view.document(doc_id)
-        return None if document is None or self._fixed.objection(document) else document
+    def redacted(self, document: Document) -> Document:
+        return redact_successor(document, self._holds)
 
     def _holds(self, doc_id: str) -> bool:
-        return self._admitted(doc_id) is not None
+        document = self._view.document(doc_id)
+        return document is not None and not self.hides(document)
 
 
 def screen(store: Store, policy: Policy) -> Store:
@@ -235,5 +168,5 @@ def screen(store: Store, policy: Policy) -> Store:
 def screened(method: Method) -> Method:
     """Ranks as that method does, with hits that name no successor outside its policy."""
     same, view = copy(method), method.view
-    same.view = _ScreenedView(view, view.policy) if view.policy else view
+    same.view = view.screened(_Screen(view, view.policy)) if view.policy else view
     return same

@@ -9,7 +9,6 @@ from whyrank.answering.grammar import GrammarName, load_grammar
 from whyrank.answering.spelling import as_text, value_key
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.index.views.local import LocalView
 from whyrank.search.pipeline.method import Method
 
 
@@ -22,7 +21,7 @@ def answer_figures(method: Method, cases: Sequence[Case], given: GrammarName | N
     if not cases:
         return None
     grammar, view = load_grammar(given), method.view
-    if given is None and not (isinstance(view, LocalView) and catalogue_of(view, grammar)):
+    if given is None and not (view.local and catalogue_of(view.local, grammar)):
         return None
     traces = [_trace(case, _expected(case), answer_by(method, case.query, grammar)) for case in cases]
     judged = [trace["retrieved_first"] for trace in traces if trace["retrieved_first"] is not None]

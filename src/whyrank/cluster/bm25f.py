@@ -14,8 +14,7 @@ from whyrank.cluster.filters import require_format_2
 from whyrank.cluster.layout import Row
 from whyrank.cluster.publication import NUMBERS, Memo
 from whyrank.cluster.text_fields import CODE_SHIFT, INDEXED_SHIFT, Counts, decode_counts, field_code, field_term
-from whyrank.index.views.fields import BUILT_IN, FieldWeights, check_fields, unweighted, weighted
-from whyrank.index.views.view import WeightedView
+from whyrank.index.views.fields import BUILT_IN, FieldWeights, WeightedView, check_fields, unweighted, weighted
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import Condition
 from whyrank.scoring.scorer import Q, TermCounts

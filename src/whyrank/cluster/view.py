@@ -16,8 +16,8 @@ from whyrank.cluster.layout import Row
 from whyrank.cluster.publication import NUMBERS, Memo, Publication
 from whyrank.errors import InputError
 from whyrank.index.policy import Policy
-from whyrank.index.views.fields import FieldWeights
-from whyrank.index.views.view import View, WeightedView
+from whyrank.index.views.fields import FieldWeights, WeightedView
+from whyrank.index.views.view import View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import Condition, Phrase
@@ -157,19 +157,16 @@ class ClusterView(View):
         others = np.setdiff1d(self._first_meeting(condition, k), hits.numbers)[: k - len(hits.numbers)]
         return Scored(np.append(hits.numbers, others), np.append(hits.scores, np.zeros(len(others))))
 
-    def chunk(self, number: int) -> Chunk:
+    def _chunk(self, number: int) -> Chunk:
         return self.publication.chunk(number)
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         return self.publication.doc_ids.get(numbers.tolist())
 
-    def document(self, doc_id: str) -> Document | None:
-        return self.documents([doc_id])[0]
-
-    def documents(self, doc_ids: Sequence[str]) -> list[Document | None]:
+    def _documents(self, doc_ids: Sequence[str]) -> list[Document | None]:
         return [source.document if source else None for source in self.publication.sources.get(doc_ids)]
 
-    def chunks_of(self, doc_id: str) -> range:
+    def _chunks_of(self, doc_id: str) -> range:
         [source] = self.publication.sources.get([doc_id])
         return range(source.first, source.first + len(source.spans)) if source else range(0)
 

@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any
 
 from whyrank.errors import InputError
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.model import Chunk, Document
 from whyrank.search.passages import Passage, Retrieved
@@ -103,7 +102,7 @@ class ResultReader:
     def _anywhere(self, text: str) -> Passage | None:
         """The place of a text that came without its document's id: in the first document that holds it."""
         spaced = " ".join(text.split())
-        if spaced and self.view and not isinstance(self.view, LocalView):
+        if spaced and self.view and not self.view.local:
             raise InputError(
                 f'{self.name} returned "{spaced[:60]}" without an id that the index holds, and a cluster cannot trace '
                 'a text to its document. Return a "doc_id" with each text, or evaluate on a local index.'
@@ -115,9 +114,9 @@ class ResultReader:
 
     @cached_property
     def _documents(self) -> list[tuple[Document, str]]:
-        if not isinstance(self.view, LocalView):
+        if not (self.view and self.view.local):
             return []
-        documents = map(self.view.document, dict.fromkeys(self.view.doc_ids(self.view.numbers)))
+        documents = map(self.view.document, dict.fromkeys(self.view.doc_ids(self.view.local.numbers)))
         return [(document, " ".join(document.text.split())) for document in documents if document]
 
 

@@ -22,9 +22,8 @@ def published_entry(view: View) -> VectorsEntry:
 
 
 def _cluster_view(view: View) -> ClusterView:
-    found = view.unscreened
-    assert isinstance(found, ClusterView)
-    return found
+    assert isinstance(view, ClusterView)
+    return view
 
 
 class PublishedVectors(ClusterVectors):

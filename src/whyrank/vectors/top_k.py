@@ -5,11 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View, WeightedView
+from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.plain import best
-from whyrank.scoring.scorer import TermCounts
+from whyrank.scoring.scorer import Scoring, TermCounts
 from whyrank.scoring.weightings import Weighting
 
 FIRST_TIER = 100
@@ -33,13 +32,13 @@ def best_of(view: View, numbers: Integers, scores: Floats, k: int) -> Scored:
 
     def tie_ranks(contenders: Integers) -> Integers:
         tied = not np.diff(np.sort(scores)[-len(contenders) :]).all()
-        return view.snapshot.tie_ranks(contenders) if tied and isinstance(view, LocalView) else contenders
+        return view.tie_ranks(contenders) if tied else contenders
 
     return best(numbers, scores, k, tie_ranks)
 
 
 class _TermTopK:
-    def __init__(self, view: View | WeightedView, counts: TermCounts, weighting: Weighting, first: Scored) -> None:
+    def __init__(self, view: Scoring, counts: TermCounts, weighting: Weighting, first: Scored) -> None:
         self._view, self._counts, self._weighting, self._first = view, counts, weighting, first
 
     def top(self, k: int) -> Scored:
@@ -54,7 +53,7 @@ class _TermTopK:
         return self._view.score(self._counts, self._weighting, numbers)
 
 
-def term_top_k(view: View | WeightedView, queries: Sequence[TermCounts], weighting: Weighting) -> Iterator[TopK]:
+def term_top_k(view: Scoring, queries: Sequence[TermCounts], weighting: Weighting) -> Iterator[TopK]:
     firsts = view.top(queries, dict, weighting, FIRST_TIER)
     return (_TermTopK(view, counts, weighting, first) for counts, first in zip(queries, firsts, strict=True))
 

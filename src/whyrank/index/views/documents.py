@@ -10,8 +10,7 @@ from msgspec import Struct
 from whyrank.errors import InputError
 from whyrank.index.policy.eligibility import eligible_documents
 from whyrank.index.policy.fields import FILETYPE, MODIFIED, PATH, builtin_fields
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.model import Document
 from whyrank.text.citation import cite, is_named
 
@@ -57,9 +56,9 @@ class StoredDocument:
 
 def stored_documents(view: View) -> Iterator[StoredDocument]:
     """The eligible documents in order of id, each read when its turn comes."""
-    if not isinstance(view, LocalView):
+    if not view.local:
         raise InputError("A cluster cannot list its documents. Name one by its id, or list the local index.")
-    return (StoredDocument(view, document) for document in filter(None, map(view.document, _eligible_ids(view))))
+    return (StoredDocument(view, document) for document in filter(None, map(view.document, _eligible_ids(view.local))))
 
 
 def stored_document(view: View, wanted: str) -> StoredDocument:
@@ -69,7 +68,7 @@ def stored_document(view: View, wanted: str) -> StoredDocument:
             chunks = map(view.chunk, view.chunks_of(doc_id))
             if doc_id == wanted or any(is_named(chunk, wanted) for chunk in chunks):
                 return StoredDocument(view, document)
-    near = _nearest(wanted, _eligible_ids(view)) if isinstance(view, LocalView) else None
+    near = _nearest(wanted, _eligible_ids(view.local)) if view.local else None
     advice = f'Did you mean "{near}"?' if near else "`whyrank show TARGET` lists the ids."
     raise InputError(f'No {"eligible " if view.policy else ""}document has the id "{wanted:.200}". {advice}')
 

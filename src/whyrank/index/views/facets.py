@@ -10,8 +10,7 @@ from whyrank.errors import InputError
 from whyrank.index.policy.conditions import is_nested, members
 from whyrank.index.policy.eligibility import eligible_names, fields_of, own_fields
 from whyrank.index.policy.fields import MODIFIED, Field, folded
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.model import SUCCESSOR, Document
 from whyrank.scoring.arrays import Integers
 
@@ -27,8 +26,8 @@ def facet(view: View, matches: Callable[[int], Integers], name: str) -> dict[str
         raise InputError(f"A facet is the name of one field, not {name!r:.60}.")
     if view.policy and folded(name) == SUCCESSOR:
         raise InputError(f"Under a policy, {SUCCESSOR} has no facet, since it may name an excluded document.")
-    if isinstance(view, LocalView):
-        return _from_columns(view, matches(max(view.size, 1)), name)
+    if view.local:
+        return _from_columns(view.local, matches(max(view.size, 1)), name)
     numbers = matches(MAX_FETCHED_CHUNKS + 1)
     if len(numbers) > MAX_FETCHED_CHUNKS:
         raise InputError(

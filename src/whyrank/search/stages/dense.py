@@ -268,11 +268,12 @@ class DenseConfig(EncoderStage):
         if self.search.lower() not in SEARCHES:
             raise InputError(f'search must be {" or ".join(SEARCHES)}, not "{self.search[:200]}".')
         approximately = self.search.lower() == "approximate"
-        if not isinstance(view, LocalView):
+        if not view.local:
             from whyrank.vectors.published import PublishedVectors
 
             vectors = PublishedVectors(view, approximate=approximately)  # Before a model is fetched in vain.
             return PublishedDense(view, self.encoder(resources), vectors)
+        view = view.local
         encoder, file = self.encoder(resources), Path(self.vectors).absolute() if self.vectors else None
         cache = _cache_for(encoder, file, view, resources)
         precomputed = cache.precomputed(file, normalise=encoder.similarity == "cosine") if file else None

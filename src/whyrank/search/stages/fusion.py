@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import AllScores, Floats, Integers, Scored
@@ -190,7 +189,7 @@ class Fusion(Retriever):
         self.lexical = all(side.lexical for side in sides)
         self._scale, self._formula = SCALES[fusion]
         self.approximate = any(part.approximate for part in self.walk())
-        partial = self.approximate or not isinstance(self.view, LocalView)
+        partial = self.approximate or not self.view.local
         self.exhaustive = not partial and (fusion != "minmax" or self.view.size < TOP_K_FROM)
         if partial and fusion == "zscore":
             raise InputError(

@@ -6,7 +6,6 @@ from typing import Any
 
 from whyrank.access.confined import Confined
 from whyrank.errors import InputError
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
 from whyrank.search.diagnosis.causes import meant_id
@@ -66,8 +65,8 @@ class Documents:
         return {hit.doc_id: hit.title for hit in self._confined.current().search(words, _SEARCHED_HITS)}
 
 
-def _titles(view: View) -> dict[str, str]:
-    if not isinstance(view, LocalView):
+def _titles(shown: View) -> dict[str, str]:
+    if not (view := shown.local):
         return {}
     if view.snapshot.documents > _TITLED_DOCUMENTS:
         return dict.fromkeys(view.doc_ids(view.numbers), "")

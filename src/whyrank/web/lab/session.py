@@ -13,7 +13,6 @@ from whyrank.access.confined import Confined
 from whyrank.checks import checked_count
 from whyrank.errors import InputError
 from whyrank.index.policy import Condition
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.search.index import resources_of
@@ -109,14 +108,14 @@ class Lab:
 
 def _common_rules(view: View) -> list[str]:
     """Rules to suggest: the commonest values that some documents have, and not all."""
-    if not isinstance(view, LocalView):
+    if not view.local:
         return []
     counts: Counter[tuple[str, str]] = Counter()
-    for part in view.snapshot.parts:
+    for part in view.local.snapshot.parts:
         codes, holders = np.unique(part.segment.arrays["metadata_codes"][part.live], return_counts=True)
         for code, documents in zip(codes.tolist(), holders.tolist(), strict=True):
             counts.update(dict.fromkeys(_field_values(part.segment.metadata[code]), documents))
-    telling = sorted((-count, *pair) for pair, count in counts.items() if count < view.snapshot.documents)
+    telling = sorted((-count, *pair) for pair, count in counts.items() if count < view.local.snapshot.documents)
     return [str(Condition(field, "=", (value,))) for _, field, value in telling[:_SUGGESTED_RULES]]
 
 

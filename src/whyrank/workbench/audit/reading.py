@@ -7,7 +7,6 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.model import Chunk, Document
 from whyrank.text import stopwords
@@ -64,7 +63,7 @@ class Sample:
 
     def __init__(self, view: View) -> None:
         self._analyzer = view.settings.analyzer
-        numbers = view.numbers if isinstance(view, LocalView) else np.zeros(0, np.int64)
+        numbers = view.local.numbers if view.local else np.zeros(0, np.int64)
         self.chunks: list[Chunk] = [view.chunk(number) for number in numbers[:: 1 + len(numbers) // _CHUNKS].tolist()]
 
     @cached_property

@@ -15,7 +15,6 @@ from whyrank.caching import Memo
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.index.policy import Policy, Where
-from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import AllScores, Floats, Scored
 from whyrank.search.index import Index, bind, rebuilt, resources_of, view_of
@@ -195,6 +194,6 @@ class Trials:
         rewriters = [STAGES[stage.name].load().written(stage.name, dict(stage.arguments)) for stage in outer]
         ranker = [_Made(part=Linear(self._features(view), weights, DEPTH))] if weights else []
         pipeline = create_pipeline([*rewriters, *retriever, *ranker], view, self._resources)
-        if isinstance(pipeline.retriever, Fusion) and isinstance(view, LocalView):
+        if isinstance(pipeline.retriever, Fusion) and view.local:
             pipeline.retriever.exhaustive = True  # Every chunk's score is remembered already.
         return Method(str(setup.spec), pipeline)
