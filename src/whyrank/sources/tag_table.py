@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from whyrank.errors import InputError
 from whyrank.sources.files import suffix
 from whyrank.sources.patterns import Globs
-from whyrank.sources.records.metadata import json_value
+from whyrank.sources.records.json_values import json_value
 from whyrank.sources.tables import workbooks
-from whyrank.sources.tables.cells import CellReader
-from whyrank.sources.tables.rows import Row, read_rows
+from whyrank.sources.tables.rows import CellReader, Row, read_rows
 
 _PATTERN_NAMES = ("path", "pattern", "file")
 _EXAMPLE = "Write a table with a column named path, such as the two lines path,group and hr/*,hr."

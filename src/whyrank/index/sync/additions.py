@@ -21,8 +21,8 @@ from whyrank.model import Document
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import File
 from whyrank.sources.readers import read_content, read_file
-from whyrank.sources.records.mapping import to_documents
-from whyrank.sources.records.metadata import checked_text, json_value
+from whyrank.sources.records.json_values import checked_text, json_value
+from whyrank.sources.supplied import to_documents
 
 _LIKE_A_PATH = re.compile(r"\.\w{1,8}$|^\S*[/\\]\S*$")
 _LONGEST_PATH = 1024

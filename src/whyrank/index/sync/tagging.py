@@ -24,7 +24,7 @@ from whyrank.model import Document
 from whyrank.scoring.arrays import Flags
 from whyrank.sources.listing import printable
 from whyrank.sources.options import Describe, Metadata
-from whyrank.sources.records.metadata import json_value
+from whyrank.sources.records.json_values import json_value
 from whyrank.sources.tag_table import TagTable
 
 
