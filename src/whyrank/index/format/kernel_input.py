@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from whyrank.index.format.posting_lists import longest_short_list
+from whyrank.index.format.postings import longest_short_list
 from whyrank.index.format.segment import Segment, damaged
 from whyrank.index.settings import Settings
 from whyrank.scoring.arrays import Integers

@@ -50,7 +50,7 @@ class Relevance:
 def _plain_values(view: View, best: Sequence[int], weights: Sequence[float], most: int) -> dict[str, float]:
     masses: dict[str, float] = {}
     for chunk, weight in zip(map(view.chunk, best), weights, strict=True):
-        terms = view.settings.chunk_terms(chunk.document.title, chunk.text)
+        terms = view.settings.chunk_terms(chunk)
         for term, tf in Counter(terms).items():
             masses[term] = masses.get(term, 0.0) + weight * tf / len(terms)
     dfs = zip(masses, view.dfs(list(masses)), strict=True)

@@ -52,7 +52,7 @@ def counts_in(view: View, numbers: Integers, terms: Sequence[str]) -> tuple[Floa
         return view.settings.title_weight * in_title + in_text, in_title > 0
     tfs, in_titles = np.zeros((len(numbers), len(terms))), np.zeros((len(numbers), len(terms)), bool)
     for row, chunk in enumerate(map(view.chunk, numbers.tolist())):
-        counts = Counter(view.settings.chunk_terms(chunk.document.title, chunk.text))
+        counts = Counter(view.settings.chunk_terms(chunk))
         title = set(view.settings.analyzer.terms(chunk.document.title))
         tfs[row], in_titles[row] = [counts[term] for term in terms], [term in title for term in terms]
     return tfs, in_titles

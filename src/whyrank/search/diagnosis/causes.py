@@ -112,7 +112,7 @@ def mismatch(inquiry: Inquiry) -> Finding | None:
     if wanted.places:
         chunks = map(retriever.view.chunk, inquiry.numbers)
         held = (
-            retriever.view.settings.chunk_terms(chunk.document.title, _sentences(chunk, wanted)) for chunk in chunks
+            retriever.view.settings.chunk_terms(chunk, _sentences(chunk, wanted)) for chunk in chunks
         )
         shares = any(not set(terms).isdisjoint(each) for each in held)
     else:

@@ -111,7 +111,7 @@ class _Sources(Mapping[str, str]):
     def _all(self) -> dict[str, str]:
         added: dict[str, str] = {}
         for chunk in map(self.view.chunk, reversed(self.best)):
-            held = self.view.settings.chunk_terms(chunk.document.title, chunk.text)
+            held = self.view.settings.chunk_terms(chunk)
             added |= {term: FEEDBACK + chunk.id for term in held if term in self.terms and term not in self.asked}
         return {**self.earlier, **added}
 

@@ -135,7 +135,7 @@ class Learned(Retriever):
         model, counts, chunk = self.model, self.terms(query), self.view.chunk(number)
         mean = self._means[[self._rows.row_of(number)]]
         score = float(self._similarity.scores(mean, model.mean(counts))[0]) if model.shares(counts) else 0.0
-        held = Counter(self.view.settings.chunk_terms(chunk.document.title, chunk.text))
+        held = Counter(self.view.settings.chunk_terms(chunk))
         return written_out(model, self._similarity, score, counts, held, mean[0])
 
     def lacks_evidence(self, query: Query) -> bool:

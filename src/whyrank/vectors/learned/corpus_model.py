@@ -76,7 +76,7 @@ def _terms(view: LocalView, numbers: Integers, kept: set[str]) -> list[list[str]
     with progress.task("Reading chunks", len(numbers)) as advance:
         for number in sorted(numbers.tolist()):  # As they are stored, so that each block is unpacked once.
             chunk = view.chunk(number)
-            terms = view.settings.chunk_terms(chunk.document.title, chunk.text)
+            terms = view.settings.chunk_terms(chunk)
             read[number] = [term for term in terms if term in kept]
             advance(1)
     return [read[number] for number in numbers.tolist()]

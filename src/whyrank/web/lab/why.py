@@ -49,7 +49,7 @@ def _side(explanation: Explanation, method: Method) -> dict[str, Any]:
     if explanation.id is None or explanation.doc_id is None:
         return {"explanation": explanation}
     chunk, settings = chunk_named(method.view, explanation.doc_id, explanation.id), method.view.settings
-    held = set(settings.chunk_terms(chunk.document.title, chunk.text))
+    held = set(settings.chunk_terms(chunk))
     words = dict.fromkeys(settings.analyzer.tokens(method.rewritten(explanation.query).text))
     lacks = [word for word in words if (terms := settings.analyzer.token_terms(word)) and held.isdisjoint(terms)]
     return {"explanation": explanation, "passage": shown_chunk(chunk, method, explanation.query), "lacks": lacks}

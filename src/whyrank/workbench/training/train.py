@@ -166,4 +166,4 @@ def trainer_for(view: View, cases: Sequence[Case], *, dim: int = DIM, seed: int 
 def _whole(view: LocalView, doc_id: str) -> list[str]:
     numbers = view.chunks_of(doc_id)
     first, last = view.chunk(numbers[0]), view.chunk(numbers[-1])
-    return view.settings.chunk_terms(first.document.title, first.document.text[first.start : last.end])
+    return view.settings.chunk_terms(first, first.document.text[first.start : last.end])
