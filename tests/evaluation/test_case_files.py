@@ -6,8 +6,9 @@ import pytest
 
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import cases_of, read_cases, write_cases
-from whyrank.evaluation.cases import Case, cases_from_dicts, hash_cases
+from whyrank.evaluation.cases import Case, cases_from_dicts, forbidden, hash_cases, own_policy
 from whyrank.evaluation.qrels import cases_from_qrels
+from whyrank.model import Turn
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "cases-1.jsonl"
 
@@ -107,3 +108,36 @@ def test_a_header_without_ratings_is_named_rather_than_the_row_below_it(tmp_path
     (tmp_path / "c.csv").write_text("query,docid,Ann,Bo\nkiln,a,1,2\n")
     with pytest.raises(InputError, match=r"line 1: this row \(query, docid, Ann, Bo\)"):
         read_cases(tmp_path / "c.csv")
+
+
+@pytest.mark.parametrize("name", ["c.csv", "c.xlsx", "c.jsonl"])
+@pytest.mark.parametrize("relevant", [{"a": 2}, {}])
+def test_a_history_and_a_span_on_an_ungraded_document_survive_any_form(tmp_path, name, relevant):
+    history = [{"role": "user", "content": "gas kiln"}, {"role": "assistant", "content": "It is large."}]
+    line = {"query": "price", "relevant": relevant, "spans": [{"doc_id": "b", "quote": "ten"}], "history": history}
+    cases = cases_from_dicts([line])
+    assert write_cases(tmp_path / name, cases) == []
+    assert read_cases(tmp_path / name) == cases
+    assert cases[0].history == (Turn("user", "gas kiln"), Turn("assistant", "It is large."))
+
+
+def test_a_tables_columns_forbid_documents_and_give_a_policy_and_a_history(tmp_path):
+    (tmp_path / "c.csv").write_text(
+        "query,docid,rating,Forbidden,where,history\n"
+        'pay,a,1,"x.md; y.md",group=staff,"user: who earns most\nassistant: Managers."\n'
+        "pay,z.md,0,yes,,\npay,b,1,no,,\n"
+    )
+    (case,) = read_cases(tmp_path / "c.csv")
+    assert (forbidden(case), own_policy(case).rules()) == (["x.md", "y.md", "z.md"], ["group=staff"])
+    assert case.history == (Turn("user", "who earns most"), Turn("assistant", "Managers."))
+
+
+def test_a_beir_folder_brings_its_conversations_and_unanswerable_questions(tmp_path):
+    (tmp_path / "qrels").mkdir()
+    (tmp_path / "qrels/test.tsv").write_text("1\ta\t1\n")
+    (tmp_path / "queries.jsonl").write_text('{"_id": "1", "text": "price"}\n')
+    (tmp_path / "unanswerable.jsonl").write_text('{"_id": "2", "text": "pizza"}\n')
+    (tmp_path / "conversations.jsonl").write_text('{"_id": "1", "history": [{"role": "agent", "text": "A kiln."}]}\n')
+    one, two = cases_of(tmp_path)
+    assert one.history == (Turn("assistant", "A kiln."),)
+    assert (two.labelled, two.counted, two.history) == (True, False, ())

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from whyrank.errors import InputError
-from whyrank.evaluation.queries import read_queries
+from whyrank.evaluation.queries import read_queries, read_questions
 
 
 @pytest.mark.parametrize(
@@ -59,3 +61,58 @@ def test_a_table_without_a_text_column_is_refused(tmp_path):
 def test_what_only_resembles_a_header_or_a_number_is_kept(tmp_path, name, text, queries):
     (tmp_path / name).write_text(text)
     assert read_queries(tmp_path / name) == queries
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "q.csv",
+            'Search Term,Total Searches,Thumbs Up,Thumbs Down\nkiln hours,"1,200",3,\nKiln  hours,4,,2\nclay,1,0,0\n',
+        ),
+        ("q.csv", "Question;Count;Helpful;Not helpful\r\nkiln hours;1.204;3;2\r\nclay;;0;0\r\n"),
+        (
+            "q.tsv",
+            "query\tn\tfeedback\n"
+            + "kiln hours\t1\t👍\n" * 3
+            + "kiln hours\t600.0\tThumbs down\n" * 2
+            + "kiln hours\t\t\nclay\n",
+        ),
+        ("q.jsonl", '{"query": "kiln hours", "count": 1204, "up": 3, "down": 2}\n{"query": "clay"}\n'),
+    ],
+)
+def test_an_export_keeps_its_counts_and_thumbs(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    read = [(each.query, each.count, each.up, each.down) for each in read_questions(tmp_path / name)]
+    assert read == [("kiln hours", 1204, 3, 2), ("clay", 1, 0, 0)]
+
+
+def test_questions_beside_bare_numbers_are_counted(tmp_path):
+    (tmp_path / "q.csv").write_text("kiln hours,12\nclay,3\n")
+    assert [(each.query, each.count) for each in read_questions(tmp_path / "q.csv")] == [
+        ("kiln hours", 12),
+        ("clay", 3),
+    ]
+
+
+def test_a_log_gives_each_question_once_for_each_asker(tmp_path):
+    turn = {"role": "user", "content": "gas kiln"}
+    events = [
+        {"event": "search", "id": "a", "query": "Price", "hits": [{"doc_id": "old"}], "support": {"weak": False}},
+        {"event": "search", "id": "b", "query": "price", "hits": [{"doc_id": "new"}], "support": {"weak": True}},
+        {"event": "search", "id": "c", "query": "price", "history": [turn], "policy": ["group=staff"]},
+        {"event": "feedback", "id": "a", "thumb": "up", "click": "old#1"},
+        {"event": "feedback", "id": "a", "thumb": "down"},
+    ]
+    lines = [json.dumps({"format": 1} | event) for event in events]
+    (tmp_path / "log").write_text("\n".join([lines[0], lines[1][:40], *lines[1:], lines[0][:50]]))
+    plain, staff = read_questions(tmp_path / "log")
+    assert (plain.count, plain.up, plain.down, plain.clicks, plain.hits, plain.weak) == (
+        2,
+        0,
+        1,
+        ("old#1",),
+        ("new",),
+        True,
+    )
+    assert staff.as_case().extra == {"history": [turn], "where": ["group=staff"]}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import msgspec
 
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import (
+    HISTORY,
     STRICT,
     Case,
     CaseSet,
@@ -22,8 +24,8 @@ from whyrank.evaluation.cases import (
     parse_split,
     unread_of,
 )
-from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
-from whyrank.evaluation.queries import read_json_lines, read_queries
+from whyrank.evaluation.qrels import Qrels, cases_from_qrels, read_qrels
+from whyrank.evaluation.queries import Question, read_json_lines, read_questions
 from whyrank.evaluation.ratings import read_ratings, without_table_rows, write_ratings
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.saving import replacing, write_text
@@ -133,10 +135,7 @@ def write_cases(path: str | PathLike[str], cases: Sequence[Case]) -> list[str]:
 def _loss(case: Case) -> str:
     if case.counted and not case.answerable:
         return f'Case "{case.id}" has no relevant document: it counted as 0 in qrels, and now stays out of the means.'
-    return (
-        f'Case "{case.id}" changed: a table drops spaces around ids, and rates every quoted document. '
-        "A .jsonl file keeps it as it is."
-    )
+    return f'Case "{case.id}" changed: a table drops spaces around ids. A .jsonl file keeps it as it is.'
 
 
 def cases_of(
@@ -175,8 +174,35 @@ def _beir_cases(queries: Path, folder: Path, split: str, encoding: str, problems
         raise InputError(f"has no {split}.tsv. Choose another split; the folder holds {present}.", file=folder)
     # The queries of every split share one file.
     judged = read_qrels(qrels, encoding=encoding, problems=problems)
-    texts = read_queries(queries, encoding=encoding, problems=problems)
-    return [case for case in cases_from_qrels(judged, texts, split=split) if case.labelled]
+    asked = read_questions(queries, encoding=encoding, problems=problems, numbered=True)
+    cases = [case for case in judged_questions(judged, asked, split) if case.labelled]
+    # That file names no split, so it goes with the usual one, and its questions stay out of any training.
+    if split == "test" and (file := _find(folder.parent, "unanswerable.jsonl")):
+        asked = read_questions(file, encoding=encoding, problems=problems)
+        cases += [replace(each.as_case(), relevant={}, split=split) for each in asked if each.id not in judged]
+    return with_conversations(cases, folder.parent, encoding, problems)
+
+
+def judged_questions(judged: Qrels, asked: Sequence[Question], split: str) -> list[Case]:
+    """Each with the history and the policy that its question has."""
+    extras = {each.id: each.as_case().extra for each in asked}
+    cases = cases_from_qrels(judged, {each.id: each.query for each in asked}, split=split)
+    return [replace(case, extra=extras[case.id]) if extras.get(case.id) else case for case in cases]
+
+
+def with_conversations(cases: list[Case], folder: Path, encoding: str, problems: Problems) -> list[Case]:
+    """A conversations.jsonl beside a BEIR folder's queries gives their earlier turns."""
+    histories = {}
+    file = _find(folder, "conversations.jsonl")
+    for line, record in read_json_lines(file, encoding, problems) if file else ():
+        if isinstance(record, dict) and (key := record.get("_id", record.get("id"))) is not None:
+            histories[str(key)] = record.get(HISTORY)
+        else:
+            problems.add('this is no conversation. Write {"_id": "1", "history": [...]}.', file, line)
+    return [
+        replace(case, extra={**case.extra, HISTORY: histories[case.id]}) if histories.get(case.id) else case
+        for case in cases
+    ]
 
 
 def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8", strict: bool = False) -> CaseSet:

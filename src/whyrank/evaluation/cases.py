@@ -4,7 +4,9 @@ import difflib
 import hashlib
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from os import PathLike
@@ -13,9 +15,12 @@ from typing import Any
 import msgspec
 
 from whyrank import limits
+from whyrank.checks import checked_query
 from whyrank.errors import InputError
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.index.policy import Policy, parse_policy
+from whyrank.model import Turn
+from whyrank.search.pipeline.query import Asked, Query
 
 
 class LabelProblem(msgspec.Struct, frozen=True):
@@ -80,6 +85,11 @@ KEYS = ("id", "query", "relevant", "spans", "split")
 SPAN_KEYS = ("doc_id", "quote", "start", "end")
 MISTAKEN_KEYS = {"_id": "id", "qid": "id", "question": "query", "text": "query", "qrels": "relevant", "quote": "spans"}
 LARGEST_GRADE = 2**31 - 1
+WHERE, FORBIDDEN, HISTORY = "where", "forbidden", "history"  # Keys of a case's `extra`, or columns of a table.
+# A key of a case's `extra`, for what its rows hold beside labels: other columns, and documents not yet rated.
+TABLE_ROWS = "table_rows"
+YES, NO = ("yes", "y", "true", "x"), ("no", "n", "false", "none", "-", "n/a")  # As people fill a table's cells.
+_TURN = re.compile(r"^\s*(user|human|assistant|agent|ai|bot|system)\s*:", re.IGNORECASE | re.MULTILINE)
 
 Skip = Callable[[InputError, str], None]  # Told of a bad grade or span, and of its document's id.
 
@@ -108,6 +118,20 @@ class Case:
     def labels(self) -> list[SpanLabel]:
         """Every span, alternatives included."""
         return [label for requirement in self.spans for label in requirement.labels]
+
+    @property
+    def history(self) -> tuple[Turn, ...]:
+        """The conversation before the question, oldest first. Empty if it is unreadable, which a report then says."""
+        try:
+            return parse_history(written(self, HISTORY))
+        except InputError:
+            return ()
+
+    @property
+    def asked(self) -> Asked:
+        """As a method takes it."""
+        query = checked_query(self.query)
+        return Query.of(query, history) if (history := self.history) else query
 
     @property
     def labelled(self) -> bool:
@@ -329,8 +353,8 @@ def hash_cases(cases: Iterable[Case]) -> str:
 
 
 def hash_labels(case: Case) -> str:
-    """Of all that decides one case's values: its question, labels and policy, but not its split or any note."""
-    extra = {"where": case.extra["where"]} if case.extra.get("where") else {}
+    """Of all that decides one case's values: question, history, labels and policy, but not its split or a note."""
+    extra = {key: value for key in (WHERE, HISTORY) if (value := written(case, key))}
     return hash_cases([replace(case, split="dev", extra=extra)])[:16]
 
 
@@ -346,23 +370,76 @@ def _canonical(case: Case) -> str:
 
 # What a case says of who asks: its own policy, under `where`, and the documents that it must never be given.
 
-WHERE, FORBIDDEN = "where", "forbidden"
+
+def _cells(case: Case, column: str) -> list[tuple[str, str]]:
+    """What a table holds in one of its further columns, each cell with the document id of its row."""
+    rows = case.extra.get(TABLE_ROWS)
+    rows = [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
+    return [(row.get("docid", ""), str(row[name])) for row in rows for name in row if str(name).lower() == column]
 
 
-def written_policy(case: Case) -> Any:
-    """As it stands in the file; None if the case has none."""
-    return case.extra.get(WHERE) or None
+def _decoded(cell: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        if cell.lstrip().startswith(("[", "{")):
+            return json.loads(cell)
+    return cell
+
+
+def written(case: Case, key: str) -> Any:
+    """What a case has under a key, or else in its table's column of that name. None if it has neither."""
+    if value := case.extra.get(key):
+        return value
+    cells = [_decoded(cell) for cell in dict.fromkeys(cell for _, cell in _cells(case, key))]
+    return (cells if cells[1:] else cells[0]) or None if cells else None
 
 
 def own_policy(case: Case) -> Policy:
-    return parse_policy(written_policy(case))
+    """That of whoever asks."""
+    return parse_policy(written(case, WHERE))
 
 
 def forbidden(case: Case) -> list[str]:
-    """The ids of the documents."""
-    named = case.extra.get(FORBIDDEN)
-    if named is None:
-        return []
+    """The ids of the documents that it must never be given."""
+    doc_ids = _forbidden_ids(case.extra.get(FORBIDDEN))
+    for doc_id, cell in _cells(case, FORBIDDEN):
+        if cell.lower() not in NO:
+            named = doc_id if cell.lower() in YES else _decoded(cell)
+            listed = filter(None, map(str.strip, re.split(r"[,;|\n]", cell))) if named == cell else None
+            doc_ids += _forbidden_ids(named if listed is None else list(listed))
+    return list(dict.fromkeys(doc_ids))
+
+
+def _forbidden_ids(named: object) -> list[str]:
     if isinstance(named, bool | dict):
         raise InputError(f'"{FORBIDDEN}" must list document ids, such as ["salaries.md"].')
-    return [parse_id(doc_id, FORBIDDEN) for doc_id in (named if isinstance(named, list | tuple | set) else [named])]
+    listed = [] if named is None else named if isinstance(named, list | tuple | set) else [named]
+    return [parse_id(doc_id, FORBIDDEN) for doc_id in listed]
+
+
+def parse_history(given: object) -> tuple[Turn, ...]:
+    """A list of messages or, as a table's cell holds them, lines. A line that names no speaker is the user's.
+
+    >>> parse_history("which kiln is largest\\nAgent: The gas kiln.")
+    (Turn(role='user', content='which kiln is largest'), Turn(role='assistant', content='The gas kiln.'))
+    """
+    if isinstance(given, str) and (given := _decoded(given)) and isinstance(given, str):
+        if given.lstrip().startswith(("[{", '["')):
+            raise InputError(f'"{HISTORY}" is not valid JSON. Close its brackets and quotation marks.')
+        unnamed, *pieces = _TURN.split(given)
+        named = zip(pieces[::2], pieces[1::2], strict=True)
+        given = [*filter(str.strip, unnamed.splitlines()), *({"role": r, "content": c.strip()} for r, c in named)]
+    return checked_history(given) if given else ()
+
+
+def checked_history(given: Any) -> tuple[Turn, ...]:
+    shape = f'"{HISTORY}" must list messages, such as [{{"role": "user", "content": "which kiln is largest"}}].'
+    if not isinstance(given, list | tuple):
+        raise InputError(shape)
+    turns = []
+    for turn in ({"role": "user", "content": turn} if isinstance(turn, str) else turn for turn in given):
+        content = turn.get("content", turn.get("text")) if isinstance(turn, Mapping) else None
+        if not isinstance(content, str) or not _TURN.match(role := f"{turn.get('role')}:".lower()):
+            raise InputError(shape)
+        if role != "system:":
+            turns.append(Turn("user" if role in ("user:", "human:") else "assistant", content))
+    return tuple(turns)

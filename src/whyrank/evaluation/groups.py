@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
-from whyrank.evaluation.cases import Case
-from whyrank.evaluation.ratings import TABLE_ROWS
+from whyrank.evaluation.cases import HISTORY, TABLE_ROWS, Case
 from whyrank.text.lists import some
 
 NONE = "(none)"
@@ -20,8 +19,8 @@ def _fields(case: Case) -> dict[str, object]:
     for row in rows if isinstance(rows, list) else ():
         for name, cell in row.items() if isinstance(row, dict) else ():
             columns.setdefault(name, []).append(cell)
-    own = {key: value for key, value in case.extra.items() if key not in (TABLE_ROWS, model_labels.KEY)}
-    further = {name: cells for name, cells in columns.items() if name not in ("docid", "quote")}
+    own = {key: value for key, value in case.extra.items() if key not in (TABLE_ROWS, HISTORY, model_labels.KEY)}
+    further = {name: cells for name, cells in columns.items() if name not in ("docid", "quote", HISTORY)}
     return {"split": case.split, "model_labelled": model_labels.is_model_labelled(case), **further, **own}
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import (
     STRICT,
+    TABLE_ROWS,
     Case,
     Problems,
     case_from_dict,
@@ -39,8 +40,7 @@ COLUMNS = Columns(
     REQUIRED,
     keeps_others=True,
 )
-# A key of a case's `extra`, for what its rows hold beside labels: other columns, and documents not yet rated.
-TABLE_ROWS = "table_rows"
+UNRATED = "none"  # As the rating of a quoted document, which a blank would give the grade 1.
 # Text that a spreadsheet would run, or that looks as if it were guarded already, gets one more apostrophe.
 FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -64,7 +64,9 @@ class _Draft:
                 raise InputError(f'the {name} "{cell}" differs from "{self.fields[name]}" on line {self.line}.')
         if cells["rating"]:
             self.grades = self.grades or {}
-            if cells["docid"]:
+            if cells["rating"].lower() == UNRATED:
+                self.grades.setdefault(cells["docid"], None)
+            elif cells["docid"]:
                 add_grade(self.grades, cells["docid"], cells["rating"])
             elif parse_grade(cells["rating"]) > 0:
                 raise InputError("a rating has no docid. Name the document, or rate 0 if the query has no answer.")
@@ -205,7 +207,7 @@ def _label_rows(case: Case) -> Iterator[Row]:
         for alternative, labels in enumerate(requirement.alternatives, 1):
             grouping: Row = {"span": span, "alternative": alternative} if len(requirement.labels) > 1 else {}
             for label in labels:
-                row: Row = {"docid": label.doc_id, "rating": grades.get(label.doc_id, 0)}
+                row: Row = {"docid": label.doc_id, "rating": grades.get(label.doc_id, UNRATED)}
                 yield row | grouping | {key: at for key in OPTIONAL[:3] if (at := getattr(label, key)) is not None}
     quoted = {label.doc_id for label in case.labels}
     for doc_id, grade in grades.items():

@@ -12,11 +12,11 @@ from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import warn
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import cases_of, load_cases
+from whyrank.evaluation.case_files import cases_of, judged_questions, load_cases, with_conversations
 from whyrank.evaluation.cases import SPLITS, Case, CaseSet, Problems, unread_of, unread_warning
 from whyrank.evaluation.columns import spelt_like
-from whyrank.evaluation.qrels import cases_from_qrels, read_qrels
-from whyrank.evaluation.queries import read_queries
+from whyrank.evaluation.qrels import Qrels, read_qrels
+from whyrank.evaluation.queries import Question, read_questions
 from whyrank.index.format.folder import is_index
 from whyrank.search.index import Index
 from whyrank.sources.listing import list_files
@@ -69,13 +69,14 @@ def _read(target: str | None, given: dict[str, Any], problems: Problems, need_te
     if qrels:
         judged = read_qrels(qrels, encoding=encoding, problems=problems)
         if queries:
-            texts = read_queries(queries, encoding=encoding, warn=warn, problems=problems)
+            asked = read_questions(queries, encoding=encoding, warn=warn, problems=problems, numbered=True)
         else:
-            texts = _own_queries(target, judged, encoding, problems)
-        if need_text and not texts:
+            asked = _own_queries(target, judged, encoding, problems)
+        if need_text and not asked:
             raise InputError("--qrels holds no questions to search for. Add --queries FILE.")
         stem = qrels.name.lower().partition(".")[0]
-        return cases_from_qrels(judged, texts, split=split or (stem if stem in SPLITS else "dev"))
+        cases = judged_questions(judged, asked, split or (stem if stem in SPLITS else "dev"))
+        return with_conversations(cases, queries.parent if queries else Path(target or "."), encoding, problems)
     if queries or target is None:
         raise InputError("There are no labels. Give --qrels FILE or --cases FILE.")
     if is_url(target):
@@ -85,13 +86,13 @@ def _read(target: str | None, given: dict[str, Any], problems: Problems, need_te
     return cases_of(target, split, encoding=encoding, problems=problems)
 
 
-def _own_queries(target: str | None, judged: Any, encoding: str, problems: Problems) -> dict[str, str]:
+def _own_queries(target: str | None, judged: Qrels, encoding: str, problems: Problems) -> list[Question]:
     """The judged queries of a BEIR folder."""
     if target is None or not (file := Path(target, "queries.jsonl")).is_file():
-        return {}
-    texts = read_queries(file, encoding=encoding, problems=problems)
-    judged = spelt_like(judged, texts)
-    return {query_id: text for query_id, text in texts.items() if query_id in judged}
+        return []
+    asked = {each.id: each for each in read_questions(file, encoding=encoding, problems=problems, numbered=True)}
+    judged = spelt_like(judged, asked)
+    return [each for each in asked.values() if each.id in judged]
 
 
 def open_labelled_target(target: str, given: dict[str, Any]) -> Index:

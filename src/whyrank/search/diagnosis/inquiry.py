@@ -13,7 +13,7 @@ from whyrank.model import Document, StageRank
 from whyrank.scoring.arrays import Scored, deeper
 from whyrank.search.passages import Passage, Retrieved, chunks_touching
 from whyrank.search.pipeline.method import Method
-from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.query import Asked, Query, as_query
 from whyrank.search.pipeline.stage import Retriever, Stage
 
 # Follows passages through the stages of a method. Each ranking is deepened only as far as a question needs.
@@ -59,9 +59,9 @@ class _Ranking:
 class Trace:
     """All the passages asked about for one query share its rankings."""
 
-    def __init__(self, method: Method, query: str) -> None:
+    def __init__(self, method: Method, query: Asked) -> None:
         self.method, self.query, pipeline = method, query, method.pipeline
-        forms, retriever = pipeline.rewritings([Query(query, query)])[0], pipeline.retriever
+        forms, retriever = pipeline.rewritings([as_query(query)])[0], pipeline.retriever
         self.rewritten = forms[-1]
         self._rewritings = [_Ranking(retriever, form, partial(pipeline.ranked, rerankers=0)) for form in forms]
         counts = range(1, len(pipeline.rerankers) + 1)
@@ -125,7 +125,7 @@ class Wanted:
 class Outcome:
     """One query's hits. `method` is None for a retriever of which only the results can be seen."""
 
-    query: str
+    query: Asked
     name: str
     retrieved: Retrieved
     k: int

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from whyrank.checks import checked_query
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case, forbidden, hash_labels, written_policy
+from whyrank.evaluation.cases import WHERE, Case, forbidden, hash_labels, written
 from whyrank.evaluation.model_labels import is_model_labelled
 from whyrank.evaluation.spans import (
     Coverage,
@@ -109,9 +108,7 @@ class MissFinder:
         self._case, self._text_of, self._truths = case, retriever.text_of, true_attributes(case)
         self._spans, self._cutoffs = case.spans if retriever.has_text() else (), cutoffs
         k, budget = cutoffs.k or max(DEFAULT_K, listed), cutoffs.of_hits.budget
-        self._outcome = Outcome(
-            checked_query(case.query), retriever.name, retrieved, k, listed, budget, *retriever.scope(case)
-        )
+        self._outcome = Outcome(case.asked, retriever.name, retrieved, k, listed, budget, *retriever.scope(case))
         self._context = context
 
     def misses(self, relevant: Mapping[str, int]) -> list[Miss]:
@@ -358,7 +355,7 @@ class CaseResult:
         with suppress(InputError):  # The report lists it, and its gates cannot be judged.
             banned.update(forbidden(self.case))
         withheld = retriever.withheld(self.case)
-        banned.update(withheld if written_policy(self.case) else ())
+        banned.update(withheld if written(self.case, WHERE) else ())
         given = (
             [*retriever.returned(self.ranked, self.listed if self.ranked is self.retrieved else 0), *withheld]
             if banned
@@ -369,7 +366,7 @@ class CaseResult:
     @property
     def unknown_terms(self) -> list[str]:
         method = self._run.retriever.scope(self.case).method
-        return method.unknown_terms(checked_query(self.query)) if method else []
+        return method.unknown_terms(self.case.asked) if method else []
 
     def to_dict(self) -> dict[str, Any]:
         plain = ("id", "query", "labelled", "answerable", "unsupported_hit", "unknown_terms", "leaks", "depths")

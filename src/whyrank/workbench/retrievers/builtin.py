@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 from whyrank import limits, progress
-from whyrank.checks import checked_query
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
@@ -67,9 +66,7 @@ class Builtin(Retriever):
     def warnings(self, cases: Sequence[Case]) -> list[str]:
         seen = _trained_on(cases, set(self.method.provenance().get(_TRAINED, ())))
         leak = f"{self.name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
-        tied = [
-            case.id for case in cases if case.counted and self.method_of(case).lacks_evidence(checked_query(case.query))
-        ]
+        tied = [case.id for case in cases if case.counted and self.method_of(case).lacks_evidence(case.asked)]
         luck = (
             f"{self.name} knows no word of {len(tied):,} of these cases ({some(tied)}). "
             "Their hits come in the order of the ids, so a right one is luck."
@@ -86,7 +83,7 @@ def _deep_enough(
     depth += cutoffs.ignore_identical_ids
     unbudgeted = replace(cutoffs.options, budget=None)
     while cases:
-        queries, short = [checked_query(case.query) for case in cases], []
+        queries, short = [case.asked for case in cases], []
         for case, query, chosen in zip(cases, queries, select(method, queries, depth, unbudgeted), strict=True):
             hits = retrieved(method, query, chosen)
             hits = found[case.id] = without_document(hits, case.id) if cutoffs.ignore_identical_ids else hits
@@ -118,7 +115,7 @@ def document_run(retriever: Builtin, cases: Sequence[Case], cutoffs: Cutoffs, th
         for method, group in _by_method(retriever, cases).items():
             for first in range(0, len(group), _BATCH):
                 batch = group[first : first + _BATCH]
-                texts = [checked_query(case.query) for case in batch]
+                texts = [case.asked for case in batch]
                 if cutoffs.options == NO_OPTIONS:
                     best = rank_documents(method, texts, k, threads)
                 else:

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from whyrank import progress
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import WHERE, Case, written_policy
+from whyrank.evaluation.cases import WHERE, Case, written
 from whyrank.evaluation.columns import require_shared_ids, spelt_like
 from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.runs import SavedHit, holds_passages, read_passage_run, read_run
@@ -168,8 +168,8 @@ class UserFunction(External):
 
     def _arguments(self, case: Case) -> dict[str, Any]:
         """A function with a parameter `where` is told the case's own policy, as it is written."""
-        told = self._where and (written_policy(case) or self._where.default is inspect.Parameter.empty)
-        return {WHERE: written_policy(case)} if told else {}
+        told = self._where and (written(case, WHERE) or self._where.default is inspect.Parameter.empty)
+        return {WHERE: written(case, WHERE)} if told else {}
 
     def returned(self, retrieved: Retrieved, listed: int) -> Sequence[str]:
         return retrieved.doc_ids

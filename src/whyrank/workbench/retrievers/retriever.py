@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case, own_policy, written_policy
+from whyrank.evaluation.cases import WHERE, Case, own_policy, written
 from whyrank.evaluation.measures import Measure, parse_measure
 from whyrank.index.policy import Policy
 from whyrank.index.views.view import View
@@ -106,7 +106,7 @@ class Retriever(ABC):
         self._scopes: dict[Policy, Scope] = {}
 
     def scope(self, case: Case) -> Scope:
-        if not written_policy(case):
+        if not written(case, WHERE):
             return self._scope
         try:
             if (policy := own_policy(case)) not in self._scopes:
