@@ -1,4 +1,4 @@
-"""`tune` and `freeze`, on notes in which a long document answers and a short one only mentions the word."""
+"""`improve` and `freeze`, on notes in which a long document answers and a short one only mentions the word."""
 
 import json
 import shutil
@@ -45,7 +45,7 @@ def whyrank(command, status=0):
 
 def test_tuning_writes_what_eval_then_uses_and_keeps_the_rest_of_the_file():
     Path("notes/whyrank.toml").write_text('# Mine.\nMethod = "bm25" # Plain.\nk = 1\n')
-    tuned = whyrank("tune notes --vary b --json")
+    tuned = whyrank("improve notes --vary b --json")
     assert (tuned["cases"], tuned["before"], tuned["cross_validated"]["gain"]) == (10, 0, 1)
     assert tuned["cross_validated"]["p_value"] == 2 / 2**10
     assert Path("notes/whyrank.toml").read_text() == '# Mine.\nMethod = "bm25(b=0)" # Plain.\nk = 1\n'
@@ -53,33 +53,34 @@ def test_tuning_writes_what_eval_then_uses_and_keeps_the_rest_of_the_file():
 
 
 def test_test_cases_have_no_say():
-    before = whyrank("tune notes --vary b --dry-run --json")
+    before = whyrank("improve notes --vary b --dry-run --json")["cross_validated"]
     write_cases(test_answer="short")
-    assert whyrank("tune notes --vary b --dry-run --json") == before
-    assert "never take part" in whyrank("tune notes --split test", 2)
+    assert whyrank("improve notes --vary b --dry-run --json")["cross_validated"] == before
+    assert "never take part" in whyrank("improve notes --split test", 2)
     write_lines("queries.jsonl", [{"_id": "1", "text": "w1"}])
     Path("test.tsv").write_text("1\tlong1\t1\n")
-    assert "never take part" in whyrank("tune notes --queries queries.jsonl --qrels test.tsv", 2)
+    assert "never take part" in whyrank("improve notes --queries queries.jsonl --qrels test.tsv", 2)
     assert not Path("notes/whyrank.toml").exists()
 
 
 def test_chunkings_are_compared_at_equal_reading():
     write_cases(spans=True)
-    tuned = whyrank("tune notes --vary chunk --budget 10 --json")
+    tuned = whyrank("improve notes --vary chunk --budget 10 --json")
     assert (tuned["measure"], tuned["before"], tuned["fitted"]) == ("SpanRecall", 0, 1)
     assert tomllib.loads(Path("notes/whyrank.toml").read_text())["chunk"] == tuned["best"]["chunk"] != "auto"
-    assert whyrank("tune notes --vary b --measure SpanRecall@5 --dry-run --json")["budget"] == 500
+    assert whyrank("improve notes --vary b --measure SpanRecall@5 --dry-run --json")["budget"] == 500
 
 
 def test_other_arguments_of_the_spec_are_kept_and_found_from_the_folder():
     Path("words.txt").write_text("filler, padding\n")
-    whyrank("tune notes --vary b --method bm25(synonyms=words.txt)")
+    whyrank("improve notes --vary b --method bm25(synonyms=words.txt)")
     assert Path("notes/whyrank.toml").read_text() == 'method = "bm25(synonyms=../words.txt,b=0)"\n'
     assert whyrank("search notes padding --json")["hits"]
 
 
 def test_a_fusions_weight_is_tuned_and_its_index_is_kept():
-    assert list(whyrank("tune notes --method adapted --dry-run --json")["best"]) == ["weight", "k1", "b"]
+    tried = [each["remedy"] for each in whyrank("improve notes --method adapted --dry-run --json")["remedies"]]
+    assert "weight" in tried and "chunk" not in tried
 
 
 @pytest.mark.parametrize(
@@ -93,7 +94,7 @@ def test_a_fusions_weight_is_tuned_and_its_index_is_kept():
     ],
 )
 def test_a_search_that_cannot_succeed_is_refused(flags, problem):
-    assert problem in whyrank(f"tune notes {flags}", 2)
+    assert problem in whyrank(f"improve notes {flags}", 2)
 
 
 def matches(flags=""):

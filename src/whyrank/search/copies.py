@@ -1,25 +1,24 @@
 """Telling when one chunk is a near copy of another, by the pairs of neighbouring tokens that they share."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import count, pairwise
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from itertools import chain, count, islice, pairwise
+from typing import Any
 
 import numpy as np
 
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Integers
+from whyrank.text.analyzers import load_analyzer, recipe_for
 
-Pairs = frozenset[tuple[str, str]]
+Pairs = Collection[Hashable]
 
 # The share of pairs that near copies have in common: one word changed in thirteen.
 _OVERLAP = 0.7
 # One text in two formats is cut at different places. Then one chunk lies within another at most twice its length.
 _CONTAINED = 0.9
-_BLOCK = 2048  # Chunks that are compared with all the others at a time.
-
-
-def _pairs_of(view: View, number: int) -> Pairs:
-    return frozenset(pairwise(["", *view.settings.analyzer.tokens(view.chunk(number).text), ""]))
+# Either way, a copy holds at least this share of the shorter one's pairs.
+_OF_THE_SHORTER = min(_CONTAINED, 2 * _OVERLAP / (1 + _OVERLAP))
 
 
 def _alike(shared: int, one: int, other: int) -> bool:
@@ -30,8 +29,61 @@ def _alike(shared: int, one: int, other: int) -> bool:
     return shared > 1 and (overlapping or (shared >= _CONTAINED * shorter and 2 * shorter >= longer))
 
 
-def _least_shared(sizes: Integers) -> Integers:
-    return (min(_OVERLAP, _CONTAINED / 2) * sizes).astype(np.int64)
+def _key_count(size: Any) -> Any:
+    """A longer copy holds at least one of any so many of a text's pairs. The rarest are chosen, and called its keys."""
+    return size * (1 - _OF_THE_SHORTER + 1e-9) // 1 + 1
+
+
+class _Kept:
+    """The originals so far. A text is compared only with those that hold one of its keys, or whose key it holds."""
+
+    def __init__(self, effort: int | None = None) -> None:
+        self._effort, self._pairs = effort, list[Pairs]()
+        self._holders: dict[Hashable, list[int]] = {}
+        self._keyed: dict[Hashable, list[int]] = {}
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def keys_of(self, pairs: Pairs) -> Pairs:
+        return sorted(pairs, key=lambda pair: len(self._holders.get(pair, ())))[: int(_key_count(len(pairs)))]
+
+    def find(self, pairs: Pairs, keys: Pairs, held: Pairs) -> int | None:
+        """The first original that it is a copy of. `held` are those of its pairs that may be another's key."""
+        own, kept = frozenset(pairs), self._pairs
+        others = self._candidates(keys, held)
+        return next((n for n in others if _alike(len(own.intersection(kept[n])), len(own), len(kept[n]))), None)
+
+    def _candidates(self, keys: Pairs, held: Pairs) -> Iterable[int]:
+        lists = filter(None, chain(map(self._holders.get, keys), map(self._keyed.get, held)))
+        if self._effort is None:
+            return sorted(set().union(*lists))
+        met = Counter(chain.from_iterable(each[-self._effort :] for each in lists))
+        return sorted(number for number, _ in met.most_common(self._effort))
+
+    def keep(self, pairs: Pairs, keys: Pairs, held: Pairs) -> None:
+        for lists, entries in ((self._holders, held), (self._keyed, keys)):
+            for pair in entries:
+                lists.setdefault(pair, []).append(len(self))
+        self._pairs.append(pairs)
+
+    def add(self, tokens: Iterable[str], *, keep: bool) -> int | None:
+        """The original that a text is a copy of. If there is none, it may be kept as one."""
+        pairs = frozenset(pairwise(["", *tokens, ""]))
+        keys = self.keys_of(pairs)
+        if (original := self.find(pairs, keys, pairs)) is None and keep:
+            self.keep(pairs, keys, pairs)
+        return original
+
+
+def originals(texts: Iterable[str], most: int) -> list[int]:
+    """The places of the first texts that are no near copy of an earlier one. It reads no further than it must.
+
+    >>> originals(["Fire the kiln.", "fire the KILN", "Wet the clay."], 2)
+    [0, 2]
+    """
+    kept, tokens = _Kept(), load_analyzer(recipe_for("plain")).tokens
+    return list(islice((place for place, text in enumerate(texts) if kept.add(tokens(text), keep=True) is None), most))
 
 
 class Originals:
@@ -40,94 +92,74 @@ class Originals:
     def __init__(self, view: View, most: int) -> None:
         self.places: dict[int, int] = {}  # Of the originals, by their numbers.
         self.copies: dict[int, list[int]] = {}
-        self._view, self._most = view, most
-        self._pairs: dict[int, Pairs] = {}
-        self._holders: dict[tuple[str, str], list[int]] = {}
+        self._view, self._most, self._kept, self._numbers = view, most, _Kept(), list[int]()
 
     def add(self, number: int, place: int) -> None:
-        pairs = _pairs_of(self._view, number)
-        candidates = sorted(self._candidates(pairs), key=self.places.__getitem__)
-        original = next(
-            (other for other in candidates if _alike(len(pairs & (its := self._pairs[other])), len(pairs), len(its))),
-            None,
-        )
-        if original is not None:
-            self.copies.setdefault(original, []).append(number)
-        elif len(self.places) < self._most:
-            self.places[number], self._pairs[number] = place, pairs
-            for pair in pairs:
-                self._holders.setdefault(pair, []).append(number)
-
-    def _candidates(self, pairs: Pairs) -> set[int]:
-        """An original holds at least `least` of the pairs, so it is still found without the `least - 1` commonest."""
-        least = int(_least_shared(np.array(len(pairs))))
-        held = sorted(filter(None, map(self._holders.get, pairs)), key=len, reverse=True)
-        return set().union(*held[max(least - 1, 0) :])
+        tokens, room = self._view.settings.analyzer.tokens(self._view.chunk(number).text), len(self.places) < self._most
+        if (original := self._kept.add(tokens, keep=room)) is not None:
+            self.copies.setdefault(self._numbers[original], []).append(number)
+        elif room:
+            self.places[number] = place
+            self._numbers.append(number)
 
 
-class CopyGraph:
-    """Which of many chunks are near copies of which, found all at once. `Originals` is its plain reference.
+class CopyFinder:
+    """As `Originals`, its plain reference, for many rankings of the same chunks or for a very long one.
 
-    Chunks with the same pairs form a group. `alike[g]` holds the groups whose chunks are copies of those in group g.
+    Chunks with the same pairs form a group. Most groups have only keys that no other holds, and are never compared.
     """
 
     def __init__(self, view: View, numbers: Integers) -> None:
         self._numbers = np.unique(numbers)
-        ids: dict[str, int] = defaultdict(count(1).__next__)  # 0 stands for either end of a text.
-        tokens, groups = view.settings.analyzer.tokens, defaultdict[bytes, int](count().__next__)
-        self._groups = np.empty(len(self._numbers), np.int64)
-        for place, number in enumerate(self._numbers.tolist()):
-            words = np.array([0, *map(ids.__getitem__, tokens(view.chunk(number).text)), 0], np.int64)
-            pairs = np.sort(words[:-1] << 32 | words[1:])
-            self._groups[place] = groups[pairs[np.append(True, pairs[1:] != pairs[:-1])].tobytes()]
-        sets = [np.frombuffer(pairs, np.int64) for pairs in groups]
-        several = np.flatnonzero(np.bincount(self._groups) > 1).tolist()
-        self.alike: dict[int, set[int]] = {group: {group} for group in several if len(sets[group]) > 1}
-        for one, other in _candidate_pairs(sets):
-            if _alike(
-                len(np.intersect1d(sets[one], sets[other], assume_unique=True)), len(sets[one]), len(sets[other])
-            ):
-                self.alike.setdefault(one, set()).add(other)
-                self.alike.setdefault(other, set()).add(one)
-        self._has_copies = np.isin(np.arange(len(sets)), list(self.alike))
+        groups = defaultdict[bytes, int](count().__next__)
+        self._groups = np.array([groups[pairs.tobytes()] for pairs in _numbered_pairs(view, self._numbers)], np.int64)
+        sizes = np.array([len(pairs) // 8 for pairs in groups], np.int64)
+        self._pairs, self._starts = np.frombuffer(b"".join(groups), np.int64), np.append(0, sizes.cumsum())
+        _, pairs, holders = np.unique(self._pairs, return_inverse=True, return_counts=True)
+        rows = np.arange(len(sizes)).repeat(sizes)
+        rarest_first = np.argsort(rows * (len(sizes) + 1) + holders[pairs], kind="stable")
+        self._keys = np.empty(len(rows), bool)
+        self._keys[rarest_first] = np.arange(len(rows)) - self._starts[rows] < _key_count(sizes)[rows]
+        self._keys &= holders[pairs] > 1
+        longest = np.zeros(len(holders), np.int64)  # Of the groups whose key a pair is.
+        np.maximum.at(longest, pairs[self._keys], sizes[rows[self._keys]])
+        self._held = 2 * longest[pairs] >= sizes[rows]
+        self._suspect = (np.bincount(rows[self._held], minlength=len(sizes)) > 0) | (np.bincount(self._groups) > 1)
 
-    def originals(self, numbers: Integers, most: int) -> tuple[Integers, dict[int, list[int]]]:
-        """As `Originals` gives them for a ranking: the places of the first originals, and each one's copies."""
-        groups, kept = self._groups[self._numbers.searchsorted(numbers)], np.ones(len(numbers), bool)
-        shown: dict[int, int] = {}  # The place of each group's original.
+    def originals(
+        self, numbers: Integers, most: int, effort: int | None = None
+    ) -> tuple[Integers, dict[int, list[int]]]:
+        """The places of a ranking's first originals, and each one's copies.
+
+        With an `effort`, a chunk is compared with at most so many others, so among look-alikes a copy may be missed.
+        """
+        groups, unique = self._groups[self._numbers.searchsorted(numbers)], np.ones(len(numbers), bool)
+        kept, kept_numbers, dropped = _Kept(effort), list[int](), 0
+        known: dict[int, int] = {}  # By group, its original among those kept.
         copies: dict[int, list[int]] = {}
-        dropped = 0
-        for place in np.flatnonzero(self._has_copies[groups]).tolist():
-            group = int(groups[place])
-            if earlier := [shown[other] for other in self.alike[group] if other in shown]:
-                copies.setdefault(int(numbers[min(earlier)]), []).append(int(numbers[place]))
-                kept[place], dropped = False, dropped + 1
-            elif place - dropped < most:
-                shown.setdefault(group, place)
-        return np.flatnonzero(kept)[:most], copies
+        for place in np.flatnonzero(self._suspect[groups]).tolist():
+            group, number = int(groups[place]), int(numbers[place])
+            if group not in known:
+                own = slice(*self._starts[group : group + 2])
+                pairs = self._pairs[own]
+                parts = pairs.data, pairs[self._keys[own]].tolist(), pairs[self._held[own]].tolist()
+                if (original := kept.find(*parts)) is None:
+                    if place - dropped < most and len(pairs) > 1:
+                        known[group] = len(kept)
+                        kept.keep(*parts)
+                        kept_numbers.append(number)
+                    continue
+                known[group] = original
+            copies.setdefault(kept_numbers[known[group]], []).append(number)
+            unique[place], dropped = False, dropped + 1
+        return np.flatnonzero(unique)[:most], copies
 
 
-def _candidate_pairs(sets: Sequence[Integers]) -> Iterator[tuple[int, int]]:
-    """Copies share at least `least` pairs, and so at least `needed` of each one's rarest `size - least + needed`."""
-    if len(sets) < 2:
-        return
-    from scipy.sparse import csr_array
-
-    sizes = np.array(list(map(len, sets)))
-    _, pairs, holders = np.unique(np.concatenate(sets), return_inverse=True, return_counts=True)
-    rows, least = np.arange(len(sets)).repeat(sizes), _least_shared(sizes)
-    needed, shared = np.maximum(1, least // 4), holders[pairs] > 1
-    rows, pairs = rows[shared], pairs[shared]
-    order = np.argsort(rows * (holders.max() + 1) + holders[pairs], kind="stable")
-    rows, pairs = rows[order], pairs[order]
-    from_commonest = np.bincount(rows, minlength=len(sets)).cumsum()[rows] - np.arange(len(rows))
-    rare, ones, shape = from_commonest > (least - needed)[rows], np.ones(len(rows), np.int32), (len(sets), len(holders))
-    rarest, by_pair = (
-        csr_array((ones[rare], (rows[rare], pairs[rare])), shape),
-        csr_array((ones, (pairs, rows)), shape[::-1]),
-    )
-    for first in range(0, len(sets), _BLOCK):
-        counts = (rarest[first : first + _BLOCK] @ by_pair).tocoo()
-        own = counts.row + first
-        kept = (counts.data >= needed[own]) & (counts.col > own)
-        yield from zip(own[kept].tolist(), counts.col[kept].tolist(), strict=True)
+def _numbered_pairs(view: View, numbers: Integers) -> Iterator[Integers]:
+    ids: dict[str, int] = defaultdict(count(1).__next__)  # 0 stands for either end of a text.
+    for number in numbers.tolist():
+        words = np.array(
+            [0, *map(ids.__getitem__, view.settings.analyzer.tokens(view.chunk(number).text)), 0], np.int64
+        )
+        pairs = np.sort(words[:-1] << 32 | words[1:])
+        yield pairs[np.append(True, pairs[1:] != pairs[:-1])]

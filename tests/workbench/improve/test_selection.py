@@ -6,8 +6,7 @@ import pytest
 
 from whyrank import InputError
 from whyrank.evaluation.cases import Case
-from whyrank.workbench.improve.objective import deal_folds
-from whyrank.workbench.improve.selection import Step, choose
+from whyrank.workbench.improve.selection import Step, choose, deal_folds
 
 CASES = [Case(str(number), f"question {number}", {"a": 1}) for number in range(40)]
 

@@ -8,7 +8,7 @@ import xlsxwriter
 from whyrank import Document, InputError
 from whyrank.evaluation.case_files import read_cases
 from whyrank.evaluation.spans import SpanLabel
-from whyrank.workbench.labelling.judgements import graded, quoted, revise
+from whyrank.workbench.labelling.edits import graded, quoted, revise
 
 DOCUMENT = Document("a", "Fire it. Wait. Fire it.")
 

@@ -4,7 +4,7 @@ from whyrank import Index, InputError
 from whyrank.evaluation.case_files import read_cases
 from whyrank.evaluation.cases import Case
 from whyrank.search.index import bind
-from whyrank.workbench.labelling.judgements import add_cases, quoted, revise
+from whyrank.workbench.labelling.edits import add_cases, quoted, revise
 from whyrank.workbench.labelling.pooling import Judging
 
 

@@ -1,18 +1,90 @@
 """`improve`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
+from whyrank import limits
 from whyrank.cli.options import flags, labels
-from whyrank.cli.options.tuning import objective_of, search_of, settings_file, tuning_flags, written
+from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say, warn
+from whyrank.errors import InputError
 from whyrank.index.format.folder import is_index
 from whyrank.saving import replacing, write_text
+from whyrank.search.index import bind
+from whyrank.search.pipeline.specs import parse_spec
+from whyrank.search.selection import SearchOptions
 from whyrank.workbench.improve import presentation
-from whyrank.workbench.improve.improving import after
-from whyrank.workbench.improve.setups import as_flags
+from whyrank.workbench.improve.candidates import Candidate, as_flags
+from whyrank.workbench.improve.improvement import FILE, Improvement, updated_defaults
+from whyrank.workbench.improve.improving import Search, after
+from whyrank.workbench.improve.selection import Objective, choose_objective
+from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs
+
+tuning_flags = flags.stacked(
+    flags.target_argument(),
+    labels.label_flags,
+    flags.method_flag,
+    click.option("--vary", multiple=True, metavar="NAME", help="Try only these, such as k1 or chunk. Repeatable."),
+    click.option("--measure", multiple=True, metavar="NAME", help="To raise: SpanRecall given spans, or else nDCG@k."),
+    click.option(
+        "-k", type=click.IntRange(1, limits.K), metavar="N", help=f"The cutoff that @k stands for ({DEFAULT_K})."
+    ),
+    click.option("--rel", type=click.IntRange(1), default=1, metavar="GRADE", help="The lowest relevant grade (1)."),
+    flags.where_flag,
+    flags.search_flags,
+    click.option(
+        "--out", type=labels.FILE, metavar="FILE", help="Write the settings here, not to TARGET/whyrank.toml."
+    ),
+    click.option("--dry-run", is_flag=True, help="Write nothing."),
+    index_flags,
+    flags.json_flag,
+)
+
+
+def settings_file(folder: Path | None, given: dict[str, Any]) -> Path | None:
+    """Checked before the search, which may be long. A function can be named only by a flag, so no file names one."""
+    file: Path | None = given["out"] or (folder / FILE if folder else None)
+    if file is None or given["dry_run"] or any(":" in stage.name for stage in parse_spec(given["method"]).walk()):
+        return None
+    if file.suffix.lower() != ".toml":
+        raise InputError("is no .toml file. Give the settings a name such as whyrank.toml.", file=file)
+    if not os.access(file.parent, os.W_OK):
+        raise InputError("cannot be written. Name another file with --out, or add --dry-run.", file=file)
+    updated_defaults(file, {})
+    return file
+
+
+def objective_of(target: str, given: dict[str, Any]) -> Objective:
+    # Told a split, qrels would take it as their own, even from a file named test.tsv.
+    cases = labels.named_cases(target, given if given["qrels"] else given | {"split": given["split"] or "dev"})
+    return choose_objective(
+        cases, given["measure"], Cutoffs(given["k"] or DEFAULT_K, SearchOptions.among(given)), given["rel"]
+    )
+
+
+def search_of(target: str, objective: Objective, given: dict[str, Any]) -> Search:
+    index, start = (
+        labels.open_labelled_target(target, given),
+        Candidate(parse_spec(given["method"]), objective.cutoffs.options),
+    )
+    for line in Builtin(bind(index, str(start.unlearned().spec), given["where"])).warnings(objective.cases):
+        warn(line)
+    return Search(index, objective, given["method"], given["where"])
+
+
+def written(found: Improvement, target: str, file: Path | None, given: dict[str, Any]) -> dict[str, Any]:
+    """Saves it, and gives the command's result. The index flags are saved too, as the rest was chosen for them."""
+    own = {name.replace("_", "-"): value for name, value in flags.given(given, SETTINGS).items()}
+    found.result["settings"] = (
+        {"method": None} | own | ({"collapse": True} if given["collapse"] else {}) | found["settings"]
+    )
+    if file:
+        found.save(file)
+    return found.to_dict() | {"file": file and str(file)}
 
 
 @click.command()

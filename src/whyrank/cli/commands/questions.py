@@ -11,7 +11,7 @@ from whyrank.cli.options.language_model import llm_flags, named_llm
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.index.format.folder import is_index
-from whyrank.workbench.labelling import drafting
+from whyrank.workbench.labelling import model_labelling
 
 
 @click.command()
@@ -29,7 +29,7 @@ def questions(target: str, out: Path | None, drafts: int, split: str, as_json: b
         raise click.UsageError("Name the file for the cases with --out FILE.")
     llm, file = named_llm(given), out or Path(target, "cases.jsonl")
     index = open_target(target, given)
-    result = drafting.questions(
+    result = model_labelling.questions(
         index, llm, file, drafts=drafts, model=given["model"], where=given["where"], split=split
     )
     labels.warn_if_indexed(target, given, [file])
@@ -40,6 +40,6 @@ def questions(target: str, out: Path | None, drafts: int, split: str, as_json: b
         print_json(result)
         return
     for reason, times in result["dropped"].items():
-        say(f"Dropped {times:,}: {drafting.DROPPED[reason]}.")
+        say(f"Dropped {times:,}: {model_labelling.DROPPED[reason]}.")
     review = " Review them with `whyrank serve`." if result["added"] else ""
     say(f"Added {counted(result['added'], 'model-labelled case')} to {file}.{review}")

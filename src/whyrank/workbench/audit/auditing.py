@@ -15,20 +15,20 @@ from whyrank.index.policy import Where
 from whyrank.index.store import LocalStore
 from whyrank.search.index import Index, bind, store_of
 from whyrank.search.pipeline.stage import local_view
-from whyrank.workbench.audit import reading, repeats, searching
+from whyrank.workbench.audit import checks
 from whyrank.workbench.audit.findings import Corpus
 
 MAX_TOKENS = 256  # Of the default encoder.
 OF_THE_DOCUMENTS = (
-    reading.no_text,
-    reading.garbled,
-    reading.language,
-    repeats.copies,
-    repeats.boilerplate,
-    searching.too_long,
-    searching.unfindable,
+    checks.no_text,
+    checks.garbled,
+    checks.language,
+    checks.copies,
+    checks.boilerplate,
+    checks.too_long,
+    checks.unfindable,
 )
-OF_A_LOG = (searching.no_hits, searching.unknown_words)
+OF_A_LOG = (checks.no_hits, checks.unknown_words)
 
 
 def audit(

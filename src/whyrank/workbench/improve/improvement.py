@@ -1,4 +1,4 @@
-"""`Improvement`: what `improve` and `tune` found, and the files that make later searches use it."""
+"""`Improvement`: what `improve` found, and the files that make later searches use it."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from whyrank.search.index import Index
 from whyrank.search.pipeline.registry import STAGES, with_paths
 from whyrank.search.stages import linear, questions
 from whyrank.sources.files import read_text
-from whyrank.workbench.improve.setups import Setup
+from whyrank.workbench.improve.candidates import Candidate
 
 # Changing some settings of a whyrank.toml, and leaving the rest of it as its owner wrote it.
 
@@ -44,7 +44,7 @@ class Improvement(Mapping[str, Any]):
     """
 
     index: Index  # With the chosen settings.
-    setup: Setup
+    setup: Candidate
     learned: Mapping[str, str]  # The text of each file that the method reads, by its name.
     result: dict[str, Any]
 

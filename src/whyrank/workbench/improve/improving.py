@@ -1,7 +1,4 @@
-"""`improve`: diagnose the development cases, try the remedies that answer their causes, and keep what holds up.
-
-`tune` is the same search over a method's numbers alone.
-"""
+"""`improve`: diagnose the development cases, try the remedies that answer their causes, and keep what holds up."""
 
 import statistics
 import time as clock
@@ -18,19 +15,25 @@ from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.selection import SearchOptions
 from whyrank.search.stages import linear, questions
 from whyrank.vectors.learned.model import query_hash
-from whyrank.workbench.improve import proposals
-from whyrank.workbench.improve.by_hand import for_a_person, suggested_synonyms
-from whyrank.workbench.improve.evidence import Evidence, Situation
+from whyrank.workbench.improve import remedies
+from whyrank.workbench.improve.candidates import Candidate, as_flags
+from whyrank.workbench.improve.evidence import Evidence, Situation, for_a_person, suggested_synonyms
 from whyrank.workbench.improve.improvement import Improvement
-from whyrank.workbench.improve.objective import Objective, choose_objective, deal_folds
-from whyrank.workbench.improve.parameters import OF_THE_INDEX, parameters_of
-from whyrank.workbench.improve.proposals import Remedy
-from whyrank.workbench.improve.selection import Choice, Ids, Step, Tried, cases_to_settle, choose
-from whyrank.workbench.improve.setups import Setup, as_flags
+from whyrank.workbench.improve.remedies import OF_THE_INDEX, Remedy, parameters_of
+from whyrank.workbench.improve.selection import (
+    Choice,
+    Ids,
+    Objective,
+    Step,
+    Tried,
+    cases_to_settle,
+    choose,
+    choose_objective,
+    deal_folds,
+)
 from whyrank.workbench.improve.trials import Trials
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs
 
-_PASSES = 2  # Of `tune`, as the best k1 depends on the chunking, and the reverse.
 # How many standard errors a gain needs, on the cases that propose it, and the least that is worth a change.
 # Numbers and what is learned are fitted to those very cases, and so need most.
 _REPAIR_ERRORS, _CHANGE_ERRORS, _FITTED_ERRORS, _LEAST_GAIN = 1.0, 1.5, 2.5, 0.003
@@ -80,7 +83,7 @@ class Search:
     def __init__(self, index: Index, objective: Objective, method: str, where: Where) -> None:
         self._folds, self._everyone = deal_folds(objective.cases), frozenset(case.id for case in objective.cases)
         self._trials = Trials(index, objective, parse_policy(where).rules())
-        self._start = Setup(parse_spec(method), objective.cutoffs.options).unlearned()
+        self._start = Candidate(parse_spec(method), objective.cutoffs.options).unlearned()
         self._evidence = Evidence(self._trials, self._start)
         self._parameters = parameters_of(self._evidence.method, self._start)
         self._trials.trial(
@@ -91,21 +94,23 @@ class Search:
         self, vary: Sequence[str] = (), *, models: bool = False, stop: Callable[[], bool] = bool
     ) -> Improvement:
         """Settings change if the cross-validated gain is more than chance would give, or mends an evident fault."""
-        own = {*OF_THE_INDEX, *(remedy.name for rivals in proposals.WEIGHTS for remedy in rivals)}
-        numbers = [[each.remedy] for name, each in self._parameters.items() if each.usual and name not in own]
-        plan = [
-            *(([remedy], _REPAIR_ERRORS) for remedy in proposals.REPAIRS),
-            *((rivals, _CHANGE_ERRORS) for rivals in proposals.WEIGHTS),
-            *((rivals, _FITTED_ERRORS) for rivals in numbers),
-            *((rivals, _CHANGE_ERRORS) for rivals in proposals.STAGES),
-            *(([remedy], _FITTED_ERRORS) for remedy in proposals.LEARNED),
+        own = {*OF_THE_INDEX, *(remedy.name for rivals in remedies.WEIGHTS for remedy in rivals)}
+        numbers = [
+            [each.remedy] for name, each in self._parameters.items() if name in vary or (each.usual and name not in own)
         ]
-        remedies = {remedy.name: remedy for rivals, _ in plan for remedy in rivals}
-        costly = [*([] if models else proposals.NEED_MODELS), *([] if self._evidence.method.lexical else OF_THE_INDEX)]
-        names = self._named(vary, remedies) or [name for name in remedies if name not in costly]
-        if not set(names).isdisjoint(proposals.NEED_MODELS):
+        plan = [
+            *(([remedy], _REPAIR_ERRORS) for remedy in remedies.REPAIRS),
+            *((rivals, _CHANGE_ERRORS) for rivals in remedies.WEIGHTS),
+            *((rivals, _FITTED_ERRORS) for rivals in numbers),
+            *((rivals, _CHANGE_ERRORS) for rivals in remedies.STAGES),
+            *(([remedy], _FITTED_ERRORS) for remedy in remedies.LEARNED),
+        ]
+        known = {remedy.name: remedy for rivals, _ in plan for remedy in rivals}
+        costly = [*([] if models else remedies.NEED_MODELS), *([] if self._evidence.method.lexical else OF_THE_INDEX)]
+        names = self._named(vary, known) or [name for name in known if name not in costly]
+        if not set(names).isdisjoint(remedies.NEED_MODELS):
             import_extra("onnxruntime", extra="dense")
-        repairs = [[remedy] for remedy in proposals.REPAIRS if remedy.name in names]
+        repairs = [[remedy] for remedy in remedies.REPAIRS if remedy.name in names]
         evident = [self._step(rivals, _EVIDENT_ERRORS, -1.0, evident=True) for rivals in repairs]
         others = [
             self._step([each for each in rivals if each.name in names], errors, _LEAST_GAIN) for rivals, errors in plan
@@ -119,7 +124,7 @@ class Search:
         found = self._improvement(choice, sure, self._described)
         found.result.update(
             remedies=[
-                self._remedy(tried, remedies[tried.remedy], sure and tried in choice.tried) for tried in whole.tried
+                self._remedy(tried, known[tried.remedy], sure and tried in choice.tried) for tried in whole.tried
             ],
             not_tried=sorted(set(self._trials.refused.values())),
             finished=whole.finished,
@@ -130,32 +135,13 @@ class Search:
         )
         return found
 
-    def tune(self, vary: Sequence[str] = ()) -> Improvement:
-        """With none named, a method that has vectors keeps its index: each new one would be encoded or trained anew."""
-        costly = () if self._evidence.method.lexical else OF_THE_INDEX
-        usual = [name for name, each in self._parameters.items() if each.usual and name not in costly]
-        chosen = {
-            name: each
-            for name, each in self._parameters.items()
-            if name in (self._named(vary, self._parameters) or usual)
-        }
-        if not chosen:
-            raise InputError(f"{self._start.spec} has no argument to tune. Name a setting, as in --vary chunk.")
-        steps = [self._step([each.remedy], 0.0, TIE) for each in chosen.values()] * _PASSES
-        choice = choose(self._start, steps, self._folds, self._trials.values, bool)
-        if not any(choice.fitted.values()):
-            raise InputError("Every setting scores 0. See why with `whyrank eval` on the same cases.")
-        return self._improvement(
-            choice, choice.gain.difference > 0, lambda setup: {name: each.value(setup) for name, each in chosen.items()}
-        )
-
     def _named(self, vary: Sequence[str], known: Mapping[str, object]) -> Sequence[str]:
         for name in (name for name in vary if name not in known):
             raise InputError(f"{self._start.spec} has no {name}. Vary any of: {', '.join(known)}.")
         return vary
 
-    def _step(self, rivals: Sequence[Remedy], errors: float, least: float, *, evident: bool = False) -> Step[Setup]:
-        def propose(setup: Setup, ids: Ids) -> list[tuple[str, Setup]]:
+    def _step(self, rivals: Sequence[Remedy], errors: float, least: float, *, evident: bool = False) -> Step[Candidate]:
+        def propose(setup: Candidate, ids: Ids) -> list[tuple[str, Candidate]]:
             values = self._trials.trial(setup, ids).values
             if errors and all(values[case_id] >= 1 for case_id in ids):
                 return []  # Nothing is left to mend.
@@ -169,18 +155,18 @@ class Search:
 
         return Step(propose, errors, least)
 
-    def _described(self, setup: Setup) -> dict[str, Any]:
+    def _described(self, setup: Candidate) -> dict[str, Any]:
         """Under the names of the flags."""
         own = self._evidence.method.view.settings.described()
         settings = {name: own[name] for name in ("analyzer", "chunk", "title_weight")} | dict(setup.settings)
         named = {name.replace("_", "-"): value for name, value in settings.items()}
         return {"method": str(setup.whole(questions.FILE, linear.FILE)), **named, "collapse": setup.options.collapse}
 
-    def _changes(self, before: Setup, after: Setup) -> dict[str, Any]:
+    def _changes(self, before: Candidate, after: Candidate) -> dict[str, Any]:
         return {name: value for name, value in self._described(after).items() if value != self._described(before)[name]}
 
     def _improvement(
-        self, choice: Choice[Setup], taken: bool, described: Callable[[Setup], dict[str, Any]]
+        self, choice: Choice[Candidate], taken: bool, described: Callable[[Candidate], dict[str, Any]]
     ) -> Improvement:
         objective, gain, kept = self._trials.objective, choice.gain, choice.best if taken else self._start
         start = described(self._start)
@@ -211,7 +197,7 @@ class Search:
         }
         return Improvement(self._trials.index(kept), kept, self._learned(kept), result)
 
-    def _learned(self, setup: Setup) -> dict[str, str]:
+    def _learned(self, setup: Candidate) -> dict[str, str]:
         files, trials = {}, self._trials
         if setup.questions:
             asked = trials.past_questions(trials.method(setup).view, self._everyone)
@@ -225,11 +211,11 @@ class Search:
             ).text()
         return files
 
-    def _differences(self, tried: Tried[Setup]) -> dict[str, float]:
+    def _differences(self, tried: Tried[Candidate]) -> dict[str, float]:
         before, after = (self._trials.trial(setup, self._everyone).values for setup in (tried.before, tried.after))
         return {case_id: after[case_id] - before[case_id] for case_id in sorted(after)}
 
-    def _remedy(self, tried: Tried[Setup], remedy: Remedy, sure: bool) -> dict[str, Any]:
+    def _remedy(self, tried: Tried[Candidate], remedy: Remedy, sure: bool) -> dict[str, Any]:
         seen, changes = Situation(tried.before, self._everyone, self._evidence), self._differences(tried)
         before, after = (self._trials.trial(setup, self._everyone) for setup in (tried.before, tried.after))
         proposal, by_size = remedy.propose(seen), sorted(changes, key=lambda case_id: -abs(changes[case_id]))
@@ -246,7 +232,7 @@ class Search:
             "kept": tried.taken and sure,
         }
 
-    def _more_cases(self, choice: Choice[Setup]) -> int | None:
+    def _more_cases(self, choice: Choice[Candidate]) -> int | None:
         """For the cross-validated gain or, if there is none, for the most promising remedy."""
         held_out = [choice.held_out[case_id] - before for case_id, before in choice.before.items()]
         singly = (cases_to_settle(list(self._differences(tried).values())) for tried in choice.tried)

@@ -1,4 +1,4 @@
-"""What `improve` and `tune` found, in sentences and a table, for the terminal and for a page."""
+"""What `improve` found, in sentences and a table, for the terminal and for a page."""
 
 from collections.abc import Mapping
 from typing import Any

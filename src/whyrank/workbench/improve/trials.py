@@ -30,10 +30,9 @@ from whyrank.search.stages.linear import DEPTH, Features, Linear
 from whyrank.search.stages.questions import PastQuestion
 from whyrank.text.words import count_words
 from whyrank.workbench.experiments.measured_run import MeasuredRun
+from whyrank.workbench.improve.candidates import Candidate
 from whyrank.workbench.improve.learning import OtherQuestions, examples, fitted_weights, past_questions
-from whyrank.workbench.improve.objective import Objective, groups_of
-from whyrank.workbench.improve.selection import Ids, Values
-from whyrank.workbench.improve.setups import Setup
+from whyrank.workbench.improve.selection import Ids, Objective, Values, groups_of
 from whyrank.workbench.retrievers.builtin import Builtin
 from whyrank.workbench.retrievers.retriever import Scope
 
@@ -107,8 +106,8 @@ class Trials:
         self._beneath = lru_cache(_KEPT_METHODS)(lambda method: _RememberedPipeline(method.pipeline.inner))
         self._features = lru_cache(_KEPT_METHODS)(_RememberedFeatures)
         self._questions = lru_cache(_KEPT_METHODS)(self._other_questions)
-        self._trials: dict[tuple[Setup, Ids | None], Trial] = {}
-        self.refused: dict[Setup, str] = {}  # Why each setup that cannot run here cannot.
+        self._trials: dict[tuple[Candidate, Ids | None], Trial] = {}
+        self.refused: dict[Candidate, str] = {}  # Why each setup that cannot run here cannot.
         if view_of(index).size * len(objective.cases) >= _COMPILED_FROM:
             _load_kernels()
         groups = groups_of(objective.cases)
@@ -118,28 +117,28 @@ class Trials:
     def __len__(self) -> int:
         return len({setup for setup, _ in self._trials})
 
-    def index(self, setup: Setup) -> Index:
+    def index(self, setup: Candidate) -> Index:
         index: Index = self._indexes(setup.settings)
         return index
 
-    def method(self, setup: Setup) -> Method:
+    def method(self, setup: Candidate) -> Method:
         """Without its learned stages."""
         return bind(self.index(setup), str(setup.spec), self._where)
 
-    def values(self, setup: Setup, training: Ids) -> Values | None:
+    def values(self, setup: Candidate, training: Ids) -> Values | None:
         try:
             return None if setup in self.refused else self.trial(setup, training).values
         except InputError as error:
             self.refused[setup] = str(error)
             return None
 
-    def trial(self, setup: Setup, training: Ids) -> Trial:
+    def trial(self, setup: Candidate, training: Ids) -> Trial:
         key = setup, training if setup.learns else None
         if key not in self._trials:
             self._trials[key] = self._tried(setup, training)
         return self._trials[key]
 
-    def run(self, setup: Setup, retriever: Builtin | None = None) -> MeasuredRun:
+    def run(self, setup: Candidate, retriever: Builtin | None = None) -> MeasuredRun:
         """Without a retriever, that of the setup less its learned stages."""
         objective, retriever = self.objective, retriever or Builtin.of(self.index(setup), str(setup.spec), self._where)
         cutoffs = replace(objective.cutoffs, options=setup.options)
@@ -154,7 +153,7 @@ class Trials:
     def _other_questions(self, view: View, training: Ids) -> OtherQuestions:
         return OtherQuestions(view, self.past_questions(view, training), self._groups)
 
-    def _tried(self, setup: Setup, training: Ids) -> Trial:
+    def _tried(self, setup: Candidate, training: Ids) -> Trial:
         self.method(setup).rank([self.objective.cases[0].query], 1)  # Training and encoding are no cost of a query.
         weights, retriever, beneath = {}, None, 0.0
         if setup.linear:
@@ -183,7 +182,7 @@ class Trials:
 
         return Builtin(method, narrow)
 
-    def _learned(self, setup: Setup, training: Ids, where: Where, weights: dict[str, float]) -> Method:
+    def _learned(self, setup: Candidate, training: Ids, where: Where, weights: dict[str, float]) -> Method:
         """It ranks as `setup.whole` does, from parts in memory."""
         outer, inner = setup.split()
         beneath = self._beneath(bind(self.index(setup), str(inner), where))

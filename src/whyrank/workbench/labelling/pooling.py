@@ -14,7 +14,7 @@ from whyrank.search.pipeline.method import Method
 from whyrank.search.results import Ranking
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.workbench.labelling import edits
-from whyrank.workbench.labelling.judgements import UNFINISHED, quoted, revise
+from whyrank.workbench.labelling.edits import UNFINISHED, quoted, revise
 
 POOLED = ("bm25", "tfidf", "keyword")
 

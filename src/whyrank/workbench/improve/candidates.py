@@ -1,4 +1,4 @@
-"""A setup: all that a remedy may change. That is the method, the index's settings, the options and what is learned."""
+"""A candidate is all that a remedy may change: the method, the index's settings, the options and what is learned."""
 
 import shlex
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ _OF_THE_TEXT = ("syntax", "spell")  # These serve the search of past questions t
 
 
 @dataclass(frozen=True)
-class Setup:
+class Candidate:
     spec: Spec  # Without the learned stages.
     options: SearchOptions
     settings: tuple[tuple[str, Any], ...] = ()  # Those that differ from the index's own, as `rebuilt` takes them.
