@@ -1,9 +1,9 @@
 """An index as a server shows it to others: under a policy that no request widens, with a fixed list of methods."""
 
 import threading
-from functools import partial
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from whyrank.access.screens import screen
@@ -154,16 +154,10 @@ class Confined:
         return self.current().search(query, k, method=self.method(method), **others)
 
     def explain(
-        self,
-        query: str,
-        doc_id: str | None = None,
-        *,
-        k: int | None = None,
-        method: str | None = None,
-        where: Where = None,
-        against: str | None = None,
+        self, query: str, doc_id: str | None = None, *, method: str | None = None, **others: Any
     ) -> Explanation:
-        return self.current().explain(query, doc_id, k=k, method=self.method(method), where=where, against=against)
+        """As `Index.explain`."""
+        return self.current().explain(query, doc_id, method=self.method(method), **others)
 
     def document(self, doc_id: str) -> Document | None:
         return self.view().document(doc_id)

@@ -14,9 +14,9 @@ from llama_index.core.vector_stores import FilterCondition, MetadataFilter, Meta
 
 from whyrank.checks import checked_count
 from whyrank.index.policy import Condition, Either, Rule, Where, parse_policy
-from whyrank.integrations.passages import Found, Retrieval, as_rules, narrowed
+from whyrank.integrations.passages import OF_THE_SEARCH, Found, Retrieval, as_rules, narrowed, of_the_passage
 from whyrank.search.context import Context, Count
-from whyrank.search.index import Index
+from whyrank.search.index import History, Index
 
 __all__ = ["WhyrankRetriever"]
 
@@ -44,6 +44,7 @@ class WhyrankRetriever(BaseRetriever):
         budget: int | None = None,
         count: Count | None = None,
         neighbours: int = 0,
+        history: History | None = None,
     ) -> None:
         if not isinstance(index, Index):
             raise InputError(f"The retriever takes an Index, not {type(index).__name__}. Use Index.build or .open.")
@@ -51,41 +52,52 @@ class WhyrankRetriever(BaseRetriever):
         self.similarity_top_k = (
             None if similarity_top_k is None else checked_count("similarity_top_k", similarity_top_k)
         )
+        self.history = history  # Read at each query, so a chat's own list of messages may be given.
         self._retrieval = Retrieval(index, method, budget, count, neighbours)
         self._rules = narrowed(where, None if filters is None else as_rules(_conditions(filters)))
 
-    def narrow(self, *, where: Where = None, filters: MetadataFilters | None = None) -> "WhyrankRetriever":
+    def narrow(
+        self, *, where: Where = None, filters: MetadataFilters | None = None, history: History | None = None
+    ) -> "WhyrankRetriever":
         """A retriever under this one's filters and these too, as `retrieve` takes no arguments but the query."""
         return WhyrankRetriever(
             **vars(self._retrieval),
             similarity_top_k=self.similarity_top_k,
             where=narrowed(self._rules, where),
             filters=filters,
+            history=self.history if history is None else history,
             callback_manager=self.callback_manager,
         )
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        found = self._retrieval.found(query_bundle.query_str, self.similarity_top_k, self._rules)
+        found = self._retrieval.found(query_bundle.query_str, self.similarity_top_k, self._rules, self.history)
         return [NodeWithScore(node=_node(each), score=each.score) for each in found]
 
     def context(self, query: str) -> Context:
         """The whole text for a prompt, with its numbered citations."""
-        return self._retrieval.context(query, self.similarity_top_k, self._rules)
+        return self._retrieval.context(query, self.similarity_top_k, self._rules, self.history)
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         return await asyncio.to_thread(self._retrieve, query_bundle)
 
 
+class _Passage(TextNode):
+    @property
+    def hash(self) -> str:
+        """Fusion knows a node by this, so nothing in it may depend on the query."""
+        return TextNode(text=self.text, metadata=of_the_passage(self.metadata)).hash
+
+
 def _node(hit: Found) -> TextNode:
-    # Fusion knows a node by a hash of its text and metadata, so nothing there may depend on the query.
-    return TextNode(
+    return _Passage(
         id_=hit.id,
         text=hit.text,
-        metadata=hit.metadata,
+        extra_info=hit.metadata,
         start_char_idx=hit.start,
         end_char_idx=hit.end,
         relationships={NodeRelationship.SOURCE: RelatedNodeInfo(node_id=hit.doc_id)},
-        excluded_embed_metadata_keys=["citation"],
+        excluded_embed_metadata_keys=["citation", *OF_THE_SEARCH],
+        excluded_llm_metadata_keys=["search_id", *([] if hit.metadata["support"]["weak"] else ["support"])],
     )
 
 

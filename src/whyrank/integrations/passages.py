@@ -1,6 +1,6 @@
 """What both retrievers share: filters that only narrow, and hits with their metadata."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,12 +8,17 @@ from whyrank.access.screens import screened
 from whyrank.errors import InputError
 from whyrank.index.policy import Rule, Where, parse_policy
 from whyrank.search.context import CitedPassage, Context, Count
-from whyrank.search.index import Index, bind, resources_of, search, setup_of
+from whyrank.search.index import History, Index, bind, logged, resources_of, search, setup_of
 from whyrank.search.pipeline.registry import stages_of
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.results import Hit, Ranking
 
+OF_THE_SEARCH = ("score", "support", "search_id")  # Metadata that does not make a passage another one.
 _USUAL_K = 4  # As the frameworks' own retrievers have it.
+
+
+def of_the_passage(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in metadata.items() if name not in OF_THE_SEARCH}
 
 
 def narrowed(*wheres: Where) -> list[str]:
@@ -63,24 +68,25 @@ class Retrieval:
     def _merges(self) -> bool:
         return self.budget is not None or bool(self.neighbours)
 
-    def context(self, query: str, k: int | None, rules: list[str]) -> Context:
-        return self._context(self._ranking(query, k, rules))
+    def context(self, query: str, k: int | None, rules: list[str], history: History | None = None) -> Context:
+        return self._context(self._ranking(query, k, rules, history))
 
-    def found(self, query: str, k: int | None, rules: list[str]) -> list[Found]:
-        ranking = self._ranking(query, k, rules)
+    def found(self, query: str, k: int | None, rules: list[str], history: History | None = None) -> list[Found]:
+        ranking = self._ranking(query, k, rules, history)
         if not self._merges:
-            return [_found(hit, hit.id, hit.score) for hit in ranking]
+            return [_found(hit, hit.id, hit.score, ranking) for hit in ranking]
         passages = self._context(ranking).passages
         return [
-            _found(each, f"{each.doc_id}[{each.start}:{each.end}]", ranking.scores[each.ranks[0] - 1])
+            _found(each, f"{each.doc_id}[{each.start}:{each.end}]", ranking.scores[each.ranks[0] - 1], ranking)
             for each in passages
         ]
 
-    def _ranking(self, query: str, k: int | None, rules: list[str]) -> Ranking:
+    def _ranking(self, query: str, k: int | None, rules: list[str], history: History | None = None) -> Ranking:
         """Metadata may go into a prompt, and so never names a successor that the rules exclude."""
         setup = setup_of(self.index)
         options = replace(setup.options, budget=None) if self._merges else setup.options
-        return search(screened(bind(self.index, self.method, rules)), query, setup.get("k", k, _USUAL_K), options)
+        method = screened(bind(self.index, self.method, rules))
+        return logged(self.index, search(method, query, setup.get("k", k, _USUAL_K), options, history))
 
     def _context(self, ranking: Ranking) -> Context:
         return ranking.context(
@@ -88,7 +94,9 @@ class Retrieval:
         )
 
 
-def _found(part: Hit | CitedPassage, name: str, score: float) -> Found:
+def _found(part: Hit | CitedPassage, name: str, score: float, ranking: Ranking) -> Found:
     # Our own keys come last, so that no document can forge its citation.
     metadata = {**part.metadata, **({"title": part.title} if part.title else {}), "citation": part.citation}
+    metadata |= {"lead": part.lead} if part.lead not in ("", part.title) else {}
+    metadata |= {"support": ranking.support.to_dict()} | ({"search_id": ranking.id} if ranking.id else {})
     return Found(name, part.doc_id, part.start, part.end, part.text, score, metadata)

@@ -18,8 +18,12 @@ from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.search.passages import Passage
 from whyrank.search.selection import MOST_WORDS
+from whyrank.search.support import Support
 from whyrank.text.citation import cite
+from whyrank.text.leads import lead_of, lead_parts
 from whyrank.text.words import count_words, word_spans
+
+_WEAK = "Note: these passages may not answer the question"
 
 Count = Callable[[str], float | Sized]  # A text's number of tokens, or the tokens themselves.
 
@@ -36,6 +40,7 @@ class CitedPassage(Struct, frozen=True):
     citation: str
     metadata: dict[str, Any]
     ranks: tuple[int, ...]
+    lead: str = ""
 
 
 class Context(Struct, frozen=True):
@@ -44,12 +49,14 @@ class Context(Struct, frozen=True):
     text: str
     passages: tuple[CitedPassage, ...]
     size: int
+    support: Support | None = None
 
     def __str__(self) -> str:
         return self.text
 
     def to_dict(self) -> dict[str, Any]:
-        return msgspec.json.decode(msgspec.json.encode(self), type=dict[str, Any])
+        plain = msgspec.json.decode(msgspec.json.encode(self), type=dict[str, Any])
+        return plain | {"support": self.support and self.support.to_dict()}
 
 
 class _Stretch(NamedTuple):
@@ -57,6 +64,7 @@ class _Stretch(NamedTuple):
     start: int
     end: int
     ranks: tuple[int, ...]
+    hit: Span  # Of the best hit within it, which is the place that it is cited by.
 
     @property
     def text(self) -> str:
@@ -67,39 +75,52 @@ class _Stretch(NamedTuple):
         return self.document.id == other.document.id and not self.document.text[between].strip()
 
     def written(self, number: int) -> str:
-        citation, title = cite(self.document, self.start, self.end), self.document.title
+        citation, title = cite(self.document, *self.hit), self.document.title
         heading = f"{title}: {citation}" if title and title not in citation else citation
-        return f"[{number}] {' '.join(heading.split())}\n{self.text}"
+        header = lead_parts(self.document, self.start, self.end).header
+        return "\n".join(filter(None, [f"[{number}] {' '.join(heading.split())}", header, self.text]))
 
 
 def build_context(
-    view: View, hits: Iterable[Passage], *, budget: int | None = None, count: Count | None = None, neighbours: int = 0
+    view: View,
+    hits: Iterable[Passage],
+    *,
+    budget: int | None = None,
+    count: Count | None = None,
+    neighbours: int = 0,
+    support: Support | None = None,
 ) -> Context:
-    """Takes the hits best first, each with as many of its neighbours as fit. A hit that does not fit is left out.
+    """Takes the hits best first, and then as many of their neighbours as fit. A hit that does not fit is left out.
 
     Only the best hit is ever cut short, since the context would otherwise lack it.
     """
     budget = None if budget is None else checked_count("budget", budget, MOST_WORDS)
     neighbours = checked_count("neighbours", neighbours, limits.K) if neighbours != 0 else 0
-    size, chosen = _counter(count), list[_Stretch]()
+    size = _counter(count)
+    found = [
+        _Stretch(document, hit.start, hit.end, (rank,), (hit.start, hit.end))
+        for rank, hit in enumerate(hits, 1)
+        if hit.start < hit.end and (document := view.document(hit.doc_id))
+    ]
+    notes = [f"{_WEAK}: {support.why}.", f"{_WEAK}."] if found and support and support.weak else []
+    note = next((note for note in notes if budget is None or size(_text(found[:1], note)) <= budget), "")
 
     def fits(stretches: Sequence[_Stretch]) -> bool:
-        return budget is None or size(_text(stretches)) <= budget
+        return budget is None or size(_text(stretches, note)) <= budget
 
-    for rank, hit in enumerate(hits, 1):
-        document = view.document(hit.doc_id)
-        if (
-            document is None
-            or hit.start == hit.end
-            or _repeats(chosen, alone := _Stretch(document, hit.start, hit.end, (rank,)))
-        ):
-            continue
-        widened = (_merged(chosen, stretch) for stretch in _widest_first(view, chosen, alone, neighbours))
-        chosen = next(filter(fits, widened), chosen) or _cut_to_fit(alone, fits)
-    text = _text(chosen)
-    return Context(
-        text, tuple(_cited(number, stretch) for number, stretch in enumerate(chosen, 1)), size(text) if text else 0
-    )
+    chosen, taken = list[_Stretch](), []
+    for hit in found:
+        if not _repeats(chosen, hit) and fits(merged := _merged(chosen, hit)):
+            chosen = merged
+            taken.append(hit)
+        elif not chosen and (chosen := _cut_to_fit(hit, fits)):
+            break
+    for hit in taken if neighbours else ():
+        widened = (_merged(chosen, stretch) for stretch in _widest_first(view, chosen, hit, neighbours))
+        chosen = next(filter(fits, widened), chosen)
+    text = _text(chosen, note)
+    passages = tuple(_cited(number, stretch) for number, stretch in enumerate(chosen, 1))
+    return Context(text, passages, size(text) if text else 0, support)
 
 
 def _counter(count: Count | None) -> Callable[[str], int]:
@@ -121,8 +142,9 @@ def _counter(count: Count | None) -> Callable[[str], int]:
     return size
 
 
-def _text(stretches: Sequence[_Stretch]) -> str:
-    return "\n\n".join(stretch.written(number) for number, stretch in enumerate(stretches, 1))
+def _text(stretches: Sequence[_Stretch], note: str) -> str:
+    written = [stretch.written(number) for number, stretch in enumerate(stretches, 1)]
+    return "\n\n".join([*written, note] if note and written else written)
 
 
 def _repeats(chosen: Sequence[_Stretch], new: _Stretch) -> bool:
@@ -155,8 +177,11 @@ def _widest_first(view: View, chosen: Sequence[_Stretch], hit: _Stretch, neighbo
 def _merged(chosen: Sequence[_Stretch], new: _Stretch) -> list[_Stretch]:
     """Those that it touches become one, at the place of the best."""
     group = [new, *filter(new.touches, chosen)]
-    ranks = tuple(sorted(rank for stretch in group for rank in stretch.ranks))
-    joined = _Stretch(new.document, min(each.start for each in group), max(each.end for each in group), ranks)
+    ranks, best = (
+        tuple(sorted({rank for each in group for rank in each.ranks})),
+        min(group, key=lambda each: each.ranks),
+    )
+    joined = _Stretch(new.document, min(each.start for each in group), max(each.end for each in group), ranks, best.hit)
     return sorted([joined, *(old for old in chosen if not new.touches(old))], key=lambda stretch: stretch.ranks)
 
 
@@ -167,6 +192,6 @@ def _cut_to_fit(hit: _Stretch, fits: Callable[[Sequence[_Stretch]], bool]) -> li
 
 
 def _cited(number: int, stretch: _Stretch) -> CitedPassage:
-    document, start, end, ranks = stretch
-    citation, metadata = cite(document, start, end), deepcopy(document.metadata)
-    return CitedPassage(number, document.id, start, end, stretch.text, document.title, citation, metadata, ranks)
+    document, start, end, ranks, hit = stretch
+    citation, metadata, lead = cite(document, *hit), deepcopy(document.metadata), lead_of(document, *hit)
+    return CitedPassage(number, document.id, start, end, stretch.text, document.title, citation, metadata, ranks, lead)

@@ -21,6 +21,7 @@ from whyrank.index.store import LocalStore
 from whyrank.index.views.view import Store, View
 from whyrank.model import Document, Explanation
 from whyrank.search.pipeline.method import Method, create_method
+from whyrank.search.pipeline.query import asked_after
 from whyrank.search.pipeline.resources import Encode, Rerank, Resources, Retrieve
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.results import Ranking
@@ -33,10 +34,12 @@ if TYPE_CHECKING:
     from functools import _lru_cache_wrapper
 
     from whyrank.index.views.documents import StoredDocument
+    from whyrank.search.log import QueryLog
 from whyrank.text.analyzers.word_lists import WordList
 
 PathLike = str | os.PathLike[str]
 Documents = Iterable[Any]  # Documents, dicts, strings, Paths, Files, LangChain documents and LlamaIndex nodes.
+History = Iterable[Any]  # Turns, in any form that `asked_after` takes.
 Readers = Mapping[str, Callable[[Path], Any]]
 
 _KEPT_METHODS = 16
@@ -64,10 +67,11 @@ class Index:
         *,
         stated: Sequence[Layer] = (),
         given: Sequence[Layer] = (),
+        log: "QueryLog | None" = None,
     ) -> None:
         """Its setup is what the store carries, then `stated` or an opened folder's whyrank.toml, and then `given`."""
         self._store, self._opened, self._stated, self._given = store, opened, tuple(stated), tuple(given)
-        self._resources = resources or Resources()
+        self._resources, self._log = resources or Resources(), log
         self._settings_file = str(opened / FILE) if isinstance(opened, Path) else ""
         self._lock = threading.Lock()
         self._served = self._resolved()
@@ -97,7 +101,10 @@ class Index:
 
         @lru_cache(_KEPT_METHODS)
         def bound(method: str, policy: Policy) -> Method:
-            return create_method(parse_spec(method), store.view(policy), resources)
+            made = create_method(parse_spec(method), store.view(policy), resources)
+            if "support" in setup.values and parse_spec(method) == parse_spec(setup.method):
+                made.support_threshold = setup.values["support"]
+            return made
 
         return _Served(head, stamp, layers, setup, store, bound)
 
@@ -105,7 +112,9 @@ class Index:
         """A copy of an opened index opens it again. One of an index in memory indexes its documents again."""
         functions = {name: getattr(self._resources, name) for name in ("encoder", "methods", "rerankers")}
         if self._opened:
-            return partial(open_index, given=self._given, **functions), (self._opened,)
+            return partial(open_index, given=self._given, log=self._log.file if self._log else None, **functions), (
+                self._opened,
+            )
         snapshot = local_store(self, "copied").snapshot
         documents = [document for part in snapshot.parts for batch in part.batches() for document in batch.documents]
         return _indexed_again, (snapshot.settings, documents, _carried(self), functions)
@@ -133,6 +142,7 @@ class Index:
         strict: bool | None = None,
         where: Where = None,
         models: bool = False,
+        log: PathLike | None = None,
         threads: int = 1,
         encoder: Encode | None = None,
         methods: Mapping[str, Retrieve] | None = None,
@@ -154,7 +164,9 @@ class Index:
             readers=user_readers(readers),
         )
         threads = checked_count("threads", threads, MAX_THREADS)
-        return build_index(source, given, models, threads, encoder=encoder, methods=methods, rerankers=rerankers)
+        return build_index(
+            source, given, models, threads, log=log, encoder=encoder, methods=methods, rerankers=rerankers
+        )
 
     @classmethod
     def open(
@@ -162,6 +174,7 @@ class Index:
         path: PathLike,
         *,
         where: Where = None,
+        log: PathLike | None = None,
         encoder: Encode | None = None,
         methods: Mapping[str, Retrieve] | None = None,
         rerankers: Mapping[str, Rerank] | None = None,
@@ -170,14 +183,15 @@ class Index:
         """A saved index, or one that was published to `http(s)://HOST:PORT/NAME`. It follows later commits by itself.
 
         It searches as the command line does, by the setup that it carries and its whyrank.toml. `where` adds rules to
-        its policy, for all that is asked of it; `where=""` lifts that policy.
+        its policy, for all that is asked of it; `where=""` lifts that policy. `log` names a file to which
+        each search is appended.
         `encoder` turns texts into vectors, for `dense` and `hybrid`. `methods` names your own retrievers, each a
         function from a query to hits. `rerankers` names your own rerankers, each a function from a query and a list of
         texts to their scores. A method can then use those names as stages: "mine | my_reranker(depth=20)".
         `readers` maps a suffix to your own function from a Path to Markdown text, or to documents.
         """
         given = [given_layer(where=where)]
-        return open_index(path, given, readers, encoder=encoder, methods=methods, rerankers=rerankers)
+        return open_index(path, given, readers, log=log, encoder=encoder, methods=methods, rerankers=rerankers)
 
     def save(self, path: PathLike) -> None:
         """Write a copy with its setup to a folder, replacing any index there, atomically."""
@@ -226,16 +240,19 @@ class Index:
         where: Where = None,
         budget: int | None = None,
         collapse: bool | None = None,
+        history: History | None = None,
     ) -> Ranking:
         """The `k` best passages for a query. What is not given is as the index's setup has it.
 
         `method` is a pipeline of stages, such as "rm3" or "spell | bm25(k1=1.5) | proximity". `where` adds to the
         policy: rules such as "year>=2020", or a dict of fields. Only documents that pass count, in the statistics too.
         `budget` stops the hits before the one that would pass so many words. `collapse` gives one hit for near copies.
+        `history` is the conversation before the query, oldest first: [{"role": "user", "content": "…"}, …].
         """
         served = self._current()
         options = served.setup.options.changed(budget=budget, collapse=collapse)
-        return search(_bound(served, method, where), query, served.setup.get("k", k, DEFAULT_K), options)
+        k = served.setup.get("k", k, DEFAULT_K)
+        return logged(self, search(_bound(served, method, where), query, k, options, history))
 
     def search_many(
         self,
@@ -255,7 +272,13 @@ class Index:
         bound, options = _bound(served, method, where), served.setup.options.changed(budget=budget, collapse=collapse)
         k = checked_count("k", served.setup.get("k", k, DEFAULT_K))
         chosen = select(bound, texts, k, options, checked_count("threads", threads, MAX_THREADS))
-        return [Ranking(bound, text, each) for text, each in zip(texts, chosen, strict=True)]
+        return [logged(self, Ranking(bound, text, each)) for text, each in zip(texts, chosen, strict=True)]
+
+    def feedback(self, search_id: str, *, thumb: str | None = None, click: str | None = None) -> None:
+        """Log a thumb, "up" or "down", or the id of a hit that was opened, against the `id` of a logged ranking."""
+        if self._log is None:
+            raise InputError("Nothing is logged, so there is no place for feedback. Name a log, with --log or log=.")
+        self._log.feedback(search_id, thumb, click)
 
     def explain(
         self,
@@ -266,6 +289,7 @@ class Index:
         method: str | None = None,
         where: Where = None,
         against: str | None = None,
+        history: History | None = None,
     ) -> Explanation:
         """The arithmetic of a document's best chunk, or of the best hit, and why it is not among the first k.
 
@@ -275,7 +299,7 @@ class Index:
 
         wanted, other = (None if each is None else checked_query(str(each)) for each in (doc_id, against))
         k = checked_count("k", setup_of(self).get("k", k, DEFAULT_K))
-        return explain(bind(self, method, where), checked_query(query), wanted, k, other)
+        return explain(bind(self, method, where), asked_after(query, history), wanted, k, other)
 
     def analyze(self, text: str) -> list[str]:
         """The terms that this index makes of a text."""
@@ -292,7 +316,13 @@ class Index:
 
 
 def build_index(
-    source: PathLike | Documents, given: Layer, models: bool = False, threads: int = 1, **functions: Any
+    source: PathLike | Documents,
+    given: Layer,
+    models: bool = False,
+    threads: int = 1,
+    *,
+    log: PathLike | None = None,
+    **functions: Any,
 ) -> Index:
     from whyrank.search.building import first_layers, index_in_memory, models_layers
 
@@ -308,7 +338,9 @@ def build_index(
             source, metadata=metadata, strict=strict, threads=threads, restrictions=setup.restrictions
         )
     _warn(changes, stacklevel=4)
-    index = Index(store, _resources(**functions), stated=[*stated, *models_layers(store.snapshot.settings, models)])
+    index = Index(
+        store, _resources(**functions), stated=[*stated, *models_layers(store.snapshot.settings, models)], log=_log(log)
+    )
     if models:
         from whyrank.search.models import encode
 
@@ -316,14 +348,29 @@ def build_index(
     return index
 
 
-def open_index(path: PathLike, given: Sequence[Layer] = (), readers: Readers | None = None, **functions: Any) -> Index:
+def open_index(
+    path: PathLike,
+    given: Sequence[Layer] = (),
+    readers: Readers | None = None,
+    *,
+    log: PathLike | None = None,
+    **functions: Any,
+) -> Index:
     if is_url(path):
         from whyrank.cluster.store import ClusterStore
 
-        return Index(ClusterStore(str(path)), _resources(**functions), str(path), given=given)
+        return Index(ClusterStore(str(path)), _resources(**functions), str(path), given=given, log=_log(log))
     store = LocalStore.open(Path(path))
     store.readers = user_readers(readers)
-    return Index(store, _resources(**functions), Path(path).absolute(), given=given)
+    return Index(store, _resources(**functions), Path(path).absolute(), given=given, log=_log(log))
+
+
+def _log(file: PathLike | None) -> "QueryLog | None":
+    if file is None:
+        return None
+    from whyrank.search.log import QueryLog
+
+    return QueryLog(file)
 
 
 def _resources(
@@ -383,9 +430,16 @@ def _bound(served: _Served, method: str | None, where: Where) -> Method:
     return bound
 
 
-def search(method: Method, query: str, k: int, options: SearchOptions) -> Ranking:
-    query = checked_query(query)
-    return Ranking(method, query, select(method, [query], checked_count("k", k), options)[0])
+def search(method: Method, query: str, k: int, options: SearchOptions, history: History | None = None) -> Ranking:
+    asked = asked_after(query, history)
+    return Ranking(method, asked, select(method, [asked], checked_count("k", k), options)[0])
+
+
+def logged(index: Index, ranking: Ranking) -> Ranking:
+    """A search that one of the index's users made, as against one of an experiment."""
+    if index._log:
+        ranking.id = index._log.search(ranking)
+    return ranking
 
 
 def setup_of(index: Index) -> Setup:
@@ -430,7 +484,7 @@ def behind(index: Index, screen: Callable[[Store], Store]) -> Index:
     """The index as it is now, with a store of `screen`'s making, which must itself apply the policy."""
     served = index._current()
     layers = [*served.layers, given_layer(where=LIFT)]
-    return Index(screen(served.store), index._resources, stated=layers)
+    return Index(screen(served.store), index._resources, stated=layers, log=index._log)
 
 
 def state_of(index: Index) -> object:
@@ -440,7 +494,14 @@ def state_of(index: Index) -> object:
 
 def with_layers(index: Index, *layers: Layer) -> Index:
     """The same index, followed alike, under further settings."""
-    return Index(index._store, index._resources, index._opened, stated=index._stated, given=[*index._given, *layers])
+    return Index(
+        index._store,
+        index._resources,
+        index._opened,
+        stated=index._stated,
+        given=[*index._given, *layers],
+        log=index._log,
+    )
 
 
 def _many(values: str | Iterable[str]) -> tuple[str, ...]:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, overload
 
 from whyrank import limits
 from whyrank.errors import InputError, import_extra
-from whyrank.model import Chunk, TermScore
+from whyrank.model import Chunk, TermScore, Turn
 from whyrank.scoring.arrays import Scored
 from whyrank.search.passages import Passage
 from whyrank.search.pipeline.method import REASONS, Method
+from whyrank.search.pipeline.query import Asked, as_query
 from whyrank.search.suggestions import suggestions
 from whyrank.text.citation import cite
 from whyrank.text.matches import find_matches
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pandas
 
     from whyrank.search.context import Context, Count
+    from whyrank.search.support import Support
 
 _FRAME_COLUMNS = {"qid": str, "query": str, "docno": str, "score": float, "rank": "int64", "text": str}  # PyTerrier's.
 _SHOWN_HITS, _SHOWN_CHARACTERS = 50, 400
@@ -84,6 +86,11 @@ class Hit:
         return self.chunk.text
 
     @property
+    def lead(self) -> str:
+        """What the text needs in order to be read alone: the title, the headings and term, a table's header."""
+        return self.chunk.lead
+
+    @property
     def title(self) -> str:
         return self.chunk.document.title
 
@@ -99,13 +106,13 @@ class Hit:
     def matches(self) -> list[tuple[int, int]]:
         """Where the chunk holds the query's terms, as offsets into the document's text."""
         method, start = self._ranking._method, self.start
-        found = find_matches(method.view.settings.analyzer, self.text, method.query_terms(self._ranking.query))
+        found = find_matches(method.view.settings.analyzer, self.text, method.query_terms(self._ranking._asked))
         return [(start + first, start + last) for first, last in found]
 
     @property
     def terms(self) -> list[TermScore]:
         """The largest contributions to the score, largest first."""
-        return self._ranking._method.arithmetic(self._ranking.query, self._number).strongest()
+        return self._ranking._method.arithmetic(self._ranking._asked, self._number).strongest()
 
     @property
     def twins(self) -> list[Chunk]:
@@ -122,7 +129,7 @@ class Hit:
         return [view.chunk(number) for number in before], [view.chunk(number) for number in after]
 
     def to_dict(self, *, context: int = 0) -> dict[str, Any]:
-        plain = ("rank", "id", "doc_id", "start", "end", "score", "title", "text", "metadata", "citation")
+        plain = ("rank", "id", "doc_id", "start", "end", "score", "title", "lead", "text", "metadata", "citation")
         fields = {name: getattr(self, name) for name in plain}
         fields["matches"] = [list(span) for span in self.matches]
         fields["terms"] = [{"term": term.term, "score": term.score} for term in self.terms]
@@ -156,10 +163,12 @@ def _place(chunk: Chunk) -> dict[str, Any]:
 class Ranking(Sequence[Hit]):
     """The hits of one query, best first. It stays true to the version of the index that made it."""
 
-    __slots__ = ("_method", "_scored", "query")
+    __slots__ = ("_asked", "_method", "_scored", "_support", "id")
 
-    def __init__(self, method: Method, query: str, scored: Scored) -> None:
-        self.query = query
+    def __init__(self, method: Method, query: Asked, scored: Scored) -> None:
+        self.id: str | None = None  # In the query log, if there is one.
+        self._asked = query
+        self._support: Support | None = None
         self._method = method
         self._scored = scored
 
@@ -200,12 +209,31 @@ class Ranking(Sequence[Hit]):
         """What goes into a prompt: the hits, each with up to so many `neighbours` on either side, merged and cited.
 
         Its `text`, citations included, never passes the `budget`. That is in words, or in tokens if `count` is a
-        function that gives a text's tokens or their number.
+        function that gives a text's tokens or their number. Where the support is weak, a last line says so.
         """
         from whyrank.search.context import build_context
 
         hits = (Passage.of(hit.chunk) for hit in self)
-        return build_context(self._method.view, hits, budget=budget, count=count, neighbours=neighbours)
+        return build_context(
+            self._method.view, hits, budget=budget, count=count, neighbours=neighbours, support=self.support
+        )
+
+    @property
+    def query(self) -> str:
+        return as_query(self._asked).typed
+
+    @property
+    def history(self) -> tuple[Turn, ...]:
+        return as_query(self._asked).history
+
+    @property
+    def support(self) -> "Support":
+        """Whether the documents seem to hold an answer at all: `weak`, a `value` that is no probability, and `why`."""
+        if self._support is None:
+            from whyrank.search.support import support_of
+
+            self._support = support_of(self._method, self._asked, self._scored, self._method.support_threshold)
+        return self._support
 
     @property
     def doc_ids(self) -> list[str]:
@@ -219,17 +247,17 @@ class Ranking(Sequence[Hit]):
     @property
     def unknown_terms(self) -> list[str]:
         """The query's words that the index has never seen. Such a word is often the very thing that a hit lacks."""
-        return self._method.unknown_terms(self.query)
+        return self._method.unknown_terms(self._asked)
 
     @property
     def corrections(self) -> dict[str, str]:
         """The typed words for which a stage searched others instead."""
-        return dict(self._method.rewritten(self.query).corrections)
+        return dict(self._method.rewritten(self._asked).corrections)
 
     @property
     def suggestions(self) -> dict[str, str]:
         """Unknown words, each with the word of the eligible documents that was probably meant."""
-        return suggestions(self._method, self.query)
+        return suggestions(self._method, self._asked)
 
     @property
     def approximate(self) -> bool:
@@ -239,20 +267,29 @@ class Ranking(Sequence[Hit]):
     @property
     def reason(self) -> str | None:
         """Why there are no hits, or why their order means nothing."""
-        return self._scored.reason or self._method.reason(self.query, self._scored)
+        return self._scored.reason or self._method.reason(self._asked, self._scored)
 
     def facets(self, field: str) -> dict[str, int]:
         """How many matching documents have each value of a field, commonest first. Not only the first k count."""
         from whyrank.index.views.facets import facet
 
-        return facet(self._method.view, lambda k: self._method.matches(self.query, k), field)
+        return facet(self._method.view, lambda k: self._method.matches(self._asked, k), field)
 
-    def to_dict(self, *, context: int = 0) -> dict[str, Any]:
+    def described(self) -> dict[str, Any]:
+        """What was asked, and of what."""
+        view = self._method.view
         return {
             "query": self.query,
             "method": self._method.spec,
-            "index_version": self._method.view.version,
-            "policy": self._method.view.policy.rules(),
+            "index_version": view.version,
+            "policy": view.policy.rules(),
+        }
+
+    def to_dict(self, *, context: int = 0) -> dict[str, Any]:
+        return {
+            **({"id": self.id} if self.id else {}),
+            **self.described(),
+            "support": self.support.to_dict(),
             "unknown_terms": self.unknown_terms,
             "corrections": self.corrections,
             "suggestions": self.suggestions,
@@ -271,6 +308,7 @@ class Ranking(Sequence[Hit]):
         rows = "".join(f"<tr>{_cells(hit)}</tr>" for hit in self[:_SHOWN_HITS])
         caption = f"{self.query[:_SHOWN_CHARACTERS]} · {self._method.spec}"
         caption += f" · {REASONS[self.reason]}" if self.reason else ""
+        caption += f" · weak support: {self.support.why}" if self and self.support.weak else ""
         caption += f" · the first {_SHOWN_HITS} of {len(self):,} hits" if len(self) > _SHOWN_HITS else ""
         table = f"<caption>{escape(caption)}</caption><thead><tr>{header}</tr></thead><tbody>{rows}</tbody>"
         return f'<table class="tex2jax_ignore mathjax_ignore">{table}</table>'

@@ -62,6 +62,8 @@ class Setup:
         lifted = set()
         for layer in (_EARLIER_RELEASES, *layers):
             for key, value in layer.values.items():
+                if key == "method" and "support" not in layer.values and value != values.get(key):
+                    values["support"] = None  # A threshold is learned for one method.
                 if key not in RESTRICTIONS:
                     values[key], origins[key] = value, layer.origin
                     continue

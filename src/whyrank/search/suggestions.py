@@ -1,12 +1,13 @@
 """Tells the user which words of a query are unknown or were dropped, and what was probably meant."""
 
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.query import Asked, as_query
 from whyrank.text.folding import fold
 
 _SHOWN_WORDS = 20
 
 
-def suggestions(method: Method, query: str) -> dict[str, str]:
+def suggestions(method: Method, query: Asked) -> dict[str, str]:
     """For the query's unknown words, folded, what `spell` would search instead."""
     if _has(method, "spell") or not method.view.total_length or not (unknown := method.unknown_terms(query)):
         return {}
@@ -21,7 +22,7 @@ def _has(method: Method, name: str) -> bool:
     return any(rewriter.name == name for rewriter in method.pipeline.rewriters)
 
 
-def word_warnings(method: Method, query: str, *, hits: bool = True) -> list[str]:
+def word_warnings(method: Method, query: Asked, *, hits: bool = True) -> list[str]:
     from whyrank.text.dropped import dropped_warnings
 
     view, rewritten = method.view, method.rewritten(query)
@@ -49,7 +50,7 @@ def word_warnings(method: Method, query: str, *, hits: bool = True) -> list[str]
     return lines
 
 
-def _unread_syntax(method: Method, query: str) -> list[str]:
+def _unread_syntax(method: Method, query: Asked) -> list[str]:
     """Phrases and operators in a query for a method without `syntax`. To the technical analyzer, -name is a flag."""
     from whyrank.text.syntax import syntax_parts
 
@@ -58,7 +59,7 @@ def _unread_syntax(method: Method, query: str) -> list[str]:
     keeps_flags = method.view.settings.analyzer.recipe.name == "technical"
     return [
         part.sign + str(part)
-        for part in syntax_parts(query)
+        for part in syntax_parts(as_query(query).typed)
         if not (keeps_flags and (part.sign, part.kind) == ("-", "word"))
         and (part.sign or part.kind == "prefix" or " " in part.text)
     ]

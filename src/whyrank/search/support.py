@@ -6,6 +6,7 @@ from typing import NamedTuple
 from whyrank.scoring.arrays import Scored
 from whyrank.scoring.weightings import bm25_idf
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.query import Asked
 
 THRESHOLD = 0.3
 _HITS = 3
@@ -20,7 +21,7 @@ class Support(NamedTuple):
         return self._asdict()
 
 
-def support_of(method: Method, query: str, scored: Scored, threshold: float | None = None) -> Support:
+def support_of(method: Method, query: Asked, scored: Scored, threshold: float | None = None) -> Support:
     """Weak where the value is below the threshold, or there is no hit."""
     view, terms = method.view, list(method.query_terms(query))
     if not len(scored.numbers):

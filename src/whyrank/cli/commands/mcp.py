@@ -15,6 +15,7 @@ from whyrank.cli.options.target import open_target
     "--method", multiple=True, metavar="SPEC", help="A method to offer. Repeatable; the first is the default."
 )
 @flags.where_flag
+@flags.log_flag
 @index_flags
 def mcp(target: str, method: tuple[str, ...], **given: Any) -> None:
     """Offer search, explain and read_passage to an MCP client, over stdio.

@@ -22,6 +22,7 @@ from whyrank.search.selection import DEFAULT_K
 @flags.target_argument()
 @click.argument("query")
 @flags.k_flag()
+@flags.history_flag
 @flags.method_flag
 @flags.where_flag
 @flags.search_flags
@@ -44,7 +45,7 @@ def search(
     options, k, context = setup.options, setup.get("k", default=DEFAULT_K), setup.get("context", default=0)
     # With neighbours, only the merged context can be held to a budget.
     as_prompt = given["prompt"] or (context and options.budget)
-    ranking = search_by(bound, query, k, replace(options, budget=None) if as_prompt else options)
+    ranking = search_by(bound, query, k, replace(options, budget=None) if as_prompt else options, given["history"])
     warn_of_search(bound, ranking.query, hits=bool(ranking))
     prompt = ranking.context(budget=options.budget, neighbours=context) if as_prompt else None
     facets = {field: ranking.facets(field) for field in facet}

@@ -1,5 +1,7 @@
 """Flags that several commands share."""
 
+import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,7 @@ import click
 from whyrank import limits
 from whyrank.checks import MAX_THREADS
 from whyrank.cluster.address import is_url, parse_address
+from whyrank.errors import InputError
 
 LIFTED = "whyrank.lifted"
 
@@ -96,6 +99,40 @@ budget_flag = click.option(
 # One for each field of `SearchOptions`.
 search_flags = stacked(
     budget_flag, click.option("--collapse", is_flag=True, default=None, help="One hit for near copies.")
+)
+
+
+def _history(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[Any] | None:
+    return [turn for text in given for turn in _turns(text)] or None
+
+
+def _turns(text: str) -> list[Any]:
+    """JSON, a file of JSON or of JSON lines, or else what the user said."""
+    import msgspec
+
+    from whyrank.sources.files import read_text
+
+    file = text if re.fullmatch(r"\S+\.(jsonl?|ndjson)", text, re.IGNORECASE) or os.path.isfile(text) else None  # noqa: PTH113
+    if not (file or re.match(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\]\s*$', text)):
+        return [{"role": "user", "content": text}]
+    written = read_text(Path(file)) if file else text
+    try:
+        if written.lstrip().startswith("["):
+            return msgspec.json.decode(written, type=list[Any])
+        return msgspec.json.Decoder().decode_lines(written)
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        raise InputError(f"--history is no list of turns in JSON ({error}).", file=file) from error
+
+
+history_flag = click.option(
+    "--history",
+    multiple=True,
+    callback=_history,
+    metavar="TEXT|FILE",
+    help='An earlier question, or turns as JSON: [{"role": "user", "content": "…"}]. Repeatable, oldest first.',
+)
+log_flag = click.option(
+    "--log", type=NamedPath(), metavar="FILE", help="Append each question and its hits to this file."
 )
 
 

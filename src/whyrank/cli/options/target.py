@@ -37,12 +37,12 @@ def open_target(target: str, flags: dict[str, Any]) -> Index:
     """`setup_of` it then has the settings that hold. `flags` may put other values in place of typed ones."""
     given = typed_layer(**{name: flags[name] for name in ("chunk", "encoding") if name in flags})
     if not is_url(target) and not is_index(Path(target)):
-        index = build_index(target, given, **functions_in_flags())
+        index = build_index(target, given, log=flags.get("log"), **functions_in_flags())
     else:
         if reading := Setup.resolve(given).reading.keys() | (given.values.keys() & {"exclude"}):
             flag = "--" + spelt(min(reading))
             raise InputError(f"{flag} says how to read sources, and {target} is an index. Give it to `whyrank index`.")
-        index = open_index(target, [given], **functions_in_flags())
+        index = open_index(target, [given], log=flags.get("log"), **functions_in_flags())
         if not is_url(target) and store_of(index) is not local_store(index, "opened"):
             note(
                 f"{target} has other settings, so its documents were indexed again in memory. "

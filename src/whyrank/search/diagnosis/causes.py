@@ -111,9 +111,7 @@ def mismatch(inquiry: Inquiry) -> Finding | None:
     terms = sorted(retriever.terms(query))
     if wanted.places:
         chunks = map(retriever.view.chunk, inquiry.numbers)
-        held = (
-            retriever.view.settings.chunk_terms(chunk, _sentences(chunk, wanted)) for chunk in chunks
-        )
+        held = (retriever.view.settings.chunk_terms(chunk, _sentences(chunk, wanted)) for chunk in chunks)
         shares = any(not set(terms).isdisjoint(each) for each in held)
     else:
         shares = any(retriever.shares_a_term(query, number) for number in inquiry.numbers)

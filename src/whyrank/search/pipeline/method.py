@@ -28,6 +28,8 @@ REASONS = {
 
 
 class Method:
+    support_threshold: float | None = None  # The one that the index's setup holds for this method, if any.
+
     def __init__(
         self, spec: str, pipeline: Pipeline, stages: Sequence[StageConfig] = (), resources: Resources | None = None
     ) -> None:

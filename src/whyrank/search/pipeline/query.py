@@ -1,16 +1,26 @@
 """A query on its way through a pipeline: what the user typed, and what the rewriters have made of it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from whyrank import limits
+from whyrank.checks import checked_query
+from whyrank.errors import InputError
 from whyrank.model import Turn
 from whyrank.scoring import conditions
 from whyrank.scoring.arrays import Flags, Integers
 
 FEEDBACK = "feedback from "  # How the source of a term that feedback added begins.
+
+
+MOST_TURNS = 50
+_ROLES = dict.fromkeys(["user", "human"], "user") | dict.fromkeys(["assistant", "ai", "agent", "model"], "assistant")
+_ROLES |= dict.fromkeys(["system", "developer", "tool", "function"], "")  # These are no part of the conversation.
+_HISTORY = 'A history is a list of turns, oldest first, as in [{"role": "user", "content": "…"}].'
 
 
 class Condition(Protocol):
@@ -64,6 +74,40 @@ class Query(Struct, frozen=True, eq=False, gc=False):
 
 
 Asked = str | Query  # What a method takes: a text as it was typed, or `Query.of(text, history)`.
+
+
+def asked_after(query: object, history: object) -> Asked:
+    """What a caller gave, checked. Of a long conversation, only the last turns are kept.
+
+    A turn is a mapping with `role` and `content`, a pair of them, or a message of LangChain or LlamaIndex.
+
+    >>> asked_after("and now?", [{"role": "system", "content": "Be brief."}, ("human", "Is it hot?")]).history
+    (Turn(role='user', content='Is it hot?'),)
+    """
+    if history is None:
+        return checked_query(query)
+    if isinstance(history, str | bytes | Mapping) or not isinstance(history, Iterable):
+        raise InputError(_HISTORY)
+    turns = [turn for turn in map(_turn, deque(history, MOST_TURNS)) if turn.role and turn.content.strip()]
+    return Query.of(checked_query(query), turns) if turns else checked_query(query)
+
+
+def _turn(message: Any) -> Turn:
+    if isinstance(message, Mapping):
+        role, content = message.get("role"), message.get("content")
+    elif isinstance(message, tuple | list) and len(message) == 2:
+        role, content = message
+    else:
+        role, content = getattr(message, "role", getattr(message, "type", None)), getattr(message, "content", None)
+    role = getattr(role, "value", role)
+    if not isinstance(role, str) or role.lower() not in _ROLES:
+        raise InputError(f"A turn has no known role. {_HISTORY}")
+    if isinstance(content, list):  # Parts, of which only text counts.
+        parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
+        content = "\n".join(part for part in parts if isinstance(part, str))
+    if not isinstance(content, str | None) or (content is None and _ROLES[role.lower()] == "user"):
+        raise InputError(f"A turn has no text as its content. {_HISTORY}")
+    return Turn(_ROLES[role.lower()], checked_query((content or "")[: limits.QUERY_CHARACTERS]))
 
 
 def as_query(asked: Asked) -> Query:
