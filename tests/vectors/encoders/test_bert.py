@@ -18,8 +18,8 @@ TEXTS = ["the kiln is hot .", "wet clay", "a dog barks . the glaze runs . fire t
 OWN = "sentence_transformers.models."
 
 
-def scores(arguments, query="hot kiln", texts=TEXTS):
-    hits = Index.build(texts).search(query, method=f"dense({arguments})")
+def scores(arguments, query="hot kiln", texts=TEXTS, **settings):
+    hits = Index.build(texts, **settings).search(query, method=f"dense({arguments})")
     return [hit.score for hit in sorted(hits, key=lambda hit: hit.doc_id)]
 
 
@@ -48,9 +48,32 @@ def test_rounded_weights_never_overflow(tmp_path):
     assert sums[0, 0] == pytest.approx(weights.sum(axis=1), abs=67 / 127)
 
 
-def test_a_long_text_is_cut_at_the_models_limit_and_not_the_tokenizer_files(tmp_path):
-    expected = cosine(mean("hot kiln"), mean("wet clay " * 15))
-    assert scores(f"{tiny.save(tmp_path)},bits=32", texts=["wet clay " * 40]) == pytest.approx([expected], abs=1e-5)
+def test_a_long_text_has_the_mean_vector_of_its_parts(tmp_path):
+    halves = ["wet clay runs . " * 5, "the kiln is hot . " * 4]  # 20 tokens each, where 30 fit.
+    expected = cosine(mean("hot kiln"), sum(mean(half) / np.linalg.norm(mean(half)) for half in halves))
+    assert scores(f"{tiny.save(tmp_path)},bits=32", texts=["".join(halves)]) == pytest.approx([expected], abs=1e-5)
+
+
+def test_the_settings_of_earlier_releases_cut_at_the_models_limit_and_not_the_tokenizer_files(tmp_path):
+    found = scores(f"{tiny.save(tmp_path)},bits=32", texts=["wet clay " * 40], chunk="classic", analyzer="english")
+    assert found == pytest.approx([cosine(mean("hot kiln"), mean("wet clay " * 15))], abs=1e-5)
+
+
+def test_a_query_and_a_chunk_each_keep_to_their_own_length(tmp_path):
+    tiny.save(tmp_path, files={"sentence_roberta_config": {"query_length": 4, "document_length": 5}})
+    encoder = load_encoder(str(tmp_path), None, {}, 32)
+    assert cosine(encoder.query("the kiln is hot").vector, mean("the kiln")) == pytest.approx(1)
+    assert cosine(encoder.chunks(["the kiln is hot"])[0].vector, mean("the kiln is")) == pytest.approx(1)
+
+
+def test_weights_by_position_count_the_prompt_that_is_not_pooled(tmp_path):
+    files = {
+        "1_Pooling/config": {"pooling_mode": "weightedmean", "include_prompt": False},
+        "config_sentence_transformers": {"prompts": {"query": "query : "}},
+    }
+    tiny.save(tmp_path, files=files)
+    expected = np.array([4, 5, 6]) @ token_vectors("query : hot kiln")[3:]
+    assert cosine(load_encoder(str(tmp_path), None, {}, 32).query("hot kiln").vector, expected) == pytest.approx(1)
 
 
 def test_a_prompt_that_is_not_included_is_read_but_not_pooled(tmp_path):

@@ -60,3 +60,17 @@ def test_an_encoder_that_only_looks_texts_up_can_still_be_explained():
     index = Index.build(["Fire it. Let it cool."], encoder=lambda texts: [known[text] for text in texts])
     explained = index.explain("hot kiln", "0", method="dense")
     assert explained.score == pytest.approx(0.6) and "cannot encode" in explained.steps[-1]
+
+
+def test_a_sentence_transformer_is_given_a_long_text_in_parts_that_it_reads_whole():
+    class SentenceTransformer:
+        max_seq_length = 4
+
+        def tokenizer(self, text, **options):
+            return {"input_ids": text.split()}
+
+        def encode(self, texts, **options):
+            return chunks(" ".join(text.split()[:4]) for text in texts)
+
+    hits = Index.build(["Wet clay dries slowly. Then fire the kiln."], encoder=SentenceTransformer())
+    assert hits.search("kiln", method="dense").scores == pytest.approx([0.5**0.5])

@@ -107,4 +107,4 @@ def test_a_download_takes_no_code_nor_pickle_and_an_export_comes_first(hub, tmp_
     monkeypatch.setattr(hub, "model_info", lambda *_, **__: listing)
     monkeypatch.setattr(hub, "hf_hub_download", download)
     assert locate("a/b", None) == locate("a/b", None)
-    assert fetched == needed + (["onnx/model.onnx"] if export else tensors)
+    assert fetched == needed + ([tensors[0], "onnx/model.onnx"] if export else tensors)

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -13,6 +14,7 @@ from whyrank.cli.main import cli
 from whyrank.errors import InputError, MissingExtraError
 from whyrank.search.index import bind
 from whyrank.vectors.encoders.hub import DEFAULT_MODEL, locate
+from whyrank.vectors.encoders.loading import load_encoder
 
 NOTES = ["The kiln is hot.", "A dog barked at the postman all morning long, and would not stop.", "Wet clay."]
 
@@ -59,8 +61,19 @@ def test_a_vector_does_not_depend_on_the_other_chunks():
 
 
 @pytest.mark.model
-def test_chunks_past_256_tokens_are_cut_and_reported():
-    index = Index.build(["hot " * 254, "hot " * 254 + "dog", "hot " * 253 + "dog"])  # With two marks, 254 words fit.
+@pytest.mark.parametrize("chunk", ["auto"])
+def test_the_end_of_a_long_record_is_read(chunk):
+    start = "The committee met on Monday and went through the minutes of the last meeting once more. " * 20
+    records = [start + "Parking is free.", start + "A dog barked at the postman all morning."]
+    index = Index.build(records, chunk=chunk)
+    assert index.search("noisy hound", 1, method="dense").doc_ids == ["1"]
+    assert bind(index, "dense").warnings() == []
+
+
+@pytest.mark.model
+def test_the_settings_of_earlier_releases_cut_chunks_past_256_tokens_and_say_so():
+    texts = ["hot " * 254, "hot " * 254 + "dog", "hot " * 253 + "dog"]  # With two marks, 254 words fit.
+    index = Index.build(texts, chunk="classic", analyzer="english")
     hits = index.search("dog", method="dense")
     scores = dict(zip(hits.doc_ids, hits.scores, strict=True))
     assert scores["0"] == scores["1"] != scores["2"]
@@ -81,6 +94,19 @@ def test_a_local_folder_gives_the_same_scores_and_takes_prefixes_and_pooling(cop
 def test_unstated_pooling_gives_a_warning(copy):
     (copy / "config.json").unlink()
     assert "does not state its pooling" in bind(Index.build(NOTES), f'dense(model="{copy}")').warnings()[0]
+
+
+@pytest.mark.model
+def test_a_dense_layer_follows_an_export_that_gives_token_vectors(copy):
+    from safetensors.numpy import save_file
+
+    plain = load_encoder(str(copy), None, {}).query("oven").vector
+    (layer := copy / "2_Dense").mkdir()
+    (copy / "modules.json").write_text(json.dumps([{"type": "sentence_transformers.models.Dense", "path": "2_Dense"}]))
+    (layer / "config.json").write_text(json.dumps({"activation_function": "torch.nn.modules.linear.Identity"}))
+    save_file({"linear.weight": np.eye(3, 384, dtype=np.float32)}, layer / "model.safetensors")
+    found = load_encoder(str(copy), None, {}).query("oven").vector
+    assert found == pytest.approx(plain[:3] / np.linalg.norm(plain[:3]), abs=1e-5)
 
 
 @pytest.mark.model

@@ -10,6 +10,7 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from whyrank.errors import InputError
+from whyrank.index.settings import Settings
 from whyrank.index.views.local import LocalView
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic
@@ -22,7 +23,7 @@ from whyrank.search.stages.feedback import Rm3Config
 from whyrank.search.stages.fusion import WEIGHTS_TRIED, fused_pair
 from whyrank.search.stages.vector_retriever import VectorIndex, VectorRetriever, top_k_batches
 from whyrank.vectors import approximate
-from whyrank.vectors.encoders.encoder import Encoder, FunctionEncoder, model_text
+from whyrank.vectors.encoders.encoder import Encoder, FunctionEncoder, WholeTexts, model_text
 from whyrank.vectors.encoders.hub import DEFAULT_MODEL
 from whyrank.vectors.encoders.influence import encoder_influences
 from whyrank.vectors.encoders.loading import load_encoder
@@ -45,7 +46,11 @@ class EncoderStage(StageConfig):
     query_prefix: str | None = None
     chunk_prefix: str | None = None
 
-    def encoder(self, resources: Resources) -> Encoder:
+    def encoder(self, settings: Settings, resources: Resources) -> Encoder:
+        encoder = self._named(resources)
+        return WholeTexts(encoder) if encoder.max_tokens and not _reads_only_the_start(settings) else encoder
+
+    def _named(self, resources: Resources) -> Encoder:
         """The index's own encoder serves unless a model is named."""
         given: dict[str, Any] = {
             "pooling": self.pooling and self.pooling.lower(),
@@ -59,6 +64,11 @@ class EncoderStage(StageConfig):
         if misplaced := [*given, *(name for name in ("file", "bits") if getattr(self, name))]:
             raise InputError(f"{misplaced[0]} is for a model that model= names, and this index has its own encoder.")
         return FunctionEncoder(resources.encoder)
+
+
+def _reads_only_the_start(settings: Settings) -> bool:
+    """Earlier releases cut a long text short, and an index with their settings ranks as it did."""
+    return not settings.chunker.leads
 
 
 SEARCHES = ("exact", "approximate")
@@ -129,8 +139,8 @@ class Dense(VectorRetriever):
         if cut:
             notes.append(
                 f"{cut:,} of {self.view.size:,} chunks, such as {self.view.chunk(first).id}, run past the "
-                f"model's {self.encoder.max_tokens} tokens, and their ends were not encoded. Smaller chunks avoid "
-                "this: see --chunk."
+                f"model's {self.encoder.max_tokens} tokens, and their ends were not encoded. Index again with "
+                "--chunk auto, and all is read."
             )
         if self.approximate:
             notes.append("This search is approximate: the scores are exact, but a better chunk may have been missed.")
@@ -272,9 +282,9 @@ class DenseConfig(EncoderStage):
             from whyrank.vectors.published import PublishedVectors
 
             vectors = PublishedVectors(view, approximate=approximately)  # Before a model is fetched in vain.
-            return PublishedDense(view, self.encoder(resources), vectors)
+            return PublishedDense(view, self.encoder(view.settings, resources), vectors)
         view = view.local
-        encoder, file = self.encoder(resources), Path(self.vectors).absolute() if self.vectors else None
+        encoder, file = self.encoder(view.settings, resources), Path(self.vectors).absolute() if self.vectors else None
         cache = _cache_for(encoder, file, view, resources)
         precomputed = cache.precomputed(file, normalise=encoder.similarity == "cosine") if file else None
         return LocalDense(view, encoder, cache, precomputed, approximate=approximately)

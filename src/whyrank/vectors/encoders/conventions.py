@@ -13,14 +13,14 @@ from whyrank.errors import InputError
 from whyrank.scoring.arrays import Floats
 from whyrank.vectors.encoders.hub import ModelFiles, read_json
 
-# From one text's token vectors to one vector.
-POOLINGS: dict[str, Callable[[Floats], Floats]] = {
-    "mean": lambda tokens: tokens.mean(axis=0),
-    "cls": lambda tokens: tokens[0],
-    "max": lambda tokens: tokens.max(axis=0),
-    "last": lambda tokens: tokens[-1],
-    "mean_sqrt_len": lambda tokens: tokens.sum(axis=0) / np.sqrt(len(tokens)),
-    "weightedmean": lambda tokens: np.average(tokens, axis=0, weights=np.arange(1, len(tokens) + 1)),
+# From one text's token vectors to one vector. The first `skipped` of them, a prompt's, take no part.
+POOLINGS: dict[str, Callable[[Floats, int], Floats]] = {
+    "mean": lambda tokens, skipped: tokens[skipped:].mean(axis=0),
+    "cls": lambda tokens, skipped: tokens[skipped],
+    "max": lambda tokens, skipped: tokens[skipped:].max(axis=0),
+    "last": lambda tokens, skipped: tokens[-1],
+    "mean_sqrt_len": lambda tokens, skipped: tokens[skipped:].sum(axis=0) / np.sqrt(len(tokens) - skipped),
+    "weightedmean": lambda tokens, skipped: np.average(tokens[skipped:], 0, np.arange(skipped, len(tokens)) + 1),
 }
 # In the order in which Sentence Transformers joins several.
 _POOLING_NAMES = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"}
@@ -48,6 +48,8 @@ _STATED: dict[str, dict[str, Any]] = {
         "query_prefix": "Represent this sentence for searching relevant passages: ",
     },
 }
+# Sentence Transformers reads the first of these that a model has, as in sentence_bert_config.json.
+_FAMILIES = ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 _USUAL_TOKENS = 512
 _MOST_TOKENS = 1_000_000  # Tokenizers write "no limit" as a huge number.
 
@@ -66,6 +68,7 @@ class Module(Struct, frozen=True):
 class Conventions(Struct, frozen=True, kw_only=True):
     pooling: str | None = None  # None where nothing says. Several are joined by +.
     max_tokens: int = _USUAL_TOKENS  # The model's own marks and the prefix count.
+    query_tokens: int | None = None  # Where a query has a limit of its own.
     query_prefix: str = ""
     chunk_prefix: str = ""
     lower_case: bool = False
@@ -85,6 +88,8 @@ class Config(Struct):
     max_position_embeddings: int | None = None
     model_max_length: float | None = None
     max_seq_length: int | None = None
+    query_length: int | None = None
+    document_length: int | None = None
     do_lower_case: bool = False
     prompts: dict[str, str | None] = {}
     default_prompt_name: str | None = None
@@ -114,10 +119,11 @@ def is_cross_encoder(files: ModelFiles) -> bool:
 
 def read_conventions(files: ModelFiles, given: dict[str, Any]) -> Conventions:
     """The user's arguments come first, then the model's files, then what its authors state."""
-    model, tokenizer, sentence, usage = (
-        read_config(files, name)
-        for name in ("config", "tokenizer_config", "sentence_bert_config", "config_sentence_transformers")
+    model, tokenizer, usage = (
+        read_config(files, name) for name in ("config", "tokenizer_config", "config_sentence_transformers")
     )
+    sentences = (read_config(files, f"sentence_{family}_config") for family in _FAMILIES)
+    sentence = next((config for config in sentences if config != Config()), Config())
     modules = read_modules(files)
     positions = (model.max_position_embeddings or _MOST_TOKENS) - model.first_position
     lengths = [int(n) for n in (positions, tokenizer.model_max_length) if n and 0 < n < _MOST_TOKENS / 2]
@@ -133,8 +139,13 @@ def read_conventions(files: ModelFiles, given: dict[str, Any]) -> Conventions:
         **_scoring(modules, usage),
     }
     chosen: dict[str, Any] = {"max_tokens": min(lengths, default=_USUAL_TOKENS)} | _stated(files.name, model.origin)
-    chosen |= {name: value for name, value in in_files.items() if value is not None} | given
-    return _checked(Conventions(**chosen), positions if positions > 0 else _MOST_TOKENS)
+    chosen |= {name: value for name, value in in_files.items() if value is not None}
+    if "max_tokens" not in given:
+        for_query, for_chunk = (
+            own or chosen["max_tokens"] for own in (sentence.query_length, sentence.document_length)
+        )
+        chosen |= {"max_tokens": for_chunk, "query_tokens": for_query if for_query != for_chunk else None}
+    return _checked(Conventions(**chosen | given), positions if positions > 0 else _MOST_TOKENS)
 
 
 def _prefixes(usage: Config) -> dict[str, str]:
@@ -180,8 +191,9 @@ def _checked(conventions: Conventions, positions: int) -> Conventions:
     if conventions.similarity not in SIMILARITIES:
         known = ", ".join(SIMILARITIES)
         raise InputError(f'The model\'s similarity_fn_name "{conventions.similarity}" is none of: {known}.')
-    if not 4 <= conventions.max_tokens <= positions:
-        raise InputError(f"max_tokens must be from 4 to {positions:,} for this model, but is {conventions.max_tokens}.")
+    for limit in (conventions.max_tokens, conventions.query_tokens):
+        if limit is not None and not 4 <= limit <= positions:
+            raise InputError(f"max_tokens must be from 4 to {positions:,} for this model, but is {limit}.")
     if conventions.pooling == "mean_sqrt_len" and conventions.similarity == "cosine" and not conventions.later_layers:
         return msgspec.structs.replace(conventions, pooling="mean")  # They point the same way, and share a cache.
     return conventions

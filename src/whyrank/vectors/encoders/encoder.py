@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,8 +52,8 @@ def encoding_of(given: Any) -> Encoding:
 
 def model_text(chunk: Chunk, settings: Settings) -> str:
     """What a model reads of a chunk."""
-    title = chunk.document.title if settings.title_weight else ""
-    return f"{title}\n{chunk.text}".strip()
+    lead = (chunk.lead or chunk.document.title) if settings.title_weight else ""
+    return f"{lead}\n{chunk.text}".strip()
 
 
 class Encoded(NamedTuple):
@@ -75,12 +76,50 @@ class Encoder(ABC):
     @abstractmethod
     def described(self) -> dict[str, Any]: ...
 
+    def parts(self, text: str, *, query: bool) -> list[str]:
+        """The text, in pieces that each are read to the end."""
+        return [text]
+
     def script_warnings(self, chunks: Sequence[str]) -> list[str]:
         """If the model is for English, and these texts are in another script."""
         return []
 
     def warnings(self) -> list[str]:
         return []
+
+
+class WholeTexts(Encoder):
+    """Reads a text that is too long for the model in parts, and gives the mean of their vectors."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.inner, self.name, self.similarity = encoder, encoder.name, encoder.similarity
+        self.identity, self.max_tokens = encoder.identity and f"{encoder.identity} whole", encoder.max_tokens
+
+    def chunks(self, texts: Sequence[str]) -> list[Encoded]:
+        parts = [self.parts(text, query=False) for text in texts]
+        encoded = iter(self.inner.chunks([part for own in parts for part in own]))
+        return [self._mean(list(islice(encoded, len(own)))) for own in parts]
+
+    def query(self, text: str) -> Encoded:
+        return self._mean(list(map(self.inner.query, self.parts(text, query=True))))
+
+    def _mean(self, parts: list[Encoded]) -> Encoded:
+        if len(parts) == 1:
+            return parts[0]
+        mean = np.mean([part.vector for part in parts], axis=0, dtype=np.float64)
+        return Encoded(checked_vectors([mean], 1, self.name, self.similarity)[0], any(part.cut for part in parts))
+
+    def parts(self, text: str, *, query: bool) -> list[str]:
+        return self.inner.parts(text, query=query)
+
+    def described(self) -> dict[str, Any]:
+        return self.inner.described()
+
+    def script_warnings(self, chunks: Sequence[str]) -> list[str]:
+        return self.inner.script_warnings(chunks)
+
+    def warnings(self) -> list[str]:
+        return self.inner.warnings()
 
 
 class FunctionEncoder(Encoder):
@@ -91,7 +130,9 @@ class FunctionEncoder(Encoder):
         named = given[1] if isinstance(given, tuple | list) else given
         key = getattr(named, "cache_key", None)
         self.name = str(key or getattr(named, "__name__", type(named).__name__))
-        self.identity = None
+        self.identity, self._given = None, given
+        if callable(getattr(given, "tokenizer", None)):  # A SentenceTransformer, which would cut a text silently.
+            self.max_tokens = getattr(given, "max_seq_length", None)
         if key:
             self.identity = f"function {key}" if self.similarity == "cosine" else f"{self.similarity} function {key}"
 
@@ -101,12 +142,28 @@ class FunctionEncoder(Encoder):
     def query(self, text: str) -> Encoded:
         return self._encoded(self._queries, [text])[0]
 
+    def parts(self, text: str, *, query: bool) -> list[str]:
+        if not self.max_tokens:
+            return [text]
+        prompt = max(filter(None, getattr(self._given, "prompts", {}).values()), key=len, default="")
+        return parts_by_tokenizer(text, self._given.tokenizer, prompt, self.max_tokens)
+
     def _encoded(self, encode: Encode, texts: list[str]) -> list[Encoded]:
         count = len(texts)
         return list(map(Encoded, checked_vectors(encode(texts), count, self.name, self.similarity)))
 
     def described(self) -> dict[str, Any]:
         return {"function": self.name}
+
+
+def parts_by_tokenizer(text: str, tokenizer: Any, prompt: str, max_tokens: int) -> list[str]:
+    """For a tokenizer of the transformers library."""
+    from whyrank.vectors.encoders.windows import even_parts
+
+    def size(part: str, *, marks: bool = False) -> int:
+        return len(tokenizer(part, add_special_tokens=marks, verbose=False)["input_ids"])
+
+    return even_parts(text, max(1, max_tokens - size(prompt, marks=True)), size)
 
 
 def checked_vectors(given: Any, texts: int, name: str, similarity: str = "cosine") -> Floats:

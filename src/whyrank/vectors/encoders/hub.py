@@ -46,11 +46,11 @@ class ModelFiles(NamedTuple):
 
     def described(self) -> dict[str, Any]:
         """Reads every part, and refuses a damaged one."""
-        whole = hashlib.sha256("".join(map(_checked_digest, self.parts())).encode())
+        whole = hashlib.sha256("".join(map(checked_digest, self.parts())).encode())
         return {"name": self.name, "revision": self.revision, "file": self.weights, "sha256": whole.hexdigest()}
 
 
-def _checked_digest(path: Path) -> str:
+def checked_digest(path: Path) -> str:
     """The hub's cache names a large file by its SHA-256. A flipped bit in a weight would otherwise still load."""
     with path.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest()
@@ -105,7 +105,7 @@ TENSORS = (SAFETENSORS, f"{SAFETENSORS}.index.json", f"0_StaticEmbedding/{SAFETE
 _SMALL_EXPORTS = ("onnx/model_quantized.onnx", "model_quantized.onnx")
 PICKLED = "pytorch_model.bin"
 _MODULES = "modules.json"
-_SETTINGS = re.compile(r"(\w*config\w*|modules|tokenizer|\w*Pooling/config)\.json")
+_SETTINGS = re.compile(r"([\w-]*config\w*|modules|tokenizer|\w*Pooling/config)\.json|\w*Dense/\w+\.(json|safetensors)")
 # Settings, vocabularies and tensors, which is all that a model needs. None of it is code or a pickle.
 _WITH_TENSORS = re.compile(r"(\w*\d_\w+/)?([\w.-]+\.(json|model)|vocab\.txt|merges\.txt|model(-[\w-]+)?\.safetensors)")
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(refs/pr/\d+|\w[\w.-]*))?")

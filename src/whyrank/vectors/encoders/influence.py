@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from whyrank.index.settings import Settings
 from whyrank.layout import Span
 from whyrank.model import Arithmetic, Chunk
 from whyrank.text.words import word_spans
 from whyrank.vectors.encoders.conventions import SIMILARITIES
-from whyrank.vectors.encoders.encoder import Encoder, FunctionEncoder, model_text
+from whyrank.vectors.encoders.encoder import Encoder, WholeTexts, model_text
 from whyrank.vectors.encoders.hub import gist
 from whyrank.vectors.encoders.windows import sentence_spans
 
@@ -28,7 +30,7 @@ def encoder_influences(name: str, encoder: Encoder, query: str, chunk: Chunk, se
         return None
     try:
         asked, stored = encoder.query(query).vector, encoder.chunks([text])[0].vector
-        return influences(
+        found = influences(
             name,
             query,
             text,
@@ -36,8 +38,14 @@ def encoder_influences(name: str, encoder: Encoder, query: str, chunk: Chunk, se
             lambda texts: [float(similarity(asked, each.vector)) for each in encoder.chunks(texts)],
             title=len(text) - len(chunk.text.strip()),
         )
+        if isinstance(encoder, WholeTexts) and (parts := len(encoder.parts(text, query=False))) > 1:
+            step = (
+                f"the chunk was read in {parts} parts of up to {encoder.max_tokens} tokens, and has their mean vector"
+            )
+            return replace(found, steps=(step, *found.steps))
+        return found
     except Exception as error:
-        if not isinstance(encoder, FunctionEncoder):
+        if "function" not in encoder.described():
             raise
         # A program's function may only look up vectors that it computed elsewhere.
         return Arithmetic(0.0, (), (f"{encoder.name} cannot encode the texts with a part left out ({gist(error)})",))

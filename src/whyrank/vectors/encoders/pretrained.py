@@ -16,10 +16,20 @@ from whyrank.errors import InputError, MissingExtraError
 from whyrank.scoring.arrays import Floats
 from whyrank.vectors.encoders.bert import Bert
 from whyrank.vectors.encoders.conventions import POOLINGS, Conventions, Module, read_config, read_modules
-from whyrank.vectors.encoders.encoder import Encoded, Encoder, checked_vectors
-from whyrank.vectors.encoders.hub import SAFETENSORS, TOKENIZER, ModelFiles, damaged, gist, read_json, read_tensors
+from whyrank.vectors.encoders.encoder import Encoded, Encoder, checked_vectors, parts_by_tokenizer
+from whyrank.vectors.encoders.hub import (
+    SAFETENSORS,
+    TOKENIZER,
+    ModelFiles,
+    checked_digest,
+    damaged,
+    gist,
+    read_json,
+    read_tensors,
+)
 from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL, script_warnings, warn
 from whyrank.vectors.encoders.runtime import Export, Tokenizer, Tokens, each_alone, well_formed
+from whyrank.vectors.encoders.windows import even_parts
 from whyrank.vectors.exact import unit
 
 # The layers that a Sentence Transformers model applies to a pooled vector.
@@ -43,6 +53,11 @@ def are_known(files: ModelFiles, modules: Sequence[Module]) -> bool:
     return all(
         each.kind == "Normalize" or (each.kind == "Dense" and _config(files, each).activation) for each in modules
     )
+
+
+def _can_compute(files: ModelFiles, modules: Sequence[Module]) -> bool:
+    weighted = (files.folder / each.path / SAFETENSORS for each in modules if each.kind == "Dense")
+    return are_known(files, modules) and all(path.is_file() for path in weighted)
 
 
 def read_layer(files: ModelFiles, module: Module) -> Layer:
@@ -80,22 +95,30 @@ class ModelEncoder(Encoder):
         self._files, self._conventions, self._pooling = files, conventions, pooling
         self._origin, self._extra, usual = files.described(), dict(extra or {}), Conventions()
         # Each is left out at its default, so that caches and locks from before it was read still hold.
-        for name in ("similarity", "pool_prefix", "dimensions"):
+        for name in ("similarity", "pool_prefix", "dimensions", "query_tokens"):
             if getattr(conventions, name) != getattr(usual, name):
                 self._extra[name] = getattr(conventions, name)
+        if "weightedmean" in (pooling or "") and not conventions.pool_prefix and "library" not in self._extra:
+            self._extra["weights"] = "by position"  # Vectors from before, whose weights restarted, must not mix in.
         settings = [self._origin["sha256"], pooling, self.max_tokens, conventions.chunk_prefix, conventions.lower_case]
         self.identity = msgspec.json.encode(settings + [self._extra] * bool(self._extra)).decode()
 
     @abstractmethod
-    def _encode(self, prefix: str, is_query: bool, text: str) -> Encoded: ...
+    def _encode(self, is_query: bool, text: str) -> Encoded: ...
 
     def chunks(self, texts: Sequence[str]) -> list[Encoded]:
         warn(self.script_warnings(texts))  # Now, and not after a long wait.
-        return each_alone(partial(self._encode, self._conventions.chunk_prefix, False), texts)
+        return each_alone(partial(self._encode, False), texts)
 
     def query(self, text: str) -> Encoded:
         warn(script_warnings(self._files, [text], "the query is", MULTILINGUAL_MODEL))
-        return self._encode(self._conventions.query_prefix, True, text)
+        return self._encode(True, text)
+
+    def _prefix_and_limit(self, is_query: bool) -> tuple[str, int]:
+        conventions = self._conventions
+        if is_query:
+            return conventions.query_prefix, conventions.query_tokens or self.max_tokens
+        return conventions.chunk_prefix, self.max_tokens
 
     def _checked(self, vector: Any, cut: bool) -> Encoded:
         kept = vector[: self._conventions.dimensions]
@@ -121,21 +144,35 @@ class OnnxEncoder(ModelEncoder):
         self._network: Callable[[Tokens], Any]
         if files.exported:
             export = Export(files.folder / files.weights)
-            output, pooling = _chosen_output(files.name, export.axes, conventions)
+            output, pooling = _chosen_output(files, export.axes, conventions)
             self._network = partial(export.run, output)
         else:
             self._network, pooling = Bert(files, bits).run, conventions.pooling or "mean"
         self._layers: list[Layer] = [read_layer(files, module) for module in conventions.later_layers if pooling]
-        super().__init__(files, conventions, pooling, None if files.exported else {"bits": bits})
+        extra: dict[str, Any] = {} if files.exported else {"bits": bits}
+        if (
+            files.exported
+            and pooling
+            and (dense := [each for each in conventions.later_layers if each.kind == "Dense"])
+        ):
+            parts = (files.folder / each.path / name for each in dense for name in ("config.json", SAFETENSORS))
+            extra["layers"] = [checked_digest(part) for part in parts if part.exists()]
+        super().__init__(files, conventions, pooling, extra)
 
-    def _encode(self, prefix: str, is_query: bool, text: str) -> Encoded:
+    def parts(self, text: str, *, query: bool) -> list[str]:
+        prefix, limit = self._prefix_and_limit(query)
+        room = limit - self._tokenizer.single.marks - len(self._ids(prefix))
+        return even_parts(text, max(1, room), lambda part: len(self._ids(part)))
+
+    def _encode(self, is_query: bool, text: str) -> Encoded:
+        prefix, limit = self._prefix_and_limit(is_query)
         frame, ids = self._tokenizer.single, self._ids(prefix + text)
-        room = self.max_tokens - frame.marks
+        room = limit - frame.marks
         vector = self._network(frame.around(ids[:room])).astype(np.float64)
         if self._pooling:
             skipped = frame.leading + len(self._ids(prefix)) if prefix and not self._conventions.pool_prefix else 0
-            tokens = vector[min(skipped, len(vector) - 1) :]
-            vector = np.concatenate([POOLINGS[name](tokens) for name in self._pooling.split("+")])
+            skipped = min(skipped, len(vector) - 1)
+            vector = np.concatenate([POOLINGS[name](vector, skipped) for name in self._pooling.split("+")])
         for layer in self._layers:
             vector = layer(vector)
         return self._checked(vector, len(ids) > room)
@@ -144,18 +181,18 @@ class OnnxEncoder(ModelEncoder):
         return self._tokenizer.ids(text.lower() if self._conventions.lower_case else text)
 
 
-def _chosen_output(name: str, axes: dict[str, int], conventions: Conventions) -> tuple[str, str | None]:
+def _chosen_output(files: ModelFiles, axes: dict[str, int], conventions: Conventions) -> tuple[str, str | None]:
     """An export's output, and the pooling that it still needs."""
     tokens = next((output for output in (*_TOKEN_OUTPUTS, *axes) if axes.get(output) == 3), None)
     weighted = [module.kind for module in conventions.later_layers if module.kind != "Normalize"]
     if _POOLED_OUTPUT in axes and (weighted or not conventions.pooling or not tokens):
         return _POOLED_OUTPUT, None
     if axes == {"logits": 2}:
-        raise no_encoder(name)
-    if weighted:
+        raise no_encoder(files.name)
+    if weighted and not (tokens and _can_compute(files, conventions.later_layers)):
         raise InputError(
-            f"The model {name} has a {weighted[0]} layer that its ONNX file lacks. "
-            f"Use file=model.safetensors, or an export with the output {_POOLED_OUTPUT}."
+            f"The model {files.name} has a {weighted[0]} layer that its ONNX file lacks, and that is not a plain Dense "
+            f"layer with a {SAFETENSORS}. Use file={SAFETENSORS}, or an export with the output {_POOLED_OUTPUT}."
         )
     return (tokens, conventions.pooling or "mean") if tokens else (next(iter(axes)), None)
 
@@ -202,10 +239,20 @@ class LibraryEncoder(ModelEncoder):
         self._lock = threading.Lock()  # Its tokenizer keeps its limit as state.
         if max_tokens:
             model.max_seq_length = max_tokens
-        limit = int(min(model.max_seq_length or conventions.max_tokens, 10**9))
+            model[0].query_length = model[0].document_length = None
+        limit = int(
+            min(getattr(model[0], "document_length", None) or model.max_seq_length or conventions.max_tokens, 10**9)
+        )
         super().__init__(files, replace(conventions, max_tokens=limit), conventions.pooling, RUN_BY)
 
-    def _encode(self, prefix: str, is_query: bool, text: str) -> Encoded:
+    def parts(self, text: str, *, query: bool) -> list[str]:
+        if not callable(tokenizer := self._model.tokenizer):  # Static embeddings, which have no limit.
+            return [text]
+        with self._lock:
+            return parts_by_tokenizer(well_formed(text), tokenizer, *self._prefix_and_limit(query))
+
+    def _encode(self, is_query: bool, text: str) -> Encoded:
+        prefix, limit = self._prefix_and_limit(is_query)
         encode = self._model.encode_query if is_query else self._model.encode_document
         text, tokenizer = well_formed(text), self._model.tokenizer
         with self._lock:
@@ -214,4 +261,4 @@ class LibraryEncoder(ModelEncoder):
                 length = len(tokenizer(prefix + text, verbose=False)["input_ids"]) if callable(tokenizer) else 0
             except Exception as error:
                 raise InputError(f"The model {self.name} failed on a text ({gist(error)}).") from error
-        return self._checked(vector, length > self.max_tokens)
+        return self._checked(vector, length > limit)
