@@ -3,13 +3,17 @@
 import gzip
 import io
 import os
+import re
 import secrets
-import shutil
+import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from whyrank.errors import InputError
+
+DRAFT = re.compile(r"\.draft-[0-9a-f]{8}(\..*)?", re.DOTALL)
 
 
 @contextmanager
@@ -19,20 +23,57 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists() and not path.is_file():
             raise InputError("is not an ordinary file, so it cannot be replaced. Name a file.", file=path)
         target = path.resolve()
-        draft = target.with_name(f".draft-{secrets.token_hex(4)}{''.join(path.suffixes[-2:])}")
-        try:
+        remove_abandoned_drafts(target.parent)
+        with _draft(target, "".join(path.suffixes[-2:])) as draft:
             yield draft
             with draft.open("rb+") as stream:
                 os.fsync(stream.fileno())
             if target.exists():
-                shutil.copymode(target, draft)
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror or error}. Check the folder.", file=path) from error
     except UnicodeEncodeError as error:
         raise InputError(f"cannot be written: some text is not valid Unicode ({error}).", file=path) from error
+
+
+@contextmanager
+def _draft(target: Path, suffixes: str) -> Iterator[Path]:
+    """An empty file, as private as the target or else its folder. It is locked for as long as its writer lives."""
+    mode = (target if target.exists() else target.parent).stat().st_mode & 0o066 | 0o600
+    while True:
+        draft = target.with_name(f".draft-{secrets.token_hex(4)}{suffixes}")
+        with open(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, mode), "wb") as held:  # noqa: PTH123
+            try:
+                if _lock(held) and draft.exists():  # Else another process took it for abandoned in that instant.
+                    yield draft
+                    return
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def _lock(file: IO[bytes]) -> bool:
+    """False if another process has the lock."""
+    if os.name != "posix":
+        file.close()  # Windows renames no open file, and deletes none that is being written.
+        return True
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # Some network file systems have no locks.
+        return not isinstance(error, BlockingIOError)
+    return True
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Those of processes that were killed."""
+    with suppress(OSError):
+        for name in filter(DRAFT.fullmatch, os.listdir(folder)):  # noqa: PTH208
+            if (folder / name).is_file():
+                with suppress(OSError), (folder / name).open("rb") as file:
+                    if _lock(file):
+                        (folder / name).unlink()
 
 
 def write_text(path: Path, pieces: Iterable[str]) -> None:

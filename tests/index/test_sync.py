@@ -40,7 +40,8 @@ def index(*sources, out, settings=None, strict=False, rebuild=False, remove_miss
 
 def assert_fresh(out, notes, **flags):
     query = "kiln clay glaze hot cold"
-    assert Index.open(out).search(query).to_dict() == Index.build(notes, **flags).search(query).to_dict()
+    saved, fresh = (each.search(query, method="bm25") for each in (Index.open(out), Index.build(notes, **flags)))
+    assert saved.to_dict() == fresh.to_dict()
 
 
 def test_unchanged_and_touched_files_are_not_read(notes, out, monkeypatch):
@@ -188,7 +189,12 @@ def unmount_within(notes, monkeypatch):
 
 
 def break_link(notes, monkeypatch):
-    notes.with_name("mount").rename(notes.with_name("gone"))
+    (notes / "linked").rename(notes.with_name("gone"))
+    (notes / "linked").symlink_to("nowhere")
+
+
+def link_out(notes, monkeypatch):
+    (notes / "linked").symlink_to((notes / "linked").rename(notes.with_name("outside")))
 
 
 def truncate(notes, monkeypatch):
@@ -221,15 +227,16 @@ def lock_file(notes, monkeypatch):
         (unmount, "notes has no file to read", 5),
         (unmount_within, "linked/ has no file to read", 1),
         (break_link, "linked is a broken link", 1),
+        (link_out, "linked/ is a link.*name it as a source", 1),
         (truncate, r"0 bytes: 1 \(stock.csv", 2),
         (lock_folder, "linked/ cannot be listed", 1),
         (lock_file, r"cannot be opened: 1 \(clay.txt", 1),
     ],
 )
 def test_an_accident_removes_nothing_unless_that_is_asked_for(notes, out, monkeypatch, accident, message, lost):
-    (mount := notes.with_name("mount")).mkdir()
+    (mount := notes / "linked").mkdir()
     (mount / "far.txt").write_text("A far kiln.")
-    (notes / "linked").symlink_to(mount)
+    monkeypatch.setattr(os.path, "ismount", lambda path: os.fspath(path) == str(mount))
     index(notes, out=out)
     accident(notes, monkeypatch)
     with pytest.raises(InputError, match=f"{message}.*remove {lost} document.*--remove-missing"):

@@ -56,7 +56,8 @@ def test_changing_the_table_reads_no_file_and_equals_a_fresh_build(share, monkey
     fresh = Index.build(share, metadata=share / "access.csv")
     monkeypatch.delattr(source_pass, "read_file")
     assert index(share).replaced == 5
-    assert opened(share).search("kiln", k=20).to_dict() == fresh.search("kiln", k=20).to_dict()
+    assert opened(share).search("kiln", k=20, method="bm25") == fresh.search("kiln", k=20, method="bm25")
+    assert opened(share).info()["index_version"] == fresh.info()["index_version"]
     assert metadata(opened(share))["sly.md"] == {"Group": "all", "team": "all"}
     assert index(share).replaced == 0
 

@@ -1,11 +1,20 @@
+import fnmatch
 import os
+import random
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.releases.pin import printed
 from whyrank import Index, InputError
+from whyrank.saving import replacing
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
+from whyrank.sources.tag_table import TagTable
+from whyrank.sources.withheld import refuse_overwriting_document
 
 TREC = "<DOC>\n<DOCNO>1</DOCNO>kiln</DOC>\n"
 
@@ -28,6 +37,10 @@ def test_a_beir_folder_gives_only_its_corpus(tmp_path):
     files = dict.fromkeys(["corpus.jsonl", "queries.jsonl", "evidence.jsonl", "qrels/test.tsv", "README.md"], "")
     assert listed(tmp_path / "beir", files) == ["corpus.jsonl"]
     assert listed(tmp_path, {"a.md": ""}) == ["a.md", "beir/corpus.jsonl"]
+    with pytest.warns(UserWarning, match=r"beside a BEIR corpus: 2 \(README.md, evidence.jsonl\)"):
+        Index.build(tmp_path / "beir")
+    shutil.rmtree(tmp_path / "beir/qrels")
+    assert listed(tmp_path / "beir", {}) == ["README.md", "corpus.jsonl", "evidence.jsonl"]
 
 
 def test_topics_qrels_and_runs_beside_trec_documents_are_not_documents(tmp_path):
@@ -87,3 +100,95 @@ def test_a_pattern_that_starts_above_the_source_is_refused(tmp_path, monkeypatch
 def test_an_include_that_matches_nothing_says_so(tmp_path):
     with pytest.warns(UserWarning, match="--include matches no file"):
         assert listed(tmp_path, {"a.md": ""}, include=("*.md,*.txt",)) == []
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("source", [".", "docs", "docs/deep"])
+def test_a_folder_in_a_repository_gives_the_files_that_git_would_add(tmp_path, source):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    files = {f"{folder}{name}.md": "" for folder in ("", "docs/", "docs/deep/", "docs/deep/tmp/") for name in "abcde"}
+    ignores = {".gitignore": "/docs/a.md\nb.md\ntmp/\n!docs/deep/d.md", "docs/.gitignore": "!/b.md\ndeep/c.md"}
+    listed(tmp_path, files | ignores | {".git/info/exclude": "d.md"})
+    command = ["git", "ls-files", "--others", "--exclude-standard", "*.md"]
+    by_git = subprocess.run(command, cwd=tmp_path / source, check=True, capture_output=True, text=True).stdout.split()
+    assert listed(tmp_path / source, {}) == sorted(by_git)
+
+
+def test_an_ignored_folder_that_is_named_is_read_under_the_other_patterns(tmp_path):
+    listed(tmp_path, {".git/HEAD": "", ".gitignore": "build/\n*.txt\ndata/*", "data/a.md": "", "a.md": ""})
+    assert listed(tmp_path / "build/html", {"a.md": "", "b.txt": ""}) == ["a.md"]
+    with pytest.warns(UserWarning, match="Git ignores what"):
+        assert listed(tmp_path / "data", {}) == []
+    assert listed(tmp_path / "data", {".gitignore": "!*"}) == ["a.md"]
+
+
+def test_no_link_brings_in_what_is_ignored_or_outside(tmp_path):
+    listed(tmp_path, dict.fromkeys(["out/a.md", "w/.hidden.md", "w/hr/pay.md"], "kiln"))
+    for link, target in {"a.md": "../out/a.md", "out": "../out", "b.md": ".hidden.md", "c.md": "hr/pay.md"}.items():
+        (tmp_path / "w" / link).symlink_to(target)
+    assert list_files(tmp_path / "w", ReadOptions()).ignored == 5
+    with pytest.warns(UserWarning, match=r"not followed: 2 \(a.md, out\)"):
+        assert Index.build(tmp_path / "w").search("kiln").doc_ids == ["hr/pay.md"]
+
+
+def test_secrets_are_left_out_and_pages_about_them_are_not(tmp_path):
+    header, body = "-----BEGIN RSA " + "PRIVATE KEY-----", "MIIE" * 16
+    secrets = {
+        "id_ed25519": "x",
+        "aws/credentials": "x",
+        "deploy": f"{header}\nabc",
+        "notes.md": f"# Server\n\n```\n{header}\r\nProc-Type: 4,ENCRYPTED\r\n\r\n{body}\n```",
+        "robot.json": f'{{"key": "{header}\\n{body}"}}',
+        "cloud.txt": "\ufeff[default]\naws_access_key_id = A\naws_secret_access_key = B\n",
+        "environment": "# Production\nHOST=db\nexport DB_PASSWORD=kiln\n",
+        "user.csv": "Access key ID,Secret access key\nA,B\n",
+    }
+    pages = {
+        "credentials.md": f"A key starts with {header} and is secret.\n\n[default]\naws_secret_access_key = B\n",
+        "secrets.py": "TOKEN_SIZE=32\ndef token(): ...\n",
+    }
+    assert listed(tmp_path, secrets | pages) == sorted(pages)
+    with pytest.warns(UserWarning, match="credentials, not read: 8 "):
+        Index.build(tmp_path)
+
+
+def test_our_outputs_are_no_documents_and_replace_none(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = Path(__file__).parents[1] / "fixtures"
+    listed(Path("w"), {"kiln.md": "Never open a hot kiln.", "faq.jsonl": '{"id": "1", "query": "Why?", "text": "So."}'})
+    for place, name in enumerate(["cases-1.jsonl", "passages-1.jsonl", "questions-1.json", "ranker-1.json"]):
+        shutil.copy(stored / name, f"w/{place}{Path(name).suffix}")
+    shutil.copy(stored / "whyrank-1.lock", "w/frozen.txt")
+    Path("w/labels.jsonl").write_text('{"id": "a", "query": "kiln", "relevant": {"kiln.md": 1}}\n')
+    for name in ("r.md", "r.html", "r.csv", "r.json"):
+        printed(f"eval w --cases w/labels.jsonl --report w/{name}")
+    for name in ("l.csv", "l.tsv", "l.xlsx", "l.jsonl.gz"):
+        printed(f"label w --cases w/labels.jsonl --out w/{name}")
+    printed("run w --queries w/labels.jsonl --out w/run.txt")
+    Path("w/r.md").rename("w/renamed.txt")
+    assert listed(Path("w"), {}) == ["faq.jsonl", "kiln.md"]
+    for name in ("w/r.html", "w/l.xlsx", "w/new.md"):
+        refuse_overwriting_document(name, ["w"])
+    with pytest.raises(InputError, match="would be lost"):
+        refuse_overwriting_document("w/../w/kiln.md", [tmp_path / "w"])
+
+
+def test_a_killed_writers_draft_goes_at_the_next_run_and_a_living_ones_stays(tmp_path):
+    killed = "import os, sys, pathlib, whyrank.saving as s\nwith s.replacing(pathlib.Path(sys.argv[1])): os._exit(0)"
+    with replacing(tmp_path / "a.toml") as living:
+        subprocess.run([sys.executable, "-c", killed, tmp_path / "b.toml"], check=True)
+        assert len(list(tmp_path.iterdir())) == 2
+        list_files(tmp_path, ReadOptions())
+        assert list(tmp_path.iterdir()) == [living]
+
+
+def test_a_table_finds_the_rows_that_trying_every_pattern_finds():
+    rng = random.Random(0)
+    rows = {"".join(rng.choices("ab/*?", k=rng.randint(1, 5))).strip("/"): {} for _ in range(200)}
+    rows = {pattern: {pattern: 1} for pattern in rows if pattern and "**/" not in pattern}
+    table = TagTable.of(rows)
+    for _ in range(100):
+        parts = ["".join(rng.choices("ab", k=rng.randint(1, 3))) for _ in range(rng.randint(1, 3))]
+        names = ["/".join(parts[: end + 1]) for end in range(len(parts))]
+        matched = {name for name, value in table(names[-1]).items() if value}
+        assert matched == {pattern for pattern in rows if fnmatch.filter(names, pattern)}

@@ -2,29 +2,35 @@
 
 import os
 import re
+import stat
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from whyrank.errors import InputError
+from whyrank.saving import DRAFT, remove_abandoned_drafts
+from whyrank.sources import patterns
 from whyrank.sources.files import SourceFile, check_encoding, read_head, suffix
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, is_read
 from whyrank.sources.options import ReadOptions
-from whyrank.sources.patterns import Gitignores, compile_patterns, is_ignored, read_gitignore
+from whyrank.sources.patterns import Gitignores, compile_patterns
 from whyrank.sources.records import trec
+from whyrank.sources.withheld import head_of, is_output, is_secret
 
 _INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
-_OWN_FILES = re.compile(
-    r"whyrank\.(toml|lock)|whyrank-(answers\.toml|(questions|ranker)\.json)|(.*\.)?cases\.jsonl(\.gz)?",
-    re.IGNORECASE | re.DOTALL,
-)
 _BEIR_CORPUS = ("corpus.jsonl", "corpus.jsonl.gz")
 _BEIR_LABELS = ("queries.jsonl", "queries.jsonl.gz", "qrels")
 _TREC_LABELS = re.compile(r"(^|/)(topics|queries|qrels)([./]|$)", re.IGNORECASE)
 _TEXT_NAMES = re.compile(r"(readme|licen[cs]e|copying|changelog|news|makefile|dockerfile)\.", re.IGNORECASE)
 _BAD_NAME = "its name is not valid Unicode. Rename it."
+# Why a file is left out that its owner may be looking for.
+SECRET = "Private keys and credentials, not read: {}."
+OUTSIDE = "Links that lead out of the source, not followed: {}. To read what they lead to, name it as a source."
+BESIDE_BEIR = "Not read, since they lie beside a BEIR corpus: {}. To read one, name it as a source."
 
 
 class Listing(Struct):
@@ -32,15 +38,18 @@ class Listing(Struct):
     others: list[str] = field(default_factory=list)  # Files of kinds that are not read.
     ignored: int = 0  # Entries left out by a rule. A folder counts once.
     unreadable: list[tuple[str, str]] = field(default_factory=list)  # Name and reason.
-    mounts: list[str] = field(default_factory=list)  # Folders that are links or mount points, as shares are.
+    mounts: list[str] = field(default_factory=list)  # Folders that are mount points, as shares are.
+    named: dict[str, list[str]] = field(default_factory=dict)  # Those of the ignored that are worth a warning, by it.
+    # What the listing depends on, by path from the source: the time of each folder and ignore file, or 0 if absent.
+    times: dict[str, int] = field(default_factory=dict)
 
 
-def list_files(source: Path, options: ReadOptions) -> Listing:
-    """Each list is sorted by name."""
+def list_files(source: Path, options: ReadOptions, *, only: Callable[[str], bool] | None = None) -> Listing:
+    """Each list is sorted by name. `only` chooses the entries to look at, of which a folder's name ends in a slash."""
     _check_options(options)
     try:
         if source.is_dir():
-            return _Walk(source, options).run()
+            return _Walk(source, options, only).run()
         source.stat()
     except FileNotFoundError as error:
         raise InputError("no such file or folder. Check the path.", file=source) from error
@@ -65,26 +74,43 @@ def _check_options(options: ReadOptions) -> None:
         parse_describer(options.images)
 
 
+def changed_at(path: str | Path) -> int:
+    try:
+        return os.stat(path).st_mtime_ns  # noqa: PTH116
+    except OSError:
+        return 0
+
+
 class _Walk:
-    def __init__(self, root: Path, options: ReadOptions) -> None:
-        self.root, self.real_root, self.options = root, root.resolve(), options
+    def __init__(self, root: Path, options: ReadOptions, only: Callable[[str], bool] | None) -> None:
+        self.root, self.real_root, self.options, self.only = root, root.resolve(), options, only
+        self.prefix = patterns.posix_folder(self.real_root)
         self.include = compile_patterns(options.include, "--include") if options.include else None
         self.exclude = compile_patterns(options.exclude, "--exclude") if options.exclude else None
         self.listing = Listing()
         self.found: list[SourceFile] = []
-        self.folders: list[tuple[str, Gitignores]] = [("", ())]
-        self.visited = {self.real_root}
+        self.gitignored = 0
 
     def run(self) -> Listing:
         self._check_patterns()
+        above = tuple(chain.from_iterable(map(self._gitignores, patterns.folders_above(self.real_root))))
+        self.folders: list[tuple[str, Gitignores]] = [("", patterns.sparing(self.real_root, above) if above else ())]
         while self.folders:
             self._list_folder(*self.folders.pop())
         self._sort_by_kind()
-        self.listing.unreadable.sort()
-        self.listing.mounts.sort()
-        if self.include is not None and not self.found:
+        for names in (self.listing.unreadable, self.listing.mounts, *self.listing.named.values()):
+            names.sort()
+        if not (self.found or self.only) and self.gitignored:
+            remedy = "To read its files anyway, give it a .gitignore with the line !*"
+            warnings.warn(f"Git ignores what {self.root} holds, so none of it is read. {remedy}", stacklevel=1)
+        elif not (self.found or self.only) and self.include is not None:
             warnings.warn(f"--include matches no file in {self.root}.", stacklevel=1)
         return self.listing
+
+    def _gitignores(self, folder: Path) -> Gitignores:
+        files = patterns.ignore_files(folder)
+        self.listing.times |= {os.path.relpath(file, self.real_root): changed_at(file) for file in files}
+        return tuple((patterns.posix_folder(folder), patterns.read_gitignore(f)) for f in files if os.path.isfile(f))  # noqa: PTH113
 
     def _check_patterns(self) -> None:
         """A shell completes paths from the working folder. As a pattern, one would silently match nothing."""
@@ -97,6 +123,7 @@ class _Walk:
 
     def _list_folder(self, folder: str, gitignores: Gitignores) -> None:
         try:
+            self.listing.times[printable(folder) or "./"] = changed_at(self.root / folder)
             with os.scandir(self.root / folder) as scan:
                 entries = {entry.name: entry for entry in sorted(scan, key=lambda entry: entry.name)}
             is_index = any(marker in entries for marker in _INDEX_MARKERS)
@@ -109,67 +136,74 @@ class _Walk:
             return
         if is_index:
             self.listing.ignored += 1
+            del self.listing.times[folder]
             return
-        if corpus := _beir_corpus(list(entries)):
-            self.listing.ignored += len(entries) - 1
-            if folder:
-                self._visit(entries[corpus], folder + corpus, gitignores)
-            else:
-                self.found.append(SourceFile(self.root / corpus, corpus, required=True))
-            return
-        if ".gitignore" in entries and (path := Path(entries[".gitignore"])).is_file():
+        if any(name.startswith(".draft-") and DRAFT.fullmatch(name) for name in entries):
+            remove_abandoned_drafts(self.root / folder)
+        if ".gitignore" in entries or ".git" in entries:
             try:
-                gitignores += ((folder, read_gitignore(path)),)
+                gitignores += self._gitignores(self.real_root / folder)
             except InputError as error:  # Going on without its rules could index what they keep private.
                 self.listing.unreadable.append((folder or "./", f"its .gitignore {error.problem}"))
                 return
-        for entry in entries.values():
-            self._visit(entry, folder + entry.name, gitignores)
+        corpus = _beir_corpus(list(entries))
+        is_benchmark = corpus and any(name.lower().startswith("qrels") for name in entries)
+        for base, entry in entries.items():
+            name = folder + base + "/" * entry.is_dir(follow_symlinks=False)
+            if self.only and not self.only(name):
+                continue
+            if self._is_left_out(base, name, gitignores) or (corpus and base.lower() in _BEIR_LABELS):
+                self.listing.ignored += 1
+            elif is_benchmark and base != corpus:
+                self._leave_out(name, None if is_output(base) else BESIDE_BEIR)
+            else:
+                self._visit(entry, name, gitignores, required=base == corpus and not folder)
 
-    def _visit(self, entry: os.DirEntry[str], name: str, gitignores: Gitignores) -> None:
-        path = Path(entry)
-        is_folder = os.path.isdir(entry)  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
-        if self._is_left_out(entry.name, name + "/" if is_folder else name, gitignores):
-            self.listing.ignored += 1
-        elif printable(name) != name:
-            self.listing.unreadable.append((printable(name), _BAD_NAME))
-        elif is_folder:
-            self._enter(path, name, gitignores)
+    def _visit(self, entry: os.DirEntry[str], name: str, gitignores: Gitignores, *, required: bool) -> None:
+        if printable(name) != name:
+            self.listing.unreadable.append((printable(name).rstrip("/"), _BAD_NAME))
         elif problem := _problem(entry):
-            self.listing.unreadable.append((name, problem))
-        elif entry.is_file():
-            self.found.append(SourceFile(path, name, required=False))
-        else:  # Opening a pipe would wait for ever.
+            self.listing.unreadable.append((name.rstrip("/"), problem))
+        elif entry.is_symlink():  # What it leads to is read under its own name and its own rules, or not at all.
+            self._leave_out(name, None if Path(entry).resolve().is_relative_to(self.real_root) else OUTSIDE)
+        elif name.endswith("/"):
+            self.folders.append((name, gitignores))
+            if os.path.ismount(entry):
+                self.listing.mounts.append(name)
+        elif not stat.S_ISREG(entry.stat().st_mode):  # Opening a pipe would wait for ever.
             self.listing.others.append(name)
+        elif is_secret(entry.name):
+            self._leave_out(name, SECRET)
+        else:
+            self.found.append(SourceFile(Path(entry.path), name, required=required))
 
     def _is_left_out(self, base: str, name: str, gitignores: Gitignores) -> bool:
         # "~$" starts the lock file of a document that is open in Word or Excel.
-        if base.startswith((".", "~$", "__MACOSX")) or _OWN_FILES.fullmatch(base) or is_ignored(name, gitignores):
+        if base.startswith((".", "~$", "__MACOSX")) or (base.lower().startswith("whyrank") and is_output(base)):
+            return True
+        if gitignores and patterns.is_ignored(self.prefix + name, gitignores):
+            self.gitignored += 1
             return True
         if self.exclude is not None and self.exclude.match_file(name):
             return True
         return self.include is not None and not name.endswith("/") and not self.include.match_file(name)
 
-    def _enter(self, path: Path, name: str, gitignores: Gitignores) -> None:
-        """Each folder is read once, and one inside the source under its own name, not a link's."""
-        real = path.resolve()
-        leads_back = path.is_symlink() and (real.is_relative_to(self.real_root) or self.real_root.is_relative_to(real))
-        if leads_back or real in self.visited:
-            self.listing.ignored += 1
-        else:
-            self.visited.add(real)
-            self.folders.append((name + "/", gitignores))
-            if path.is_symlink() or os.path.ismount(path):
-                self.listing.mounts.append(name + "/")
+    def _leave_out(self, name: str, warning: str | None = None) -> None:
+        self.listing.ignored += 1
+        if warning:
+            self.listing.named.setdefault(warning, []).append(printable(name))
 
     def _sort_by_kind(self) -> None:
-        collections = {file.name for file in self.found if self._is_trec(file)}
+        kinds = {file.name: suffix(file.path) for file in self.found}
+        collections = {file.name for file in self.found if kinds[file.name] in MAYBE_TREC and self._is_trec(file)}
         for file in sorted(self.found, key=lambda file: file.name):
-            kind = suffix(file.path)
+            kind, base, head = kinds[file.name], file.path.name, head_of(file.path)
             if file.name in collections:
                 self.listing.files.append(file)
-            elif (collections or kind == ".trec") and self._is_trec_labels(file):
-                self.listing.ignored += 1
+            elif is_secret(base, head):
+                self._leave_out(file.name, SECRET)
+            elif is_output(base, head) or ((collections or kind == ".trec") and self._is_trec_labels(file)):
+                self._leave_out(file.name)
             elif is_read(kind, self.options) or (kind not in PICTURES and self._is_unmarked_text(file, kind)):
                 self.listing.files.append(file)
             else:
@@ -182,7 +216,7 @@ class _Walk:
         return (not kind or asked_for or bool(_TEXT_NAMES.match(file.path.name))) and "\0" not in self._head(file)
 
     def _is_trec(self, file: SourceFile) -> bool:
-        return suffix(file.path) in MAYBE_TREC and trec.starts_documents(self._head(file))
+        return trec.starts_documents(self._head(file))
 
     def _is_trec_labels(self, file: SourceFile) -> bool:
         return bool(_TREC_LABELS.search(file.name)) or trec.starts_labels(self._head(file))

@@ -1,6 +1,7 @@
 """Patterns for paths: those that leave files out, and the globs of rules and tables of metadata."""
 
 import fnmatch
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 
-# The .gitignore files above a path, outermost first, each with its folder's name ("" or "docs/").
+# The ignore files above a path, outermost first, each with its folder's path, which ends in a slash.
 Gitignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 
@@ -41,13 +42,52 @@ def read_gitignore(path: Path) -> "GitIgnoreSpec":
     return compile_patterns(patterns, path.name)
 
 
-def is_ignored(name: str, gitignores: Gitignores) -> bool:
-    """The innermost file that has a say decides. A folder's name ends in a slash."""
+def is_ignored(path: str, gitignores: Gitignores) -> bool:
+    """The innermost file that has a say decides. A folder's path ends in a slash."""
     for folder, patterns in reversed(gitignores):
-        verdict = patterns.check_file(name.removeprefix(folder)).include
+        verdict = patterns.check_file(path.removeprefix(folder)).include
         if verdict is not None:
             return verdict
     return False
+
+
+def ignore_files(folder: Path) -> list[Path]:
+    """Those that git reads for what a folder holds, the weaker first. They need not exist."""
+    git = folder / ".git"
+    if os.path.isfile(git):  # noqa: PTH113 (a worktree or a submodule, whose file says where the repository is)
+        git = folder / os.fsdecode(read_bytes(git)).removeprefix("gitdir:").strip()
+        if os.path.isfile(git / "commondir"):  # noqa: PTH113
+            git /= os.fsdecode(read_bytes(git / "commondir")).strip()
+    return [git / "info" / "exclude", folder / ".gitignore"]
+
+
+def folders_above(folder: Path) -> list[Path]:
+    """From the top of its repository down to its parent. Outside a repository there are none."""
+    for steps, each in enumerate((folder, *folder.parents)):
+        if os.path.lexists(each / ".git"):
+            return list(folder.parents[:steps])[::-1]
+    return []
+
+
+def sparing(folder: Path, gitignores: Gitignores) -> Gitignores:
+    """Without the patterns that ignore this folder as a whole, since whoever names it means to read it."""
+    from pathspec import GitIgnoreSpec
+
+    path = posix_folder(folder)
+    if not any(is_ignored(posix_folder(each), _over(each, gitignores)) for each in (folder, *folder.parents)):
+        return gitignores
+    return tuple(
+        (top, GitIgnoreSpec([p for p in spec.patterns if not (p.include and p.match_file(path.removeprefix(top)))]))
+        for top, spec in gitignores
+    )
+
+
+def _over(folder: Path, gitignores: Gitignores) -> Gitignores:
+    return tuple(each for each in gitignores if len(each[0]) < len(posix_folder(folder)))
+
+
+def posix_folder(folder: Path) -> str:
+    return folder.as_posix().rstrip("/") + "/"
 
 
 # Patterns for paths, as rules and tables of metadata write them.

@@ -1,7 +1,8 @@
 """The table of `--metadata`: each row gives fields to the files that its path pattern matches."""
 
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -34,11 +35,17 @@ class TagTable:
 
     def __init__(self, rules: list[_Rule], columns: list[str]) -> None:
         self._rules, self._columns = rules, columns
-        self._wild = [(place, rule.globs) for place, rule in enumerate(rules) if rule.globs.wild]
         self._exact: defaultdict[str, list[int]] = defaultdict(list)
+        # Each pattern is filed under its rarest piece of plain text, and tried only on the paths that hold that.
+        self._by_piece: defaultdict[str, set[int]] = defaultdict(set)
+        pieces = [[re.split(r"[*?]", variant) for variant in rule.globs.variants] for rule in rules]
+        counts = Counter(piece for variants in pieces for variant in variants for piece in variant)
         for place, rule in enumerate(rules):
             for name in rule.globs.exact:
                 self._exact[name].append(place)
+            for variant in pieces[place]:
+                self._by_piece[min(variant, key=lambda piece: (not piece, counts[piece]))].add(place)
+        self._sizes = set(map(len, self._by_piece))
         self._used: set[int] = set()
         self.uncovered: list[str] = []  # Of the files that it was asked about.
 
@@ -72,7 +79,9 @@ class TagTable:
         path = unicodedata.normalize("NFC", file)
         names = [path, *(path[:end] for end, character in enumerate(path) if character == "/")]
         places = {place for name in names for place in self._exact.get(name, ())}
-        places.update(place for place, globs in self._wild if any(map(globs.match, names)))
+        pieces = {path[start : start + size] for size in self._sizes for start in range(len(path) - size + 1)}
+        near = {place for piece in pieces for place in self._by_piece.get(piece, ())}
+        places.update(place for place in near if any(map(self._rules[place].globs.match, names)))
         self._used |= places
         if not places:
             self.uncovered.append(file)

@@ -11,7 +11,7 @@ from msgspec.structs import force_setattr
 
 from whyrank import limits, progress
 from whyrank.errors import InputError
-from whyrank.index.changes import Changes
+from whyrank.index.changes import Changes, some
 from whyrank.index.format.piece import Batch
 from whyrank.index.sync.restrictions import StatedPolicy, admitted, beyond, restrict
 from whyrank.index.sync.tagging import Tagger
@@ -103,6 +103,7 @@ class SourcePass:
             policies = restrict(source, listing, intake.restrictions.lifted)
             self._changes.other_files += listing.others
             self._changes.files_ignored += listing.ignored
+            self._changes.notes += [warning.format(some(names)) for warning, names in listing.named.items()]
             for name, reason in listing.unreadable:
                 self._skip(name, InputError(reason, file=source / name))
             root = source.resolve() if source.is_dir() else source.parent.resolve()

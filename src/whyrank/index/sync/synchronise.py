@@ -24,6 +24,8 @@ from whyrank.sources.kinds import reader_version
 from whyrank.sources.listing import printable
 from whyrank.sources.options import ReadOptions
 
+_UNMOUNTED = "has no file to read, as when a share is not mounted"
+
 # Refuses an `index` that would lose documents to an accident, such as a share that is not mounted.
 
 
@@ -55,11 +57,13 @@ def _accidents(
     if (before.options.include, before.options.exclude) == (now.options.include, now.options.exclude):
         for root in now.empty_roots:
             if root not in before.empty_roots:
-                yield f"{root} has no file to read, as when a share is not mounted", list(gone)
+                yield f"{root} {_UNMOUNTED}", list(gone)
         for folder in before.mounts:
             is_there = any(stamp_of(Path(root, folder)) for root in now.roots)
             if is_there and not any(state.name.startswith(folder) for state in now.files.values()):
-                yield f"{folder} has no file to read, as when a share is not mounted", within(folder)
+                is_link = any(Path(root, folder).is_symlink() and Path(root, folder).exists() for root in now.roots)
+                link = "is a link, which is not followed (to read it, name it as a source)"
+                yield f"{folder} {link if is_link else _UNMOUNTED}", within(folder)
     changed = [key for key, state in at_stake.items() if key in now.files and now.files[key].digest != state.digest]
     locked = [key for key in changed if not now.files[key].digest]
     yield f"Files that cannot be opened: {some([at_stake[key].name for key in locked])}", locked
