@@ -124,7 +124,6 @@ FLAGS = {
     "eval": f"--baseline --max-drop --min --frozen --json {MEASURING} {INDEXING}",
     "compare": f"--json {MEASURING} {INDEXING}",
     "label": f"--judge --llm --model --queries --cases --out --all -k --method --where --json {INDEXING}",
-    "tune": TUNING,
     "improve": f"--models --time --report {TUNING}",
     "freeze": f"--again --context --json {LABELS} {SEARCHING} {INDEXING}",
     "train": f"--pairs --out --dim --rate --updates --seed --export --where --json {INDEXING}",
@@ -200,7 +199,7 @@ RUN = (
 )
 SEARCH, ANSWER = "search notes kiln --collapse --context 1", "answer sheets 'What is the price of the Cedar kiln?'"
 EVAL, COMPARE = "eval notes --min RR@10=0", "compare sheets --method bm25 --method tfidf"
-TUNE, IMPROVE = "tune sheets --vary b --dry-run", "improve pottery --cases pottery/typed.cases.jsonl --dry-run"
+IMPROVE = "improve pottery --cases pottery/typed.cases.jsonl --dry-run"
 TUNED = "measure budget split cases tried start best before fitted cross_validated changed settings file"
 AGAINST = "explain notes kiln --doc c --against a"
 JSON_KEYS = [
@@ -234,7 +233,6 @@ JSON_KEYS = [
     (COMPARE, "runs.answers.cases", "id expected outcome retrieved_first rescued answer citation reason why doc_id "
      "rank candidates"),
     ("label --cases notes/cases.jsonl --out ratings.csv", "", "file cases answerable unanswerable to_label"),
-    (TUNE, "", TUNED),
     (IMPROVE, "", f"{TUNED} causes finished not_tried more_cases by_hand synonyms remedies"),
     (IMPROVE, "remedies", "remedy change why causes fixed broken gain kept seconds words"),
     ("audit notes", "", "documents chunks queries index_version policy passed findings"),
@@ -246,7 +244,7 @@ JSON_KEYS = [
     (AGAINST, "gap", "score why terms"),
     (AGAINST, "gap.terms", "term score other_score gap tf other_tf"),
     ("explain notes kiln --doc c", "remedies", "change rank found"),
-    (TUNE, "cross_validated", "mean gain interval p_value verdict wins losses folds agreeing_folds"),
+    (IMPROVE, "cross_validated", "mean gain interval p_value verdict wins losses folds agreeing_folds"),
     ("freeze notes", "", "file format revision settings_hash cases_hash cases settings spec"),
     ("train notes --out model --dim 2 --updates 1", "", "model_hash parameters tokens dim pairs documents full_batch "
      "rate seed updates losses"),

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from whyrank.workbench.evaluating import compare, evaluate
     from whyrank.workbench.experiments.gates import GateError
     from whyrank.workbench.improve.improving import improve
-    from whyrank.workbench.labelling.drafting import questions
-    from whyrank.workbench.labelling.model_judge import judge
+    from whyrank.workbench.labelling.model_labelling import judge, questions
     from whyrank.workbench.reports.report import Report
     from whyrank.workbench.training.train import train
 

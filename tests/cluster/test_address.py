@@ -33,7 +33,7 @@ def test_opening_a_url_with_a_password_names_the_variables():
 
 
 TARGETS = ["search URL q", "explain URL q", "answer URL q", "run URL --out r", "train URL --out m", "publish . URL"]
-TARGETS += [f"{name} URL" for name in ("eval", "compare", "info", "serve", "mcp", "label", "tune", "freeze")]
+TARGETS += [f"{name} URL" for name in ("eval", "compare", "info", "serve", "mcp", "label", "improve", "freeze")]
 PATHS = ["index URL --out i", "index . --out URL", "add URL .", "add . URL", "remove URL a", "check URL"]
 
 

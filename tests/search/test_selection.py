@@ -3,7 +3,7 @@ import random
 import pytest
 
 from whyrank import Index
-from whyrank.search.copies import Originals
+from whyrank.search.copies import _Kept
 from whyrank.search.index import bind
 from whyrank.search.selection import SearchOptions, rank_documents, select
 
@@ -62,7 +62,7 @@ def test_collapse_finds_the_copies_that_comparing_with_every_hit_finds(monkeypat
     index = Index.build([" ".join(["kiln", *(word for word in cut if rng.random() > 0.03)]) for cut in cuts])
     method = bind(index, "bm25")
     fast = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0]
-    monkeypatch.setattr(Originals, "_candidates", lambda self, pairs: set(self.places))
+    monkeypatch.setattr(_Kept, "_candidates", lambda self, keys, held: range(len(self)))
     plain = select(method, ["kiln w1"], 60, SearchOptions(collapse=True))[0]
     assert len(fast.copies) > 10
     assert (fast.numbers.tolist(), fast.copies) == (plain.numbers.tolist(), plain.copies)

@@ -22,7 +22,7 @@ STEPS = {
     "Search, and ask why": ("search", "explain", "answer"),
     "Collect labels": ("questions", "label"),
     "Measure": ("eval", "compare", "run", "freeze"),
-    "Mend the misses": ("improve", "tune", "train"),
+    "Mend the misses": ("improve", "train"),
     "Serve": ("serve", "mcp", "publish"),
     "Learn by example": ("demo",),
 }

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from whyrank.checks import checked_count
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Scored, deeper
-from whyrank.search.copies import CopyGraph, Originals
+from whyrank.search.copies import CopyFinder, Originals
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked
@@ -99,7 +99,7 @@ def _all_collapsed(method: Method, queries: Sequence[Asked], k: int, threads: in
     depth, chosen = _collapsing_depth(k), []
     firsts = method.rank(queries, depth, threads)
     graph = (
-        CopyGraph(method.view, np.concatenate([first.numbers for first in firsts])) if len(queries) >= _MANY else None
+        CopyFinder(method.view, np.concatenate([first.numbers for first in firsts])) if len(queries) >= _MANY else None
     )
     for query, first in zip(queries, firsts, strict=True):
         places, copies = graph.originals(first.numbers, k) if graph else (None, None)

@@ -13,7 +13,7 @@ from whyrank.index.format.folder import is_index
 from whyrank.sources.files import suffix
 from whyrank.sources.records import squad
 from whyrank.workbench.labelling.cases_file import CasesFile
-from whyrank.workbench.labelling.judgements import UNFINISHED, rejected_documents
+from whyrank.workbench.labelling.edits import UNFINISHED, rejected_documents
 
 OWN_FILE = "cases.jsonl"
 TRAINING_FILE = "train.cases.jsonl"

@@ -16,8 +16,7 @@ from whyrank.model import Document
 from whyrank.web.lab.casebook import Casebook
 from whyrank.workbench.labelling import edits
 from whyrank.workbench.labelling.cases_file import CasesFile
-from whyrank.workbench.labelling.edits import revision
-from whyrank.workbench.labelling.judgements import place_of, with_free_id
+from whyrank.workbench.labelling.edits import place_of, revision, with_free_id
 
 UNDO_STEPS = 1_000  # Of all windows together, while the server runs.
 

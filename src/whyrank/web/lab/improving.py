@@ -13,10 +13,10 @@ from whyrank.web.lab.casebook import Casebook
 from whyrank.web.lab.jobs import Job
 from whyrank.web.lab.setups import Setup, Setups, uses_trained_model
 from whyrank.workbench.improve import presentation
+from whyrank.workbench.improve.candidates import as_flags
 from whyrank.workbench.improve.improvement import Improvement
 from whyrank.workbench.improve.improving import Search
-from whyrank.workbench.improve.objective import choose_objective
-from whyrank.workbench.improve.setups import as_flags
+from whyrank.workbench.improve.selection import choose_objective
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs
 
 _KEPT_RESULTS = 4  # A page may still use the files of an earlier one.
