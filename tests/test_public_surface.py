@@ -282,7 +282,7 @@ def reply(tmp_path_factory):
         (folder / "notes" / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     whyrank.Index.build(NOTES).save(folder / "notes.index")
     lab = Lab(Confined(whyrank.Index.build(NOTES)), target=str(folder / "notes"))
-    with serving(lab) as address, httpx.Client(base_url=address, trust_env=False) as client:
+    with serving(lab.confined, lab) as (address, _), httpx.Client(base_url=address, trust_env=False) as client:
 
         @cache
         def ask(request):

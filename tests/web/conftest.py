@@ -15,13 +15,16 @@ def serve(tmp_path):
     """Starts a server on a free loopback port, and returns a client of it. Cases go to tmp_path/cases.jsonl."""
     with ExitStack() as stack:
 
-        def start(index, *, cases=None, file=None, methods=(), where=None, token=None, **settings):
+        def start(index, *, cases=None, file=None, methods=(), where=None, token=None, api=False, origins=(), **settings):
             index = index if isinstance(index, Index) else Index.build(index, **settings)
             if cases is not None:
                 (tmp_path / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
             lab = Lab(Confined(index, where=where, methods=methods), target=str(tmp_path), cases=file)
-            address = stack.enter_context(serving(lab, token=token))
-            return stack.enter_context(httpx.Client(base_url=address, trust_env=False, verify=False, timeout=30))
+            served = serving(lab.confined, None if api else lab, token=token, origins=origins)
+            address, access = stack.enter_context(served)
+            headers = {} if token else {"Authorization": f"Bearer {access.lab_token}"}
+            client = httpx.Client(base_url=address, headers=headers, trust_env=False, verify=False, timeout=30)
+            return stack.enter_context(client)
 
         yield start
 

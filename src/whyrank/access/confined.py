@@ -1,5 +1,6 @@
 """An index as a server shows it to others: under a policy that no request widens, with a fixed list of methods."""
 
+import re
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from whyrank.access.screens import screen
-from whyrank.errors import InputError
+from whyrank.errors import InputError, StorageError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.spans import Requirement
 from whyrank.index.policy import Policy, Where, parse_policy
@@ -21,8 +22,18 @@ from whyrank.search.pipeline.specs import StageSpec, parse_spec
 from whyrank.search.results import Ranking
 from whyrank.search.setup import Setup, given_layer
 from whyrank.text.citation import cite
+from whyrank.text.values import parse_number
 
 # Which methods a request to a server may ask for: none that reads a file, loads a model or runs code unoffered.
+
+
+_MOST_WORK = {"depth": 200, "chunks": 100, "feedback": 100, "terms": 200}  # By the argument of any stage.
+
+
+def _check_work(stage: StageSpec) -> None:
+    for name, value in stage.arguments:
+        if name in _MOST_WORK and (parse_number(value) or 0) > _MOST_WORK[name]:
+            raise InputError(f"A request may set {name} to {_MOST_WORK[name]} at most. Offer more with --method.")
 
 
 class Offers:
@@ -44,6 +55,8 @@ class Offers:
             return self.methods[0]
         spec = parse_spec(wanted)
         for stage in spec.walk():
+            if stage not in self.stages:
+                _check_work(stage)
             if not any(self._only_numbers_differ(stage, offered) for offered in self.stages):
                 raise InputError(
                     f'The method "{str(stage)[:200]}" is not offered here. Use one of: {", ".join(self.methods)}. '
@@ -98,10 +111,13 @@ class Confined:
         self._methods = list(methods)
         self.local = isinstance(store_of(index), LocalStore)
         self._lock = threading.Lock()
+        self.problem = ""  # Why nothing can be served for now.
         self._held: _Held | None = None
         self._now()
 
     def _now(self) -> _Held:
+        if self.problem:
+            raise StorageError("The index cannot be brought up to date with its folder. The server's output says why.")
         with self._lock:
             state, held = state_of(self._source), self._held
             if held is None or held.state is not state:
@@ -162,19 +178,29 @@ class Confined:
     def document(self, doc_id: str) -> Document | None:
         return self.view().document(doc_id)
 
-    def passage(self, wanted: str, *, context: int = 0) -> dict[str, Any] | None:
-        """A chunk by its id, widened by `context` chunks on each side, or a whole document by its id."""
+    def passage(
+        self, wanted: str, *, context: int = 0, lines: tuple[int | None, int | None] = (None, None)
+    ) -> dict[str, Any] | None:
+        """A chunk by its id, widened by `context` chunks on each side, or a whole document by its id.
+
+        With a first or a last of `lines`, it is those lines of the document instead.
+        """
         view = self.view()
         if document := view.document(wanted):
-            # Front matter may name an excluded successor. Its fields are in the metadata.
-            start = document.layout.body if self.policy and document.layout else 0
-            return _passage(wanted, document, start, len(document.text))
-        numbers = view.chunks_of(wanted.rpartition("#")[0])
-        for place, number in enumerate(numbers):
-            if (chunk := view.chunk(number)).id == wanted:
-                around = numbers[max(0, place - context) : place + max(0, context) + 1] or [number]
-                return _passage(wanted, chunk.document, view.chunk(around[0]).start, view.chunk(around[-1]).end)
-        return None
+            start, end = 0, len(document.text)
+        else:
+            numbers = view.chunks_of(wanted.rpartition("#")[0])
+            place = next((place for place, number in enumerate(numbers) if view.chunk(number).id == wanted), None)
+            if place is None:
+                return None
+            around = numbers[max(0, place - context) : place + max(0, context) + 1]
+            first, last = view.chunk(around[0]), view.chunk(around[-1])
+            document, start, end = first.document, first.start, last.end
+        if any(lines):
+            start, end = _span_of_lines(document.text, *lines)
+        if self.policy and document.layout:  # Front matter may name an excluded successor. Its fields are metadata.
+            start, end = max(start, document.layout.body), max(end, document.layout.body)
+        return _passage(wanted, document, start, end)
 
     def info(self) -> dict[str, Any]:
         """Without the setup, which names files of the server's machine."""
@@ -190,6 +216,18 @@ class Confined:
         present = {doc_id for doc_id in named if view.document(doc_id)}
         kept = [_labelled_within(case, present) for case in cases]
         return [new for old, new in zip(cases, kept, strict=True) if new.answerable == old.answerable]
+
+
+def _span_of_lines(text: str, first: int | None, last: int | None) -> tuple[int, int]:
+    """
+    >>> _span_of_lines("a\\nbb\\r\\nc", 2, 2), _span_of_lines("a\\nbb", 2, 9)
+    ((2, 6), (2, 4))
+    """
+    starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", text) if found.end() < len(text))]
+    first = first or 1
+    if first > min(len(starts), last or first):
+        raise InputError(f"The document has {len(starts):,} lines. Give a first line within them, and before the last.")
+    return starts[first - 1], starts[last] if last and last < len(starts) else len(text)
 
 
 def _passage(wanted: str, document: Document, start: int, end: int) -> dict[str, Any]:

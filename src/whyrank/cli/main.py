@@ -26,6 +26,7 @@ STEPS = {
     "Serve": ("serve", "mcp", "publish"),
     "Learn by example": ("demo",),
 }
+_MODULES = {"mcp": "serve"}  # For those that share a module.
 COMMANDS = [name for names in STEPS.values() for name in names]
 _OTHER_TOOLS_FLAGS = {"-o": "--out", **dict.fromkeys(["-n", "--k", "--top", "--top-k", "--limit"], "-k")}
 BAD_INPUT = 2
@@ -40,7 +41,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = vars(import_module(f"whyrank.cli.commands.{cmd_name}"))
+        module = vars(import_module(f"whyrank.cli.commands.{_MODULES.get(cmd_name, cmd_name)}"))
         return next(value for value in module.values() if isinstance(value, click.Command) and value.name == cmd_name)
 
     def resolve_command(

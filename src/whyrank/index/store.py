@@ -30,6 +30,14 @@ if TYPE_CHECKING:
 KEPT_VIEWS = 256  # Those of the policies most recently used. Each takes a bit for every chunk.
 
 
+def _are_alike(one: Version, other: Version) -> bool:
+    def content(version: Version) -> tuple[object, ...]:
+        parts = [(part.segment.checksum, part.deleted) for part in version.snapshot.parts]
+        return version.snapshot.settings, parts, version.sources, version.setup
+
+    return content(one) == content(other)
+
+
 class LocalStore(Store):
     """Safe to share between threads. A view, once taken, never changes."""
 
@@ -218,10 +226,11 @@ class LocalStore(Store):
     def _commit(self, version: Version, changes: Changes, setup: SavedSetup | None = None) -> Changes:
         from whyrank.index.write.commit import commit
 
-        version = version._replace(setup=setup or self.setup)
+        version, held = version._replace(setup=setup or self.setup), self.version
         if self.folder:
-            held = self.version
             version = version._replace(manifest=commit(self.folder, version, over=held if held.manifest else None))
+        elif _are_alike(version, held):  # What is known of its views stays.
+            return changes
         self._hold(version)
         return changes
 

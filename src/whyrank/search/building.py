@@ -24,13 +24,15 @@ def models_layers(settings: Settings, wanted: bool) -> list[Layer]:
 
 
 def index_in_memory(
-    source: Path, setup: Setup, *, held: LocalStore | None = None, threads: int = 1
+    source: Path, given: Layer, *, held: LocalStore | None = None, threads: int = 1
 ) -> tuple[LocalStore, Changes]:
     """With `held`, which was made so before, only the files that have changed are read."""
+    stated = source_layer([source])
 
     def carried(settings: Settings) -> SavedSetup:
-        return SavedSetup(tuple(first_layers(settings)))
+        return SavedSetup((*first_layers(settings), stated))
 
+    setup = Setup.resolve(stated, given)
     return _synchronised([source], None, setup, carried, held=held, remove_missing=True, threads=threads)
 
 

@@ -26,7 +26,7 @@ from whyrank.search.pipeline.resources import Encode, Rerank, Resources, Retriev
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.results import Ranking
 from whyrank.search.selection import DEFAULT_K, SearchOptions, select
-from whyrank.search.setup import INDEX, LIFT, Setup, file_layer, given_layer, source_layer, to_save
+from whyrank.search.setup import INDEX, LIFT, Setup, file_layer, given_layer, to_save
 from whyrank.sources.options import Metadata, ReadOptions, user_readers
 from whyrank.sources.settings_file import FILE
 
@@ -73,6 +73,7 @@ class Index:
         self._store, self._opened, self._stated, self._given = store, opened, tuple(stated), tuple(given)
         self._resources, self._log = resources or Resources(), log
         self._settings_file = str(opened / FILE) if isinstance(opened, Path) else ""
+        self._source: Path | None = None  # The file or folder that it was built from.
         self._lock = threading.Lock()
         self._served = self._resolved()
 
@@ -327,10 +328,9 @@ def build_index(
     from whyrank.search.building import first_layers, index_in_memory, models_layers
 
     if isinstance(source, str | os.PathLike):
-        stated = [source_layer([Path(source)]), given]
-        store, changes = index_in_memory(Path(source), Setup.resolve(*stated), threads=threads)
+        store, changes = index_in_memory(Path(source), given, threads=threads)
     else:
-        stated, setup = [given], Setup.resolve(given)
+        setup = Setup.resolve(given)
         reading, settings = setup.reading, default_settings().changed(**setup.indexing)
         metadata, strict = reading.pop("metadata", None), setup.get("strict", default=False)
         store = LocalStore.empty(settings, None, ReadOptions(**reading), SavedSetup(tuple(first_layers(settings))))
@@ -339,13 +339,27 @@ def build_index(
         )
     _warn(changes, stacklevel=4)
     index = Index(
-        store, _resources(**functions), stated=[*stated, *models_layers(store.snapshot.settings, models)], log=_log(log)
+        store, _resources(**functions), stated=[given, *models_layers(store.snapshot.settings, models)], log=_log(log)
     )
+    index._source = Path(source) if isinstance(source, str | os.PathLike) else None
     if models:
         from whyrank.search.models import encode
 
         encode(bind(index))
     return index
+
+
+def read_again(index: Index) -> bool:
+    """Bring an index that `build_index` made of a file or folder up to date, and say whether that changed it."""
+    from whyrank.search.building import index_in_memory
+
+    assert index._source
+    store = local_store(index, "read again")
+    before = store.head
+    changes = index_in_memory(index._source, index._stated[0], held=store)[1]
+    if moved := store.head is not before:
+        _warn(changes)
+    return moved
 
 
 def open_index(

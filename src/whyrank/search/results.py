@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from html import escape
+from itertools import islice
 from typing import TYPE_CHECKING, Any, overload
 
 from whyrank import limits
@@ -285,7 +286,8 @@ class Ranking(Sequence[Hit]):
             "policy": view.policy.rules(),
         }
 
-    def to_dict(self, *, context: int = 0) -> dict[str, Any]:
+    def to_dict(self, *, context: int = 0, offset: int = 0) -> dict[str, Any]:
+        """`offset` leaves out so many of the first hits."""
         return {
             **({"id": self.id} if self.id else {}),
             **self.described(),
@@ -295,7 +297,7 @@ class Ranking(Sequence[Hit]):
             "suggestions": self.suggestions,
             "approximate": self.approximate,
             "reason": self.reason,
-            "hits": [hit.to_dict(context=context) for hit in self],
+            "hits": [hit.to_dict(context=context) for hit in islice(self, offset, None)],
         }
 
     def to_pandas(self, qid: str = "1") -> "pandas.DataFrame":

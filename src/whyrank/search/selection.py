@@ -18,6 +18,7 @@ from whyrank.text.words import count_words
 
 DEFAULT_K = 10
 MOST_WORDS = 1 << 40
+NO_BUDGET = MOST_WORDS  # Sets aside a budget that the setup has.
 _DEEPEST_COLLAPSE = 20_000
 _MANY = 16
 

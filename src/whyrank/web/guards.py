@@ -1,5 +1,6 @@
 """What every request passes before a route sees it, and the headers that every reply carries."""
 
+import asyncio
 import hmac
 import ipaddress
 import re
@@ -22,24 +23,33 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?")
-_PAGE = re.compile(r"/|/static/[\w-]+\.\w+")  # It holds no data, and must load in order to ask for the token.
+_OPEN = re.compile(
+    r"/|/static/[\w-]+\.\w+|/healthz"
+)  # These hold no data, and the page must load to ask for the token.
+_LAB = "/api/lab/"
+_WORKING = 4  # Requests of the public API at once. More would only share the interpreter.
+_WAITING = 64
+_LONGEST_WAIT = 2.0  # Seconds.
 
 
 @dataclass(frozen=True)
 class Access:
     token: str | None = field(default=None, repr=False)
     loopback: bool = True  # Elsewhere the machine's names are unknown, and the token does the work of the Host check.
+    lab_token: str | None = field(default=None, repr=False)  # Where there is no token, the lab needs this one to write.
+    origins: tuple[str, ...] = ()  # Whose pages may call the public API.
 
 
 def refusal(status: int, message: str) -> JSONResponse:
     """The one shape of every error."""
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(status)
     return JSONResponse({"error": message.encode(errors="replace").decode()}, status, headers)
 
 
 class Guard:
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self.app, self.access = app, access
+        self._turns, self._waiting = asyncio.Semaphore(_WORKING), 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -57,26 +67,57 @@ class Guard:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self.app(scope, replay, send_with_headers)
+        if _OPEN.fullmatch(scope["path"]) or scope["path"].startswith(_LAB):
+            return await self.app(scope, replay, send_with_headers)
+        if not await self._gets_a_turn():
+            return await refusal(429, "The server is busy. Try again in a second.")(scope, receive, send_with_headers)
+        held: list[Message] = []
+
+        async def hold(message: Message) -> None:
+            held.append(message)
+
+        try:
+            await self.app(scope, replay, hold)
+        finally:
+            self._turns.release()  # Before the reply is sent, so that a slow client keeps no turn.
+            for message in held:
+                await send_with_headers(message)
+
+    async def _gets_a_turn(self) -> bool:
+        if self._waiting >= _WAITING:
+            return False
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(_LONGEST_WAIT):
+                return await self._turns.acquire()
+        except TimeoutError:
+            return False
+        finally:
+            self._waiting -= 1
 
     def _objection(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if self.access.loopback and not _names_loopback(host):
             return refusal(403, "The Host header does not name this machine. Use 127.0.0.1 or localhost.")
-        if _is_foreign(headers, host):
-            return refusal(403, "Pages of another origin may not call this server. Open its own page.")
+        of_the_lab = scope["path"].startswith(_LAB)
+        allowed = not of_the_lab and "origin" in headers and {"*", headers["origin"].lower()} & {*self.access.origins}
+        if _is_foreign(headers, host) and not allowed:
+            return refusal(403, "Pages of another origin may call only the public API, and only by --allow-origin.")
         if len(scope["raw_path"]) + len(scope["query_string"]) > limits.URL_BYTES:
             return refusal(414, f"The URL is longer than the limit of {limits.URL_BYTES:,} bytes. Shorten the query.")
-        if not _PAGE.fullmatch(scope["path"]) and not self._authorised(headers):
+        if of_the_lab and scope["method"] not in ("GET", "HEAD") and not _bears(headers, self.access.lab_token):
+            return refusal(401, "Changing anything needs the token. Open the address that `whyrank serve` printed.")
+        if not _OPEN.fullmatch(scope["path"]) and not _bears(headers, self.access.token):
             return refusal(401, "This server needs its token. Send the header: Authorization: Bearer TOKEN")
         return _too_large() if int(headers.get("content-length", 0)) > limits.BODY_BYTES else None
 
-    def _authorised(self, headers: Headers) -> bool:
-        if self.access.token is None:
-            return True
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        return hmac.compare_digest(given.strip().encode(), self.access.token.encode()) and scheme.lower() == "bearer"
+
+def _bears(headers: Headers, token: str | None) -> bool:
+    if token is None:
+        return True
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return hmac.compare_digest(given.strip().encode(), token.encode()) and scheme.lower() == "bearer"
 
 
 def _names_loopback(host: str) -> bool:

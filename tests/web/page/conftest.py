@@ -43,7 +43,7 @@ def start(site, tmp_path):
             if cases is not None:
                 (tmp_path / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
             lab = stack.enter_context(Lab(Confined(index, where=where, methods=methods), target=str(tmp_path)))
-            site.app = create_app(lab, Access(token))
+            site.app = create_app(lab.confined, Access(token), lab)
 
         yield start
 

@@ -30,7 +30,7 @@ def show(tour: Tour) -> None:
 
     index = Index.build("lab", analyzer="alphabetic", chunk="sentence", title_weight=0)
     lab = Lab(Confined(index), target="lab")
-    with serving(lab) as address:
+    with serving(lab.confined, lab) as (address, _):
         tour.tell(f"A server has started on this machine. These hits are its reply to GET {_SEARCH}")
         hits = _get(address + _SEARCH)["hits"]
         tour.table([{key: hit[key] for key in ("rank", "doc_id", "score", "text")} for hit in hits], align="><><")

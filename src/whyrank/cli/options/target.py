@@ -33,10 +33,14 @@ def typed_layer(**instead: Any) -> Layer:
     return given_layer("a flag", **(typed | instead))
 
 
+def is_source(target: str) -> bool:
+    return not is_url(target) and not is_index(Path(target))
+
+
 def open_target(target: str, flags: dict[str, Any]) -> Index:
     """`setup_of` it then has the settings that hold. `flags` may put other values in place of typed ones."""
     given = typed_layer(**{name: flags[name] for name in ("chunk", "encoding") if name in flags})
-    if not is_url(target) and not is_index(Path(target)):
+    if is_source(target):
         index = build_index(target, given, log=flags.get("log"), **functions_in_flags())
     else:
         if reading := Setup.resolve(given).reading.keys() | (given.values.keys() & {"exclude"}):

@@ -18,7 +18,7 @@ from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.search.index import resources_of
 from whyrank.search.pipeline.method import REASONS
 from whyrank.search.pipeline.registry import RETRIEVER, kind_of
-from whyrank.search.selection import NO_OPTIONS, SearchOptions
+from whyrank.search.selection import DEFAULT_K
 from whyrank.sources.records.fields import is_successor
 from whyrank.text.analyzers.choosing import analyzer_names
 from whyrank.web.lab.casebook import Casebook
@@ -36,7 +36,7 @@ _LONGEST_VALUE = 40
 
 
 class Lab:
-    """`k` and `options` are what the page starts with. Use it in `with`, so that its background work is stopped."""
+    """Use it in `with`, so that its background work is stopped."""
 
     def __init__(
         self,
@@ -44,10 +44,10 @@ class Lab:
         *,
         target: str,
         cases: Path | None = None,
-        k: int = 10,
-        options: SearchOptions = NO_OPTIONS,
+        log: Path | None = None,
     ) -> None:
-        self.confined, self.k, self.options = confined, checked_count("k", k, limits.SERVED_K), options
+        self.confined, self.log, self.options = confined, log, confined.setup.options
+        self.k = checked_count("k", confined.setup.get("k", default=DEFAULT_K), limits.SERVED_K)
         self.name = Path(target).absolute().name
         self.documents = Documents(confined)
         self.casebook = Casebook(confined, Path(target), cases)

@@ -5,6 +5,16 @@ export const LOCKED = 401;
 export const STALE = 409;
 export const rememberToken = (token) => sessionStorage.setItem("token", token.trim().replace(/[^ -~]/g, "?"));
 
+// The printed address brings the token. It leaves the address at once, so that a shared link does not pass it on.
+function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  rememberToken(token);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+takeToken();
+addEventListener("hashchange", takeToken);
+
 export function queryString(parameters) {
   const pairs = Object.entries(parameters).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
   return new URLSearchParams(pairs.filter(([name, value]) => name === "q" || (value ?? "") !== "")).toString();
