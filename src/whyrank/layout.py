@@ -13,14 +13,13 @@ class Section(Struct, frozen=True, array_like=True):
     start: int
     headings: tuple[str, ...]  # Outermost first.
     anchor: str = ""  # The fragment that opens an HTML page here.
-    guessed: bool = False  # From the look of plain text. Only `auto` cuts at such a heading.
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
     """A term with its definition, a question with its answer, or a definition in code with its comments."""
 
     start: int
-    body: int  # Where the definition or the answer starts. In code, where the name stands.
+    body: int  # Where the definition or the answer starts. In code, where the name stands; -1 for a constructor.
     end: int
     name: str
     parent: int = -1  # The place in `Layout.entries` of the entry around this one.
@@ -56,7 +55,7 @@ class Layout(Struct, frozen=True, array_like=True, omit_defaults=True):
     tables: tuple[Table, ...] = ()
     lists: tuple[Span, ...] = ()  # The outermost ones.
     links: tuple[Span, ...] = ()  # Contents, indexes and other runs of links to other pages.
-    kind: str = "file"  # Or "code"; or "record", for one that is as long as a page.
+    kind: str = "file"  # Or "code"; "text", whose structure is guessed; or "record", for one as long as a page.
 
 
 class Origin(Struct, frozen=True, array_like=True, gc=False, omit_defaults=True):

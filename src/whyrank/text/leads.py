@@ -11,14 +11,17 @@ from whyrank.model import Document
 
 HEADER_CHARACTERS = 600
 LEAD_IN_CHARACTERS = 200
+LONG_LINKS = 600  # Characters. A longer run of links is kept apart from the text around it.
 NAME_PARTS = 3  # Of a file's path, the last so many.
 HEADING_CHARACTERS = 300
 NUMBERING_WORDS = 3  # What marks or numbers may add to a heading's line.
 
 _RULE = r"[ \t]*(?:[-=~^\"'`#*+_:.]{2,}|[-=])[ \t]*(?![^\r\n])"
 _BREAK = r"(?:\r\n?|\n)"
-# reStructuredText labels, an overline, the heading's own line, an underline.
-_HEADING = rf"\s*(?:\.\. _[^\r\n]*{_BREAK}\s*)*(?:{_RULE}{_BREAK})?([^\r\n]*)(?:{_BREAK}{_RULE})?"
+_LABEL = rf"\.\. _[^\r\n]*{_BREAK}\s*|\[\[[^\r\n]*\]\]{_BREAK}(?!{_RULE})(?=\S)"  # Of reStructuredText or AsciiDoc.
+# Labels, an overline, the heading's own line, an underline.
+_HEADING = re.compile(rf"\s*(?:{_LABEL})*(?:{_RULE}{_BREAK})?([^\r\n]*)(?:{_BREAK}{_RULE})?")
+_WORD = re.compile(r"[^\W_]+")
 _LAST_SENTENCE = re.compile(r"(?s:.*)(?:[.!?]\s|[。！？]|\n\s*\n)")
 _START = attrgetter("start")
 
@@ -63,6 +66,8 @@ def lead_parts(document: Document, start: int, end: int) -> Lead:
     if origin is None or (layout := origin.layout) is None:
         return Lead(document.title)
     headings, _, defines = place_of(document.text, layout, start, end)
+    if any(first < end and start < last and last - first > LONG_LINKS for first, last in layout.links):
+        headings = ()  # In an index, each line is a heading.
     if headings and headings[0] == document.title:
         headings = headings[1:]
     name = _name(document.id, is_file=False) if layout.kind == "record" else _name(origin.file, is_file=True)
@@ -102,20 +107,26 @@ def _header(text: str, layout: Layout, start: int) -> str:
 def place_of(text: str, layout: Layout, start: int, end: int) -> Place:
     """The headings and terms above a chunk, and the nearest anchor."""
     section = section_of(text, layout, start, end)
-    entries = _entries_around(layout.entries, start, end)
+    entries = _entries_around(text, layout.entries, start, end)
     if not entries:
         return Place(section.headings, section.anchor, "")
     names = [entry.name for entry in entries]
     if layout.kind == "code":
         headings: tuple[str, ...] = (".".join(names),)
     else:
-        headings = (*section.headings, *(name for name in names if name not in section.headings))
+        above = section.headings
+        while above and section.start >= entries[0].start and any(above[-1] in name for name in names):
+            above = above[:-1]  # A term with an anchor is a heading too.
+        headings = (*above, *names)
     anchor = next((entry.anchor for entry in reversed(entries) if entry.anchor), section.anchor)
-    return Place(headings, anchor, names[-1] if start <= entries[-1].body < end else "")
+    name = names[-1].rpartition(".")[2] if layout.kind == "code" else names[-1]
+    return Place(headings, anchor, name if start <= entries[-1].body < end else "")
 
 
-def _entries_around(entries: tuple[Entry, ...], start: int, end: int) -> list[Entry]:
+def _entries_around(text: str, entries: tuple[Entry, ...], start: int, end: int) -> list[Entry]:
     """Outermost first. A chunk that opens with a heading or a lead-in belongs to the entry that follows."""
+    while entries and end > start + 1 and not text[end - 1].isalnum():  # Such as the brace that closes a class.
+        end -= 1
     place = bisect_left(entries, start, key=_START)
     if place == len(entries) or not entries[place].start < end <= entries[place].end:
         place -= 1
@@ -142,11 +153,11 @@ def section_of(text: str, layout: Layout, start: int, end: int) -> Section:
 
 def heading_end(text: str, section: Section, end: int) -> int:
     """Where the text under a section's heading starts: at once, if the section does not open with its heading."""
-    found = re.compile(_HEADING).match(text, section.start, end)
+    found = _HEADING.match(text, section.start, end)
     if not found or not section.headings or len(found[1]) > HEADING_CHARACTERS:
         return section.start
     line = found[1].casefold()
-    shown = all(word in line for word in re.findall(r"[^\W_]+", section.headings[-1].casefold())[:3])
+    shown = all(word in line for word in _WORD.findall(section.headings[-1].casefold())[:3])
     # A section that is taken up again may open with prose that happens to hold the heading's words.
     brief = len(line.split()) <= len(section.headings[-1].split()) + NUMBERING_WORDS
     apart = found.end() == end or text.startswith("\n\n", found.end())

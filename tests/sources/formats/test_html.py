@@ -68,8 +68,9 @@ def test_a_section_ends_with_its_element_and_a_box_opens_none(read, place):
     <dl class="footnote"><dt id="id3">2</dt><dd>Or elm.</dd></dl>
     <dl><dt id="rim">rim</dt><dd>Iron.</dd><dt>hub</dt><dd>Ash.</dd></dl></div><p>Closed.</p></div>"""
     document = read("a.html", page)
-    for word in ("Wet", "Oak", "Tarred", "elm", "Ash"):
+    for word in ("Wet", "Oak", "Tarred", "elm"):
         assert place(document, word) == "a.html#wheel, Mill > Wheel"
+    assert place(document, "Ash") == "a.html#wheel, Mill > Wheel > hub"
     assert place(document, "metres") == "a.html#wheel, Mill > Wheel > Figures"
     assert place(document, "Closed") == "a.html#mill, Mill"
 

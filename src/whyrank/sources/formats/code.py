@@ -1,23 +1,241 @@
-"""Source code in any language. Each top-level definition is a block, to be kept whole where it fits."""
+"""Source code. Where a grammar knows the language, each class and function is an entry, with its comments."""
 
+import re
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 from itertools import pairwise
+from typing import NamedTuple
 
-from whyrank.layout import Layout, Origin
+from msgspec.structs import replace
+from tree_sitter import Language, Node, Parser
+
+from whyrank.layout import Entry, Origin
 from whyrank.model import Document
-from whyrank.sources.files import SourceFile
+from whyrank.sources.files import SourceFile, suffix
+from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.verbatim import Lines, read_source
 from whyrank.sources.options import Omit, ReadOptions
+
+# A larger file, or one with longer lines on average, was written by a program. It is cut at blank lines.
+PARSED_CHARACTERS, LINE_CHARACTERS = 2_000_000, 300
+DEPTH = 40  # Of syntax nodes, below which no definition is looked for.
+SHORT_CHARACTERS = 1000  # Nothing in a shorter function is a chunk of its own.
+
+
+class _Grammar(NamedTuple):
+    language: str  # The function that gives it, in a package whose name starts with `tree_sitter_`.
+    suffixes: str
+    functions: str  # Types of nodes.
+    classes: str  # And whatever else has members.
+
+
+_SCRIPT_FUNCTIONS = "function_declaration generator_function_declaration method_definition function_expression"
+_TYPED_FUNCTIONS = f"{_SCRIPT_FUNCTIONS} function_signature type_alias_declaration enum_declaration"
+_TYPED_CLASSES = "class_declaration class abstract_class_declaration interface_declaration internal_module"
+_C_FUNCTIONS = "function_definition preproc_function_def type_definition enum_specifier"
+_GRAMMARS = (
+    _Grammar("python.language", ".py .pyi", "function_definition", "class_definition"),
+    _Grammar("javascript.language", ".js .jsx .mjs .cjs", _SCRIPT_FUNCTIONS, "class_declaration class"),
+    _Grammar("typescript.language_typescript", ".ts .mts .cts", _TYPED_FUNCTIONS, _TYPED_CLASSES),
+    _Grammar("typescript.language_tsx", ".tsx", _TYPED_FUNCTIONS, _TYPED_CLASSES),
+    _Grammar("go.language", ".go", "function_declaration method_declaration type_spec type_alias", ""),
+    _Grammar(
+        "rust.language",
+        ".rs",
+        "function_item function_signature_item struct_item enum_item union_item macro_definition type_item",
+        "trait_item mod_item impl_item",
+    ),
+    _Grammar(
+        "java.language",
+        ".java",
+        "method_declaration constructor_declaration",
+        "class_declaration interface_declaration enum_declaration record_declaration annotation_type_declaration",
+    ),
+    _Grammar("c.language", ".c .h", f"{_C_FUNCTIONS} struct_specifier union_specifier", ""),
+    _Grammar(
+        "cpp.language",
+        ".cc .cpp .cxx .hh .hpp .hxx",
+        f"{_C_FUNCTIONS} union_specifier",
+        "class_specifier struct_specifier",
+    ),
+)
+_BY_SUFFIX = {kind: grammar for grammar in _GRAMMARS for kind in grammar.suffixes.split()}
+
+# What stands around a definition and belongs to it, and what stands before it.
+_WRAPPERS = frozenset(
+    [
+        "ambient_declaration",
+        "declaration",
+        "decorated_definition",
+        "export_statement",
+        "expression_statement",
+        "field_declaration",
+        "lexical_declaration",
+        "template_declaration",
+        "type_declaration",
+        "variable_declaration",
+    ]
+)
+_PREAMBLES = frozenset(("comment", "line_comment", "block_comment", "attribute_item", "decorator"))
+# JavaScript names a function by giving it to something: the fields of that name, and of the value.
+_BINDINGS = {
+    "variable_declarator": ("name", "value"),
+    "assignment_expression": ("left", "right"),
+    "pair": ("key", "value"),
+    "field_definition": ("property", "value"),
+    "public_field_definition": ("name", "value"),
+}
+_VALUES = frozenset(("arrow_function", "function_expression", "generator_function", "class", "assignment_expression"))
+_CONSTRUCTORS = frozenset(("__init__", "constructor"))
+
+_IS_CPP = re.compile(r"^\s*(?:namespace\b|template\s*<|class\s+\w|public:)", re.MULTILINE)
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+_REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#|/\*)[^\n]*)?(?=\r?\n|\Z)")
+_NO_NAME = re.compile(r"<[^<>]*>|\[.*\]|[&*'\"]|\b(?:mut|dyn) |\.prototype\b|^(?:module\.exports|exports|this)\.")
 
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     text = read_source(file.path, options.encoding)
-    lines = Lines(text)
-    firsts = [number for number, pair in enumerate(pairwise(["", *lines.texts])) if _opens_definition(*pair)]
-    blocks = tuple(lines.span(first, stop) for first, stop in pairwise([*firsts, len(lines.texts)]))
-    yield Document(file.name, text, origin=Origin(file.name, layout=Layout(blocks=blocks, verbatim=True)))
+    lines, outline, kind = Lines(text), Outline(), suffix(file.path)
+    firsts = [number for number, pair in enumerate(pairwise(["", *lines.texts])) if _opens_block(*pair)]
+    outline.blocks = [lines.span(first, stop) for first, stop in pairwise([*firsts, len(lines.texts)])]
+    grammar = _BY_SUFFIX.get(".hpp" if kind == ".h" and _IS_CPP.search(text) else kind)
+    if grammar and len(text) <= min(PARSED_CHARACTERS, LINE_CHARACTERS * len(lines.texts)):
+        outline.entries = _Definitions(text, grammar).entries
+    yield Document(
+        file.name, text, origin=Origin(file.name, layout=replace(outline.layout(), verbatim=True, kind="code"))
+    )
 
 
-def _opens_definition(previous: str, line: str) -> bool:
+def _opens_block(previous: str, line: str) -> bool:
     """An unindented line after a blank one, unless it closes something."""
     return not previous.strip() and bool(line[:1].strip()) and line[0] not in ")]}" and line.strip() != "end"
+
+
+@cache
+def _language(name: str) -> Language:
+    package, function = name.split(".")
+    return Language(getattr(import_module(f"tree_sitter_{package}"), function)())
+
+
+class _Scope(NamedTuple):
+    """What a node lies in."""
+
+    name: str = ""  # Of the class.
+    start: int = 0
+    prefix: str = ""  # For the names in it, where it is no entry itself, as Rust's `impl` is not.
+    local: bool = False  # It is a function.
+
+
+class _Definitions:
+    def __init__(self, text: str, grammar: _Grammar) -> None:
+        self.entries: list[Entry] = []
+        self._text = text
+        self._functions, self._classes = frozenset(grammar.functions.split()), frozenset(grammar.classes.split())
+        # A byte for each code point, so that the parser's offsets are the text's.
+        plain = text if text.isascii() else _BEYOND_ASCII.sub("x", text)
+        self._source = (re.sub(r"\r(?!\n)", "\n", plain) if "\r" in plain else plain).encode()
+        tree = Parser(_language(grammar.language)).parse(self._source)
+        self._read_children(tree.root_node, _Scope(), 0, None, 0)
+
+    def _read_children(self, parent: Node, scope: _Scope, first: int, last: int | None, depth: int) -> None:
+        """`first` is where the parent starts, with its comments. `last` is its end, if it only wraps a definition."""
+        source, preamble, previous = self._source, None, parent.start_byte
+        for node in parent.named_children if depth < DEPTH else ():
+            kind, start, end = node.type, node.start_byte, node.end_byte
+            if preamble is not None and self._parts(preamble, previous, start):
+                preamble = None
+            if kind in _PREAMBLES:
+                if preamble is None and (start == 0 or self._line_start(start) != start or source[start - 1] == 10):
+                    preamble = start
+            else:
+                opening = first if last or start == parent.start_byte else start if preamble is None else preamble
+                if not self._add(node, kind, scope, opening, last or end, depth):
+                    wraps = kind in _WRAPPERS and (kind == "decorated_definition" or not self._lists_several(node))
+                    if (
+                        wraps
+                        or kind in _WRAPPERS
+                        or source.find(b"\n", start, end) >= 0
+                        or kind.endswith(("body", "list", "block"))
+                    ):
+                        self._read_children(node, scope, opening, (last or end) if wraps else None, depth + 1)
+                preamble = None
+            previous = end
+
+    def _parts(self, preamble: int, end: int, start: int) -> bool:
+        """Whether a blank line parts a comment from what follows. One may follow a block, but not the first."""
+        allowed = 2 if preamble and self._source.endswith(b"*/", 0, end) else 1
+        return self._source.count(b"\n", end - 1, start) > allowed
+
+    @staticmethod
+    def _lists_several(node: Node) -> bool:
+        return sum(child.type in ("variable_declarator", "type_spec") for child in node.named_children) > 1
+
+    def _line_start(self, start: int) -> int:
+        """Where the line starts, if only an indent comes before."""
+        line = self._source.rfind(b"\n", max(start - LINE_CHARACTERS, 0), start) + 1
+        return line if start - line < LINE_CHARACTERS and self._source[line:start].isspace() else start
+
+    def _add(self, node: Node, kind: str, scope: _Scope, start: int, end: int, depth: int) -> bool:
+        """Add the definition that this node is, and those in it. False if it is none."""
+        named: Node | None
+        if kind in _BINDINGS:
+            named, value = map(node.child_by_field_name, _BINDINGS[kind])
+            while value is not None and value.type == "assignment_expression":
+                value = value.child_by_field_name("right")
+            if value is None or value.type not in _VALUES:
+                return False
+            if named is None or self._name(named) == "module.exports":
+                named = value.child_by_field_name("name")
+            node, kind = value, value.type
+        elif kind in self._functions or kind in self._classes:
+            named = _named(node, kind)
+        else:
+            return False
+        if named is None:
+            return False
+        name, start = self._name(named), self._line_start(start)
+        if kind == "impl_item":
+            count = len(self.entries)
+            self._read_children(node, scope._replace(prefix=f"{name}."), start, None, depth + 1)
+            if len(self.entries) > count:
+                self.entries[count] = replace(self.entries[count], start=start)
+            return True
+        if kind == "type_item" and scope.prefix:  # Says which type fills a trait's place.
+            return True
+        if receiver := node.child_by_field_name("receiver"):
+            name = f"{self._name(receiver).strip('()').split(' ')[-1]}.{name}"
+        owner, _, last = f"{scope.name}.{name}".rpartition(".")
+        constructs = bool(owner) and (last in _CONSTRUCTORS or last.lstrip("~") == owner.rpartition(".")[2])
+        constructs = constructs and kind not in self._classes and (last in _CONSTRUCTORS or kind != "function_item")
+        end = rest.end() if (rest := _REST_OF_LINE.match(self._source, end)) else end
+        is_first = bool(self.entries) and self.entries[-1].start == scope.start
+        if constructs and is_first and end - scope.start < SHORT_CHARACTERS:  # It stays with the head of its class.
+            return True
+        self.entries.append(
+            Entry(start, -1 if constructs else named.start_byte, end, scope.prefix + name, local=scope.local)
+        )
+        if kind in self._classes:
+            self._read_children(node, _Scope(name, start, local=scope.local), start, None, depth + 1)
+        elif end - start > SHORT_CHARACTERS and kind != "type_definition":
+            self._read_children(node, _Scope(local=True), start, None, depth + 1)
+        return True
+
+    def _name(self, node: Node) -> str:
+        name = self._text[node.start_byte : min(node.end_byte, node.start_byte + LINE_CHARACTERS)]
+        if name.isidentifier() or "operator" in name:
+            return name.replace("::", ".")
+        return _NO_NAME.sub("", _NO_NAME.sub("", name)).replace("::", ".") or name
+
+
+def _named(node: Node, kind: str) -> Node | None:
+    """The node of a definition's name. None for what only declares or mentions one."""
+    if (kind.endswith("_specifier") or kind == "mod_item") and node.child_by_field_name("body") is None:
+        return None
+    if kind == "impl_item":
+        return node.child_by_field_name("type")
+    named = node.child_by_field_name("name") or node.child_by_field_name("declarator")
+    while named is not None and named.type.endswith("_declarator"):
+        named = named.child_by_field_name("declarator") or next(reversed(named.named_children), None)
+    return named

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from whyrank.errors import InputError
-from whyrank.layout import Layout, Origin, Page
+from whyrank.layout import Origin, Page
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, read_text
 from whyrank.sources.formats.markdown import scan
@@ -53,8 +54,8 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
             pages.append(Page(offset, number))
             offset += len(part) + 2
     text = "\n\n".join(parts)
-    outline, blocks = scan(Lines(text))
-    layout = Layout(tuple(outline.sections), tuple(blocks), tuple(pages), unit="cell")
+    outline = scan(Lines(text))
+    layout = replace(outline.layout(text), pages=tuple(pages), unit="cell")
     yield Document(file.name, text, outline.first_heading, origin=Origin(file.name, layout=layout))
 
 

@@ -1,6 +1,9 @@
 """Headings as sections, and text put together from the paragraphs of a file that has no text of its own."""
 
-from collections.abc import Iterable
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -11,6 +14,18 @@ from whyrank.sources.options import Omit
 from whyrank.sources.superscripts import spelt
 from whyrank.sources.tables.grid import table_texts
 from whyrank.text.leads import HEADING_CHARACTERS
+
+LEAST_LINKS = 5  # Fewer are no table of contents.
+QUESTION_CHARACTERS, ANSWER_CHARACTERS = 250, 3000
+
+_MARKED = r"[ \t*_]*Q(?:uestion)? ?[0-9]{0,3}[*_]*[.:：)][*_]*"
+_CAPTION = re.compile(r"Tab(?:le|elle|leau|la)\s\w{0,2}[.-]?[0-9].{0,150}")
+_Q = re.compile(_MARKED)
+_QUESTION_MARK = re.compile(rf"^(?:{_MARKED}|\s*(?:[-*+•]|[0-9]+[.)])\s)")
+_QUESTION_END = re.compile(r"[?？؟][*_]{0,3}[ \t]*(?=[\r\n])")
+_PARAGRAPH_START = re.compile(
+    rf"(?s:.*)(?:\n[^\S\n]*\n|\r\r|[\r\n](?={_MARKED}|[-*+•] |[0-9]+[.)] )|^#.*\n)", re.MULTILINE
+)
 
 
 class Outline:
@@ -53,20 +68,59 @@ class Outline:
     def first_heading(self) -> str:
         return next((section.headings[0] for section in self.sections if section.headings), "")
 
-    def layout(self) -> Layout:
+    def layout(self, text: str = "", body: int = 0) -> Layout:
+        """With the `text`, the questions from `body` on and their answers are entries too."""
+        entries = [entry for entry in self.entries if not (self.links and _holds(self.links, entry.start))]
         return Layout(
             tuple(self.sections),
             tuple(self.blocks),
-            entries=_nested(self.entries),
+            entries=_nested([*entries, *self._questions(text, body)]),
             tables=tuple(self.tables),
             lists=tuple(self.lists),
             links=tuple(self.links),
         )
 
+    def _questions(self, text: str, first: int) -> Iterator[Entry]:
+        """Prose asks questions too, so they count only if marked, or if several have answers of a usual length."""
+        starts = sorted({*(section.start for section in self.sections), *(entry.start for entry in self.entries)})
+        ends = sorted({*starts, *(entry.end for entry in self.entries), len(text)})
+        asked = [found for found in _asked(text) if found[0] >= first and not _holds(self.blocks, found[0])]
+        for stretch, group in groupby(asked, lambda found: bisect_right(ends, found[0])):
+            questions = [
+                found for found in group if not starts or starts[bisect_right(starts, found[0]) - 1] != found[0]
+            ]
+            stops = [*(start for start, _ in questions[1:]), ends[stretch]]
+            entries = []
+            for (start, body), stop in zip(questions, stops, strict=False):
+                answer = text[body:stop].rstrip()
+                if answer and len(answer) <= ANSWER_CHARACTERS:
+                    name = _QUESTION_MARK.sub("", text[start:body], 1).strip().strip("*_")
+                    entries.append(Entry(start, body, body + len(answer), name, local=True))
+            several = len(entries) > 1 and 2 * len(entries) > len(questions)
+            yield from (entry for entry in entries if several or _Q.match(text, entry.start))
+
     def _add(self, section: Section) -> None:
         if self.sections and self.sections[-1].start == section.start:
             self.sections.pop()
         self.sections.append(section)
+
+
+def _asked(text: str) -> Iterator[Span]:
+    """Each question that is a short paragraph or a list's item, or that opens one on a line of its own."""
+    for found in _QUESTION_END.finditer(text):
+        first = max(found.start() - QUESTION_CHARACTERS, 0)
+        opened = _PARAGRAPH_START.match(text, first, found.start())
+        start = opened.end() if opened else 0
+        question = text[start : found.start()] if opened or not first else "\n\n"
+        if _Q.match(question) or (
+            question.count("\n") < 2 and not re.search(r"[.!:]\s*[\r\n]|\w{3}[.!]\s|^[#>\"“]", question)
+        ):
+            yield start, found.end()
+
+
+def _holds(spans: list[Span], offset: int) -> bool:
+    place = bisect_right(spans, offset, key=lambda span: span[0])
+    return bool(place) and offset < spans[place - 1][1]
 
 
 def _nested(entries: list[Entry]) -> tuple[Entry, ...]:
@@ -109,12 +163,14 @@ class Composer:
 
     def add_table(self, rows: Iterable[Iterable[str]], caption: str = "") -> None:
         """Its cells are placed as in HTML. The caption and the header are in the lead of each later chunk."""
-        for number, (text, header) in enumerate(table_texts(rows) or [("", 0)]):
-            above = " ".join(caption.split())
+        caption, before = " ".join(caption.split()), self._paragraphs[-1] if self._paragraphs else ""
+        title = caption or (before if _CAPTION.fullmatch(before) else "")
+        for text, header in table_texts(rows) or [("", 0)]:
             start = self.offset
-            self.add(f"{above}\n{text}".strip("\n") if number == 0 else text, block=True)
+            self.add(f"{caption}\n{text}".strip("\n"), block=True)
             if self.offset > start:
-                self.outline.tables.append(Table(start, self.offset - 2, _as_seen(f"{above}\n{text[:header]}").strip()))
+                self.outline.tables.append(Table(start, self.offset - 2, _as_seen(f"{title}\n{text[:header]}").strip()))
+            caption = ""
 
     def add_heading(self, heading: str, level: int, anchor: str = "") -> None:
         self.outline.open(self.offset, level, _as_seen(heading), anchor)
@@ -141,7 +197,9 @@ class Composer:
             omit("any pictures and scripts, and it has no text besides.")
         sections = tuple(section for section in self.outline.sections if section.start < len(text))
         pages = tuple(page for page in self._pages if page.start < len(text))
-        layout = replace(self.outline.layout(), sections=sections, pages=pages, unit=self._unit if pages else "page")
+        layout = replace(
+            self.outline.layout(text), sections=sections, pages=pages, unit=self._unit if pages else "page"
+        )
         return Document(name, text, " ".join(_as_seen(title).split()), origin=Origin(name, layout=layout))
 
 

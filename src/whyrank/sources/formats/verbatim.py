@@ -1,23 +1,46 @@
-"""What the formats share whose text is the file's own."""
+"""What the formats share whose text is the file's own: its lines, and the lists and terms that their indents show."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from whyrank.errors import InputError
-from whyrank.layout import Layout, Origin, Span
+from whyrank.layout import Entry, Origin, Span, Table
 from whyrank.model import Document
 from whyrank.sources.files import read_text
 from whyrank.sources.formats.front_matter import read_front_matter
 from whyrank.sources.formats.outline import Outline
+
+TERM_CHARACTERS = 70  # A longer line above an indented one is a paragraph with a hanging indent.
+BLANK = -1  # The indent of a blank line.
+
+BULLET = re.compile(r"\s*(?:[-*+•]|\*{2,5}|#\.|\(?[0-9]{1,3}[.)]|\([a-z]\))\s+(?=\S)")
+_FLAG = r"--?[A-Za-z0-9?#][^\s,]*(?: (?:[A-Z<\[{]\S*|[a-z]+(?=,|$|  )))?"
+_OPTION = re.compile(rf"\s*({_FLAG}(?:(?:, ?| \| | or | ){_FLAG})*)(?:\s*$|(?:  |\t)\s*(?=\S))")
+_NO_TERM = re.compile(r"(?:[.,;:{(\[\\=]|\s(?:the|an?|of|and|to|in))$|^[$#>%|]|^\.\. ")
+# The item of a list that opens with a name in code or bold type, or with an option, and goes on to explain it.
+_NAME = r"(?:`+[^`]{1,80}`+|\*\*[^*]{1,80}\*\*|--?[A-Za-z][\w=<>-]*)"
+_NAMED_ITEM = re.compile(
+    rf"({_NAME}(?:(?:, | or | ?[/|] ?){_NAME})*)(?: ?\([^()]*\))?(?:\s*[:：]|\s+\\?[-–—]+\s|(?<=:\*\*)|\s*$)"
+)
 
 
 class Lines:
     """The lines of a text from `start` on, without their line ends, and where each lies."""
 
     def __init__(self, text: str, start: int = 0) -> None:
-        self.texts: list[str] = re.split(r"\r\n?|\n", text[start:])
-        self.starts = [start, *(found.end() for found in re.compile(r"\r\n?|\n").finditer(text, start))]
+        self.text = text
+        if "\r" in text:
+            self.texts: list[str] = re.split(r"\r\n?|\n", text[start:])
+            self.starts = [start, *(found.end() for found in re.compile(r"\r\n?|\n").finditer(text, start))]
+        else:
+            self.texts = text[start:].split("\n")
+            self.starts = list(accumulate([len(line) + 1 for line in self.texts[:-1]], initial=start))
 
     def span(self, first: int, stop: int) -> Span:
         """Lines `first` up to `stop`, without the blank ones at the end."""
@@ -25,6 +48,123 @@ class Lines:
         while last > first and not self.texts[last].strip():
             last -= 1
         return self.starts[first], self.starts[last] + len(self.texts[last])
+
+    @cached_property
+    def indents(self) -> list[int]:
+        """With a blank line after the last."""
+        wide = map(str.expandtabs, self.texts)
+        return [*(len(line) - len(rest) if (rest := line.lstrip()) else BLANK for line in wide), BLANK]
+
+    def below(self, number: int) -> int:
+        """The line after those that are indented under this one."""
+        indents, stop = self.indents, number + 1
+        for line in range(number + 1, len(self.texts)):
+            if indents[line] > indents[number]:
+                stop = line + 1
+            elif indents[line] != BLANK:
+                break
+        return stop
+
+    def entry(self, first: int, body: int, stop: int, name: str) -> Entry:
+        """Its definition starts on the line `body`. Within another entry, it is no chunk of its own unless needed."""
+        start, end = self.span(first, stop)
+        return Entry(start, min(self.starts[min(body, len(self.starts) - 1)], end), end, name, local=True)
+
+    def table(self, first: int, stop: int, header: str, rows: list[int] | None = None) -> Table:
+        return Table(*self.span(first, stop), tidy_row(header), tuple(self.starts[row] for row in rows or ()))
+
+
+def tidy_row(row: str) -> str:
+    """
+    >>> tidy_row("|   | Tree | **Price** |")
+    '| Tree | **Price**'
+    """
+    return " ".join(row.strip().removeprefix("|").removesuffix("|").split())
+
+
+def named_item(lines: Lines, first: int, stop: int) -> Entry | None:
+    """The item of a list as an entry, if it is of the form "- `--force`: Overwrite"."""
+    bullet = BULLET.match(lines.texts[first])
+    if not (bullet and (found := _NAMED_ITEM.match(lines.texts[first], bullet.end()))):
+        return None
+    (start, end), body = lines.span(first, stop), lines.starts[first] + found.end()
+    name = re.sub(r"`|\*\*|\\(?=\W)", "", found[1]).rstrip(": ")
+    return Entry(start, body, end, name, local=True) if body < end else None
+
+
+def add_lists(lines: Lines, outline: Outline, taken: Container[int]) -> None:
+    """The outermost lists, in the lines that no heading or block has `taken`."""
+    number = joined = -1  # `joined` is the first line of text after the last item.
+    while (number := number + 1) < len(lines.texts):
+        if number in taken or not BULLET.match(lines.texts[number]):
+            continue
+        above = lines.texts[number - 1].rstrip() if number else ""
+        if number != joined and above and not above.endswith(":") and number - 1 not in taken:
+            continue  # A wrapped line that happens to start with a dash.
+        stop = lines.below(number)
+        while lines.indents[stop] != BLANK and stop not in taken and not BULLET.match(lines.texts[stop]):
+            stop += 1
+        start, end = lines.span(number, stop)
+        outline.lists.append((outline.lists.pop()[0] if number == joined else start, end))
+        outline.entries += filter(None, [named_item(lines, number, stop)])
+        number, joined = stop - 1, next_text(lines, stop)
+
+
+def next_text(lines: Lines, number: int) -> int:
+    """The first line from here on that is not blank."""
+    while number < len(lines.texts) and lines.indents[number] == BLANK:
+        number += 1
+    return number
+
+
+class _Term(NamedTuple):
+    first: int
+    stop: int
+    entry: Entry
+    is_option: bool
+
+
+def add_indented_terms(
+    lines: Lines, outline: Outline, taken: Container[int], shown: Callable[[str], str] = str
+) -> None:
+    """Terms with their definitions indented below, and options with theirs beside them, as in a manual page.
+
+    Much else is indented, so a term counts only if it is an option or has a neighbour.
+    """
+    terms = list(_indented_terms(lines, taken))
+    firsts = {(term.first, lines.indents[term.first]) for term in terms}
+    nexts = {term.first: (next_text(lines, term.stop), lines.indents[term.first]) for term in terms}
+    followers = set(nexts.values())
+    for term in terms:
+        if term.is_option or nexts[term.first] in firsts or (term.first, lines.indents[term.first]) in followers:
+            outline.entries.append(replace(term.entry, name=shown(term.entry.name)))
+
+
+def _indented_terms(lines: Lines, taken: Container[int]) -> Iterator[_Term]:
+    indents, done = lines.indents, 0
+    for number, (indent, line) in enumerate(zip(indents, lines.texts, strict=False)):
+        if indent == BLANK or number in taken:
+            continue
+        hangs = indents[number + 1] > indent
+        opens = indents[number - 1] == BLANK or indents[number - 1] > indent or number - 1 in taken or number == done
+        if not (opens or lines.texts[number - 1].endswith(":")):
+            continue
+        term = line.strip()
+        option = _OPTION.match(line) if term[0] == "-" else None
+        beside = option is not None and option.end() < len(line.rstrip())
+        if option and not (beside or hangs):  # Several spellings, a line each.
+            last = number
+            while indents[last + 1] == indent and _OPTION.fullmatch(lines.texts[last + 1]):
+                last += 1
+            if last > number and indents[last + 1] > indent:
+                names = ", ".join(map(str.strip, lines.texts[number : last + 1]))
+                done = lines.below(last)
+                yield _Term(number, done, lines.entry(number, last + 1, done, names), True)
+        elif option or (hangs and len(term) <= TERM_CHARACTERS and not (BULLET.match(line) or _NO_TERM.search(term))):
+            done = lines.below(number)
+            entry = lines.entry(number, number + 1, done, option[1] if option else term.partition(" : ")[0])
+            body = lines.starts[number] + option.end() if option and beside else entry.body
+            yield _Term(number, done, replace(entry, body=body), option is not None)
 
 
 def read_source(path: Path, encoding: str) -> str:
@@ -38,13 +178,14 @@ def read_source(path: Path, encoding: str) -> str:
 
 
 def read_marked_up(
-    path: Path, name: str, encoding: str, scan: Callable[[Lines], tuple[Outline, list[Span]]] | None = None
+    path: Path, name: str, encoding: str, scan: Callable[[Lines], Outline], kind: str = "file"
 ) -> Document:
-    """A text with optional front matter. `scan` finds the headings and blocks of what follows that."""
+    """A text with optional front matter. `scan` finds the structure of what follows that."""
     text = read_source(path, encoding)
     metadata, body = read_front_matter(text, path)
-    outline, blocks = scan(Lines(text, body)) if scan else (Outline(), [])
+    outline = scan(Lines(text, body))
     key = next((key for key in metadata if key.lower() == "title"), "")
     title = str(metadata.pop(key)).strip() if key and isinstance(metadata[key], str | int | float) else ""
-    layout = Layout(sections=tuple(outline.sections), blocks=tuple(blocks), body=body, verbatim=True)
-    return Document(name, text, title or outline.first_heading, metadata, Origin(name, layout=layout))
+    layout = replace(outline.layout(text, body), body=body, verbatim=True, kind=kind)
+    heading = "" if kind == "text" else outline.first_heading  # A guess is in the lead, but is no title.
+    return Document(name, text, title or heading, metadata, Origin(name, layout=layout))

@@ -7,12 +7,17 @@ from itertools import pairwise
 from xxhash import xxh3_64_intdigest
 
 from whyrank.layout import Span
-from whyrank.text.chunkers.chars import slices
-from whyrank.text.chunkers.structure import between
-from whyrank.text.words import word_spans
+from whyrank.text.chunkers.fixed import slices
+from whyrank.text.chunkers.structure import SENTENCE_CHARACTERS, between
+from whyrank.text.words import word_edges
 
 CONTEXT_WORDS = 6  # The words after a boundary that decide its turn.
 LEAST_SHARE = 3  # A piece should hold a third of the limit or more.
+CHARACTERS_PER_WORD = 20  # Caps text with few spaces, and leaves room for indented code and padded tables.
+
+
+def most_characters(words: int) -> int:
+    return max(words * CHARACTERS_PER_WORD, SENTENCE_CHARACTERS)
 
 
 class Division:
@@ -27,10 +32,13 @@ class Division:
         self._text = text
         self._words = words
         self._characters = characters
-        spans = word_spans(text, start, end)
-        self._starts = [first for first, _ in spans]
-        self._ends = [last for _, last in spans]
+        self._starts, self._ends = word_edges(text, start, end)
         self._cuts = [start, end]
+        self._done = False  # Every piece fits.
+
+    def allow(self, words: int) -> None:
+        """From now on, a piece may have so many words."""
+        self._words, self._characters = words, most_characters(words)
 
     def fits(self, start: int, end: int) -> bool:
         return end - start <= self._characters and self._count(start, end) <= self._words
@@ -40,11 +48,14 @@ class Division:
 
     def cut(self, boundaries: Callable[[int, int], Iterable[int]], *, after: int = 0, small: bool = False) -> None:
         """Cut oversized pieces at the boundaries found in them, leaving no small piece unless that is allowed."""
-        cuts = self._cuts[:1]
+        if self._done:
+            return
+        cuts, self._done = self._cuts[:1], True
         for start, end in pairwise(self._cuts):
             if self.fits(start, end):
                 cuts.append(end)
             else:
+                self._done = False
                 inside = (boundary for boundary in boundaries(start, end) if max(start, after) < boundary < end)
                 cuts += self._cut_piece(start, end, inside, small=small)[1:]
         self._cuts = cuts

@@ -1,14 +1,16 @@
-"""`passage:N`: a section, or where that has more than N words, parts of it cut at the strongest boundaries."""
+"""`passage:N` and `sentence`, which heed sections and blocks alone. Saved indexes rely on exactly these cuts."""
 
 from collections.abc import Iterator
 from functools import cache, partial
 
 from whyrank.layout import Layout, Span
 from whyrank.model import Document
-from whyrank.text.chunkers.divide import Division
+from whyrank.text.chunkers.divide import Division, most_characters
 from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import (
+    BLANK_LINE,
     SENTENCE_CHARACTERS,
+    between,
     paragraphs,
     sections,
     sentences,
@@ -18,15 +20,25 @@ from whyrank.text.chunkers.structure import (
 )
 from whyrank.text.words import count_words
 
-CHARACTERS_PER_WORD = 20  # Caps text with few spaces, and leaves room for indented code and padded tables.
+
+def by_passage(document: Document, chunker: Chunker) -> list[Span]:
+    """A section, or where that has more than N words, parts of it cut at the strongest boundaries."""
+    return with_plain_newlines(document.text, _marked(document), partial(_passages, words=chunker.size))
 
 
-def cut(document: Document, chunker: Chunker) -> list[Span]:
-    return with_plain_newlines(document, partial(_cut, words=chunker.size))
+def by_sentence(document: Document, chunker: Chunker) -> list[Span]:
+    """Each sentence, each heading, and each line of a code block or table."""
+    return with_plain_newlines(document.text, _marked(document), _sentences)
 
 
-def _cut(text: str, layout: Layout, *, words: int) -> list[Span]:
-    characters = max(words * CHARACTERS_PER_WORD, SENTENCE_CHARACTERS)
+def _marked(document: Document) -> Layout:
+    """The structure that markup gives. That of plain text and of records is a guess."""
+    layout = document.layout or Layout()
+    return Layout(body=layout.body) if layout.kind in ("text", "record") else layout
+
+
+def _passages(text: str, layout: Layout, *, words: int) -> list[Span]:
+    characters = most_characters(words)
     spans = []
     for start, opening, end in _headed_stretches(text, layout):
         if end - start <= characters and count_words(text[start:end]) <= words:
@@ -70,7 +82,7 @@ def _divide(division: Division, text: str, layout: Layout, opening: int) -> list
 
     division.cut(paragraph_starts, after=opening)
     division.cut(sentence_starts, after=opening)
-    division.cut(partial(starts_in_large_blocks, r"\n[^\S\n]*\n"), after=opening)
+    division.cut(partial(starts_in_large_blocks, BLANK_LINE), after=opening)
     division.cut(partial(starts_in_large_blocks, "\n"), after=opening)
     # A small passage is better than a cut through a sentence, or through a block that would fit.
     division.cut(paragraph_starts, after=opening, small=True)
@@ -78,5 +90,24 @@ def _divide(division: Division, text: str, layout: Layout, opening: int) -> list
     division.cut(line_starts, after=opening)
     division.cut(division.word_starts, after=opening)
     division.cut(division.word_starts, after=opening, small=True)
+    division.cut(division.word_starts, small=True)
+    return division.spans()
+
+
+def _sentences(text: str, layout: Layout) -> list[Span]:
+    spans = []
+    for start, heading_end, end in sections(text, layout):
+        spans += between(text, (start, heading_end))
+        for paragraph, is_block in paragraphs(text, layout, heading_end, end):
+            spans += split(text, *paragraph, "\n") if is_block else sentences(text, *paragraph)
+    return [piece for span in spans for piece in _capped(text, *span)]
+
+
+def _capped(text: str, start: int, end: int) -> list[Span]:
+    if end - start <= SENTENCE_CHARACTERS:
+        return [(start, end)]
+    division = Division(text, start, end, words=SENTENCE_CHARACTERS, characters=SENTENCE_CHARACTERS)
+    division.cut(lambda first, last: (line for line, _ in split(text, first, last, "\n")))
+    division.cut(division.word_starts)
     division.cut(division.word_starts, small=True)
     return division.spans()

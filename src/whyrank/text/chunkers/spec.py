@@ -5,28 +5,31 @@ import re
 from dataclasses import dataclass
 
 from whyrank.errors import InputError
-from whyrank.layout import Span
+from whyrank.layout import PAGE_CHARACTERS, Span
 from whyrank.model import Document
+from whyrank.text.leads import is_record
 
 PASSAGE_WORDS = 100  # The highest mean span recall in `benchmarks.chunking`; from 75 to 200 it is nearly flat.
 
 
 @dataclass(frozen=True)
 class _Kind:
-    module: str  # In this package, with `cut(document, chunker) -> list[Span]`.
+    function: str  # In this package: `(document, chunker) -> list[Span]`.
     size: int | None = 0  # The default size; None if one must be given, 0 if none is taken.
     overlaps: bool = False
 
 
 _KINDS = {
-    "auto": _Kind("passage", size=PASSAGE_WORDS),
-    "classic": _Kind("passage", size=PASSAGE_WORDS),  # What `auto` was in releases without leads.
-    "document": _Kind("document"),
-    "passage": _Kind("passage", size=PASSAGE_WORDS),
-    "sentence": _Kind("sentence"),
-    "words": _Kind("words", size=None, overlaps=True),
-    "chars": _Kind("chars", size=None),
+    "auto": _Kind("auto.by_structure", size=PASSAGE_WORDS),
+    "classic": _Kind("passage.by_passage", size=PASSAGE_WORDS),  # What `auto` was in releases without leads.
+    "document": _Kind("fixed.whole"),
+    "passage": _Kind("passage.by_passage", size=PASSAGE_WORDS),
+    "sentence": _Kind("passage.by_sentence"),
+    "words": _Kind("fixed.by_words", size=None, overlaps=True),
+    "chars": _Kind("fixed.by_characters", size=None),
 }
+# By any of these in its metadata, a record says that it is a chunk already.
+_CHUNK_FIELDS = frozenset(("chunk", "chunk_id", "chunk_index", "chunk_number", "start_index", "start_char_idx"))
 _USAGE = "Use auto[:N], classic[:N], document, passage[:N], sentence, words:N[+OVERLAP] or chars:N."
 
 
@@ -45,12 +48,18 @@ class Chunker:
         return self.name == "auto"
 
     def keeps_whole(self, document: Document) -> bool:
-        return self.name == "document" or (self.name in ("auto", "classic") and document.layout is None)
+        if self.name != "auto":
+            return self.name == "document" or (self.name == "classic" and is_record(document))
+        if document.origin and document.origin.whole:
+            return True
+        if not is_record(document):
+            return False
+        return len(document.text) <= PAGE_CHARACTERS or not _CHUNK_FIELDS.isdisjoint(document.metadata)
 
     def spans(self, document: Document) -> list[Span]:
         """The document's chunks, in order of their distinct starts."""
-        module = "document" if self.keeps_whole(document) else _KINDS[self.name].module
-        spans: list[Span] = importlib.import_module(f"{__package__}.{module}").cut(document, self)
+        module, function = _KINDS["document" if self.keeps_whole(document) else self.name].function.split(".")
+        spans: list[Span] = getattr(importlib.import_module(f"{__package__}.{module}"), function)(document, self)
         return spans
 
 

@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import regex
+from msgspec.structs import replace
 from sentencex import get_sentence_boundaries
 
-from whyrank.layout import Layout, Section, Span
+from whyrank.layout import Layout, Section, Span, Table
 from whyrank.model import Document
 from whyrank.text.leads import heading_end
+
+BLANK_LINE = r"\n[^\S\n]*\n"
+LIST_ITEM = r"\n(?=[ \t]*(?:[-*+•]|[0-9]{1,2}[.)])[ \t])"
 
 
 def body(document: Document) -> Span:
@@ -45,7 +49,7 @@ def paragraphs(text: str, layout: Layout, start: int, end: int) -> Iterator[tupl
     last = bisect_left(layout.blocks, end, key=lambda block: block[0])
     for block_start, block_end in [*layout.blocks[first:last], (end, end)]:
         block_start, block_end = max(block_start, start), min(max(block_end, start), end)
-        yield from ((span, False) for span in split(text, start, block_start, r"\n[^\S\n]*\n"))
+        yield from ((span, False) for span in split(text, start, block_start, BLANK_LINE))
         yield from ((span, True) for span in between(text, (block_start, block_end)))
         start = block_end
 
@@ -55,9 +59,8 @@ def split(text: str, start: int, end: int, separator: str) -> list[Span]:
     return between(text, [start, *(found.end() for found in re.compile(separator).finditer(text, start, end)), end])
 
 
-def with_plain_newlines(document: Document, cut: Callable[[str, Layout], list[Span]]) -> list[Span]:
+def with_plain_newlines(text: str, layout: Layout, cut: Callable[[str, Layout], list[Span]]) -> list[Span]:
     """Cut the text as if its lines ended in LF, so that the way a file was saved changes no chunk."""
-    text, layout = document.text, document.layout or Layout()
     if "\r" not in text:
         return cut(text, layout)
     dropped = [found.start() for found in re.finditer("\r\n", text)]
@@ -69,10 +72,18 @@ def with_plain_newlines(document: Document, cut: Callable[[str, Layout], list[Sp
     def back(offset: int) -> int:
         return offset + bisect_left(newlines, offset)
 
+    def moved(spans: Iterable[Span]) -> tuple[Span, ...]:
+        return tuple((forth(start), forth(end)) for start, end in spans)
+
     plain = Layout(
         sections=tuple(Section(forth(section.start), section.headings) for section in layout.sections),
-        blocks=tuple((forth(start), forth(end)) for start, end in layout.blocks),
+        blocks=moved(layout.blocks),
         body=forth(layout.body),
+        entries=tuple(replace(e, start=forth(e.start), body=forth(e.body), end=forth(e.end)) for e in layout.entries),
+        tables=tuple(Table(forth(t.start), forth(t.end), t.header, tuple(map(forth, t.rows))) for t in layout.tables),
+        lists=moved(layout.lists),
+        links=moved(layout.links),
+        kind=layout.kind,
     )
     return [(back(start), back(end)) for start, end in cut(text.replace("\r\n", "\n").replace("\r", "\n"), plain)]
 
@@ -82,7 +93,6 @@ def with_plain_newlines(document: Document, cut: Callable[[str, Layout], list[Sp
 SENTENCE_CHARACTERS = 1000
 WINDOW_CHARACTERS = 8000  # What sentencex sees at once: its time grows faster than its input.
 
-_LIST_ENTRY = r"\n(?=[ \t]*(?:[-*+•]|[0-9]{1,2}[.)])[ \t])"
 _UNSEEN = re.compile(r"[\n\ud800-\udfff]")  # Wrapped lines are no ends, and sentencex refuses lone surrogates.
 _LIST_NUMBER = re.compile(r"\s*[0-9]{1,3}[.)]\s*")
 _CONTINUES_GRAPHEME = regex.compile(r"[\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=ZWJ}]")
@@ -92,7 +102,7 @@ _PLAIN_END = r"[.!?][\"'”’)\]]?\s|[。！？][”’」』）]?"
 def sentences(text: str, start: int, end: int) -> list[Span]:
     """The sentences of a paragraph, of any length. Each entry of a list starts a new one."""
     spans = []
-    for entry_start, entry_end in split(text, start, end, _LIST_ENTRY):
+    for entry_start, entry_end in split(text, start, end, LIST_ITEM):
         ends = (cut for cut in _ends(text, entry_start, entry_end) if not _CONTINUES_GRAPHEME.match(text, cut))
         cuts = [cut for cut in ends if not _LIST_NUMBER.fullmatch(text, entry_start, cut)]
         spans += between(text, [entry_start, *cuts, entry_end])

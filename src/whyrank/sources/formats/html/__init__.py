@@ -10,17 +10,13 @@ from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, read_bytes, suffix
-from whyrank.sources.formats.html.headings import HEADINGS, examine
-from whyrank.sources.formats.html.visible import BLOCKS, Renderer
+from whyrank.sources.formats.html.structure import HEADINGS, Page
+from whyrank.sources.formats.html.visible import Renderer
 from whyrank.sources.formats.outline import Composer
 from whyrank.sources.formats.verbatim import read_source
 from whyrank.sources.options import Omit, ReadOptions
-from whyrank.sources.superscripts import spelt
 
-_LEVELS = {f"h{level}": level for level in range(1, 7)}
-_TERM_LEVEL = 1000  # Definition terms lie below every heading.
 _NESTING_TAG = re.compile(r"<(/?)(?:div|span|section|article|blockquote|ul|ol|dl|table|pre)[\s>]", re.IGNORECASE)
-_NOTE_LABEL = re.compile(r"\[?[\d*†‡]+\]?(?: ?\([\d, ]+\))?")
 _DECLARATION = 'meta[charset], meta[content*="charset" i]'
 
 
@@ -28,7 +24,7 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
     tree, composer = _parse(file.path, options.encoding), Composer()
     own_link = re.compile(rf"(?:{re.escape(file.name.rpartition('/')[2])})?#")
     renderer, content = Renderer(tree, own_link), _content(tree)
-    _Page(composer, renderer).read(content)
+    Page(composer, renderer).read(content)
     title = _title(tree, composer.outline.first_heading)
     lines = "\n".join(_beside(content, renderer)).splitlines()
     composer.add_part("Beside the main text", (" ".join(line.split()) for line in lines))
@@ -42,7 +38,7 @@ def add_html(composer: Composer, source: str, path: Path, *, heading: str = "", 
     if heading and tree.css_first(HEADINGS) is None:
         composer.outline.open(composer.offset, 1, heading)
     renderer = Renderer(tree, re.compile("#" if book_styles is None else r"(?!\w+:)"), book_styles or "")
-    _Page(composer, renderer, anchors=False).read(tree.body)
+    Page(composer, renderer, anchors=False).read(tree.body)
 
 
 def from_xhtml(content: bytes) -> str | None:
@@ -73,6 +69,8 @@ def _parse(path: Path, encoding: str) -> LexborHTMLParser:
 def _check_nesting(source: str, path: Path) -> None:
     """The parser's time grows with the square of the depth, so that is estimated before it runs."""
     depth = 0
+    if source.count("<") <= limits.HTML_NESTING:
+        return
     for tag in _NESTING_TAG.finditer(source):
         depth = max(depth - 1, 0) if tag[1] else depth + 1
         if depth > limits.HTML_NESTING:
@@ -111,87 +109,3 @@ def _title(tree: LexborHTMLParser, heading: str) -> str:
     element = tree.css_first("head > title")
     title = " ".join(element.text().split()) if element else ""
     return heading if not title or (heading and title.startswith(heading)) else title
-
-
-class _Page:
-    def __init__(self, composer: Composer, renderer: Renderer, *, anchors: bool = True) -> None:
-        self._composer, self._outline, self._renderer, self._anchors = composer, composer.outline, renderer, anchors
-        self._pending: list[str] = []
-        self._lists = 0  # How many definition lists are open.
-        self._ends: dict[int, int] = {}  # The level that closes at the end of each element that a heading opened.
-        self._sections: dict[int, int] = {}  # The levels of the open elements that are marked as sections.
-
-    def read(self, root: LexborNode | None) -> None:
-        if root is None:
-            return
-        walk = self._renderer.walk(root)
-        for node, entering in walk:
-            if node.tag in BLOCKS:
-                self._end_paragraph()
-                if node.tag == "dl":
-                    self._close(_TERM_LEVEL + self._lists + entering)
-                    self._lists += 1 if entering else -1
-                elif entering and self._read_whole(node):
-                    walk.skip()
-                if not entering:
-                    self._sections.pop(node.mem_id, None)
-                    if node.mem_id in self._ends:
-                        self._close(self._ends.pop(node.mem_id))
-            else:
-                text = self._renderer.inline(node, entering)
-                self._pending.append(text.replace("\n", " ") if node.is_text_node else text)
-        self._end_paragraph()
-
-    def _read_whole(self, node: LexborNode) -> bool:
-        """Add an element that is read in one piece. False for any other."""
-        if node.tag in _LEVELS:
-            # Texinfo gives its two lowest levels one tag.
-            self._add_heading(node, _LEVELS[node.tag] + (node.attributes.get("class") == "subsubsection"))
-        elif node.tag == "dt":
-            return self._add_term(node)
-        elif node.tag == "pre":
-            self._composer.add(self._renderer.text(node).strip("\n").rstrip(), block=True)
-        elif node.tag == "table" and all(examine(heading).is_box for heading in node.css(HEADINGS)):
-            self._composer.add(self._renderer.table(node), block=True)  # A table with headings lays out the page.
-        else:
-            return False
-        return True
-
-    def _add_heading(self, node: LexborNode, level: int) -> None:
-        text, heading = " ".join(self._renderer.text(node).split()), examine(node)
-        if not text or (heading.is_box and self._outline.level):
-            self._composer.add(text)
-            return
-        if heading.holder is not None:
-            if heading.is_section:  # A section within a section lies below it, whatever their headings' levels.
-                level = max(level, *(outer + 1 for outer in self._sections.values()), 1)
-                self._sections[heading.holder.mem_id] = level
-            if level > 1 and (heading.is_section or 0 < self._outline.level < level):
-                self._ends[heading.holder.mem_id] = level
-        self._composer.add_heading(text, level, heading.anchor * self._anchors)
-
-    def _add_term(self, node: LexborNode) -> bool:
-        """A term with an id opens a section, unless it is the number of a footnote."""
-        term, level = " ".join(self._renderer.text(node).split()), _TERM_LEVEL + self._lists
-        if not node.id or _NOTE_LABEL.fullmatch(term):
-            before = node.prev
-            while before is not None and not before.is_element_node:
-                before = before.prev
-            if before is None or before.tag != "dt":
-                self._close(level)
-            return False
-        name = term.partition("(")[0] or term  # A signature's parameters would swamp a citation.
-        self._outline.open(self._composer.offset, level, spelt(name), node.id * self._anchors)
-        self._composer.add(term)
-        return True
-
-    def _close(self, level: int) -> None:
-        if self._outline.level >= level:
-            self._outline.close(level)
-            self._outline.resume(self._composer.offset)
-
-    def _end_paragraph(self) -> None:
-        if self._pending:
-            lines = (" ".join(line.split()) for line in "".join(self._pending).split("\n"))
-            self._composer.add("\n".join(lines).strip())
-            self._pending.clear()

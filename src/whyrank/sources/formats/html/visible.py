@@ -1,43 +1,29 @@
 """The text of HTML elements as a browser shows it: nothing hidden, and nothing joined that stands apart."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from whyrank.sources import superscripts
-from whyrank.sources.formats.outline import table_text
+from whyrank.sources.tables.grid import Cell
 
 _BLOCK_TAGS = (
     "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure "
     "footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu ol p pre section summary table td th tr ul"
 )
 BLOCKS = frozenset(_BLOCK_TAGS.split())
+MOST_SPAN = 1000  # Of the columns that a cell spans, as in browsers.
 STYLE_RULES = 200  # Of a page's own style sheets, so many are looked at.
 
-_APART = frozenset(
-    [
-        "button",
-        "label",
-        "option",
-        "select",
-        "textarea",
-        "input",
-        "img",
-        "svg",
-        "text",
-        "math",
-        "mtd",
-        "time",
-        "output",
-        "meter",
-    ]
-)
-_UNSEEN = frozenset(
-    ["script", "style", "template", "noscript", "nav", "iframe", "rt", "rp", "title", "desc", "datalist", "annotation"]
-)
+_APART_TAGS = "button label option select textarea input img svg text math mtd time output meter"
+_UNSEEN_TAGS = "script style template noscript nav iframe rt rp title desc datalist annotation"
+_APART, _UNSEEN = frozenset(_APART_TAGS.split()), frozenset(_UNSEEN_TAGS.split())
+_NOTABLE = BLOCKS | _APART | _UNSEEN | {"br", "sup", "msup"}
+_HIDING_ATTRIBUTES = frozenset(("role", "hidden", "style"))
 _UNSEEN_ROLES = frozenset(("navigation", "search", "banner", "contentinfo", "doc-pagebreak"))
 _NAVIGATION = frozenset(("navheader", "navfooter", "nav-panel"))  # DocBook's and Texinfo's.
 _CONTENTS = frozenset(("toc", "contents", "shortcontents", "toctree-wrapper", "table-of-contents", "index-cp"))
@@ -49,6 +35,10 @@ _BOXED = re.compile(
 _SPREADS = re.compile(r"display\s*:\s*(?:inline-)?(?:flex|grid)", re.IGNORECASE)
 _APART_CLASS = re.compile(r"\b(?:badge|btn|tag|chip|pill|label|sr-only|hidden|block)\b")
 _RAISED = re.compile(r"vertical-align\s*:\s*(?:super|[1-9]\d%)|(?<![\w-])top\s*:\s*-0?\.\d+em", re.IGNORECASE)
+
+
+# A piece of text; or an element, on entering it or on leaving it.
+Event = tuple[None, str, None] | tuple[LexborNode, str, bool]
 
 
 class Renderer:
@@ -64,33 +54,109 @@ class Renderer:
             with suppress(SelectolaxError, ValueError):
                 for node in tree.css(selector):
                     self._note_style(node, style)
-        for node in tree.css("[style]"):
-            self._note_style(node, node.attributes.get("style") or "")
+        self._unseen: set[int] = set()
+        self._notable: set[int] = set()  # Elements that do more than hold text.
+        self._mixed: set[int] = set()  # Those around them. The text of any other is taken in one call.
+        self._survey(tree)
 
-    def walk(self, root: LexborNode) -> "Walk":
-        return Walk(root, self)
+    def _survey(self, tree: LexborHTMLParser) -> None:
+        notable, mixed, styled = self._notable, self._mixed, self._apart | self._raised
+        for node in tree.root.traverse() if tree.root else ():
+            tag, attributes = node.tag, node.attributes
+            if tag in _UNSEEN or (attributes and _may_matter(tag, attributes)):
+                if "style" in attributes:
+                    self._note_style(node, attributes["style"] or "")
+                    styled = self._apart
+                if self.is_unseen(node):
+                    self._unseen.add(node.mem_id)
+            elif not (
+                tag in _NOTABLE
+                or (tag == "a" and "href" in attributes)
+                or (styled and self._is_styled(node))
+                or (tag in ("a", "span") and _follows_its_like(node))
+            ):
+                continue
+            notable.add(node.mem_id)
+            if tag == "msup":
+                mixed.add(node.mem_id)
+                notable.update(child.mem_id for child in node.iter())
+            parent = node.parent
+            while parent is not None and parent.mem_id not in mixed:
+                mixed.add(parent.mem_id)
+                parent = parent.parent
+
+    def _is_styled(self, node: LexborNode) -> bool:
+        return node.mem_id in self._apart or node.mem_id in self._raised
+
+    def walk(
+        self, root: LexborNode, whole: Callable[[LexborNode, str], bool] = lambda node, tag: False
+    ) -> Iterator[Event]:
+        """What is visible under a root, at any depth. A block for which `whole` is true has been read by that."""
+        notable, mixed, unseen = self._notable, self._mixed, self._unseen
+        stack: list[tuple[Iterator[LexborNode], LexborNode | None, str]] = [(iter([root]), None, "")]
+        while stack:
+            for node in stack[-1][0]:
+                key = node.mem_id
+                if key not in notable and key not in mixed:
+                    if text := node.text() if node.is_element_node else node.text_content:
+                        yield None, text, None
+                elif key not in unseen:
+                    tag = node.tag or ""
+                    if tag in BLOCKS and whole(node, tag):
+                        continue
+                    yield node, tag, True
+                    if key in mixed:
+                        stack.append((node.iter(include_text=True), node, tag))
+                        break
+                    yield None, node.text(), None
+                    yield node, tag, False
+            else:
+                _, parent, tag = stack.pop()
+                if parent is not None:
+                    yield parent, tag, False
+
+    def plain_text(self, node: LexborNode) -> str | None:
+        """None unless it is all that there is to the element."""
+        return None if node.mem_id in self._mixed or node.mem_id in self._unseen else node.text()
 
     def text(self, root: LexborNode) -> str:
-        parts = []
-        for node, entering in self.walk(root):
-            parts.append("\n" if node.tag in BLOCKS else self.inline(node, entering))
-        return "".join(parts)
+        if root.tag in BLOCKS and (text := self.plain_text(root)) is not None:
+            return text
+        events = self.walk(root)
+        return "".join(
+            [
+                it if node is None else "\n" if it in BLOCKS else self.inline(node, bool(entering))
+                for node, it, entering in events
+            ]
+        )
 
-    def table(self, root: LexborNode) -> str:
+    def table(self, root: LexborNode) -> tuple[list[list[str]], str]:
+        """Its rows, and its caption."""
         rows: list[list[str]] = []
-        walk = self.walk(root)
-        for node, entering in walk:
-            if entering and node.tag in ("tr", "caption"):
-                rows.append([])
-            if entering and rows and node.tag in ("td", "th", "caption"):
-                rows[-1].append(self.text(node))
-                walk.skip()
-        return table_text(rows)
+        captions = []
+        for part in root.iter():
+            if part.tag == "caption":
+                captions.append(self.text(part))
+            elif part.mem_id not in self._unseen:
+                group = [row for row in part.iter() if row.tag == "tr" and row.mem_id not in self._unseen]
+                for number, row in enumerate(group):
+                    cells = (
+                        cell for cell in row.iter() if cell.tag in ("td", "th") and cell.mem_id not in self._unseen
+                    )
+                    rows.append([self._cell(cell, len(group) - number, part.tag == "thead") for cell in cells])
+        return rows, " ".join(captions)
+
+    def _cell(self, node: LexborNode, rows_left: int, in_head: bool) -> str:
+        """A cell spans no row beyond its group, and all of those if its `rowspan` is 0."""
+        text, attributes = " ".join(self.text(node).split()), node.attributes
+        is_header = in_head or node.tag == "th"
+        if not (is_header or "rowspan" in attributes or "colspan" in attributes):
+            return text
+        down, across = (_whole_number(attributes.get(name)) for name in ("rowspan", "colspan"))
+        return Cell(text, down=min(down or rows_left, rows_left), across=min(across, MOST_SPAN), is_header=is_header)
 
     def inline(self, node: LexborNode, entering: bool) -> str:
-        """What a node that is no block adds to the line, on entering it or on leaving it."""
-        if node.is_text_node:
-            return node.text_content or ""
+        """What an element that is no block adds to the line, on entering it or on leaving it."""
         name, attributes = node.tag, node.attributes
         if name == "br":
             return "\n" * entering
@@ -131,29 +197,24 @@ class Renderer:
             self._apart.update(child.mem_id for child in node.iter() if _SPREADS.search(style))
 
 
-class Walk:
-    """The visible nodes under a root, each on entering and on leaving. No recursion, so any depth will do."""
+def _may_matter(tag: str | None, attributes: dict[str, str | None]) -> bool:
+    """Whether an element's attributes may hide it, raise it or set it apart."""
+    if _class_matters(attributes.get("class")) or not _HIDING_ATTRIBUTES.isdisjoint(attributes):
+        return True
+    return "#" in (attributes.get("href") or "") if tag == "a" else attributes.get("id") == "toc"
 
-    def __init__(self, root: LexborNode, renderer: Renderer) -> None:
-        self._stack = [(root, True)]
-        self._renderer = renderer
-        self._entered = 0
 
-    def __iter__(self) -> Iterator[tuple[LexborNode, bool]]:
-        while self._stack:
-            node, entering = self._stack.pop()
-            if entering and node.is_element_node:
-                if self._renderer.is_unseen(node):
-                    continue
-                self._entered = len(self._stack)
-                self._stack.append((node, False))
-                self._stack += [(child, True) for child in node.iter(include_text=True)][::-1]
-            if node.is_element_node or node.is_text_node:
-                yield node, entering
+@lru_cache(maxsize=4096)
+def _class_matters(names: str | None) -> bool:
+    if not names:
+        return False
+    marks = _NAVIGATION | _CONTENTS | {"header"}
+    return not marks.isdisjoint(names.split()) or "footnote-reference" in names or bool(_APART_CLASS.search(names))
 
-    def skip(self) -> None:
-        """Leave out the rest of the element that was just entered."""
-        del self._stack[self._entered :]
+
+def _whole_number(attribute: str | None) -> int:
+    digits = re.match(r"\s*\+?([0-9]{1,9})", attribute or "")
+    return int(digits[1]) if digits else 1
 
 
 def _is_note_mark(node: LexborNode) -> bool:
