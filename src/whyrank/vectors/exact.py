@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from whyrank import progress
 from whyrank.index.views.local import LocalView
-from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
+from whyrank.scoring.arrays import AllScores, Flags, Floats, Integers, Scored
 from whyrank.scoring.plain import best
 from whyrank.scoring.scorer import Q
 
@@ -60,7 +60,10 @@ class ChunkRows:
         self.numbers = view.numbers
 
     def row_of(self, number: int) -> int:
-        return int(self._by_number[np.searchsorted(self.numbers, number, sorter=self._by_number)])
+        return int(self.rows_of(np.array([number]))[0])
+
+    def rows_of(self, numbers: Integers) -> Integers:
+        return self._by_number[np.searchsorted(self.numbers, numbers, sorter=self._by_number)]
 
     @cached_property
     def _by_number(self) -> Integers:
@@ -74,6 +77,22 @@ class ChunkRows:
 
     def batches(self, queries: Sequence[Q]) -> Iterator[Sequence[Q]]:
         return batches(queries, _BATCH_SCORES // max(1, len(self.numbers)))
+
+
+class EveryScore:
+    """A `TopK` from a score for each row."""
+
+    def __init__(self, rows: ChunkRows, found: AllScores) -> None:
+        self._rows, self._found = rows, found
+
+    def top(self, k: int) -> Scored:
+        return self._rows.top(self._found.scores, k, self._found.hits)
+
+    def lowest(self) -> float:
+        return float(self._found.scores.min(initial=0.0))
+
+    def scores(self, numbers: Integers) -> Floats:
+        return self._found.scores[self._rows.rows_of(numbers)]
 
 
 def batches(queries: Sequence[Q], most: int) -> Iterator[Sequence[Q]]:

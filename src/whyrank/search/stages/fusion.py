@@ -16,15 +16,14 @@ from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import AllScores, Floats, Integers, Scored
 from whyrank.search.pipeline.config import StageConfig, internal, typed
-from whyrank.search.pipeline.pipeline import Pipeline, create_pipeline, joined
+from whyrank.search.pipeline.pipeline import create_pipeline, joined
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Retriever, local_view
-from whyrank.search.stages.lexical import Lexical
 from whyrank.search.stages.scales import SCALES, Side, by_term, linear, reciprocal_ranks, weighted_part
-from whyrank.search.stages.vector_retriever import VectorRetriever, top_k_batches
-from whyrank.vectors.exact import ChunkRows
-from whyrank.vectors.top_k import FIRST_TIER, AllHits, Tiers, TopK, best_of, term_top_k
+from whyrank.search.stages.vector_retriever import top_k_batches
+from whyrank.vectors.exact import ChunkRows, EveryScore
+from whyrank.vectors.top_k import FIRST_TIER, Tiers, TopK, best_of
 
 # Fusion from each side's best hits and extremes, where scoring every chunk is slow or impossible.
 # A chunk that is among no side's first hits scores at most the sum of their last ones' scaled scores. Once the k-th
@@ -212,10 +211,12 @@ class Fusion(Retriever):
         return [rows.top(scores, k, hits) for batch in rows.batches(queries) for scores, hits in self.all_scores(batch)]
 
     def top_k(self, queries: Sequence[Query]) -> Iterator[TopK]:
+        if self.exhaustive:
+            return (EveryScore(self._rows, each) for each in self.all_scores(queries))
         return iter([self._one_top_k(queries[0])]) if len(queries) == 1 else self._top_k(queries)
 
     def _top_k(self, queries: Sequence[Query]) -> Iterator[FusedTopK | RankedTopK]:
-        for sides in zip(*(_top_k_of(side, queries) for side in self.inner), strict=True):
+        for sides in zip(*(side.top_k(queries) for side in self.inner), strict=True):
             if self._fusion == "rrf":
                 yield RankedTopK(self.view, sides, self._weights)
             else:
@@ -270,19 +271,6 @@ class Fusion(Retriever):
 
     def reason(self, query: Query) -> str:
         return [side for side, weight in zip(self.inner, self._weights, strict=True) if weight][-1].reason(query)
-
-
-def _top_k_of(side: Retriever, queries: Sequence[Query]) -> Iterator[TopK]:
-    """As `all_scores` does, this leaves a condition from outside the fusion to the pipeline that set it."""
-    if isinstance(side, Pipeline) and not side.rerankers:
-        rewritten = [forms[-1] for forms in side.rewritings(queries)]
-        if all(new.condition is old.condition for new, old in zip(rewritten, queries, strict=True)):
-            side, queries = side.retriever, rewritten
-    if isinstance(side, Lexical):
-        return term_top_k(side.scoring, list(map(side.terms, queries)), side.weighting)
-    if isinstance(side, VectorRetriever) or (isinstance(side, Fusion) and not side.exhaustive):
-        return side.top_k(queries)
-    return map(AllHits, side.rank(queries, max(side.view.size, 1)))
 
 
 def _numbered(sides: Sequence[Retriever]) -> list[str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, Chunk
 from whyrank.search.pipeline.config import StageConfig, argument
+from whyrank.search.pipeline.history import with_subject
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker
@@ -47,24 +48,24 @@ class Rerank(PairScorer):
         return model_text(chunk, self.view.settings)
 
     def details(self, query: Query, number: int) -> Arithmetic:
-        chunk = self.view.chunk(number)
+        chunk, asked = self.view.chunk(number), with_subject(self.view.settings.analyzer, query)
         whole = self.text_of(chunk)
-        (windows,) = self._model.windows(query.text, [whole])
+        (windows,) = self._model.windows(asked, [whole])
         start, end = max(windows, key=lambda window: window.score).span
         text, title = whole[start:end], len(whole) - len(chunk.text.strip())
         found = influences(
             self.name,
-            query.text,
+            asked,
             text,
             lambda queries: [self._model.scores(each, [text])[0] for each in queries],
-            lambda texts: self._model.scores(query.text, texts),
+            lambda texts: self._model.scores(asked, texts),
             title=max(0, title - start),
         )
         steps = [f"{self.name} is the cross-encoder {self._model.name}"]
         if len(windows) > 1:
             scores = ", ".join(f"{window.score:.4f}" for window in windows)
             steps.append(f"the passage was read in {len(windows)} windows, and the best counts: {scores}")
-        if self._model.read_of(query.text) != query.text:
+        if self._model.read_of(asked) != asked:
             steps.append("the query is too long for the model, and its end was not read")
         return replace(found, steps=(*steps, *found.steps))
 
