@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from whyrank.index.format import document_blocks
 from whyrank.index.settings import LEAD_FIELDS, TITLE, lead_lines
-from whyrank.layout import Span
+from whyrank.layout import PAGE_CHARACTERS, Span
 from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 from whyrank.text.chunkers.spec import Chunker
@@ -38,7 +38,8 @@ class Piece(NamedTuple):
 
 
 def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
-    documents, spans = batch.documents, batch.spans or _spans(batch.documents, chunker)
+    documents = batch.documents if batch.spans else _outlined(batch.documents, chunker)
+    spans = batch.spans or _spans(documents, chunker)
     metadata = [document_blocks.encode_metadata(document.metadata) for document in documents]
     records = document_blocks.encode_records(documents, metadata)
     sizes = _array(map(len, records), len(records))
@@ -81,6 +82,15 @@ def _whole_lines(documents: list[Document]) -> tuple[list[str], bytearray]:
     if not any(titles):
         return texts, bytearray([TEXT]) * len(texts)
     return [*chain.from_iterable(zip(titles, texts, strict=True))], bytearray([0, TEXT]) * len(texts)
+
+
+def _outlined(documents: list[Document], chunker: Chunker) -> list[Document]:
+    """A record that is to be cut like a file is stored with its structure, as a file is."""
+    if not chunker.leads or max([len(document.text) for document in documents]) <= PAGE_CHARACTERS:
+        return documents
+    from whyrank.sources.formats.markdown import outlined
+
+    return [each if each.layout or chunker.keeps_whole(each) else outlined(each) for each in documents]
 
 
 def _spans(documents: list[Document], chunker: Chunker) -> list[Sequence[Span]] | None:
