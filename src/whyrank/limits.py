@@ -3,11 +3,20 @@
 MEGABYTE = 1 << 20
 
 FILE_BYTES = 512 * MEGABYTE  # A file that is read whole. JSONL, CSV, TSV and TREC files stream, and may be larger.
-UNPACKED_BYTES = 512 * MEGABYTE  # What a gzip, Word or Excel file that is read whole may unpack to.
+UNPACKED_BYTES = 512 * MEGABYTE  # What a file that is read whole may unpack to, with all the files within it.
 RECORD_BYTES = 64 * MEGABYTE  # One line or record of a streamed file.
 NESTING = 64  # Levels of metadata, front matter or spans.
 HTML_NESTING = 5_000  # Open elements. Pages that never close a tag run deep.
-TABLE_PLACES = 100_000_000  # Rows times columns of one table or sheet, filled or not.
+SMALL_UNPACKED_BYTES = 32 * MEGABYTE  # What even the smallest file may unpack to, or repeat itself to.
+EXPANSION = 200  # Beyond that, this many times its size. Real sheets and logs stay under half of it.
+MEMBERS = 20_000  # Of an archive, with those of the archives within it.
+DEPTH = 4  # Of files within files.
+XML_BYTES = 128 * MEGABYTE  # Of one part of an Office file, except a sheet, which streams.
+XML_NODES = 3_000_000  # Elements and attributes that are held at once. Each takes up to 250 bytes.
+TABLE_CELLS = 5_000_000  # The filled cells of one table or sheet.
+TABLE_PLACES = 30_000_000  # Its rows times its columns.
+REPEATS_OF_A_CELL = 10  # The cells that an .ods file may fill from each that it stores, on average.
+REPEATED_CELLS = 100_000  # And in all, beyond those.
 FRONT_MATTER_CHARACTERS = 100_000
 QUERY_CHARACTERS = 100_000
 K = 1_000_000

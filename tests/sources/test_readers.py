@@ -53,7 +53,7 @@ def test_a_column_settles_its_own_dates(tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", b'id,text\n1,"kiln\n', "line 2: broken quoting"),
-        ("a.csv", b"sku,about\n1,kiln\n", "sku, about.*--text-field"),
+        ("a.jsonl", b'{"sku": 1, "about": "kiln"}', "sku, about.*--text-field"),
         ("a.jsonl", b'{"text": "a"}\n{"text": "\xe9"}\n', "line 2.*--encoding"),
         ("a.jsonl", b'{"text": "a", "m": ' + b"[" * 99 + b"]" * 99 + b"}", "nested deeper"),
         ("a.bin", b"\0\1", "binary"),

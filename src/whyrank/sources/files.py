@@ -50,12 +50,21 @@ def read_bytes(path: Path) -> bytes:
     with open_bytes(path) as stream:
         if path.stat().st_size > limits.FILE_BYTES:
             raise _too_large("is larger than", limits.FILE_BYTES, path)
-        verb, limit = ("unpacks to", limits.UNPACKED_BYTES) if _is_gzipped(path) else ("holds", limits.FILE_BYTES)
+        verb, limit = ("unpacks to", unpacked_limit(path)) if _is_gzipped(path) else ("holds", limits.FILE_BYTES)
         content = io.BytesIO()
         while block := stream.read(_BLOCK_BYTES):
             if content.write(block) and content.tell() > limit:
                 raise _too_large(f"{verb} more than", limit, path)
         return content.getvalue()
+
+
+def expanded_limit(path: Path) -> int:
+    """How much text a file may give by unpacking or repeating, so that a small one cannot take up the machine."""
+    return max(limits.SMALL_UNPACKED_BYTES, limits.EXPANSION * path.stat().st_size)
+
+
+def unpacked_limit(path: Path) -> int:
+    return min(expanded_limit(path), limits.UNPACKED_BYTES)
 
 
 def read_head(path: Path, *, encoding: str = "utf-8") -> str:
@@ -89,27 +98,12 @@ def read_lines(path: Path, *, encoding: str = "utf-8") -> Iterator[tuple[int, st
             yield number, line.rstrip("\r\n")
 
 
-def check_unpacked_size(data: bytes, path: Path) -> None:
-    """Refuse a zip container, such as a Word or Excel file, that is damaged or unpacks past the limit."""
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as container:
-            unpacked = sum(member.file_size for member in container.infolist())
-    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
-        raise InputError(
-            f"is damaged, protected by a password, or not a {suffix(path)} file. Open it and save it again.", file=path
-        ) from error
-    if unpacked > limits.UNPACKED_BYTES:
-        raise _too_large("unpacks to more than", limits.UNPACKED_BYTES, path)
-
-
 def record_too_large(path: Path, line: int) -> InputError:
     return _too_large("this record is larger than", limits.RECORD_BYTES, path, line)
 
 
 def _too_large(problem: str, limit: int, path: Path, line: int | None = None) -> InputError:
-    return InputError(f"{problem} the limit of {limit / limits.MEGABYTE:g} MB. Split it.", file=path, line=line)
+    return InputError(f"{problem} the limit of {limit / limits.MEGABYTE:.3g} MB. Split it.", file=path, line=line)
 
 
 def _is_gzipped(path: Path) -> bool:

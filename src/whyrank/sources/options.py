@@ -3,15 +3,28 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 from msgspec import Struct, field
 
+from whyrank import limits
 from whyrank.errors import InputError
+from whyrank.sources.files import unpacked_limit
 
 Omit = Callable[[str], None]  # Hears of each part of a file that its reader leaves out.
 ReadFunction = Callable[[Path], Any]
+UNHIDE = "To read them, unhide them."
+
+
+def counted(names: list[str]) -> str:
+    """For a message on what was left out.
+
+    >>> counted(list("ABCDEF"))
+    '6 (A, B, C, D, E, …)'
+    """
+    return f"{len(names):,} ({', '.join(names[:5])}{', …' if names[5:] else ''})"
 
 
 class UserReader(Struct, frozen=True, dict=True):
@@ -46,13 +59,34 @@ class ReadOptions(Struct, frozen=True):
     readers: tuple[UserReader, ...] = ()
 
 
+class WholeFileError(InputError):
+    """A limit on a file with all that lies within it. The outermost file is refused."""
+
+
 @dataclass(eq=False)
 class Nest:
-    """The archives, messages and documents that a file lies within."""
+    """A file with the archives, messages and documents within it, and what they have used of the limits together."""
 
     outermost: Path
     depth: int = 0
-    unpacked: int = 0  # Bytes, by all of the archives together.
+    unpacked: int = 0  # Bytes.
+    members: int = 0
+
+    @cached_property
+    def _limit(self) -> int:
+        return unpacked_limit(self.outermost)
+
+    def reserve(self, size: int, members: int = 0) -> None:
+        """Count bytes and files that are about to be unpacked."""
+        self.unpacked, self.members = self.unpacked + size, self.members + members
+        if self.members > limits.MEMBERS:
+            problem = f"holds more than the limit of {limits.MEMBERS:,} files"
+        elif self.unpacked > self._limit:
+            problem = f"unpacks to more than the limit of {self._limit / limits.MEGABYTE:.3g} MB"
+            problem += " for a file of its size" * (self._limit < limits.UNPACKED_BYTES)
+        else:
+            return
+        raise WholeFileError(f"{problem}. Unpack or split it first.", file=self.outermost)
 
 
 class ReaderOptions(ReadOptions, frozen=True):

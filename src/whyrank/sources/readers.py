@@ -1,6 +1,7 @@
 """A file to its documents, by the reader for its kind, and the files within files. Readers are imported when needed."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,13 +9,13 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import asdict, replace
 
 from whyrank import limits
-from whyrank.errors import InputError
+from whyrank.errors import InputError, WhyrankError
 from whyrank.model import Document
+from whyrank.sources import withheld
 from whyrank.sources.files import SourceFile, read_head, suffix
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, READERS, is_read
-from whyrank.sources.options import Nest, Omit, ReaderOptions, ReadOptions
+from whyrank.sources.options import UNHIDE, Nest, Omit, ReaderOptions, ReadOptions, WholeFileError
 from whyrank.sources.records import trec
-from whyrank.sources.records.fields import EVERY_COLUMN
 
 
 def read_file(
@@ -25,14 +26,22 @@ def read_file(
     analyzer: str = "english",
     cache: Path | None = None,
 ) -> Iterator[Document]:
-    """Raises InputError, at the call or after some documents have been given.
+    """Raises InputError, perhaps after some documents have been given.
 
     `omit` hears of each part left out. `analyzer` gives OCR its language, and `cache` is where it keeps its results.
     """
     if not isinstance(options, ReaderOptions):  # A file within a file has them already.
         options = ReaderOptions(**asdict(options), analyzer=analyzer, cache=cache)
-    documents: Iterator[Document] = import_module(f"{__package__}.{_module(file, options)}").read(file, options, omit)
-    return documents
+    return _documents(import_module(f"{__package__}.{_module(file, options)}").read, file, options, omit)
+
+
+def _documents(
+    read: Callable[..., Iterator[Document]], file: SourceFile, options: ReadOptions, omit: Omit
+) -> Iterator[Document]:
+    try:
+        yield from read(file, options, omit)
+    except MemoryError as error:  # Not an InputError, which would skip a sound file and so drop its documents.
+        raise WhyrankError(f"{file.name}: memory ran out while it was read. Free some, or --exclude it.") from error
 
 
 def read_content(
@@ -57,7 +66,7 @@ def read_content(
         try:
             yield from read_file(SourceFile(path, name, True), options, omit, analyzer=analyzer, cache=cache)
         except InputError as error:
-            raise InputError(error.problem, file=name, line=error.line) from error
+            raise type(error)(error.problem, file=name, line=error.line) from error
 
 
 def _module(file: SourceFile, options: ReadOptions) -> str:
@@ -79,30 +88,24 @@ def _module(file: SourceFile, options: ReadOptions) -> str:
 
 # Files within files: the members of an archive, attachments, and objects embedded in a document.
 
-DEPTH = 4  # Of files within files.
+DOCUMENT_BYTES = 400  # What a document takes beside its text, while those of its file are held.
 
 
 class Inner:
     """Reads the files within one file. One that cannot be read is named and left out."""
 
     def __init__(self, file: SourceFile, options: ReaderOptions, omit: Omit, *, as_shown: bool = True) -> None:
-        """`as_shown` reads tables by all their columns: the fields that the user named are those of other files."""
+        """`as_shown` reads tables as with no flag: the fields that the user named are those of other files."""
         self._file, self._omit = file, omit
-        self._nest = options.nest or Nest(file.path)
-        self._options = replace(options, nest=self._nest)
+        self.nest = options.nest or Nest(file.path)
+        self._options = replace(options, nest=self.nest)
         if as_shown:
-            self._options = replace(self._options, id_field=None, title_field=None, text_field=(EVERY_COLUMN,))
+            self._options = replace(self._options, id_field=None, title_field=None, text_field=())
         self._names: set[str] = set()
         self._others: list[str] = []
         self._unread_pictures = 0
         self._textless: list[str] = []
-
-    def reserve(self, size: int) -> None:
-        """Count bytes that are about to be unpacked."""
-        if self._nest.unpacked + size > limits.UNPACKED_BYTES:
-            limit = f"{limits.UNPACKED_BYTES // limits.MEGABYTE} MB"
-            raise InputError(f"unpacks to more than the limit of {limit}. Unpack it first.", file=self._file.path)
-        self._nest.unpacked += size
+        self.hidden: Counter[str] = Counter()  # What is left out because nobody sees it, by kind.
 
     def accepts(self, name: str) -> bool:
         """Whether files of that kind are read. `finish` names the rest."""
@@ -114,17 +117,29 @@ class Inner:
         """Their ids start with the path through the outer file, so that copies in two archives do not clash."""
         name = self._distinct(name)
         path = f"{self._file.name}/{name}"
-        if self._nest.depth >= DEPTH:
-            self._omit(f"{name}, which lies within more than {DEPTH} archives or messages. Unpack it first.")
+        base, head = name.rpartition("/")[2], withheld.decoded(content)
+        if withheld.is_output(base, head):
             return []
-        self._nest.depth += 1
+        if withheld.is_secret(base, head):
+            self._omit(f"{name}, which holds a private key or credentials.")
+            return []
+        if self.nest.depth >= limits.DEPTH:
+            self._omit(f"{name}, which lies within more than {limits.DEPTH} archives or messages. Unpack it first.")
+            return []
+        self.nest.depth += 1
+        documents = []
+        is_packed = name.lower().endswith(".gz")
         try:
-            documents = list(read_content(content, path, self._options, lambda part: self._omit(f"in {name}, {part}")))
+            for document in read_content(content, path, self._options, lambda part: self._omit(f"in {name}, {part}")):
+                self.nest.reserve(DOCUMENT_BYTES + len(document.text) * is_packed)
+                documents.append(document)
+        except WholeFileError as error:
+            raise WholeFileError(error.problem, file=self._file.path) from error
         except InputError as error:
             self._omit(f"{name}{f', line {error.line}' if error.line else ''}: {error.problem}")
             return []
         finally:
-            self._nest.depth -= 1
+            self.nest.depth -= 1
         documents = [d if d.id.startswith(path) else replace(d, id=f"{path}#{d.id}") for d in documents]
         if len({document.id for document in documents}) < len(documents):
             self._omit(f"{name}: two of its records have the same id.")
@@ -148,6 +163,8 @@ class Inner:
         self._unread_pictures = 0
 
     def finish(self) -> None:
+        for kind, count in (+self.hidden).items():
+            self._omit(f"hidden {kind}: {count:,}. {UNHIDE}")
         if self._textless:
             self._omit(f"{_some(self._textless)}, with pictures and no text. To read them, add --ocr.")
         if others := self._others:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
-from whyrank.layout import Layout, Origin, Page, Section
+from whyrank.layout import PAGE_CHARACTERS, Layout, Origin, Page, Section
 from whyrank.model import Document
 from whyrank.sources.kinds import READERS
 from whyrank.sources.options import ReadOptions
@@ -107,8 +107,15 @@ def _framework_document(value: Any, options: ReadOptions) -> Document | None:
         text,
         title if isinstance(title, str) else "",
         metadata,
-        Origin(file, layout=layout),
+        Origin(file, layout=layout, whole=len(text) <= PAGE_CHARACTERS or _is_cut(value, metadata)),
     )
+
+
+def _is_cut(value: Any, metadata: dict[str, Any]) -> bool:
+    """Whether a splitter made it. A loader gives a whole file, which LlamaIndex calls a document and not a node."""
+    if hasattr(value, "node_id"):
+        return not hasattr(value, "doc_id")
+    return "start_index" in metadata
 
 
 def _outline(text: str, file: str, metadata: dict[str, Any]) -> Layout:

@@ -8,7 +8,6 @@ from email.message import EmailMessage
 import pytest
 
 from whyrank import Index, InputError, limits
-from whyrank.sources.formats import archives
 
 
 def packed(files):
@@ -43,7 +42,7 @@ def test_an_archive_is_read_like_a_folder_and_what_is_left_out_is_named(read_all
 
 def test_an_archive_past_a_limit_is_skipped_and_the_rest_is_indexed(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", limits.MEGABYTE)
-    monkeypatch.setattr(archives, "MEMBERS", 3)
+    monkeypatch.setattr(limits, "MEMBERS", 5)
     deep = packed({"a.txt": "rye"})
     for _ in range(4):
         deep = packed({"a.zip": deep})
@@ -56,7 +55,7 @@ def test_an_archive_past_a_limit_is_skipped_and_the_rest_is_indexed(tmp_path, mo
         "locked": locked,
         "sum": packed({"1.zip": half, "2.zip": half}),
     }
-    for name, content in (files | {"many": packed({f"{n}.txt": "rye" for n in range(4)})}).items():
+    for name, content in (files | {"many": packed({f"{n}.txt": "rye" for n in range(6)})}).items():
         (tmp_path / f"{name}.zip").write_bytes(content)
     (tmp_path / "good.txt").write_text("rye")
     with pytest.warns(UserWarning) as caught:
@@ -66,8 +65,8 @@ def test_an_archive_past_a_limit_is_skipped_and_the_rest_is_indexed(tmp_path, mo
         "big.zip: unpacks to",
         "more than 4 archives",
         "locked.zip: is encrypted",
-        "2.zip: unpacks",
-        "3 files",
+        "sum.zip: unpacks",
+        "5 files",
     ):
         assert reason in said
 

@@ -89,19 +89,21 @@ def test_rows_with_no_text_are_left_out_and_named(tmp_path):
     )
 
 
-def test_a_sheet_of_notes_is_left_out_and_named(tmp_path):
+def test_a_sheet_without_the_named_column_is_left_out_and_named(tmp_path):
     notes = [["About this file"], ["Exported on Monday"]]
-    documents, omitted = read(workbook(tmp_path / "a.xlsx", Notes=notes, Stock=[["text"], ["kiln"]], Empty=[]))
+    documents, omitted = read(
+        workbook(tmp_path / "a.xlsx", Notes=notes, Stock=[["text"], ["kiln"]], Empty=[]), text_field=("text",)
+    )
     assert [(document.id, document.origin.sheet, document.origin.row) for document in documents] == [
         ("a.xlsx#1", "Stock", 2)
     ]
     assert ['sheet "Notes"' in part for part in omitted] == [True]
 
 
-def test_a_workbook_with_no_text_column_lists_the_columns_of_each_sheet(tmp_path):
+def test_a_workbook_without_the_named_column_lists_the_columns_of_each_sheet(tmp_path):
     path = workbook(tmp_path / "a.xlsx", Notes=[["About"], ["Monday"]], Stock=[["sku", "about it"], [1, "kiln"]])
     with pytest.raises(InputError, match=r"Notes.*Stock.*sku, about it.*--text-field"):
-        read(path)
+        read(path, text_field=("body",))
 
 
 @pytest.mark.parametrize("name", ["stock.xls", "stock.ods"])

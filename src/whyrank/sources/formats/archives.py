@@ -9,11 +9,9 @@ from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, open_bytes, suffix
 from whyrank.sources.options import Omit, ReaderOptions
-from whyrank.sources.packages import ZIP_ERRORS
+from whyrank.sources.packages import ZIP_ERRORS, check_memory
 from whyrank.sources.patterns import compile_patterns
 from whyrank.sources.readers import Inner
-
-MEMBERS = 20_000
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # A member's flags.
 
@@ -26,8 +24,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             archive = _opened(stream)
         except ZIP_ERRORS as error:
             raise InputError("is damaged, or not a zip archive. Fetch or pack it again.", file=file.path) from error
-        if len(archive.infolist()) > MEMBERS:
-            raise InputError(f"holds more than the limit of {MEMBERS:,} files. Unpack it first.", file=file.path)
+        inner.nest.reserve(0, len(archive.infolist()))
         named = sorted(((_name(member), member) for member in archive.infolist()), key=lambda entry: entry[0])
         members = [
             (name, member)
@@ -35,7 +32,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             if not (member.is_dir() or _is_hidden(name) or any(map(excluded.match_file, (name, f"{file.name}/{name}"))))
             and (not suffix(Path(name)) or inner.accepts(name))
         ]
-        inner.reserve(sum(member.file_size for _, member in members))
+        inner.nest.reserve(sum(member.file_size for _, member in members))
         if members and all(member.flag_bits & _ENCRYPTED for _, member in members):
             raise InputError("is encrypted. Unpack it with its password first.", file=file.path)
         for name, member in members:
@@ -43,6 +40,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
                 with archive.open(member) as packed:
                     content = packed.read(member.file_size)  # No more than it declares.
             except ZIP_ERRORS as error:
+                check_memory(error)
                 omit(
                     f"{name}: it is encrypted."
                     if member.flag_bits & _ENCRYPTED

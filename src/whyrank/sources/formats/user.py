@@ -26,6 +26,8 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
         result = reader.function(file.path)
         single = isinstance(result, str | bytes | Mapping | Document) or not isinstance(result, Iterable)
         parts = [result] if single else list(result)
+    except MemoryError:
+        raise
     except Exception as error:  # A parser may fail in any way, and one file must not stop the reading of a folder.
         cause = error.__cause__ if isinstance(error, InputError) and error.__cause__ else error
         raise InputError(f"{reader.name} failed on it ({type(cause).__name__}: {cause}).", file=file.path) from error

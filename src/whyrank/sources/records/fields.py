@@ -37,6 +37,10 @@ def expected_names(options: ReadOptions) -> set[str]:
     return {*ID_NAMES, *TEXT_NAMES, "title", *(name.strip().lower() for name in given if name)}
 
 
+def has_text(names: Iterable[str]) -> bool:
+    return any(_usual(name) in TEXT_NAMES for name in names)
+
+
 @lru_cache(maxsize=1024)
 def choose_fields(names: tuple[str, ...], options: ReadOptions) -> Fields:
     """
@@ -104,13 +108,17 @@ def _named(names: tuple[str, ...], wanted: str, flag: str) -> str:
 
 def _first(names: tuple[str, ...], candidates: tuple[str, ...], flag: str) -> str | None:
     for candidate in candidates:
-        # A table's repeated name is read as "text (column 3)".
-        found = [name for name in names if name.strip().lower().partition(" (column ")[0] == candidate]
+        found = [name for name in names if _usual(name) == candidate]
         if len(found) > 1:
             raise InputError(f'several columns are named "{candidate}". {_listed(names)} Choose with {flag}.')
         if found:
             return found[0]
     return None
+
+
+def _usual(name: str) -> str:
+    """A table's repeated name is read as "text (column 3)"."""
+    return name.strip().lower().partition(" (column ")[0]
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -11,6 +11,7 @@ from whyrank.sources.files import SourceFile, open_bytes
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import choose_fields, to_document
 from whyrank.sources.records.json_values import Record, json_value
+from whyrank.sources.records.table_rows import within_expansion
 from whyrank.sources.tables.headers import column_names
 
 _BATCH_ROWS = 1024
@@ -18,6 +19,10 @@ _BATCH_ROWS = 1024
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     """Metadata that JSON cannot hold, such as a column of pictures, is left out."""
+    return within_expansion(_documents(file, options, omit), file.path)
+
+
+def _documents(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     omitted: set[str] = set()
     for row, record in enumerate(_records(file.path), 1):
         try:
@@ -56,6 +61,8 @@ def _records(path: Path) -> Iterator[Record]:
             for batch in parquet.ParquetFile(stream, page_checksum_verification=True).iter_batches(_BATCH_ROWS):
                 columns = [_in_microseconds(column, arrow) for column in batch.columns]
                 yield from arrow.record_batch(columns, column_names(batch.schema.names)).to_pylist()
+        except MemoryError:
+            raise
         except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:  # A damaged page is an OSError.
             reason = " ".join(str(error).split())
             raise InputError(f"cannot be read as Parquet ({reason}). Export it again.", file=path) from error

@@ -40,7 +40,7 @@ def has_squad_shape(content: Any) -> bool:
 
 def paragraphs(content: Any, path: Path, name: str) -> Iterator[Document]:
     for row, (doc_id, title, paragraph) in enumerate(_numbered(content, path), 1):
-        yield Document(doc_id, paragraph.context, title, {}, Origin(name, row=row))
+        yield Document(doc_id, paragraph.context, title, {}, Origin(name, row=row, whole=True))
 
 
 def read_questions(path: Path, *, encoding: str = "utf-8") -> list[tuple[str, str, Any]]:

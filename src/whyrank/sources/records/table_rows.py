@@ -1,74 +1,265 @@
-"""The rows of CSV, TSV and workbooks as documents, with numbers and dates in their metadata."""
+"""The rows of CSV, TSV and workbooks as documents, with numbers and dates in their metadata.
 
-from collections.abc import Iterator
+A table with a text column holds records. In any other, a row's text lists each value after its column's name.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.layout import Origin
+from whyrank.layout import PAGE_CHARACTERS, Origin
 from whyrank.model import Document
-from whyrank.sources.files import SourceFile, suffix
-from whyrank.sources.options import Omit, ReadOptions
-from whyrank.sources.records.fields import Fields, choose_fields, expected_names, to_document
+from whyrank.sources.files import SourceFile, expanded_limit, suffix
+from whyrank.sources.options import UNHIDE, Omit, ReaderOptions, counted
+from whyrank.sources.records.fields import (
+    EVERY_COLUMN,
+    Fields,
+    as_written,
+    choose_fields,
+    column_lines,
+    expected_names,
+    has_text,
+    to_document,
+)
 from whyrank.sources.records.json_values import Record, checked_record, decode
-from whyrank.sources.tables.rows import CellReader, Row, read_rows
+from whyrank.sources.tables import delimited, workbooks
+from whyrank.sources.tables.grid import Cells, check_cells, is_copy
+from whyrank.sources.tables.headers import column_names, extent
+from whyrank.sources.tables.regions import Line, Note, Table, regions
+from whyrank.sources.tables.rows import CellReader, Row, below_header, named_rows
+
+# A CSV file streams. Its rows beyond either of these continue the last table.
+DIVIDED_ROWS = 5_000
+DIVIDED_CHARACTERS = 4 * limits.MEGABYTE
 
 _ROWS_NAMED = 5
+_UNNAMED_SHEET = re.compile(r"(?:sheet|chart|tabelle|feuille|feuil|hoja|blad|foglio|planilha|лист|工作表) ?\d*", re.I)
+
+Rows = Iterable[tuple[int, Cells | None]]  # None stands for a hidden row.
 
 
-def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
-    """Left out are rows with no text, such as totals, and sheets that lack the columns, if another has them."""
-    headerless = ("id", "text") if suffix(file.path) == ".tsv" else ()
-    rows = partial(
-        read_rows, file.path, encoding=options.encoding, expected=expected_names(options), headerless=headerless
-    )
-    cells, number = CellReader(rows), 0
-    unfit: dict[str, InputError] = {}
-    textless: list[str] = []
-    for row in rows(omit=omit):
-        try:
-            fields = choose_fields(tuple(row.cells), options)
-        except InputError as error:
-            if not row.sheet:
-                raise _placed(error, row, file.path) from error
-            unfit.setdefault(row.sheet, _placed(error, row, file.path))
-            continue
-        number += 1
-        if not fields.listed and not any(row.cells[column] for column in (*fields.texts, fields.title) if column):
-            textless.append(_place(row))
-            continue
-        try:
-            record = _record(row, fields, cells)
-            yield to_document(record, options, f"{file.name}#{number}", _origin(file.name, row, fields, record))
-        except InputError as error:
-            raise _placed(error, row, file.path) from error
-    if unfit and not number:
-        raise InputError(" In ".join(error.problem for error in unfit.values()), file=file.path)
-    for refusal in unfit.values():
+class _Listed(NamedTuple):
+    """A row of an ordinary table."""
+
+    row: Row
+    titles: Sequence[str]
+    group: str
+
+
+def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
+    """Left out are records with no text, such as totals, and sheets that lack a named column, if another has it."""
+    reader = _Reader(file, options, omit)
+    try:
+        yield from within_expansion(reader.documents(), file.path)
+    except InputError as error:
+        raise type(error)(error.problem, file=file.path, line=error.line) from error
+    if reader.unfit and not reader.count:
+        raise InputError(" In ".join(error.problem for error in reader.unfit.values()), file=file.path)
+    for refusal in reader.unfit.values():
         omit(refusal.problem)
-    if textless:
+    if textless := reader.textless:
         more = "; …" if len(textless) > _ROWS_NAMED else ""
         omit(f"rows with no text: {len(textless):,} ({'; '.join(textless[:_ROWS_NAMED])}{more}).")
+
+
+def within_expansion(documents: Iterable[Document], path: Path) -> Iterator[Document]:
+    """A table stores a name, or a value that recurs, once for any number of rows."""
+    size, limit = 0, 0
+    for document in documents:
+        size += len(document.text) + len(document.title) + 20 * len(document.metadata)
+        size += sum([len(value) for value in document.metadata.values() if type(value) is str])
+        if size > (limit := limit or expanded_limit(path)):
+            limit //= limits.MEGABYTE
+            raise InputError(
+                f"repeats itself to more than the limit of {limit:,} MB for a file of its size.", file=path
+            )
+        yield document
+
+
+class _Reader:
+    def __init__(self, file: SourceFile, options: ReaderOptions, omit: Omit) -> None:
+        self._file, self._options, self._omit = file, options, omit
+        self._expected, self._separator = expected_names(options), ""
+        self._names_text = any(name != EVERY_COLUMN for name in options.text_field)
+        self._is_flagged = bool(options.text_field or options.id_field or options.title_field)
+        self._listing = replace(options, text_field=(EVERY_COLUMN,))
+        self._stem = "" if options.text_field else PurePosixPath(file.name.removesuffix(".gz")).stem
+        self.count = 0  # Of rows.
+        self._hidden = self._notes = 0
+        self.unfit: dict[str, InputError] = {}
+        self.textless: list[str] = []
+
+    def documents(self) -> Iterator[Document]:
+        if suffix(self._file.path) not in workbooks.SUFFIXES:
+            yield from self._of_sheet("", self._delimited, [])
+            return
+        hidden_sheets: list[str] = []
+        for sheet in workbooks.sheets_of(self._file.path, self._options.nest):
+            if sheet.is_hidden:
+                hidden_sheets += [sheet.name] if sheet.cells or sheet.labels else []
+                continue
+            rows = sheet.seen(self._omit)
+            sheet.cells.clear()
+            hidden = [number for number, cells in reversed(rows) if cells is None]
+            yield from self._of_sheet(sheet.name, rows.__iter__, hidden)
+            self._hidden += len(hidden)
+            comments = [(-1, f"Comment on {cell.shown}: {cell.comment}") for cell in sheet.commented if cell.comment]
+            for row, text in dict.fromkeys([*sheet.labels, *comments]):
+                if text.strip():
+                    yield self._note(sheet.name, Note(row + 1, text.strip()))
+        if hidden_sheets:
+            self._omit(f"hidden sheets: {counted(hidden_sheets)}. {UNHIDE}")
+
+    def _delimited(self) -> Rows:
+        self._separator, rows = delimited.read_cells(self._file.path, self._options.encoding, self._expected)
+        return rows
+
+    def _of_sheet(self, sheet: str, rows: Callable[[], Rows], hidden: list[int]) -> Iterator[Document]:
+        """Hidden rows are counted, so that a filter changes no id. `hidden` has those to come, the next one last."""
+        parts = partial(self._parts, sheet, rows)
+        cells = CellReader(lambda: (getattr(part, "row", part) for part in parts() if not isinstance(part, Note)))
+        for part in parts():
+            if isinstance(part, Note):
+                yield self._note(sheet, part)
+                continue
+            row = part if isinstance(part, Row) else part.row
+            while hidden and hidden[-1] < row.line:
+                self._hidden += bool(hidden.pop())
+            comments = _take_comments(row) if row.special else ""
+            if document := self._document(part, row, cells):
+                yield replace(document, text=f"{document.text}\n\n{comments}".lstrip()) if comments else document
+
+    def _parts(self, sheet: str, rows: Callable[[], Rows]) -> Iterator[Row | _Listed | Note]:
+        headerless = ("id", "text") if suffix(self._file.path) == ".tsv" else ()
+        seen = ((number, cells) for number, cells in rows() if cells is not None)
+        names, below = below_header(seen, self._expected, headerless, widen=bool(sheet))
+        # "Contents" above a sheet's list of tables is a title.
+        is_title = (
+            bool(sheet)
+            and len(names) > 1
+            and names[1:] == column_names([""] * len(names))[1:]
+            and names[0].lower() != "text"
+        )
+        if not self._names_text and (is_title or not has_text(names)):
+            yield from self._listed(sheet, _lines(rows(), is_sheet=bool(sheet)))
+        else:
+            yield from named_rows(self._file.path, sheet, self._separator, names, below)
+
+    def _listed(self, sheet: str, lines: Iterator[Line]) -> Iterator[_Listed | Note]:
+        head = list(lines) if sheet else _head(lines)
+        rest = next(lines, None)
+        last = Table([], [])
+        for region in regions(head, is_whole=rest is None):
+            if isinstance(region, Note):
+                yield region
+                continue
+            last = region
+            for line, group in region.rows:
+                yield _Listed(Row.of(line.number, sheet, last.names, line.cells, self._separator), last.titles, group)
+        for line in chain([rest], lines) if rest else ():
+            if len(line.cells) > len(last.names):
+                last.names = column_names(last.names + [""] * (len(line.cells) - len(last.names)))
+            yield _Listed(Row.of(line.number, sheet, last.names, line.cells, self._separator), last.titles, "")
+
+    def _document(self, part: Row | _Listed, row: Row, cells: CellReader) -> Document | None:
+        options = self._options if isinstance(part, Row) else self._listing
+        if isinstance(part, _Listed) and not self._is_flagged:
+            # Its id column is a column like any other, since two ordinary tables may well both count from 1.
+            fields = Fields(None, (), None, None, tuple(row.cells), listed=True)
+        else:
+            try:
+                fields = choose_fields(tuple(row.cells), options)
+            except InputError as error:
+                if not row.sheet:
+                    raise _placed(error, row) from error
+                self.unfit.setdefault(row.sheet, _placed(error, row))
+                return None
+        self.count += 1
+        if not fields.listed and not any(row.cells[column] for column in (*fields.texts, fields.title) if column):
+            self.textless.append(_place(row))
+            return None
+        name = f"{self._file.name}#{self.count + self._hidden}"
+        try:
+            record = _record(row, fields, cells)
+            origin = _origin(self._file.name, row, fields, record)
+            if isinstance(part, Row):
+                return to_document(record, options, name, origin)
+            title = self._title(row.sheet, part.titles, part.group)
+            if not self._is_flagged:
+                return Document(name, column_lines(as_written(record, origin)), title, record, origin)
+            document = to_document(record, options, name, origin)
+        except InputError as error:
+            raise _placed(error, row) from error
+        return replace(document, title=document.title or title)
+
+    def _note(self, sheet: str, note: Note) -> Document:
+        self._notes += 1
+        origin = (
+            Origin(self._file.name, row=note.number, sheet=sheet) if sheet else Origin(self._file.name, note.number)
+        )
+        return Document(f"{self._file.name}#note{self._notes}", note.text, self._title(sheet, note.titles), {}, origin)
+
+    def _title(self, sheet: str, titles: Sequence[str], group: str = "") -> str:
+        titles = titles or [self._stem]
+        tells_more = sheet and not _UNNAMED_SHEET.fullmatch(sheet) and sheet.lower() not in " ".join(titles).lower()
+        return " ".join(" – ".join(filter(None, [*titles, tells_more and sheet, group])).split())
+
+
+def _lines(rows: Rows, *, is_sheet: bool) -> Iterator[Line]:
+    """A sheet gives only the rows that hold something, with their cells stripped."""
+    before, after_gap = 0, False
+    for number, cells in rows:
+        after_gap, before = after_gap or (is_sheet and number > before + 1), number
+        if cells is not None:
+            if any(cells := cells if is_sheet else list(map(str.strip, cells))):
+                yield Line(number, cells, after_gap)
+            after_gap = not any(cells) and (after_gap or not is_sheet)
+
+
+def _head(lines: Iterator[Line]) -> list[Line]:
+    """The first lines of a CSV file, made one width."""
+    head, size = [], 0
+    for line in lines:
+        head.append(line)
+        size += sum(map(len, line.cells)) + len(line.cells)
+        if len(head) == DIVIDED_ROWS or size > DIVIDED_CHARACTERS:
+            break
+    width = max((extent(line.cells) for line in head), default=0)
+    check_cells(width * len(head), limits.TABLE_PLACES)
+    return [line._replace(cells=line.cells[:width] + [""] * (width - len(line.cells))) for line in head]
+
+
+def _take_comments(row: Row) -> str:
+    lines = [f"Comment on {name}: {cell.comment}" for name, cell in row.special.items() if cell.comment]
+    for cell in row.special.values():
+        cell.comment = ""
+    return "\n".join(lines)
 
 
 def _place(row: Row) -> str:
     return f'sheet "{row.sheet}", row {row.line}' if row.sheet else f"line {row.line}"
 
 
-def _placed(error: InputError, row: Row, path: Path) -> InputError:
-    if row.sheet:
-        return InputError(f"{_place(row)}: {error.problem}", file=path)
-    return InputError(error.problem, file=path, line=row.line)
+def _placed(error: InputError, row: Row) -> InputError:
+    return InputError(f"{_place(row)}: {error.problem}") if row.sheet else InputError(error.problem, line=row.line)
 
 
 def _origin(name: str, row: Row, fields: Fields, record: Record) -> Origin:
+    """A row of many cells stays whole. One that holds a page of text does not."""
     cells = ((column, row.shown(column)) for column in fields.others if column in record)
     written = tuple((column, cell) for column, cell in cells if str(record[column]) != cell)
+    whole = fields.listed and max(map(len, row.cells.values())) <= PAGE_CHARACTERS
     if row.sheet:
-        return Origin(name, row=row.line, sheet=row.sheet, written=written)
-    return Origin(name, line=row.line, written=written)
+        return Origin(name, row=row.line, sheet=row.sheet, written=written, whole=whole)
+    return Origin(name, line=row.line, written=written, whole=whole)
 
 
 def _record(row: Row, fields: Fields, cells: CellReader) -> Record:
@@ -76,7 +267,7 @@ def _record(row: Row, fields: Fields, cells: CellReader) -> Record:
     for column, cell in row.special.items():
         if column != fields.id:
             record[column] = row.shown(column)
-        elif cell.merged:  # Rows under one merged id need ids of their own.
+        elif is_copy(cell):  # Rows under one merged id need ids of their own.
             record[column] += f"#{row.line}"
     for column in fields.others:
         if row.cells[column]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.sources.files import record_too_large, stream_lines, suffix
-from whyrank.sources.tables.headers import SAMPLE_ROWS, Cells, count_expected
+from whyrank.sources.tables.grid import Cells
+from whyrank.sources.tables.headers import SAMPLE_ROWS, count_expected
 
 _SAMPLE_LINES = 500
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-Cells = list[str]
+from whyrank.sources.tables.grid import Cells
 
 SAMPLE_ROWS = 50
 

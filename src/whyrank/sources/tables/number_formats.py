@@ -49,6 +49,11 @@ def formatted(number: float, code: str, *, from_1904: bool = False) -> tuple[str
     return shown if is_code(shown) else plain, shown
 
 
+def shows_nothing(code: str) -> bool:
+    """The usual way to hide a single cell."""
+    return code in (";;;", '"";"";"";""')
+
+
 def is_code(shown: str) -> bool:
     """Whether a number is shown as a postcode, a telephone number or an article's number is."""
     return bool(re.fullmatch(r"(?:[A-Z]+-?)?0\d+|[A-Z]+-\d+|[\d() +]*\d\)? ?-[-\d]+", shown))

@@ -5,67 +5,139 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.sources import superscripts
-from whyrank.sources.packages import Element, attribute, opened, tag
+from whyrank.sources.options import Nest
+from whyrank.sources.packages import Element, Package, attribute, opened, resolve, tag
+from whyrank.sources.tables.grid import check_cells
 from whyrank.sources.tables.number_formats import is_code, plain_text
 from whyrank.sources.tables.workbooks import Sheet
 
-REPEATED_CELLS = 5_000_000  # A few bytes can say that a value fills the whole sheet.
-
 _SIGNS = {"s": " ", "tab": "\t", "line-break": "\n"}
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_VALUE_TYPES = (
+    _OFFICE + "value-type",
+    "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type",
+)
 
 
-def read_sheets(path: Path) -> Iterator[Sheet]:
-    with opened(path, "a workbook") as package:
-        root, repeated = package.xml("content.xml"), 0
-        positions = (
-            (style, attribute(style.find("{*}text-properties"), "text-position")) for style in root.iter("{*}style")
-        )
-        raising = {attribute(style, "name") for style, position in positions if re.match("super|[1-9]", position)}
-        for table in root.iterfind("{*}body/*/{*}table"):
-            sheet = Sheet(attribute(table, "name"))
-            for rows, columns, cell in _cells(table):
-                repeated += len(rows) * len(columns) - 1
-                if repeated > REPEATED_CELLS:
-                    raise InputError(f"repeats values in more than {REPEATED_CELLS:,} cells. Clear them.", file=path)
-                value, shown = _value(cell, raising)
-                for row, column in product(rows, columns):
-                    if value is None:
-                        sheet.unknown.append((row, column))
-                    else:
-                        sheet.put(row, column, value, shown)
-                down, across = (int(attribute(cell, f"number-{way}-spanned", "1")) for way in ("rows", "columns"))
-                if down * across > 1:
-                    sheet.merges.append((rows[0], rows[0] + down - 1, columns[0], columns[0] + across - 1))
-            yield sheet
+def read_sheets(path: Path, nest: Nest) -> Iterator[Sheet]:
+    with opened(path, "a workbook", nest) as package:
+        book, sheet = _Workbook(package), Sheet("")
+        row = column = 0
+        for element in package.elements(
+            "content.xml", "automatic-styles", "table-column", "table-row", "shapes", "table"
+        ):
+            if (name := tag(element)) == "automatic-styles":
+                book.add_styles(element)
+            elif name == "shapes":
+                book.add_shapes(sheet, element, -1)
+            elif name == "table":
+                sheet.name, sheet.is_hidden = (
+                    attribute(element, "name"),
+                    attribute(element, "style-name") in book.hiding,
+                )
+                yield sheet
+                sheet, row, column, book.cells = Sheet(""), 0, 0, 0
+            else:
+                start, way = (row, "rows") if name == "table-row" else (column, "columns")
+                places = range(start, start + int(element.get(f"{_TABLE}number-{way}-repeated", 1)))
+                if element.get(_TABLE + "visibility", "visible") != "visible":
+                    (sheet.hidden_rows if way == "rows" else sheet.hidden_columns).append(places)
+                if way == "rows":
+                    book.add_row(sheet, element, places)
+                row, column = (places.stop, column) if way == "rows" else (row, places.stop)
 
 
-def _cells(table: Element) -> Iterator[tuple[range, range, Element]]:
-    """Each cell that holds something, with the rows and columns in which it is repeated."""
-    rows = range(0)
-    for row in table.iter("{*}table-row"):
-        rows, columns = range(rows.stop, rows.stop + int(attribute(row, "number-rows-repeated", "1"))), range(0)
+class _Workbook:
+    def __init__(self, package: Package) -> None:
+        self._package = package
+        self.cells = 0  # Of this sheet.
+        self._repeats = 0
+        self.hiding: set[str] = set()  # Styles, by name.
+        self._raising: set[str] = set()
+        self._bold: set[str] = set()
+
+    def add_styles(self, styles: Element) -> None:
+        for style in styles:
+            name, text = attribute(style, "name"), style.find("{*}text-properties")
+            if re.match("super|[1-9]", attribute(text, "text-position")):
+                self._raising.add(name)
+            if attribute(text, "font-weight") == "bold":
+                self._bold.add(name)
+            if attribute(style.find("{*}table-properties"), "display") == "false":
+                self.hiding.add(name)
+
+    def add_row(self, sheet: Sheet, row: Element, rows: range) -> None:
+        columns = range(0)
         for cell in row:
-            columns = range(columns.stop, columns.stop + int(attribute(cell, "number-columns-repeated", "1")))
-            if tag(cell) == "table-cell" and (len(cell) or attribute(cell, "value-type") or attribute(cell, "formula")):
-                yield rows, columns, cell
+            columns = range(columns.stop, columns.stop + int(cell.get(_TABLE + "number-columns-repeated", 1)))
+            if cell.tag == _TABLE + "table-cell" and (
+                len(cell) or cell.get(_VALUE_TYPES[0]) or cell.get(_TABLE + "formula")
+            ):
+                self._count(max(len(rows), 1) * len(columns))
+                self._add_cell(sheet, cell, rows, columns)
+
+    def add_shapes(self, sheet: Sheet, holder: Element, row: int) -> None:
+        for shape in holder:
+            if tag(shape) not in ("p", "annotation"):
+                lines = [self._text(paragraph) for paragraph in shape.iter("{*}p")]
+                for link in shape.iter("{*}object"):
+                    lines += object_labels(self._package, resolve("", attribute(link, "href")), data=False)
+                sheet.labels.append((row, "\n".join(lines)))
+
+    def _count(self, cells: int) -> None:
+        """A few bytes can say that a value fills the whole sheet."""
+        self.cells += cells
+        self._repeats += cells - limits.REPEATS_OF_A_CELL
+        if self._repeats > limits.REPEATED_CELLS:
+            raise InputError(f"repeats values in more than the limit of {limits.REPEATED_CELLS:,} cells. Clear them.")
+        check_cells(self.cells)
+
+    def _add_cell(self, sheet: Sheet, cell: Element, rows: range, columns: range) -> None:
+        (value, shown), is_bold = self._value(cell), cell.get(_TABLE + "style-name") in self._bold
+        for row, column in product(rows, columns):
+            if value is None:
+                sheet.unknown.append((row, column))
+            else:
+                sheet.write(row, column, value, shown, is_bold=is_bold)
+            if value not in (None, "", "0") and not shown.strip() and cell.find("{*}p") is not None:
+                sheet.blanked.append((row, column))
+        down, across = (int(cell.get(f"{_TABLE}number-{way}-spanned", 1)) for way in ("rows", "columns"))
+        if down * across > 1:
+            sheet.merges.append((rows[0], rows[0] + down - 1, columns[0], columns[0] + across - 1))
+        self.add_shapes(sheet, cell, rows[0])
+        for comment in cell.iterchildren("{*}annotation"):
+            sheet.comments.append((rows[0], columns[0], "\n".join(map(self._text, comment.iter("{*}p")))))
+
+    def _value(self, cell: Element) -> tuple[str | None, str]:
+        """None for an error, and for a formula with no saved result."""
+        shown = superscripts.spelt("\n".join(map(self._text, cell.iterchildren("{*}p"))))
+        kinds = list(map(cell.get, _VALUE_TYPES))
+        if "error" in kinds or not (any(kinds) or len(cell)):
+            return None, ""
+        if number := cell.get(_OFFICE + "value"):
+            return shown if is_code(shown) else plain_text(float(number)), shown
+        if clock := re.fullmatch(r"PT(\d+)H(\d+)M(\d+)(?:\.\d+)?S", cell.get(_OFFICE + "time-value", "")):
+            return ":".join(part.zfill(2) for part in clock.groups()), shown
+        day = cell.get(_OFFICE + "date-value", "").removesuffix("T00:00:00")
+        return day or cell.get(_OFFICE + "boolean-value") or shown, shown
+
+    def _text(self, element: Element) -> str:
+        parts = [_SIGNS.get(tag(element)) or element.text or ""]
+        text = "".join([*parts, *(self._text(child) + (child.tail or "") for child in element)])
+        return (
+            superscripts.marked(text) if self._raising and attribute(element, "style-name") in self._raising else text
+        )
 
 
-def _value(cell: Element, raising: set[str]) -> tuple[str | None, str]:
-    """None for an error, and for a formula with no saved result."""
-    shown = superscripts.spelt("\n".join(_text(paragraph, raising) for paragraph in cell.iterfind("{*}p")))
-    kinds = [kind for name, kind in cell.items() if name.endswith("}value-type")]
-    if "error" in kinds or not (kinds or len(cell)):
-        return None, ""
-    if number := attribute(cell, "value"):
-        return shown if is_code(shown) else plain_text(float(number)), shown
-    if clock := re.fullmatch(r"PT(\d+)H(\d+)M(\d+)(?:\.\d+)?S", attribute(cell, "time-value")):
-        return ":".join(part.zfill(2) for part in clock.groups()), shown
-    return attribute(cell, "date-value").removesuffix("T00:00:00") or attribute(cell, "boolean-value") or shown, shown
-
-
-def _text(element: Element, raising: set[str]) -> str:
-    parts = [_SIGNS.get(tag(element)) or element.text or ""]
-    text = "".join([*parts, *(_text(child, raising) + (child.tail or "") for child in element)])
-    return superscripts.marked(text) if attribute(element, "style-name") in raising else text
+def object_labels(package: Package, folder: str, *, data: bool) -> list[str]:
+    """The text of a chart or a formula within an OpenDocument file. A workbook has a chart's `data` in its cells."""
+    if (part := f"{folder}/content.xml") not in package:
+        return []
+    root = package.xml(part)
+    for table in [] if data else list(root.iter("{*}table")):
+        table.clear()
+    return [*dict.fromkeys("".join(label.itertext()) for label in root.iter("{*}p", "{*}annotation"))]

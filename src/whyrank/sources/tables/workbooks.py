@@ -1,70 +1,100 @@
 """The sheets of Excel and OpenDocument workbooks."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
 from whyrank.errors import InputError
 from whyrank.sources.files import open_bytes, suffix
-from whyrank.sources.options import Omit
-from whyrank.sources.tables.headers import Cells
+from whyrank.sources.options import UNHIDE, Nest, Omit, counted
+from whyrank.sources.tables.grid import Cell, Cells, Grid
 
-EMPTY_COLUMNS = 50  # A wider gap, as before a stray cell at the sheet's edge, is narrowed to this.
-
-
-class Cell(str):
-    """A value as plain text, such as 0.15, for a cell that has more to tell."""
-
-    shown: str  # As the sheet shows it, such as 15%.
-    merged: bool  # The value is that of a merged cell which covers this one.
-
-    def __new__(cls, value: str, shown: str, *, merged: bool = False) -> "Cell":
-        cell = super().__new__(cls, value)
-        cell.shown, cell.merged = shown, merged
-        return cell
+SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def is_merged(cell: str) -> bool:
-    return isinstance(cell, Cell) and cell.merged
+class Sheet(Grid):
+    def __init__(self, name: str, *, is_hidden: bool = False) -> None:
+        super().__init__()
+        self.name, self.is_hidden = name, is_hidden
+        self.hidden_rows: list[range] = []
+        self.hidden_columns: list[range] = []
+        self.blanked: list[tuple[int, int]] = []  # Cells whose format shows nothing.
+        self.unknown: list[tuple[int, int]] = []  # Errors, and formulas with no saved result.
+        self.comments: list[tuple[int, int, str]] = []
+        self.commented: list[Cell] = []
+        self.labels: list[tuple[int, str]] = []  # Text boxes, charts and the like, each with its row or -1.
+
+    def write(self, row: int, column: int, value: str, shown: str = "", *, is_bold: bool = False) -> None:
+        if text := value.strip():
+            is_plain = not is_bold and shown in ("", value)
+            self.cells[row][column] = text if is_plain else Cell(text, shown.strip(), is_header=is_bold)
+
+    def seen(self, omit: Omit) -> list[tuple[int, Cells | None]]:
+        """As `rows`, with None for a hidden row, and each comment on its cell. Other comments join the labels."""
+        for row, column in self.blanked:
+            self.cells[row].pop(column, None)
+            if not self.cells[row]:
+                del self.cells[row]
+        places = {*self.cells, *(row for row, *_ in (*self.comments, *self.labels))}
+        rows = _within(self.hidden_rows, places)
+        columns = _within(self.hidden_columns, {*self.columns(), *(column for _, column, _ in self.comments)})
+        self.labels = [(row, text) for row, text in self.labels if row not in rows]
+        for row, column, text in self.comments:
+            if row not in rows and column not in columns and text.strip():
+                self._add_comment(row, column, text.strip(), columns)
+        of_sheet = f'of sheet "{self.name}"'
+        if hidden := sorted(rows & self.cells.keys()):
+            omit(f"hidden rows {of_sheet}: {counted([str(row + 1) for row in hidden])}. {UNHIDE}")
+        if hidden := sorted(columns.intersection(self.columns())):
+            omit(f"hidden columns {of_sheet}: {counted(list(map(_letters, hidden)))}. {UNHIDE}")
+        if self.blanked:
+            omit(f"hidden cells {of_sheet}: {counted([address(*place) for place in self.blanked])}. {UNHIDE}")
+        if unknown := sorted(place for place in self.unknown if place[0] not in rows and place[1] not in columns):
+            omit(
+                f"cells {of_sheet} with an error, or a formula whose result was not saved: "
+                f"{counted([address(*place) for place in unknown])}. Open the file in a spreadsheet and save it again."
+            )
+        return [(number, None if number - 1 in rows else cells) for number, cells in self.rows(without=columns)]
+
+    def _add_comment(self, row: int, column: int, text: str, hidden: set[int]) -> None:
+        """One on an empty cell stays with its row, so that it is shown to nobody who may not see the row."""
+        cells = self.cells.get(row, {})
+        column = column if column in cells else min(cells.keys() - hidden, default=-1)
+        if column < 0:
+            self.labels.append((row, f"Comment: {text}"))
+            return
+        cell = cells[column]
+        cells[column] = cell = cell if isinstance(cell, Cell) else Cell(cell)
+        self.commented += [] if cell.comment else [cell]
+        cell.comment = f"{cell.comment}\n{text}".lstrip()
 
 
-@dataclass
-class Sheet:
-    """Rows and columns count from 0."""
+def _within(ranges: list[range], places: Iterable[int]) -> set[int]:
+    ordered, done = sorted(places) if ranges else [], 0
+    found: set[int] = set()
+    for each in sorted(ranges, key=lambda each: each.start):
+        start, done = max(done, bisect_left(ordered, each.start)), max(done, bisect_right(ordered, each.stop - 1))
+        found.update(ordered[start:done])
+    return found
 
-    name: str
-    cells: defaultdict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))  # By row and column.
-    merges: list[tuple[int, int, int, int]] = field(default_factory=list)  # First and last row, and column.
-    unknown: list[tuple[int, int]] = field(default_factory=list)  # Errors, and formulas with no saved result.
 
-    def put(self, row: int, column: int, value: str, shown: str = "") -> None:
-        if value.strip():
-            self.cells[row][column] = Cell(value, shown) if shown and shown != value else value
+def sheets_of(path: Path, nest: Nest | None = None) -> Iterator[Sheet]:
+    kind = suffix(path)[1:].replace("xlsm", "xlsx")
+    with open_bytes(path) as stream:
+        kind = "xlsx" if kind == "xls" and stream.read(2) == b"PK" else kind
+    try:
+        yield from import_module(f"{__package__}.{kind}").read_sheets(path, nest or Nest(path))
+    except ArithmeticError as error:
+        raise InputError("has a number too large for its time format. Format it as a number.", file=path) from error
 
-    def rows(self) -> Iterator[tuple[int, Cells]]:
-        """Under the numbers that a spreadsheet shows, from the first column that is used."""
-        numbers = sorted(self.cells)
-        used = sorted({column for cells in self.cells.values() for column in cells})
-        self._fill_merges(numbers, used)
-        columns = used[:1]
-        for column in used[1:]:
-            columns += range(max(columns[-1] + 1, column - EMPTY_COLUMNS), column + 1)
-        for number in numbers:
-            cells = self.cells[number]
-            yield number + 1, [cells.get(column, "") for column in columns]
 
-    def _fill_merges(self, rows: list[int], columns: list[int]) -> None:
-        """A title that is merged across the table, with nothing beside it, stays one cell."""
-        for top, bottom, left, right in self.merges:
-            if value := self.cells.get(top, {}).get(left):
-                copy = Cell(value, getattr(value, "shown", value), merged=True)
-                covered = columns[bisect_left(columns, left) : bisect_right(columns, right)]
-                for row in rows[bisect_left(rows, top) : bisect_right(rows, bottom)]:
-                    if row > top or len(self.cells[row]) > 1:
-                        self.cells[row] |= {at: copy for at in covered if (row, at) != (top, left)}
+def read_sheets(path: Path) -> Iterator[tuple[str, Iterator[tuple[int, Cells]]]]:
+    """Each sheet's name, and its rows under the numbers that a spreadsheet shows.
+
+    These are for tables of labels and metadata, so hidden rows count: a filter that was left on must lift no rule.
+    """
+    return ((sheet.name, sheet.rows()) for sheet in sheets_of(path))
 
 
 def address(row: int, column: int) -> str:
@@ -72,30 +102,8 @@ def address(row: int, column: int) -> str:
     >>> address(0, 0), address(9, 27)
     ('A1', 'AB10')
     """
-    letters = ""
-    while column >= 0:
-        letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
-    return f"{letters}{row + 1}"
+    return f"{_letters(column)}{row + 1}"
 
 
-# The cells of Excel and OpenDocument workbooks, as text.
-
-SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-
-
-def read_sheets(path: Path, omit: Omit = lambda part: None) -> Iterator[tuple[str, Iterator[tuple[int, Cells]]]]:
-    """Each sheet's name, and its rows under the numbers that a spreadsheet shows."""
-    kind = suffix(path)[1:].replace("xlsm", "xlsx")
-    with open_bytes(path) as stream:
-        kind = "xlsx" if kind == "xls" and stream.read(2) == b"PK" else kind
-    try:
-        for sheet in import_module(f"{__package__}.{kind}").read_sheets(path):
-            if unknown := sorted(sheet.unknown):
-                some = ", ".join(address(*place) for place in unknown[:5]) + (", …" if unknown[5:] else "")
-                omit(
-                    f'cells of sheet "{sheet.name}" with an error, or a formula whose result was not saved: '
-                    f"{len(unknown):,} ({some}). Open the file in a spreadsheet and save it again."
-                )
-            yield sheet.name, sheet.rows()
-    except ArithmeticError as error:
-        raise InputError("has a number too large for its time format. Format it as a number.", file=path) from error
+def _letters(column: int) -> str:
+    return _letters(column // 26 - 1) + chr(ord("A") + column % 26) if column >= 0 else ""

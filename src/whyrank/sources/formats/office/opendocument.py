@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.office.numbering import Level, ListCounter, Number
-from whyrank.sources.formats.outline import Composer, table_text
+from whyrank.sources.formats.office.open_xml import inline_table
+from whyrank.sources.formats.outline import Composer
 from whyrank.sources.kinds import PICTURES
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, Package, attribute, opened, resolve, tag
 from whyrank.sources.readers import Inner
 from whyrank.sources.superscripts import marked
+from whyrank.sources.tables.grid import Cell, check_cells
+from whyrank.sources.tables.ods import object_labels
 
 _UNSEEN = frozenset(
     [
@@ -32,19 +35,23 @@ _UNSEEN = frozenset(
         "creator-initials",
         "binary-data",
         "hidden-text",
+        "hidden-paragraph",
     ]
 )
+_COUNTS = ("rows-spanned", "columns-spanned", "columns-repeated")
 _SIGNS = {"s": " ", "tab": "\t", "line-break": "\n"}
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
     inner = Inner(file, options, omit)
-    with opened(file.path, "an OpenDocument file") as package:
+    with opened(file.path, "an OpenDocument file", inner.nest) as package:
         content = package.xml("content.xml")
         roots = [*(package.xml(name) for name in ["styles.xml"] if name in package), content]
         slides = content.findall("{*}body/*/{*}page")
         reader = _Reader(package, roots, inner, Composer("slide" if slides else "paragraph"))
         for number, slide in enumerate(slides, 1):
+            if reader.is_hidden(slide):
+                continue
             start = reader.composer.offset
             reader.add_slide(number, slide)
             inner.end_part(f"slide {number}", has_text=reader.composer.offset > start)
@@ -72,27 +79,53 @@ class _Reader:
         )  # By scheme, and by the id of each list.
         self._numbers: dict[Element, Number] = {}  # Of the paragraphs that open list entries.
         self._asides: list[str] = []
+        self._designs = {attribute(each, "name"): each for root in roots for each in root.iter("{*}master-page")}
         for outer in roots[-1].iter("{*}list"):
             if tag(outer.getparent()) not in ("list-item", "list-header"):  # type: ignore[arg-type]
                 self._number_outer_list(outer)
 
+    def is_hidden(self, element: Element) -> bool:
+        """Counts it, if it is."""
+        name = tag(element)
+        if name == "page":
+            kind, settings = "slides", self._settings(element, "drawing-page-properties", "visibility")
+        elif name in ("p", "h", "span"):
+            kind, settings = "runs of text", self._settings(element, "text-properties", "display")
+        else:
+            kind, settings = "sections" if name == "section" else "shapes", attribute(element, "display")
+        self._inner.hidden[kind] += (is_hidden := settings in ("hidden", "none"))
+        return is_hidden
+
     def add_slide(self, number: int, slide: Element) -> None:
+        """The fixed text of a design is added to the first slide that shows it."""
         title = next((shape for shape in slide if attribute(shape, "class") == "title"), None)
-        self.composer.start_slide(number, "" if title is None else self.text(title))
-        for shape in slide:
-            if shape is not title and (text := self._spell(shape).strip()):
-                text = re.sub(r"\s*\n\s*", "\n", f"Notes: {text}" if tag(shape) == "notes" else text)
-                self.composer.add(text, block=shape.find("{*}table") is not None)
+        self.composer.start_slide(number, "" if title is None else self._spell(title))
+        design = self._designs.pop(attribute(slide, "master-page-name"), ())
+        fixed = [shape for shape in design if not attribute(shape, "class") and tag(shape) != "notes"]
+        for shape in (*slide, *fixed):
+            if (table := shape.find("{*}table")) is not None and not self.is_hidden(shape):
+                self.composer.add_table(self._rows(table))
+            elif table is None and shape is not title and (text := self._spell(shape).strip()):
+                self.composer.add(re.sub(r"\s*\n\s*", "\n", f"Notes: {text}" if tag(shape) == "notes" else text))
             self._add_asides()
+        for part in ("header", "footer"):
+            declared = (
+                slide.itersiblings(f"{{*}}{part}-decl", preceding=True)
+                if (name := attribute(slide, f"use-{part}-name"))
+                else ()
+            )
+            self.composer.add("".join(each.text or "" for each in declared if attribute(each, "name") == name))
 
     def add(self, parent: Element) -> None:
         for element in parent:
             name = tag(element)
+            if (name == "p" and not (len(element) or element.text)) or name in _UNSEEN or self.is_hidden(element):
+                continue
             if name == "table":
-                self.composer.add(self._table(element), block=True)
+                self.composer.add_table(self._rows(element))
             elif name in ("p", "h"):
                 self._add_paragraph(element)
-            elif name not in _UNSEEN:
+            else:
                 self.add(element)
             self._add_asides()
 
@@ -120,7 +153,7 @@ class _Reader:
         if named := re.search(r"\bTitle\b|\bHeading_20_(\d+)\b", styles):
             level, self.title = level or int(named[1] or 0), self.title or ("" if named[1] else text)
         if level is None:
-            self.composer.add(text, number=number.cited)
+            self.composer.add(text, number=number.cited, item=paragraph in self._numbers)
         else:
             self.composer.add_heading(text, level)
 
@@ -128,6 +161,8 @@ class _Reader:
         name = tag(element)
         if name in _SIGNS or name in _UNSEEN:
             return _SIGNS.get(name, "") * (min(int(attribute(element, "c", "1")), 80) if name == "s" else 1)
+        if self.is_hidden(element):
+            return " "
         if name == "note":
             mark = element.findtext("{*}note-citation", "")
             self._asides += [f"{mark} {self.text(body).strip()}" for body in element.iterfind("{*}note-body")]
@@ -138,24 +173,41 @@ class _Reader:
         if name in ("object", "object-ole", "image") and (target := attribute(element, "href")):
             self._asides.append(self._embedded(resolve("", target), name))
         if name == "table":
-            return f"\n{self._table(element)}\n"
+            return f"\n{inline_table(self._rows(element))}\n"
         text = self.text(element)
         if name in ("p", "h"):
             return f"\n{self._numbers.get(element, Number()).shown} {text}".replace("\n ", "\n") + "\n"
-        positions = (attribute(style.find("{*}text-properties"), "text-position") for style in self._chain(element))
-        return marked(text) if name == "span" and re.match("super|[1-9]", next(filter(None, positions), "")) else text
+        is_raised = name == "span" and re.match(
+            "super|[1-9]", self._settings(element, "text-properties", "text-position")
+        )
+        return marked(text) if is_raised else text
+
+    def _settings(self, element: Element, group: str, name: str) -> str:
+        return next(filter(None, (attribute(style.find("{*}" + group), name) for style in self._chain(element))), "")
 
     def _embedded(self, part: str, kind: str) -> str:
-        if (content := f"{part}/content.xml") in self._package:  # A chart, a sheet or a formula.
-            labels = self._package.xml(content).iter("{*}p", "{*}annotation")
-            return "\n".join(dict.fromkeys("".join(label.itertext()) for label in labels))
+        if labels := object_labels(self._package, part, data=True):
+            return "\n".join(labels)
         if part not in self._package or (kind == "image" and not part.lower().endswith(PICTURES)):
             return ""
         return self._inner.text(self._package.content(part), posixpath.basename(part))
 
-    def _table(self, table: Element) -> str:
-        rows = (row for row in table.iter("{*}table-row") if next(row.iterancestors("{*}table")) is table)
-        return table_text([[self.text(cell) for cell in row.iterfind("{*}table-cell")] for row in rows])
+    def _rows(self, table: Element) -> Iterator[list[Cell]]:
+        count = 0
+        for row in table.iter("{*}table-row"):
+            if next(row.iterancestors("{*}table")) is not table:
+                continue
+            if attribute(row, "visibility", "visible") != "visible":
+                self._inner.hidden["rows"] += 1
+                yield []
+                continue
+            is_header, cells = next(row.iterancestors("{*}table-header-rows"), None) is not None, []
+            for cell in row.iterchildren("{*}table-cell"):
+                down, across, times = (int(attribute(cell, f"number-{name}", "1")) for name in _COUNTS)
+                text = self.text(cell)
+                check_cells(count := count + times * (1 + len(text) // 10))
+                cells += [Cell(text, down=down, across=across, is_header=is_header)] * times
+            yield cells
 
     def _chain(self, element: Element) -> Iterator[Element]:
         """The element's style, and the styles on which that is based."""

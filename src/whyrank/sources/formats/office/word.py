@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.office.numbering import Level, ListCounter, Number
-from whyrank.sources.formats.office.open_xml import Part, outermost
+from whyrank.sources.formats.office.open_xml import Part, is_on, outermost
 from whyrank.sources.formats.outline import Composer
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, Package, attribute, opened, tag
@@ -38,6 +39,7 @@ class Styles:
         )
         self._counters: defaultdict[str, ListCounter] = defaultdict(ListCounter)
         self._levels: dict[str, dict[int, Level]] = {}
+        self._hides = any(style.find("{*}rPr/{*}vanish") is not None for style in self._styles.values())
 
     def level(self, paragraph: Element) -> int:
         """Built-in styles have English names in every language."""
@@ -58,6 +60,16 @@ class Styles:
         if amount and float(amount[1]) * (2 if amount[2] else 1) >= LEAST_RISE:
             return True
         return self._setting(run, "rPr/rStyle", "rPr/vertAlign") == "superscript"
+
+    def is_hidden(self, run: Element) -> bool:
+        holders: Iterable[Element] = [run]
+        if self._hides:
+            styles = (self._chain(paragraph, "pPr/pStyle") for paragraph in islice(run.iterancestors("{*}p"), 1))
+            holders = chain(self._chain(run, "rPr/rStyle"), *styles)
+        return is_on(next((mark for holder in holders for mark in holder.iterfind("{*}rPr/{*}vanish")), None))
+
+    def is_item(self, paragraph: Element) -> bool:
+        return self._setting(paragraph, "pPr/pStyle", "pPr/numPr/numId") in self._lists
 
     def number(self, paragraph: Element) -> Number:
         """Count the paragraph, if it is in a list. Lists of one scheme go on from each other unless they restart."""
@@ -111,7 +123,7 @@ def _level(rule: Element) -> Level:
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
     composer, inner = Composer(), Inner(file, options, omit)
-    with opened(file.path, "a Word file") as package:
+    with opened(file.path, "a Word file", inner.nest) as package:
         main = package.linked("", "officeDocument")[0]
         styles = Styles(package, main)
         body = _Story(package, main, inner, styles)
@@ -152,8 +164,9 @@ class _Story(Part):
     def spell(self, element: Element, name: str) -> str:
         if name == "p":
             return f"\n{self.paragraph(element)[1]}\n"
-        if name == "r" and (hidden := element.find("{*}rPr/{*}vanish")) is not None:
-            return super().spell(element, name) if attribute(hidden, "val") in ("0", "false") else " "
+        if name == "r" and self.styles.is_hidden(element):
+            self.inner.hidden["runs of text"] += element.find("{*}t") is not None
+            return " "
         if name == "ddList":  # A field of an older form, which stores the place of its choice.
             choices = [attribute(entry, "val") for entry in element.iter("{*}listEntry")]
             return "".join(choices[int(value(element, "result", "0")) :][:1])
@@ -171,15 +184,19 @@ def _compose(body: _Story, composer: Composer) -> str:
     """Returns the text of the first paragraph in the Title style."""
     title = ""
     for element in outermost(body.root, ("p", "tbl", "altChunk")):
-        if tag(element) != "p":
-            composer.add(body.spell(element, tag(element)).strip(), block=True)
+        if not len(element) and tag(element) == "p":
+            continue
+        if tag(element) == "tbl":
+            composer.add_table(body.rows(element))
+        elif tag(element) == "altChunk":
+            body.spell(element, "altChunk")
         elif not body.styles.is_contents(element):
             number, text = body.paragraph(element)
             if (level := body.styles.level(element)) < BODY_LEVEL:
                 composer.add_heading(text, level)
                 title = title or (text if level == TITLE_LEVEL else "")
             else:
-                composer.add(text, number=number.cited)
+                composer.add(text, number=number.cited, item=body.styles.is_item(element))
         for aside in body.take_asides():
             composer.add(aside)
     return title
