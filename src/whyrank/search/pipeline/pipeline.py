@@ -13,9 +13,11 @@ from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import AllScores, Scored, deeper
 from whyrank.search.pipeline.config import StageConfig
+from whyrank.search.pipeline.history import Conversation
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker, Retriever, Rewriter, Search, Stage
+from whyrank.vectors.top_k import TopK
 
 _REMEMBERED_QUERIES = 1024
 
@@ -45,6 +47,7 @@ class Pipeline(Retriever):
         self.inner = [*self.rewriters, self.retriever, *self.rerankers]
         self.name = " | ".join(part.name for part in self.inner)
         self.lexical, self.label = self.retriever.lexical, self.retriever.label
+        self.conversation = Conversation(self.retriever, partial(self.ranked, rerankers=0), self.rewritten)
         self._rewritings: Memo[Query, tuple[Query, ...]] = Memo(_REMEMBERED_QUERIES)
         self._heads: Memo[tuple[Query, int], Scored] = Memo(_REMEMBERED_QUERIES)
 
@@ -74,19 +77,29 @@ class Pipeline(Retriever):
             reranker = self.rerankers[rerankers - 1]
             before = partial(self.ranked, rerankers=rerankers - 1, threads=threads)
             return _enough(before, partial(_reranked, reranker), queries, k, max(k, reranker.depth or 0))
+        if any(query.history for query in queries):
+            return [self.conversation.rank(q, k) if q.history else self.ranked([q], k, 0)[0] for q in queries]
         if self.retriever.obeys_conditions or not any(query.condition for query in queries):
             return self.retriever.rank(queries, k, threads)
         return _enough(partial(self.retriever.rank, threads=threads), _admitted, queries, k, k)
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
+        rewritten = self._for_retriever(queries)
+        return super().all_scores(queries) if rewritten is None else self.retriever.all_scores(rewritten)
+
+    def top_k(self, queries: Sequence[Query]) -> Iterator[TopK]:
+        rewritten = self._for_retriever(queries)
+        return super().top_k(queries) if rewritten is None else self.retriever.top_k(rewritten)
+
+    def _for_retriever(self, queries: Sequence[Query]) -> list[Query] | None:
+        """The rewritten queries, unless this pipeline does more with them than its retriever does."""
         rewritten = [forms[-1] for forms in self.rewritings(queries)]
-        if self.rerankers or any(new.condition != old.condition for new, old in zip(rewritten, queries, strict=True)):
-            return super().all_scores(queries)
-        return self.retriever.all_scores(rewritten)
+        more = (new.condition != old.condition or new.history for new, old in zip(rewritten, queries, strict=True))
+        return None if self.rerankers or any(more) else rewritten
 
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
         rewritten = self.rewritten(query)
-        done = self.retriever.arithmetic(rewritten, number)
+        done = (self.conversation if query.history else self.retriever).arithmetic(rewritten, number)
         steps = (step() if callable(step) else step for step in rewritten.steps[len(query.steps) :])
         done = replace(done, steps=(*steps, *done.steps))
         for reranker, head in self._heads_of(rewritten):
@@ -115,7 +128,8 @@ class Pipeline(Retriever):
         return self.retriever.terms(self.rewritten(query))
 
     def shares_a_term(self, query: Query, number: int) -> bool:
-        return self.retriever.shares_a_term(self.rewritten(query), number)
+        rewritten = self.rewritten(query)
+        return self.retriever.shares_a_term(rewritten, number) or self.conversation.gives(rewritten, number)
 
     def marked_terms(self, query: Query) -> Mapping[str, float]:
         return self.retriever.marked_terms(self.rewritten(query))

@@ -12,6 +12,7 @@ from whyrank.model import Arithmetic
 from whyrank.scoring.arrays import AllScores, Scored
 from whyrank.search.pipeline.query import Query
 from whyrank.text.matches import unknown_words
+from whyrank.vectors.top_k import AllHits, TopK
 
 Search = Callable[[Sequence[Query], int], list[Scored]]  # The k best chunks for each query.
 
@@ -99,6 +100,10 @@ class Retriever(Stage, ABC):
             )
             scores[scored.numbers], hits[scored.numbers] = scored.scores, True
             yield AllScores(scores[view.numbers], hits[view.numbers])
+
+    def top_k(self, queries: Sequence[Query]) -> Iterator[TopK]:
+        """For fusion and history, which need the scores of given chunks too. Conditions are left to them."""
+        return map(AllHits, self.rank(queries, max(self.view.size, 1)))
 
     def shares_a_term(self, query: Query, number: int) -> bool:
         return any(self.view.tfs(number, list(self.terms(query))))

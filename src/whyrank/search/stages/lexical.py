@@ -22,6 +22,7 @@ from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.pipeline.stage import Retriever, local_view
 from whyrank.text.matches import unknown_words
 from whyrank.text.values import parse_number
+from whyrank.vectors.top_k import TopK, term_top_k
 
 FIELD_WEIGHTS_TRIED = (0, 0.5, 1, 2, 3, 5, 8)
 _CONDITION = attrgetter("condition")
@@ -48,6 +49,9 @@ class Lexical(Retriever):
         for query in queries:
             scores = self.scoring.score(self.terms(query), self.weighting, view.numbers)
             yield AllScores(scores, scores > 0)
+
+    def top_k(self, queries: Sequence[Query]) -> Iterator[TopK]:
+        return term_top_k(self.scoring, list(map(self.terms, queries)), self.weighting)
 
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
         view, weighting, counts, sources = self.scoring, self.weighting, self.terms(query), query.sources or {}

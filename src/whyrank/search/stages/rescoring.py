@@ -11,6 +11,7 @@ from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, Chunk, TermScore
 from whyrank.scoring.arrays import Floats, Scored
+from whyrank.search.pipeline.history import with_subject
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker
@@ -74,7 +75,8 @@ class PairScorer(Rescorer):
         return np.array(self._pairs.each(keys, lambda new: self.score(query, [by_key[key] for key in new])), float)
 
     def _own(self, query: Query, hits: Scored) -> Floats:
-        return self.scores_of(query.text, [self.text_of(self.view.chunk(number)) for number in hits.numbers.tolist()])
+        texts = [self.text_of(self.view.chunk(number)) for number in hits.numbers.tolist()]
+        return self.scores_of(with_subject(self.view.settings.analyzer, query), texts)
 
     def rescored(self, query: Query, hits: Scored) -> Floats:
         own, weight = self._own(query, hits), self._weight
