@@ -12,7 +12,8 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import STRICT
 from whyrank.sources.files import read_head, read_lines, suffix
 from whyrank.sources.tables import delimited, workbooks
-from whyrank.sources.tables.headers import SAMPLE_ROWS, Cells, column_names, extent
+from whyrank.sources.tables.grid import Cells
+from whyrank.sources.tables.headers import SAMPLE_ROWS, column_names, extent
 
 T = TypeVar("T")
 Rows = Iterator[tuple[int, Cells]]

@@ -7,12 +7,12 @@ from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.html import add_html, from_xhtml
 from whyrank.sources.formats.outline import Composer
-from whyrank.sources.options import Omit, ReadOptions
+from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.packages import Element, Package, opened, resolve
 
 
-def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
-    with opened(file.path, "an EPUB book") as book:
+def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
+    with opened(file.path, "an EPUB book", options.nest) as book:
         index = next(book.xml("META-INF/container.xml").iter("{*}rootfile")).attrib["full-path"]
         root = book.xml(index)
         items = {item.get("id"): item for item in root.iter("{*}item")}
