@@ -79,7 +79,7 @@ def server(folder: Path, *flags: str) -> Iterator[str]:
     environment = os.environ | {"WHYRANK_TOKEN": ""}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
-            yield urlsplit(json.loads("".join(process.stdout.readline() for _ in range(3)))["url"]).netloc
+            yield urlsplit(json.loads("".join(iter(process.stdout.readline, "}\n")) + "}")["lab"])
         finally:
             process.terminate()
 

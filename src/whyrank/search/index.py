@@ -102,7 +102,13 @@ class Index:
 
         @lru_cache(_KEPT_METHODS)
         def bound(method: str, policy: Policy) -> Method:
-            made = create_method(parse_spec(method), store.view(policy), resources)
+            view = store.view(policy)
+            try:
+                made = create_method(parse_spec(method), view, resources)
+            except InputError as error:
+                if method != setup.method or not (origin := setup.origins["method"]).endswith(FILE):
+                    raise
+                raise InputError(f"method is wrong: {error}", file=origin) from error
             if "support" in setup.values and parse_spec(method) == parse_spec(setup.method):
                 made.support_threshold = setup.values["support"]
             return made

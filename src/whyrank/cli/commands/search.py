@@ -8,7 +8,7 @@ import click
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
-from whyrank.cli.output.hits import print_facets, print_hit, warn_of_search
+from whyrank.cli.output.hits import print_facets, print_ranking, warn_of_search
 from whyrank.cli.output.terminal import note, print_json, say
 from whyrank.errors import InputError
 from whyrank.search.context import Context
@@ -46,23 +46,21 @@ def search(
     # With neighbours, only the merged context can be held to a budget.
     as_prompt = given["prompt"] or (context and options.budget)
     ranking = search_by(bound, query, k, replace(options, budget=None) if as_prompt else options, given["history"])
-    warn_of_search(bound, ranking.query, hits=bool(ranking))
     prompt = ranking.context(budget=options.budget, neighbours=context) if as_prompt else None
     facets = {field: ranking.facets(field) for field in facet}
     if as_json:
         found: dict[str, Any] = ranking.to_dict(context=context) | ({"facets": facets} if facets else {})
-        print_json(found | {"hits": _within(prompt, found["hits"]), "context": prompt} if prompt else found)
-        return
-    if prompt and prompt.passages:
+        print_json(found | {"hits": _within(prompt, found["hits"]), "context": prompt.to_dict()} if prompt else found)
+    elif prompt and prompt.passages:
         say(prompt.text)
-        return
-    if prompt and ranking:
+    elif prompt and ranking:
         raise InputError(f"A budget of {options.budget} words does not even hold the first citation. Raise it.")
-    if ranking.reason:
-        (note if given["prompt"] else say)(("" if ranking else "No hits. ") + REASONS[ranking.reason])
-    for hit in ranking:
-        print_hit(hit, context)
-    print_facets(facets)
+    elif given["prompt"]:
+        note(f"No hits. {REASONS[str(ranking.reason)]}")
+    else:
+        print_ranking(ranking, bound, context)
+        print_facets(facets)
+    warn_of_search(bound, ranking.query, hits=bool(ranking))
 
 
 def _within(prompt: Context, hits: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -55,15 +55,15 @@ def print_json(value: Any) -> None:
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], *, align: str, indent: str = "") -> None:
     """`align` holds < or > for each column. No cell is ever cut, so that figures can be copied."""
     cells = [[one_line(cell) for cell in row] for row in [header, *rows]]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - width(cell)) for cell, width in zip(row, widths, strict=True)]
         padded = [cell + gap if side == "<" else gap + cell for cell, gap, side in zip(row, gaps, align, strict=True)]
         click.secho(indent + "  ".join(padded).rstrip(), bold=number == 0 or None)
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+def width(text: str) -> int:
+    wide = sum(unicodedata.east_asianwidth(character) in "WF" for character in text)
     return len(text) + wide - sum(unicodedata.category(character) == "Mn" for character in text)
 
 
@@ -72,12 +72,12 @@ def marked(text: str, spans: Sequence[tuple[int, int]]) -> str:
     pieces, done = [], 0
     for start, end in spans:
         match = one_line(text[start:end])
-        pieces += [one_line(text[done:start]), click.style(match, "yellow", bold=True) if _colours() else f"«{match}»"]
+        pieces += [one_line(text[done:start]), click.style(match, "yellow", bold=True) if is_terminal() else f"«{match}»"]
         done = end
     return "".join([*pieces, one_line(text[done:])]).strip()
 
 
-def _colours() -> bool:
+def is_terminal() -> bool:
     return sys.stdout is not None and sys.stdout.isatty()
 
 

@@ -35,7 +35,7 @@ def facet(view: View, matches: Callable[[int], Integers], name: str) -> dict[str
             "Narrow the search, or use a local index."
         )
     documents = list(filter(None, view.documents(list(dict.fromkeys(view.doc_ids(numbers))))))
-    return from_documents(documents, Field(name).resolved(view.unscreened.fields))  # type: ignore[attr-defined]
+    return from_documents(documents, Field(name).resolved(view.fields))
 
 
 def from_documents(documents: Iterable[Document], field: Field) -> dict[str, int]:

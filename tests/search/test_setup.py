@@ -1,0 +1,171 @@
+"""Restrictions fail closed, a saved index carries its setup, and an open one follows commits."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import whyrank
+from whyrank import Index, InputError, StorageError
+from whyrank.access import following as following_module
+from whyrank.access.confined import Confined
+from whyrank.cli.main import cli
+
+pytestmark = pytest.mark.filterwarnings("ignore:Documents left out", "ignore:A whyrank.toml excludes")
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("top/a/hr/pay.md", "top/a/drafts/raise.md", "top/a/lunch.md", "top/a/tea.md", "top/b/other.md"):
+        write(name, f"Pay, says {Path(name).stem}.")
+    write("top/a/whyrank.toml", 'where = "folder!=hr"\nexclude = ["drafts/"]\n')
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(cli, [*arguments, "--json"], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output if status else json.loads(result.stdout)
+
+
+def found(*arguments):
+    return stems(hit["doc_id"] for hit in run("search", arguments[0], "pay", *arguments[1:])["hits"])
+
+
+def stems(doc_ids):
+    return sorted(Path(doc_id).stem for doc_id in doc_ids)
+
+
+def test_further_rules_add_to_those_of_the_folder():
+    assert found("top/a", "--where", "filetype=md") == ["lunch", "tea"]
+    assert found("top/a", "--exclude", "tea.md", "--exclude", "!drafts/") == ["lunch"]
+    assert stems(Index.build("top/a", exclude="tea.md").search("pay", where="").doc_ids) == ["lunch"]
+
+
+def test_only_an_explicit_act_lifts_them():
+    run("index", "top/a", "--out", "saved")
+    assert found("top/a", "--where", "") == found("saved", "--where", "") == ["lunch", "pay", "tea"]
+    assert found("top/a", "--exclude", "") == ["lunch", "raise", "tea"]
+    assert found("top/a", "--where", "", "--where", "path!=tea.md") == ["lunch", "pay"]
+    assert stems(Index.open("saved", where="").search("pay").doc_ids) == ["lunch", "pay", "tea"]
+    for nothing in (None, [], {}):
+        assert stems(Index.open("saved", where=nothing).search("pay").doc_ids) == ["lunch", "tea"]
+    assert stems(Confined(Index.open("saved"), where="").search("pay", where=[]).doc_ids) == ["lunch", "tea"]
+
+
+def test_a_copy_of_an_index_that_was_opened_without_its_policy_keeps_that_policy():
+    run("index", "top/a", "--out", "saved")
+    Index.open("saved", where="").save("copy")
+    assert found("copy") == ["lunch", "tea"]
+
+
+def test_they_hold_however_the_source_is_reached_and_for_it_alone():
+    run("index", "top/b", "top/a", "--out", "second")
+    run("index", "top/b", "--out", "added")
+    run("add", "added", "top/a")
+    run("add", "added", "top/a/hr/pay.md", "top/a/drafts")
+    for target in ("top", "second", "added"):
+        assert found(target) == ["lunch", "other", "tea"]
+    assert stems(Index.build([Path("top/a"), Path("top/b")]).search("pay").doc_ids) == ["lunch", "other", "tea"]
+    assert found("top/a/hr") == found("top/a/drafts") == found("top/a/hr/pay.md") == []
+
+
+def test_a_link_does_not_lead_around_them():
+    Path("top/a/copy.md").symlink_to("hr/pay.md")
+    Path("top/b/draft.md").symlink_to("../a/drafts/raise.md")
+    assert found("top/a") == ["lunch", "tea"]
+    assert found("top") == ["lunch", "other", "tea"]
+
+
+def test_a_new_rule_in_a_nested_file_takes_documents_out_at_the_next_index():
+    run("index", "top", "--out", "saved")
+    write("top/a/whyrank.toml", 'where = "path=tea.md"')
+    run("index", "top", "--out", "saved")
+    assert found("saved") == ["other", "tea"]
+
+
+@pytest.mark.parametrize("target", ["top/a", "top", "top/a/hr"])
+@pytest.mark.parametrize("fault", ["where = ", "wehre = 'x=1'", "where = 'no rule'", "where = 3", None])
+def test_a_settings_file_that_cannot_be_read_is_an_error(target, fault):
+    os.remove("top/a/whyrank.toml")  # noqa: PTH107
+    Path("top/a/whyrank.toml").symlink_to("nowhere") if fault is None else write("top/a/whyrank.toml", fault)
+    with pytest.raises(InputError, match=r"whyrank\.toml"):
+        Index.build(target)
+
+
+def test_an_index_remembers_excluded_patterns_and_adds_to_them():
+    run("index", "top/a", "--out", "saved", "--exclude", "tea.md")
+    write("top/a/new.md", "Pay.")
+    run("index", "top/a", "--out", "saved", "--exclude", "lunch.md")
+    assert found("saved") == ["new"]
+    write("top/a/whyrank.toml", "")
+    run("index", "top/a", "--out", "saved")
+    assert found("saved") == ["new", "pay", "raise"]
+
+
+def test_an_index_is_not_served_while_it_holds_what_its_own_file_excludes():
+    run("index", "top/a", "--out", "saved")
+    write("saved/whyrank.toml", 'exclude = "tea.md"')
+    assert "whyrank index" in run("search", "saved", "pay", status=2)
+    run("index", "top/a", "--out", "saved")
+    assert found("saved") == ["lunch"]
+
+
+def test_info_says_where_each_setting_came_from():
+    run("index", "top/a", "--out", "saved", "--chunk", "sentence")
+    write("saved/whyrank.toml", 'method = "tfidf"')
+    setup = run("info", "saved")["setup"]
+    assert setup["where"] == {"value": ["folder!=hr"], "origin": "a/whyrank.toml"}
+    assert setup["chunk"] == {"value": "sentence", "origin": "a flag"}
+    assert setup["method"] == {"value": "tfidf", "origin": str(Path("saved/whyrank.toml").absolute())}
+    assert setup["k"] == {"value": 10, "origin": "the default"}
+
+
+def test_a_threshold_holds_only_for_the_method_that_it_was_learned_for():
+    write("top/b/whyrank.toml", 'method = "bm25"\nsupport = 1e9')
+    assert Index.build("top/b").search("pay").support.weak
+    assert not Index.build("top/b").search("pay", method="tfidf").support.weak
+    assert not run("search", "top/b", "pay", "--method", "tfidf")["support"]["weak"]
+
+
+def test_an_open_index_follows_commits_and_its_settings_file():
+    run("index", "top/a", "--out", "saved")
+    index = Index.open("saved")
+    before = index.search("pay")
+    run("remove", "saved", "tea.md")
+    assert stems(index.search("pay").doc_ids) == ["lunch"]
+    assert stems(hit.doc_id for hit in before) == ["lunch", "tea"]
+    write("saved/whyrank.toml", 'where = "path!=lunch.md"')
+    assert not index.search("pay")
+
+
+def test_a_served_folder_is_followed_and_nothing_is_served_while_its_rules_cannot_be_read(monkeypatch):
+    monkeypatch.setattr(following_module, "_SECONDS", 0.01)
+    index = whyrank.Index.build("top/a")
+    confined = Confined(index)
+
+    def comes_to(expected):
+        for _ in range(2000):
+            try:
+                now = stems(confined.search("pay").doc_ids)
+            except StorageError:
+                now = None
+            if now == expected:
+                return True
+            time.sleep(0.01)
+
+    with following_module.following(index, confined), pytest.warns(match="Nothing is served"):
+        Path("top/a/tea.md").rename("top/a/coffee.md")
+        assert comes_to(["coffee", "lunch"])
+        write("top/a/whyrank.toml", "where = ")
+        assert comes_to(None)
+        write("top/a/whyrank.toml", 'where = "path=lunch.md"')
+        assert comes_to(["lunch"])
