@@ -23,7 +23,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 import msgspec
 import numpy as np
@@ -74,7 +74,7 @@ def request(random: np.random.Generator, documents: int) -> tuple[str, dict[str,
 
 
 @contextmanager
-def server(folder: Path, *flags: str) -> Iterator[str]:
+def server(folder: Path, *flags: str) -> Iterator[SplitResult]:
     command = [sys.executable, "-m", "whyrank", "serve", str(folder), "--port", "0", "--json", *flags]
     environment = os.environ | {"WHYRANK_TOKEN": ""}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
@@ -141,7 +141,7 @@ def measure(*, documents: int, clients: int, commits: int, pause: float) -> dict
         writer = Index.open(folder)
         with server(folder, "--where", POLICY) as address, ThreadPoolExecutor(clients) as pool:
             started = time.perf_counter()
-            running = [pool.submit(client, address, seed, history, done) for seed in range(clients)]
+            running = [pool.submit(client, address.netloc, seed, history, done) for seed in range(clients)]
             try:
                 for _ in range(commits):
                     time.sleep(pause)
@@ -175,7 +175,7 @@ def measure_labels(*, documents: int, cases: int, labels: int = 30) -> dict[str,
         file.write_text("".join(json.dumps(labelled_case(random, number, corpus)) + "\n" for number in range(cases)))
         with server(folder, "--cases", str(file)) as address:
             page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            page.goto(f"http://{address}/?tab=cases&method=bm25(b=0.5)")
+            page.goto(f"http://{address.netloc}/?tab=cases&method=bm25(b=0.5)#{address.fragment}")
             page.locator("#case .hit").first.wait_for(timeout=900_000)  # It opens once all the cases are measured.
             for _ in range(labels):
                 unpressed = page.locator("#case [title='Grade 2'][aria-pressed=false]").first

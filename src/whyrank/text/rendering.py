@@ -137,8 +137,8 @@ class _Page:
             return
         table = tables[bisect_left(tables, lines[0][1], key=lambda table: table.start) - 1]
         header = lead_parts(self._document, lines[0][0], lines[-1][1]).header if table.start < lines[0][0] else ""
-        for line in filter(None, header.splitlines()):
-            yield Block("header", [[Run(name.strip(), -1)] for name in line.strip().strip("|").split("|")])
+        for names in filter(None, header.splitlines()):
+            yield Block("header", [[Run(name.strip(), -1)] for name in names.strip().strip("|").split("|")])
         heads = 0 if table.start < lines[0][0] else len(table.header.splitlines())
         for place, line in enumerate(self._unruled(lines)):
             yield Block("header" if place < heads else "row", self._cells(*line))
@@ -161,7 +161,9 @@ class _Page:
             written = "" if self._is_gap((start, end)) else text[start:end].strip()
             item, quote = _ITEM.match(text, start, end), self._is_markdown and _QUOTE.match(text, start, end)
             if written and item:
-                found.append(("item", item[1].expandtabs(2) + (item[2] if item[2][0].isdigit() else "•"), item.end(), end))
+                found.append(
+                    ("item", item[1].expandtabs(2) + (item[2] if item[2][0].isdigit() else "•"), item.end(), end)
+                )
             elif quote:
                 found.append(("quote", "", quote.end(), end))
             elif written and before and (self._is_markdown or len(before) >= _WRAPPED or written[0].islower()):

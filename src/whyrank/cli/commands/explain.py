@@ -7,9 +7,9 @@ import click
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
-from whyrank.cli.output.hits import INDENT, excerpt, warn_of_search
+from whyrank.cli.output.hits import INDENT, print_passage, warn_of_search
 from whyrank.cli.output.terminal import one_line, print_json, print_table, say
-from whyrank.model import Attempt, Explanation, StageRank
+from whyrank.model import Attempt, Chunk, Document, Explanation, StageRank
 from whyrank.search.index import bind
 
 
@@ -55,7 +55,8 @@ def _print_passage(explanation: Explanation) -> None:
     if explanation.stages[1:] or explanation.stages[0].sides:
         say("Rank by stage: " + _way(explanation.stages))
     say(INDENT + one_line(explanation.citation), dim=True)
-    click.echo(INDENT + excerpt(explanation.text, []) + "\n")
+    print_passage(Chunk("", Document("", explanation.text), 0, len(explanation.text)), indent=INDENT)
+    say()
 
 
 def _way(stages: tuple[StageRank, ...]) -> str:

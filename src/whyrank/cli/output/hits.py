@@ -1,22 +1,22 @@
 """Hits in the terminal, and the warnings that go with a search."""
 
-from collections.abc import Iterator, Mapping, Sequence
 import math
 import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, zip_longest
 from typing import Any
-from whyrank.layout import Span
-from whyrank.model import Chunk
-from whyrank.text.leads import lead_parts
-from whyrank.text.rendering import Block, Run, blocks_of, typed_words
 
 import click
 
 from whyrank.cli.output.terminal import is_terminal, note, one_line, print_table, safe, say, warn, width
+from whyrank.layout import Span
+from whyrank.model import Chunk
 from whyrank.search.pipeline.method import REASONS, Method
 from whyrank.search.results import Hit, Ranking
 from whyrank.search.suggestions import word_warnings
 from whyrank.text.citation import cite
+from whyrank.text.leads import lead_parts
+from whyrank.text.rendering import Block, Run, blocks_of, typed_words
 
 INDENT = "   "
 _SHOWN_CHARACTERS = 2400
@@ -90,9 +90,13 @@ def _lines(blocks: Sequence[Block], matches: Sequence[Span], margin: int) -> Ite
     for is_table, group in groupby(blocks, lambda block: block.kind in ("header", "row")):
         if is_table:
             rows = [[" ".join(marked(cell, row.kind == "header").split()) for cell in row.cells] for row in group]
-            widths = [max(map(_shown_width, column)) for column in zip_longest(*(r for r in rows if r[1:]), fillvalue="")]
+            widths = [
+                max(map(_shown_width, column)) for column in zip_longest(*(r for r in rows if r[1:]), fillvalue="")
+            ]
             for row in rows:
-                yield " │ ".join(cell + " " * (w - _shown_width(cell)) for cell, w in zip(row, widths or [0], strict=False))
+                yield " │ ".join(
+                    cell + " " * (w - _shown_width(cell)) for cell, w in zip(row, widths or [0], strict=False)
+                )
             continue
         for block in group:
             if block.kind == "code":
@@ -124,7 +128,7 @@ def _shown_width(styled: str) -> int:
 def _wrapped(styled: str, first: str, margin: int) -> Iterator[str]:
     """Only for a terminal. Elsewhere a paragraph is one line, which a pager or grep can handle."""
     room = min(shutil.get_terminal_size().columns, _WIDEST) - margin - len(first) if is_terminal() else math.inf
-    line, used = [], -1
+    line, used = list[str](), -1
     for word in styled.split():
         if line and used + 1 + _shown_width(word) > room:
             yield first + " ".join(line)

@@ -67,16 +67,6 @@ def width(text: str) -> int:
     return len(text) + wide - sum(unicodedata.category(character) == "Mn" for character in text)
 
 
-def marked(text: str, spans: Sequence[tuple[int, int]]) -> str:
-    """One line, with the spans in colour on a terminal and between «» elsewhere."""
-    pieces, done = [], 0
-    for start, end in spans:
-        match = one_line(text[start:end])
-        pieces += [one_line(text[done:start]), click.style(match, "yellow", bold=True) if is_terminal() else f"«{match}»"]
-        done = end
-    return "".join([*pieces, one_line(text[done:])]).strip()
-
-
 def is_terminal() -> bool:
     return sys.stdout is not None and sys.stdout.isatty()
 
