@@ -15,6 +15,27 @@ PIECES = [
     *["the", "running", "don't", "l'eau", "Straße", "İz", "cre\u0300me", "４７", "’", "™", "\u00ad", "\u200d", "½"],
     *["दिन", "ข้าว", "ทำ", "图", "书馆", "𠀀", "カー", "ｶﾞ", "한국", "\u0301", "🔥", "。", "Ελλάς", "ǅ", "ᵁ", "x" * 254],
     *["abcdefgh", "abcdefghi", "internationalisation"],
+    *[
+        "--",
+        "&",
+        ",",
+        ",000",
+        "/",
+        "I/O",
+        "$",
+        "@",
+        "\\",
+        ")",
+        "`",
+        "<",
+        "=",
+        ">",
+        "::",
+        "THE",
+        "aB",
+        "\u2011",
+        "\u2028",
+    ],
 ]
 
 
@@ -36,7 +57,14 @@ def documents(seed, count):
 @pytest.mark.filterwarnings("ignore:Tokens dropped")
 @pytest.mark.parametrize(
     ("analyzer", "title_weight", "chunk"),
-    [("english", 1, "auto"), ("plain", 0, "auto"), ("french", 3, "words:3+1"), ("german", 2, "chars:9")],
+    [
+        ("auto", 1, "auto"),
+        ("auto:french", 2, "words:3+1"),
+        ("english", 1, "auto"),
+        ("plain", 0, "auto"),
+        ("french", 3, "words:3+1"),
+        ("german", 2, "chars:9"),
+    ],
 )
 def test_both_paths_write_the_same_bytes(monkeypatch, analyzer, title_weight, chunk):
     corpus, options = documents(analyzer, 600), {"analyzer": analyzer, "title_weight": title_weight, "chunk": chunk}

@@ -69,7 +69,7 @@ def test_the_exact_word_comes_first_with_no_tie(exact, others):
 
 
 def test_a_huge_token_is_dropped_and_reported():
-    with pytest.warns(UserWarning, match="1,000,000 characters"):
+    with pytest.warns(UserWarning, match=r"x+… \([0-9,]+ characters"):
         index = build(a="x" * 1_000_000 + " kiln")
     assert index.search("kiln")[0].matches == [(1_000_001, 1_000_005)]
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.model import Chunk, Document
-from whyrank.text.analyzers import Analyzer, Recipe, load_analyzer, recipe_for, with_word_lists
+from whyrank.text.analyzers import Analyzer, Recipe, in_language, load_analyzer, recipe_for, with_word_lists
 from whyrank.text.analyzers.word_lists import WordList, read_protected, read_stop_words
 from whyrank.text.chunkers.spec import Chunker, parse_chunker
 from whyrank.text.leads import lead_parts
@@ -50,6 +50,14 @@ class Settings(Struct, frozen=True, dict=True, omit_defaults=True):
         """As they enter `index_version`, which `classic` shares with the releases that called it `auto`."""
         return replace(self, chunk=self.chunk.replace("classic", "auto"))
 
+    @property
+    def follows_language(self) -> bool:
+        """Whether the documents choose the analyzer's language, at every commit."""
+        return self.recipe.name == "auto"
+
+    def in_language(self, language: str) -> "Settings":
+        return replace(self, recipe=in_language(self.recipe, language))
+
     def lead_lines(self, chunk: Chunk) -> list[tuple[str, str]]:
         """The fields and lines that are scored with a chunk's text."""
         lines = lead_lines(chunk.document, chunk.start, chunk.end, self.chunker)
@@ -72,6 +80,8 @@ class Settings(Struct, frozen=True, dict=True, omit_defaults=True):
             "chunk_size": self.chunk_size,
             "title_weight": self.title_weight,
         }
+        if self.recipe.name.startswith("auto"):
+            described["language"] = self.recipe.language
         if self.leads:
             described["leads"] = True
         if self.recipe.has_own_stop_list:
@@ -108,6 +118,8 @@ class Settings(Struct, frozen=True, dict=True, omit_defaults=True):
         recipe = old if analyzer is None else recipe_for(analyzer)
         if recipe.has_own_stop_list and own is None:
             recipe = recipe_for(recipe.name)
+        if recipe.name == old.name == "auto":
+            recipe = in_language(recipe, old.language)
         protected = old.protected or () if protect is None else read_protected(protect, _read)
         return with_word_lists(recipe, stop_words=own, protect=protected)
 
@@ -123,4 +135,4 @@ def _read(file: Path) -> str:
 
 def default_settings() -> Settings:
     chunker = parse_chunker("auto")
-    return Settings(recipe_for("english"), chunker.spec, chunker.size, 1, chunker.leads)
+    return Settings(recipe_for("auto"), chunker.spec, chunker.size, 1, chunker.leads)

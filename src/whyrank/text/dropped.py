@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from whyrank import limits
 from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
-from whyrank.text.analyzers.technical import SHORT_QUERY_TOKENS, SYMBOLS
+from whyrank.text.analyzers.general import SHORT_QUERY_TOKENS
+from whyrank.text.analyzers.technical import SYMBOLS
 from whyrank.text.folding import fold
 from whyrank.text.matches import is_lone_character
 

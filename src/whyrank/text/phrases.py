@@ -8,7 +8,7 @@ from whyrank.text.analyzers import Analyzer
 
 def is_general(analyzer: Analyzer) -> bool:
     """Whether the analyzer folds and cuts text by the general rules, which the kernels know too."""
-    return type(analyzer) is Analyzer
+    return analyzer.general
 
 
 def tokens_in_order(analyzer: Analyzer, text: str) -> list[str]:

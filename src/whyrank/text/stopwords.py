@@ -75,3 +75,72 @@ BY_LANGUAGE = {
         за по под над при для без и а но или если чтобы не ни же ли бы
     """,
 }
+
+# `auto` knows more languages. Their named analyzers have never had a stop list.
+FOR_AUTO = BY_LANGUAGE | {
+    "arabic": """
+        في من على إلى الى عن مع أن ان إن أو او ثم هذا هذه ذلك تلك التي الذي الذين هو هي هم ما ماذا متى أين كيف هل كان
+        كانت قد لا لم لن بين كل
+    """,
+    "catalan": """
+        el la els les l' un una uns unes de d' del dels al als a en amb per pel i o però que què qui quan com on és són
+        era ha han hi ho es s' se seu seva aquest aquesta això també més no
+    """,
+    "czech": """
+        a i ale nebo že aby když jak co kdo kde kdy který která které je jsou byl byla bylo být se si to ten ta tento
+        v ve na z ze do od po pro při s k o u za jako také jeho její jejich
+    """,
+    "danish": """
+        og i at det den de en et er var være blev har havde kan skal vil til af på for med om fra ved efter som der
+        ikke men eller hvis jeg du han hun vi sig sin hvad hvem hvor hvornår hvordan også noget nogle meget
+    """,
+    "finnish": """
+        ja tai mutta että kun jos kuin on ovat oli olivat ole olla ollut ei se ne tämä nämä sen hän he minä sinä me te
+        joka jotka mikä mitä kuka missä milloin miten myös sekä vain niin kanssa mukaan jälkeen
+    """,
+    "greek": """
+        ο η το οι τα του της των τον την τους τις ένα ένας μια και ή αλλά να θα δεν με σε στο στη στην στον στα από για
+        που ότι είναι ήταν τι ποιος πού πότε πώς
+    """,
+    "hindi": "का के की को में से पर ने और या है हैं था थे थी यह वह ये वे इस उस एक कि जो तो भी ही लिए क्या कौन कब कहाँ कैसे",
+    "hungarian": """
+        a az egy és vagy de hogy ha mint is nem van vannak volt lesz ez ezt azt aki ami amely mi ki hol mikor hogyan
+        meg el már még csak után között szerint kell
+    """,
+    "indonesian": """
+        yang dan atau di ke dari pada dalam dengan untuk oleh ini itu adalah akan telah sudah tidak juga sebagai karena
+        saya anda dia mereka kami kita apa siapa kapan mana bagaimana
+    """,
+    "norwegian": """
+        og i å at det den de en et ei er var være ble har hadde kan skal vil til av på for med om fra ved etter som
+        ikke men eller hvis jeg du han hun vi seg sin hva hvem hvor når hvordan også noe noen mye
+    """,
+    "persian": "و در به از که را با برای این آن یک است هست بود شد می های ها تا بر یا اما هم نیز چه کجا چگونه",
+    "polish": """
+        i a ale lub oraz że aby jak co kto gdzie kiedy czy który która które jest są był była było być się to ten ta
+        w we na z ze do od po dla przez przy o za nie jego jej ich także
+    """,
+    "romanian": """
+        și şi sau dar că să un o unei unui al a ai ale de la în din pe cu pentru prin este sunt era fost au se nu mai
+        care ce cine unde când cum acest această lui
+    """,
+    "swedish": """
+        och i att det den de en ett är var vara blev har hade kan ska vill till av på för med om från vid efter som
+        inte men eller jag du han hon vi sig sin vad vem när hur också något några mycket
+    """,
+    "turkish": """
+        ve veya ama ile için gibi kadar bir bu şu o da de ki mi mı ne kim nerede nasıl hangi ben sen biz siz onlar daha
+        çok en olarak olan ise sonra göre her
+    """,
+}
+
+# Languages that are known by their script, and whose terms are characters and pairs of them.
+UNSPACED_SCRIPTS = {
+    "japanese": r"\p{Hiragana}\p{Katakana}",
+    "korean": r"\p{Hangul}",
+    "chinese": r"\p{Han}",
+    "thai": r"\p{Thai}",
+    "lao": r"\p{Lao}",
+    "khmer": r"\p{Khmer}",
+    "burmese": r"\p{Myanmar}",
+}

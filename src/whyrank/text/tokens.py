@@ -16,16 +16,16 @@ LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"  # Digits count as letters.
 MARK = r"\p{M}"
 
 
-def _word_pattern(first: str, rest: str) -> str:
+def word_pattern(first: str, rest: str) -> str:
     """A word, with the joints and endings of identifiers: os.path, max_size, don't, c++, c#."""
     run = f"{first}{rest}*"
     return rf"{run}(?:(?:_+|[.']){run})*(?:\+\+|#(?!{first}))?"
 
 
 # ASCII text needs no Unicode tables, which saves their import and two thirds of the time.
-ASCII_WORD = re.compile(_word_pattern("[a-z0-9]", "[a-z0-9]"))
+ASCII_WORD = re.compile(word_pattern("[a-z0-9]", "[a-z0-9]"))
 UNSPACED_RUN = f"(?:{UNSPACED}{MARK}*)+"
-WORD_OR_RUN = f"({_word_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
+WORD_OR_RUN = f"({word_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
 
 
 @cache
@@ -35,11 +35,11 @@ def unicode_pattern(pattern: str) -> Any:
     return regex.compile(pattern, regex.VERSION1)
 
 
-def unicode_tokens(folded: str, word_or_run: str = WORD_OR_RUN) -> Iterator[Span]:
+def unicode_tokens(folded: str, word_or_run: str = WORD_OR_RUN, *, whole_runs: bool = False) -> Iterator[Span]:
     """Words, and for scripts without spaces each pair of neighbours, each Han character and each lone character."""
     characters = unicode_pattern(f"(?:({HAN})|{UNSPACED}){MARK}*")
     for match in unicode_pattern(word_or_run).finditer(folded):
-        if match[1]:
+        if match[1] or whole_runs:
             yield match.span()
             continue
         run = list(characters.finditer(folded, *match.span()))

@@ -41,9 +41,9 @@ def studio():
 def test_a_slip_ranks_as_the_word_that_was_meant(studio, typed, meant):
     ranking = studio.search(f"hot {typed}", method="spell(weight=1) | bm25")
     assert ranking.corrections == {typed: meant}
-    assert ranking == studio.search(f"hot {meant}")
+    assert ranking == studio.search(f"hot {meant}", method="bm25")
     assert ranking.unknown_terms == []
-    assert studio.search(f"hot {typed}").suggestions == {typed.lower(): meant}
+    assert studio.search(f"hot {typed}", method="bm25").suggestions == {typed.lower(): meant}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,11 @@ def test_no_word_or_spelling_of_an_ineligible_document_shows():
     for query, meant in [("layofs", None), ("runnign", None), ("mergex", "merger")]:
         expected = {query: meant} if meant else {}
         assert index.search(query, method=SPELL, where={"open": True}).corrections == expected
-        assert index.search(query, where={"open": True}).suggestions == fresh.search(query).suggestions == expected
+        assert (
+            index.search(query, method="bm25", where={"open": True}).suggestions
+            == fresh.search(query, method="bm25").suggestions
+            == expected
+        )
 
 
 def test_corrections_follow_updates():
@@ -87,8 +91,10 @@ def test_its_arguments_limit_and_weigh_the_corrections(studio):
     assert studio.search("crepe kln", method="spell(edits=0) | bm25").corrections == {"crepe": "crêpe"}
     assert studio.search("thermocuopel", method="spell(edits=1) | bm25").corrections == {}
     halved = studio.search("kln", method="spell(weight=0.5) | bm25").scores
-    assert halved == [score / 2 for score in studio.search("kiln").scores]
-    assert studio.search("crepe thekiln", method=SPELL) == studio.search("crêpe the kiln")  # These are no guesses.
+    assert halved == [score / 2 for score in studio.search("kiln", method="bm25").scores]
+    assert studio.search("crepe thekiln", method=SPELL) == studio.search(
+        "crêpe the kiln", method="bm25"
+    )  # These are no guesses.
     with pytest.raises(InputError, match="edits must be"):
         studio.search("kiln", method="spell(edits=3) | bm25")
 
@@ -102,4 +108,4 @@ def test_an_index_without_a_list_of_words_still_gets_the_near_ones(monkeypatch):
 def test_a_real_word_is_not_taken_for_a_stop_word(studio):
     ranking = studio.search("teh oven is thin", method=SPELL)
     assert (ranking.corrections, ranking.unknown_terms) == ({"teh": "the"}, ["oven", "thin"])
-    assert studio.search("oven").suggestions == {}
+    assert studio.search("oven", method="bm25").suggestions == {}

@@ -37,7 +37,7 @@ def spec(tmp_path):
         ("check in => return", "check in", {"return": 1}),
         ("check in => return", "check the clay", {"check": 1, "clay": 1}),
         (r"salt\, pepper => spice", "salt pepper", {"spice": 1}),
-        (r"a1\=>b1, c1\|d1", "a1 b1", {"a1": 1, "b1": 1, "c1": 1, "d1": 1}),
+        (r"p\=>q, r\|x", "p q", {"p": 1, "q": 1, "r": 1, "x": 1}),
         ("sharp => c# # the language", "sharp", {"c#": 1, "c": 1}),
         ("# oven, kiln", "oven", {"oven": 1}),
     ],

@@ -16,13 +16,14 @@ from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.index.format import document_blocks
 from whyrank.index.format.container import hold, narrowed, pack, pack_strings, terminated
-from whyrank.index.format.piece import Batch, Piece, encode_batch
+from whyrank.index.format.piece import TEXT, Batch, Piece, encode_batch
 from whyrank.index.format.segment import RAW_ARRAYS, SELF_CHECKED, Segment
 from whyrank.index.settings import Settings
 from whyrank.index.write.inverter import Arrays, Inverted, Inverter
 from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 from whyrank.scoring.paths import compiled_build
+from whyrank.text.languages import SAMPLES, collection_language
 from whyrank.text.phrases import is_general
 
 SEGMENT_CHUNKS = 1 << 16  # So that a posting's chunk number takes two bytes.
@@ -111,13 +112,18 @@ def _bounds(sizes: Integers) -> Integers:
 
 
 class Builder:
-    def __init__(self, settings: Settings, *, threads: int = 1, scratch: Path | None = None) -> None:
+    def __init__(
+        self, settings: Settings, *, threads: int = 1, scratch: Path | None = None, guess: bool = False
+    ) -> None:
+        """`guess`: take the language from the first documents, and not from the settings."""
+        self._guess = guess
         self.dropped: set[str] = set()  # Tokens that the analyzer could not take.
-        self._settings = settings
+        self.settings = settings
         self._threads = threads
         self._scratch = scratch
         self._bytes = 0
-        self._inverter, self._compiled = Inverter(settings), False
+        self._inverter: Inverter | None = None
+        self._kind = Inverter
         self._waiting: list[Piece] = []  # Those of the current draft, while the compiled path may yet take them.
 
     def build(self, batches: Iterable[Batch | Piece]) -> list[Segment]:
@@ -138,7 +144,7 @@ class Builder:
         draft = _Draft()
         with progress.task("Indexing documents") as advance:
             for batch in batches:
-                piece = encode_batch(batch, self._settings.chunker) if isinstance(batch, Batch) else batch
+                piece = encode_batch(batch, self.settings.chunker) if isinstance(batch, Batch) else batch
                 full = draft.chunks + piece.chunks > SEGMENT_CHUNKS or draft.stored_bytes >= SEGMENT_BYTES
                 if draft.ids and full:
                     yield draft
@@ -150,27 +156,34 @@ class Builder:
                 yield draft
 
     def _take(self, piece: Piece) -> None:
-        analyzer = self._settings.analyzer
+        analyzer = self.settings.analyzer
         self._waiting.append(piece)
         self._bytes += int(piece.columns["sizes"].sum())
         if not is_general(analyzer):
-            lines = piece.lines if self._settings.title_weight else compress(piece.lines, piece.fields)
+            lines = piece.lines if self.settings.title_weight else compress(piece.lines, piece.fields)
             self._note_dropped(word for line in lines for word in analyzer.unread(line))
-        elif not self._compiled and compiled_build(self._bytes):
+        elif self._kind is Inverter and compiled_build(self._bytes):
             from whyrank.index.write.compiled import CompiledInverter
 
-            self._inverter, self._compiled = CompiledInverter(self._settings), True
-        if self._compiled:
+            self._inverter, self._kind = None, CompiledInverter
+        if self._kind is not Inverter:
             self._hand_over()
 
-    def _hand_over(self) -> None:
+    def _hand_over(self) -> Inverter:
         pieces, self._waiting = self._waiting, []
+        if self._guess:
+            texts = [
+                line for piece in pieces for line, field in zip(piece.lines, piece.fields, strict=True) if field == TEXT
+            ]
+            language = collection_language(texts[:: 1 + len(texts) // SAMPLES])
+            self.settings, self._guess = self.settings.in_language(language), False
+        self._inverter = self._inverter or self._kind(self.settings)
         for piece in pieces:
             self._inverter.add(piece.lines, piece.fields)
+        return self._inverter
 
     def _finisher(self, draft: _Draft) -> Callable[[], Segment]:
-        self._hand_over()
-        return partial(self._finish, draft, self._inverter.finisher())
+        return partial(self._finish, draft, self._hand_over().finisher())
 
     def _finish(self, draft: _Draft, invert: Callable[[], Inverted]) -> Segment:
         arrays, overlong = invert()

@@ -1,5 +1,6 @@
 """The compiled way to make postings: kernels find, number and count the tokens. It writes the plain way's bytes."""
 
+import string
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -13,6 +14,7 @@ from whyrank.scoring.arrays import Integers
 from whyrank.scoring.kernels import invert, scan
 from whyrank.scoring.kernels.intern import intern, rehash
 from whyrank.text import tokens as grammar
+from whyrank.text.analyzers import auto
 
 _PADDING = 8  # Spare bytes that must follow the text, since the kernel reads 8 at a time.
 
@@ -68,6 +70,22 @@ def _character_classes() -> Integers:
     return classes
 
 
+@cache
+def _byte_bits(keeps_case: bool) -> Integers:
+    bits = np.zeros(256, np.uint8)
+    for characters, bit in [
+        (string.digits, scan.DIGIT),
+        (string.ascii_letters, scan.ALPHA),
+        (auto.SIGNS, scan.SIGN),
+        (f"{string.digits}{string.ascii_letters}{auto.SIGNS})]", scan.BEFORE_SIGN),
+        (auto.SYMBOLS, scan.SYMBOL),
+        (auto.OPERATORS, scan.OPERATOR),
+        (string.digits + string.ascii_letters + string.punctuation.replace("`", ""), scan.VISIBLE),
+    ]:
+        bits[list(characters.encode())] |= bit
+    return bits if keeps_case else bits[:0]
+
+
 class CompiledInverter(Inverter):
     """Only for an analyzer that `is_general`."""
 
@@ -75,12 +93,13 @@ class CompiledInverter(Inverter):
     tokens: _Interning
 
     def scan(self, lines: Sequence[str]) -> tuple[Integers, Integers]:
-        fold = self.settings.analyzer.fold
+        fold, keeps_case = self.settings.analyzer.fold, self.settings.analyzer.keeps_case
         encoded = [(line if line.isascii() else fold(line)).encode() for line in lines]
         ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)) + 1)
-        text = scan.lower_ascii(np.frombuffer(b" ".join([*encoded, bytes(_PADDING)]), np.uint8))
+        text = np.frombuffer(bytearray(b" ").join([*encoded, b" " * _PADDING]), np.uint8)
+        text = text if keeps_case else scan.lower_ascii(text)
         spans, sizes = np.empty((len(text), 2), np.uint32), np.empty(len(ends), np.int64)
-        count = scan.scan(text, ends, _character_classes(), spans, sizes)
+        count = scan.scan(text, ends, _character_classes(), _byte_bits(keeps_case), spans, sizes)
         return self.tokens.number_spans(text, spans[:count]), sizes
 
     def count(self, numbers: Integers, limit: int) -> tuple[Integers, Integers]:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from whyrank.index.settings import Settings
 from whyrank.index.write.builder import Builder, is_small
 from whyrank.model import Document
 from whyrank.text.citation import cite
+from whyrank.text.languages import SAMPLES, collection_language
 
 # Keeps segments few, and gives back the space of deleted documents.
 
@@ -47,8 +49,11 @@ class Revision:
     def __init__(self, old: Snapshot, settings: Settings, *, threads: int = 1, scratch: Path | None = None) -> None:
         self.old = old
         self.changes = Changes()
-        self.settings, self.threads = settings, threads
-        self._builder = Builder(settings, threads=threads, scratch=scratch)
+        follows = settings.follows_language
+        if follows and old.settings.follows_language:
+            settings = settings.in_language(old.settings.recipe.language)
+        self.settings, self.threads, self._scratch = settings, threads, scratch
+        self._builder = Builder(settings, threads=threads, scratch=scratch, guess=follows and not old.documents)
         self._leaving: defaultdict[int, set[int]] = defaultdict(set)  # By the place of the part.
         self._segments: list[Segment] = []
 
@@ -76,7 +81,17 @@ class Revision:
         self.changes.removed = sum(map(len, self._leaving.values())) - met
         self.changes.dropped_tokens = sorted(self._builder.dropped)
         parts = [part.without(self._leaving[place]) for place, part in enumerate(self.old.parts)]
-        return Snapshot(self.settings, merged([*parts, *map(Part, segments)], self._builder))
+        return self._in_its_language([*parts, *map(Part, segments)])
+
+    def _in_its_language(self, parts: list[Part]) -> Snapshot:
+        """The language depends on the documents alone, so any history of updates ends as a fresh build does."""
+        builder, sample = self._builder, _sample(parts)
+        if self.settings.follows_language and (not sample or sample != _sample(self.old.parts)):
+            language = collection_language([segment.document(number).text for segment, number in sample])
+            if language != builder.settings.recipe.language:
+                builder = Builder(self.settings.in_language(language), threads=self.threads, scratch=self._scratch)
+                parts = list(map(Part, builder.build(chain.from_iterable(part.batches() for part in parts))))
+        return Snapshot(builder.settings, merged(parts, builder))
 
     def _replace_with(self, segment: Segment, replace_sourced: bool) -> int:
         """Drop the old documents that have this segment's ids, and count them."""
@@ -90,6 +105,17 @@ class Revision:
             if old.arrays["fingerprints"][number] != segment.arrays["fingerprints"][numbers[doc_id]]:
                 self.changes.replaced += 1
         return len(found)
+
+
+def _sample(parts: Sequence[Part]) -> set[tuple[Segment, int]]:
+    """The live documents with the lowest fingerprints: as good as random, and the same in any layout."""
+    lowest = []
+    for part in parts:
+        numbers = np.flatnonzero(part.live)
+        fingerprints = part.segment.arrays["fingerprints"][numbers]
+        places = np.argpartition(fingerprints, SAMPLES)[:SAMPLES] if len(numbers) > SAMPLES else range(len(numbers))
+        lowest += [(int(fingerprints[place]), part.segment, int(numbers[place])) for place in places]
+    return {(segment, number) for _, segment, number in sorted(lowest, key=itemgetter(0))[:SAMPLES]}
 
 
 def _refuse_duplicates(segments: Sequence[Segment]) -> None:

@@ -17,14 +17,15 @@ def _precedes(spellings: Array, one: int, other: int) -> bool:
 def tally(typed: Array, typed_ends: Array, spellings: Array, starts: Array) -> tuple[Array, Array, Array]:
     """Each query's distinct places in order of spelling, their counts, and where each query ends.
 
-    `typed_ends` count bytes, of which a place has 4. The term at place p is spelled from `starts[p]` on.
+    `typed` has a row of a place and a weight for each term, and `typed_ends` count bytes, 16 a row.
+    The term at place p is spelled from `starts[p]` on.
     """
     places, counts, ends = np.empty(len(typed), np.int64), np.empty(len(typed)), np.empty(len(typed_ends), np.int64)
     at = end = 0
     for query in range(len(typed_ends)):
         first = end
-        while at < typed_ends[query] >> 2:
-            place, low, high = typed[at], first, end
+        while at < typed_ends[query] >> 4:
+            place, low, high = np.int64(typed[at, 0]), first, end
             while low < high:
                 middle = (low + high) >> 1
                 if _precedes(spellings, starts[places[middle]], starts[place]):
@@ -35,7 +36,7 @@ def tally(typed: Array, typed_ends: Array, spellings: Array, starts: Array) -> t
                 for later in range(end, low, -1):
                     places[later], counts[later] = places[later - 1], counts[later - 1]
                 places[low], counts[low], end = place, 0.0, end + 1
-            counts[low] += 1.0
+            counts[low] += typed[at, 1]
             at += 1
         ends[query] = end
     return places[:end], counts[:end], ends

@@ -17,6 +17,7 @@ from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter
 from whyrank.sources.files import BOM, decoding, read_bytes
 from whyrank.text.analyzers import Analyzer, Token
+from whyrank.text.folding import fold
 from whyrank.text.synonym_files import parse_rules, version_of
 from whyrank.text.tokens import HAN, unicode_pattern
 
@@ -27,7 +28,7 @@ _LISTED_LINES = 5
 
 class Synonym(NamedTuple):
     weight: float
-    terms: tuple[str, ...]
+    terms: Mapping[str, float]
     source: str
 
 
@@ -56,9 +57,9 @@ class Dictionary:
                 self.idle.append(f'line {rule.line}, "{rule.phrases[0].phrase[:40]}" stands alone')
                 continue
             keys = {entry.phrase: self._key(entry.phrase) for entry in (*rule.phrases, *rule.synonyms)}
-            terms = {entry.phrase: tuple(analyzer.terms(entry.phrase)) for entry in rule.synonyms}
-            # A phrase of stop words, such as "IT", can be asked for, but never be found.
-            void = [phrase for phrase, key in keys.items() if not key or terms.get(phrase) == ()]
+            terms = {entry.phrase: self._counts(entry.phrase) for entry in rule.synonyms}
+            # A phrase of stop words, such as "it", can be asked for, but never be found.
+            void = [phrase for phrase, key in keys.items() if not key or terms.get(phrase) == {}]
             self.idle += [f'line {rule.line}, "{phrase[:40]}" gives no term' for phrase in void]
             for asked in (entry.phrase for entry in rule.phrases if keys[entry.phrase]):
                 source = f'synonym of "{asked}", line {rule.line}'
@@ -80,6 +81,13 @@ class Dictionary:
     def terms(self, token: str) -> tuple[str, ...]:
         lone = self._pairs_only and len(token) == 1 and not token.isascii()
         return () if lone else self._analyzer.token_terms(token)
+
+    def _counts(self, text: str) -> dict[str, float]:
+        counts: dict[str, float] = {}
+        for token in self._analyzer.tokens(text):
+            for term, count in self._analyzer.weighted_terms(token):
+                counts[term] = counts.get(term, 0.0) + count
+        return counts
 
     def _key(self, text: str) -> Key:
         return tuple(self._form(token) for token, _, _ in self.tokens(text))
@@ -148,13 +156,14 @@ class Synonyms(Rewriter):
         recovered = {
             place
             for match in self._dictionary.matches(tokens)
-            if any(all(self.view.dfs(synonym.terms)) for synonym in match.synonyms.values())
+            if any(all(self.view.dfs(_whole_terms(synonym))) for synonym in match.synonyms.values())
             for place in match.tokens
         }
         covered = {offset for place in recovered for offset in range(*tokens[place][1:])}
         # A pair of characters that only straddles the edge of a phrase is no word of its own.
         bare = {token for token, start, end in tokens if covered.isdisjoint(range(start, end))}
         excused = {token for token, _, _ in tokens} - bare
+        excused |= {word for token in excused for word in (fold(token), *self.view.settings.analyzer.words_of(token))}
         return [word for word in words if word not in excused]
 
     def provenance(self) -> dict[str, Any]:
@@ -174,12 +183,16 @@ class Synonyms(Rewriter):
         return read_bytes(self._path) != self._content
 
 
+def _whole_terms(synonym: Synonym) -> list[str]:
+    return [term for term, count in synonym.terms.items() if count >= 1]
+
+
 def _terms_for(match: Match) -> dict[str, tuple[float, str]]:
     """A term that several synonyms share counts once, at its largest weight. The phrase as typed weighs 1."""
     terms: dict[str, tuple[float, str]] = {}
     for key, synonym in match.synonyms.items():
-        for term in synonym.terms:
-            weight = (1.0 if key == match.key else synonym.weight) * synonym.terms.count(term)
+        for term, count in synonym.terms.items():
+            weight = (1.0 if key == match.key else synonym.weight) * count
             if term not in terms or terms[term][0] < weight:
                 terms[term] = weight, synonym.source
     return terms

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.text import stopwords
+from whyrank.text.analyzers.auto import Auto
 from whyrank.text.analyzers.general import OWN_STOP_LIST, Analyzer, Recipe
 from whyrank.text.analyzers.narrow import Alphabetic, Ascii, HanBigram
 from whyrank.text.analyzers.protecting import Protecting
@@ -18,6 +19,7 @@ from whyrank.text.folding import fold
 
 # Any other name is a language.
 _KINDS: dict[str, type[Analyzer]] = {
+    "auto": Auto,
     "plain": Analyzer,
     "technical": Technical,
     "ascii": Ascii,
@@ -31,13 +33,35 @@ def analyzer_names() -> list[str]:
 
 
 def recipe_for(name: str) -> Recipe:
-    name, languages = str(name).strip().lower(), Stemmer.algorithms()
-    if name not in analyzer_names():
-        raise InputError(f'There is no analyzer "{name}". Use one of: {", ".join(analyzer_names())}.')
-    language = Recipe(name).language
-    words = stopwords.ASCII if name == "ascii" else stopwords.BY_LANGUAGE.get(language, "")
-    stemmer_version = Stemmer.version() if language in languages else ""
-    return Recipe(name, _in_order(words.split()), stemmer_version=stemmer_version)
+    name = str(name).strip().lower()
+    if name not in analyzer_names() and name not in [f"auto:{language}" for language in auto_languages()]:
+        raise InputError(
+            f'There is no analyzer "{name}". Use auto, or auto:LANGUAGE to name its language, '
+            f"or one of: {', '.join(analyzer_names()[1:])}."
+        )
+    return _completed(Recipe(name))
+
+
+def auto_languages() -> list[str]:
+    return [*Stemmer.algorithms(), *stopwords.UNSPACED_SCRIPTS]
+
+
+def in_language(recipe: Recipe, language: str) -> Recipe:
+    """The recipe of `auto` for documents in a language. The user's own lists stay."""
+    if language == recipe.language:
+        return recipe
+    own = recipe.stop_words if recipe.has_own_stop_list else None
+    found = _completed(Recipe(recipe.name, detected=UNSET if language == "english" else language))
+    return with_word_lists(found, stop_words=own, protect=recipe.protected or ())
+
+
+def _completed(recipe: Recipe) -> Recipe:
+    """With the stop list and the stemmer that its name stands for today."""
+    lists = (
+        stopwords.FOR_AUTO if recipe.name.startswith("auto") else {"ascii": stopwords.ASCII, **stopwords.BY_LANGUAGE}
+    )
+    version = Stemmer.version() if recipe.stemmer in Stemmer.algorithms() else ""
+    return replace(recipe, stop_words=_in_order(lists.get(recipe.stemmer, "").split()), stemmer_version=version)
 
 
 def with_word_lists(recipe: Recipe, *, stop_words: Iterable[str] | None, protect: Iterable[str]) -> Recipe:
@@ -53,7 +77,7 @@ def _in_order(entries: Iterable[str]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=32)
 def load_analyzer(recipe: Recipe) -> Analyzer:
-    if recipe.stemmer_version and recipe.language not in Stemmer.algorithms():
+    if recipe.stemmer_version and recipe.stemmer not in Stemmer.algorithms():
         raise InputError(f'The installed PyStemmer has no "{recipe.name}" stemmer. Run: pip install -U PyStemmer')
     if recipe.stemmer_version and recipe.stemmer_version.split(".")[:2] != Stemmer.version().split(".")[:2]:
         warnings.warn(
@@ -61,6 +85,7 @@ def load_analyzer(recipe: Recipe) -> Analyzer:
             f"few words may not match. To stem it again, run `whyrank index` with --analyzer {recipe.name}.",
             stacklevel=1,
         )
-    analyzer = _KINDS.get(recipe.name, Analyzer)(recipe)
-    cut_up = [term for term in recipe.protected or () if analyzer.tokens(term) != [term]]
+    analyzer = _KINDS.get(recipe.name.partition(":")[0], Analyzer)(recipe)
+    words = analyzer.words_of if analyzer.keeps_case else lambda term: (term,)  # A part of AT&T-owned is protected too.
+    cut_up = [term for term in recipe.protected or () if not analyzer.tokens(term) == [*words(term)] == [term]]
     return Protecting(analyzer, cut_up) if cut_up else analyzer

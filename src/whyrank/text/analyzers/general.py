@@ -24,6 +24,7 @@ class Recipe(Struct, frozen=True):
     stop_list_version: int = stopwords.VERSION
     stemmer_version: str = ""  # Empty where nothing is stemmed.
     protected: tuple[str, ...] | UnsetType = UNSET  # While unset, it is in no file and no hash.
+    detected: str | UnsetType = UNSET  # The language that `auto` found in the documents, unless that is English.
 
     @property
     def has_own_stop_list(self) -> bool:
@@ -31,12 +32,20 @@ class Recipe(Struct, frozen=True):
 
     @property
     def language(self) -> str:
-        """Whose stemmer and stop list it uses."""
-        return "english" if self.name == "technical" else self.name
+        """Whose stop list it uses, or for an analyzer of no language its name."""
+        if self.name in ("auto", "technical"):
+            return self.detected or "english"
+        return self.name.removeprefix("auto:")
+
+    @property
+    def stemmer(self) -> str:
+        """In a script without spaces nothing is stemmed but foreign words, which are mostly English."""
+        return "english" if self.language in stopwords.UNSPACED_SCRIPTS else self.language
 
 
 Token = tuple[str, int, int]
 
+SHORT_QUERY_TOKENS = 4  # A longer query is taken for a sentence, where "in" and "for" are mere English.
 _REMEMBERED_TOKENS = 200_000
 _JOINT = re.compile(r"[._'+#]+")
 ENGLISH_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
@@ -45,11 +54,14 @@ ENGLISH_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 class Analyzer:
     """The other analyzers are subclasses, which cut tokens in their own way."""
 
+    general = True  # No token spans a space, and the kernels know how to cut them.
+    keeps_case = False  # Of a general analyzer: whether it cuts by the rules of `auto`.
+
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.protected = frozenset(recipe.protected or ())
         self.stop_words = frozenset(recipe.stop_words) - self.protected
-        self._stemmer = Stemmer.Stemmer(recipe.language, maxCacheSize=0) if recipe.stemmer_version else None
+        self._stemmer = Stemmer.Stemmer(recipe.stemmer, maxCacheSize=0) if recipe.stemmer_version else None
         self.token_terms = lru_cache(_REMEMBERED_TOKENS)(self.terms_of)
 
     def terms(self, text: str) -> list[str]:
@@ -101,14 +113,16 @@ class Analyzer:
 
     def words_of(self, token: str) -> Sequence[str]:
         """The words that a phrase sees in a token. It ignores letter case and hyphens, where tokens keep them."""
-        if type(self) is Analyzer:
+        if self.general:
             return (token,)
         folded = fold(token)
         return folded.split("-") if folded[:1].isalnum() else (folded,)
 
     def words_of_all(self, tokens: list[str]) -> tuple[list[str], list[int]]:
         """The tokens' words end to end, and how many each token has."""
-        return (tokens, [1] * len(tokens)) if type(self) is Analyzer else _flattened(map(self.words_of, tokens))
+        if self.general and not self.keeps_case:
+            return tokens, [1] * len(tokens)
+        return _flattened(map(self.words_of, tokens))
 
     def terms_of_all(self, tokens: list[str]) -> tuple[list[str], list[int]]:
         """The tokens' terms end to end, and how many each token has. Plain words are stemmed in one call."""
@@ -120,10 +134,18 @@ class Analyzer:
 
     def plain_words(self, tokens: list[str]) -> list[str]:
         """For each token whose one term is a word's stem, that word; for the others, nothing."""
-        if type(self) is not Analyzer:
+        if not self.general:
             return [""] * len(tokens)
         stop_words, longest = self.stop_words, limits.TERM_CHARACTERS
         return [t if t.isalnum() and t not in stop_words and len(t) <= longest else "" for t in tokens]
+
+    def weighted_terms(self, token: str) -> Sequence[tuple[str, float]]:
+        """A token's terms, each with its count in a query. A general analyzer's `counts` add these up, as a rule."""
+        return [(term, 1.0) for term in self.terms_of(token)]
+
+    def held_terms(self, word: str) -> Sequence[str]:
+        """Terms that every chunk holds which has this word of a phrase."""
+        return self.token_terms(word) if self.general else ()
 
     def naming_terms(self, token: str) -> tuple[str, ...]:
         """The terms that a chunk must hold to be said to hold the token: an identifier itself, not just its parts."""

@@ -11,6 +11,7 @@ from whyrank.text.tokens import HAN, LETTER, unicode_pattern
 class _Narrow(Analyzer):
     """Lowercase runs of a few ASCII characters."""
 
+    general = False
     run: re.Pattern[str]
     other: re.Pattern[str]
 

@@ -11,6 +11,8 @@ _IN_WORD = f"[{LETTER}{MARK}_]"
 class Protecting(Analyzer):
     """Each such term is one token. The text between them goes to the analyzer within."""
 
+    general = False
+
     def __init__(self, within: Analyzer, terms: Sequence[str]) -> None:
         super().__init__(within.recipe)
         self._within = within
@@ -69,6 +71,10 @@ class Protecting(Analyzer):
         return self._within.unread(
             " ".join(folded[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
         )
+
+    def words_of(self, token: str) -> Sequence[str]:
+        is_name = self._within.keeps_case and token not in self.protected
+        return self._within.words_of(token) if is_name else super().words_of(token)
 
     def naming_terms(self, token: str) -> tuple[str, ...]:
         return self._within.naming_terms(token)

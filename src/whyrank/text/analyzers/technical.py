@@ -6,11 +6,10 @@ from functools import cache
 
 from whyrank import limits
 from whyrank.text import stopwords
-from whyrank.text.analyzers.general import ENGLISH_CLITIC, Analyzer, Recipe, Token
+from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
 from whyrank.text.folding import fold, normalise
 from whyrank.text.tokens import LETTER, MARK, UNSPACED_RUN, unicode_tokens
 
-SHORT_QUERY_TOKENS = 4  # A longer query is taken for a sentence, where "in" and "for" are mere English.
 _FURTHER_TERM = 0.5  # The count in a query of a token's other terms, so that --dry-run outranks a dry run.
 
 SYMBOLS = "-+*/<>=~!@#%^&|?:$"
@@ -53,6 +52,8 @@ class Technical(Analyzer):
     >>> technical.terms("CPUs maxRetries")
     ['cpu', 'CPU', 'cpus', 'maxretri', 'max', 'retri']
     """
+
+    general = False
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)

@@ -1,0 +1,240 @@
+"""The `auto` analyzer, for prose, manuals and code together.
+
+A plain word gives its stem. A name gives more, so that it is found however it is typed, and best as it was typed:
+itself, its letters and digits without the signs between them, and its parts.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from whyrank import limits
+from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
+from whyrank.text.folding import fold, normalise
+from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, UNSPACED_RUN, unicode_tokens, word_pattern
+
+# What a term counts for in a query, beside the 1 of a word. These had the best nDCG@10 in `benchmarks.words`.
+_PART = 0.4  # Found inside a word, or by joining words; and an identifier or a code as a whole.
+_SPELLING = 0.05  # Hyphens and capitals say little, but put the form that was typed first.
+
+SIGNS = "-_.$@#\\"  # One or two of these may begin a name: --force, .NET, $HOME, __init__.
+OPERATORS = "<>=&|+%^~@:"  # Two or three symbols that stand alone are a term, if one of them is among these.
+SYMBOLS = OPERATORS + "-!*/?#"
+
+_LONGEST_JOINED, _LONGEST_DOTTED = 30, 12  # Nobody types a longer name without its signs.
+_MOST_NUMBERS = 3  # Letters with more numbers among them are a hash, whose parts mean nothing.
+_SERIAL_DIGITS = 7  # With so many digits, 555-1234 is one number. 10-20 is two.
+_REMEMBERED_TOKENS = 200_000
+
+_HYPHENS = re.compile("[\u2010\u2011\u2212]")
+_DOT = re.compile(r"\.(?:(?<![0-9]\.)|(?![0-9]))")  # But for a decimal point.
+_JOINT = re.compile(r"[-_&/,+#]+")
+_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)*)")
+_BETWEEN_DIGITS = re.compile(r"[0-9][-_&/.]+[0-9]")
+_IDENTIFIER = re.compile(r"[_.+#&/]")
+_SEPARATOR = re.compile(r"[-_&/,.']")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s(?![a-z]))|(?<=[A-Z]{2})(?=s$)")
+
+
+def _token_pattern(letter: str, rest: str) -> str:
+    """`scoring/kernels/scan.py` does the same, compiled."""
+    signs, word, symbol = re.escape(SIGNS), word_pattern(letter, rest), f"[{re.escape(SYMBOLS)}]"
+    signed = rf"(?<![A-Za-z0-9)\]{signs}])[{signs}]{{1,2}}(?![0-9])"
+    joint = r"[-&]|(?<=[0-9]),(?=[0-9]{3}(?![0-9]))|(?<![A-Za-z0-9][A-Za-z])(?<=[A-Za-z])/(?=[A-Za-z](?![A-Za-z0-9]))"
+    operator = rf"(?<![!-_a-~])(?={symbol}{{0,2}}[{re.escape(OPERATORS)}]){symbol}{{2,3}}(?![!-_a-~])"
+    return rf"(?:{signed})?{word}(?:(?:{joint}){word})*|{operator}"
+
+
+@cache
+def _ascii_token() -> re.Pattern[str]:
+    return re.compile(_token_pattern("[A-Za-z0-9]", "[A-Za-z0-9]"))
+
+
+_TOKEN_OR_RUN = f"({_token_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
+
+
+class Forms(NamedTuple):
+    """What a token is found by. Words and parts are stemmed."""
+
+    exact: list[str]
+    words: list[str]  # What stands between the signs.
+    parts: list[str]  # What stands inside those words, and what they make when joined.
+
+
+class Auto(Analyzer):
+    """Its tokens keep their letter case.
+
+    >>> auto = Auto(Recipe("auto", ("the", "having"), stemmer_version="3"))
+    >>> auto.terms("the HAVING --force 750ml")
+    ['HAVING', '--force', 'forc', '750ml', '750', 'ml']
+    >>> auto.counts("Wi-Fi"), auto.counts("renewCard")
+    ({'wi-fi': 0.05, 'wi': 1.0, 'fi': 1.0, 'wifi': 0.4}, \
+{'renewCard': 0.05, 'renewcard': 1.0, 'renew': 0.4, 'card': 0.4})
+    """
+
+    keeps_case = True
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        self._weighted = lru_cache(_REMEMBERED_TOKENS)(self.weighted_terms)
+
+    def tokens(self, text: str) -> list[str]:
+        folded = self.fold(text)
+        return _ascii_token().findall(folded) if folded.isascii() else [token for token, _, _ in self.scan(folded)]
+
+    def fold(self, text: str) -> str:
+        return text if text.isascii() else _HYPHENS.sub("-", normalise(text))
+
+    def scan(self, folded: str) -> Iterator[Token]:
+        if folded.isascii():
+            return ((match[0], *match.span()) for match in _ascii_token().finditer(folded))
+        return ((folded[start:end], start, end) for start, end in unicode_tokens(folded, _TOKEN_OR_RUN))
+
+    def count(self, tokens: list[str], query: str) -> dict[str, float]:
+        counts: dict[str, float] = {}
+        for token in self.asked(tokens, query):
+            for term, weight in self._weighted(token):
+                counts[term] = counts.get(term, 0.0) + weight
+        return counts
+
+    def asked(self, tokens: list[str], query: str) -> list[str]:
+        """A stop word is a term only in capitals, as a keyword or an acronym is written.
+
+        A sentence all in capitals does not mean them, and a query that has no other words does.
+        """
+        if query.isupper() and len(tokens) > SHORT_QUERY_TOKENS:
+            tokens = [token.lower() if fold(token) in self.stop_words else token for token in tokens]
+        return tokens if any(map(self._weighted, tokens)) else [token.upper() for token in tokens]
+
+    def words_of(self, token: str) -> Sequence[str]:
+        """As the general analyzer's tokens."""
+        folded = fold(token)
+        if folded.isalnum():
+            return (folded,)
+        if folded.isascii():
+            return ASCII_WORD.findall(folded)
+        return [folded[start:end] for start, end in unicode_tokens(folded, whole_runs=True)]
+
+    def plain_words(self, tokens: list[str]) -> list[str]:
+        stop_words, longest = self.stop_words, limits.TERM_CHARACTERS
+        words = [t.lower() if t.isascii() else fold(t) for t in tokens]
+        return [
+            word
+            if (t.isdigit() or (t.isalpha() and (t[1:] == word[1:] or t.isupper())))
+            and word not in stop_words
+            and len(word) <= longest
+            else ""
+            for t, word in zip(tokens, words, strict=True)
+        ]
+
+    def terms_of(self, token: str) -> tuple[str, ...]:
+        exact, words, parts = self.forms(token)
+        return (*exact, *self.stems(words + parts))
+
+    def weighted_terms(self, token: str) -> Sequence[tuple[str, float]]:
+        exact, words, parts = self.forms(token)
+        weights = [_exact_weight(form) if words else 1.0 for form in exact] + [1.0] * len(words) + [_PART] * len(parts)
+        return tuple(zip([*exact, *self.stems(words + parts)], weights, strict=True))
+
+    def naming_terms(self, token: str) -> tuple[str, ...]:
+        """An identifier is held as a whole, in any spelling. Other names and quantities are often written apart."""
+        exact, words, parts = self.forms(token)
+        if not words:
+            return tuple(exact[:1])
+        bare = fold(token).lstrip(SIGNS)
+        if _IDENTIFIER.search(bare) and not _NUMBER.match(bare):
+            whole = _SEPARATOR.sub("", bare)
+            return (self.stems([whole])[0] if whole in parts + words else bare if bare in exact else words[0],)
+        pieces = (piece for word in words for piece in _pieces(word))
+        return tuple(self.stems([piece for piece in pieces if piece not in self.stop_words]))
+
+    def held_terms(self, word: str) -> Sequence[str]:
+        runs = [] if "'" in word or self.recipe.has_own_stop_list else re.split(r"[._+#]+", word)
+        return [term for run in runs if run.isalpha() or run == word for term in self.token_terms(run)]
+
+    def forms(self, token: str) -> Forms:
+        """
+        >>> Auto(Recipe("auto")).forms("$pool.maxSize")
+        Forms(exact=['$pool.maxsize', 'pool.maxsize', 'maxSize'], words=['pool', 'maxsize'], \
+parts=['poolmaxsize', 'max', 'size'])
+        """
+        forms, folded = Forms([], [], []), fold(token)
+        if "'" in token and self.recipe.stemmer == "english" and folded not in self.protected:
+            folded = ENGLISH_CLITIC.sub("", folded)
+            token = token if folded == fold(token) else token.rpartition("'")[0]
+        if folded in self.protected or not token.strip(SYMBOLS):
+            forms.exact.append(folded)
+        elif folded in self.stop_words:
+            if len(token) > 1 and token.isupper() and token.isalpha() and not self.recipe.has_own_stop_list:
+                forms.exact.append(token)
+        else:
+            self._add_token(token, folded, forms)
+        if len(folded) > limits.TERM_CHARACTERS:
+            return Forms(*([form for form in kind if len(form) <= limits.TERM_CHARACTERS] for kind in forms))
+        return forms
+
+    def _add_token(self, token: str, folded: str, forms: Forms) -> None:
+        exact, words, parts = forms
+        bare = token.lstrip(SIGNS)
+        if bare != token:
+            exact.append(token if len(token) <= 3 and token[0] in "-\\" else folded)  # -X is not -x, nor \dT \dt.
+        names = bare.split("'")
+        if len(names) > 1 and f"{fold(names[0])}'" in self.stop_words:  # An elided article, as in l'eau.
+            del names[0]
+        elif len(names) > 1:
+            _add_joined(fold(bare), _LONGEST_JOINED, parts)
+        for name in names:
+            members = _DOT.split(name) if "." in name else [name]
+            if len(members) > 1:
+                exact.append(fold(name))
+                _add_joined(exact[-1], _LONGEST_DOTTED, parts)
+            for member in members:
+                runs = _JOINT.split(member)
+                if len(runs) > 1:
+                    exact.append(fold(member))
+                    _add_joined(exact[-1], _LONGEST_JOINED, parts)
+                for run in filter(None, runs):
+                    _add_run(run, forms)
+        if not self.stop_words.isdisjoint(words + parts):
+            for kind in (words, parts):
+                kind[:] = [form for form in kind if form not in self.stop_words]
+
+
+def _add_joined(name: str, longest: int, joined: list[str]) -> None:
+    whole = _SEPARATOR.sub("", name)
+    if len(whole) > longest or whole == name or whole in joined:
+        return
+    if not _BETWEEN_DIGITS.search(name) or ("." not in name and sum(map(str.isdigit, whole)) >= _SERIAL_DIGITS):
+        joined.append(whole)
+
+
+def _add_run(run: str, forms: Forms) -> None:
+    """Letters and numbers with no sign between them but decimal points."""
+    forms.words.append(fold(run))
+    pieces = _pieces(run)
+    for piece in pieces:
+        folded = fold(piece)
+        if len(pieces) > 1:
+            forms.parts.append(folded)
+        if "." in piece and _NUMBER.fullmatch(piece):
+            forms.parts.extend(piece.split("."))
+        elif piece[1:] != folded[1:] and piece.isalpha() and len(humps := _HUMP.split(piece)) > 1:
+            forms.exact.append(piece)
+            forms.parts.extend(fold(hump) for hump in humps if len(hump) > 1)
+
+
+def _pieces(run: str) -> list[str]:
+    """
+    >>> _pieces("v1.5rc2"), _pieces("9f3a77c0d1")
+    (['v', '1.5', 'rc', '2'], ['9f3a77c0d1'])
+    """
+    pieces = [run] if run.isalpha() or run.isdigit() else _NUMBER.split(run)
+    return [run] if len(pieces) > 2 * _MOST_NUMBERS + 1 else list(filter(None, pieces))
+
+
+def _exact_weight(form: str) -> float:
+    """The signs of a flag or of C++ make another word."""
+    if form[0] in SIGNS or form[-1] in "+#":
+        return 1.0
+    return _PART if _IDENTIFIER.search(form) or _NUMBER.search(form) else _SPELLING
