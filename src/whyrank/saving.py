@@ -76,6 +76,13 @@ def remove_abandoned_drafts(folder: Path) -> None:
                         (folder / name).unlink()
 
 
+def make_folder(folder: Path) -> None:
+    """With any that are missing above it, each as private as the one that it is in."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(folder.parent.stat().st_mode & 0o077 | 0o700, exist_ok=True)
+
+
 def write_text(path: Path, pieces: Iterable[str]) -> None:
     """UTF-8, gzipped if the name ends in .gz, with no name or time in the header so that equal text is equal bytes."""
     with path.open("wb") as raw:

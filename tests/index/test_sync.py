@@ -1,10 +1,13 @@
 """`index`, run again on sources that have changed."""
 
 import os
+import shutil
 
 import pytest
+from click.testing import CliRunner
 
-from whyrank import Index, InputError
+from whyrank import File, Index, InputError
+from whyrank.cli.main import cli
 from whyrank.index.store import LocalStore
 from whyrank.index.sync import source_pass, synchronise
 
@@ -304,4 +307,108 @@ def test_files_whose_reader_has_a_new_version_are_read_again(notes, out, monkeyp
     assert index(notes, out=out)["files_read"] >= 1
     monkeypatch.setattr(synchronise, "reader_version", lambda path, options: "100" if path.suffix == ".md" else "")
     assert index(notes, out=out) == {"files_read": 1, "files_unchanged": 2}
+    assert index(notes, out=out) == {"files_unchanged": 3}
+
+
+def test_a_file_never_replaces_another_folders_file_of_its_name(notes, out, tmp_path):
+    for name in ("one/README.md", "two/README.md", "two/clay.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"From {name}.")
+    opened = Index.open(out)
+    opened.update(add=[tmp_path / "one"])
+    for name in ("README.md", "clay.txt"):
+        with pytest.raises(InputError, match=f'would replace the document "{name}"'):
+            opened.update(add=[tmp_path / "two" / name])
+    (notes / "README.md").write_text("From notes.")
+    with pytest.raises(InputError, match="would replace"):
+        index(notes, out=out)
+    (tmp_path / "one/README.md").write_text("Edited.")
+    opened.update(add=[tmp_path / "one/README.md", File("two.md", tmp_path / "two/README.md")])
+    assert opened.document("README.md").text == "Edited."
+    opened.update(add=[tmp_path / "two/README.md"], remove=["README.md"])
+    assert opened.document("README.md").text == "From two/README.md."
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes")
+@pytest.mark.parametrize(
+    ("name", "mode", "allowed"),
+    [("clay.txt", 0o644, 0o44), ("clay.txt", 0o640, 0o40), ("clay.txt", 0o600, 0), (".", 0o700, 0)],
+)
+def test_an_index_is_as_private_as_its_sources(notes, out, tmp_path, name, mode, allowed):
+    def encoder(texts):
+        return [[1.0, len(text)] for text in texts]
+
+    encoder.cache_key = "lengths"
+    (notes / name).chmod(mode)
+    index(notes, out=out)
+    Index.build(notes).save(tmp_path / "built")
+    Index.open(out).save(tmp_path / "copy")
+    Index.open(out, encoder=encoder).search("kiln", method="dense")
+    Index.open(out).update(add=["glaze"])
+    (tmp_path / "usual").touch()
+    expected = allowed & (tmp_path / "usual").stat().st_mode
+    for folder in (out, tmp_path / "built", tmp_path / "copy"):
+        assert {path.stat().st_mode & 0o44 for path in (folder, *folder.rglob("*"))} == {expected}
+
+
+def test_an_index_records_no_absolute_path_and_moves_with_its_sources(notes, tmp_path):
+    (notes / "access.csv").write_text("path,group\n*,staff\n")
+    (tmp_path / "more.txt").write_text("More.")
+    index(notes, out=tmp_path / "index", metadata=notes / "access.csv")
+    Index.open(tmp_path / "index").update(add=[tmp_path / "more.txt"])
+    assert not any(tmp_path.name.encode() in file.read_bytes() for file in (tmp_path / "index").iterdir())
+    moved = shutil.copytree(tmp_path, tmp_path.with_name(tmp_path.name + "-moved"), copy_function=shutil.copy)
+    store = LocalStore.open(moved / "index")
+    assert (store.sources, store.is_behind()) == ([moved / "notes", moved / "more.txt"], False)
+    alone = shutil.copytree(moved / "index", moved / "far/away/index")
+    assert not LocalStore.open(alone).is_behind()
+    assert index(notes, out=alone)["files_unchanged"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "behind"),
+    [
+        ("clay.txt", "The clay is dry.\n", True),
+        ("clay.txt", None, True),
+        ("sub/deep/new.md", "New.", True),
+        ("new/new.md", "New.", True),
+        ("broken.jsonl", '{"text": "Mended."}', True),
+        ("sub/.gitignore", "*.md", True),
+        ("whyrank.toml", 'where = "folder!=sub"', True),
+        ("access.csv", "path,group\n*,hr\n", True),
+        ("clay.txt", "The clay is wet.\n", False),
+        ("sub/.a.md.swp", "An editor's.", False),
+        ("sub/deep/a.o", "\0", False),
+        ("tmp/a.md", "Ignored.", False),
+        ("cases.jsonl", "{}", False),
+    ],
+)
+def test_an_index_knows_when_it_is_behind_its_sources(notes, name, text, behind):
+    (notes / "sub/deep").mkdir(parents=True)
+    before = {"sub/a.md": "A.", "broken.jsonl": "{", ".gitignore": "tmp/", "access.csv": "path,group\n*,staff\n"}
+    for each, content in before.items():
+        (notes / each).write_text(content)
+    index(notes, out=notes / "index", metadata=notes / "access.csv")
+    assert not LocalStore.open(notes / "index").is_behind()
+    (notes / name).parent.mkdir(exist_ok=True)
+    (notes / name).write_text(text) if text else (notes / name).unlink()
+    assert LocalStore.open(notes / "index").is_behind() == behind
+    index(notes, out=notes / "index")
+    assert not LocalStore.open(notes / "index").is_behind()
+
+
+@pytest.mark.parametrize("command", [["search", "kiln"], ["info"], ["check"]])
+def test_commands_say_that_an_index_is_behind(notes, out, command):
+    def warnings():
+        return CliRunner().invoke(cli, [command[0], str(out), *command[1:]]).stderr
+
+    assert "behind" not in warnings()
+    (notes / "clay.txt").write_text("Dry.")
+    assert "is behind its sources" in warnings()
+
+
+def test_other_settings_are_committed_from_the_stored_text(notes, out):
+    store = LocalStore.open(out)
+    store.reindex(store.snapshot.settings.changed(chunk="sentence"))
+    assert_fresh(out, notes, chunk="sentence")
     assert index(notes, out=out) == {"files_unchanged": 3}

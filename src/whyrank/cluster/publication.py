@@ -113,7 +113,7 @@ class Publication:
     def chunk(self, number: int) -> Chunk:
         [row] = self.rows([number])
         cut = self.document_at(number - row.position)
-        return cut.chunk(row.position, whole=self.manifest.settings.chunker.keeps_whole(cut.document))
+        return cut.chunk(row.position, self.manifest.settings.chunker)
 
     def _field_values(self, place: int) -> list[dict[str, Any]]:
         """In order of their codes. One that no document has any more is empty."""

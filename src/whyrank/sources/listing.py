@@ -19,6 +19,7 @@ from whyrank.sources.kinds import MAYBE_TREC, PICTURES, is_read
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.patterns import Gitignores, compile_patterns
 from whyrank.sources.records import trec
+from whyrank.sources.settings_file import FILE
 from whyrank.sources.withheld import head_of, is_output, is_secret
 
 _INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
@@ -40,8 +41,20 @@ class Listing(Struct):
     unreadable: list[tuple[str, str]] = field(default_factory=list)  # Name and reason.
     mounts: list[str] = field(default_factory=list)  # Folders that are mount points, as shares are.
     named: dict[str, list[str]] = field(default_factory=dict)  # Those of the ignored that are worth a warning, by it.
-    # What the listing depends on, by path from the source: the time of each folder and ignore file, or 0 if absent.
-    times: dict[str, int] = field(default_factory=dict)
+    seen: dict[str, str] = field(default_factory=dict)  # The stamps of what it depends on, by path from the source.
+
+    def denied(self, source: Path) -> int:
+        """The mode bits of the group, and of others, if those cannot read every one of the files."""
+        folders = {file.name[:end] for file in self.files for end, letter in enumerate(file.name) if letter == "/"}
+        entered = [source / folder for folder in (*folders, "")] if self.files and source.is_dir() else []
+        denied = 0
+        for path, bit in (*((file.path, stat.S_IROTH) for file in self.files), *((f, stat.S_IXOTH) for f in entered)):
+            with suppress(OSError):
+                status = path.stat()
+                if not status.st_mode & bit and os.name == "posix":
+                    by_our_group = status.st_mode & bit << 3 and status.st_gid == os.getegid()
+                    denied |= stat.S_IRWXO if by_our_group else stat.S_IRWXO | stat.S_IRWXG
+        return denied
 
 
 def list_files(source: Path, options: ReadOptions, *, only: Callable[[str], bool] | None = None) -> Listing:
@@ -74,13 +87,6 @@ def _check_options(options: ReadOptions) -> None:
         parse_describer(options.images)
 
 
-def changed_at(path: str | Path) -> int:
-    try:
-        return os.stat(path).st_mtime_ns  # noqa: PTH116
-    except OSError:
-        return 0
-
-
 class _Walk:
     def __init__(self, root: Path, options: ReadOptions, only: Callable[[str], bool] | None) -> None:
         self.root, self.real_root, self.options, self.only = root, root.resolve(), options, only
@@ -98,7 +104,8 @@ class _Walk:
         while self.folders:
             self._list_folder(*self.folders.pop())
         self._sort_by_kind()
-        for names in (self.listing.unreadable, self.listing.mounts, *self.listing.named.values()):
+        self.listing.unreadable.sort()
+        for names in (self.listing.mounts, *self.listing.named.values()):
             names.sort()
         if not (self.found or self.only) and self.gitignored:
             remedy = "To read its files anyway, give it a .gitignore with the line !*"
@@ -109,8 +116,13 @@ class _Walk:
 
     def _gitignores(self, folder: Path) -> Gitignores:
         files = patterns.ignore_files(folder)
-        self.listing.times |= {os.path.relpath(file, self.real_root): changed_at(file) for file in files}
+        for file in files:
+            self._note(os.path.relpath(file, self.real_root))
         return tuple((patterns.posix_folder(folder), patterns.read_gitignore(f)) for f in files if os.path.isfile(f))  # noqa: PTH113
+
+    def _note(self, name: str) -> None:
+        if printable(name) == name:
+            self.listing.seen[name] = patterns.stamp_of_entry(self.prefix + name)
 
     def _check_patterns(self) -> None:
         """A shell completes paths from the working folder. As a pattern, one would silently match nothing."""
@@ -123,7 +135,7 @@ class _Walk:
 
     def _list_folder(self, folder: str, gitignores: Gitignores) -> None:
         try:
-            self.listing.times[printable(folder) or "./"] = changed_at(self.root / folder)
+            self._note(folder or "./")
             with os.scandir(self.root / folder) as scan:
                 entries = {entry.name: entry for entry in sorted(scan, key=lambda entry: entry.name)}
             is_index = any(marker in entries for marker in _INDEX_MARKERS)
@@ -136,8 +148,10 @@ class _Walk:
             return
         if is_index:
             self.listing.ignored += 1
-            del self.listing.times[folder]
+            del self.listing.seen[folder]
             return
+        if FILE in entries:
+            self._note(folder + FILE)
         if any(name.startswith(".draft-") and DRAFT.fullmatch(name) for name in entries):
             remove_abandoned_drafts(self.root / folder)
         if ".gitignore" in entries or ".git" in entries:

@@ -7,7 +7,7 @@ import click
 from whyrank.cli.options import flags
 from whyrank.cli.options.flags import LOCAL_PATH
 from whyrank.cli.output.changes import print_changes
-from whyrank.index.store import LocalStore
+from whyrank.search.index import local_store, open_index
 
 
 @click.command()
@@ -15,6 +15,6 @@ from whyrank.index.store import LocalStore
 @click.argument("ids", nargs=-1, required=True)
 @flags.json_flag
 def remove(folder: Path, ids: tuple[str, ...], as_json: bool) -> None:
-    """Remove documents from an index, by their ids."""
-    store = LocalStore.open(folder)
+    """Remove documents from an index, by their ids, and erase their text from it."""
+    store = local_store(open_index(folder), "changed")
     print_changes(store, store.update([], ids), folder, as_json)

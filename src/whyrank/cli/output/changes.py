@@ -1,5 +1,7 @@
 """Prints what a change did to an index."""
 
+import os
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -8,6 +10,16 @@ from whyrank.cli.output.terminal import counted, print_json, say, warn
 from whyrank.index.changes import Changes
 from whyrank.index.policy import NO_POLICY
 from whyrank.index.store import LocalStore
+
+SEARCH_LOOKS_AT = 5000  # Files, which take about 15 ms.
+
+
+def warn_if_behind(store: LocalStore, target: object, most: int | None = None) -> bool:
+    """It names no file, since a policy may exclude the one that changed."""
+    if behind := store.is_behind(most):
+        command = ["whyrank", "index", *map(os.path.relpath, store.source_record.roots), "--out", str(target)]
+        warn(f"{target} is behind its sources. To bring it up to date, run: {shlex.join(command)}")
+    return behind
 
 
 def print_changes(store: LocalStore, changes: Changes, folder: Path, as_json: bool) -> None:

@@ -15,6 +15,7 @@ from whyrank.index.format.container import Buffer, release
 from whyrank.index.format.manifest import NO_SETUP, FileEntry, Manifest, SavedSetup, SegmentEntry
 from whyrank.index.format.segment import Segment, damaged
 from whyrank.index.format.snapshot import Part, Snapshot
+from whyrank.index.format.source_record import StoredRecord
 from whyrank.index.format.validation import check_segment
 
 LOCK = "whyrank-index.lock"
@@ -31,7 +32,7 @@ class Version(NamedTuple):
     """All that one commit holds."""
 
     snapshot: Snapshot
-    sources: bytes  # An encoded `SourceRecord`, which only `index` and `add` need.
+    sources: StoredRecord
     manifest: bytes = b""  # As last read or written; empty if this version is not saved.
     setup: SavedSetup = NO_SETUP
 
@@ -75,7 +76,9 @@ def _open(folder: Path, content: bytes, held: Version | None, thorough: bool) ->
     file = folder / (manifest.sources.checksum + SOURCES)
     sources = _map(file, manifest.sources)[:]
     _verify(file, sources, manifest.sources.checksum)
-    return Version(Snapshot(manifest.settings, parts), sources, content, manifest.setup)
+    return Version(
+        Snapshot(manifest.settings, parts), StoredRecord(sources, folder.absolute()), content, manifest.setup
+    )
 
 
 def _open_segment(file: Path, entry: SegmentEntry, thorough: bool) -> Segment:

@@ -226,7 +226,7 @@ class _NoRuleError(Exception):
 def _conditions(rule: str) -> Iterator[Condition]:
     start = 0
     while head := _HEAD.match(rule, start):
-        exact, texts, end = head[2] == EXACTLY, [], head.end() - 1
+        exact, texts, end = head[2] == EXACTLY, list[str](), head.end() - 1
         while not texts or (rule.startswith("|", end) and not rule.startswith("||", end)):
             value = (_EXACT_VALUE if exact else _TYPED_VALUE).match(rule, end + 1)
             assert value

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, groupby
 from pathlib import Path
@@ -15,7 +15,7 @@ from whyrank.index.changes import some
 from whyrank.index.format.piece import Batch
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import ADDED, SourceRecord
-from whyrank.index.sync.source_pass import Intake, SourcePass, dated, modified_second, stamp_of
+from whyrank.index.sync.source_pass import Intake, SourcePass, dated, modified_second, name_taken, stamp_of
 from whyrank.index.write.builder import batched
 from whyrank.model import Document
 from whyrank.sources.listing import list_files
@@ -24,23 +24,41 @@ from whyrank.sources.readers import read_content, read_file
 from whyrank.sources.records.json_values import checked_text, json_value
 from whyrank.sources.supplied import to_documents
 
+Stays = Callable[[str], Document | None]  # The stored document of an id, unless this change removes it.
+
 _LIKE_A_PATH = re.compile(r"\.\w{1,8}$|^\S*[/\\]\S*$")
 _LONGEST_PATH = 1024
 _SINGLE_LOOKUPS = 500  # After so many, it pays to read all of an index's ids at once.
 
 
-def added_files(sources: Sequence[Path], intake: Intake, record: SourceRecord) -> Iterator[Batch]:
+def added_files(sources: Sequence[Path], intake: Intake, record: SourceRecord, stays: Stays) -> Iterator[Batch]:
     """A file inside an indexed folder gets the id that `index` would give it; others belong to no source."""
     reading, inside = SourcePass(sources, intake), set()
     for key, file in reading.files.items():
-        path = reading.paths[key]
+        path = Path(reading.paths[key])
         root = next((root for root in record.roots if path.parent.is_relative_to(root)), None)
         if root is not None:
             reading.files[key] = replace(file, name=path.relative_to(root).as_posix())
             inside.add(key)
     reading.leave_to_searches(inside)
     for batch in reading.batches(list(reading.files)):
+        file, place = reading.files[batch.source], reading.paths[batch.source]
+        for earlier in _namesakes(record, file.name, place):
+            for document in batch.documents:  # A record's own id, unlike a file's name, says what it replaces.
+                if document.id.startswith(file.name) and (old := stays(document.id)) and old.text != document.text:
+                    raise name_taken(file, earlier)
+        if batch.source not in inside:
+            intake.added[file.name] = place
         yield Batch(batch.documents, batch.source + ADDED if batch.source in inside else "")
+
+
+def _namesakes(record: SourceRecord, name: str, path: str) -> list[str]:
+    """The other files that the index may know by this name."""
+    if name in record.added:
+        return [record.added[name]] * (record.added[name] != path)
+    places = [root if Path(root).is_file() else str(Path(root, name)) for root in record.roots if name in record.files]
+    others = [place for place in places if place != path and place.endswith(Path(name).name)]
+    return [place for place in others if path not in places or Path(place).exists()]
 
 
 class Additions:
@@ -63,7 +81,9 @@ class Additions:
         yield from batched(self._new(documents, tagged))
         yield from self._retagged(tagged)
         if self._paths:
-            yield from added_files(self._paths, intake, record)
+            yield from added_files(
+                self._paths, intake, record, lambda id_: None if id_ in self._removed else old.document(id_)
+            )
         if self._spelled_paths:
             intake.changes.notes.append(
                 f"Strings that name a file, and were indexed as text: {some(self._spelled_paths)}. "
@@ -103,7 +123,9 @@ class Additions:
         if isinstance(content, os.PathLike):
             if Path(content).is_dir():
                 raise InputError("is a folder, and a File is one file. Give the Path alone.", file=content)
-            [found] = list_files(Path(content), intake.options).files
+            listing = list_files(Path(content), intake.options)
+            [found] = listing.files
+            intake.denied.add(listing.denied(found.path))
             documents = read_file(replace(found, name=name), intake.options, omit, **intake.for_readers)
             return dated(documents, modified_second(stamp_of(found.path)))
         content = content.read() if hasattr(content, "read") else content

@@ -1,7 +1,6 @@
 """The `where` and `exclude` of every whyrank.toml above a file hold for it, however the file was reached."""
 
 import os
-import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -80,11 +79,8 @@ def restrict(source: Path, listing: Listing, lifted: Collection[str]) -> dict[st
                 policies.setdefault(name, []).append(StatedPolicy(stating.policy, below))
         return True
 
-    had_files = bool(listing.files)
     listing.files = [file for file in listing.files if is_kept(file.name)]
     listing.others = list(filter(is_kept, listing.others))
-    if had_files and not listing.files:
-        warnings.warn(f"A {FILE} excludes all of {source}. To read it anyway, give --exclude ''.", stacklevel=1)
     return policies
 
 

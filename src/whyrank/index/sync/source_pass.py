@@ -1,8 +1,10 @@
 """One pass over some source files: lists them, and reads each one whole and as it was at one moment."""
 
+import os
+import warnings
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,7 @@ from whyrank.sources.files import SourceFile
 from whyrank.sources.listing import Listing, list_files, printable
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
-from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
+from whyrank.sources.settings_file import FILE, NONE_LIFTED, Restrictions
 
 ATTEMPTS = 3  # To read a file that changes meanwhile.
 _HELD_FILE_BYTES = 8 * limits.MEGABYTE
@@ -52,6 +54,15 @@ class RewrittenError(InputError):
         self.path = path
 
 
+def name_taken(file: SourceFile, earlier: str) -> InputError:
+    return InputError(
+        f'would replace the document "{file.name}" that came from {earlier}, so nothing was changed. To keep both, '
+        "name a folder above one of them; to replace it, `remove` it first. In Python, whyrank.File(name, path) "
+        "gives a file any name.",
+        file=file.path,
+    )
+
+
 @dataclass(frozen=True)
 class Intake:
     """All that decides how one change of an index turns files into documents."""
@@ -64,6 +75,8 @@ class Intake:
     strict: bool = False
     unsteady: Collection[Path] = ()  # Files that earlier attempts have given up on.
     restrictions: Restrictions = NONE_LIFTED
+    denied: set[int] = field(default_factory=set)  # Collects the `Listing.denied` of every source that is read.
+    added: dict[str, str] = field(default_factory=dict)  # The `SourceRecord.added` in the making.
 
     @property
     def for_readers(self) -> dict[str, Any]:
@@ -89,33 +102,39 @@ class SourcePass:
         self._intake, self._changes = intake, intake.changes
         self.listings: list[Listing] = []  # Of each source.
         self.files: dict[str, SourceFile] = {}  # By name, with a number after a name that an earlier source has.
-        self.paths: dict[str, Path] = {}
+        self.paths: dict[str, str] = {}
         self.policies: dict[str, list[StatedPolicy]] = {}  # Those that must be applied as a file is read.
         self.counts: dict[str, int] = {}  # The documents of each file that was read.
         self.stamps: dict[str, Stamp] = {}  # Of each file, as it was read.
         self.unsteady: set[str] = set()  # The files that never held still.
         table = intake.tagger.table
         tables = {Path(table).resolve(), Path(table).parent.resolve() / Path(table).name} if table else set()
-        seen: set[Path] = set()
+        seen: set[str] = set()
         repeats: Counter[str] = Counter()
         for source in sources:
             self.listings.append(listing := list_files(source, intake.options))
-            policies = restrict(source, listing, intake.restrictions.lifted)
+            had_files, policies = bool(listing.files), restrict(source, listing, intake.restrictions.lifted)
+            if had_files and not listing.files:
+                warnings.warn(f"A {FILE} excludes all of {source}. To read it anyway, give --exclude ''.", stacklevel=1)
+            intake.denied.add(listing.denied(source))
             self._changes.other_files += listing.others
             self._changes.files_ignored += listing.ignored
             self._changes.notes += [warning.format(some(names)) for warning, names in listing.named.items()]
             for name, reason in listing.unreadable:
                 self._skip(name, InputError(reason, file=source / name))
             root = source.resolve() if source.is_dir() else source.parent.resolve()
+            printable_root = printable(root)
             if tables:  # The table of metadata may lie among the files that it describes.
                 listing.files = [file for file in listing.files if root / file.name not in tables]
             for file in listing.files:
-                if (path := Path(printable(root / file.name))) not in seen:
+                if (path := os.path.join(printable_root, file.name)) not in seen:  # noqa: PTH118
                     key = f"{file.name}\0{repeats[file.name]}" if repeats[file.name] else file.name
                     self.files[key], self.paths[key] = file, path
                     self.policies[key] = policies.get(file.name, [])
                     seen.add(path)
                     repeats[file.name] += 1
+        if intake.cache and intake.options.ocr and any(intake.denied):  # Its results are kept long before the commit.
+            intake.cache.parent.mkdir(0o700, exist_ok=True)
 
     def batches(self, keys: Sequence[str]) -> Iterator[Batch]:
         with progress.task("Reading files", len(keys)) as advance:

@@ -1,6 +1,5 @@
 """Keeps an index in step with its source files, reading only those that changed."""
 
-import hashlib
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,12 +16,13 @@ from whyrank.index.format.piece import Batch
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import FileState, SourceRecord
 from whyrank.index.sync.parallel import ParallelPass
-from whyrank.index.sync.source_pass import Intake, SourcePass, modified_second, stamp_of
+from whyrank.index.sync.source_pass import Intake, SourcePass, modified_second, name_taken, stamp_of
 from whyrank.index.write.revision import Revision
 from whyrank.sources.files import SourceFile
 from whyrank.sources.kinds import reader_version
 from whyrank.sources.listing import printable
 from whyrank.sources.options import ReadOptions
+from whyrank.sources.patterns import digest_of
 
 _UNMOUNTED = "has no file to read, as when a share is not mounted"
 
@@ -88,6 +88,10 @@ def synchronise(
             rules = xxh3_64(repr(stated).encode()).hexdigest()
             states[key] = replace(states[key], reader=f"{states[key].reader} where {rules}")
     listed = _listed(record, sources, reading, intake.options, states)
+    for key, file in reading.files.items() if record.added else ():
+        added = record.added.get(file.name, "")
+        if key not in record.files and added != reading.paths[key] and digest_of(added) not in ("", states[key].digest):
+            raise name_taken(file, added)
     if not remove_missing:
         refuse_accidents(record, listed, reading, held)
 
@@ -111,7 +115,11 @@ def synchronise(
     changes.kept_without_source = documents_by_source(snapshot)[""] if held[""] else 0
     if changes.files_removed:
         changes.sources_left_out = [old for old in record.roots if not any(map(Path(old).is_relative_to, listed.roots))]
-    return snapshot, replace(listed, files=dict(sorted(files.items())))
+    names = {state.name for state in files.values()}
+    listed = replace(listed, added={name: path for name, path in record.added.items() if name not in names})
+    skipped = {key: states[key] for key in states.keys() - files.keys()}
+    files |= {key: replace(files[key], seen=states[key].seen) for key in spared - reading.unsteady}
+    return snapshot, replace(listed, files=dict(sorted(files.items())), skipped=dict(sorted(skipped.items())))
 
 
 def _listed(
@@ -124,7 +132,8 @@ def _listed(
     roots = tuple(printable(source.resolve()) for source in sources)
     empty = tuple(root for root, listing in zip(roots, reading.listings, strict=True) if not listing.files)
     mounts = tuple(folder for listing in reading.listings for folder in listing.mounts)
-    return replace(record, roots=roots, options=options, files=files, empty_roots=empty, mounts=mounts)
+    seen = tuple(listing.seen for listing in reading.listings)
+    return replace(record, roots=roots, options=options, files=files, empty_roots=empty, mounts=mounts, seen=seen)
 
 
 def _reads_alike(before: ReadOptions, now: ReadOptions) -> bool:
@@ -134,20 +143,17 @@ def _reads_alike(before: ReadOptions, now: ReadOptions) -> bool:
 
 def _state(file: SourceFile, options: ReadOptions, before: FileState | None, documents: int) -> FileState:
     stamp = stamp_of(file.path)
-    state = FileState(file.name, (), "", documents, reader_version(file.path, options), modified_second(stamp))
     if stamp and before and before.stamp == stamp:
-        return replace(state, stamp=stamp, digest=before.digest)
-    settled = stamp and time.time_ns() - max(stamp[2:]) > _CLOCK_TICK_NS
-    try:
-        with file.path.open("rb") as content:
-            digest = hashlib.file_digest(content, xxh3_64).hexdigest()
-    except OSError:
-        return state  # Its reader will say what is wrong.
-    return replace(state, stamp=stamp if settled else (), digest=digest)
+        digest, settled = before.digest, True
+    else:  # Its reader will say what is wrong with a file that has no digest.
+        settled = bool(stamp) and time.time_ns() - max(stamp[2:]) > _CLOCK_TICK_NS
+        digest = digest_of(file.path)
+    reader, proof = reader_version(file.path, options), stamp if settled and digest else ()
+    return FileState(file.name, proof, digest, documents, reader, modified_second(stamp), stamp[0:3:2])
 
 
 def _is_unchanged(before: FileState, now: FileState) -> bool:
-    return bool(now.digest) and replace(before, stamp=now.stamp, modified=now.modified) == now
+    return bool(now.digest) and replace(before, stamp=now.stamp, modified=now.modified, seen=now.seen) == now
 
 
 def _as_read(state: FileState, reading: SourcePass, key: str) -> FileState:

@@ -40,7 +40,7 @@ class Tagger:
         self._before, self._metadata, self._encoding = before, metadata, encoding
         self.table = before.table if metadata is None else ""
         if isinstance(metadata, str | os.PathLike) and metadata != "":
-            self.table = printable(Path(metadata).absolute())
+            self.table = printable(Path(metadata).parent.resolve() / Path(metadata).name)
         self._files: dict[str, str] = {} if retag else dict(before.files)
         self._documents = dict(before.documents)
         self._retag = retag

@@ -1,18 +1,20 @@
 """The changes that make a local index's next version, which `store.py` then commits."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from whyrank.index.changes import Changes
 from whyrank.index.format.folder import CACHE, OCR, Version
 from whyrank.index.format.snapshot import Snapshot
-from whyrank.index.format.source_record import SourceRecord, decode_record
+from whyrank.index.format.source_record import SourceRecord, StoredRecord
 from whyrank.index.settings import Settings
 from whyrank.index.sync.additions import Additions, added_files
 from whyrank.index.sync.retagging import restated
@@ -21,6 +23,7 @@ from whyrank.index.sync.synchronise import synchronise
 from whyrank.index.sync.tagging import Tagger
 from whyrank.index.write.revision import Revision
 from whyrank.sources.options import Metadata
+from whyrank.sources.patterns import digest_of
 from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
 
 _Change = Callable[[Revision, Intake], tuple[Snapshot, SourceRecord]]
@@ -40,7 +43,7 @@ class Writer:
     restrictions: Restrictions = NONE_LIFTED
 
     def __post_init__(self) -> None:
-        self._record = decode_record(self.version.sources)
+        self._record = self.version.sources.record
 
     def synchronise(
         self, sources: Sequence[Path], settings: Settings, *, remove_missing: bool
@@ -48,11 +51,17 @@ class Writer:
         def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
             return synchronise(revision, self._record, sources, intake, remove_missing=remove_missing)
 
+        tags, roots = self._record.tags, self._record.roots
+        if tags.table and roots and sources and not Path(tags.table).exists():  # It may have moved with the sources.
+            moved = os.path.normpath(sources[0].resolve() / os.path.relpath(tags.table, roots[0]))
+            self._record = replace(
+                self._record, tags=replace(tags, table=moved if Path(moved).exists() else tags.table)
+            )
         return self._retrying(change, settings, self.reading, retag=True)
 
     def add_files(self, sources: Sequence[Path]) -> tuple[Version, Changes]:
         def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
-            snapshot = revision.finish(added_files(sources, intake, self._record))
+            snapshot = revision.finish(added_files(sources, intake, self._record, revision.old.document))
             return snapshot, replace(self._record, has_added_files=True)
 
         reading = {"include": (), "exclude": (), **self.reading}
@@ -97,7 +106,10 @@ class Writer:
         intake = Intake(
             options, tagger, changes, settings.recipe.name, cache, self.strict, frozenset(unsteady), self.restrictions
         )
+        table_digest = digest_of(tagger.table) if retag and tagger.table else before.table_digest
         snapshot, record = change(revision, intake)
+        denied = reduce(or_, intake.denied, record.denied)
+        record = replace(record, added=record.added | intake.added, denied=denied, table_digest=table_digest)
 
         retag = retag and bool(tagger)
         times = _touched(before, record)
@@ -108,7 +120,7 @@ class Writer:
         if tagger or before.tags.documents:
             record = replace(record, tags=tagger.tags(snapshot))
             changes.notes += tagger.warnings()
-        return Version(snapshot, msgspec.msgpack.encode(record)), changes
+        return Version(snapshot, StoredRecord.of(record, self.folder)), changes
 
     def _revision(self, old: Snapshot, settings: Settings) -> Revision:
         return Revision(old, settings, threads=self.threads, scratch=self.folder)

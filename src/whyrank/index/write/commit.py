@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from whyrank.index.format import manifest as manifests
 from whyrank.index.format.container import Buffer, release
 from whyrank.index.format.folder import LOCK, SEGMENT, SOURCES, Version, is_index
 from whyrank.index.format.manifest import FileEntry, Manifest, SegmentEntry
+from whyrank.saving import remove_abandoned_drafts
 
 _PENDING = "pending.tmp"
 _OURS = re.compile(rf"[0-9a-f]{{16}}(\{SEGMENT}|\{SOURCES})|{_PENDING}")
@@ -51,6 +53,8 @@ def commit(folder: Path, version: Version, *, over: Version | None = None) -> by
     files = _files(version)
     present = _files(over) if over else {}
     before = {path.name for path in folder.iterdir()}
+    if (denied := version.sources.record.denied) & ~(over.sources.record.denied if over else 0):
+        _deny(folder, denied)
     try:
         for name, content in files.items():
             if name not in present:
@@ -62,7 +66,17 @@ def commit(folder: Path, version: Version, *, over: Version | None = None) -> by
         raise
     _sync_folder(folder)
     _remove_all_but(folder, set(files))
+    remove_abandoned_drafts(folder)
     return manifest
+
+
+def _deny(folder: Path, bits: int) -> None:
+    """Make an index as private as its sources. Later files follow the folder, which its owner may open up again."""
+    if folder.stat().st_gid != os.getegid():
+        bits |= stat.S_IRWXG
+    for path in (folder, *folder.rglob("*")):
+        if not path.is_symlink() and (mode := stat.S_IMODE(path.stat().st_mode)) & bits:
+            path.chmod(mode & ~bits)
 
 
 def _manifest(version: Version) -> bytes:
@@ -70,16 +84,19 @@ def _manifest(version: Version) -> bytes:
         SegmentEntry(p.segment.checksum, len(p.segment.buffer), p.segment.tables_checksum, tuple(sorted(p.deleted)))
         for p in version.snapshot.parts
     )
-    sources = FileEntry(xxh3_64_hexdigest(version.sources), len(version.sources))
+    sources = FileEntry(xxh3_64_hexdigest(version.sources.content), len(version.sources.content))
     return manifests.encode_manifest(Manifest(version.snapshot.settings, segments, sources, version.setup))
 
 
 def _files(version: Version) -> dict[str, Buffer]:
     files = {part.segment.checksum + SEGMENT: part.segment.buffer for part in version.snapshot.parts}
-    return files | {xxh3_64_hexdigest(version.sources) + SOURCES: version.sources}
+    return files | {xxh3_64_hexdigest(version.sources.content) + SOURCES: version.sources.content}
 
 
 def _write(folder: Path, name: str, content: Buffer) -> None:
+    mode = folder.stat().st_mode & 0o066 | 0o600
+    (folder / _PENDING).unlink(missing_ok=True)
+    (folder / _PENDING).touch(mode)
     with (folder / _PENDING).open("wb") as file:
         file.write(content)
         file.flush()
