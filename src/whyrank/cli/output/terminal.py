@@ -63,7 +63,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], *, alig
 
 
 def width(text: str) -> int:
-    wide = sum(unicodedata.east_asianwidth(character) in "WF" for character in text)
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(unicodedata.category(character) == "Mn" for character in text)
 
 
