@@ -31,11 +31,13 @@ def scifact_cases(folder: Path) -> list[Case]:
 
 def chunking_evaluation_cases(folder: Path) -> list[Case]:
     """Every reference is required. The documents are the files of `folder / "corpora"`."""
+    questions = enumerate(chunking_evaluation_references(folder), 1)
+    return cases_from_dicts({"id": number, "query": query, "spans": spans} for number, (query, spans) in questions)
+
+
+def chunking_evaluation_references(folder: Path) -> list[tuple[str, list[dict]]]:
     with (folder / "questions_df.csv").open(encoding="utf-8", newline="") as table:
-        rows = list(csv.DictReader(table))
-    return cases_from_dicts(
-        {"id": number, "query": row["question"], "spans": _references(row)} for number, row in enumerate(rows, 1)
-    )
+        return [(row["question"], _references(row)) for row in csv.DictReader(table)]
 
 
 def _references(row: dict[str, str]) -> list[dict]:
