@@ -3,9 +3,9 @@
 import re
 import struct
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, partial
-from itertools import accumulate, chain, compress, filterfalse, islice, pairwise, repeat
+from itertools import accumulate, chain, compress, filterfalse, pairwise, repeat
 from typing import cast
 
 import numpy as np
@@ -29,8 +29,8 @@ BITMAP_SHARE = 128
 _ADMITTED_TERMS = 128  # Enough to share the cost of the calls, few enough for their postings to stay in the cache.
 _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
 _REMEMBERED_WORDS, _REMEMBERED_LENGTH = 200_000, 100
-_PLAIN_WORD = re.compile("[A-Za-z0-9]{1,100}")
-_pack_place = struct.Struct("=i").pack
+_PLAIN_WORD = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")
+_pack_term = struct.Struct("=dd").pack
 _UNKNOWN = -1
 _NO_WORDS = np.empty((0, 3), np.int64)
 
@@ -76,21 +76,30 @@ class CompiledScorer:
             packed = _packed(texts, self._words)
         except KeyError:
             packed = _packed(texts, self._learn(texts))
-        typed, ends = np.frombuffer(b"".join(packed), np.int32), np.array([*accumulate(map(len, packed))], np.int64)
-        return self._top(*tally(typed, ends, self._spellings, self._spelling_starts), k)
+        for at, text in enumerate(texts):
+            if not packed[at] or text.isupper():
+                packed[at] = self._pack([self._table.analyzer.counts(text).items()])[0]
+        typed, ends = np.frombuffer(b"".join(packed)), np.array([*accumulate(map(len, packed))], np.int64)
+        return self._top(*tally(typed.reshape(-1, 2), ends, self._spellings, self._spelling_starts), k)
+
+    def _pack(self, rows: Sequence[Collection[tuple[str, float]]]) -> list[bytes]:
+        """For each row, the places and weights of its known terms."""
+        places = iter(self._places_of([term for row in rows for term, _ in row]))
+        pairs = (zip(row, places, strict=False) for row in rows)
+        return [b"".join([_pack_term(at, weight) for (_, weight), at in row if at != _UNKNOWN]) for row in pairs]
 
     def _learn(self, texts: Sequence[str]) -> dict[str, bytes]:
-        """The places of the terms of each word of these texts."""
+        """The packed terms of each word of these texts."""
         known, analyzer = self._words, self._table.analyzer
         words = {word: known.get(word) for word in set(" ".join(texts).split())}
-        new = [word for word, places in words.items() if places is None]
+        new = [word for word, packed in words.items() if packed is None]
         # Most are plain words, with one term each, and are stemmed in one call.
         plain = [w for w in filter(_PLAIN_WORD.fullmatch, new) if w.lower() not in analyzer.stop_words]
-        others = {word: analyzer.terms(word) for word in set(new).difference(plain)}
-        terms = [*analyzer.stems(list(map(str.lower, plain))), *chain.from_iterable(others.values())]
-        packed = [b"" if place == _UNKNOWN else _pack_place(place) for place in self._places_of(terms)]
-        learned, rest = dict(zip(plain, packed, strict=False)), iter(packed[len(plain) :])
-        learned |= {word: b"".join(islice(rest, len(own))) for word, own in others.items()}
+        places = self._places_of(analyzer.stems(list(map(str.lower, plain))))
+        learned = {w: b"" if at == _UNKNOWN else _pack_term(at, 1.0) for w, at in zip(plain, places, strict=True)}
+        others = [word for word in new if word not in learned]
+        rows = [[pair for token in analyzer.tokens(word) for pair in analyzer.weighted_terms(token)] for word in others]
+        learned.update(zip(others, self._pack(rows), strict=True))
         if len(known) < _REMEMBERED_WORDS:
             known.update(pair for pair in learned.items() if len(pair[0]) <= _REMEMBERED_LENGTH)
         return cast(dict[str, bytes], words | learned)

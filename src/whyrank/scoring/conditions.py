@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.phrases import is_general
 
 
 class Phrase(Struct, frozen=True):
@@ -30,6 +29,5 @@ class Condition(Struct, frozen=True):
 
 
 def clause_terms(analyzer: Analyzer, phrase: Phrase) -> list[str]:
-    """Terms that every chunk with the phrase holds. There are none if letter case may change a token's terms."""
-    tokens = phrase.tokens if is_general(analyzer) else ()
-    return list(dict.fromkeys(term for token in tokens for term in analyzer.token_terms(token)))
+    """Terms that every chunk with the phrase holds."""
+    return list(dict.fromkeys(term for word in phrase.tokens for term in analyzer.held_terms(word)))

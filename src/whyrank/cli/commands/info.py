@@ -29,7 +29,7 @@ def info(target: str, as_json: bool, **given: Any) -> None:
         print_json(facts)
         return
     setup = facts.pop("setup")
-    for name in ("documents", "chunks", "terms", "segments", "bytes", "index_version", "sources"):
+    for name in ("documents", "chunks", "terms", "language", "segments", "bytes", "index_version", "sources"):
         if name in facts:
             say(f"{name.replace('_', ' '):<14} {_shown(facts[name])}")
     say()

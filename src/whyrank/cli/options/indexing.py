@@ -97,7 +97,7 @@ index_flags_but_chunk = stacked(
     click.option(
         "--analyzer",
         metavar="NAME",
-        help="english (default), german, …, technical, plain, ascii, alphabetic, han-bigram.",
+        help="auto (default), auto:german, …, english, german, …, technical, plain, ascii, alphabetic, han-bigram.",
     ),
     click.option("--stop-words", metavar="FILE", help="Words to leave out, in place of the analyzer's; '' to undo."),
     click.option("--protect", metavar="FILE", help="Terms never to stem, split or drop, one a line; '' to undo."),

@@ -26,9 +26,10 @@ def print_changes(store: LocalStore, changes: Changes, folder: Path, as_json: bo
     for line in changes.warnings():
         warn(line)
     view = store.view(NO_POLICY)
-    documents = view.snapshot.documents
+    documents, settings = view.snapshot.documents, view.settings
     if as_json:
         totals = {"documents": documents, "chunks": view.size, "index_version": view.version}
+        totals |= {"language": settings.recipe.language}
         print_json(totals | msgspec.structs.asdict(changes))
         return
     files = {
@@ -43,4 +44,6 @@ def print_changes(store: LocalStore, changes: Changes, folder: Path, as_json: bo
         say("Files: " + ", ".join(f"{count:,} {what}" for what, count in files.items() if count or what == "read"))
     kept = f", {changes.kept_without_source:,} kept that were added directly" if changes.kept_without_source else ""
     say(f"Documents: {changes.added:,} added, {changes.replaced:,} replaced, {changes.removed:,} removed{kept}")
+    if settings.follows_language and settings.recipe.language != "english":
+        say(f"Language: {settings.recipe.language}. To choose another, give --analyzer auto:LANGUAGE.")
     say(f"{folder} holds {counted(documents, 'document')} in {counted(view.size, 'chunk')} (version {view.version}).")

@@ -8,7 +8,7 @@ import numpy as np
 
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Floats, Integers
-from whyrank.text.phrases import is_general, tokens_in_order
+from whyrank.text.phrases import is_general, phrase_tokens, tokens_in_order
 
 if TYPE_CHECKING:
     from whyrank.scoring.proximity import Nearness
@@ -38,9 +38,10 @@ def distances_in(view: View, numbers: Integers, terms: Sequence[str]) -> Floats:
     if compiled := _compiled(view):
         return np.asarray(compiled.measure(numbers, terms)[2])
     analyzer = view.settings.analyzer
+    words_of = phrase_tokens if is_general(analyzer) else tokens_in_order  # The first are the words that are stored.
     rows, wanted = np.full((len(numbers), len(terms)), np.inf), set(terms)
     for row, number in zip(rows, numbers.tolist(), strict=True):
-        apart = distances(map(analyzer.token_terms, tokens_in_order(analyzer, view.chunk(number).text)), wanted)
+        apart = distances(map(analyzer.token_terms, words_of(analyzer, view.chunk(number).text)), wanted)
         row[:] = [apart.get(term, np.inf) for term in terms]
     return rows
 
