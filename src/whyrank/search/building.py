@@ -9,6 +9,7 @@ from whyrank.index.changes import Changes
 from whyrank.index.format.manifest import NAME, Layer, SavedSetup
 from whyrank.index.settings import Settings
 from whyrank.index.store import LocalStore
+from whyrank.search.erasure import ERASERS
 from whyrank.search.models import models_method
 from whyrank.search.pipeline.registry import default_method
 from whyrank.search.setup import DEFAULT, GIVEN, INDEX, Setup, file_layer, given_layer, renewed, source_layer, to_save
@@ -91,6 +92,7 @@ def _synchronised(
         strict=setup.get("strict", default=False),
         restrictions=setup.restrictions,
         setup_for=carried,
+        erasers=ERASERS,
         rebuild=rebuild,
         remove_missing=remove_missing,
         threads=threads,

@@ -20,6 +20,7 @@ from whyrank.index.settings import Settings, default_settings
 from whyrank.index.store import LocalStore
 from whyrank.index.views.view import Store, View
 from whyrank.model import Document, Explanation
+from whyrank.search.erasure import ERASERS
 from whyrank.search.pipeline.method import Method, create_method
 from whyrank.search.pipeline.query import asked_after
 from whyrank.search.pipeline.resources import Encode, Rerank, Resources, Retrieve
@@ -75,12 +76,14 @@ class Index:
         self._settings_file = str(opened / FILE) if isinstance(opened, Path) else ""
         self._source: Path | None = None  # The file or folder that it was built from.
         self._lock = threading.Lock()
+        if isinstance(store, LocalStore):
+            store.erasers = ERASERS
         self._served = self._resolved()
 
     def _current(self) -> _Served:
         """Follows what has been committed, and the index's whyrank.toml."""
         if self._opened:
-            self._store.refresh()
+            self._store.follow()
         served = self._served
         if served.head is self._store.head and served.stamp == _stamp(self._settings_file):
             return served
@@ -216,9 +219,7 @@ class Index:
 
     def compact(self) -> int:
         """Erase what removed and replaced documents left behind, in the caches too. Gives how many there were."""
-        from whyrank.vectors.store.cache import keep_only
-
-        return local_store(self, "compacted").compact({"vectors": keep_only})
+        return local_store(self, "compacted").compact()
 
     def documents(self, *, where: Where = None) -> Iterator["StoredDocument"]:
         """The eligible documents in order of id, as they were read and cut."""

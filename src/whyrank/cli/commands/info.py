@@ -22,9 +22,10 @@ _LISTED = 20
 @flags.json_flag
 def info(target: str, as_json: bool, **given: Any) -> None:
     """Show an index's size, version and sources, and each setting with where it came from."""
-    facts = open_target(target, given).info()
+    facts = open_target(target, given, looks_at=None).info()
     if is_index(Path(target)):
-        facts["sources"] = list(LocalStore.open(Path(target)).source_record.roots)
+        store = LocalStore.open(Path(target))
+        facts |= {"sources": list(store.source_record.roots), "behind": store.is_behind()}
     if as_json:
         print_json(facts)
         return

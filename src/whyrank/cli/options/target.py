@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from whyrank.cli.options.flags import LIFTED
 from whyrank.cli.options.functions import functions_in_flags
+from whyrank.cli.output.changes import SEARCH_LOOKS_AT, warn_if_behind
 from whyrank.cli.output.terminal import note
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
@@ -37,7 +38,7 @@ def is_source(target: str) -> bool:
     return not is_url(target) and not is_index(Path(target))
 
 
-def open_target(target: str, flags: dict[str, Any]) -> Index:
+def open_target(target: str, flags: dict[str, Any], *, looks_at: int | None = SEARCH_LOOKS_AT) -> Index:
     """`setup_of` it then has the settings that hold. `flags` may put other values in place of typed ones."""
     given = typed_layer(**{name: flags[name] for name in ("chunk", "encoding") if name in flags})
     if is_source(target):
@@ -47,6 +48,8 @@ def open_target(target: str, flags: dict[str, Any]) -> Index:
             flag = "--" + spelt(min(reading))
             raise InputError(f"{flag} says how to read sources, and {target} is an index. Give it to `whyrank index`.")
         index = open_index(target, [given], log=flags.get("log"), **functions_in_flags())
+        if not is_url(target):
+            warn_if_behind(local_store(index, "opened"), target, looks_at)
         if not is_url(target) and store_of(index) is not local_store(index, "opened"):
             note(
                 f"{target} has other settings, so its documents were indexed again in memory. "

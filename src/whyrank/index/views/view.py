@@ -153,6 +153,19 @@ class Store(ABC):
         """The same object for as long as it holds the same version."""
         return self
 
+    @property
+    def sources(self) -> list[Path]:
+        """The folders and files on this machine that its documents were read from."""
+        return []
+
+    def is_behind(self, most: int | None = None) -> bool:
+        """Whether its sources have changed since they were read. `most` bounds the files that are looked at."""
+        return False
+
+    def follow(self) -> None:
+        """As `refresh`, but cheap enough for every search, and so perhaps a moment late."""
+        self.refresh()
+
     @abstractmethod
     def view(self, policy: Policy) -> View: ...
 

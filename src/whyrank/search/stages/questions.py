@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
 from whyrank.index.views.view import View
 from whyrank.layout import Span
 from whyrank.model import Arithmetic, TermScore
-from whyrank.saving import replacing, write_text
+from whyrank.saving import replacing
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.weightings import Bm25
 from whyrank.search.passages import chunks_touching
@@ -22,6 +23,7 @@ from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Retriever
 from whyrank.search.stages.learned_files import StoredFile, Versioned
+from whyrank.sources.files import BOM, read_bytes
 from whyrank.text.lists import some
 from whyrank.text.quotes import places_of
 from whyrank.vectors.learned.model import query_hash
@@ -91,9 +93,19 @@ class PastQuestions(Versioned, frozen=True):
 
 def erase_quotes(file: Path, text_of: Callable[[str], str | None]) -> bool:
     """Rewrite a file of format 1 without its quotes, if a document has lost one of them. Say whether it did."""
-    if not file.is_file():
-        return False
-    stored = StoredFile(file, PastQuestions).content.questions
+    content = read_bytes(file) if file.is_file() else b""
+    if (erased := without_lost_quotes(content, text_of)) != content:
+        with replacing(file) as draft:
+            draft.write_bytes(erased)
+    return erased != content
+
+
+def without_lost_quotes(content: bytes, text_of: Callable[[str], str | None]) -> bytes:
+    """As `erase_quotes`, for a file's content. That of any other kind of file stays as it is."""
+    try:
+        stored = msgspec.json.decode(content.removeprefix(BOM.encode()), type=PastQuestions).questions
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return content
 
     def placed(answer: Answer) -> list[Answer]:
         if not answer.quote:
@@ -103,11 +115,9 @@ def erase_quotes(file: Path, text_of: Callable[[str], str | None]) -> bool:
 
     answers = {answer: placed(answer) for question in stored for answer in question.answers}
     if all(answers.values()):
-        return False
+        return content
     kept = (PastQuestion(each.query, tuple(new for old in each.answers for new in answers[old])) for each in stored)
-    with replacing(file) as draft:
-        write_text(draft, [PastQuestions(PastQuestions.NEWEST, tuple(kept)).text()])
-    return True
+    return PastQuestions(PastQuestions.NEWEST, tuple(kept)).text().encode()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from msgspec import Struct
 from xxhash import xxh3_64
 
 from whyrank.errors import InputError, WhyrankError
-from whyrank.saving import replacing
+from whyrank.saving import make_folder, replacing
 from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReaderOptions
 
@@ -67,7 +67,7 @@ class Recogniser:
             return msgspec.json.decode(kept.read_bytes(), type=list[SeenLine])
         lines = self._read(draw(), dpi)
         with suppress(OSError, InputError):  # Failing to keep them costs only time.
-            self._folder.mkdir(parents=True, exist_ok=True)
+            make_folder(self._folder)
             with replacing(kept) as draft:
                 draft.write_bytes(msgspec.json.encode(lines))
         return lines

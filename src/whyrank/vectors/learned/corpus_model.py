@@ -84,7 +84,7 @@ def _terms(view: LocalView, numbers: Integers, kept: set[str]) -> list[list[str]
 
 def _keep(model: TokenMeans, file: Path) -> None:
     for folder in (file.parent.parent, file.parent):  # Never the index's own folder, if that has gone.
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(folder.parent.stat().st_mode & 0o777, exist_ok=True)
     with replacing(file) as draft:
         draft.write_bytes(model_bytes(model))
     ours = [other for other in file.parent.iterdir() if other.suffix in (".model", ".draft") and other != file]

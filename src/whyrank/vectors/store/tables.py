@@ -13,7 +13,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from whyrank.errors import StorageError
 from whyrank.index.format import container
-from whyrank.saving import replacing
+from whyrank.saving import make_folder, replacing
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.vectors.encoders.encoder import Encoded
 from whyrank.vectors.exact import Vectors
@@ -156,7 +156,7 @@ def checksum(pieces: Sequence[bytes | memoryview]) -> str:
 
 
 def write(path: Path, pieces: Sequence[bytes | memoryview]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     with replacing(path) as draft, draft.open("wb") as file:
         file.writelines(pieces)
 
