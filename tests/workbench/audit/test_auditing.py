@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from whyrank import Index, audit
 from whyrank.cli.main import cli
+from whyrank.search import copies
 
 CLEAN = [
     {"id": f"note{n}", "text": f"The shelf{n} is where we keep all of the glaze{n} and the clay{n}."} for n in range(8)
@@ -64,3 +65,33 @@ def test_the_command_prints_the_flag_that_mends_it_and_writes_a_page(tmp_path):
     printed = CliRunner().invoke(cli, ["audit", str(notes), "--report", str(page)], catch_exceptions=False).stdout
     assert "1 of 2 passages repeat another" in printed and "--collapse" in printed
     assert "&lt;b&gt;Fire" in page.read_text()
+
+
+def remedies(source, **options):
+    return {each["finding"]: each["remedy"] for each in audit(Index.build(source, **options))["findings"]}
+
+
+def test_the_offered_chunking_mends_long_passages():
+    notes = [{"id": "signs", "text": " ".join(f"a{n}-b{n}.c/d" for n in range(90))}]
+    chunk = remedies(notes, chunk="passage:100")["too_long"].split()[1].rstrip(",")
+    assert "too_long" not in remedies(notes, chunk=chunk)
+
+
+def test_an_analyzer_is_offered_only_if_it_suits_more_documents():
+    german = [f"Der Ofen {n} ist heiß, und wir warten bis zum Morgen auf die Töpfe." for n in range(9)]
+    assert remedies([*CLEAN, german[0]])["language"].startswith("Index the german ones apart")
+    assert remedies([*CLEAN, *german])["language"] == "--analyzer german."
+
+
+def test_an_encoding_is_offered_only_where_the_file_was_misread():
+    garbled = "crème brûlée".encode().decode("latin-1")
+    assert "--encoding" not in remedies([garbled])["garbled"]
+    assert "--encoding utf-8" in remedies([garbled], encoding="latin-1")["garbled"]
+
+
+def test_templated_records_are_compared_a_bounded_number_of_times(monkeypatch):
+    calls, alike = [], copies._alike
+    monkeypatch.setattr(copies, "_alike", lambda *sizes: calls.append(1) or alike(*sizes))
+    notice = "Dear n{0}, the water in your building will be off on day d{0} for repairs to the main pipe in the yard, "
+    notice += "and we are sorry for the trouble that this causes you and all of your family"
+    assert found([notice.format(n) for n in range(400)])["copies"][0] == 399 == len(calls)

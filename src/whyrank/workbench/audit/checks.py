@@ -1,5 +1,6 @@
 """The checks of an audit: text that was lost or garbled, text that is repeated, and what searches would miss."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,19 +8,23 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from whyrank.evaluation.queries import Question
 from whyrank.index.views.view import View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.weightings import Bm25
-from whyrank.search.copies import CopyFinder
 from whyrank.search.pipeline.method import REASONS, Method
+from whyrank.search.pipeline.query import Query
 from whyrank.search.suggestions import suggestions
 from whyrank.text import stopwords
 from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
+from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.folding import fold
+from whyrank.text.leads import is_record
 from whyrank.text.lists import some
 from whyrank.text.tokens import unicode_pattern
 from whyrank.text.words import count_words
-from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Example, Finding, example
+from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Example, Finding, example, remedy
+from whyrank.workbench.audit.gaps import Served
 
 # What a sample of an index's chunks says about its documents: their language, and whether they are technical.
 
@@ -95,12 +100,15 @@ _GARBLED = {
     "no spaces between words": re.compile(r"(?<![\w/.=+-])[A-Za-z](?=[a-z]*the)[a-z]{45,}(?![\w/=+-])"),
 }
 _SHOWN_BEFORE = 40
+_SCAN = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp|gif)$", re.IGNORECASE)
 
 
 def no_text(corpus: Corpus) -> Finding:
     view = corpus.view
-    found = [Example(citation=name, note="the file gave no text") for name in corpus.unread_files]
-    pages = len(found)
+    # A file with no document has no fields, so no policy can admit it.
+    unread = [] if view.policy else [file.name for file in corpus.sources.files.values() if not file.documents]
+    found = [Example(citation=name, note="the file gave no text") for name in unread]
+    pages, records = len(found), 0
     for part in view.snapshot.parts:
         for document in (
             each for batch in part.batches() for each in batch.documents if not view.policy.objection(each)
@@ -110,12 +118,20 @@ def no_text(corpus: Corpus) -> Finding:
                 found.append(Example(doc_id=document.id, citation=document.id, note=note))
             elif not document.text.strip():
                 found.append(Example(doc_id=document.id, citation=document.id, note="the document has no text"))
+                records += is_record(document) and bool(document.metadata)
             pages += len(blank) or not document.text.strip()
     return Finding(
         "no_text",
         pages,
         f"Pages or documents with no text: {pages:,}. No search can find what they show.",
-        "--ocr reads scans and pictures of text. For records, --text-field NAME names the column that holds the text.",
+        remedy(
+            {
+                "--ocr reads scans and pictures of text.": not corpus.sources.options.ocr
+                and any(_SCAN.search(each.citation) for each in found),
+                "--text-field NAME names the column that holds a record's text.": records,
+            },
+            "Give them some text, or leave them out with --exclude GLOB.",
+        ),
         sorted(found, key=lambda each: each.citation)[:EXAMPLES],
     )
 
@@ -136,33 +152,43 @@ def garbled(corpus: Corpus) -> Finding:
         matches = ((kind, pattern.search(chunk.text)) for kind, pattern in _GARBLED.items())
         if sign := next(((kind, match.start()) for kind, match in matches if match), None):
             found.append((chunk, *sign))
+    misread = codecs.lookup(corpus.sources.options.encoding).name in ("iso8859-1", "iso8859-15", "cp1252")
+    by_encoding = [chunk for chunk, kind, _ in found if misread and kind.startswith("UTF-8")]
+    by_font = [chunk for chunk, kind, _ in found if _SCAN.search(chunk.document.id) and not kind.startswith("UTF-8")]
     return Finding(
         "garbled",
         len(found),
         f"{len(found):,} passages look garbled, so their words cannot be found as people type them.",
-        "--encoding NAME reads text files in their true encoding. Print a PDF with broken fonts as pictures for --ocr.",
+        remedy(
+            {
+                "--encoding utf-8 reads them as they were written.": by_encoding,
+                "Print a PDF with broken fonts as pictures, and read those with --ocr.": by_font,
+                "The fault is in the files themselves: export them again from where they came.": len(found)
+                > len(by_encoding) + len(by_font),
+            }
+        ),
         [example(chunk, kind, chunk.text[max(0, at - _SHOWN_BEFORE) :]) for chunk, kind, at in found[:EXAMPLES]],
     )
 
 
 def language(corpus: Corpus) -> Finding:
-    analyzer, found, total = corpus.view.settings.analyzer, [], 0
+    analyzer, found, total, suited = corpus.view.settings.analyzer, [], 0, 0
     for document, chunks in corpus.documents():
         middle, total = chunks[len(chunks) // 2], total + 1
         fitting = analyzer_for(document.text[min(middle.start, max(0, len(document.text) - 1000)) :], analyzer)
+        suited += fitting == analyzer.recipe.language
         if fitting and fitting != analyzer.recipe.language:
             found.append((middle, fitting))
     wanted = Counter(name for _, name in found).most_common()
-    remedy = f"--analyzer {wanted[0][0]}" if wanted else ""
-    if wanted and 2 * wanted[0][1] <= total:
-        remedy += " in an index of their own, or --analyzer plain, which favours no language"
+    name, count = wanted[0] if wanted else ("", 0)
+    apart = f"Index the {name} ones apart, with --include GLOB --analyzer {name}. Here their words match only as spelt."
     return Finding(
         "language",
         len(found),
         f"{len(found):,} of {total:,} documents need another analyzer than {analyzer.recipe.name}: "
         + ", ".join(f"{count:,} {name}" for name, count in wanted)
         + ".",
-        f"{remedy}.",
+        f"--analyzer {name}." if count > suited and 2 * count > len(found) else apart,
         [example(chunk, name) for chunk, name in found[:EXAMPLES]],
     )
 
@@ -170,13 +196,12 @@ def language(corpus: Corpus) -> Finding:
 # Text that is in the index more than once: copies of passages, and lines that many documents repeat.
 
 _LINE_WORDS = 4  # A shorter line is a heading or a label, which documents of one kind rightly share.
-_COMPARISONS = 32  # For each chunk, so that the time grows as the input.
 _FEWEST_DOCUMENTS, _LEAST_SHARE = 4, 0.05
 
 
 def copies(corpus: Corpus) -> Finding:
-    numbers, chunks = corpus.view.numbers, corpus.chunks
-    groups = CopyFinder(corpus.view, numbers).originals(numbers, len(numbers), _COMPARISONS)[1]
+    chunks, groups = corpus.chunks, corpus.copies
+    files = Counter(its.text for its, _ in corpus.documents() if not is_record(its))
     count = sum(map(len, groups.values()))
     exact = sum(
         chunks[copy].text.split() == chunks[original].text.split() for original, its in groups.items() for copy in its
@@ -186,7 +211,13 @@ def copies(corpus: Corpus) -> Finding:
         "copies",
         count,
         f"{count:,} of {len(chunks):,} passages repeat another: {exact:,} word for word, and {count - exact:,} nearly.",
-        "--collapse shows one hit for each set of copies. --exclude GLOB leaves out a second copy of the same files.",
+        remedy(
+            {
+                "--collapse shows one hit for each set of copies.": not corpus.collapsed,
+                "--exclude GLOB leaves out a second copy of the same files.": len(files) < files.total(),
+            },
+            "Searches show one hit for each set already. Delete the copies if they are not meant.",
+        ),
         [
             example(chunks[number], f"also in {some((chunks[copy].id for copy in groups[number]), 3)}")
             for number in largest
@@ -213,7 +244,7 @@ def boilerplate(corpus: Corpus) -> Finding:
         "boilerplate",
         len(common),
         f"Lines that many documents repeat: {len(common):,}. They match everywhere, and take room in a prompt.",
-        "--collapse, where they fill whole passages. Your own --reader .SUFFIX=module:function can cut them out.",
+        "Delete them from the documents, or cut them out with your own --reader .SUFFIX=module:function.",
         [example(first[line], f"in {holders[line]:,} of {len(texts):,} documents", line) for line in common[:EXAMPLES]],
     )
 
@@ -222,7 +253,8 @@ def boilerplate(corpus: Corpus) -> Finding:
 
 _PIECE = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+|\S")  # No model's tokenizer gives fewer tokens.
 _OWN_TERMS, _K = 12, 10
-_SEARCHED_CHUNKS = 50_000
+_SEARCHED_CHUNKS, _READ_POSTINGS = 50_000, 50_000_000
+_RECUT = 50  # Documents on which another chunking is tried.
 _LISTED_WORDS = 30
 
 
@@ -233,79 +265,109 @@ def too_long(corpus: Corpus) -> Finding:
     return Finding(
         "too_long",
         len(found),
-        f"At least {len(found):,} passages run past {limit:,} tokens. `dense` and `hybrid` do not read their ends.",
-        f"--chunk passage:{max(10, limit * 2 // 50 * 10)}. BM25 alone needs no change.",
+        f"At least {len(found):,} passages run past {limit:,} tokens. An encoder with that limit loses their ends.",
+        _shorter_chunks(corpus, [chunk.document for _, chunk in found]),
         [example(chunk, f"at least {size:,} tokens") for size, chunk in found[:EXAMPLES]],
     )
 
 
+def _shorter_chunks(corpus: Corpus, documents: Sequence[Document]) -> str:
+    """The largest size at which these documents fit. `auto` keeps a record whole, and so may not do."""
+    tried, words = list({document.id: document for document in documents}.values())[:_RECUT], corpus.max_tokens * 2 // 5
+    sizes = [size for size in (words // 10 * 10, words // 20 * 10, words // 40 * 10) if size]
+    specs = [f"{name}:{size}" for name in ("auto", "passage") for size in sizes] + [f"chars:{corpus.max_tokens}"]
+    for chunker in map(parse_chunker, specs):
+        pieces = (document.text[start:end] for document in tried for start, end in chunker.spans(document))
+        if all(len(_PIECE.findall(piece)) <= corpus.max_tokens for piece in pieces):
+            break
+    return f"--chunk {chunker.spec}, for an encoder of your own. whyrank's methods read all of a passage."
+
+
 def unfindable(corpus: Corpus) -> Finding:
+    """A passage with a word that few others have is found by it. Of the rest, as many are tried as time allows."""
     view, dfs = corpus.view, corpus.view.vocabulary
-    numbers = [number for number, chunk in corpus.chunks.items() if chunk.text.strip()][
-        :: 1 + len(corpus.chunks) // _SEARCHED_CHUNKS
-    ]
-
-    def rarest(number: int) -> dict[str, float]:
-        terms = view.settings.analyzer.counts(corpus.chunks[number].text)
-        return dict.fromkeys(sorted(terms.keys() & dfs.keys(), key=lambda term: (dfs[term], term))[:_OWN_TERMS], 1.0)
-
-    found = [
-        (number, hits)
-        for number, hits in zip(numbers, view.top(numbers, rarest, Bm25(), _K), strict=True)
-        if number not in hits.numbers
-    ]
+    copied = {number for copies in corpus.copies.values() for number in copies}  # Those are a finding of their own.
+    numbers = [number for number, chunk in corpus.chunks.items() if chunk.text.strip() and number not in copied]
+    numbers, rarest = numbers[:: 1 + len(numbers) // _SEARCHED_CHUNKS], dict[int, dict[str, float]]()
+    for number in numbers:
+        own = view.settings.analyzer.counts(corpus.chunks[number].text).keys() & dfs.keys()
+        terms = sorted(own, key=lambda term: (dfs[term], term))[:_OWN_TERMS]
+        if not terms or dfs[terms[0]] > _K:
+            rarest[number] = dict.fromkeys(terms, 1.0)
+    tried = list(rarest)[:: 1 + sum(dfs[term] for terms in rarest.values() for term in terms) // _READ_POSTINGS]
+    rankings = zip(tried, view.top(tried, rarest.__getitem__, Bm25(), _K), strict=True)
+    found = [(corpus.chunks[number], hits.numbers) for number, hits in rankings if number not in hits.numbers]
+    technical, checked = load_analyzer(recipe_for("technical")), len(numbers) - len(rarest) + len(tried)
     return Finding(
         "unfindable",
         len(found),
-        f"{len(found):,} of {len(numbers):,} passages are not among the first {_K} hits for their own rarest words.",
-        "--chunk with a larger size joins short passages to their neighbours, and --collapse clears away copies. "
-        "--analyzer technical keeps signs and stop words.",
+        f"{len(found):,} of {checked:,} passages are not among the first {_K} hits for their own rarest words.",
+        remedy(
+            {
+                "--analyzer technical keeps the signs and small words that they are made of.": found
+                and all(not len(hits) and technical.terms(chunk.text) for chunk, hits in found)
+            },
+            "Nothing tells them from other passages. Where they matter, give them a heading or words of their own.",
+        ),
         [
-            example(
-                corpus.chunks[number],
-                f"{view.chunk(int(hits.numbers[0])).id} comes first"
-                if len(hits.numbers)
-                else "it has no searchable word",
-            )
-            for number, hits in found[:: 1 + len(found) // (EXAMPLES + 1)][:EXAMPLES]
+            example(chunk, f"{view.chunk(int(hits[0])).id} comes first" if len(hits) else "it has no searchable word")
+            for chunk, hits in found[:: 1 + len(found) // (EXAMPLES + 1)][:EXAMPLES]
         ],
     )
 
 
-def no_hits(method: Method, queries: Sequence[str]) -> Finding:
-    asked = Counter(queries)
-    rankings = zip(asked, method.rank(list(asked), 1), strict=True)
-    empty = Counter({query: asked[query] for query, hits in rankings if not len(hits.numbers)})
+def no_hits(method: Method, served: Sequence[Served]) -> Finding:
+    empty = sorted((each.question for each in served if not each.doc_ids), key=lambda asked: -asked.count)
+    count, total = (sum(asked.count for asked in its) for its in (empty, [each.question for each in served]))
+
+    def reason(asked: Question) -> str:
+        query = Query.of(asked.query, asked.history)
+        return REASONS[method.reason(query, method.rank([query], 1)[0]) or "no_eligible_documents"]
+
     return Finding(
         "no_hits",
-        empty.total(),
-        f"{empty.total():,} of {len(queries):,} questions find nothing.",
-        f'--method "spell | {method.spec}" mends typing. For other words, add synonyms, or write the missing page.',
-        [
-            Example(
-                text=query, note=f"{_times(count)}. {REASONS[method.reason(query, method.rank([query], 1)[0]) or '']}"
-            )
-            for query, count in empty.most_common(EXAMPLES)
-        ],
+        count,
+        f"{count:,} of {total:,} questions find nothing.",
+        _other_words(method, [asked.query for asked in empty[:_LISTED_WORDS]]),
+        [Example(text=asked.query, note=f"{times(asked.count)}. {reason(asked)}") for asked in empty[:EXAMPLES]],
     )
 
 
-def unknown_words(method: Method, queries: Sequence[str]) -> Finding:
-    words = Counter[str]()
-    for query, count in Counter(queries).items():
-        words.update(dict.fromkeys(method.unknown_terms(query), count))
+def unknown_words(method: Method, served: Sequence[Served]) -> Finding:
+    """Only the questions with a token that the index lacks are read closely."""
+    analyzer, words = method.view.settings.analyzer, Counter[str]()
+
+    @cache
+    def is_known(token: str) -> bool:
+        return all(method.view.dfs(analyzer.token_terms(token)))
+
+    @cache
+    def unknown_in(text: str) -> list[str]:
+        return method.unknown_terms(text)
+
+    for asked in (each.question for each in served):
+        lacking = [token for token in analyzer.tokens(asked.query) if not is_known(token)]
+        texts = lacking if asked.query.isascii() else [asked.query]  # Unspaced words are known only in their context.
+        words.update({word: asked.count for text in texts for word in unknown_in(text)})
 
     def note(word: str, count: int) -> str:
-        return _times(count) + "".join(f"; perhaps {meant}" for meant in suggestions(method, word).values())
+        return times(count) + "".join(f"; perhaps {meant}" for meant in suggestions(method, word).values())
 
+    commonest = words.most_common(_LISTED_WORDS)
     return Finding(
         "unknown_words",
         len(words),
         f"People typed {len(words):,} words that no document holds.",
-        f'--method "spell | {method.spec}" for misspellings. For the rest, synonyms: "bm25(synonyms=FILE)".',
-        [Example(text=word, note=note(word, count)) for word, count in words.most_common(_LISTED_WORDS)],
+        _other_words(method, [word for word, _ in commonest]),
+        [Example(text=word, note=note(word, count)) for word, count in commonest],
     )
 
 
-def _times(count: int) -> str:
+def _other_words(method: Method, texts: Sequence[str]) -> str:
+    misspelt = any(suggestions(method, text) for text in texts)
+    rest = "Where the documents have another word for it, add a synonym. Otherwise write the missing page."
+    return remedy({f'--method "spell | {method.spec}" mends the typing.': misspelt, rest: True})
+
+
+def times(count: int) -> str:
     return "asked once" if count == 1 else f"asked {count:,} times"
