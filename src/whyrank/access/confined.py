@@ -15,7 +15,7 @@ from whyrank.index.policy import Policy, Where, parse_policy
 from whyrank.index.store import LocalStore
 from whyrank.index.views.view import View
 from whyrank.model import Document, Explanation
-from whyrank.search.index import Index, behind, resources_of, setup_of, state_of, store_of, view_of, with_layers
+from whyrank.search.index import Index, behind, read_again, resources_of, setup_of, state_of, store_of, view_of, with_layers
 from whyrank.search.pipeline.registry import RETRIEVER, STAGES, kind_of
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.specs import StageSpec, parse_spec
@@ -37,13 +37,16 @@ def _check_work(stage: StageSpec) -> None:
 
 
 class Offers:
-    """A request may put together the free stages and those of the owner's `specs`, and change their numbers."""
+    """A request may put together the free stages and those of the owner's `specs`, and change their numbers.
 
-    def __init__(self, specs: Iterable[str], resources: Resources) -> None:
+    What was offered `earlier` stays so, since an open page may still ask for it.
+    """
+
+    def __init__(self, specs: Iterable[str], resources: Resources, earlier: Iterable[StageSpec] = ()) -> None:
         free = [name for name, kind in STAGES.items() if kind.free and kind.role == RETRIEVER and name != "fuse"]
         parsed = list(dict.fromkeys(map(parse_spec, [*specs, *free])))
         self.methods, self._resources = [str(spec) for spec in parsed], resources
-        offered = [stage for spec in parsed for stage in spec.walk()]
+        offered = [*earlier, *(stage for spec in parsed for stage in spec.walk())]
         self.stages = list(dict.fromkeys([*offered, *(StageSpec(name) for name, kind in STAGES.items() if kind.free)]))
 
     def add(self, spec: str) -> None:
@@ -90,7 +93,6 @@ class _Held(NamedTuple):
     screened: Index
     setup: Setup
     policy: Policy
-    specs: list[str]
     offers: Offers
 
 
@@ -108,7 +110,7 @@ class Confined:
 
     def __init__(self, index: Index, *, where: Where = None, methods: Iterable[str] = ()) -> None:
         self._source = with_layers(index, given_layer(where=parse_policy(where).rules())) if where else index
-        self._methods = list(methods)
+        self._index, self._methods, self._own_first = index, list(methods), False
         self.local = isinstance(store_of(index), LocalStore)
         self._lock = threading.Lock()
         self.problem = ""  # Why nothing can be served for now.
@@ -122,13 +124,19 @@ class Confined:
             state, held = state_of(self._source), self._held
             if held is None or held.state is not state:
                 setup = setup_of(self._source)
-                specs = [*self._methods, setup.method]
-                offers = held.offers if held and held.specs == specs else Offers(specs, resources_of(self._source))
+                specs = [setup.method, *self._methods] if self._own_first else [*self._methods, setup.method]
+                offers = Offers(specs, resources_of(self._source), held.offers.stages if held else ())
                 # What a rule's names mean is settled once, so that no later commit changes it.
                 policy = held.policy if held and held.setup.policy == setup.policy else view_of(self._source).policy
                 screened = behind(self._source, partial(screen, policy=policy))
-                held = self._held = _Held(state, screened, setup, policy, specs, offers)
+                held = self._held = _Held(state, screened, setup, policy, offers)
             return held
+
+    def serve_own_setup(self) -> None:
+        """After whyrank.toml was written: its method is the default at once, also before those that were offered."""
+        read_again(self._index)
+        self._own_first = True
+        self._held = self._held and self._held._replace(state=None)
 
     def current(self) -> Index:
         """The latest commit, without the excluded documents. Pass it only specs that `method` returned."""

@@ -360,7 +360,8 @@ def read_again(index: Index) -> bool:
     """Bring an index that `build_index` made of a file or folder up to date, and say whether that changed it."""
     from whyrank.search.building import index_in_memory
 
-    assert index._source
+    if index._source is None:
+        return False
     store = local_store(index, "read again")
     before = store.head
     changes = index_in_memory(index._source, index._stated[0], held=store)[1]

@@ -11,6 +11,7 @@ from whyrank.evaluation.spans import SpanLabel, locate
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.query import Query
 from whyrank.web.lab.casebook import Casebook
 from whyrank.web.lab.passages import chunk_named, chunks_over, shown_chunk, shown_ranking, title_of
 from whyrank.web.lab.scores import measure
@@ -39,6 +40,7 @@ def detail(
         "id": saved and saved.id,
         "answerable": case.answerable,
         "own_rules": rules,
+        "history": case.history,
         "revision": revision(case),
         "revisions": {
             doc_id: revision(case, doc_id) for doc_id in (*grades_of(case), *(at.doc_id for at in case.labels))
@@ -49,7 +51,7 @@ def detail(
         "misses": [_miss(miss, result, view) for miss in result.misses],
         "moves": list(_moves(before, result, view)) if before else [],
         "review": _review(case, setups, setup, method),
-        "ranking": shown_ranking(setups.search(case.query, setup), method),
+        "ranking": shown_ranking(setups.search(Query.of(case.query, case.history), setup), method),
     }
 
 
@@ -114,7 +116,7 @@ def _review(case: Case, setups: Setups, setup: Setup, method: Method) -> dict[st
     if draft:
         chunks = list({chunk.id: chunk for label in case.labels for chunk in _chunks_of_label(view, label)}.values())
     else:
-        best = explain(setups, setup, case.query, waiting[0]).id
+        best = explain(setups, setup, Query.of(case.query, case.history), waiting[0]).id
         chunks = [chunk_named(view, waiting[0], best)] if best else []
     return {
         "draft": draft,

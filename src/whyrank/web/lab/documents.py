@@ -9,8 +9,11 @@ from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
 from whyrank.search.diagnosis.causes import meant_id
-from whyrank.search.index import bind
+from whyrank.search.index import bind, search
+from whyrank.search.results import Ranking
+from whyrank.search.selection import NO_OPTIONS
 from whyrank.text.citation import cite
+from whyrank.text.rendering import blocks_of
 from whyrank.web.lab.passages import shown_chunk
 
 _SUGGESTIONS = 20
@@ -43,7 +46,7 @@ class Documents:
     def find(self, words: str) -> list[dict[str, Any]]:
         """Passages to label: the first of each document that is named so, and then those that hold the words."""
         index = self._confined.current()
-        method, hits = bind(index, "bm25"), [hit.chunk for hit in index.search(words, _FOUND_PASSAGES)]
+        method, hits = bind(index, "bm25"), [hit.chunk for hit in self._holding(words, _FOUND_PASSAGES)]
         named = [each["doc_id"] for each in self.named(words)[: _FOUND_PASSAGES // 2]]
         best: dict[str, Chunk] = {chunk.document.id: chunk for chunk in reversed(hits)}
         firsts = [
@@ -58,11 +61,15 @@ class Documents:
             raise InputError(f'No document has the id "{doc_id}".')
         if document and start is not None and end is not None and start < end <= len(document.text):
             passage["citation"] = cite(document, start, end)
-        return passage
+        return passage | {"blocks": blocks_of(document, passage["start"], passage["end"]) if document else []}
 
     def _titles_of_hits(self, words: str) -> dict[str, str]:
         """The only ones known on a cluster, which cannot list its documents, and in a very large index."""
-        return {hit.doc_id: hit.title for hit in self._confined.current().search(words, _SEARCHED_HITS)}
+        return {hit.doc_id: hit.title for hit in self._holding(words, _SEARCHED_HITS)}
+
+    def _holding(self, words: str, k: int) -> Ranking:
+        """No question of a user's, so neither logged nor cut to a budget."""
+        return search(bind(self._confined.current(), "bm25"), words, k, NO_OPTIONS)
 
 
 def _titles(shown: View) -> dict[str, str]:

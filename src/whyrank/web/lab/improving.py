@@ -40,17 +40,18 @@ class Improving:
         self._kept: deque[Improvement] = deque(maxlen=_KEPT_RESULTS)
         self.job: Job[_Run] = Job("Improve")
 
-    def start(self, setup: Setup) -> None:
+    def start(self, setup: Setup, *, models: bool = False) -> None:
         if uses_trained_model(setup.method):
             raise InputError("The Learn tab's model keeps changing, so it cannot be improved. Choose another method.")
         cases = [case for case in self._casebook.cases() if case.split == "dev" and case.answerable]
         if not cases:
-            raise InputError("No case of the split dev has an answer. Label some on the Cases tab first.")
+            remedy = "Label some on the Cases tab first" if self._casebook.writable else "Start the server with --cases FILE"
+            raise InputError(f"No case of the split dev has an answer. {remedy}.")
         objective = choose_objective(cases, [], Cutoffs(self._setups.k(setup) or DEFAULT_K, setup.options), 1)
         spec, version = self._setups.spec(setup), self._confined.view().version
 
         def work(stop: Callable[[], bool]) -> _Run:
-            found = Search(self._setups.index(setup), objective, spec, setup.where).improve(stop=stop)
+            found = Search(self._setups.index(setup), objective, spec, setup.where).improve(models=models, stop=stop)
             found.result["settings"] = self._settings(found)
             self._kept.append(found)
             self._confined.offers.add(found.method)
@@ -69,7 +70,8 @@ class Improving:
         if self._folder is None:
             raise InputError("Only a folder can hold a whyrank.toml. Give the flags to your commands instead.")
         run.found.save(self._folder)
-        run.applied = True
+        self._confined.serve_own_setup()
+        run.applied, run.index_version = True, self._confined.view().version
 
     def _run(self) -> _Run | None:
         """A result is dropped at the next commit, since it may quote a document that is now excluded."""

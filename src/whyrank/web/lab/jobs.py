@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from whyrank import progress
@@ -104,8 +105,8 @@ class Job(Generic[T]):
 
 
 class Auditing:
-    def __init__(self, confined: Confined) -> None:
-        self._confined = confined
+    def __init__(self, confined: Confined, log: Path | None) -> None:
+        self._confined, self._log = confined, log
         self.job: Job[dict[str, Any]] = Job("The audit")
 
     def start(self) -> None:
@@ -119,7 +120,7 @@ class Auditing:
 
     def _audit(self) -> dict[str, Any]:
         index = self._confined.current()
-        result = audit(index)
+        result = audit(index, queries=self._log if self._log and self._log.is_file() and self._log.stat().st_size else None)
         for example in (example for finding in result["findings"] for example in finding["examples"] if example["id"]):
             chunk = chunk_named(view_of(index), example["doc_id"], example["id"])
             example |= {"start": chunk.start, "end": chunk.end}

@@ -19,6 +19,8 @@ from whyrank.sources.pictures.describe import parse_describer
 from whyrank.sources.pictures.pixels import load, png_bytes
 from whyrank.text.citation import cite
 from whyrank.text.dropped import dropped_warnings
+from whyrank.text.leads import lead_parts
+from whyrank.text.rendering import blocks_of, typed_words
 from whyrank.text.matches import find_matches
 
 _WINDOW = 340  # Characters: what the page shows of a long passage, from its best match on.
@@ -26,8 +28,8 @@ _WINDOW = 340  # Characters: what the page shows of a long passage, from its bes
 
 def shown_ranking(ranking: Ranking, method: Method) -> dict[str, Any]:
     shown, rarities = ranking.to_dict(), _rarities(method, ranking.query)
-    for hit in shown["hits"]:
-        hit["best"] = _best_place(method.view, hit["text"], hit["start"], hit["matches"], rarities)
+    for hit, fields in zip(ranking, shown["hits"], strict=True):
+        fields |= _for_reading(hit.chunk, fields["matches"], method, ranking.query, rarities)
     asked = method.rewritten(ranking.query)
     required = asked.condition.requires if asked.condition else None
     dropped = dropped_warnings(method.view.settings.analyzer, asked.text, required) if method.lexical else []
@@ -45,6 +47,18 @@ def shown_chunk(chunk: Chunk, method: Method, query: str) -> dict[str, Any]:
         "metadata": document.metadata,
         "citation": cite(document, chunk.start, chunk.end),
         "matches": matches,
+        **_for_reading(chunk, matches, method, query, rarities),
+    }
+
+
+def _for_reading(chunk: Chunk, matches: Sequence[Span], method: Method, query: str, rarities: Mapping[str, float]) -> dict[str, Any]:
+    """The citation has the lead's title and headings, and a table's blocks have its header. `header` is the rest."""
+    blocks, asked = blocks_of(chunk.document, chunk.start, chunk.end), method.rewritten(query).text
+    is_left = chunk.lead and not any(block.kind == "header" for block in blocks)
+    return {
+        "blocks": blocks,
+        "header": lead_parts(chunk.document, chunk.start, chunk.end).header if is_left else "",
+        "words": typed_words(method.view.settings.analyzer, [asked, chunk.text[:_WINDOW]]),
         "best": _best_place(method.view, chunk.text, chunk.start, matches, rarities),
     }
 

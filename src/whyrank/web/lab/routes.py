@@ -52,15 +52,15 @@ def _add_documents(routes: APIRouter, lab: Lab) -> None:
 def _add_searching(routes: APIRouter, lab: Lab) -> None:
     @routes.get("/search")
     def search(asked: Question) -> Response:
-        return reply(shown_ranking(lab.setups.search(asked.q, asked.setup), lab.setups.method(asked.setup)))
+        return reply(shown_ranking(lab.setups.search(asked.asked, asked.setup), lab.setups.method(asked.setup)))
 
     @routes.get("/explain")
     def explain(asked: Question) -> Response:
-        return reply(why.explain(lab.setups, asked.setup, asked.q, asked.doc))
+        return reply(why.explain(lab.setups, asked.setup, asked.asked, asked.doc))
 
     @routes.get("/why")
     def why_not(asked: Question) -> Response:
-        return reply(why.why(lab.setups, lab.documents, asked.setup, asked.q, asked.doc, asked.against))
+        return reply(why.why(lab.setups, lab.documents, asked.setup, asked.asked, asked.doc, asked.against))
 
 
 def _add_cases(routes: APIRouter, lab: Lab) -> None:
@@ -124,8 +124,8 @@ def _add_improving(routes: APIRouter, lab: Lab) -> None:
         return reply(lab.improving.status())
 
     @routes.post("/improve/start")
-    def start(settings: asks.Settings) -> None:
-        lab.improving.start(settings.setup)
+    def start(settings: asks.Improve) -> None:
+        lab.improving.start(settings.setup, models=settings.models)
 
     @routes.post("/improve/stop")
     def stop() -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, Json
 
 from whyrank.evaluation.spans import SpanLabel
+from whyrank.search.pipeline.query import Asked, asked_after
 from whyrank.search.selection import SearchOptions
 from whyrank.web.lab.editing import Shown
 from whyrank.web.lab.setups import Setup
@@ -31,6 +32,16 @@ class Question(Settings):
     q: str = ""
     doc: str = ""
     against: str = ""
+    earlier: list[str] = []  # The questions before it.
+    history: Json[list[Any]] | None = None  # Or the turns of a case.
+
+    @property
+    def asked(self) -> Asked:
+        return asked_after(self.q, self.history or [("user", question) for question in self.earlier])
+
+
+class Improve(Settings):
+    models: bool = False
 
 
 class Measured(Settings):

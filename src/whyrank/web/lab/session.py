@@ -17,7 +17,9 @@ from whyrank.index.views.view import View
 from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.search.index import resources_of
 from whyrank.search.pipeline.method import REASONS
-from whyrank.search.pipeline.registry import RETRIEVER, kind_of
+from whyrank.search.pipeline.registry import RETRIEVER, default_method, kind_of
+from whyrank.search.models import models_method
+from importlib.util import find_spec
 from whyrank.search.selection import DEFAULT_K
 from whyrank.sources.records.fields import is_successor
 from whyrank.text.analyzers.choosing import analyzer_names
@@ -28,7 +30,7 @@ from whyrank.web.lab.improving import Improving
 from whyrank.web.lab.jobs import Auditing
 from whyrank.web.lab.learning import LearningLab
 from whyrank.web.lab.scores import Scores
-from whyrank.web.lab.setups import LEARNED, Setups
+from whyrank.web.lab.setups import LEARNED, Setups, served_k
 
 _EXAMPLES = 6
 _SUGGESTED_RULES = 60
@@ -46,16 +48,15 @@ class Lab:
         cases: Path | None = None,
         log: Path | None = None,
     ) -> None:
-        self.confined, self.log, self.options = confined, log, confined.setup.options
-        self.k = checked_count("k", confined.setup.get("k", default=DEFAULT_K), limits.SERVED_K)
+        self.confined = confined
         self.name = Path(target).absolute().name
         self.documents = Documents(confined)
         self.casebook = Casebook(confined, Path(target), cases)
         self.editor = Editor(confined, self.casebook)
-        self.learning = LearningLab(confined, self.casebook, self.k)
-        self.setups = Setups(confined, self.k, self.learning.model_file)
+        self.learning = LearningLab(confined, self.casebook, served_k(confined))
+        self.setups = Setups(confined, self.learning.model_file)
         self.scores = Scores(self.setups)
-        self.auditing = Auditing(confined)
+        self.auditing = Auditing(confined, log)
         folder = Path(target) if confined.local and Path(target).is_dir() else None
         self.improving = Improving(confined, self.casebook, self.setups, folder)
 
@@ -72,6 +73,7 @@ class Lab:
         return {
             "index": self.confined.view().version,
             "cases": self.casebook.stamp(),
+            "setup": str(hash(repr(self.confined.setup.values))),
             "model": self.learning.stamp(),
             "stages": str(len(self.confined.offers.stages)),
         }
@@ -86,13 +88,16 @@ class Lab:
             stage.name: {"role": kind_of(stage.name, resources).role, "numbers": confined.offers.numbers(stage.name)}
             for stage in offered
         }
+        settings = confined.view().settings
         additions = [stage for stage in offered if stages[stage.name]["role"] != RETRIEVER]
         return confined.info() | {
             "name": self.name,
             "versions": self.versions(),
-            "k": self.k,
+            "k": served_k(confined),
+            "names": {default_method(settings): "auto", models_method(settings): "auto with models"},
+            "has_models": confined.local and find_spec("onnxruntime") is not None,
             "most_k": limits.SERVED_K,
-            **self.options.described(),
+            **confined.setup.options.described(),
             "local": confined.local,
             "labels_file": self.casebook.writable and self.casebook.writable.path.name,
             "methods": [*confined.methods, *([LEARNED] if confined.local else [])],

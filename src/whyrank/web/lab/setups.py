@@ -11,9 +11,10 @@ from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.search.index import Index, bind, rebuilt, search
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.query import Asked, as_query
 from whyrank.search.pipeline.specs import StageSpec, parse_spec
 from whyrank.search.results import Ranking
-from whyrank.search.selection import NO_OPTIONS, SearchOptions
+from whyrank.search.selection import DEFAULT_K, NO_OPTIONS, SearchOptions
 from whyrank.text.chunkers.spec import parse_chunker
 
 LEARNED = "learned"  # Without a model of its own, this stage stands for the one that the Learn tab trains.
@@ -35,8 +36,8 @@ class Setup:
 
 
 class Setups:
-    def __init__(self, confined: Confined, k: int, trained_model: Callable[[], Path]) -> None:
-        self._confined, self._k, self._trained_model = confined, k, trained_model
+    def __init__(self, confined: Confined, trained_model: Callable[[], Path]) -> None:
+        self._confined, self._trained_model = confined, trained_model
         self._rebuilding = threading.Lock()
         self._rebuilt = lru_cache(_KEPT_INDEXES)(rebuilt)
 
@@ -57,10 +58,15 @@ class Setups:
         return bind(self.index(setup), self.spec(setup), setup.where)
 
     def k(self, setup: Setup) -> int | None:
-        return setup.k or (None if setup.options.budget else self._k)
+        return setup.k or (None if setup.options.budget else served_k(self._confined))
 
-    def search(self, query: str, setup: Setup) -> Ranking:
-        return search(self.method(setup), query, self.k(setup) or limits.SERVED_K, setup.options)
+    def search(self, query: Asked, setup: Setup) -> Ranking:
+        asked = as_query(query)
+        return search(self.method(setup), asked.typed, self.k(setup) or limits.SERVED_K, setup.options, asked.history)
+
+
+def served_k(confined: Confined) -> int:
+    return min(int(confined.setup.get("k", default=DEFAULT_K)), limits.SERVED_K)
 
 
 def uses_trained_model(method: str) -> bool:

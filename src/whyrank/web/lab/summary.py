@@ -42,7 +42,7 @@ def row_of(score: CaseResult, before: CaseResult | None = None) -> dict[str, Any
     values = [value for family in _DECIDING if (value := score.values.get(family)) is not None]
     row = _heading(score.case) | _fate(score) | {"words": score.words}
     row["score"] = statistics.fmean(values) if values else None  # It only orders the list.
-    return row | {"before": _fate(before), "gain": _gain(before, score)} if before else row
+    return row | {"before": _fate(before)} | _change(before, score) if before else row
 
 
 def _heading(case: Case) -> dict[str, Any]:
@@ -53,10 +53,12 @@ def _fate(score: CaseResult) -> dict[str, Any]:
     return {name: getattr(score, name) for name in ("outcome", "causes", "rank", "unsupported_hit", "leaks")}
 
 
-def _gain(before: CaseResult, now: CaseResult) -> float:
-    pairs = ((before.values.get(family), now.values.get(family)) for family in _DECIDING)
-    changes = (new - old for old, new in pairs if old is not None and new is not None)
-    return next((change for change in changes if abs(change) > significance.TIE), 0.0)
+def _change(before: CaseResult, now: CaseResult) -> dict[str, Any]:
+    for family in _DECIDING:
+        old, new = before.values.get(family), now.values.get(family)
+        if old is not None and new is not None and abs(new - old) > significance.TIE:
+            return {"gain": new - old, "decided_by": {"measure": family, "before": old, "now": new}}
+    return {"gain": 0.0}
 
 
 def _values(family: str, scores: Sequence[CaseResult]) -> dict[str, float]:

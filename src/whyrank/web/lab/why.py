@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from whyrank.evaluation.cases import Case
 from whyrank.model import Explanation
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.query import Asked, as_query
 from whyrank.search.selection import NO_OPTIONS
 from whyrank.web.lab.documents import Documents
 from whyrank.web.lab.passages import chunk_named, shown_chunk
@@ -14,13 +15,14 @@ from whyrank.web.lab.scores import measure
 from whyrank.web.lab.setups import Setup, Setups
 
 
-def explain(setups: Setups, setup: Setup, query: str, wanted: str, against: str | None = None) -> Explanation:
+def explain(setups: Setups, setup: Setup, query: Asked, wanted: str, against: str | None = None) -> Explanation:
     k = setups.k(setup) or max(1, len(setups.search(query, setup)))
     index, spec = setups.index(setup), setups.spec(setup)
-    return index.explain(query, wanted, k=k, method=spec, where=setup.where, against=against)
+    asked = as_query(query)
+    return index.explain(asked.typed, wanted, k=k, method=spec, where=setup.where, against=against, history=asked.history)
 
 
-def why(setups: Setups, documents: Documents, setup: Setup, query: str, wanted: str, against: str) -> dict[str, Any]:
+def why(setups: Setups, documents: Documents, setup: Setup, query: Asked, wanted: str, against: str) -> dict[str, Any]:
     """`wanted` may be a title or a file name. It is set beside `against`, or else the last hit that was returned."""
     explanation = explain(setups, setup, query, wanted)
     if explanation.cause == "missing_source":
@@ -34,7 +36,7 @@ def why(setups: Setups, documents: Documents, setup: Setup, query: str, wanted: 
     if explanation.id and rival:
         explanation = replace(explain(setups, setup, query, wanted, rival), remedies=explanation.remedies)
     if setup.options != NO_OPTIONS and explanation.doc_id == wanted:  # A budget or collapsing may decide its fate.
-        misses = measure(setups, setup, [Case("wanted", query, {wanted: 1})]).runs[0].cases[0].misses
+        misses = measure(setups, setup, [Case("wanted", explanation.query, {wanted: 1}, history=as_query(query).history)]).runs[0].cases[0].misses
         cause, evidence = (misses[0].cause, misses[0].evidence) if misses else (None, "")
         explanation = replace(explanation, cause=cause, why=evidence)
     return _side(replace(explanation, against=None), method) | {

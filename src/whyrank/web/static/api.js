@@ -9,7 +9,7 @@ export const rememberToken = (token) => sessionStorage.setItem("token", token.tr
 function takeToken() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!token) return;
-  rememberToken(token);
+  localStorage.setItem("token", token); // Other windows need it too. It is worth nothing once the server stops.
   history.replaceState(null, "", location.pathname + location.search);
 }
 takeToken();
@@ -21,13 +21,13 @@ export function queryString(parameters) {
 }
 
 async function call(route, parameters, options) {
-  const token = sessionStorage.getItem("token");
+  const token = sessionStorage.getItem("token") ?? localStorage.getItem("token");
   const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...options.headers };
   const response = await fetch(`api/${route}?${queryString(parameters)}`, { ...options, headers }).catch(() => {
     throw new Error("The server does not answer. Is whyrank serve still running?");
   });
   if (response.ok) return response;
-  if (response.status === LOCKED) dispatchEvent(new Event("locked"));
+  if (response.status === LOCKED && !options.body) dispatchEvent(new Event("locked"));
   const refusal = await response.json().catch(() => ({}));
   const message = refusal.error ?? `The server refused the request (${response.status}). It may be too long.`;
   throw Object.assign(new Error(message), { status: response.status });

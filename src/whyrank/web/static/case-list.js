@@ -2,7 +2,7 @@
 
 import { outcomeBadges } from "./case.js";
 import { bound, choiceControl } from "./controls.js";
-import { badge, byId, fill, h } from "./dom.js";
+import { badge, byId, fill, fixed, h } from "./dom.js";
 import { state, update, whenChanged } from "./state.js";
 
 const PAGE = 60; // Rows. More are drawn on request, so that thousands of cases cost no more than these.
@@ -38,7 +38,7 @@ function showFilters(rows) {
 }
 
 function standing(row) {
-  const { before, rank, gain } = row;
+  const { before, rank, gain, decided_by: decided } = row;
   const moved = before && (gain || before.rank !== rank || String(before.causes) !== String(row.causes));
   const same = moved && before.outcome === row.outcome && String(before.causes) === String(row.causes);
   const ranks = moved && before.rank !== rank ? `rank ${before.rank ?? "none"} → ${rank ?? "none"}` : rank && `rank ${rank}`;
@@ -46,6 +46,7 @@ function standing(row) {
     Boolean(gain) && h(gain > 0 ? "strong.won" : "strong.lost", gain > 0 ? "won" : "lost"),
     moved && !same && [outcomeBadges(before), "→"], outcomeBadges(row),
     row.to_review && badge("model-labelled", "warm"), row.split !== "dev" && badge(row.split),
+    Boolean(gain) && before.rank === rank && h("span.quiet", `${decided.measure} ${fixed(decided.before, 2)} → ${fixed(decided.now, 2)}`),
     ranks && h("span.quiet", { title: "Of the first relevant passage" }, ranks),
   ];
 }

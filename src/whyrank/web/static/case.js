@@ -28,7 +28,7 @@ function questionView(detail, changes, overview) {
       fill(heading, h("h2.question", { dir: "auto" }, detail.query));
       rewording.focus();
     };
-    const form = h("form.line", { onkeydown: ({ key }) => key === "Escape" && cancel() },
+    const form = h("form.line.renaming", { onkeydown: ({ key }) => key === "Escape" && cancel() },
       input, h("button.primary", "Save"), h("button", { type: "button", onclick: cancel }, "Cancel"));
     onSubmit(form, () => (input.value.trim() === detail.query ? cancel() : inTurn(() => changes.rename(input.value, faults))));
     fill(heading, form, faults);
@@ -108,7 +108,7 @@ export function caseView(detail, { overview, settings, changes, words, find }) {
   const { ranking, misses, found } = detail;
   const placesIn = (docId) => detail.spans.filter(({ label }) => label.doc_id === docId).flatMap(({ places }) => places);
   const read = (docId, layers = {}) => openReader(docId, { ...layers, labelled: placesIn(docId) }, changes?.tools(docId));
-  const context = { request: { ...settings, where: [...settings.where, ...detail.own_rules], q: detail.query }, colourOf: palette(ranking.hits), scale: Math.max(...ranking.hits.map(extent)) };
+  const context = { request: { ...settings, where: [...settings.where, ...detail.own_rules], q: detail.query, history: detail.history.length ? JSON.stringify(detail.history) : "" }, colourOf: palette(ranking.hits), scale: Math.max(...ranking.hits.map(extent)) };
   const extras = (hit) => {
     const grade = detail.grades.find((each) => each.doc_id === hit.doc_id)?.grade;
     return {
@@ -131,6 +131,7 @@ export function caseView(detail, { overview, settings, changes, words, find }) {
   ];
   return [
     h("div.card",
+      detail.history.length > 0 && h("ol.turns", { "aria-label": "Earlier turns" }, detail.history.map(({ role, content }) => h("li.quiet", { dir: "auto" }, h("strong", `${role}: `), content))),
       questionView(detail, changes, overview),
       detail.review && reviewView(detail, changes, placesIn),
       h("p.group.quiet", !misses.length && outcomeBadges(detail), measures.map(([name, value]) => h("span", `${name} ${fixed(value, 2)}`)),

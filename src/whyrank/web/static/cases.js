@@ -8,6 +8,7 @@ import { changesTo, inTurn, onSaved, tell, undo } from "./labelling.js";
 import { meansView } from "./means.js";
 import { baseline, givenSettings, notify, onChange, sameSettings, settings, state, update, whenChanged } from "./state.js";
 
+const POSTPONED_MS = 300;
 const [listLane, caseLane] = [newestOnly(byId("case-means")), newestOnly(byId("case"))];
 
 let rows = null;
@@ -16,6 +17,8 @@ let changes = null; // Those that can be made to it.
 let words = ""; // What the user is looking for in it.
 let loading = Promise.resolve();
 let edits = 0; // Counts this window's changes.
+let drawnFor = "";
+let postponed = 0;
 
 const request = () => ({ ...settings(), baseline: sameSettings(settings(), baseline()) ? "" : JSON.stringify(givenSettings(baseline())) });
 
@@ -42,7 +45,22 @@ function open(row) {
   if (matchMedia("(max-width: 52rem)").matches) byId("case").scrollIntoView();
 }
 
+/** Whether a redraw would take something from the user: a new name, words to find, or a selection. */
+function isInUse() {
+  const [view, selection] = [byId("case"), getSelection()];
+  const typed = [...view.querySelectorAll("input")].some((input) => input.value !== input.defaultValue || input.closest(".renaming"));
+  return typed || (!selection.isCollapsed && view.contains(selection.anchorNode));
+}
+
+/** What another window changed waits until the user is done. What this one asked for is drawn at once. */
 function showCase(loaded, overview) {
+  const asked = JSON.stringify([loaded?.id, edits, words, request()]);
+  clearTimeout(postponed);
+  if (asked === drawnFor && isInUse()) {
+    postponed = setTimeout(showCase, POSTPONED_MS, loaded, overview);
+    return;
+  }
+  drawnFor = asked;
   const same = detail && loaded && detail.query === loaded.query;
   detail = loaded;
   changes = detail && overview.labels_file ? changesTo(() => detail, overview.labels_file) : null;
@@ -143,7 +161,7 @@ export function setUpCases(overview) {
   };
   const load = whenChanged((asked) => {
     const fetch = async (signal) => asked && get("lab/case", { ...request(), ...asked, find: words }, signal);
-    loading = caseLane(fetch, (loaded) => show(loaded, settings(), rows?.length === 0), caseFailed);
+    loading = caseLane(fetch, (loaded) => show(loaded, settings(), rows?.length === 0, edits), caseFailed);
   });
   // The open case comes first, so that a label shows without waiting for the list.
   const measure = whenChanged(() => listLane((signal) => shown().then(() => get("lab/cases", { ...request(), split: state.split }, signal)), showSummary, listFailed));

@@ -39,15 +39,15 @@ export function bound(input, name, delay = TYPING_MS) {
 export const numberControl = (label, name, attributes) =>
   h("label", label, bound(h("input", { type: "number", min: 1, ...attributes }), name, SETTING_MS));
 
-/** `choices` are pairs of value and label. A value from elsewhere that is not among them is shown too. */
-export function choiceControl(label, name, choices, { shown = (value) => value, unseen = false } = {}) {
+/** `offered` gives pairs of value and label, or is those. A value from elsewhere that is not among them is shown too. */
+export function choiceControl(label, name, offered, { shown = (value) => value, unseen = false } = {}) {
   const select = h("select", { "aria-label": label, onchange: () => update({ [name]: select.value }) });
-  const show = whenChanged((chosen) => {
+  const show = whenChanged((chosen, choices) => {
     const other = choices.some(([value]) => value === chosen) ? [] : [[chosen, shown(chosen)]];
     fill(select, [...choices, ...other].map(([value, text]) => h("option", { value }, text)));
     select.value = chosen;
   });
-  onChange(() => show(state[name]));
+  onChange(() => show(state[name], Array.isArray(offered) ? offered : offered()));
   return unseen ? select : h("label", label, select);
 }
 
@@ -73,9 +73,9 @@ export function policyControl(overview) {
   };
   const chips = h("span.group");
   const show = whenChanged(() => fill(chips,
-    overview.policy.map((rule) => h("span.chip.locked", { title: "Set when the server was started" }, rule, h("small", "fixed"))),
+    overview.policy.map((rule) => h("span.chip.locked", { title: "The server's own policy" }, rule, h("small", "fixed"))),
     state.where.map((rule) => h("button.chip", { "aria-label": `Remove the rule ${rule}`, onclick: () => remove(rule) }, rule, h("small", "×")))));
-  onChange(() => show(state.where));
+  onChange(() => show(state.where, overview.policy));
   return h("span.group", form, chips);
 }
 

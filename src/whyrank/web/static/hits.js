@@ -21,7 +21,7 @@ function fields({ metadata }) {
 function scoreOf(hit, { request, scale, colourOf }) {
   const body = h("div");
   const show = (explanation) => (explanation.id
-    ? fill(body, hasSteps(explanation.stages) && journey(explanation.stages), arithmetic(explanation))
+    ? fill(body, hasSteps(explanation.stages) && journey(explanation.stages), arithmetic(explanation, hit.words))
     : fill(body, h("p.quiet", explanation.why)));
   const load = () => get("lab/explain", { ...request, doc: hit.id }).then(show).catch((error) => fill(body, problem(error)));
   return h("details.score", { ontoggle: (event) => event.target.open && load() },
@@ -36,6 +36,7 @@ function parts(shown, { badges = null, labelled = [], read = (layers) => openRea
     h("h3", h("button.link", { onclick, title: "Read the whole document", "data-key": `read ${shown.id}`, dir: "auto" }, title || docId), badges),
     h("p.source", title && !citation.startsWith(docId) && h("span", docId), citation !== (title || docId) && h("span", citation), fields(shown)),
     metadata.superseded_by && h("p.notice", `Outdated: superseded by ${metadata.superseded_by}.`),
+    shown.header && h("p.source", { dir: "auto" }, shown.header),
     metadata.kind === "picture" && picture(docId, shown.text),
     excerpt(shown, { match: matches, labelled }),
   ];
@@ -55,10 +56,11 @@ export function hitCard(hit, context, extras = {}) {
 export const passageCard = (shown, extras = {}) => h("div.card.hit", { "data-id": shown.id }, parts(shown, extras), extras.tools);
 
 /** What to know before reading the hits. */
-export function caveats({ reason = null, unknown_terms: unknown = [], corrections = {}, suggestions = {}, dropped = [], approximate = false, hits }, overview) {
+export function caveats({ support = null, reason = null, unknown_terms: unknown = [], corrections = {}, suggestions = {}, dropped = [], approximate = false, hits }, overview) {
   const instead = Object.entries(corrections).map(([typed, searched], at) => [at > 0 && ", ", h("strong", h("bdi", searched)), " instead of ", h("bdi", typed)]);
   const meant = Object.values(suggestions);
   return [
+    support?.weak && hits.length > 0 && h("p.notice.weak", h("strong", "The documents may have no answer"), ` (weak support): ${support.why}.`),
     instead.length > 0 && h("p.note", "Searched ", instead, "."),
     reason && h(hits.length ? "p.notice" : "p.empty", (hits.length ? "" : "No hits. ") + (overview.reasons[reason] ?? reason)),
     unknown.length > 0 && h("p.notice", "Unknown here: ", h("strong", unknown.slice(0, SHOWN_TERMS).join(", ")), ".",

@@ -1,10 +1,10 @@
 // The Improve tab: the remedies that were tried on the cases, and taking up those that held.
 
 import { causeBadge } from "./causes.js";
-import { badge, h, signed, table } from "./dom.js";
+import { badge, byId, h, signed, table } from "./dom.js";
 import { setUpJob } from "./job.js";
 import { short } from "./pipeline.js";
-import { givenSettings, update } from "./state.js";
+import { givenSettings, servedSettings, state, update } from "./state.js";
 
 const SHOWN_CASES = 12;
 
@@ -34,9 +34,14 @@ function remedyTable({ remedies, queries }) {
 
 function view({ result, applies }, order) {
   const { verdict, finished, summary, flags, before, after, applied, lists } = result;
-  const use = (more) => update({ ...asState(after), baseline: JSON.stringify(asState(before)), ...more });
-  const see = () => use({ tab: "cases", show: "", order: "change", case: "", ask: "" });
-  const apply = async () => (await order("apply")) && use({});
+  const see = () => update({
+    ...(!applied && asState(after)), baseline: JSON.stringify(asState(before)), tab: "cases", show: "", order: "change", case: "", ask: "",
+  });
+  const apply = async () => {
+    if (!(await order("apply"))) return;
+    update({ ...servedSettings(), where: state.where, baseline: JSON.stringify(asState(before)) });
+    dispatchEvent(new Event("applied"));
+  };
   return [
     h("div.card.outcome",
       h("h2", verdict.join(" ")),
@@ -45,12 +50,14 @@ function view({ result, applies }, order) {
       flags && [h("pre", short(flags)), h("div.group",
         applies && !applied && h("button.primary", { "data-key": "apply", "data-then": "see", onclick: apply }, "Apply"),
         h("button", { "data-key": "see", onclick: see }, "See the cases that it moves"),
-        h("span.quiet", { role: "status" }, applied ? "Written to whyrank.toml, which later commands read. Restart the server, without --method, to make the lab open with these settings." : applies ? "Apply writes whyrank.toml." : "Only a folder can keep these settings: give the flags to your commands."))]),
+        h("span.quiet", { role: "status" }, applied ? "Written to whyrank.toml. Every window, the API and later commands now search this way." : applies ? "Apply writes whyrank.toml." : "Only a folder can keep these settings: give the flags to your commands."))]),
     result.remedies.length > 0 && remedyTable(result),
     Object.entries(lists).map(([heading, lines]) => lines.length > 0 && h("div.card", h("h2", heading), h("ul.lines", lines.map((line) => h("li", line))))),
   ];
 }
 
 export function setUpImproving(overview) {
-  const order = setUpJob("improve", overview, { label: "Improve", request: givenSettings, view: (status) => view(status, order) });
+  const request = () => ({ ...givenSettings(), models: byId("improve-models").querySelector("input").checked });
+  byId("improve-models").hidden = !overview.has_models;
+  const order = setUpJob("improve", overview, { label: "Improve", request, view: (status) => view(status, order) });
 }

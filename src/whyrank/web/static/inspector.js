@@ -7,6 +7,7 @@ import { passageCard } from "./hits.js";
 import { journey } from "./journey.js";
 import { remediesView } from "./remedies.js";
 import { arithmetic } from "./score.js";
+import { showDialog } from "./state.js";
 
 const dialog = dialogById("inspector");
 const lane = newestOnly(byId("inspector-body"));
@@ -15,11 +16,12 @@ export const verdictBadge = ({ cause, rank }) => (cause ? causeBadge(cause) : ba
 
 export const lacking = (terms) => terms.length > 0 && h("p.lacking", "It lacks ", terms.map((term) => [badge(term, "warm"), " "]));
 
-function gapTable({ explanation, rival }) {
+function gapTable({ explanation, rival, passage }) {
   const { terms, why } = explanation.gap;
+  const words = { ...rival.passage.words, ...passage.words };
   const widest = Math.max(1e-9, ...terms.map(({ gap }) => Math.abs(gap)));
   const bar = (lead) => h("span.lead", h(lead < 0 ? "i.behind" : "i", { style: { width: `${(50 * Math.abs(lead)) / widest}%` } }));
-  const row = ({ term, score, other_score: other, gap }) => [h("bdi", term), fixed(score), fixed(other), signed(gap, 4), bar(gap)];
+  const row = ({ term, score, other_score: other, gap }) => [h("bdi", words[term] ?? term), fixed(score), fixed(other), signed(gap, 4), bar(gap)];
   const scores = [explanation.score, rival.explanation.score];
   const total = [h("strong", "Score"), ...scores.map((score) => h("strong", fixed(score))), h("strong", signed(explanation.gap.score, 4)), ""];
   return h("div.gaps", table("The gap, term by term", ["Term", "This", "The other", "Gap", ""], [...terms.map(row), total]), h("p.quiet", why));
@@ -27,7 +29,7 @@ function gapTable({ explanation, rival }) {
 
 function side(heading, { explanation, passage, lacks }) {
   return h("section.stack", heading, passageCard(passage), lacking(lacks),
-    h("details", h("summary.quiet", "Arithmetic"), arithmetic(explanation)));
+    h("details", h("summary.quiet", "Arithmetic"), arithmetic(explanation, passage.words)));
 }
 
 function view(found, request, miss) {
@@ -54,6 +56,6 @@ function load(request, miss) {
 export function inspect(request, miss = null) {
   byId("inspector-title").textContent = request.q;
   fill(byId("inspector-body"), h("p.empty", "Following the passage…"));
-  dialog.showModal();
+  showDialog(dialog);
   load(request, miss && { cause: miss.cause, evidence: miss.evidence });
 }

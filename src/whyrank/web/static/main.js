@@ -11,7 +11,7 @@ import { setUpLearning } from "./learn.js";
 import { checkReader } from "./reader.js";
 import { setUpSearch } from "./search.js";
 import { setUpSettings } from "./settings.js";
-import { notify, onChange, start, state, update } from "./state.js";
+import { notify, onChange, serve, start, state, update } from "./state.js";
 
 const TABS = [...document.querySelectorAll("[role=tab]")].map((tab) => tab.getAttribute("aria-controls"));
 const DIALOGS = [...document.querySelectorAll("dialog")];
@@ -54,7 +54,6 @@ function setUpDialogs() {
     dialog.querySelector("header button").addEventListener("click", () => dialog.close());
     dialog.addEventListener("pointerdown", (event) => event.target === dialog && dialog.close());
   }
-  addEventListener("popstate", closeDialogs);
 }
 
 function describe(overview) {
@@ -64,12 +63,17 @@ function describe(overview) {
   document.title = `${state.q && state.tab === "search" ? state.q : overview.name} · whyrank`;
 }
 
+const servedBy = ({ methods, k, budget, collapse }) => ({ method: methods[0], k: String(k), budget: String(budget ?? ""), collapse: collapse ? "true" : "" });
+
 /** Follow what others change: the index, the cases file and the trained model. */
 async function catchUp(overview) {
   const versions = await get("lab/versions");
   const changed = Object.keys(versions).filter((name) => versions[name] !== overview.versions[name]);
   if (!changed.length) return;
-  if (changed.includes("index") || changed.includes("stages")) learnStages(Object.assign(overview, await get("lab/overview")).stages);
+  if (["index", "stages", "setup"].some((name) => changed.includes(name))) {
+    learnStages(Object.assign(overview, await get("lab/overview")).stages);
+    serve(servedBy(overview));
+  }
   if (changed.includes("index")) {
     dialogById("inspector").close();
     checkReader();
@@ -93,7 +97,7 @@ function run(overview) {
   running = true;
   byId("unlock").hidden = true;
   byId("lab").hidden = false;
-  start({ method: overview.methods[0], k: String(overview.k), budget: String(overview.budget ?? ""), collapse: overview.collapse ? "true" : "" });
+  start(servedBy(overview));
   learnCauses(overview.causes);
   learnStages(overview.stages);
   setUpTabs();
@@ -102,6 +106,7 @@ function run(overview) {
   for (const setUp of [setUpSettings, setUpSearch, setUpCases, setUpImproving, setUpAudit, setUpLearning]) setUp(overview);
   notify();
   if (state.tab === "search") byId("query").focus();
+  addEventListener("applied", () => catchUp(overview).catch(showProblem));
   setTimeout(watch, WATCH_MS, overview);
 }
 

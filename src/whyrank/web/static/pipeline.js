@@ -37,3 +37,6 @@ export const withoutLabModel = (method) => method.replace(/,?model=[^,()]*whyran
 
 /** Without the folders of the files that it names. */
 export const short = (method) => withoutLabModel(method).replace(/=[^,()|]*[\\/]/g, "=");
+
+/** A pipeline that has a short name, such as `auto`, goes by that. */
+export const named = (method, overview) => overview.names[method] ?? short(method);

@@ -3,6 +3,7 @@
 import { get, newestOnly, REFUSED } from "./api.js";
 import { byId, dialogById, fill, h, problem } from "./dom.js";
 import { passage } from "./passage.js";
+import { showDialog } from "./state.js";
 import { picture } from "./pictures.js";
 
 const dialog = dialogById("reader");
@@ -16,13 +17,13 @@ dialog.addEventListener("close", () => dialog.open || fill(body));
 export function openReader(docId, layers = {}, tools = null) {
   byId("reader-title").textContent = docId;
   for (const part of [body, byId("reader-source"), byId("reader-tools")]) fill(part);
-  if (!dialog.open) dialog.showModal();
+  showDialog(dialog);
   const [start, end] = layers.chunk?.[0] ?? layers.labelled?.[0] ?? [];
   const show = (shown) => {
     reading = shown;
     byId("reader-title").textContent = shown.title || shown.id;
     fill(byId("reader-source"), shown.citation);
-    fill(body, shown.metadata.kind === "picture" && picture(shown.id, shown.text), h("p.text", { dir: "auto" }, passage(shown.id, shown.text, shown.start, layers)));
+    fill(body, shown.metadata.kind === "picture" && picture(shown.id, shown.text), h("div.text", passage(shown, layers)));
     fill(byId("reader-tools"), tools);
     (body.querySelector(".best") ?? body.querySelector(".chunk, .labelled"))?.scrollIntoView({ block: "center" });
   };

@@ -4,9 +4,9 @@ import { badge, h, table } from "./dom.js";
 import { short, withoutLabModel } from "./pipeline.js";
 import { update } from "./state.js";
 
-/** A remedy's change is a flag: `--collapse`, or `--method "…"`. */
+/** A remedy's change is a flag: `--collapse`, `--budget 300` or `--method "…"`. */
 function settingsOf(change) {
-  const [, name, value = "true"] = change.match(/^--(\w+)(?: "(.*)")?$/s);
+  const [, name, value = "true"] = change.match(/^--(\w+)(?: "?(.*?)"?)?$/s);
   return { [name]: withoutLabModel(value) };
 }
 
@@ -14,7 +14,7 @@ function settingsOf(change) {
 export function remediesView(remedies, leave) {
   const row = ({ change, rank, found }) => {
     const settings = settingsOf(change);
-    const name = settings.method ? short(settings.method) : "collapse copies";
+    const name = settings.method ? short(settings.method) : settings.budget ? `budget ${settings.budget}` : "collapse copies";
     const use = () => {
       leave();
       update(settings);

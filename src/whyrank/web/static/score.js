@@ -21,17 +21,17 @@ export const extent = (hit) => parts(hit).reduce((sum, { score }) => sum + Math.
 /** `scale` is the extent that fills the width. */
 export function bars(hit, scale, colourOf) {
   const piece = ({ term, score }) => h(score < 0 ? "span.negative" : "span", {
-    title: `${term} ${fixed(score)}`,
+    title: `${hit.words[term] ?? term} ${fixed(score)}`,
     style: { width: `${(100 * Math.abs(score)) / scale}%`, "background-color": colourOf(term) },
   });
-  const key = ({ term, score }) => h("span.key", h("i", { style: { background: colourOf(term) } }), h("bdi", term), " ", h("b", fixed(score, 2)));
+  const key = ({ term, score }) => h("span.key", h("i", { style: { background: colourOf(term) } }), h("bdi", hit.words[term] ?? term), " ", h("b", fixed(score, 2)));
   return [h("span.bars", { "aria-hidden": "true" }, parts(hit).map(piece)), h("span.legend", parts(hit).map(key))];
 }
 
-export function arithmetic({ terms, steps, score }) {
+export function arithmetic({ terms, steps, score }, words = {}) {
   const counts = terms.some(({ df }) => df);
   const row = (term) => [
-    [h("bdi", term.term), term.source !== "query" && h("small.quiet", ` +${term.source}`)],
+    [h("bdi", { title: `Indexed as ${term.term}` }, words[term.term] ?? term.term), term.source !== "query" && h("small.quiet", ` +${term.source}`)],
     ...(counts ? [Number(term.tf.toFixed(4)), term.df, fixed(term.idf)] : []),
     h("td.working", term.working),
     fixed(term.score, 6),

@@ -4,7 +4,7 @@ import { get, newestOnly } from "./api.js";
 import { bound } from "./controls.js";
 import { announce, badge, byId, counted, fill, h, onSubmit, problem } from "./dom.js";
 import { caveats, hitCard } from "./hits.js";
-import { short } from "./pipeline.js";
+import { named, short } from "./pipeline.js";
 import { extent, palette } from "./score.js";
 import { onChange, settings, state, update, whenChanged } from "./state.js";
 import { explainAbsence, setUpWhyNot } from "./why-not.js";
@@ -12,7 +12,7 @@ import { explainAbsence, setUpWhyNot } from "./why-not.js";
 const region = byId("rankings");
 const lane = newestOnly(region);
 
-const requests = () => [state.method, state.versus].filter(Boolean).map((method) => ({ ...settings(), q: state.q, method }));
+const requests = () => [state.method, state.versus].filter(Boolean).map((method) => ({ ...settings(), q: state.q, earlier: state.earlier, method }));
 
 /** How a hit's rank compares with its rank under the other method. */
 function movement(hit, other) {
@@ -24,14 +24,26 @@ function movement(hit, other) {
   return shown;
 }
 
+function followUp() {
+  update({ earlier: [...state.earlier, state.q], q: "" });
+  byId("query").focus();
+}
+
+function showEarlier(turns) {
+  const chip = (turn, place) =>
+    h("button.chip", { "aria-label": `Forget the earlier question ${turn}`, onclick: () => update({ earlier: turns.toSpliced(place, 1) }) }, h("bdi", turn), h("small", "×"));
+  fill(byId("earlier"), turns.length > 0 && [h("span.quiet", "Earlier questions"), turns.map(chip)]);
+}
+
 function column(ranking, request, other, colourOf, overview) {
   const { hits, method } = ranking;
   const context = { request, colourOf, scale: Math.max(...hits.map(extent)) };
   const shared = other && hits.filter((hit) => other.hits.some(({ id }) => id === hit.id)).length;
   const label = () => update({ tab: "cases", ask: state.q, case: "" });
   return h("section.ranking", { "aria-label": `Hits by ${method}` },
-    h("h2", h("span", counted(hits.length, "hit"), " by ", h("code", short(method)), other && `, ${shared} in common`),
-      !other && overview.labels_file && h("button.link", { onclick: label }, "Label these")),
+    h("h2", h("span", counted(hits.length, "hit"), " by ", h("code", { title: method }, named(method, overview)), other && `, ${shared} in common`),
+      !other && h("span.group", h("button.link", { onclick: followUp }, "Ask a follow-up"),
+        overview.labels_file && !state.earlier.length && h("button.link", { onclick: label }, "Label these"))),
     caveats(ranking, overview),
     h("ol.hits", hits.map((hit) => hitCard(hit, context, { badges: other && movement(hit, other) }))));
 }
@@ -70,13 +82,15 @@ export function setUpSearch(overview) {
   bound(byId("query"), "q");
   onSubmit(byId("search-form"), () => {});
   setUpWhyNot();
+  const earlier = whenChanged(showEarlier);
   const rank = whenChanged(() => search(overview));
   const explain = whenChanged(() => explainAbsence(requests()));
   onChange(() => {
     if (state.tab !== "search") return;
+    earlier(state.earlier);
     byId("why-not").hidden = !state.q.trim();
-    const { index, model } = overview.versions;
-    rank(requests(), index, model);
-    explain(requests(), index, model, state.doc);
+    const { index, model, setup } = overview.versions;
+    rank(requests(), index, model, setup);
+    explain(requests(), index, model, setup, state.doc);
   });
 }

@@ -2,7 +2,7 @@
 
 import { choiceControl, numberControl, onTyping, policyControl, SETTING_MS, switchControl } from "./controls.js";
 import { byId, fill, h, onSubmit } from "./dom.js";
-import { argumentOf, methodOf, short, stagesOf, withArgument } from "./pipeline.js";
+import { argumentOf, methodOf, named, short, stagesOf, withArgument } from "./pipeline.js";
 import { onChange, sameSettings, servedSettings, settings, state, type, update, whenChanged } from "./state.js";
 
 const CHUNKINGS = ["document", "passage", "passage:60", "sentence", "words:20+5", "words:50+10", "words:100+20", "words:200", "chars:500"];
@@ -16,7 +16,7 @@ const spelt = (name, value) => (name === "collapse" ? "copies collapsed" : `${NA
 
 const asIndexed = (own, others) => [["", `${own} (as indexed)`], ...others.filter((other) => other !== own).map((other) => [other, other])];
 
-export const chunkControl = (overview) => choiceControl("Chunks", "chunk", asIndexed(overview.chunk, CHUNKINGS));
+export const chunkControl = (overview) => choiceControl("Chunks", "chunk", () => asIndexed(overview.chunk, CHUNKINGS));
 
 /** The stages of the method `state[name]`, each with its numbers. The server's table says what each stage takes. */
 function stagesControl(overview, label, name) {
@@ -67,14 +67,15 @@ function stagesControl(overview, label, name) {
 }
 
 export function setUpSettings(overview) {
-  const methods = overview.methods.map((spec) => [spec, short(spec)]);
-  const versus = choiceControl("Compare with", "versus", [["", "nothing"], ...methods], { shown: short });
+  const methods = () => overview.methods.map((spec) => [spec, named(spec, overview)]);
+  const versus = choiceControl("Compare with", "versus", () => [["", "nothing"], ...methods()], { shown: short });
   const panel = byId("settings-panel");
   const toggle = () => {
     panel.hidden = !panel.hidden;
     opener.setAttribute("aria-expanded", String(!panel.hidden));
   };
   const opener = h("button.opener", { "aria-expanded": "false", "aria-controls": panel.id, onclick: toggle }, "Stages and settings");
+  const titleWeight = numberControl("Title weight", "title_weight", { min: 0 });
   const changed = h("span.group");
   const reset = h("button.link", { onclick: () => update(servedSettings()) }, "Reset all");
   fill(byId("settings-bar"),
@@ -85,14 +86,15 @@ export function setUpSettings(overview) {
     h("div.controls",
       numberControl("Budget", "budget", { placeholder: "words" }), switchControl("Collapse copies", "collapse"),
       overview.local && [
-        chunkControl(overview), choiceControl("Analyzer", "analyzer", asIndexed(overview.analyzer, overview.analyzers)),
-        numberControl("Title weight", "title_weight", { min: 0, placeholder: overview.title_weight }),
+        chunkControl(overview), choiceControl("Analyzer", "analyzer", () => asIndexed(overview.analyzer, overview.analyzers)),
+        titleWeight,
       ], reset));
   const chip = (name) => h("button.chip", { "aria-label": `Clear ${spelt(name, state[name])}`, onclick: () => update({ [name]: "" }) }, spelt(name, state[name]), h("small", "×"));
   const showChanged = whenChanged(() => fill(changed, Object.keys(NAMES).filter((name) => state[name]).map(chip)));
   onChange(() => {
     byId("settings").hidden = !["search", "cases", "improve"].includes(state.tab);
     versus.hidden = state.tab !== "search";
+    titleWeight.querySelector("input").placeholder = overview.title_weight;
     reset.hidden = sameSettings(settings(), servedSettings());
     showChanged(settings());
   });
