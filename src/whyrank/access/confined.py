@@ -15,7 +15,17 @@ from whyrank.index.policy import Policy, Where, parse_policy
 from whyrank.index.store import LocalStore
 from whyrank.index.views.view import View
 from whyrank.model import Document, Explanation
-from whyrank.search.index import Index, behind, read_again, resources_of, setup_of, state_of, store_of, view_of, with_layers
+from whyrank.search.index import (
+    Index,
+    behind,
+    read_again,
+    resources_of,
+    setup_of,
+    state_of,
+    store_of,
+    view_of,
+    with_layers,
+)
 from whyrank.search.pipeline.registry import RETRIEVER, STAGES, kind_of
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.specs import StageSpec, parse_spec

@@ -45,7 +45,9 @@ class Improving:
             raise InputError("The Learn tab's model keeps changing, so it cannot be improved. Choose another method.")
         cases = [case for case in self._casebook.cases() if case.split == "dev" and case.answerable]
         if not cases:
-            remedy = "Label some on the Cases tab first" if self._casebook.writable else "Start the server with --cases FILE"
+            remedy = (
+                "Label some on the Cases tab first" if self._casebook.writable else "Start the server with --cases FILE"
+            )
             raise InputError(f"No case of the split dev has an answer. {remedy}.")
         objective = choose_objective(cases, [], Cutoffs(self._setups.k(setup) or DEFAULT_K, setup.options), 1)
         spec, version = self._setups.spec(setup), self._confined.view().version

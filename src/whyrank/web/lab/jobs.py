@@ -120,7 +120,9 @@ class Auditing:
 
     def _audit(self) -> dict[str, Any]:
         index = self._confined.current()
-        result = audit(index, queries=self._log if self._log and self._log.is_file() and self._log.stat().st_size else None)
+        result = audit(
+            index, queries=self._log if self._log and self._log.is_file() and self._log.stat().st_size else None
+        )
         for example in (example for finding in result["findings"] for example in finding["examples"] if example["id"]):
             chunk = chunk_named(view_of(index), example["doc_id"], example["id"])
             example |= {"start": chunk.start, "end": chunk.end}

@@ -20,8 +20,8 @@ from whyrank.sources.pictures.pixels import load, png_bytes
 from whyrank.text.citation import cite
 from whyrank.text.dropped import dropped_warnings
 from whyrank.text.leads import lead_parts
-from whyrank.text.rendering import blocks_of, typed_words
 from whyrank.text.matches import find_matches
+from whyrank.text.rendering import blocks_of, typed_words
 
 _WINDOW = 340  # Characters: what the page shows of a long passage, from its best match on.
 
@@ -51,7 +51,9 @@ def shown_chunk(chunk: Chunk, method: Method, query: str) -> dict[str, Any]:
     }
 
 
-def _for_reading(chunk: Chunk, matches: Sequence[Span], method: Method, query: str, rarities: Mapping[str, float]) -> dict[str, Any]:
+def _for_reading(
+    chunk: Chunk, matches: Sequence[Span], method: Method, query: str, rarities: Mapping[str, float]
+) -> dict[str, Any]:
     """The citation has the lead's title and headings, and a table's blocks have its header. `header` is the rest."""
     blocks, asked = blocks_of(chunk.document, chunk.start, chunk.end), method.rewritten(query).text
     is_left = chunk.lead and not any(block.kind == "header" for block in blocks)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,17 +11,14 @@ import numpy as np
 
 from whyrank import limits
 from whyrank.access.confined import Confined
-from whyrank.checks import checked_count
 from whyrank.errors import InputError
 from whyrank.index.policy import Condition
 from whyrank.index.views.view import View
 from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.search.index import resources_of
+from whyrank.search.models import models_method
 from whyrank.search.pipeline.method import REASONS
 from whyrank.search.pipeline.registry import RETRIEVER, default_method, kind_of
-from whyrank.search.models import models_method
-from importlib.util import find_spec
-from whyrank.search.selection import DEFAULT_K
 from whyrank.sources.records.fields import is_successor
 from whyrank.text.analyzers.choosing import analyzer_names
 from whyrank.web.lab.casebook import Casebook

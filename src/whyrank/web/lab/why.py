@@ -19,7 +19,9 @@ def explain(setups: Setups, setup: Setup, query: Asked, wanted: str, against: st
     k = setups.k(setup) or max(1, len(setups.search(query, setup)))
     index, spec = setups.index(setup), setups.spec(setup)
     asked = as_query(query)
-    return index.explain(asked.typed, wanted, k=k, method=spec, where=setup.where, against=against, history=asked.history)
+    return index.explain(
+        asked.typed, wanted, k=k, method=spec, where=setup.where, against=against, history=asked.history
+    )
 
 
 def why(setups: Setups, documents: Documents, setup: Setup, query: Asked, wanted: str, against: str) -> dict[str, Any]:
@@ -36,7 +38,12 @@ def why(setups: Setups, documents: Documents, setup: Setup, query: Asked, wanted
     if explanation.id and rival:
         explanation = replace(explain(setups, setup, query, wanted, rival), remedies=explanation.remedies)
     if setup.options != NO_OPTIONS and explanation.doc_id == wanted:  # A budget or collapsing may decide its fate.
-        misses = measure(setups, setup, [Case("wanted", explanation.query, {wanted: 1}, history=as_query(query).history)]).runs[0].cases[0].misses
+        misses = (
+            measure(setups, setup, [Case("wanted", explanation.query, {wanted: 1}, history=as_query(query).history)])
+            .runs[0]
+            .cases[0]
+            .misses
+        )
         cause, evidence = (misses[0].cause, misses[0].evidence) if misses else (None, "")
         explanation = replace(explanation, cause=cause, why=evidence)
     return _side(replace(explanation, against=None), method) | {
