@@ -15,7 +15,9 @@ def serve(tmp_path):
     """Starts a server on a free loopback port, and returns a client of it. Cases go to tmp_path/cases.jsonl."""
     with ExitStack() as stack:
 
-        def start(index, *, cases=None, file=None, methods=(), where=None, token=None, api=False, origins=(), **settings):
+        def start(
+            index, *, cases=None, file=None, methods=(), where=None, token=None, api=False, origins=(), **settings
+        ):
             index = index if isinstance(index, Index) else Index.build(index, **settings)
             if cases is not None:
                 (tmp_path / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
