@@ -6,12 +6,14 @@ import io
 import os
 import sys
 import warnings
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import click
 
 from whyrank import progress
+from whyrank.cli.help import format_flags
 from whyrank.cli.output.bars import terminal_bar
 from whyrank.cli.output.terminal import warn
 from whyrank.errors import WhyrankError
@@ -42,7 +44,9 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = vars(import_module(f"whyrank.cli.commands.{_MODULES.get(cmd_name, cmd_name)}"))
-        return next(value for value in module.values() if isinstance(value, click.Command) and value.name == cmd_name)
+        command = next(each for each in module.values() if isinstance(each, click.Command) and each.name == cmd_name)
+        vars(command)["format_options"] = partial(format_flags, command)
+        return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

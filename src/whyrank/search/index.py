@@ -360,9 +360,8 @@ def read_again(index: Index) -> bool:
     """Bring an index that `build_index` made of a file or folder up to date, and say whether that changed it."""
     from whyrank.search.building import index_in_memory
 
-    if index._source is None:
+    if index._source is None or not (store := local_store(index, "read again")).is_behind():
         return False
-    store = local_store(index, "read again")
     before = store.head
     changes = index_in_memory(index._source, index._stated[0], held=store)[1]
     if moved := store.head is not before:

@@ -57,7 +57,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], *, alig
     cells = [[one_line(cell) for cell in row] for row in [header, *rows]]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
-        gaps = [" " * (width - width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)]
         padded = [cell + gap if side == "<" else gap + cell for cell, gap, side in zip(row, gaps, align, strict=True)]
         click.secho(indent + "  ".join(padded).rstrip(), bold=number == 0 or None)
 

@@ -32,7 +32,7 @@ class Question(Settings):
     q: str = ""
     doc: str = ""
     against: str = ""
-    earlier: list[str] = []  # The questions before it.
+    earlier: list[str] = Field([])  # The questions before it.
     history: Json[list[Any]] | None = None  # Or the turns of a case.
 
     @property
