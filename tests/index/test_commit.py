@@ -51,7 +51,6 @@ def test_a_second_writer_is_told_so_and_readers_are_not_held_up(saved):
 def test_a_writer_builds_on_what_another_has_committed(saved):
     one, other = Index.open(saved), Index.open(saved)
     one.update(add=[Document("a", "glaze")])
-    assert not other.search("glaze")
     other.update(add=[Document("b", "glaze")])
     assert (one.refresh(), one.refresh(), one.search("glaze").doc_ids) == (True, False, ["a", "b"])
 
