@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from whyrank import Index, InputError, evaluate
 from whyrank.cli.main import cli
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -42,9 +43,12 @@ def studio(tmp_path, monkeypatch):
 
 def test_misses_and_unsupported_hits_are_shown_by_default_and_values_on_request():
     text = whyrank("eval studio -k 1").stdout
-    for expected in ("development data", "Means over 2 cases", "b: outranked", "unsupported hits: a", "log2(rank + 1)"):
-        assert expected in text
-    assert "Cases of bm25" not in text
+    assert text.startswith("The answer is in the first hit for 1 of 2 questions.\n")
+    assert "Means over 2 cases" in text and "b: outranked" in text
+    every = whyrank("eval studio -k 1 --per-case").stdout
+    for expected in ("Cases of auto", "development data", "log2(rank + 1)"):
+        assert expected in every and expected not in text
+    assert "hits: a" in every
     assert "second 1 0.0000 0.0000 0.0000 kiln" in " ".join(whyrank("eval studio -k 1 --per-case").stdout.split())
 
 
@@ -115,7 +119,8 @@ def test_a_report_of_format_1_still_serves_as_a_baseline():
         ("eval studio --report r.pdf", ".html"),
         ("eval studio --split test", 'no case has the split "test"'),
         ("eval studio --qrels qrels.txt", "--queries"),
-        ("eval studio --queries queries.tsv", "--qrels"),
+        ("eval studio --queries queries.tsv --min RR=0.5", "Label the cases"),
+        ("eval studio --queries queries.tsv --baseline base.json", "other cases"),
         ("eval --qrels qrels.txt", "TARGET"),
         ("eval --run other.run --qrels qrels.txt", '"1", "2" in the labels, but "q1"'),
         ("run studio --queries queries.tsv --out queries.tsv", "also an input"),
@@ -147,10 +152,47 @@ def test_queries_that_meet_their_labels_by_position_say_which_is_first():
     assert "numbered" not in whyrank("eval studio --queries queries.tsv --qrels qrels.txt").stderr
 
 
-@pytest.mark.parametrize("flag", ["--cases studio/ratings.csv", "--report studio/report.md"])
-def test_labels_and_reports_among_the_documents_give_a_warning(flag):
-    name = Path(flag.split()[1]).name
-    if name == "ratings.csv":
-        Path("studio", name).write_text("query,docid,rating\nkiln,a,1\n")
-    assert f"--exclude {name}" in whyrank(f"eval studio {flag}").stderr
-    assert "among the documents" not in whyrank(f"eval studio {flag} --exclude {name}").stderr
+@pytest.mark.parametrize("target", ["studio", "saved"])
+def test_no_output_replaces_a_document_but_one_may_replace_an_earlier_output(target):
+    Path("studio/lunch.md").write_text("Soup.")
+    whyrank("index studio --out saved")
+    for line in (f"eval {target} --report studio/lunch.md", f"run {target} --cases studio --out studio/lunch.md"):
+        assert "would be lost" in whyrank(f"{line} --cases studio/cases.jsonl", 2).stderr
+    with pytest.raises(InputError, match="would be lost"):
+        evaluate(Index.build("studio"), CASES).save("studio/lunch.md")
+    assert Path("studio/lunch.md").read_text() == "Soup."
+    for _ in range(2):
+        whyrank(f"eval {target} --cases studio --report studio/report.md --report studio/report.html")
+    assert len(list(Index.build("studio").documents())) == 4
+
+
+def test_what_the_settings_file_serves_is_what_is_measured():
+    Path("studio/whyrank.toml").write_text('method = "keyword"\nk = 1\nwhere = "doc_id!=a"\nmeasure = ["R@k"]\n')
+    for run in (json.loads(whyrank("eval studio --json").stdout), evaluate(Index.build("studio"), CASES)):
+        (run,) = run["runs"]
+        assert (run["method"], run["measures"], run["causes"]) == ("keyword", {"R@1": 0.5}, {"ineligible": 1})
+
+
+def test_support_is_measured_and_gated():
+    Path("studio/whyrank.toml").write_text("support = 1000.0\n")  # Everything is weak.
+    assert "weak for 1 of 1 unanswerable and 2 of 2 answerable" in whyrank("eval studio --min Catches=1").stdout
+    assert "fall short: heat, second" in whyrank("eval studio --max FalseAlarms=0.1", 1).stdout
+    Path("studio/whyrank.toml").write_text("support = -1000.0\n")
+    whyrank("eval studio --min Catches=0.5", 1)
+    whyrank("eval studio --measure FalseAlarms --report base.json")
+    Path("studio/whyrank.toml").write_text("support = 1000.0\n")
+    assert "may rise by 0" in whyrank("eval studio --baseline base.json", 1).stdout
+
+
+@pytest.mark.parametrize("line", ["--queries asked.log --baseline base.json", "--baseline asked.log"])
+def test_logged_questions_list_their_changed_hits_and_get_no_verdict(line):
+    whyrank("index studio --out saved")
+    index = Index.open("saved", log="asked.log")
+    for query in ("clay", "glaze", "glaze", "kiln"):
+        index.search(query)
+    whyrank("eval studio --queries asked.log --report base.json")
+    write_lines("studio/d.jsonl", [{"id": "d", "text": "glaze clay"}])
+    report = json.loads(whyrank(f"eval studio {line} --json").stdout)
+    changed = [(each["query"], each["count"], each["before"], sorted(each["after"])) for each in report["changed"]]
+    assert (changed, report["gates"]) == ([("glaze", 2, ["c"], ["c", "d"]), ("clay", 1, ["b"], ["b", "d"])], [])
+    assert whyrank(f"eval studio {line}").stdout.startswith("The first hits changed for 2 of 3 questions")

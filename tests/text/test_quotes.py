@@ -22,6 +22,14 @@ from whyrank.text.quotes import places_of
         ("un r\u02c6ole compl`ete", "un rôle complète"),
         ("un caf\u00b4e", "un cafe\u0301"),
         ("Duties\nSweep up. Lock the door.", "Duties\n2.1 Sweep up.\n(b)\tLock the door."),
+        ("In late autumn fit it", "In **late autumn** fit it"),
+        ('don\'t say "hot" -- ever...', "don\u2019t say \u201chot\u201d \u2014 ever\u2026"),
+        ("it\u2019s 5\u20139 feet", "it's 5-9 feet"),
+        ("See the feeding page first", 'See [the feeding page](a_(b).md "Feed") first'),
+        ("Run git add on R&D files", "Run `git add` on <b>R&amp;D</b> _files"),
+        ("Call open or the docs now", "Call :func:`open` or `the docs <https://x.test/a>`_ now"),
+        ("Set `max_size` to **ten** only", "Set max_size to ten only"),
+        ("Note: wear gloves and a mask", "Note:\n> wear gloves\n> and a mask"),
         ("Bring clay tools", "Bring\n\u2022 clay\niv. tools"),
     ],
 )
@@ -39,6 +47,9 @@ def test_a_quote_of_what_an_older_reader_gave_is_found(then, now):
         ("2. Sweep up", "3. Sweep up"),
         ("the cafe", "the café"),
         ("^", "kiln"),
+        ("takes 23 hours", "takes 2*3 hours"),
+        ("takes 12 hours", "takes 1\u20132 hours"),
+        ("git add <file> now", "git add <folder> now"),
     ],
 )
 def test_a_passage_that_says_something_else_is_not_the_quote(then, now):

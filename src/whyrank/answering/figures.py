@@ -1,6 +1,6 @@
 """How well questions are answered, apart from how well their records are retrieved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from whyrank.answering.answers import Answer, answer_by
@@ -12,18 +12,20 @@ from whyrank.evaluation.cases import Case
 from whyrank.search.pipeline.method import Method
 
 
-def answer_figures(method: Method, cases: Sequence[Case], given: GrammarName | None) -> dict[str, Any] | None:
-    """Counts and traces for the cases that have an `answer` key; None if none has.
+def answer_figures(
+    method_of: Callable[[Case], Method], cases: Sequence[Case], given: GrammarName | None
+) -> dict[str, Any] | None:
+    """Counts and traces for the cases that have an `answer` key; None if none has. Each has its own policy.
 
     Labels of prose often carry reference answers too. So, unless a grammar is given, there must be a record.
     """
     cases = [case for case in cases if "answer" in case.extra]
     if not cases:
         return None
-    grammar, view = load_grammar(given), method.view
-    if given is None and not (view.local and catalogue_of(view.local, grammar)):
+    grammar, views = load_grammar(given), [method_of(case).view for case in cases]
+    if given is None and not any(view.local and catalogue_of(view.local, grammar) for view in views):
         return None
-    traces = [_trace(case, _expected(case), answer_by(method, case.query, grammar)) for case in cases]
+    traces = [_trace(case, _expected(case), answer_by(method_of(case), case.query, grammar)) for case in cases]
     judged = [trace["retrieved_first"] for trace in traces if trace["retrieved_first"] is not None]
     outcomes = [trace["outcome"] for trace in traces]
     return {

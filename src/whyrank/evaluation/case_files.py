@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,7 +15,7 @@ from whyrank.evaluation.cases import (
     HISTORY,
     STRICT,
     Case,
-    CaseSet,
+    LabelProblem,
     Problems,
     case_to_dict,
     cases_from_dicts,
@@ -22,10 +23,9 @@ from whyrank.evaluation.cases import (
     count_labels,
     hash_cases,
     parse_split,
-    unread_of,
 )
 from whyrank.evaluation.qrels import Qrels, cases_from_qrels, read_qrels
-from whyrank.evaluation.queries import Question, read_json_lines, read_questions
+from whyrank.evaluation.queries import Question, is_log, read_json_lines, read_questions
 from whyrank.evaluation.ratings import read_ratings, without_table_rows, write_ratings
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.saving import replacing, write_text
@@ -205,14 +205,40 @@ def with_conversations(cases: list[Case], folder: Path, encoding: str, problems:
     ]
 
 
+class CaseSet(list[Case]):
+    """Cases, with what is known of how they were read."""
+
+    unread: Sequence[LabelProblem] = ()  # The labels that were left out.
+    questions: Sequence[Question] = ()  # Where they are questions that people asked, with no labels.
+    path: Path | None = None  # Of their labels, beside which a lock lies.
+    encoding = "utf-8"
+
+    @classmethod
+    def of(cls, cases: Iterable[Case], problems: Problems, path: Path | None, encoding: str) -> "CaseSet":
+        read = cls(cases)
+        read.unread, read.path, read.encoding = problems.found, path, encoding
+        return read
+
+    @classmethod
+    def asked(cls, questions: Sequence[Question], problems: Problems, path: Path, encoding: str) -> "CaseSet":
+        read = cls.of((each.as_case() for each in questions), problems, path, encoding)
+        read.questions = questions
+        return read
+
+
 def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8", strict: bool = False) -> CaseSet:
+    """From a file of cases, a folder that brings some, a query log or a list."""
+    if isinstance(cases, CaseSet):
+        chosen = copy(cases)
+        chosen[:] = in_split(cases, split)
+        return chosen
     problems = Problems(strict=strict)
-    if isinstance(cases, str | PathLike) and Path(cases).is_dir():
-        chosen = cases_of(cases, split, encoding=encoding, problems=problems)
-    elif isinstance(cases, str | PathLike):
-        chosen = in_split(read_cases(cases, encoding=encoding, problems=problems), split)
-    elif isinstance(cases, Mapping) or not isinstance(cases, Iterable):
-        raise InputError('Cases must be a path, or a list of dicts such as {"query": "kiln", "relevant": {"a": 1}}.')
-    else:
-        chosen = in_split(cases_from_dicts(cases, problems), split)
-    return CaseSet(chosen, [*unread_of(cases), *problems.found])
+    if not isinstance(cases, str | PathLike):
+        if isinstance(cases, Mapping) or not isinstance(cases, Iterable):
+            raise InputError('Cases must be a path, or a list of dicts such as {"query": "kiln", "relevant": ["a"]}.')
+        return CaseSet.of(in_split(cases_from_dicts(cases, problems), split), problems, None, encoding)
+    if (path := Path(cases)).is_dir():
+        return CaseSet.of(cases_of(path, split, encoding=encoding, problems=problems), problems, path, encoding)
+    if is_log(path, encoding):
+        return CaseSet.asked(read_questions(path, encoding=encoding), problems, path, encoding)
+    return CaseSet.of(in_split(read_cases(path, encoding=encoding, problems=problems), split), problems, path, encoding)

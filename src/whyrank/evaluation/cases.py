@@ -20,7 +20,7 @@ from whyrank.errors import InputError
 from whyrank.evaluation.spans import Requirement, SpanLabel
 from whyrank.index.policy import Policy, parse_policy
 from whyrank.model import Turn
-from whyrank.search.pipeline.query import Asked, Query
+from whyrank.search.pipeline.query import Asked, Query, as_query, asked_after
 
 
 class LabelProblem(msgspec.Struct, frozen=True):
@@ -145,18 +145,6 @@ class Case:
     def counted(self) -> bool:
         """Whether it enters the means. As in trec_eval, any query that qrels judge does."""
         return self.answerable or (self.from_qrels and self.labelled)
-
-
-class CaseSet(list[Case]):
-    """Cases, with the labels that were left out when they were read."""
-
-    def __init__(self, cases: Iterable[Case] = (), unread: Iterable[LabelProblem] = ()) -> None:
-        super().__init__(cases)
-        self.unread = list(unread)
-
-
-def unread_of(cases: object) -> list[LabelProblem]:
-    return cases.unread if isinstance(cases, CaseSet) else []
 
 
 def parse_grade(value: object) -> int:
@@ -398,6 +386,11 @@ def own_policy(case: Case) -> Policy:
     return parse_policy(written(case, WHERE))
 
 
+def is_guarded(case: Case) -> bool:
+    """Whether anything could leak to it."""
+    return bool(written(case, WHERE) or written(case, FORBIDDEN))
+
+
 def forbidden(case: Case) -> list[str]:
     """The ids of the documents that it must never be given."""
     doc_ids = _forbidden_ids(case.extra.get(FORBIDDEN))
@@ -428,18 +421,7 @@ def parse_history(given: object) -> tuple[Turn, ...]:
         unnamed, *pieces = _TURN.split(given)
         named = zip(pieces[::2], pieces[1::2], strict=True)
         given = [*filter(str.strip, unnamed.splitlines()), *({"role": r, "content": c.strip()} for r, c in named)]
-    return checked_history(given) if given else ()
-
-
-def checked_history(given: Any) -> tuple[Turn, ...]:
-    shape = f'"{HISTORY}" must list messages, such as [{{"role": "user", "content": "which kiln is largest"}}].'
-    if not isinstance(given, list | tuple):
-        raise InputError(shape)
-    turns = []
-    for turn in ({"role": "user", "content": turn} if isinstance(turn, str) else turn for turn in given):
-        content = turn.get("content", turn.get("text")) if isinstance(turn, Mapping) else None
-        if not isinstance(content, str) or not _TURN.match(role := f"{turn.get('role')}:".lower()):
-            raise InputError(shape)
-        if role != "system:":
-            turns.append(Turn("user" if role in ("user:", "human:") else "assistant", content))
-    return tuple(turns)
+    if isinstance(given, list | tuple):  # Public sets of conversations call a turn's content its text.
+        given = [("user", turn) if isinstance(turn, str) else turn for turn in given]
+        given = [{"content": turn.get("text"), **turn} if isinstance(turn, Mapping) else turn for turn in given]
+    return as_query(asked_after("", given or None)).history

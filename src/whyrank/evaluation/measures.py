@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from whyrank import limits
 from whyrank.errors import InputError
@@ -22,6 +23,7 @@ class Outcome:
     case: Case
     ranking: Retrieved
     text_of: TextOf
+    is_weak: Callable[[str], bool] | None = None  # Whether the support is, by case id.
 
     @cached_property
     def documents(self) -> list[str]:
@@ -121,6 +123,12 @@ def words(outcome: Outcome, k: int | None, rel: int) -> float:
     return float(sum(count_words(chunk.text) for chunk in outcome.ranking.passages(k)))
 
 
+def called_weak(outcome: Outcome, k: int | None, rel: int) -> float:
+    if outcome.is_weak is None:
+        raise InputError("FalseAlarms and Catches measure support, which only whyrank's own methods give.")
+    return float(outcome.is_weak(outcome.case.id))
+
+
 @dataclass(frozen=True, slots=True)
 class Family:
     """A measure without its cutoff and threshold. `compute` gives None for a case that it does not apply to."""
@@ -131,6 +139,7 @@ class Family:
     thresholded: bool = True
     over_chunks: bool = False
     higher_is_better: bool = True
+    counts: Callable[[Case], bool] = attrgetter("counted")  # Whether a case enters its mean.
 
 
 FAMILIES = (
@@ -145,6 +154,21 @@ FAMILIES = (
     Family("Judged", judged, "judged documents returned / documents returned", thresholded=False),
     Family("SpanRecall", span_recall, "spans wholly returned / required spans", thresholded=False, over_chunks=True),
     Family("Words", words, "words in the chunks returned", thresholded=False, over_chunks=True, higher_is_better=False),
+    Family(
+        "FalseAlarms",
+        called_weak,
+        "1 if the support of an answerable question is weak",
+        thresholded=False,
+        higher_is_better=False,
+        counts=attrgetter("answerable"),
+    ),
+    Family(
+        "Catches",
+        called_weak,
+        "1 if the support of an unanswerable question is weak",
+        thresholded=False,
+        counts=lambda case: case.labelled and not case.answerable,
+    ),
 )
 ALIASES = {"mrr": "rr", "map": "ap", "recall": "r", "precision": "p"}
 ALIASES |= {"ndcg_cut": "ndcg", "map_cut": "ap", "recip_rank": "rr", "set_p": "p", "set_recall": "r"}  # trec_eval's.
@@ -165,6 +189,10 @@ class Measure:
     def reads_unjudged(self) -> bool:
         """Whether its value depends on how many documents follow the last judged one."""
         return self.family.compute is judged or (self.family.compute is precision and self.k is None)
+
+    @property
+    def of_support(self) -> bool:
+        return self.family.compute is called_weak
 
     def __str__(self) -> str:
         return self.name
@@ -190,7 +218,7 @@ def parse_measure(name: str, *, rel: int = 1) -> Measure:
         raise InputError(f'the cutoff of "{name}" is out of range. Use 1 to {limits.K:,}.')
     if threshold < 1:
         raise InputError(f'the relevance threshold of "{name}" is {threshold}. Use 1 or more.')
-    return Measure(family, k, threshold if family.thresholded else 1)
+    return Measure(family, None if family.compute is called_weak else k, threshold if family.thresholded else 1)
 
 
 def parse_measures(names: Sequence[str | Measure], *, rel: int = 1) -> tuple[Measure, ...]:
@@ -225,16 +253,22 @@ class Results:
 
 
 def measure_run(
-    cases: Sequence[Case], run: Run, measures: Sequence[str | Measure], *, rel: int = 1, text_of: TextOf | None = None
+    cases: Sequence[Case],
+    run: Run,
+    measures: Sequence[str | Measure],
+    *,
+    rel: int = 1,
+    text_of: TextOf | None = None,
+    is_weak: Callable[[str], bool] | None = None,
 ) -> Results:
-    """Measure every counted case. `rel` is the default threshold; SpanRecall needs `text_of` to find its quotes."""
+    """Measure the cases that count. `rel` is the default threshold; SpanRecall needs `text_of` to find its quotes."""
     parsed = parse_measures(measures, rel=rel)
     require_shared_ids(dict.fromkeys(case.id for case in cases), run, names=("labels", "run"))
     counted = [case for case in cases if case.counted]
     values: dict[str, dict[str, float]] = {measure.name: {} for measure in parsed}
-    for case in counted:
-        outcome = Outcome(case, run.get(case.id, Retrieved()), text_of or _no_text)
-        for measure in parsed:
+    for case in cases:
+        outcome = Outcome(case, run.get(case.id, Retrieved()), text_of or _no_text, is_weak)
+        for measure in (measure for measure in parsed if measure.family.counts(case)):
             if (value := measure.family.compute(outcome, measure.k, measure.rel)) is not None:
                 values[measure.name][case.id] = value
     return Results(

@@ -121,7 +121,7 @@ def read_questions(
     If they are to meet qrels, such questions are `numbered` from 1 instead, which `warn` is told.
     """
     path, earlier = Path(path), len(problems.found)
-    if any(_LOG_LINE.search(line) for line in first_lines(path, encoding)):
+    if is_log(path, encoding):
         return _logged(path, encoding)
     questions: dict[str, Question] = {}
     for entry in _entries(path, encoding, problems):
@@ -211,6 +211,10 @@ class _Event(msgspec.Struct):
     support: _LoggedSupport | None = None
     thumb: str | None = None
     click: str | None = None
+
+
+def is_log(path: Path, encoding: str = "utf-8") -> bool:
+    return any(map(_LOG_LINE.search, first_lines(path, encoding)))
 
 
 def _logged(path: Path, encoding: str) -> list[Question]:

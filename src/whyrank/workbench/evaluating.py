@@ -1,20 +1,28 @@
 """`evaluate` and `compare`: a whole experiment in one call."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path
 
 from whyrank.answering.grammar import GrammarName
+from whyrank.errors import InputError
 from whyrank.evaluation.case_files import Cases, load_cases
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
-from whyrank.search.index import Index
-from whyrank.search.selection import SearchOptions
+from whyrank.search.index import Index, setup_of
+from whyrank.search.setup import Setup
 from whyrank.workbench.experiments.experiment import Methods, all_cutoffs, contenders, experiment, listed, with_baseline
-from whyrank.workbench.experiments.freezing import lock_beside, locked, locked_method
-from whyrank.workbench.experiments.gates import GateError, Gates
+from whyrank.workbench.experiments.freezing import lock_beside, require_lock
+from whyrank.workbench.experiments.gates import Bounds, GateError, Gates
 from whyrank.workbench.reports.report import Report
 from whyrank.workbench.reports.summary import gate_line
+
+
+class UnfinishedError(InputError):
+    """Calls failed, so the gates cannot be judged. `report` has all that was finished."""
+
+    def __init__(self, message: str, report: Report | None = None) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 def evaluate(
@@ -26,54 +34,59 @@ def evaluate(
     k: int | None = None,
     where: Where = None,
     budget: int | None = None,
-    collapse: bool = False,
+    collapse: bool | None = None,
     context: int | None = None,
     count: Count | None = None,
     split: str | None = None,
-    rel: int = 1,
+    rel: int | None = None,
     by: str | Iterable[str] = (),
-    ignore_identical_ids: bool = False,
+    ignore_identical_ids: bool | None = None,
     grammar: GrammarName | None = None,
-    strict: bool = False,
+    strict: bool | None = None,
     baseline: str | PathLike[str] | None = None,
     max_drop: float | None = None,
-    min: Mapping[str, float] | Iterable[str] | str | None = None,
+    min: Bounds = None,
+    max: Bounds = None,
     frozen: bool = False,
 ) -> Report:
     """Measure methods on cases, and say why each miss happened.
 
-    `methods` are specs (by default "bm25"), functions or paths of saved runs; the last two need no index.
-    `k` is 10 unless there is a `budget` of words, which then alone limits the hits. With `context`, what is measured is
-    `search(query, k).context(budget=budget, count=count, neighbours=context)`. `by` names keys to group the cases by.
-    A bad label is left out and listed, unless `strict`.
+    What is not given is as the index's setup has it, so what is measured is what is served. `methods` are specs,
+    functions or paths of saved runs; the last two need no index. A `budget` of words without a `k` alone limits the
+    hits. With `context`, it measures `search(query, k).context(budget=budget, count=count, neighbours=context)`.
+    `by` names keys to group the cases by. A bad label is left out and listed, unless `strict`.
 
-    A failed gate raises `GateError`: a mean under its `min`, such as {"R@10": 0.8}; one that fell by more than
-    `max_drop` since the report `baseline`; a mismatch with the lock whose settings `frozen` runs; or any leak.
+    A failed gate raises `GateError`: a mean under its `min`, such as {"R@10": 0.8}, or over its `max`; one that fell by
+    more than `max_drop` since the report `baseline`; if `frozen`, a mismatch with the lock; or any leak. A gate that
+    cannot judge all the cases raises `InputError`.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
-    lock = _lock_of(cases)
-    gates = Gates.asked(baseline, max_drop, min, lock if frozen else None)
-    options = {"budget": budget, "collapse": collapse or None}
+    setup = _setup(index)
+    read = load_cases(cases, split or ("test" if frozen else None), strict=setup.get("strict", strict, False))
+    lock = lock_beside(read.path) if frozen and read.path else None
     if frozen:
-        kept, split = locked(lock), split or "test"
-        methods = locked_method(kept) if methods is None else methods
-        where, context = kept["where"] if where is None else where, kept["context"] if context is None else context
-        options = kept | {name: value for name, value in options.items() if value is not None}
-    measures = gates.measures(listed(measures), k)
+        require_lock(lock)
+    gates = Gates.asked(baseline, max_drop, min, max, lock)
+    named = gates.measures(listed(setup.get("measure", measures)), setup.get("k", k))
+    options = {"budget": budget, "collapse": collapse}
     findings = experiment(
         index,
-        load_cases(cases, split, strict=strict),
-        contenders("bm25" if methods is None else methods),
-        all_cutoffs=all_cutoffs(listed(k), SearchOptions.among(options), context, count, ignore_identical_ids),
-        measures=measures,
-        also=gates.also,
+        read,
+        contenders(methods, index),
+        all_cutoffs=all_cutoffs(index, listed(k), options, context, count, ignore_identical_ids),
+        measures=named,
+        also=[bound.measure for bound in gates.bounds],
         where=where,
-        rel=rel,
+        rel=setup.get("rel", rel, 1),
         by=listed(by),
         grammar=grammar,
-        lock=lock,
     )
-    report = Report.of(gates.judged(findings, measures))
+    try:
+        report = Report.of(gates.judged(findings, named))
+    except InputError as error:
+        if any(run.failed for run in findings.runs):
+            raise UnfinishedError(error.problem, Report.of(findings)) from None
+        raise
     if failed := [gate_line(gate) for gate in report.gates if not gate.passed]:
         raise GateError("\n".join(failed), report)
     return report
@@ -83,39 +96,40 @@ def compare(
     index: Index | None,
     cases: Cases,
     *,
-    methods: Methods = ("bm25",),
+    methods: Methods | None = None,
     chunks: str | Iterable[str] | None = None,
     ks: int | Iterable[int] | None = None,
     measures: str | Iterable[str] | None = None,
     where: Where = None,
     budget: int | None = None,
-    collapse: bool = False,
+    collapse: bool | None = None,
     context: int | None = None,
     count: Count | None = None,
     split: str | None = None,
-    rel: int = 1,
+    rel: int | None = None,
     by: str | Iterable[str] = (),
-    ignore_identical_ids: bool = False,
+    ignore_identical_ids: bool | None = None,
     grammar: GrammarName | None = None,
-    strict: bool = False,
+    strict: bool | None = None,
 ) -> Report:
     """As `evaluate`, with a run for each method, chunking and k, each tested against the first. It has no gates."""
-    options = SearchOptions(budget=budget, collapse=collapse)
+    setup, options = _setup(index), {"budget": budget, "collapse": collapse}
     findings = experiment(
         index,
-        load_cases(cases, split, strict=strict),
-        with_baseline(contenders(methods)),
+        load_cases(cases, split, strict=setup.get("strict", strict, False)),
+        with_baseline(contenders(methods, index)),
         chunks=listed(chunks),
-        all_cutoffs=all_cutoffs(listed(ks), options, context, count, ignore_identical_ids),
-        measures=measures,
+        all_cutoffs=all_cutoffs(index, listed(ks), options, context, count, ignore_identical_ids),
+        measures=setup.get("measure", measures),
         where=where,
-        rel=rel,
+        rel=setup.get("rel", rel, 1),
         by=listed(by),
         grammar=grammar,
-        lock=_lock_of(cases),
     )
     return Report.of(findings)
 
 
-def _lock_of(cases: Cases) -> Path | None:
-    return lock_beside(Path(cases)) if isinstance(cases, str | PathLike) else None
+def _setup(index: Index | None) -> Setup:
+    if not isinstance(index, Index | None):
+        raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
+    return setup_of(index) if index else Setup.resolve()

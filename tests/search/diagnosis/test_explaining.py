@@ -31,7 +31,7 @@ def test_a_document_that_was_not_returned_has_a_cause(doc_id, rank, cause, evide
 
 
 def test_the_arithmetic_can_be_redone_on_paper():
-    explanation = Index.build(DOCUMENTS).explain("kiln wet", "best", where={"open": True})
+    explanation = Index.build(DOCUMENTS).explain("kiln wet", "best", method="bm25", where={"open": True})
     terms = sorted(explanation.terms, key=lambda term: term.term)
     assert [(term.term, term.tf, term.df) for term in terms] == [("kiln", 2, 2), ("wet", 0, 1)]
     assert [term.score for term in terms] == pytest.approx([1.375 * math.log(2), 0])

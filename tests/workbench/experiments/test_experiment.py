@@ -99,7 +99,7 @@ def test_a_report_names_its_split(studio):
 def test_stale_and_ambiguous_quotes_are_reported(studio):
     report = whyrank.evaluate(studio, [wanting("a", spans=[{"doc_id": "a", "quote": q} for q in ("Kiln", "warm")])])
     assert [each["problem"] for each in report["label_problems"]] == ["ambiguous", "stale"]
-    assert len(report.warnings) == 2
+    assert ["stale" in line for line in report.warnings] == [True]
 
 
 def test_training_on_the_cases_is_reported_without_the_list_of_hashes(studio, monkeypatch):
@@ -108,7 +108,7 @@ def test_training_on_the_cases_is_reported_without_the_list_of_hashes(studio, mo
     monkeypatch.setattr(Lexical, "warnings", lambda self: ["Cut short."])
     report = whyrank.evaluate(studio, [wanting("a", query=" KILN "), wanting("b", id="other", query="clay")])
     assert report["runs"][0]["provenance"] == {"model_hash": "abc"}
-    assert report.warnings == ["Cut short.", "bm25 was trained on 1 of these cases (q), so its figures flatter it."]
+    assert report.warnings == ["Cut short.", "auto was trained on 1 of these cases (q), so its figures flatter it."]
 
 
 def test_a_grid_has_a_run_for_each_setting(studio):

@@ -70,10 +70,17 @@ def test_a_function_leaks_what_the_policy_would_have_dropped(index):
 
 @pytest.mark.parametrize(
     "change",
-    [{"where": "gruop=all"}, {"where": "the lobby"}, {"forbidden": {"pay": 1}}, {"forbidden": ["pya"]}, {"split": "x"}],
+    [
+        {"where": "gruop=all"},
+        {"where": "the lobby"},
+        {"forbidden": {"pay": 1}},
+        {"forbidden": ["pay", "renamed"]},
+        {"history": 7},
+        {"split": "x"},
+    ],
 )
 def test_a_gate_that_could_not_catch_a_leak_is_an_error(index, change):
-    with pytest.raises(whyrank.InputError, match=r"cannot be judged|no leak could show|split"):
+    with pytest.raises(whyrank.InputError, match=r"cannot be judged|split"):
         whyrank.evaluate(index, [CASES[0], CASES[1] | change, CASES[2]])
 
 
@@ -90,59 +97,30 @@ def test_a_baseline_gates_on_the_shared_cases_and_says_so(index, tmp_path):
         whyrank.evaluate(index, [CASES[0], CASES[2] | {"relevant": ["faq"]}], baseline=tmp_path / "b.json")
 
 
-def test_frozen_runs_the_locked_settings_and_fails_on_any_mismatch(index, command):
-    assert "Nothing is frozen" in command("eval", "--frozen").stderr
-    Path("same.txt").write_text("kiln, oven\n")
-    command("freeze", "--method", "bm25(synonyms=same.txt) | proximity", "--budget", "90", "--chunk", "sentence")
-    assert command("eval", "--frozen", "--min", "R@1=1").exit_code == 0
-    assert command("eval", "--min", "R@1=1").exit_code == 1
-    assert "differ (budget)" in command("eval", "--frozen", "--budget", "91").stdout
-    assert failed(index, "set/c.jsonl", frozen=True) == {"frozen": []}
-    sentences = whyrank.Index.build(DOCUMENTS, chunk="sentence")
-    assert whyrank.evaluate(sentences, "set/c.jsonl", frozen=True).runs[0].measures["R"] == 1
-    Path("same.txt").write_text("kiln, oven, stove\n")
-    assert command("eval", "--frozen").exit_code == 1
-
-
-@pytest.mark.parametrize("changed", ['method = "keyword"', 'chunk = "sentence"', 'analyzer = "plain"', "budget = 5"])
-def test_frozen_fails_where_the_settings_file_has_left_the_lock(tmp_path, changed):
-    def run(name, *flags):
-        return CliRunner().invoke(cli, [name, str(tmp_path), *flags])
-
-    (tmp_path / "kiln.md").write_text("The kiln is hot.")
-    (tmp_path / "cases.jsonl").write_text('{"query": "klin", "relevant": ["kiln.md"], "split": "test"}')
-    (tmp_path / "whyrank.toml").write_text('method = "spell | bm25"')
-    run("freeze")
-    frozen, plain = run("eval", "--frozen", "--json"), run("info", "--json")
-    assert frozen.exit_code == 0
-    assert json.loads(frozen.stdout)["index_version"] == json.loads(plain.stdout)["index_version"]
-    assert "spell | bm25, by whyrank.toml" in run("info").stdout
-    (tmp_path / "whyrank.toml").write_text(changed)
-    drifted = run("eval", "--frozen")
-    assert drifted.exit_code == 1
-    assert changed.split()[0] in drifted.stdout.partition("the settings differ")[2]
-
-
-def test_a_lock_cannot_run_python_code(command):
-    command("freeze")
-    lock = Path("set/whyrank.lock")
-    lock.write_text(json.dumps(json.loads(lock.read_text()) | {"spec": "bm25 | os:getcwd"}))
-    assert "Give the method with --method" in command("eval", "--frozen").stderr
-
-
-def test_a_lock_of_the_first_release_is_run_too(command):
-    command("freeze", "--method", "rm3(terms=5,b=0.5)")
-    lock = Path("set/whyrank.lock")
-    lock.write_text(json.dumps({key: value for key, value in json.loads(lock.read_text()).items() if key != "spec"}))
-    assert command("eval", "--frozen").exit_code == 0
-
-
 def test_a_bad_label_is_listed_unless_reading_is_strict(command):
-    with Path("set/c.jsonl").open("a") as file:
+    with Path("set/c.jsonl").open("w") as file:
+        file.write(json.dumps(CASES[0]) + "\n\n\n")
         file.write('{"id": "bad", "query": "oven", "relevant": {"oven": "high"}}')
     (problem,) = json.loads(command("eval", "--json").stdout)["label_problems"]
     assert (problem["case"], problem["problem"], "line 4" in problem["evidence"]) == ("bad", "unreadable", True)
     assert command("eval", "--strict").exit_code == 2
+
+
+@pytest.mark.parametrize("gate", [["--min", "R@1=0"], ["--baseline", "b.json"], ["--frozen"], []])
+def test_no_gate_passes_beside_a_line_that_cannot_be_read(command, gate):
+    command("freeze")
+    command("eval", "--report", "b.json")
+    Path("set/c.jsonl").write_text(Path("set/c.jsonl").read_text().rstrip().removesuffix("}"))
+    failed = command("eval", *gate)
+    assert (failed.exit_code, "line 3" in failed.stderr) == (2, True)
+
+
+def test_a_field_answer_obeys_the_policy_of_its_case():
+    sheets = [{"id": "pay", "text": "Subject: Cedar kiln\nStatus: current\nPrice: 900", "group": "hr"}, DOCUMENTS[2]]
+    case = {"query": "What is the price of the Cedar kiln?", "answer": "900"}
+    cases = [case | {"id": group, "where": f"group={group}"} for group in ("hr", "all")]
+    traces = whyrank.evaluate(whyrank.Index.build(sheets), cases)["runs"][0]["answers"]["cases"]
+    assert [trace["answer"] for trace in traces] == ["900", None]
 
 
 @pytest.mark.parametrize(
@@ -159,10 +137,9 @@ def test_no_gate_passes_on_what_only_looks_like_a_guard(index, guard, said):
         whyrank.evaluate(index, [{"query": "pay", "relevant": ["faq"]} | guard])
 
 
-def test_a_column_cannot_forbid_and_other_keys_are_only_warned_of(index, tmp_path):
+def test_a_column_forbids_and_other_keys_are_only_warned_of(index, tmp_path):
     (tmp_path / "c.csv").write_text("query,docid,rating,forbidden\npay,faq,1,pay\n")
-    with pytest.raises(whyrank.InputError, match='the column "extra"'):
-        whyrank.evaluate(index, tmp_path / "c.csv")
+    assert list(failed(index, tmp_path / "c.csv")) == ["leaks"]
     report = whyrank.evaluate(index, [CASES[0] | {"forbidden_words": ["x"], "Where": "Paris"}], min={"R@1": 1})
     assert 'mean "forbidden"' in " ".join(report.warnings)
 

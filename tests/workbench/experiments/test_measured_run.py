@@ -48,9 +48,16 @@ def test_a_run_with_passages_gives_exactly_the_live_measures(command, flags):
 
 
 def test_a_run_says_when_it_holds_less_than_is_measured(command):
-    for name, warning in (("r.run", "has no passages"), ("r.jsonl", "was saved with -k 2")):
-        command("run", "-k", "2", "--out", name)
-        assert warning in command("eval", "-k", "5", "--run", name)["warnings"][0]
+    command("run", "-k", "2", "--out", "r.jsonl")
+    assert "was saved with -k 2" in command("eval", "-k", "5", "--run", "r.jsonl")["warnings"][0]
+
+
+@pytest.mark.parametrize("asked", [{"min": "SpanRecall@10=0.1"}, {"measures": "Words"}, {"budget": 50}, {"context": 0}])
+def test_a_run_of_documents_has_no_measure_of_passages(index, command, asked):
+    command("run", "--out", "r.run")
+    with pytest.raises(whyrank.InputError, match="has no passages"):
+        whyrank.evaluate(index, CASES, methods=Path("r.run"), **asked)
+    assert list(command("eval", "--run", "r.run")["runs"][0]["measures"]) == ["nDCG@10", "RR@10", "R@10"]
 
 
 def test_a_saved_passage_is_found_after_its_document_has_changed(command):
@@ -60,7 +67,7 @@ def test_a_saved_passage_is_found_after_its_document_has_changed(command):
     assert report.runs[0].measures == command("eval", "-k", "5")["runs"][0]["measures"]
 
 
-@pytest.mark.parametrize(("budget", "count"), [(45, None), (300, len), (None, None)])
+@pytest.mark.parametrize(("budget", "count"), [(45, None), (160, len), (None, None)])
 def test_the_very_context_of_a_search_is_measured(index, budget, count):
     run = whyrank.evaluate(index, CASES, budget=budget, context=1, count=count).runs[0]
     for case, result in zip(CASES, run.cases, strict=True):
@@ -98,13 +105,13 @@ def test_measures_are_grouped_by_any_key():
         whyrank.evaluate(None, cases, methods=lambda query: [], by="tag")
 
 
-def test_a_query_that_is_a_document_can_be_kept_from_finding_itself():
+def test_a_query_that_is_a_document_does_not_find_itself():
     index = whyrank.Index.build([{"id": "pro", "text": "Kilns are good."}, {"id": "con", "text": "Kilns are bad."}])
     cases = [{"id": "pro", "query": "Kilns are good.", "relevant": ["con"]}]
-    plain, ignoring = (whyrank.evaluate(index, cases, k=2, ignore_identical_ids=flag) for flag in (False, True))
+    plain, ignoring = (whyrank.evaluate(index, cases, k=2, ignore_identical_ids=flag) for flag in (False, None))
     assert (plain.runs[0].measures["nDCG@2"], ignoring.runs[0].measures["nDCG@2"]) == (
         pytest.approx(0.6309, abs=1e-4),
         1,
     )
-    assert ("--ignore-identical-ids" in plain.warnings[0], ignoring.warnings) == (True, [])
-    assert whyrank.evaluate(index, [cases[0] | {"query": "good kilns"}]).warnings == []
+    coincidence = whyrank.evaluate(index, [cases[0] | {"query": "good kilns"}])
+    assert coincidence.runs[0].cases[0].hits[0].doc_id == "pro"

@@ -121,3 +121,20 @@ def test_an_outranked_miss_names_the_typed_terms_that_its_chunk_lacks(method):
 def test_a_label_with_the_source_folder_in_its_path_is_told_the_id():
     (miss,) = misses({"relevant": {"manuals/long": 1}})
     assert miss["evidence"].endswith('Did you mean "long"?')
+
+
+@pytest.mark.parametrize(("doc_id", "cause"), [("renamed", "missing_source"), ("short", "stale_source")])
+def test_a_quote_that_has_moved_is_said_to_stand_elsewhere(doc_id, cause):
+    (miss,) = misses({"spans": [span("cools overnight", doc_id)]})
+    assert (miss["cause"], miss["facts"]["meant"]) == (cause, "long")
+    assert '"staff"' not in misses({"spans": [span("Kiln key", doc_id)]}, where=PUBLIC)[0]["evidence"]
+
+
+def test_an_unanswerable_case_that_a_document_now_answers_is_doubted_until_that_is_graded():
+    cases = [
+        {"id": "new", "query": "when to unload the shelves", "relevant": {}},
+        {"id": "read", "query": "unload shelves", "relevant": {"long": 0}},
+        {"id": "none", "query": "kiln price list", "relevant": {}},
+    ]
+    (problem,) = whyrank.evaluate(whyrank.Index.build(DOCUMENTS), cases)["label_problems"]
+    assert (problem["case"], problem["doc_id"], problem["problem"]) == ("new", "long", "answered")

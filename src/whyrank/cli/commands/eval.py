@@ -5,24 +5,22 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from whyrank import limits
 from whyrank.cli.commands.answer import chosen_grammar, grammar_flag
-from whyrank.cli.commands.freeze import lock_file
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.functions import with_own_policy
-from whyrank.cli.options.indexing import CHUNKERS, SETTINGS, index_flags, index_flags_but_chunk
+from whyrank.cli.options.indexing import CHUNKERS, index_flags, index_flags_but_chunk
 from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import note, print_json, warn
-from whyrank.cluster.address import is_url
-from whyrank.index.format.folder import is_index
-from whyrank.search.selection import SearchOptions
-from whyrank.workbench.experiments.experiment import Contender, all_cutoffs, experiment, with_baseline
-from whyrank.workbench.experiments.freezing import locked, locked_method
-from whyrank.workbench.experiments.gates import Gates
+from whyrank.evaluation.case_files import CaseSet
+from whyrank.evaluation.queries import is_log
+from whyrank.search.index import Index
+from whyrank.search.selection import OPTIONS
+from whyrank.workbench import evaluating
+from whyrank.workbench.experiments.gates import GateError
 from whyrank.workbench.reports import summary
-from whyrank.workbench.reports.report import Report, renderer
+from whyrank.workbench.reports.report import renderer
 
 FAILED_GATE = 1
 _K = click.IntRange(1, limits.K)
@@ -32,9 +30,9 @@ _shared_flags = flags.stacked(
     flags.target_argument(required=False),
     labels.label_flags,
     click.option("--run", "runs", multiple=True, type=labels.FILE, metavar="RUN", help="A saved run. Repeatable."),
-    click.option("--method", multiple=True, metavar="SPEC", help="bm25 (default), tfidf, keyword, … Repeatable."),
+    click.option("--method", multiple=True, metavar="SPEC", help="In place of the index's own. Repeatable."),
     click.option("--measure", multiple=True, metavar="NAME", help="Such as nDCG@10, AP or SpanRecall@k. Repeatable."),
-    click.option("--rel", type=click.IntRange(1), default=1, metavar="GRADE", help="The lowest relevant grade (1)."),
+    click.option("--rel", type=click.IntRange(1), metavar="GRADE", help="The lowest relevant grade (1)."),
     flags.where_flag,
     flags.search_flags,
     labels.context_flag,
@@ -53,28 +51,39 @@ _shared_flags = flags.stacked(
 @click.command("eval")
 @_shared_flags
 @click.option("-k", type=_K, metavar="N", help=_K_HELP)
-@click.option("--baseline", type=labels.FILE, metavar="REPORT.json", help="Fail if a measure fell since this report.")
+@click.option(
+    "--baseline",
+    type=labels.FILE,
+    metavar="REPORT.json",
+    help="Fail if a measure fell since this report. Without labels, list the questions whose first hits changed.",
+)
 @click.option("--max-drop", type=float, metavar="X", help="How far a mean may fall below the baseline's (0).")
 @click.option("--min", "minimum", multiple=True, metavar="MEASURE=X", help="Fail below this mean. Repeatable.")
-@click.option("--frozen", is_flag=True, help="Run the settings of whyrank.lock on the test cases; fail on a mismatch.")
+@click.option("--max", "maximum", multiple=True, metavar="MEASURE=X", help="Fail above this mean. Repeatable.")
+@click.option("--frozen", is_flag=True, help="Measure the test cases; fail if they or the settings left whyrank.lock.")
 @index_flags
 @flags.json_flag
 @click.pass_context
 def evaluate(command: click.Context, /, target: str | None, k: int | None, **given: Any) -> None:
     """Measure retrieval on labelled questions, and say why each miss happened.
 
-    Exit status 1 if a gate (--baseline, --min, --frozen) fails, or a forbidden document leaks.
+    Exit status 1 if a gate (--baseline, --min, --max, --frozen) fails or a forbidden document leaks, and 2 if a gate
+    cannot judge every case.
     """
-    lock = lock_file(target, given) if given["frozen"] else None
-    gates = Gates.asked(given["baseline"], given["max_drop"], given["minimum"], lock)
-    if lock:
-        _take_locked(command, target, given, lock)
-    given["measure"] = gates.measures(given["measure"], k)
-    report = _experiment(target, _methods(command, given), [k] if k else [], (), gates.also, given)
-    report = gates.judged(report, given["measure"])
-    _deliver(target, report, given)
-    if not all(gate.passed for gate in report.gates):
+    given["split"] = given["split"] or ("test" if given["frozen"] else None)
+    if given["baseline"] and not (given["cases"] or given["queries"] or given["qrels"]) and is_log(given["baseline"]):
+        given["queries"] = given["baseline"]
+    gates = {name: given[name] for name in ("baseline", "max_drop", "frozen")}
+    index, cases, shared = _inputs(target, given)
+    try:
+        report = evaluating.evaluate(index, cases, k=k, min=given["minimum"], max=given["maximum"], **gates, **shared)
+    except GateError as error:
+        _deliver(error.report, given)
         command.exit(FAILED_GATE)
+    except evaluating.UnfinishedError as error:
+        _deliver(error.report, given)
+        raise
+    _deliver(report, given)
 
 
 @click.command()
@@ -83,87 +92,44 @@ def evaluate(command: click.Context, /, target: str | None, k: int | None, **giv
 @click.option("--chunk", "chunks", multiple=True, metavar="SPEC", help=f"{CHUNKERS}. Repeatable.")
 @index_flags_but_chunk
 @flags.json_flag
-@click.pass_context
-def compare(
-    command: click.Context, /, target: str | None, k: Sequence[int], chunks: Sequence[str], **given: Any
-) -> None:
+def compare(target: str | None, k: Sequence[int], chunks: Sequence[str], **given: Any) -> None:
     """Evaluate each method, chunking and k, or saved runs, and test each against the first."""
     given["chunk"] = chunks[0] if chunks else None
-    methods = with_baseline(_methods(command, given))
-    _deliver(target, _experiment(target, methods, k, chunks if chunks[1:] else (), (), given), given)
+    index, cases, shared = _inputs(target, given)
+    _deliver(evaluating.compare(index, cases, ks=k, chunks=chunks if chunks[1:] else (), **shared), given)
 
 
-def _take_locked(command: click.Context, target: str | None, given: dict[str, Any], lock: Path) -> None:
-    """The lock gives what neither a flag nor whyrank.toml does. So either fails if it differs, as `search` would too.
-
-    A saved index keeps its settings: one that was built otherwise must fail, and not be rebuilt in memory.
-    """
-    settings = locked(lock)
-    if target is None or is_url(target) or is_index(Path(target)):
-        settings = {name: value for name, value in settings.items() if name not in SETTINGS}
-    if "method" in settings or not given["method"]:
-        settings["method"] = (locked_method(settings),)
-    chosen = (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
-    given |= {name: value for name, value in settings.items() if command.get_parameter_source(name) not in chosen}
-    given["split"] = given["split"] or "test"
-
-
-def _methods(command: click.Context, given: dict[str, Any]) -> list[tuple[str | None, Contender]]:
-    """Beside saved runs, a method takes part only if it is asked for on the command line."""
-    typed = command.get_parameter_source("method") is ParameterSource.COMMANDLINE
-    specs = () if given["runs"] and not typed else given["method"] or ("bm25",)
-    if typed:
-        specs = [with_own_policy(spec) or spec for spec in specs]
-    return [(None, method) for method in (*specs, *given["runs"])]
-
-
-def _experiment(
-    target: str | None,
-    methods: Sequence[tuple[str | None, Contender]],
-    ks: Sequence[int],
-    chunks: Sequence[str],
-    also: Sequence[str],
-    given: dict[str, Any],
-) -> Report:
+def _inputs(target: str | None, given: dict[str, Any]) -> tuple[Index | None, CaseSet, dict[str, Any]]:
+    """With the keywords that `evaluate` and `compare` share. Beside saved runs, a method must be asked for."""
+    methods = [*(with_own_policy(spec) or spec for spec in given["method"]), *given["runs"]]
     if target is None and not given["runs"]:
         raise click.UsageError("Give a TARGET to search, or --run RUN to measure a saved run.")
-    inputs = [target, *given["runs"], *(given.get(name) for name in ("cases", "queries", "qrels", "baseline"))]
     for path in given["report"]:
         renderer(path)
-        labels.refuse_overwriting(path, inputs)
-    cases = labels.named_cases(
-        target, given, need_text=any(not isinstance(method, Path) for _, method in methods), quiet=True
-    )
-    findings = experiment(
-        None if target is None else labels.open_labelled_target(target, given),
-        cases,
-        methods,
-        all_cutoffs=all_cutoffs(ks, SearchOptions.among(given), given["context"], None, given["ignore_identical_ids"]),
-        chunks=chunks,
-        measures=given["measure"],
-        also=also,
-        where=given["where"],
-        rel=given["rel"],
-        by=given["by"],
-        grammar=chosen_grammar(given["grammar"], target) if target else None,
-        encoding=labels.encoding_of(given),
-        lock=lock_file(target, given),
-    )
-    return Report.of(findings)
+    need_text = not given["runs"] or bool(given["method"])
+    cases = labels.named_cases(target, given, need_text=need_text, need_labels=False, quiet=True)
+    shared = {name: given[name] for name in (*OPTIONS, "where", "context", "rel", "by", "ignore_identical_ids")}
+    shared |= {"methods": methods or None, "measures": given["measure"] or None}
+    shared["grammar"] = chosen_grammar(given["grammar"], target) if target else None
+    index = None if target is None else labels.open_labelled_target(target, given)
+    inputs = [target, *given["runs"], *map(given.get, ("cases", "queries", "qrels", "baseline"))]
+    for path in given["report"]:
+        labels.refuse_overwriting(path, inputs, index)
+    return index, cases, shared
 
 
-def _deliver(target: str | None, report: Report, given: dict[str, Any]) -> None:
-    for line in report.warnings:
-        warn(line)
+def _deliver(report: Any, given: dict[str, Any]) -> None:
+    """The result comes first, and the notes last."""
     paths: Sequence[Path] = given["report"]
     for path in paths:
         report.save(path)
-        note(f"Wrote {path}.")
-    labels.warn_if_indexed(target, given, paths)
-    if not given["as_json"]:
-        print_report(report, per_case=given["per_case"])
-        return
-    print_json(report.to_dict())
-    for gate in report.gates:
-        if not gate.passed:
+    if given["as_json"]:
+        print_json(report.to_dict())
+        for gate in (gate for gate in report.gates if not gate.passed):
             note(summary.gate_line(gate))
+    else:
+        print_report(report, per_case=given["per_case"])
+    for path in paths:
+        note(f"Wrote {path}.")
+    for line in report.warnings:
+        warn(line)

@@ -18,19 +18,17 @@ from whyrank.search.index import bind
 @click.argument("query")
 @click.option("--doc", metavar="ID", help="A document or chunk, returned or not. By default, the best hit.")
 @click.option("--against", metavar="ID", help="A second document or chunk, to set beside it term by term.")
+@flags.history_flag
 @flags.k_flag()
 @flags.method_flag
 @flags.where_flag
 @index_flags
 @flags.json_flag
-def explain(
-    target: str, query: str, k: int | None, method: str | None, where: list[str], as_json: bool, **given: Any
-) -> None:
+def explain(target: str, query: str, doc: str | None, against: str | None, as_json: bool, **given: Any) -> None:
     """Write out a score's arithmetic, and say why a document was not returned."""
     refuse_swapped(target, query)
     index = open_target(target, given)
-    explanation = index.explain(query, given["doc"], k=k, method=method, where=where, against=given["against"])
-    warn_of_search(bind(index, method, where), explanation.query)
+    explanation = index.explain(query, doc, against=against, history=given["history"] or None)
     if as_json:
         print_json(explanation)
     elif explanation.doc_id is None:
@@ -43,6 +41,7 @@ def explain(
         if explanation.terms and explanation.remedies:
             say()
         _print_remedies(explanation.remedies)
+    warn_of_search(bind(index), explanation.query)
 
 
 def _print_passage(explanation: Explanation) -> None:

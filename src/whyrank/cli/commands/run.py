@@ -9,11 +9,12 @@ from whyrank import limits
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say, warn
+from whyrank.evaluation.case_files import with_conversations
 from whyrank.evaluation.cases import Case, Problems, unread_warning
-from whyrank.evaluation.queries import read_queries
+from whyrank.evaluation.queries import read_questions
 from whyrank.evaluation.runs import is_named_for_passages, write_passage_run, write_run
-from whyrank.search.selection import SearchOptions
-from whyrank.workbench.retrievers.builtin import Builtin, document_run, passage_run
+from whyrank.search.index import setup_of
+from whyrank.workbench.retrievers.builtin import Builtin, document_run, passage_run, short_name
 from whyrank.workbench.retrievers.retriever import FULL_DEPTH, Cutoffs
 
 _PASSAGES = 100  # Their text is saved too, so a thousand would make a run very large.
@@ -37,29 +38,29 @@ _PASSAGES = 100  # Their text is saved too, so a thousand would make a run very 
 @index_flags
 @flags.threads_flag
 @flags.json_flag
-def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool, **given: Any) -> None:
+def run(target: str, queries: Path | None, out: Path, as_json: bool, **given: Any) -> None:
     """Save the hits for each query: k documents as a TREC run, or k passages as JSON lines."""
-    labels.refuse_overwriting(
-        out, [queries, given["cases"], target, Path(target, "cases.jsonl"), Path(target, "queries.jsonl")]
-    )
     if queries and (given["split"] or given["cases"]):
         raise click.UsageError("--split and --cases choose cases. Leave them out beside --queries.")
-    cases = _as_cases(queries, given) if queries else labels.named_cases(target, given)
-    labels.warn_if_indexed(target, given, [queries])
-    retriever = Builtin.of(labels.open_labelled_target(target, given), method, given["where"])
+    cases = _as_cases(target, queries, given) if queries else labels.named_cases(target, given)
+    index = labels.open_labelled_target(target, given | {"queries": queries})
+    labels.refuse_overwriting(
+        out, [queries, given["cases"], target, Path(target, "cases.jsonl"), Path(target, "queries.jsonl")], index
+    )
+    retriever = Builtin.of(index)
     k = given["k"] or (_PASSAGES if is_named_for_passages(out) else FULL_DEPTH)
-    cutoffs = Cutoffs(k, SearchOptions.among(given), ignore_identical_ids=given["ignore_identical_ids"])
+    cutoffs = Cutoffs(k, setup_of(index).options, ignore_identical_ids=given["ignore_identical_ids"])
+    cutoffs = retriever.settled(cutoffs, cases)
     if is_named_for_passages(out):
         saved = passage_run(retriever, cases, cutoffs)
         write_passage_run(out, saved)
         counts, warnings = {ranking.query_id: len(ranking.hits) for ranking in saved}, []
     else:
         rankings = document_run(retriever, cases, cutoffs, given["threads"])
-        warnings = write_run(out, rankings, tag=retriever.name, k=k)
+        warnings = write_run(out, rankings, tag=short_name(retriever.name), k=k)
         counts = {query_id: min(k, len(set(ranking.doc_ids))) for query_id, ranking in rankings.items()}
     for line in [*retriever.method.warnings(), *warnings]:
         warn(line)
-    labels.warn_if_indexed(target, given, [out])
     hits, empty = sum(counts.values()), [query_id for query_id, count in counts.items() if not count]
     if as_json:
         facts = {"queries": len(cases), "hits": hits, "without_hits": empty}
@@ -69,9 +70,10 @@ def run(target: str, queries: Path | None, out: Path, method: str, as_json: bool
         say(f"Wrote {counted(hits, 'hit')} for {asked} to {out}" + (f"; {len(empty):,} had none." if empty else "."))
 
 
-def _as_cases(queries: Path, given: dict[str, Any]) -> list[Case]:
-    problems = Problems(strict=given["strict"])
-    texts = read_queries(queries, encoding=labels.encoding_of(given), warn=warn, problems=problems)
+def _as_cases(target: str, queries: Path, given: dict[str, Any]) -> list[Case]:
+    problems = Problems(strict=bool(labels.stated(target, given, "strict")))
+    encoding = labels.encoding_of(given, target)
+    asked = read_questions(queries, encoding=encoding, warn=warn, problems=problems, numbered=True)
     if problems.found:
         warn(unread_warning(problems.found))
-    return [Case(query_id, text) for query_id, text in texts.items()]
+    return with_conversations([each.as_case() for each in asked], queries.parent, encoding, Problems())

@@ -12,16 +12,19 @@ from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import warn
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import cases_of, judged_questions, load_cases, with_conversations
-from whyrank.evaluation.cases import SPLITS, Case, CaseSet, Problems, unread_of, unread_warning
+from whyrank.evaluation.case_files import CaseSet, cases_of, judged_questions, load_cases, with_conversations
+from whyrank.evaluation.cases import SPLITS, Case, Problems, unread_warning
 from whyrank.evaluation.columns import spelt_like
 from whyrank.evaluation.qrels import Qrels, read_qrels
 from whyrank.evaluation.queries import Question, read_questions
 from whyrank.index.format.folder import is_index
 from whyrank.search.index import Index
+from whyrank.search.setup import Setup, source_layer
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.records import squad
+from whyrank.sources.withheld import refuse_overwriting_document
+from whyrank.workbench.experiments.findings import sources_of
 
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -35,37 +38,52 @@ context_flag = click.option(
     help="Measure the context for a prompt: the hits, with N neighbours on each side, within the budget.",
 )
 identical_ids_flag = click.option(
-    "--ignore-identical-ids", is_flag=True, help="Take from a query's hits the document that has its id, as BEIR does."
+    "--ignore-identical-ids/--keep-identical-ids",
+    default=None,
+    help="Whether a query's hits lose the document that has its id. As in BEIR, they do if queries are documents.",
 )
 label_flags = flags.stacked(
     click.option("--cases", type=FILE, metavar="FILE", help="Cases as JSON lines, or a query,docid,rating table."),
-    click.option("--queries", type=FILE, metavar="FILE", help="Queries by id, to go with --qrels."),
+    click.option("--queries", type=FILE, metavar="FILE", help="Queries by id, to go with --qrels; or a query log."),
     click.option("--qrels", type=FILE, metavar="FILE", help="Judgements in TREC's or BEIR's form."),
     split_flag,
 )
 
 
-def encoding_of(given: dict[str, Any]) -> str:
-    return given.get("encoding") or "utf-8"
+def stated(target: str | None, given: dict[str, Any], key: str) -> Any:
+    """A flag that says how files are read or, before the target is opened, its whyrank.toml."""
+    folders = [Path(target)] if target and not is_url(target) else []
+    return Setup.resolve(source_layer(folders)).get(key, given.get(key) or None)
 
 
-def named_cases(target: str | None, given: dict[str, Any], *, need_text: bool = True, quiet: bool = False) -> CaseSet:
+def encoding_of(given: dict[str, Any], target: str | None = None) -> str:
+    return stated(target, given, "encoding") or "utf-8"
+
+
+def named_cases(
+    target: str | None, given: dict[str, Any], *, need_text: bool = True, need_labels: bool = True, quiet: bool = False
+) -> CaseSet:
     """Those that `label_flags` name, or else those that the target brings. `quiet` leaves bad labels to the report."""
-    problems = Problems(strict=bool(given.get("strict")))
-    cases = _read(target, given, problems, need_text)
-    unread = [*unread_of(cases), *problems.found]
-    if unread and not quiet:
-        warn(unread_warning(unread))
-    return CaseSet(cases, unread)
-
-
-def _read(target: str | None, given: dict[str, Any], problems: Problems, need_text: bool) -> list[Case]:
-    cases, queries, qrels, split = (given.get(name) for name in ("cases", "queries", "qrels", "split"))
-    encoding = encoding_of(given)
+    strict, encoding = bool(stated(target, given, "strict")), encoding_of(given, target)
+    problems, (cases, queries, qrels) = Problems(strict=strict), map(given.get, ("cases", "queries", "qrels"))
     if cases and (queries or qrels):
         raise InputError("Give either --cases, or --queries with --qrels, not both.")
     if cases:
-        return load_cases(cases, split, encoding=encoding, strict=bool(given.get("strict")))
+        read = load_cases(cases, given.get("split"), encoding=encoding, strict=strict)
+    elif queries and not (qrels or need_labels):
+        read = CaseSet.asked(read_questions(queries, encoding=encoding, problems=problems), problems, queries, encoding)
+    else:
+        labelled = _labelled(target, given, problems, encoding, need_text)
+        read = CaseSet.of(labelled, problems, Path(qrels or target or "."), encoding)
+    if read.unread and not quiet:
+        warn(unread_warning(read.unread))
+    return read
+
+
+def _labelled(
+    target: str | None, given: dict[str, Any], problems: Problems, encoding: str, need_text: bool
+) -> list[Case]:
+    queries, qrels, split = map(given.get, ("queries", "qrels", "split"))
     if qrels:
         judged = read_qrels(qrels, encoding=encoding, problems=problems)
         if queries:
@@ -98,12 +116,12 @@ def _own_queries(target: str | None, judged: Qrels, encoding: str, problems: Pro
 def open_labelled_target(target: str, given: dict[str, Any]) -> Index:
     """Beside a saved index, --encoding concerns the label files alone."""
     is_source = Path(target).exists() and not is_index(Path(target))
-    warn_if_indexed(target, given, map(given.get, ("cases", "queries", "qrels", "baseline")))
+    warn_if_indexed(target, given, map(given.get, ("queries", "qrels")))
     return open_target(target, given if is_source else given | {"encoding": None})
 
 
 def warn_if_indexed(target: str | None, given: dict[str, Any], files: Iterable[Path | None]) -> None:
-    """Labels and reports repeat the questions, so as documents they would be the best hit for each."""
+    """A plain list of questions looks like any other document, and would be the best hit for each of them."""
     folder = Path(target).resolve() if target and Path(target).is_dir() and not is_index(Path(target)) else None
     inside = {file.resolve(): file for file in files if file and folder in file.resolve().parents}
     if folder is None or not inside:
@@ -117,6 +135,8 @@ def warn_if_indexed(target: str | None, given: dict[str, Any], files: Iterable[P
             )
 
 
-def refuse_overwriting(output: Path, inputs: list[Path | str | None]) -> None:
+def refuse_overwriting(output: Path, inputs: list[Path | str | None], index: Index | None = None) -> None:
+    """Neither an input of the command nor a document of the index's sources may be written over."""
     if output.exists() and any(file and Path(file).exists() and output.samefile(file) for file in inputs):
         raise InputError("is also an input of this command, and would be lost. Choose another name.", file=output)
+    refuse_overwriting_document(output, sources_of(index))

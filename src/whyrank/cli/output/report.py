@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 
 from whyrank.cli.output.terminal import one_line, print_table, say
-from whyrank.evaluation.cases import FORBIDDEN
+from whyrank.evaluation.cases import FORBIDDEN, written
 from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.measured_run import MeasuredRun
@@ -19,11 +19,16 @@ _MORE = "--per-case lists all"
 
 
 def print_report(report: Findings, *, per_case: bool) -> None:
-    _lines([*summary.standing(report), *summary.setup(report)])
-    _table(summary.means(report))
-    _lines(summary.averaging(report))
+    for line in summary.opening(report):
+        say(one_line(line), bold=True)
+    if any(value is not None for value in report.runs[0].measures.values()):
+        _table(summary.means(report))
+        _lines(summary.averaging(report) if per_case else summary.averaging(report)[:1])
+    _lines(summary.support(report))
     if any(max(run.recall_by_depth, default=0) > (run.k or 0) for run in report.runs):  # Or all lies within k.
         _print_depths(summary.depths(report))
+    if report.changed:
+        _print_changes(report, per_case)
     for key in report.groups:
         _table(summary.groups(report, key), f"By {key}")
     if report.answers:
@@ -39,13 +44,28 @@ def print_report(report: Findings, *, per_case: bool) -> None:
             _table(summary.case_values(run), f"Cases of {run.label}")
         if per_case or len(report.runs) == 1:
             _print_misses(run, per_case)
-        if per_case or run is report.runs[0]:
+        if per_case or (run is report.runs[0] and not report.questions):
             _print_unanswered(run, per_case)
     if report.gates:
         say()
     for gate in report.gates:
         line = summary.gate_line(gate, len(gate.cases)) if per_case else summary.gate_line(gate)
-        say(one_line(line), fg="green" if gate.passed else "red")
+        for part in line.splitlines() if gate.measure == "frozen" else [line]:
+            say(one_line(part), fg="green" if gate.passed else "red")
+    if notes := [*summary.standing(report), *summary.setup(report)] if per_case else summary.notes(report):
+        say()
+        _lines(notes)
+
+
+def _print_changes(report: Findings, per_case: bool) -> None:
+    _heading("Changed, the most asked first")
+    for change in report.changed if per_case else report.changed[:_CASES]:
+        times = f" (asked {change.count:,} times)" * (change.count > 1) + f", by {change.run}" * bool(report.runs[1:])
+        say(one_line(_short(change.query, _WIDTH) + times), fg="cyan")
+        for name, doc_ids in (("before", change.before), ("now", change.after)):
+            say(f"  {name:<6} {one_line(', '.join(doc_ids)) or 'no hits'}")
+    if not per_case and len(report.changed) > _CASES:
+        say(f"And {len(report.changed) - _CASES:,} more; {_MORE}.", dim=True)
 
 
 def _lines(lines: Sequence[str]) -> None:
@@ -111,7 +131,9 @@ def _each_cause_in_turn(cases: Sequence[CaseResult]) -> list[CaseResult]:
 def _print_unanswered(run: MeasuredRun, per_case: bool) -> None:
     for heading, labelled in (("Unanswerable", True), ("Unlabelled", False)):
         cases = [case for case in run.cases if not case.answerable and case.labelled == labelled]
-        cases = [case for case in cases if labelled or FORBIDDEN not in case.case.extra]  # Those need no label.
+        cases = [case for case in cases if labelled or not written(case.case, FORBIDDEN)]  # Those need no label.
+        if labelled and not per_case:  # One whose support is weak went as it should.
+            cases = [case for case in cases if not (case.support and case.support.weak)]
         shown = cases if per_case else cases[:_CASES]
         if shown:
             _heading(f"{heading}, and what {run.label} retrieved")

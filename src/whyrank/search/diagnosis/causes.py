@@ -1,34 +1,45 @@
 """The causes of a miss, and the one function that decides among them."""
 
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
 from whyrank.model import SUCCESSOR, Chunk, Document
-from whyrank.scoring.weightings import Keyword
 from whyrank.search.diagnosis.inquiry import Finding, Inquiry, Trace, Wanted
+from whyrank.search.diagnosis.names import document_quoted, near_names
 from whyrank.search.pipeline.method import REASONS
+from whyrank.search.pipeline.query import as_query
+from whyrank.search.pipeline.stage import Reranker
 from whyrank.sources.pictures.describe import misperceived
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.words import count_words
 
-_DEEPEST_PATH = 16
-_TITLE_HITS = 200
+DEEPEST_RERANK = 200
 
 
 def missing(inquiry: Inquiry) -> Finding | None:
     if inquiry.view is None or inquiry.document:
         return None
-    meant = meant_id(inquiry.view, inquiry.wanted.doc_id)
-    hint = f'Did you mean "{meant}"?' if meant else "A file's id is its whole path below the source folder."
-    return Finding(f'No document has the id "{inquiry.wanted.doc_id}". {hint}', {"meant": meant})
+    doc_id = inquiry.wanted.doc_id
+    if moved := _moved(inquiry):
+        return Finding(f'No document has the id "{doc_id}". {moved.evidence}', moved.facts)
+    nearest = near_names(inquiry.view, doc_id)
+    hint = "A file's id is its whole path below the source folder."
+    hint = "Did you mean " + " or ".join(f'"{name}"' for name in nearest) + "?" if nearest else hint
+    facts = {"meant": next(iter(nearest), None), "nearest": nearest}
+    return Finding(f'No document has the id "{doc_id}". {hint}', facts)
+
+
+def _moved(inquiry: Inquiry) -> Finding | None:
+    view, quote = inquiry.view, inquiry.wanted.quote
+    if view is None or not quote or (doc_id := document_quoted(view, quote)) is None:
+        return None
+    return Finding(f'The quote now stands in "{doc_id}": give the case that id.', {"meant": doc_id})
 
 
 def stale(inquiry: Inquiry) -> Finding | None:
     if inquiry.wanted.stale:
-        return Finding(inquiry.wanted.stale)
+        moved = _moved(inquiry) or Finding("")
+        return Finding(f"{inquiry.wanted.stale} {moved.evidence}".strip(), moved.facts)
     successor = inquiry.document and inquiry.document.metadata.get(SUCCESSOR)
     evidence = f"It is superseded by {successor}. {inquiry.objection or ''}".strip()
     return Finding(evidence, {SUCCESSOR: successor}) if successor else None
@@ -50,32 +61,6 @@ def misperceived_picture(inquiry: Inquiry) -> Finding | None:
     return Finding(f"The picture was described wrongly: {errors}.", {"attributes": list(wrong)})
 
 
-def meant_id(view: View, written: str) -> str | None:
-    """The eligible document's id within a longer path or a pasted citation, or else by its file name or title."""
-    whole_number = re.sub(r"^(\d+)[.,]00?$", r"\1", written)  # As it was before a spreadsheet took it for a number.
-    for path in dict.fromkeys([whole_number, written.partition(", ")[0], written.partition("#")[0]]):
-        parts = path.strip().replace("\\", "/").split("/")[-_DEEPEST_PATH:]
-        for doc_id in ("/".join(parts[first:]) for first in range(len(parts))):
-            if (document := view.document(doc_id)) and not view.policy.objection(document):
-                return doc_id
-    return _by_file_name(view, written.strip().casefold()) or _by_title(view, written)
-
-
-def _by_file_name(view: View, name: str) -> str | None:
-    if not isinstance(view, LocalView) or "." not in name:
-        return None
-    return next((each for each in view.doc_ids(view.numbers) if f"/{each.casefold()}".endswith(f"/{name}")), None)
-
-
-def _by_title(view: View, title: str) -> str | None:
-    (best,) = view.top([title], view.settings.analyzer.counts, Keyword(), _TITLE_HITS)
-    documents = filter(None, map(view.document, dict.fromkeys(view.doc_ids(best.numbers))))
-    return next((each.id for each in documents if each.title.casefold().split() == title.casefold().split()), None)
-
-
-# Causes that lie in the stages of a method: which of them lost the passage.
-
-
 def filtered(inquiry: Inquiry) -> Finding | None:
     trace = inquiry.outcome.trace
     condition = trace.rewritten.condition if trace else None
@@ -83,6 +68,21 @@ def filtered(inquiry: Inquiry) -> Finding | None:
         return None
     objections = list(map(condition.objection, inquiry.numbers))
     return Finding(str(objections[0]), {"stage": "syntax"}) if all(objections) else None
+
+
+def misled(inquiry: Inquiry) -> Finding | None:
+    outcome = inquiry.outcome
+    query = as_query(outcome.query)
+    if not (query.history and outcome.method and inquiry.numbers):
+        return None
+    (alone,) = outcome.method.rank([query.typed], outcome.k)
+    rank = next((rank for rank, number in enumerate(alone.numbers.tolist(), 1) if number in inquiry.numbers), None)
+    if rank is None:
+        return None
+    placed = inquiry.placings[-1]
+    evidence = f"The question alone finds it at rank {rank}; after the earlier turns it "
+    evidence += f"comes at rank {placed.rank}." if placed else "is no hit."
+    return Finding(evidence, {"rank_alone": rank, "rank": placed and placed.rank})
 
 
 def demoted(inquiry: Inquiry) -> Finding | None:
@@ -130,9 +130,21 @@ def beyond_depth(inquiry: Inquiry) -> Finding | None:
     last, placed = next(((part, placed) for part, placed in reversed(rerankers) if part.depth), (None, None))
     if not (trace and last and last.depth and placed and placed.rank > max(last.depth, inquiry.outcome.k)):
         return None
+    if not hasattr(last, "scores_of") and not _would_rise(inquiry, trace, last, placed.rank):
+        return None
     evidence = f"It came at rank {placed.rank}, and {last.name} sees only the first {last.depth}."
     facts = _facts(inquiry, trace) | {"stage": last.name, "rank_before": placed.rank, "depth": last.depth}
     return Finding(evidence + _lacking(facts), facts)
+
+
+def _would_rise(inquiry: Inquiry, trace: Trace, reranker: Reranker, depth: int) -> bool:
+    """Whether a reranker that needs no model would have put it within k, had it seen so far."""
+    pipeline = trace.method.pipeline
+    if depth > DEEPEST_RERANK:
+        return False
+    (seen,) = pipeline.ranked([trace.rewritten], depth, pipeline.rerankers.index(reranker))
+    first = reranker.reorder(trace.rewritten, seen).numbers[: inquiry.outcome.k]
+    return not set(inquiry.numbers).isdisjoint(first.tolist())
 
 
 def outranked(inquiry: Inquiry) -> Finding | None:
@@ -256,6 +268,7 @@ CHECKS = {
     "budget_loss": Check(budget_loss, "It was within k, but the word budget cut it."),
     "split_span": Check(split_span, "Only part of the span was returned."),
     "filtered_by_query": Check(filtered, "A phrase or condition of the query excludes it."),
+    "history": Check(misled, "The question alone finds it, and the earlier turns led away."),
     "approximation": Check(missed, "Exact search would have returned it."),
     "demoted": Check(demoted, "It was within k until a later stage."),
     "lexical_mismatch": Check(mismatch, "The required text shares no term with the query."),

@@ -11,14 +11,15 @@ from msgspec.structs import replace
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.model import Attempt, Explanation, Gap, TermGap
-from whyrank.search.diagnosis.causes import diagnose
+from whyrank.search.diagnosis.causes import DEEPEST_RERANK, diagnose
 from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
 from whyrank.search.pipeline.method import REASONS, Method
 from whyrank.search.pipeline.pipeline import joined
-from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.query import Asked, as_query
 from whyrank.search.pipeline.specs import Spec, StageSpec, parse_spec
-from whyrank.search.selection import SearchOptions, retrieved, select
+from whyrank.search.selection import NO_OPTIONS, SearchOptions, retrieved, select
 from whyrank.text.citation import cite, is_named
+from whyrank.text.words import count_words
 
 # Two explained passages side by side: which parts of their scores make the gap between them.
 
@@ -67,26 +68,33 @@ def _reason(term: TermGap, sign: float, leader: Explanation, trailer: Explanatio
 # Tries cheap changes of method on one miss, to see which would have found the passage.
 
 _LOOKED_DOWN = 10  # Times k.
-_DEEPEST_RERANK = 200
 _OF_BM25 = ({"title": "3"}, {"headings": "2"}, {"b": "0.3"})
 
 
-def attempts(inquiry: Inquiry, method: Method) -> tuple[Attempt, ...]:
-    """Those that find it come first. A rank is None if it is still not within ten times k."""
-    query, k, wanted, tried = inquiry.outcome.query, inquiry.outcome.k, set(inquiry.numbers), []
+def attempts(inquiry: Inquiry, method: Method, options: SearchOptions) -> tuple[Attempt, ...]:
+    """Those that find it, under the search's options, come first. A rank is None if it is not within ten times k."""
+    outcome, wanted, tried = inquiry.outcome, set(inquiry.numbers), []
 
-    def attempt(change: str, numbers: list[int]) -> Attempt:
-        rank = next((rank for rank, number in enumerate(numbers, 1) if number in wanted), None)
-        return Attempt(change, rank, rank is not None and rank <= k)
+    def attempt(change: str, changed: Method, options: SearchOptions) -> Attempt:
+        (scored,) = select(changed, [outcome.query], _LOOKED_DOWN * outcome.k, _unbudgeted(options))
+        rank = next((rank for rank, number in enumerate(scored.numbers.tolist(), 1) if number in wanted), None)
+        hits = retrieved(changed, outcome.query, scored).first(outcome.k)
+        return Attempt(change, rank, rank is not None and rank <= hits.fitting(options.budget))
 
     for spec in _variants(inquiry, method):
         with suppress(InputError):  # An old index or a cluster may not serve it.
-            (scored,) = method.varied(spec).rank([query], _LOOKED_DOWN * k)
-            tried.append(attempt(f'--method "{spec}"', scored.numbers.tolist()))
-    if inquiry.placings[-1]:
-        (chosen,) = select(method, [query], k, SearchOptions(collapse=True))
-        tried += [attempt("--collapse", chosen.numbers.tolist())] if chosen.copies else []
-    return tuple(sorted(tried, key=lambda each: each.rank or 1 + _LOOKED_DOWN * k))
+            tried.append(attempt(f'--method "{spec}"', method.varied(spec), options))
+    if inquiry.placings[-1] and not options.collapse:
+        collapsed = attempt("--collapse", method, options.changed(collapse=True))
+        tried += [collapsed] if collapsed.rank != inquiry.placings[-1].rank else []
+    if options.budget and (places := inquiry.touching(outcome.k)):
+        words = sum(count_words(hit.text) for hit in outcome.retrieved.passages(places[0] + 1))
+        tried.append(Attempt(f"--budget {words}", places[0] + 1, True))
+    return tuple(sorted(tried, key=lambda each: (not each.found, each.rank or 1 + _LOOKED_DOWN * outcome.k)))
+
+
+def _unbudgeted(options: SearchOptions) -> SearchOptions:
+    return SearchOptions.among(options.described() | {"budget": None})
 
 
 def _variants(inquiry: Inquiry, method: Method) -> Iterator[Spec]:
@@ -97,7 +105,7 @@ def _variants(inquiry: Inquiry, method: Method) -> Iterator[Spec]:
     for place, reranker in enumerate(pipeline.rerankers, first_reranker):
         yield Spec((*stages[:place], *stages[place + 1 :]))
         reached = placed[place - first_reranker]
-        if reached and reranker.depth and reranker.depth < reached.rank <= _DEEPEST_RERANK:
+        if reached and reranker.depth and reranker.depth < reached.rank <= DEEPEST_RERANK:
             yield Spec((*stages[:place], stages[place].given({"depth": str(reached.rank)}), *stages[place + 1 :]))
     costly = any(hasattr(reranker, "scores_of") for reranker in pipeline.rerankers)  # New hits would need a model.
     if method.lexical and not costly:
@@ -111,13 +119,20 @@ def _variants(inquiry: Inquiry, method: Method) -> Iterator[Spec]:
         yield from (Spec((*stages, StageSpec(name))) for name in ("proximity", "diverse") if name not in running)
 
 
-def explain(method: Method, query: str, wanted: str | None, k: int, against: str | None = None) -> Explanation:
+def explain(
+    method: Method,
+    query: Asked,
+    wanted: str | None,
+    k: int,
+    against: str | None = None,
+    options: SearchOptions = NO_OPTIONS,
+) -> Explanation:
     """`wanted` and `against` are ids of documents or chunks. With no `wanted`, the best hit is explained."""
-    view, (scored,) = method.view, method.rank([query], k)
+    view, (scored,) = method.view, select(method, [query], k, _unbudgeted(options))
     hits = retrieved(method, query, scored)
-    outcome = Outcome(query, method.spec, hits, k, len(hits.doc_ids), view=view, method=method)
+    outcome = Outcome(query, method.spec, hits, k, hits.fitting(options.budget), options.budget, view, method)
     blank = Explanation(
-        query=query,
+        query=as_query(query).typed,
         method=method.spec,
         index_version=view.version,
         unknown_terms=tuple(method.unknown_terms(query)),
@@ -130,7 +145,7 @@ def explain(method: Method, query: str, wanted: str | None, k: int, against: str
     explanation = _explained(blank, inquiry, method)
     if against is None:
         return (
-            replace(explanation, remedies=attempts(inquiry, method))
+            replace(explanation, remedies=attempts(inquiry, method, options))
             if explanation.cause and inquiry.numbers
             else explanation
         )
@@ -150,15 +165,16 @@ def _wanted(view: View, written: str) -> Wanted:
 
 def _explained(blank: Explanation, inquiry: Inquiry, method: Method) -> Explanation:
     final = inquiry.placings[-1]
-    fields: dict[str, Any] = {"doc_id": inquiry.wanted.doc_id, "rank": final and final.rank, "stages": inquiry.stages}
-    if not final or final.rank > inquiry.outcome.k:
+    rank = next((place + 1 for place in inquiry.touching(inquiry.outcome.k)), final and final.rank)
+    fields: dict[str, Any] = {"doc_id": inquiry.wanted.doc_id, "rank": rank, "stages": inquiry.stages}
+    if not inquiry.touching(inquiry.outcome.listed):
         cause = diagnose(inquiry)
         fields |= {"cause": cause.name, "why": cause.evidence, "facts": cause.facts}
     if not inquiry.numbers:
         return replace(blank, **fields)
     number = next((placed.number for placed in reversed(inquiry.placings) if placed), inquiry.numbers[0])
-    chunk, arithmetic = method.view.chunk(number), method.arithmetic(blank.query, number)
-    written = joined([arithmetic, method.pipeline.details(Query(blank.query, blank.query), number)])
+    chunk, arithmetic = method.view.chunk(number), method.arithmetic(inquiry.outcome.query, number)
+    written = joined([arithmetic, method.pipeline.details(as_query(inquiry.outcome.query), number)])
     fields |= {
         "score": arithmetic.score,
         "terms": arithmetic.terms,

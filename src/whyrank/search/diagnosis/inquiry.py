@@ -51,7 +51,7 @@ class _Ranking:
 
     def _possible(self, numbers: Sequence[int]) -> bool:
         """Spares a search of the whole index for a chunk that cannot be a hit."""
-        if not self._retriever.lexical or len(numbers) > _CHECKED_CHUNKS:
+        if not self._retriever.lexical or self._query.history or len(numbers) > _CHECKED_CHUNKS:
             return bool(numbers)
         return any(self._retriever.shares_a_term(self._query, number) for number in numbers)
 
@@ -113,6 +113,7 @@ class Wanted:
     doc_id: str
     places: tuple[Span, ...] = ()
     numbers: Sequence[int] | None = None  # Its chunks, where only some are meant.
+    quote: str = ""
     stale: str = ""  # Why its label no longer fits the text, if it does not.
     truth: Mapping[str, str] = field(default_factory=dict)  # What a picture really shows.
     coverage: Callable[[Sequence[Passage]], int] | None = None  # Of a span: 0 for none of it, more for more.
@@ -181,6 +182,8 @@ class Inquiry:
         """The places, among the first so many hits, of those that hold any of it."""
         retrieved, wanted = self.outcome.retrieved, self.wanted
         places = retrieved.places_of(wanted.doc_id, 0, count)
+        if wanted.numbers is not None and retrieved.scored is not None:
+            return [at for at in places if retrieved.scored.numbers[at] in wanted.numbers]
         return [
             at for at in places if not wanted.places or wanted.touched_by((hit := retrieved.passage(at)).start, hit.end)
         ]

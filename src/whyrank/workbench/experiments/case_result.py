@@ -26,6 +26,7 @@ from whyrank.model import Document, StageRank
 from whyrank.search.diagnosis.causes import CAUSES, Cause, diagnose
 from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
 from whyrank.search.passages import Passage, Retrieved
+from whyrank.search.support import Support, support_of
 from whyrank.sources.pictures.describe import misperceived
 from whyrank.text.words import count_words
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
@@ -39,6 +40,7 @@ _NEAREST_FIRST = (
     "lexical_mismatch",
     "not_returned",
 )
+FIRST_HITS = 3
 _NEVER = sys.maxsize  # The depth of what no ranking holds.
 
 
@@ -103,10 +105,11 @@ class MissFinder:
         retrieved: Retrieved,
         cutoffs: Cutoffs,
         listed: int,
-        context: Sequence[Passage] | None = None,
+        context: Sequence[Passage] | None,
+        has_passages: bool,
     ) -> None:
         self._case, self._text_of, self._truths = case, retriever.text_of, true_attributes(case)
-        self._spans, self._cutoffs = case.spans if retriever.has_text() else (), cutoffs
+        self._spans, self._cutoffs = case.spans if has_passages else (), cutoffs
         k, budget = cutoffs.k or max(DEFAULT_K, listed), cutoffs.of_hits.budget
         self._outcome = Outcome(case.asked, retriever.name, retrieved, k, listed, budget, *retriever.scope(case))
         self._context = context
@@ -138,6 +141,7 @@ class MissFinder:
             label.doc_id,
             places,
             stale="" if places else f"Its text no longer holds {described(label)}.{nearest_quote(label, text)}",
+            quote=label.quote or "",
             truth=self._truths.get(label.doc_id, {}),
             coverage=lambda hits: label_coverage(label, hits, text_of),
         )
@@ -165,6 +169,11 @@ class MissFinder:
     def _returned(self) -> Sequence[Passage]:
         outcome = self._outcome
         return outcome.retrieved.passages(outcome.listed) if self._context is None else self._context
+
+    def is_answered(self, relevant: Mapping[str, int], first: int) -> bool:
+        if self._spans:
+            return all(coverage(entry, self._returned[:first], self._text_of) is Coverage.FULL for entry in self._spans)
+        return any(hit.doc_id in relevant for hit in self._returned[:first])
 
     def rank_of(self, doc_id: str) -> int | None:
         """That of the first listed hit which holds any of a document's spans or, if it has none, any of it."""
@@ -263,6 +272,7 @@ class Measuring(NamedTuple):
     retriever: Retriever
     cutoffs: Cutoffs
     rel: int
+    has_passages: bool
 
 
 class Standing(NamedTuple):
@@ -283,7 +293,33 @@ class CaseResult:
         self.relevant = {doc_id: grade for doc_id, grade in (case.relevant or {}).items() if grade >= run.rel}
         fitting = retrieved.fitting(run.cutoffs.of_hits.budget)
         self.listed = min(fitting, run.cutoffs.k or fitting)
+        self.view = run.retriever.view
+        self.failure = run.retriever.failed.get(case.id)
         self.unsupported_hit = case.labelled and not case.answerable and self.listed > 0
+
+    @property
+    def measured(self) -> bool:
+        """Whether it has an answer, and hits to hold against that."""
+        return self.answerable and not self.failure
+
+    @property
+    def first(self) -> int:
+        """How many of the hits a person reads."""
+        return min(FIRST_HITS, self._run.cutoffs.k or FIRST_HITS)
+
+    @cached_property
+    def answered(self) -> bool:
+        """Whether the `first` hits hold all its spans or, without spans, a relevant document."""
+        return self.measured and self._finder.is_answered(self.relevant, self.first)
+
+    @cached_property
+    def support(self) -> Support | None:
+        """As a search gives it. None for a retriever that is not ours."""
+        method, scored = self._run.retriever.scope(self.case).method, self.ranked.scored
+        if method is None or scored is None:
+            return None
+        served = self.listed if self.ranked is self.retrieved else self._run.cutoffs.k
+        return support_of(method, self.case.asked, scored.at(slice(served)), method.support_threshold)
 
     @cached_property
     def hits(self) -> list[Passage]:
@@ -297,7 +333,7 @@ class CaseResult:
 
     @cached_property
     def misses(self) -> list[Miss]:
-        return self._finder.misses(self.relevant) if self.answerable else []
+        return self._finder.misses(self.relevant) if self.measured else []
 
     @cached_property
     def causes(self) -> list[str]:
@@ -305,6 +341,8 @@ class CaseResult:
 
     @property
     def outcome(self) -> str:
+        if self.failure:
+            return "failed"
         if self.answerable:
             return "missed" if self.misses else "found"
         return "unanswerable" if self.labelled else "unlabelled"
@@ -336,17 +374,16 @@ class CaseResult:
 
     @cached_property
     def depths(self) -> list[int | None]:
-        return self._finder.depths(self.relevant) if self.answerable else []
+        return self._finder.depths(self.relevant) if self.measured else []
 
     @cached_property
     def _finder(self) -> MissFinder:
         run = self._run
-        if run.cutoffs.context is None:
-            return MissFinder(self.case, run.retriever, self.ranked, run.cutoffs, self.listed)
-        offered = min(run.cutoffs.k or DEFAULT_K, len(self.ranked.doc_ids))
-        return MissFinder(
-            self.case, run.retriever, self.ranked, run.cutoffs, offered, self.retrieved.passages(self.listed)
-        )
+        offered, context = self.listed, None
+        if run.cutoffs.context is not None:
+            offered = min(run.cutoffs.k or DEFAULT_K, len(self.ranked.doc_ids))
+            context = self.retrieved.passages(self.listed)
+        return MissFinder(self.case, run.retriever, self.ranked, run.cutoffs, offered, context, run.has_passages)
 
     @cached_property
     def leaks(self) -> list[str]:
@@ -361,7 +398,10 @@ class CaseResult:
             if banned
             else []
         )
-        return sorted(banned.intersection([*given, *self.retrieved.doc_ids[: self.listed]]))
+        given += self.retrieved.doc_ids[: self.listed]
+        if not retriever.has_text():  # Nothing has traced a chunk's id to its document.
+            given += [name.rpartition("#")[0] for name in given]
+        return sorted(banned.intersection(given))
 
     @property
     def unknown_terms(self) -> list[str]:
@@ -372,6 +412,8 @@ class CaseResult:
         plain = ("id", "query", "labelled", "answerable", "unsupported_hit", "unknown_terms", "leaks", "depths")
         return {name: getattr(self, name) for name in plain} | {
             "split": self.case.split,
+            "support": self.support and self.support.to_dict(),
+            "failure": self.failure,
             "model_labelled": is_model_labelled(self.case),
             "labels_hash": hash_labels(self.case),
             "relevant": dict(self.relevant),

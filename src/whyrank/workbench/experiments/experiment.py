@@ -11,18 +11,19 @@ from typing import Any
 from whyrank.answering.grammar import GrammarName
 from whyrank.checks import checked_count
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case, unread_of
+from whyrank.evaluation.case_files import CaseSet
+from whyrank.evaluation.cases import Case
 from whyrank.evaluation.groups import grouped
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
-from whyrank.search.index import Index, rebuilt, view_of
+from whyrank.search.index import Index, rebuilt, setup_of, view_of
 from whyrank.search.pipeline.specs import Spec, parse_spec
-from whyrank.search.selection import SearchOptions
+from whyrank.search.setup import Setup
 from whyrank.workbench.experiments.case_result import check_attributes
-from whyrank.workbench.experiments.findings import Findings
-from whyrank.workbench.experiments.freezing import status_of_report
+from whyrank.workbench.experiments.findings import Findings, sources_of
+from whyrank.workbench.experiments.freezing import lock_beside, status_of_report
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.retrievers.builtin import Builtin
+from whyrank.workbench.retrievers.builtin import Builtin, short_name
 from whyrank.workbench.retrievers.external import Function, UserFunction, saved_run
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
@@ -43,20 +44,15 @@ def experiment(
     rel: int = 1,
     by: Sequence[str] = (),
     grammar: GrammarName | None = None,
-    encoding: str = "utf-8",
-    lock: Path | None = None,
 ) -> Findings:
     """`also` names measures to add to those asked for, or to the default ones."""
     if not cases:
         raise InputError("There are no cases. Give at least one question.")
-    if not isinstance(index, Index | None):
-        raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
     if index is None and (where or chunks or any(isinstance(method, str) for _, method in methods)):
         raise InputError("whyrank's methods, policies and chunkings need documents. Give an index or a source.")
     where = where if isinstance(where, Mapping | str | None) else list(where)  # It is read once for each run.
-    spans = index is not None and any(case.spans for case in cases)
-    names = [*map(str, listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
-    for measure in names:
+    read = cases if isinstance(cases, CaseSet) else CaseSet(cases)
+    for measure in (*listed(measures), *also):
         all_cutoffs[0].measure(measure, checked_count("rel", rel))
     for case in cases:
         check_attributes(case)
@@ -67,39 +63,56 @@ def experiment(
     for name, method in methods:
         if isinstance(method, str):
             own = {chunk: Builtin.of(each, method, where) for chunk, each in indexes.items() if each}
-            retrievers += [(f"{name or each.name} {chunk}".strip(), each) for chunk, each in own.items()]
+            retrievers += [(f"{name or short_name(each.name)} {chunk}".strip(), each) for chunk, each in own.items()]
         elif isinstance(method, PathLike):
-            retrievers.append((name or str(method), saved_run(Path(method), index, where, encoding=encoding)))
+            retrievers.append((name or str(method), saved_run(Path(method), index, where, encoding=read.encoding)))
         else:
             name = name or getattr(method, "__name__", type(method).__name__).strip("<>")
             retrievers.append((name, UserFunction(name, method, index, where)))
+    spans = any(case.spans for case in cases) and all(retriever.has_passages() for _, retriever in retrievers)
+    names = [*map(str, listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
     grid = list(product(retrievers, all_cutoffs))
     labels = _distinct([label + (f" k={cutoffs.k}" if all_cutoffs[1:] else "") for (label, _), cutoffs in grid])
     runs = [
         MeasuredRun(retriever, cutoffs, cases, names, rel, label)
         for ((_, retriever), cutoffs), label in zip(grid, labels, strict=True)
     ]
-    report = Findings(view, cases, runs, grammar=grammar, unread=unread_of(cases), groups=groups)
-    return replace(report, frozen=status_of_report(lock, report)) if lock else report
+    report = Findings(
+        view,
+        cases,
+        runs,
+        grammar=grammar,
+        unread=read.unread,
+        groups=groups,
+        questions=read.questions,
+        sources=sources_of(index),
+    )
+    return replace(report, frozen=status_of_report(lock_beside(read.path), report)) if read.path else report
 
 
 def all_cutoffs(
+    index: Index | None,
     ks: Sequence[int],
-    options: SearchOptions,
+    given: Mapping[str, Any],
     context: int | None = None,
     count: Count | None = None,
-    ignore_identical_ids: bool = False,
+    ignore_identical_ids: bool | None = None,
 ) -> list[Cutoffs]:
+    """Those of the index's setup, but for the `given` search options. A given budget alone limits the hits."""
+    setup = setup_of(index) if index else Setup.resolve()
+    options = setup.options.changed(**given)
     if count is not None and context is None:
         raise InputError("count sizes a context. Give context=0 to measure one without neighbours.")
     context = checked_count("context", context) if context not in (None, 0) else context
     checked: list[int | None] = [checked_count("k", k) for k in dict.fromkeys(ks)]
-    usual = None if options.budget and context is None else DEFAULT_K
+    usual = None if given.get("budget") and context is None else setup.get("k", default=DEFAULT_K)
     return [Cutoffs(k, options, context, count, ignore_identical_ids) for k in checked or [usual]]
 
 
-def contenders(methods: Methods) -> list[tuple[str | None, Contender]]:
-    """Each with the name that the caller gave it, if any."""
+def contenders(methods: Methods | None, index: Index | None) -> list[tuple[str | None, Contender]]:
+    """Each with the name that the caller gave it, if any. By default, the index's own method."""
+    if methods is None:
+        methods = setup_of(index).method if isinstance(index, Index) else "auto"
     named = list(methods.items()) if isinstance(methods, Mapping) else [(None, each) for each in listed(methods)]
     if not named or not all(isinstance(method, str | PathLike) or callable(method) for _, method in named):
         raise InputError(

@@ -12,9 +12,12 @@ from whyrank.answering.grammar import GrammarName
 from whyrank.evaluation import significance
 from whyrank.evaluation.cases import SPLITS, Case, LabelProblem, hash_cases
 from whyrank.evaluation.model_labels import Agreement, agreement, is_model_labelled
+from whyrank.evaluation.queries import Question
+from whyrank.index.store import LocalStore
 from whyrank.index.views.view import View
+from whyrank.search.index import Index, store_of
 from whyrank.text.lists import some
-from whyrank.workbench.experiments.label_checks import doubts, problem_warnings, problems_of
+from whyrank.workbench.experiments.label_checks import doubts, perhaps_answered, problem_warnings, problems_of
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin
 
@@ -37,6 +40,17 @@ class Contrast(NamedTuple):
     outcome: significance.Comparison
 
 
+class Change(msgspec.Struct, frozen=True):
+    """A question without labels whose first hits are not those of the baseline. They go by their documents' ids."""
+
+    run: str
+    id: str
+    query: str
+    count: int  # How often it was asked.
+    before: list[str]
+    after: list[str]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
     view: View | None
@@ -48,12 +62,16 @@ class Findings:
     unread: Sequence[LabelProblem] = ()  # The labels that were left out when the cases were read.
     before: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # A baseline's values, by run and case.
     groups: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # Case ids, by key and by value.
+    questions: Sequence[Question] = ()  # The cases as people asked them, where they come from a log or a table.
+    sources: Sequence[str] = ()  # No document among them is ever saved over.
+    compared: int = 0  # How many cases without labels a baseline has too.
+    changed: Sequence[Change] = ()  # Of those. The most asked come first.
 
     @cached_property
     def answers(self) -> dict[str, dict[str, Any]]:
         """The figures of field answers, by the label of each run that has any."""
-        own = {run.label: run.retriever.method for run in self.runs if isinstance(run.retriever, Builtin)}
-        figures = {label: answer_figures(method, self.cases, self.grammar) for label, method in own.items()}
+        own = {run.label: run.retriever.method_of for run in self.runs if isinstance(run.retriever, Builtin)}
+        figures = {label: answer_figures(method_of, self.cases, self.grammar) for label, method_of in own.items()}
         return {label: found for label, found in figures.items() if found}
 
     @property
@@ -98,7 +116,9 @@ class Findings:
         baseline, *others = self.runs
         contrasts: list[Contrast] = []
         for column in self.columns:
-            first, *rest = (run.values[run.columns[column].name] for run in self.runs)
+            failed = {case_id for run in self.runs for case_id in run.failed}
+            every = (run.values[run.columns[column].name] for run in self.runs)
+            first, *rest = ({key: values[key] for key in values if key not in failed} for values in every)
             if first and others and baseline.columns[column].family.higher_is_better:
                 contrasts += map(Contrast, others, [column] * len(others), significance.compare(first, rest))
         return contrasts
@@ -106,7 +126,8 @@ class Findings:
     @cached_property
     def label_problems(self) -> list[LabelProblem]:
         retriever = self.runs[0].retriever
-        return [*self.unread, *(problem for case in self.cases for problem in problems_of(case, retriever))]
+        problems = (problem for case in self.cases for problem in problems_of(case, retriever))
+        return [*self.unread, *problems, *filter(None, map(perhaps_answered, self.runs[0].cases))]
 
     @cached_property
     def model_labelled(self) -> int:
@@ -120,7 +141,7 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         lines = list(dict.fromkeys(line for run in self.runs for line in run.warnings))
-        if not self.runs[0].queries:
+        if not (self.runs[0].queries or self.questions or self.compared or self.runs[0].failed):
             lines.append("No case has a relevant document, so there is nothing to average.")
         textless = [case.id for case in self.cases if not case.query]
         if textless and len(textless) < len(self.cases):
@@ -145,6 +166,7 @@ class Findings:
             "warnings": self.warnings,
             "label_problems": msgspec.to_builtins(self.label_problems),
             "gates": msgspec.to_builtins(list(self.gates)),
+            "changed": msgspec.to_builtins(list(self.changed)),
             "comparisons": [self._contrast_to_dict(contrast) for contrast in self.comparisons],
             "runs": [self._run_to_dict(run) for run in self.runs],
         }
@@ -164,3 +186,9 @@ class Findings:
         names = {"run": contrast.run.label, "baseline": self.runs[0].label, "measure": self.columns[contrast.column]}
         fields = asdict(contrast.outcome).items()
         return names | {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
+
+
+def sources_of(index: Index | None) -> Sequence[str]:
+    """The files and folders that it was read from."""
+    store = store_of(index) if index else None
+    return store.source_record.roots if isinstance(store, LocalStore) else ()

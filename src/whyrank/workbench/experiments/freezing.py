@@ -3,23 +3,27 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case, hash_cases
+from whyrank.evaluation.cases import FORBIDDEN, HISTORY, WHERE, Case, hash_cases, written
 from whyrank.evaluation.ratings import without_table_rows
-from whyrank.index.settings import default_settings
+from whyrank.index.policy import parse_policy
 from whyrank.index.views.view import View
 from whyrank.saving import replacing, write_text
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.registry import STAGES, with_paths
 from whyrank.search.pipeline.specs import Spec, StageSpec, parse_spec
-from whyrank.search.selection import NO_OPTIONS, SearchOptions
+from whyrank.search.selection import NO_OPTIONS, OPTIONS, SearchOptions
 from whyrank.sources.files import read_text
+from whyrank.sources.settings_file import FILE as SETTINGS_FILE
+from whyrank.sources.settings_file import spelt
+from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.findings import Findings, Gate
 from whyrank.workbench.experiments.measured_run import MeasuredRun
@@ -27,6 +31,12 @@ from whyrank.workbench.retrievers.builtin import Builtin
 
 FILE = "whyrank.lock"
 FORMAT = 1
+
+# The keys of a lock's settings that are not the method's.
+_SHARED = {"analyzer", "stop_list_version", "stemmer_version", "stop_words", "protect", "title_weight", "language"}
+_SHARED |= {"chunk", "chunk_size", "leads", "policy", "context", *OPTIONS}
+_SAID_AS = {"chunk_size": "chunk", "leads": "chunk", "stop_list_version": "analyzer", "stemmer_version": "analyzer"}
+_SAID_AS |= {"language": "analyzer"}
 
 _RM3, _DENSE = "k1 b feedback terms share", "file pooling max_tokens query_prefix chunk_prefix"
 # The first release hashed these arguments even at their defaults. The table must never change.
@@ -70,9 +80,11 @@ def settings_of(method: Method, options: SearchOptions, context: int | None = No
         name: value["sha256"] if name.startswith("synonyms") else value
         for name, value in Builtin(method).provenance().items()
     }
-    first, *others = method.stages
+    # What `auto` stands for may change between releases, so it is locked as it is written out.
+    configs = [each for stage in method.stages for each in (stage.expanded() if stage.name == "auto" else [stage])]
+    first, *others = configs
     if others or first.name not in _FIRST_ARGUMENTS:
-        stages = {"method": _canonical(method.stages)}
+        stages = {"method": _canonical(configs)}
     else:
         stages = {"method": first.name, **_arguments(first, _FIRST_ARGUMENTS[first.name].split())}
     return _with_shared_settings(stages | provenance, method.view, options, context)
@@ -86,7 +98,7 @@ def _with_shared_settings(
         name: value for name, value in options.described().items() if name == "collapse" or value != defaults[name]
     }
     settings = {**own, **view.settings.described(), "policy": sorted(view.policy.rules())}
-    settings |= {**chosen, "context": context, "chunk": view.settings.chunker.spec}
+    settings |= {**chosen, "context": context, "chunk": view.settings.chunker.spec.replace("classic", "auto")}
     return {name: value for name, value in settings.items() if value is not None}
 
 
@@ -102,12 +114,12 @@ def _arguments(stage: StageConfig, always: Sequence[str] = ()) -> dict[str, Any]
 
 
 def _canonical(stages: Sequence[StageConfig]) -> str:
-    def written(stage: StageConfig) -> str:
+    def spelt_out(stage: StageConfig) -> str:
         arguments = [f"{name}={value}" for name, value in sorted(_arguments(stage).items())]
         inner = ",".join([*map(_canonical, getattr(stage, "sides", ())), *arguments])
         return f"{stage.name}({inner})" if inner else stage.name
 
-    return " | ".join(map(written, stages))
+    return " | ".join(map(spelt_out, stages))
 
 
 def freeze(
@@ -160,65 +172,81 @@ def _moved(spec: str, start: Path, end: Path) -> str:
     return str(with_paths(parse_spec(spec), moved))
 
 
-def locked(lock_file: Path | None) -> dict[str, Any]:
-    """The lock's settings, under the names of the flags. A method that it cannot name is left out."""
+def require_lock(lock_file: Path | None) -> None:
     if lock_file is None or not lock_file.exists():
         raise InputError("Nothing is frozen for these cases. Run `whyrank freeze` on their file first.", file=lock_file)
-    lock = read_lock(lock_file)
-    settings = {name: lock.settings.get(name) for name in ("analyzer", "chunk", "title_weight", "context")}
-    settings |= {name: lock.settings.get(name, default) for name, default in NO_OPTIONS.described().items()}
-    settings["where"] = lock.settings.get("policy", [])
-    if settings["chunk"] == (usual := default_settings()).chunker.spec:
-        settings["chunk"] = usual.chunk  # Without its size, or the same index would get another version.
-    if lock.spec is None:
-        return settings | _first_method(lock.settings)
-    if any(":" in stage.name for stage in parse_spec(lock.spec).walk()):
-        return settings  # A file must not be able to run Python code.
-    return settings | {"method": _moved(lock.spec, lock_file.parent, Path())}
 
 
-def locked_method(settings: Mapping[str, Any]) -> str:
-    if "method" not in settings:
-        raise InputError("The lock cannot name its method's files or Python functions. Give the method with --method.")
-    return str(settings["method"])
+def _restoring_lines(lock: Lock, changed: Sequence[str]) -> list[str]:
+    """What whyrank.toml must say for the locked settings to be served. Paths are from the lock's folder."""
+    then = lock.settings
+    wanted = {name: then.get(name) for name in ("analyzer", "title_weight", *OPTIONS) if name in changed}
+    if "language" in changed and then.get("language") and then.get("analyzer") == "auto":
+        wanted["analyzer"] = f"auto:{then['language']}"
+    if {"chunk", "chunk_size", "leads"}.intersection(changed):
+        chunk = str(then.get("chunk")) if then.get("leads") else str(then.get("chunk")).replace("auto", "classic")
+        name = chunk.partition(":")[0]
+        wanted["chunk"] = (
+            name if name in ("auto", "classic") and chunk == f"{name}:{parse_chunker(name).size}" else chunk
+        )
+    if "policy" in changed:
+        wanted["where"] = then.get("policy")
+    if "method" in changed or not set(changed) <= _SHARED:
+        spec = lock.spec or _first_method(then)
+        wanted["method"] = None if not spec or any(":" in stage.name for stage in parse_spec(spec).walk()) else spec
+    stated = {name: value for name, value in wanted.items() if value not in (None, [])}
+    return [f"{spelt(name)} = {msgspec.json.encode(value).decode()}" for name, value in stated.items()]
 
 
-def _first_method(settings: Mapping[str, Any]) -> dict[str, str]:
+def _first_method(settings: Mapping[str, Any]) -> str | None:
     """The first release kept no spec, and so no path of a dictionary or a model."""
     name = str(settings.get("method"))
     if name not in _FIRST_ARGUMENTS or name == "learned" or "synonyms" in settings:
-        return {}
+        return None
     declared = STAGES[name].load().declared()
     changed = (key for key in declared if settings.get(key) not in (None, declared[key].default))
     arguments = tuple((key, str(settings[key]).removesuffix(".0")) for key in changed)
-    return {"method": str(Spec((StageSpec(name, arguments),)))}
+    return str(Spec((StageSpec(name, arguments),)))
 
 
 def frozen_gates(lock_file: Path, report: Findings) -> list[Gate]:
     statuses = {run.label: frozen_status(lock_file, _settings_of_run(run), report.cases) for run in report.runs}
     return [
-        Gate(label, "frozen", bool(status["settings_match"] and status["cases_match"]), status["summary"], [])
+        Gate(label, "frozen", bool(status["settings_match"] and status["cases_match"]), _with_remedy(status), [])
         for label, status in statuses.items()
     ]
 
 
+def _with_remedy(status: Mapping[str, Any]) -> str:
+    opening = f" To serve what was locked, put these lines in {SETTINGS_FILE}:" if status["restore"] else ""
+    return "\n".join([status["summary"] + opening, *status["restore"]])
+
+
 def frozen_status(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[Case]) -> dict[str, Any]:
-    """`settings_match` and `cases_match`, both None if nothing was frozen, and a `summary` for a report."""
+    """`settings_match` and `cases_match`, both None if nothing was frozen, a `summary`, and lines that `restore`."""
     if not lock_file.exists():
         summary = "Nothing was frozen, so nothing shows that the settings were fixed before this test."
-        return {"settings_match": None, "cases_match": None, "summary": summary}
+        return {"settings_match": None, "cases_match": None, "summary": summary, "restore": []}
     lock, tests = read_lock(lock_file), _tests(cases)
-    settings_match, cases_match = _hash(settings) == lock.settings_hash, hash_cases(tests) == lock.cases_hash
+    # Earlier releases spelt a dictionary's rules as typed ones, and locked none of a table's further columns.
+    if "policy" in settings and (
+        typed := sorted(parse_policy(settings["policy"]).typed().rules())
+    ) == lock.settings.get("policy"):
+        settings = {**settings, "policy": typed}
+    settings_match = _hash(settings) == lock.settings_hash
+    cases_match = lock.cases_hash in (hash_cases(tests), hash_cases(_tests(cases, columns=())))
     changed = [
         name for name in {**lock.settings, **settings} if _hash(lock.settings.get(name)) != _hash(settings.get(name))
     ]
-    changed = ["method"] if "method" in changed else changed
-    of_settings = "match" if settings_match else f"differ ({', '.join(changed) or 'by their hash'})"
+    named = [name for name in changed if name in {"method", *_SHARED}] if "method" in changed else changed
+    named = list(dict.fromkeys(_SAID_AS.get(name, name) for name in named))
+    of_settings = "match" if settings_match else f"differ ({', '.join(named) or 'by their hash'})"
     counts = f" ({lock.cases:,} then, {len(tests):,} now)" if lock.cases != len(tests) else ""
     of_cases = "match" if cases_match else f"differ{counts}"
     again = f" It was frozen {lock.revision:,} times, perhaps after the test was seen." if lock.revision > 1 else ""
     summary = f"Against {lock_file.name}, the settings {of_settings} and the test cases {of_cases}.{again}"
-    return {"settings_match": settings_match, "cases_match": cases_match, "summary": summary}
+    restore = [] if settings_match else _restoring_lines(lock, changed)
+    return {"settings_match": settings_match, "cases_match": cases_match, "summary": summary, "restore": restore}
 
 
 def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None:
@@ -240,9 +268,13 @@ def _settings_of_run(run: MeasuredRun) -> dict[str, Any]:
     return _with_shared_settings({"method": own.name}, own.view, options, context) if own.view else {"method": own.name}
 
 
-def _tests(cases: Sequence[Case]) -> list[Case]:
-    """A note in a table changes no measure."""
-    return [without_table_rows(case) for case in cases if case.split == "test"]
+def _tests(cases: Sequence[Case], columns: Sequence[str] = (WHERE, FORBIDDEN, HISTORY)) -> list[Case]:
+    """Of a table's further columns, only these change a measure."""
+    tests = []
+    for case in (case for case in cases if case.split == "test"):
+        cells = {name: value for name in columns if (value := written(case, name))}
+        tests.append(without_table_rows(replace(case, extra=cells | dict(case.extra))))
+    return tests
 
 
 def _hash(value: Any) -> str:

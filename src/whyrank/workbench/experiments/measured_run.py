@@ -16,7 +16,6 @@ from whyrank.search.context import build_context
 from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.text.lists import some
-from whyrank.text.quotes import places_of
 from whyrank.workbench.experiments.case_result import CaseResult, Measuring
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
@@ -27,26 +26,41 @@ class MeasuredRun:
     def __init__(
         self, retriever: Retriever, cutoffs: Cutoffs, cases: Sequence[Case], names: Sequence[str], rel: int, label: str
     ) -> None:
+        cutoffs = retriever.settled(cutoffs, cases)
         self.retriever, self.cutoffs, self.rel, self.label = retriever, cutoffs, rel, label
         self.method, self.k, self.budget = retriever.name, cutoffs.k, cutoffs.budget
         self.columns = {name: cutoffs.measure(name, rel) for name in names}
         measures = list(dict.fromkeys(self.columns.values()))
-        needs_text = cutoffs.budget or cutoffs.context is not None or any(each.family.over_chunks for each in measures)
-        if not retriever.has_text() and needs_text:
-            raise InputError(
-                f"A budget, a context, SpanRecall and Words need text. Give the documents beside {self.method}."
-            )
+        self.has_passages = retriever.has_passages()
+        if cutoffs.budget or cutoffs.context is not None or any(each.family.over_chunks for each in measures):
+            self._require_passages()
         self._cases, self._budget = cases, cutoffs.of_hits.budget
         self._ranked = self._retrieved = retriever.retrieve(
             cases, cutoffs.of_hits, measures if cutoffs.context is None else ()
         )
         if cutoffs.context is not None:
             self._retrieved = {case.id: self._context(case, cutoffs.context) for case in cases}
+        self.failed = retriever.failed
+        self._asked = [case for case in cases if case.id not in self.failed]
         self.values: dict[str, Mapping[str, float]] = {each.name: {} for each in measures}  # Then by case id.
         self.measures: dict[str, float | None] = dict.fromkeys(self.values)
-        self.warnings = [*retriever.warnings(cases), *self._cap_warnings(measures), *self._self_warnings()]
+        self._warnings = [*self._cap_warnings(measures), *self._self_warnings()]
         self._measure(measures)
-        self.queries = sum(case.counted for case in cases)
+        self.queries = sum(case.counted for case in self._asked)
+
+    def _require_passages(self) -> None:
+        need = "A budget, a context, SpanRecall and Words need"
+        if not self.retriever.has_text():
+            raise InputError(f"{need} text. Give the documents beside {self.method}.")
+        if not self.has_passages:
+            raise InputError(
+                f"{need} passages, and {self.method} has no passages: it names only documents. Use a measure such as "
+                "R@10, or save the passages, as `whyrank run --out FILE.jsonl` does."
+            )
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.retriever.warnings(self._cases), *self._warnings]
 
     def _context(self, case: Case, neighbours: int) -> Retrieved:
         """The passages that `Ranking.context` gives for the first k hits, each with the score of its best hit."""
@@ -70,13 +84,26 @@ class MeasuredRun:
         groups: dict[tuple[int, int | None], list[Measure]] = {}
         for measure in measures:
             groups.setdefault(self._reach(measure), []).append(measure)
+        is_weak = self._is_weak if self.retriever.method else None
         for reach, group in groups.items():
             run = {case_id: self._ranking(retrieved, *reach) for case_id, retrieved in self._retrieved.items()}
-            results = measure_run(self._cases, run, group, text_of=self.retriever.text_of)
+            results = measure_run(self._asked, run, group, text_of=self.retriever.text_of, is_weak=is_weak)
             self.values |= results.values
             self.measures |= {name: mean.value for name, mean in results.means.items()}
-        self.warnings += results.warnings
+        self._warnings += results.warnings
         self.without_hits = results.without_hits
+
+    def _is_weak(self, case_id: str) -> bool:
+        support = self._result(self._by_id[case_id], {}).support
+        return bool(support and support.weak)
+
+    @cached_property
+    def _by_id(self) -> dict[str, Case]:
+        return {case.id: case for case in self._cases}
+
+    def _result(self, case: Case, values: dict[str, float]) -> CaseResult:
+        measuring = Measuring(self.retriever, self.cutoffs, self.rel, self.has_passages)
+        return CaseResult(measuring, case, self._ranked[case.id], self._retrieved[case.id], values)
 
     def _reach(self, measure: Measure) -> tuple[int, int | None]:
         """The chunks and documents that a measure may see. Without a cutoff, it must not depend on its neighbours."""
@@ -100,17 +127,14 @@ class MeasuredRun:
                 )
 
     def _self_warnings(self) -> Iterator[str]:
-        """Small numbers are often the ids of both a query and a document, so an equal id alone says little."""
-        first = [case for case in self._cases if case.counted and case.id in self._ranked[case.id].doc_ids[:3]]
+        """Without the documents, only the ranks can show that the queries are documents."""
+        cases = [] if self.retriever.has_text() else [case for case in self._cases if case.counted]
+        first = [case for case in cases if case.id in self._ranked[case.id].doc_ids[:3]]
         first = [case for case in first if (case.relevant or {}).get(case.id, 0) < self.rel]
-        if self.retriever.has_text():
-            first = [
-                case for case in first if case.query and places_of(case.query, self.retriever.text_of(case.id) or "")
-            ]
-        if first and (self.retriever.has_text() or 2 * len(first) > len(self._cases)):
+        if 2 * len(first) > len(cases):
             yield (
-                f"Some queries are documents too, and find themselves: {some(case.id for case in first)}. That lowers "
-                "the measures. To leave each query's own document out, as BEIR does, add --ignore-identical-ids."
+                f"Some queries are documents too, and find themselves: {some(case.id for case in first)}. "
+                "To leave each query's own document out, as BEIR does, add --ignore-identical-ids."
             )
 
     @cached_property
@@ -118,11 +142,7 @@ class MeasuredRun:
         def values_of(case: Case) -> dict[str, float]:
             return {name: values[case.id] for name, values in self.values.items() if case.id in values}
 
-        measuring = Measuring(self.retriever, self.cutoffs, self.rel)
-        return [
-            CaseResult(measuring, case, self._ranked[case.id], self._retrieved[case.id], values_of(case))
-            for case in self._cases
-        ]
+        return [self._result(case, values_of(case)) for case in self._cases]
 
     @cached_property
     def causes(self) -> dict[str, int]:
@@ -135,12 +155,27 @@ class MeasuredRun:
         return {cause: counts[cause] for cause in CAUSES if counts[cause]}
 
     @cached_property
+    def support(self) -> dict[str, int] | None:
+        """How often it was weak: `false_alarms` of the `answerable` cases, and `catches` of the `unanswerable`."""
+        if self.retriever.method is None:
+            return None
+        labelled = [case for case in self.cases if case.labelled]
+        weak = Counter(case.answerable for case in labelled if case.support and case.support.weak)
+        every = Counter(case.answerable for case in labelled)
+        return {
+            "false_alarms": weak[True],
+            "answerable": every[True],
+            "catches": weak[False],
+            "unanswerable": every[False],
+        }
+
+    @cached_property
     def recall_by_depth(self) -> dict[int, float]:
         """The mean share of a case's spans, or else of its relevant documents, within 1, 2, 5, 10, 20, … hits.
 
         No k or budget limits it. It ends where reading further would find nothing more.
         """
-        counted = [case.depths for case in self.cases if case.case.counted]
+        counted = [case.depths for case in self.cases if case.case.counted and not case.failure]
         found = sorted((depth, 1 / len(depths)) for depths in counted for depth in depths if depth)
         totals, recall = [0.0, *accumulate(share for _, share in found)], {}
         for depth in (step * 10**power for power in count() for step in (1, 2, 5)) if counted else ():
@@ -158,7 +193,7 @@ class MeasuredRun:
     def settings(self) -> dict[str, Any]:
         view = self.retriever.view
         cutoffs = {"k": self.k, **self.cutoffs.options.described(), "context": self.cutoffs.context}
-        cutoffs["ignore_identical_ids"] = self.cutoffs.ignore_identical_ids
+        cutoffs["ignore_identical_ids"] = bool(self.cutoffs.ignore_identical_ids)
         return (view.settings.described() if view else {}) | cutoffs
 
     def __repr__(self) -> str:
@@ -176,6 +211,8 @@ class MeasuredRun:
             "measures": dict(self.measures),
             "denominators": {name: len(values) for name, values in self.values.items()},
             "without_hits": list(self.without_hits),
+            "failed": dict(self.failed),
+            "support": self.support,
             "causes": dict(self.causes),
             "recall_by_depth": {str(depth): recall for depth, recall in self.recall_by_depth.items()},
             "cases": [case.to_dict() for case in self.cases],

@@ -39,8 +39,9 @@ def _section(heading: str, *blocks: str) -> list[str]:
 def brief(findings: Findings) -> str:
     """What `print(report)` shows."""
     blocks = [
+        "\n".join(summary.opening(findings)),
         _table(summary.means(findings)),
-        " ".join(summary.standing(findings) + summary.averaging(findings)),
+        " ".join([*summary.averaging(findings), *summary.support(findings), *summary.standing(findings)]),
         *(_table(summary.groups(findings, key)) for key in findings.groups),
         *_section(summary.contrasts_caption(findings), _table(summary.contrasts(findings, findings.comparisons))),
         "\n".join([*map(summary.gate_line, findings.gates), *(f"Warning: {line}" for line in findings.warnings)]),
@@ -53,9 +54,13 @@ def render(findings: Findings) -> str:
 
 
 def _blocks(findings: Findings) -> Iterator[str]:
+    yield "<!-- Written by whyrank -->"
     yield "# Retrieval report"
-    yield _list([*summary.standing(findings), *summary.setup(findings), *summary.averaging(findings)])
+    yield from map(_text, summary.opening(findings))
     yield _table(summary.means(findings))
+    yield _list([*summary.averaging(findings), *summary.support(findings)])
+    yield _list([*summary.standing(findings), *summary.setup(findings)])
+    yield from _section("## Changed first hits", _table(summary.changes(findings)))
     for key in findings.groups:
         yield from _section(f"## By {_text(key)}", _table(summary.groups(findings, key)))
     yield from _section(f"## {summary.DEPTHS_CAPTION}", _table(summary.depths(findings)))

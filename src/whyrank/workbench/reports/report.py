@@ -12,6 +12,7 @@ import msgspec
 from whyrank.errors import InputError
 from whyrank.saving import replacing, write_text
 from whyrank.sources.files import suffix
+from whyrank.sources.withheld import refuse_overwriting_document
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.reports import frames, markdown, page
 
@@ -57,6 +58,7 @@ class Report(Findings, Mapping[str, Any]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write .html, .md, .csv or .json, atomically."""
+        refuse_overwriting_document(path, self.sources)
         text = renderer(Path(path))(self)
         with replacing(Path(path)) as draft:
             write_text(draft, [text])

@@ -38,6 +38,16 @@ def standing(findings: Findings) -> list[str]:
     return [_SPLITS.get(findings.split, mixture), *frozen, *labelling(findings)]
 
 
+def notes(findings: Findings) -> list[str]:
+    """What of `standing` calls for something to be done. That development data is no test does not."""
+    split, *others = standing(findings)
+    if findings.frozen and (
+        findings.frozen["settings_match"] is None or any(g.measure == "frozen" for g in findings.gates)
+    ):
+        del others[0]
+    return [split, *others] if "+test" in findings.split else others
+
+
 def labelling(findings: Findings) -> list[str]:
     """Nothing where no model has touched any case."""
     if not any(model_labels(case).model or is_model_labelled(case) for case in findings.cases):
@@ -56,27 +66,73 @@ def labelling(findings: Findings) -> list[str]:
     ]
 
 
-def verdict(findings: Findings) -> list[str]:
+def answer_sentence(results: Sequence[CaseResult]) -> str:
+    """One that anyone can repeat. Empty if no case has an answer."""
+    if not (measured := [case for case in results if case.measured]):
+        return ""
+    where = ("the first hit", "the first two hits", "the first three hits")[measured[0].first - 1]
+    found = sum(case.answered for case in measured)
+    return f"The answer is in {where} for {found:,} of {counted(len(measured), 'question')}."
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def opening(findings: Findings) -> list[str]:
     """What a reader wants to know first."""
+    lines = []
+    for run in findings.runs:
+        said = [answer_sentence(run.cases), _of_unlabelled(findings, run)]
+        lines += [f"{run.label}: {line}" if findings.runs[1:] else line for line in said if line]
+    return lines or ["No case has a relevant document, so nothing was measured."]
+
+
+def _of_unlabelled(findings: Findings, run: MeasuredRun) -> str:
+    if findings.compared:
+        changed = sum(change.run == run.label for change in findings.changed)
+        questions = counted(findings.compared, "question")
+        return f"The first hits changed for {changed:,} of {questions} without labels."
+    if not findings.questions or run.support is None:
+        return ""
+    weak = sum(case.support.weak for case in run.cases if case.support)
+    return f"The support is weak for {weak:,} of {counted(len(run.cases), 'question')} without labels."
+
+
+def support(findings: Findings) -> list[str]:
+    """How far `weak` can be trusted on these cases. Nothing where it was never said, and never should have been."""
+    lines = []
+    for run in findings.runs:
+        if (counts := run.support) and (counts["false_alarms"] or counts["unanswerable"]):
+            parts = {
+                "unanswerable": "{catches:,} of {unanswerable:,} unanswerable",
+                "answerable": "{false_alarms:,} of {answerable:,} answerable",
+            }
+            shares = " and ".join(part.format_map(counts) for kind, part in parts.items() if counts[kind])
+            lines.append(f"{run.label}: " * bool(findings.runs[1:]) + f"The support is weak for {shares} questions.")
+    return lines
+
+
+def changes(findings: Findings) -> Table:
+    several = len(findings.runs) > 1
+    rows = [
+        [*[each.run] * several, each.query, f"{each.count:,}", ", ".join(each.before), ", ".join(each.after)]
+        for each in findings.changed
+    ]
+    return Table([*["run"] * several, "question", "asked", "before", "now"], rows, "<" * several + "<><<")
+
+
+def verdict(findings: Findings) -> list[str]:
+    """The opening, after what the gates said and before what the comparisons did."""
     failed, gates = sum(not gate.passed for gate in findings.gates), len(findings.gates)
     lines = [f"Gates failed: {failed} of {gates}." if failed else "Every gate passed."] if gates else []
+    lines += opening(findings)
     heading, first = findings.columns[findings.lead], findings.runs[0]
     for run, column, outcome in findings.comparisons:
         if column == findings.lead:
             counts = f"{outcome.difference:+.4f}; {len(outcome.wins):,} won, {len(outcome.losses):,} lost"
             lines.append(f"{run.label} against {first.label} on {heading}: {_VERDICTS[outcome.verdict]} ({counts}).")
-    answerable = [case for case in first.cases if case.answerable]
-    if answerable and not findings.comparisons:
-        lead, found = first.columns[findings.lead].name, sum(not case.misses for case in answerable)
-        mean, measured = figure(first.measures[lead], heading), len(first.values[lead])
-        if 0 < measured < len(answerable):
-            mean += f" over {measured:,} of the cases"
-        lines.append(
-            f"{first.label} has {heading} {mean}, and misses nothing in {found:,} of {len(answerable):,} cases."
-        )
-        if first.causes:
-            lines.append(f"The commonest cause of a miss is {max(first.causes, key=first.causes.__getitem__)}.")
-    return lines or ["No case has a relevant document, so nothing was measured."]
+    return lines
 
 
 def setup(findings: Findings) -> list[str]:
@@ -115,6 +171,7 @@ def averaging(findings: Findings) -> list[str]:
     counts = {
         "unanswerable, left out": sum(case.labelled and not case.counted for case in cases),
         "without a relevant document, counted as 0": sum(case.counted and not case.answerable for case in cases),
+        "whose call failed, left out": len(first.failed),
         "unlabelled, left out": sum(not case.labelled for case in cases),
     }
     parts = [f"Means over {first.queries:,} case{'' if first.queries == 1 else 's'}", *fewer]
@@ -124,7 +181,7 @@ def averaging(findings: Findings) -> list[str]:
         for run in findings.runs
         if run.without_hits
     ]
-    return lines + (["nDCG has linear gain: grade / log2(rank + 1)."] if "nDCG" in findings.formulas else [])
+    return lines + ["nDCG has linear gain: grade / log2(rank + 1)."] * ("nDCG" in findings.formulas)
 
 
 def means(findings: Findings) -> Table:
@@ -237,8 +294,8 @@ def retrieved(case: CaseResult, most: int) -> str:
     ]
     more = f" and {case.listed - most:,} more" if case.listed > most else ""
     unknown = f"; unknown to the index: {some(case.unknown_terms)}" if case.unknown_terms else ""
-    opening = "unsupported hits" if case.unsupported_hit else "hits"
-    return (f"{opening}: {', '.join(hits)}{more}" if hits else "no hits") + unknown
+    kind = "weak hits" if case.support and case.support.weak else "unsupported hits" if case.unsupported_hit else "hits"
+    return (f"{kind}: {', '.join(hits)}{more}" if hits else "no hits") + unknown
 
 
 def gate_line(gate: Gate, most: int = 20) -> str:

@@ -10,9 +10,12 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.runs import SavedHit, SavedRanking
 from whyrank.index.policy import Policy, Where
+from whyrank.index.settings import default_settings
 from whyrank.search.index import Index, bind
 from whyrank.search.passages import Retrieved, Run
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.registry import default_method
+from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.selection import NO_OPTIONS, rank_documents, retrieved, select
 from whyrank.text.lists import some
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Narrow, Retriever, Scope, without_document
@@ -30,7 +33,7 @@ class Builtin(Retriever):
         super().__init__(method.spec, Scope(method.view, method), narrow)
 
     @classmethod
-    def of(cls, index: Index, spec: str, where: Where = None) -> Self:
+    def of(cls, index: Index, spec: str | None = None, where: Where = None) -> Self:
         """Unlike a bare method, this one can follow each case's own policy."""
         method = bind(index, spec, where)
 
@@ -52,7 +55,7 @@ class Builtin(Retriever):
 
     def retrieve(self, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]) -> dict[str, Retrieved]:
         found: dict[str, Retrieved] = {}
-        with progress.task(f"Searching with {self.name}", len(cases)) as advance:
+        with progress.task(f"Searching with {short_name(self.name)}", len(cases)) as advance:
             for method, group in self.by_method(cases).items():
                 for first in range(0, len(group), _BATCH):
                     batch = group[first : first + _BATCH]
@@ -65,10 +68,11 @@ class Builtin(Retriever):
 
     def warnings(self, cases: Sequence[Case]) -> list[str]:
         seen = _trained_on(cases, set(self.method.provenance().get(_TRAINED, ())))
-        leak = f"{self.name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
+        name = short_name(self.name)
+        leak = f"{name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
         tied = [case.id for case in cases if case.counted and self.method_of(case).lacks_evidence(case.asked)]
         luck = (
-            f"{self.name} knows no word of {len(tied):,} of these cases ({some(tied)}). "
+            f"{name} knows no word of {len(tied):,} of these cases ({some(tied)}). "
             "Their hits come in the order of the ids, so a right one is luck."
         )
         return [*self.method.warnings(), *([leak] if seen else []), *([luck] if tied else [])]
@@ -80,7 +84,7 @@ def _deep_enough(
     found: dict[str, Retrieved] = {}
     (chunks, docs), every = cutoffs.depth(measures), any(measure.reads_unjudged for measure in measures)
     depth = max(cutoffs.k or 1, _FIRST_DEPTH_OF_A_BUDGET) if cutoffs.budget else max(chunks, docs)
-    depth += cutoffs.ignore_identical_ids
+    depth += bool(cutoffs.ignore_identical_ids)
     unbudgeted = replace(cutoffs.options, budget=None)
     while cases:
         queries, short = [case.asked for case in cases], []
@@ -110,7 +114,7 @@ def _trained_on(cases: Sequence[Case], hashes: set[str]) -> list[str]:
 def document_run(retriever: Builtin, cases: Sequence[Case], cutoffs: Cutoffs, threads: int) -> Run:
     """k documents for each query; with a budget or collapsing, those of the hits that a search gives."""
     rankings: dict[str, Retrieved] = {}
-    k = (cutoffs.k or DEFAULT_K) + cutoffs.ignore_identical_ids
+    k = (cutoffs.k or DEFAULT_K) + bool(cutoffs.ignore_identical_ids)
     with progress.task("Searching", len(cases)) as advance:
         for method, group in _by_method(retriever, cases).items():
             for first in range(0, len(group), _BATCH):
@@ -156,3 +160,8 @@ def _by_method(retriever: Builtin, cases: Sequence[Case]) -> dict[Method, list[C
     for case_id, reason in retriever.unusable.items():
         raise InputError(f'The "where" of case "{case_id}" cannot be applied. {reason}')
     return groups
+
+
+def short_name(spec: str) -> str:
+    """The default method goes by its name, and not by its stages."""
+    return "auto" if spec == str(parse_spec(default_method(default_settings()))) else spec

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from whyrank import progress
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import WHERE, Case, written
+from whyrank.evaluation.cases import WHERE, Case, is_guarded, written
 from whyrank.evaluation.columns import require_shared_ids, spelt_like
 from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.runs import SavedHit, holds_passages, read_passage_run, read_run
@@ -19,6 +19,7 @@ from whyrank.index.policy import Policy, Where
 from whyrank.search.external_hits import ResultReader, eligible, whole
 from whyrank.search.index import Index, view_of
 from whyrank.search.passages import Retrieved
+from whyrank.search.selection import DEFAULT_K
 from whyrank.text.lists import some
 from whyrank.workbench.retrievers.retriever import Cutoffs, Retriever, Scope, without_document
 
@@ -37,6 +38,7 @@ class External(Retriever):
         self._reader = ResultReader(name, view)
         self._notes: list[str] = []
         self._withheld: dict[str, list[str]] = {}
+        self._untraced: dict[str, list[str]] = {}
 
     @abstractmethod
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]: ...
@@ -48,6 +50,8 @@ class External(Retriever):
         for case in cases:
             hits = without_document(rankings[case.id], case.id) if cutoffs.ignore_identical_ids else rankings[case.id]
             view = self.scope(case).view
+            if view and is_guarded(case):
+                self._untraced[case.id] = [doc_id for doc_id in hits.doc_ids if self.text_of(doc_id) is None]
             kept = rankings[case.id] = eligible(hits, view) if view and view.policy else hits
             if view and len(kept.doc_ids) < len(hits.doc_ids):
                 dropped += len(hits.doc_ids) - len(kept.doc_ids)
@@ -66,8 +70,15 @@ class External(Retriever):
     def withheld(self, case: Case) -> Sequence[str]:
         return self._withheld.get(case.id, ())
 
+    def untraced(self, case: Case) -> Sequence[str]:
+        return self._untraced.get(case.id, ())
+
     def warnings(self, cases: Sequence[Case]) -> list[str]:
         return list(dict.fromkeys([*self._reader.warnings(), *self._notes]))
+
+    def _are_chunks(self, ids: Iterable[str]) -> bool:
+        """Whether each names one chunk, as a short record's id does. Of a longer document, any part may be meant."""
+        return self.view is not None and all(len(self.view.chunks_of(each)) < 2 for each in set(ids))
 
     def _of_cases(self, run: Mapping[str, T], cases: Sequence[Case]) -> dict[str, T]:
         case_ids = dict.fromkeys(case.id for case in cases)
@@ -83,7 +94,7 @@ def saved_run(path: Path, index: Index | None, where: Where, *, encoding: str = 
 
 
 class DocumentRun(External):
-    """Each of its documents is read whole, unless its ids are those of chunks."""
+    """Its ids are those of documents or of chunks."""
 
     def __init__(self, path: Path, index: Index | None, where: Where, encoding: str) -> None:
         super().__init__(str(path), index, where)
@@ -99,17 +110,8 @@ class DocumentRun(External):
             return self._reader.read(zip(ids, scores, strict=True))
         return Retrieved(ids, scores, lambda place: whole(self.view, ids[place]))
 
-    def _shortfalls(
-        self, rankings: Mapping[str, Retrieved], cutoffs: Cutoffs, measures: Sequence[Measure]
-    ) -> Iterator[str]:
-        view = self.view
-        if view and (cutoffs.budget or any(measure.family.over_chunks for measure in measures)):
-            hits = (hit for ranking in rankings.values() for hit in ranking.passages(cutoffs.k or 1))
-            if any(hit.id == hit.doc_id and len(view.chunks_of(hit.doc_id)) > 1 for hit in hits):
-                yield (
-                    f"{self.name} has no passages, so each of its documents is credited whole, with every span in it. "
-                    "For the figures of a live search, save the passages: `whyrank run --out FILE.jsonl`."
-                )
+    def has_passages(self) -> bool:
+        return self._are_chunks(doc_id for saved in self._run.values() for doc_id in saved.doc_ids[:DEFAULT_K])
 
 
 class PassageRun(External):
@@ -127,6 +129,10 @@ class PassageRun(External):
         return Retrieved(
             found.doc_ids, found.scores, lambda at: (hit := found.fetch(at))._replace(id=ids[at] or hit.id)
         )
+
+    def has_passages(self) -> bool:
+        hits = (hit for saved in self._run.values() for hit in saved.hits if not hit.text and hit.end is None)
+        return self._are_chunks(str(hit.doc_id if hit.id is None else hit.id) for hit in hits)
 
     def _placed(self, hit: SavedHit) -> dict[str, Any]:
         """Where the document has changed since, the passage is looked for by its text."""

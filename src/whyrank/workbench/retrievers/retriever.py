@@ -15,11 +15,12 @@ from whyrank.index.policy import Policy
 from whyrank.index.views.view import View
 from whyrank.search.passages import Retrieved
 from whyrank.search.pipeline.method import Method
+from whyrank.search.selection import DEFAULT_K as DEFAULT_K
 from whyrank.search.selection import NO_OPTIONS, SearchOptions
+from whyrank.text.quotes import respelt_place
 
 # How far down a ranking is read: what k, a budget of words and the measures each ask for.
 
-DEFAULT_K = 10
 FULL_DEPTH = 1000  # The documents that a measure without a cutoff sees, as in a TREC run.
 _AT_K = re.compile(r"@\s*k\s*$", re.IGNORECASE)
 
@@ -32,7 +33,8 @@ class Cutoffs:
     options: SearchOptions = NO_OPTIONS
     context: int | None = None  # If given, the prompt's context is measured: k hits, with so many neighbours.
     count: Callable[[str], Any] | None = None  # The user's tokenizer, by which a context meets its budget.
-    ignore_identical_ids: bool = False  # Whether a query's own document, which has its id, is taken from its hits.
+    # Whether a query's own document, which has its id, is taken from its hits. None: if the queries are documents.
+    ignore_identical_ids: bool | None = None
 
     @property
     def budget(self) -> int | None:
@@ -58,6 +60,8 @@ class Cutoffs:
 
     def cutoff(self, measure: Measure) -> int:
         """Without a cutoff of its own, a measure over chunks reads the listed hits."""
+        if measure.of_support:
+            return 1
         if measure.k:
             return measure.k
         if measure.family.over_chunks:
@@ -83,6 +87,7 @@ class Cutoffs:
 
 
 _KEPT_TEXTS = 256
+_SAMPLED_CASES = 200
 
 
 class Scope(NamedTuple):
@@ -101,6 +106,7 @@ class Retriever(ABC):
     def __init__(self, name: str, scope: Scope, narrow: Narrow | None = None) -> None:
         self.name, self.view, self.method = name, scope.view, scope.method
         self.unusable: dict[str, str] = {}  # By case id, why its own policy could not be applied.
+        self.failed: dict[str, str] = {}  # By case id, why it could not be asked. Such a case is not measured.
         self.text_of = lru_cache(_KEPT_TEXTS)(self._text_of)
         self._scope, self._narrow = scope, narrow
         self._scopes: dict[Policy, Scope] = {}
@@ -122,6 +128,20 @@ class Retriever(ABC):
     def retrieve(self, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]) -> dict[str, Retrieved]:
         """By case id, at least as deep as the cutoffs and the measures need."""
 
+    def settled(self, cutoffs: Cutoffs, cases: Sequence[Case]) -> Cutoffs:
+        """As in BEIR, queries that are documents do not find themselves. An equal id alone may be a coincidence."""
+        if cutoffs.ignore_identical_ids is not None:
+            return cutoffs
+        named = [(case, text) for case in cases[:_SAMPLED_CASES] if (text := self.text_of(case.id)) and case.query]
+        same = [
+            case for case, text in named if _is_copy(case.query, text) and (case.relevant or {}).get(case.id, 0) < 1
+        ]
+        return replace(cutoffs, ignore_identical_ids=2 * len(same) > len(named))
+
+    def has_passages(self) -> bool:
+        """Whether it is known what text its hits hold."""
+        return self.has_text()
+
     def has_text(self) -> bool:
         return self.view is not None
 
@@ -131,6 +151,10 @@ class Retriever(ABC):
 
     def withheld(self, case: Case) -> Sequence[str]:
         """The documents that it returned, and that were dropped because the policy excludes them."""
+        return ()
+
+    def untraced(self, case: Case) -> Sequence[str]:
+        """The hits that it returned, and that belong to no known document."""
         return ()
 
     def returned(self, retrieved: Retrieved, listed: int) -> Sequence[str]:
@@ -146,3 +170,9 @@ class Retriever(ABC):
 
 def without_document(retrieved: Retrieved, doc_id: str) -> Retrieved:
     return retrieved.keeping(lambda other: other != doc_id) if doc_id in retrieved.doc_ids else retrieved
+
+
+def _is_copy(query: str, text: str) -> bool:
+    """A query may have the document's title before its text."""
+    shorter, longer = sorted([query, text], key=len)
+    return 2 * len(shorter) > len(longer) and respelt_place(shorter, longer) is not None
