@@ -29,11 +29,13 @@ _GROUPS = {
 
 
 def format_flags(command: click.Command, context: click.Context, formatter: click.HelpFormatter) -> None:
-    records = {each.name: record for each in command.get_params(context) if (record := each.get_help_record(context))}
+    flags = [each for each in command.get_params(context) if isinstance(each, click.Option)]
+    helping = command.get_help_option(context)
+    records = {"help" if each is helping else each.name: each.get_help_record(context) for each in flags}
     grouped = {name for names in _GROUPS.values() for name in names}
     own = [name for name in records if name not in grouped and name not in ("as_json", "help")]
     everyday = _EVERYDAY[command.name].split() if command.name in _EVERYDAY else own
     for heading, names in {"Options": [*everyday, "as_json", "help"], "More options": own, **_GROUPS}.items():
-        if rows := [records.pop(name) for name in names if name in records]:
+        if rows := [row for name in names if (row := records.pop(name, None))]:
             with formatter.section(heading):
                 formatter.write_dl(rows)

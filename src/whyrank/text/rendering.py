@@ -166,7 +166,11 @@ class _Page:
                 )
             elif quote:
                 found.append(("quote", "", quote.end(), end))
-            elif written and before and (self._is_markdown or len(before) >= _WRAPPED or written[0].islower()):
+            elif (
+                written
+                and before
+                and (self._is_markdown or len(before) >= _WRAPPED or (written[0].islower() and before[-1] != ":"))
+            ):
                 found[-1] = (*found[-1][:3], end)
             elif written:
                 found.append(("line" if before else "paragraph", "", start, end))
@@ -199,7 +203,8 @@ def typed_words(analyzer: Analyzer, texts: Iterable[str]) -> dict[str, str]:
     'queries'
     """
     words: dict[str, str] = {}
-    for word in dict.fromkeys(word for text in texts for word in re.findall(r"[^\W_]+", text)):
-        if len(terms := set(analyzer.terms(word))) == 1:
+    found = (word for text in texts for pattern in (r"[^\W_]+", "[A-Z]?[a-z]+") for word in re.findall(pattern, text))
+    for word in dict.fromkeys(found):
+        if len(terms := set(analyzer.terms(word.lower()))) == 1:
             words.setdefault(terms.pop(), word)
     return words

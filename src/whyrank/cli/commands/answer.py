@@ -9,9 +9,9 @@ from whyrank.answering import answers
 from whyrank.answering.grammar import FILE, grammar_beside
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
-from whyrank.cli.options.target import open_target
+from whyrank.cli.options.target import is_source, open_target
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say
-from whyrank.index.format.folder import is_index
+from whyrank.search.setup import source_layer
 from whyrank.sources.records.fields import EVERY_COLUMN
 
 _SHOWN_TERMS = 3
@@ -37,7 +37,7 @@ def chosen_grammar(given: str | None, target: str) -> str | Path | None:
 @index_flags
 @flags.json_flag
 def answer(
-    target: str, question: str, grammar: str | None, method: str, where: list[str], as_json: bool, **given: Any
+    target: str, question: str, grammar: str | None, method: str | None, where: list[str], as_json: bool, **given: Any
 ) -> None:
     """Answer from a record's field, with its citation, or say why not.
 
@@ -48,7 +48,7 @@ def answer(
     whyrank answer kilns.csv "What is the price of the Cedar kiln?"
     whyrank answer kilns.csv 雪松电窑的价格是多少
     """
-    if not (given["text_field"] or is_index(Path(target))):
+    if is_source(target) and not (given["text_field"] or "text_field" in source_layer([Path(target)]).values):
         given["text_field"] = (EVERY_COLUMN,)
     chosen = chosen_grammar(grammar, target)
     result = answers.answer(open_target(target, given), question, grammar=chosen, method=method, where=where)
@@ -59,6 +59,14 @@ def answer(
 
 
 def _print_answer(result: answers.Answer) -> None:
+    if result.reason == "outside_grammar":
+        say(f"No answer ({result.reason}).", bold=True)
+        say(one_line(result.why))
+        say(
+            "`answer` only looks up one field of a record, such as a product's price in a table. For any other "
+            "question, `whyrank search TARGET QUESTION --prompt` gives cited passages to answer from."
+        )
+        return
     if result.answer is None:
         say(f"No answer ({result.reason}).", bold=True)
     else:

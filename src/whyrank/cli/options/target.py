@@ -40,7 +40,7 @@ def is_source(target: str) -> bool:
 
 def open_target(target: str, flags: dict[str, Any], *, looks_at: int | None = SEARCH_LOOKS_AT) -> Index:
     """`setup_of` it then has the settings that hold. `flags` may put other values in place of typed ones."""
-    given = typed_layer(**{name: flags[name] for name in ("chunk", "encoding") if name in flags})
+    given = typed_layer(**{name: flags[name] for name in ("chunk", "encoding", "text_field") if name in flags})
     if is_source(target):
         index = build_index(target, given, log=flags.get("log"), **functions_in_flags())
     else:
