@@ -8,7 +8,7 @@ from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
-from whyrank.search.diagnosis.causes import meant_id
+from whyrank.search.diagnosis.names import meant_id
 from whyrank.search.index import bind, search
 from whyrank.search.results import Ranking
 from whyrank.search.selection import NO_OPTIONS
