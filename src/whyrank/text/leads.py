@@ -31,7 +31,7 @@ class Lead(NamedTuple):
     name: str = ""  # The file's, without its suffix.
     headings: tuple[str, ...] = ()  # Outermost first, down to the term, the question or the qualified name in code.
     header: str = ""  # Of the table, or the lead-in of the list, that the chunk starts in.
-    defines: str = ""  # The term, question or name whose definition starts in this chunk. It is in the headings too.
+    defines: str = ""  # The terms, questions or names whose definitions start in this chunk, between commas.
 
     @property
     def context(self) -> str:
@@ -52,7 +52,6 @@ class Lead(NamedTuple):
 class Place(NamedTuple):
     headings: tuple[str, ...]
     anchor: str
-    defines: str
 
 
 def lead_of(document: Document, start: int, end: int) -> str:
@@ -65,7 +64,8 @@ def lead_parts(document: Document, start: int, end: int) -> Lead:
     origin = document.origin
     if origin is None or (layout := origin.layout) is None:
         return Lead(document.title)
-    headings, _, defines = place_of(document.text, layout, start, end)
+    headings = place_of(document.text, layout, start, end).headings
+    defines = _defined(layout, start, end) if layout.entries else ""
     if any(first < end and start < last and last - first > LONG_LINKS for first, last in layout.links):
         headings = ()  # In an index, each line is a heading.
     if headings and headings[0] == document.title:
@@ -107,25 +107,28 @@ def _header(text: str, layout: Layout, start: int) -> str:
 def place_of(text: str, layout: Layout, start: int, end: int) -> Place:
     """The headings and terms above a chunk, and the nearest anchor."""
     section = section_of(text, layout, start, end)
-    entries = _entries_around(text, layout.entries, start, end)
+    entries = _entries_around(text, layout.entries, start, end) if layout.entries else []
     if not entries:
-        return Place(section.headings, section.anchor, "")
+        return Place(section.headings, section.anchor)
     names = [entry.name for entry in entries]
     if layout.kind == "code":
-        headings: tuple[str, ...] = (".".join(names),)
-    else:
-        above = section.headings
-        while above and section.start >= entries[0].start and any(above[-1] in name for name in names):
-            above = above[:-1]  # A term with an anchor is a heading too.
-        headings = (*above, *names)
-    anchor = next((entry.anchor for entry in reversed(entries) if entry.anchor), section.anchor)
-    name = names[-1].rpartition(".")[2] if layout.kind == "code" else names[-1]
-    return Place(headings, anchor, name if start <= entries[-1].body < end else "")
+        return Place((".".join(names),), "")
+    above = section.headings
+    while above and section.start >= entries[0].start and any(above[-1] in name for name in names):
+        above = above[:-1]  # A term with an anchor is a heading too.
+    return Place((*above, *names), next((entry.anchor for entry in reversed(entries) if entry.anchor), section.anchor))
+
+
+def _defined(layout: Layout, start: int, end: int) -> str:
+    first, stop = bisect_left(layout.entries, start, key=_START), bisect_left(layout.entries, end, key=_START)
+    # The comment above a definition may have been too long to share its chunk.
+    names = [entry.name for entry in layout.entries[max(first - 1, 0) : stop] if start <= entry.body < end]
+    return ", ".join(dict.fromkeys([name.rpartition(".")[2] for name in names] if layout.kind == "code" else names))
 
 
 def _entries_around(text: str, entries: tuple[Entry, ...], start: int, end: int) -> list[Entry]:
     """Outermost first. A chunk that opens with a heading or a lead-in belongs to the entry that follows."""
-    while entries and end > start + 1 and not text[end - 1].isalnum():  # Such as the brace that closes a class.
+    while end > start + 1 and not text[end - 1].isalnum():  # Such as the brace that closes a class.
         end -= 1
     place = bisect_left(entries, start, key=_START)
     if place == len(entries) or not entries[place].start < end <= entries[place].end:

@@ -20,7 +20,7 @@ from whyrank.sources.options import Omit, ReadOptions
 # A larger file, or one with longer lines on average, was written by a program. It is cut at blank lines.
 PARSED_CHARACTERS, LINE_CHARACTERS = 2_000_000, 300
 DEPTH = 40  # Of syntax nodes, below which no definition is looked for.
-SHORT_CHARACTERS = 1000  # Nothing in a shorter function is a chunk of its own.
+HEAD_CHARACTERS = 1000  # So much of a class, with a constructor that comes first, is one chunk.
 
 
 class _Grammar(NamedTuple):
@@ -90,6 +90,14 @@ _VALUES = frozenset(("arrow_function", "function_expression", "generator_functio
 _CONSTRUCTORS = frozenset(("__init__", "constructor"))
 
 _IS_CPP = re.compile(r"^\s*(?:namespace\b|template\s*<|class\s+\w|public:)", re.MULTILINE)
+_MAY_DEFINE = re.compile(rb"def |class |fn |function\b|=>")
+# A macro that stands alone, or before a type and a name, as an attribute would. The parser cannot expand it.
+_MACRO = re.compile(
+    r"^[A-Z][A-Z0-9]*_[A-Z0-9_]+(?=[ \t]*\r?$)"
+    r"|(?:^[ \t]*|(?<=class )|(?<=struct ))(?:[A-Z][A-Z0-9]*_[A-Z0-9_]+ +)+(?=[\w:<>]+[ *&]+[\w:{]|\w+ *[:{]\s)",
+    re.MULTILINE,
+)
+_KEYWORDS = frozenset(("namespace", "else", "if", "for", "while", "switch"))  # A macro can make one look like a name.
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
 _REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#|/\*)[^\n]*)?(?=\r?\n|\Z)")
 _NO_NAME = re.compile(r"<[^<>]*>|\[.*\]|[&*'\"]|\b(?:mut|dyn) |\.prototype\b|^(?:module\.exports|exports|this)\.")
@@ -135,6 +143,8 @@ class _Definitions:
         self._functions, self._classes = frozenset(grammar.functions.split()), frozenset(grammar.classes.split())
         # A byte for each code point, so that the parser's offsets are the text's.
         plain = text if text.isascii() else _BEYOND_ASCII.sub("x", text)
+        if grammar.language in ("c.language", "cpp.language"):
+            plain = _MACRO.sub(lambda macro: " " * len(macro[0]), plain)
         self._source = (re.sub(r"\r(?!\n)", "\n", plain) if "\r" in plain else plain).encode()
         tree = Parser(_language(grammar.language)).parse(self._source)
         self._read_children(tree.root_node, _Scope(), 0, None, 0)
@@ -152,12 +162,11 @@ class _Definitions:
             else:
                 opening = first if last or start == parent.start_byte else start if preamble is None else preamble
                 if not self._add(node, kind, scope, opening, last or end, depth):
-                    wraps = kind in _WRAPPERS and (kind == "decorated_definition" or not self._lists_several(node))
+                    wraps = kind in _WRAPPERS and not _lists_several(node)
                     if (
-                        wraps
-                        or kind in _WRAPPERS
-                        or source.find(b"\n", start, end) >= 0
+                        kind in _WRAPPERS
                         or kind.endswith(("body", "list", "block"))
+                        or source.find(b"\n", start, end) >= 0
                     ):
                         self._read_children(node, scope, opening, (last or end) if wraps else None, depth + 1)
                 preamble = None
@@ -167,10 +176,6 @@ class _Definitions:
         """Whether a blank line parts a comment from what follows. One may follow a block, but not the first."""
         allowed = 2 if preamble and self._source.endswith(b"*/", 0, end) else 1
         return self._source.count(b"\n", end - 1, start) > allowed
-
-    @staticmethod
-    def _lists_several(node: Node) -> bool:
-        return sum(child.type in ("variable_declarator", "type_spec") for child in node.named_children) > 1
 
     def _line_start(self, start: int) -> int:
         """Where the line starts, if only an indent comes before."""
@@ -196,6 +201,8 @@ class _Definitions:
         if named is None:
             return False
         name, start = self._name(named), self._line_start(start)
+        if name in _KEYWORDS and kind == "function_definition":
+            return False
         if kind == "impl_item":
             count = len(self.entries)
             self._read_children(node, scope._replace(prefix=f"{name}."), start, None, depth + 1)
@@ -211,14 +218,14 @@ class _Definitions:
         constructs = constructs and kind not in self._classes and (last in _CONSTRUCTORS or kind != "function_item")
         end = rest.end() if (rest := _REST_OF_LINE.match(self._source, end)) else end
         is_first = bool(self.entries) and self.entries[-1].start == scope.start
-        if constructs and is_first and end - scope.start < SHORT_CHARACTERS:  # It stays with the head of its class.
+        if constructs and is_first and end - scope.start < HEAD_CHARACTERS:  # It stays with the head of its class.
             return True
         self.entries.append(
             Entry(start, -1 if constructs else named.start_byte, end, scope.prefix + name, local=scope.local)
         )
         if kind in self._classes:
             self._read_children(node, _Scope(name, start, local=scope.local), start, None, depth + 1)
-        elif end - start > SHORT_CHARACTERS and kind != "type_definition":
+        elif _MAY_DEFINE.search(self._source, named.end_byte, end) and kind != "type_definition":
             self._read_children(node, _Scope(local=True), start, None, depth + 1)
         return True
 
@@ -227,6 +234,12 @@ class _Definitions:
         if name.isidentifier() or "operator" in name:
             return name.replace("::", ".")
         return _NO_NAME.sub("", _NO_NAME.sub("", name)).replace("::", ".") or name
+
+
+def _lists_several(node: Node) -> bool:
+    if node.named_child_count < 2:
+        return False
+    return sum(child.type in ("variable_declarator", "type_spec", "type_alias") for child in node.named_children) > 1
 
 
 def _named(node: Node, kind: str) -> Node | None:
