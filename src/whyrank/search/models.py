@@ -10,7 +10,7 @@ from whyrank.search.pipeline.stage import local_view
 
 if TYPE_CHECKING:
     from whyrank.cluster.publishing import Publisher
-    from whyrank.search.stages.dense import LocalDense
+    from whyrank.search.stages.dense import Dense
 
 
 def models_method(settings: Settings) -> str:
@@ -28,22 +28,21 @@ def needs_encoding(method: str) -> bool:
 
 def encode(method: Method) -> None:
     """Give every eligible chunk its vector now, so that no search waits. What was encoded before is kept."""
-    for stage in _dense_stages(method):
+    for stage in dense_stages(method):
         stage.prepare()
 
 
 def publish(publisher: "Publisher", method: Method, *, threads: int = 2, full: bool = False) -> dict[str, Any]:
     """A method's local index, with any vectors that the method needs."""
-    view, stages = local_view(method.view, "publishing"), _dense_stages(method)
+    view, stages = local_view(method.view, "publishing"), dense_stages(method)
     if len(stages) > 1:
         raise InputError("A published index holds the vectors of one encoder. Name a method with one `dense`.")
     return publisher.publish(view, vectors=stages[0].published() if stages else None, threads=threads, full=full)
 
 
-def _dense_stages(method: Method) -> list["LocalDense"]:
-    named = [stage for stage in method.pipeline.walk() if stage.name == "dense"]
-    if not named:
+def dense_stages(method: Method) -> list["Dense"]:
+    if not (named := [stage for stage in method.pipeline.walk() if stage.name == "dense"]):
         return []
-    from whyrank.search.stages.dense import LocalDense
+    from whyrank.search.stages.dense import Dense
 
-    return [stage for stage in named if isinstance(stage, LocalDense)]
+    return [stage for stage in named if isinstance(stage, Dense)]  # A user's function may have taken the name.

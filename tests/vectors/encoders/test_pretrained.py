@@ -61,7 +61,7 @@ def test_a_vector_does_not_depend_on_the_other_chunks():
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("chunk", ["auto"])
+@pytest.mark.parametrize("chunk", ["auto", "document"])
 def test_the_end_of_a_long_record_is_read(chunk):
     start = "The committee met on Monday and went through the minutes of the last meeting once more. " * 20
     records = [start + "Parking is free.", start + "A dog barked at the postman all morning."]

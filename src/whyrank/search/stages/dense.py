@@ -1,5 +1,6 @@
 """`dense`: chunks ranked by the cosine of their vector and the query's. `hybrid`: `feedback | fuse(bm25, dense)`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -27,6 +28,7 @@ from whyrank.vectors.encoders.encoder import Encoder, FunctionEncoder, WholeText
 from whyrank.vectors.encoders.hub import DEFAULT_MODEL
 from whyrank.vectors.encoders.influence import encoder_influences
 from whyrank.vectors.encoders.loading import load_encoder
+from whyrank.vectors.exact import unit
 from whyrank.vectors.scan import DISTANCES, ChunkVectors, DistantVectors
 from whyrank.vectors.store.cache import FOLDER, VectorCache, one_width
 from whyrank.vectors.store.precomputed import Precomputed, stamp_of
@@ -68,7 +70,7 @@ class EncoderStage(StageConfig):
 
 def _reads_only_the_start(settings: Settings) -> bool:
     """Earlier releases cut a long text short, and an index with their settings ranks as it did."""
-    return not settings.chunker.leads
+    return not (settings.chunker.leads or settings.recipe.name.startswith("auto"))
 
 
 SEARCHES = ("exact", "approximate")
@@ -108,6 +110,20 @@ class Dense(VectorRetriever):
 
     def refuse_width(self, width: int) -> None:
         one_width({width, self.vectors.width}, self.encoder.name)
+
+    def prepare(self) -> None:
+        """Do now what the first search would wait for."""
+
+    def published(self) -> "OwnVectors | None":
+        """What a publish takes along."""
+        return None
+
+    def similarity(self, text: str, number: int) -> float | None:
+        """The cosine of a text and a chunk, scaled so that unrelated texts have 0 with any model."""
+        if (floor := self.encoder.unrelated_cosine) is None:
+            return None
+        query, chunk = unit(self.query_vectors([text])[0]), unit(self.vectors.rows(np.array([number]))[0])
+        return (math.fsum((query * chunk).tolist()) - floor) / (1 - floor)
 
     def origin(self) -> str:
         return f"both vectors are from {self.encoder.name}"
@@ -186,7 +202,6 @@ class LocalDense(Dense):
             _ = vectors.listed
 
     def published(self) -> "OwnVectors | None":
-        """What a publish takes along. Chunks that lack a vector are encoded."""
         from whyrank.cluster.inventory import OwnVectors
         from whyrank.cluster.layout import VectorsEntry
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -17,6 +17,17 @@ from whyrank.vectors.exact import unit
 # The forms in which a program gives its own encoder: a function, a pair of them, or another library's model.
 
 Encode = Callable[[list[str]], Any]  # From texts to one vector for each: an array, or lists of numbers.
+
+
+_UNRELATED = (
+    "how do I renew a passport",
+    "who won the chess final",
+    "python sort a list",
+    "Simmer the onions in butter until they are soft, then add the stock.",
+    "The glacier has retreated by two kilometres since it was first surveyed.",
+    "A violin has four strings, which are tuned in fifths.",
+)
+_MOST_UNRELATED = 0.9  # An encoder that finds those more alike than this says nothing of support.
 
 
 class Encoding(NamedTuple):
@@ -75,6 +86,17 @@ class Encoder(ABC):
 
     @abstractmethod
     def described(self) -> dict[str, Any]: ...
+
+    @cached_property
+    def unrelated_cosine(self) -> float | None:
+        """What this model gives texts that have nothing in common: about 0 for some, and 0.7 for others."""
+        try:
+            queries = unit(np.array([self.query(text).vector for text in _UNRELATED[:3]]))
+            chunks = unit(np.array([each.vector for each in self.chunks(_UNRELATED[3:])]))
+            floor = float((queries[:, None] * chunks).sum(axis=-1).mean())
+        except Exception:  # A program's function may only look up vectors that it computed elsewhere.
+            return None
+        return floor if floor < _MOST_UNRELATED else None
 
     def parts(self, text: str, *, query: bool) -> list[str]:
         """The text, in pieces that each are read to the end."""
