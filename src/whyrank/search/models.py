@@ -1,16 +1,19 @@
 """`--models`: the pipeline that it makes an index's own, and encoding and publishing a method's vectors."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from whyrank.errors import InputError
 from whyrank.index.settings import Settings
 from whyrank.search.pipeline.method import Method
-from whyrank.search.pipeline.specs import parse_spec
+from whyrank.search.pipeline.specs import StageSpec, parse_spec
 from whyrank.search.pipeline.stage import local_view
 
 if TYPE_CHECKING:
     from whyrank.cluster.publishing import Publisher
     from whyrank.search.stages.dense import Dense
+
+_REMEMBERED_METHODS = 64
 
 
 def models_method(settings: Settings) -> str:
@@ -22,14 +25,34 @@ def models_method(settings: Settings) -> str:
     return f"spell | fuse(bm25,{dense},weights=4:6)"
 
 
+@lru_cache(maxsize=_REMEMBERED_METHODS)
 def needs_encoding(method: str) -> bool:
-    return any(stage.name in ("dense", "hybrid") for stage in parse_spec(method).walk())
+    return any(stage.name in ("dense", "hybrid", "adapted") for stage in parse_spec(method).walk())
 
 
 def encode(method: Method) -> None:
     """Give every eligible chunk its vector now, so that no search waits. What was encoded before is kept."""
-    for stage in dense_stages(method):
-        stage.prepare()
+    from whyrank.search.stages.vector_retriever import VectorRetriever
+
+    for stage in method.pipeline.walk():
+        if isinstance(stage, VectorRetriever):
+            stage.prepare()
+
+
+@lru_cache(maxsize=_REMEMBERED_METHODS)
+def without_training(method: str) -> str:
+    """What an index's own method becomes under a request's policy, for which `adapted` would have to train anew.
+
+    >>> without_training("spell | adapted(weight=0.4,feedback=0,k1=2)")
+    'spell | rm3(feedback=0,k1=2)'
+    """
+
+    def lexical_side(stage: StageSpec) -> StageSpec:
+        kept = tuple((name, value) for name, value in stage.arguments if name not in ("weight", "seed"))
+        return StageSpec("rm3", kept) if stage.name == "adapted" else stage
+
+    spec = parse_spec(method)
+    return method if spec.mapped(lexical_side) == spec else str(spec.mapped(lexical_side))
 
 
 def publish(publisher: "Publisher", method: Method, *, threads: int = 2, full: bool = False) -> dict[str, Any]:

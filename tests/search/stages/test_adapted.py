@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ from whyrank.vectors.learned.trainer import Trainer
 def topical_documents():
     """Six topics, each with eight words of its own, of which a document draws eight times."""
     random = np.random.default_rng(0)
-    texts = [" ".join(f"t{place % 6}w{word}" for word in random.integers(0, 8, 8)) for place in range(60)]
+    texts = [" ".join(f"t{topic}w{word}" for word in random.choice([*"bcdfghjk"], 8)) for topic in "abcdef" * 10]
     return [{"id": f"{place % 6}-{place}", "text": text, "shelf": place % 5} for place, text in enumerate(texts)]
 
 
@@ -32,24 +34,26 @@ def folder(tmp_path):
 
 
 def found(index, method="adapted", **options):
-    return [(hit.doc_id, hit.score) for hit in index.search("t2w1", 60, method=method, **options)]
+    return [(hit.doc_id, hit.score) for hit in index.search("tcwc", 60, method=method, **options)]
 
 
 def test_it_finds_documents_that_share_no_word_with_the_query():
     index = Index.build(DOCUMENTS)
-    assert len(index.search("t2w1")) < 10
+    assert len(index.search("tcwc", method="bm25")) < 10
     assert [doc_id[0] for doc_id, _ in found(index, "adapted(feedback=0)")[:10]] == ["2"] * 10
 
 
 def test_with_no_weight_and_no_feedback_it_ranks_as_bm25():
     index = Index.build(DOCUMENTS)
-    assert [doc_id for doc_id, _ in found(index, "adapted(weight=0,feedback=0)")] == index.search("t2w1").doc_ids
+    assert [doc_id for doc_id, _ in found(index, "adapted(weight=0,feedback=0)")] == index.search(
+        "tcwc", method="bm25"
+    ).doc_ids
 
 
 def test_the_parts_of_an_explanation_sum_to_the_score():
     index = Index.build(DOCUMENTS)
     for doc_id, score in found(index)[::20]:
-        explanation = index.explain("t2w1", doc_id, method="adapted")
+        explanation = index.explain("tcwc", doc_id, method="adapted")
         assert explanation.score == score == pytest.approx(sum(term.score for term in explanation.terms))
 
 
@@ -57,7 +61,7 @@ def test_the_parts_of_an_explanation_sum_to_the_score():
 def test_history_and_policy_equal_a_fresh_index_sampled_or_not(monkeypatch, trainings, most):
     monkeypatch.setattr(corpus_model, "_MOST_CHUNKS", most)
     monkeypatch.setattr(corpus_model, "_MOST_TOKENS", most + 15)
-    index = Index.build([{"id": "gone", "text": "t2w1 zebra"}, *DOCUMENTS[30:]])
+    index = Index.build([{"id": "gone", "text": "tcwc zebra"}, *DOCUMENTS[30:]])
     index.update(add=DOCUMENTS[35::-1], remove=["gone"])
     fresh = Index.build([document for document in DOCUMENTS if document["shelf"]])
     assert found(index, where=["shelf>0"]) == found(fresh) != []
@@ -127,3 +131,21 @@ def test_a_wrong_argument_is_refused_before_training(argument, trainings):
     with pytest.raises(InputError, match=argument.partition("=")[0]):
         found(Index.build(DOCUMENTS), f"adapted({argument})")
     assert not trainings
+
+
+def test_no_search_by_an_indexs_own_method_waits_for_training_after_an_update_or_under_a_policy(folder, trainings):
+    (folder / "whyrank.toml").write_text('method = "adapted"')
+    index = Index.open(folder)
+    index.update(add=[{"id": "new", "text": "tcwc", "shelf": 1}])
+    assert trainings == [61]
+    assert found(index, None) == found(Index.open(folder), None) != found(index, "rm3")
+    assert found(index, None, where="shelf>0") == found(index, "rm3", where="shelf>0")
+    assert trainings == [61]
+
+
+def test_many_policies_keep_few_models_in_memory():
+    index = Index.build([document | {"place": place} for place, document in enumerate(DOCUMENTS)])
+    for place in range(20):
+        found(index, where=f"place>{place}")
+    gc.collect()
+    assert sum(view.snapshot is bind(index).view.snapshot for view, _ in corpus_model._HELD) <= 16

@@ -111,9 +111,6 @@ class Dense(VectorRetriever):
     def refuse_width(self, width: int) -> None:
         one_width({width, self.vectors.width}, self.encoder.name)
 
-    def prepare(self) -> None:
-        """Do now what the first search would wait for."""
-
     def published(self) -> "OwnVectors | None":
         """What a publish takes along."""
         return None

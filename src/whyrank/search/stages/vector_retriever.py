@@ -60,6 +60,10 @@ class VectorRetriever(Retriever):
     def query_vectors(self, queries: Sequence[str]) -> Floats:
         """One row for each query, which must not depend on the other queries."""
 
+    def prepare(self) -> None:
+        """Do now what the first search would wait for."""
+        _ = self.vectors
+
     def steps(self, query: str, number: int) -> tuple[str, ...]:
         """Lines for an explanation: where the two vectors came from."""
         return ()

@@ -1,16 +1,16 @@
 """The model that `adapted` trains on the eligible chunks alone, and its place in an index's cache."""
 
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
-from weakref import WeakKeyDictionary
+from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from whyrank import progress
-from whyrank.caching import Memo
 from whyrank.errors import InputError
 from whyrank.index.views.local import LocalView
 from whyrank.saving import replacing
@@ -29,12 +29,16 @@ _MOST_CHUNKS = 100_000
 _MOST_TOKENS = 100_000
 _KEPT_MODELS = 4
 
-_HELD: WeakKeyDictionary[LocalView, Memo[int, TokenMeans]] = WeakKeyDictionary()  # By seed, while the view lives.
+_HELD: WeakValueDictionary[tuple[LocalView, int], TokenMeans] = WeakValueDictionary()  # While a method has it.
+_TRAINING = threading.Lock()  # One at a time, since training takes many times a model's memory.
 
 
 def corpus_model(view: LocalView, seed: int) -> TokenMeans:
     """Specs that differ in anything but the seed share one model."""
-    return _HELD.setdefault(view, Memo(_KEPT_MODELS)).each([seed], lambda _: [_cached(view, seed)])[0]
+    with _TRAINING:
+        if (model := _HELD.get((view, seed))) is None:
+            model = _HELD[view, seed] = _cached(view, seed)
+        return model
 
 
 def _cached(view: LocalView, seed: int) -> TokenMeans:
