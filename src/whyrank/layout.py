@@ -1,10 +1,20 @@
 """Where a document came from, and the structure that its reader saw. Offsets count code points."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
+from operator import itemgetter
+
 from msgspec import Struct
 
 Span = tuple[int, int]
 
 PAGE_CHARACTERS = 4000  # A longer record is a page, not a chunk. LangChain's splitters give chunks of up to this size.
+
+
+def span_around(spans: Sequence[Span], offset: int) -> Span | None:
+    """Of spans that are in order and apart, the one that holds the offset."""
+    place = bisect_right(spans, offset, key=itemgetter(0))
+    return spans[place - 1] if place and offset < spans[place - 1][1] else None
 
 
 class Section(Struct, frozen=True, array_like=True):

@@ -1,12 +1,16 @@
+import random
+import re
+
 import pytest
 
 from whyrank.layout import Layout, Origin, Page, Section
 from whyrank.model import Document
+from whyrank.text import citation
 from whyrank.text.citation import cite
 
 
 @pytest.mark.parametrize(
-    ("origin", "citation"),
+    ("origin", "expected"),
     [
         (None, "d7"),
         (Origin("corpus.jsonl", line=31), "corpus.jsonl, line 31"),
@@ -16,8 +20,8 @@ from whyrank.text.citation import cite
         (Origin("a.html", layout=Layout(sections=(Section(0, ("A", "B"), "b"),))), "a.html#b, A > B"),
     ],
 )
-def test_each_kind_of_origin_is_cited(origin, citation):
-    assert cite(Document("d7", "a kiln", origin=origin), 2, 6) == citation
+def test_each_kind_of_origin_is_cited(origin, expected):
+    assert cite(Document("d7", "a kiln", origin=origin), 2, 6) == expected
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -27,3 +31,11 @@ def test_a_chunk_that_opens_with_two_headings_is_cited_under_both(newline):
     document = Document("k.md", text, origin=Origin("k.md", layout=Layout(sections=sections, verbatim=True)))
     assert cite(document, sections[0].start, len(text)) == "k.md, line 2, Firing > Cooling"
     assert cite(document, 0, len(text)) == "k.md, line 1"
+
+
+def test_counting_by_stretches_gives_the_same_lines_as_counting_from_the_start(monkeypatch):
+    monkeypatch.setattr(citation, "_STRETCH", 7)
+    text = "".join(random.Random(0).choices(["a", "\n", "\r\n", "\r"], k=300))
+    document = Document("a", text, origin=Origin("a", layout=Layout(verbatim=True)))
+    for letter in re.finditer("a", text):
+        assert citation.cite(document, *letter.span()) == f"a, line {len(text[: letter.end()].splitlines())}"

@@ -22,7 +22,7 @@ def cite(document: Document, start: int, end: int) -> str:
     if origin is None or not origin.file:
         return document.id
     layout = origin.layout or Layout()
-    headings, anchor = place_of(document.text, layout, start, end)
+    headings, anchor, _ = place_of(document.text, layout, start, end)
     line = _line(document.text, start) if layout.verbatim else origin.line
     last = _line(document.text, max(start, end - 1)) if layout.verbatim and layout.kind == "code" else line
     parts = [

@@ -6,7 +6,7 @@ from functools import lru_cache
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from whyrank.layout import Entry, Layout, Section
+from whyrank.layout import Entry, Layout, Section, span_around
 from whyrank.model import Document
 
 HEADER_CHARACTERS = 600
@@ -23,6 +23,8 @@ _LABEL = rf"\.\. _[^\r\n]*{_BREAK}\s*|\[\[[^\r\n]*\]\]{_BREAK}(?!{_RULE})(?=\S)"
 _HEADING = re.compile(rf"\s*(?:{_LABEL})*(?:{_RULE}{_BREAK})?([^\r\n]*)(?:{_BREAK}{_RULE})?")
 _WORD = re.compile(r"[^\W_]+")
 _LAST_SENTENCE = re.compile(r"(?s:.*)(?:[.!?]\s|[。！？]|\n\s*\n)")
+# A heading that is the name of an option, a setting or a function.
+_NAME = re.compile(r"(?:--?\w|[A-Za-z_]\w*?(?:[._][A-Za-z]|[a-z][A-Z]|\(\)))[^\s(]*(?:\(.*\)|\))?")
 _START = attrgetter("start")
 
 
@@ -52,6 +54,7 @@ class Lead(NamedTuple):
 class Place(NamedTuple):
     headings: tuple[str, ...]
     anchor: str
+    start: int  # Of the innermost heading; -1 under a term.
 
 
 def lead_of(document: Document, start: int, end: int) -> str:
@@ -64,10 +67,12 @@ def lead_parts(document: Document, start: int, end: int) -> Lead:
     origin = document.origin
     if origin is None or (layout := origin.layout) is None:
         return Lead(document.title)
-    headings = place_of(document.text, layout, start, end).headings
+    headings, _, opened = place_of(document.text, layout, start, end)
     defines = _defined(layout, start, end) if layout.entries else ""
-    if any(first < end and start < last and last - first > LONG_LINKS for first, last in layout.links):
+    if layout.links and (run := span_around(layout.links, end - 1)) and run[1] - run[0] > LONG_LINKS:
         headings = ()  # In an index, each line is a heading.
+    elif not defines and opened >= start and headings and _NAME.fullmatch(headings[-1]):
+        defines = headings[-1]
     if headings and headings[0] == document.title:
         headings = headings[1:]
     name = _name(document.id, is_file=False) if layout.kind == "record" else _name(origin.file, is_file=True)
@@ -109,14 +114,15 @@ def place_of(text: str, layout: Layout, start: int, end: int) -> Place:
     section = section_of(text, layout, start, end)
     entries = _entries_around(text, layout.entries, start, end) if layout.entries else []
     if not entries:
-        return Place(section.headings, section.anchor)
+        return Place(section.headings, section.anchor, section.start)
     names = [entry.name for entry in entries]
     if layout.kind == "code":
-        return Place((".".join(names),), "")
+        return Place((".".join(names),), "", -1)
     above = section.headings
     while above and section.start >= entries[0].start and any(above[-1] in name for name in names):
         above = above[:-1]  # A term with an anchor is a heading too.
-    return Place((*above, *names), next((entry.anchor for entry in reversed(entries) if entry.anchor), section.anchor))
+    anchor = next((entry.anchor for entry in reversed(entries) if entry.anchor), section.anchor)
+    return Place((*above, *names), anchor, -1)
 
 
 def _defined(layout: Layout, start: int, end: int) -> str:

@@ -92,3 +92,11 @@ def test_a_declared_character_set_comes_before_the_flag(read, name, head, encodi
 def test_an_undeclared_character_set_is_not_guessed(read):
     with pytest.raises(InputError, match="--encoding"):
         read("a.html", "<p>Мука</p>".encode("cp1251"))
+
+
+def test_a_merged_cell_is_in_each_of_its_places(read):
+    head = "<thead><tr><th rowspan=9>Day<th colspan=2>Hours<tr><th>From<th>To</thead>"
+    rows = "<tr><td rowspan=0>Monday<td>9<td>11<tr><td><td>17<tr hidden><td>1<td>2<tr><td colspan=' 2px'>shut"
+    lines = ["Rota", "Day | Hours From | Hours To", "Monday | 9 | 11", "Monday |  | 17", "Monday | shut | shut"]
+    document = read("a.html", f"<table><caption>Rota</caption>{head}{rows}</table>")
+    assert (document.text.split("\n"), document.layout.tables[0].header) == (lines, "\n".join(lines[:2]))

@@ -8,7 +8,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from whyrank import limits
-from whyrank.layout import Entry, Layout, Origin, Page, Section, Span, Table
+from whyrank.layout import Entry, Layout, Origin, Page, Section, Span, Table, span_around
 from whyrank.model import Document
 from whyrank.sources.options import Omit
 from whyrank.sources.superscripts import spelt
@@ -23,8 +23,9 @@ _CAPTION = re.compile(r"Tab(?:le|elle|leau|la)\s\w{0,2}[.-]?[0-9].{0,150}")
 _Q = re.compile(_MARKED)
 _QUESTION_MARK = re.compile(rf"^(?:{_MARKED}|\s*(?:[-*+•]|[0-9]+[.)])\s)")
 _QUESTION_END = re.compile(r"[?？؟][*_]{0,3}[ \t]*(?=[\r\n])")
+_MORE_THAN_A_QUESTION = re.compile(r"[.!:]\s*[\r\n]|\w{3}[.!]\s|^\s*(?:[#>\"“|]|=+ )")
 _PARAGRAPH_START = re.compile(
-    rf"(?s:.*)(?:\n[^\S\n]*\n|\r\r|[\r\n](?={_MARKED}|[-*+•] |[0-9]+[.)] )|^#.*\n)", re.MULTILINE
+    rf"(?s:.*)(?:\n[^\S\n]*\n|\r\r|[\r\n](?={_MARKED}|[-*+•] |[0-9]+[.)] )|(?<![^\r\n])[#=-][#= -][^\r\n]*(?:\r\n?|\n))"
 )
 
 
@@ -70,7 +71,7 @@ class Outline:
 
     def layout(self, text: str = "", body: int = 0) -> Layout:
         """With the `text`, the questions from `body` on and their answers are entries too."""
-        entries = [entry for entry in self.entries if not (self.links and _holds(self.links, entry.start))]
+        entries = [entry for entry in self.entries if not (self.links and span_around(self.links, entry.start))]
         return Layout(
             tuple(self.sections),
             tuple(self.blocks),
@@ -82,13 +83,15 @@ class Outline:
 
     def _questions(self, text: str, first: int) -> Iterator[Entry]:
         """Prose asks questions too, so they count only if marked, or if several have answers of a usual length."""
-        starts = sorted({*(section.start for section in self.sections), *(entry.start for entry in self.entries)})
-        ends = sorted({*starts, *(entry.end for entry in self.entries), len(text)})
-        asked = [found for found in _asked(text) if found[0] >= first and not _holds(self.blocks, found[0])]
+        asked = [found for found in _asked(text) if found[0] >= first and not span_around(self.blocks, found[0])]
+        if not asked:
+            return
+        starts = {*(section.start for section in self.sections if section.headings), *(e.start for e in self.entries)}
+        ends = sorted(
+            {*(section.start for section in self.sections), *starts, *(e.end for e in self.entries), len(text)}
+        )
         for stretch, group in groupby(asked, lambda found: bisect_right(ends, found[0])):
-            questions = [
-                found for found in group if not starts or starts[bisect_right(starts, found[0]) - 1] != found[0]
-            ]
+            questions = [found for found in group if found[0] not in starts]
             stops = [*(start for start, _ in questions[1:]), ends[stretch]]
             entries = []
             for (start, body), stop in zip(questions, stops, strict=False):
@@ -111,16 +114,11 @@ def _asked(text: str) -> Iterator[Span]:
         first = max(found.start() - QUESTION_CHARACTERS, 0)
         opened = _PARAGRAPH_START.match(text, first, found.start())
         start = opened.end() if opened else 0
-        question = text[start : found.start()] if opened or not first else "\n\n"
-        if _Q.match(question) or (
-            question.count("\n") < 2 and not re.search(r"[.!:]\s*[\r\n]|\w{3}[.!]\s|^[#>\"“]", question)
-        ):
+        if first and not opened:
+            continue
+        question = text[start : found.start()]
+        if _Q.match(question) or (len(question.splitlines()) <= 2 and not _MORE_THAN_A_QUESTION.search(question)):
             yield start, found.end()
-
-
-def _holds(spans: list[Span], offset: int) -> bool:
-    place = bisect_right(spans, offset, key=lambda span: span[0])
-    return bool(place) and offset < spans[place - 1][1]
 
 
 def _nested(entries: list[Entry]) -> tuple[Entry, ...]:
@@ -206,9 +204,3 @@ class Composer:
 def _as_seen(text: str) -> str:
     """A soft hyphen shows only where a line happens to end."""
     return spelt(text.replace("\xad", ""))
-
-
-def table_text(rows: list[list[str]]) -> str:
-    """A row to a line, so that a long table is cut between rows."""
-    tidy = ([" ".join(cell.split()) for cell in row] for row in rows)
-    return "\n".join(" | ".join(row).strip() for row in tidy if any(row))

@@ -7,7 +7,7 @@ from functools import cache, partial
 from operator import attrgetter, itemgetter
 from typing import TypeVar
 
-from whyrank.layout import Layout, Span, Table
+from whyrank.layout import Layout, Span, Table, span_around
 from whyrank.model import Document
 from whyrank.text.chunkers.divide import Division, most_characters
 from whyrank.text.chunkers.spec import Chunker
@@ -51,7 +51,7 @@ def _passages(text: str, layout: Layout, *, words: int) -> list[Span]:
     words *= CODE if layout.kind == "code" else 1
     spans = []
     for start, opening, end in _Edges(text, layout, words).stretches(links):
-        most = words * LINKS if _around(links, end - 1) else words
+        most = words * LINKS if span_around(links, end - 1) else words
         if _fits(text, start, end, most):
             spans.append((start, end))
         else:
@@ -78,7 +78,7 @@ class _Edges:
         apart: list[bool] = []
         for entry in layout.entries:
             parent = layout.entries[entry.parent] if entry.parent >= 0 else None
-            around = (parent.start, parent.end) if parent and entry.local else _around(layout.lists, entry.start)
+            around = (parent.start, parent.end) if parent and entry.local else span_around(layout.lists, entry.start)
             apart.append((parent is None or apart[entry.parent]) and not (around and is_short(*around)))
             if apart[-1]:
                 self._add_entry(entry.start, max(entry.body, entry.start), entry.end)
@@ -175,7 +175,7 @@ class _Stretch:
     def _is_free(self, cut: int) -> bool:
         """Not just after a lead-in or a label, and not in a table or a short list."""
         last = trim(self._text, self._start, cut)[1] - 1 if self._text[cut - 1].isspace() else cut - 1
-        if self._text[last] in _COLONS or (cut in self._led and not _around(self._layout.blocks, last)):
+        if self._text[last] in _COLONS or (cut in self._led and not span_around(self._layout.blocks, last)):
             return False
         if _LABEL.search(self._text, max(last - LABEL_CHARACTERS, 0), last + 1):
             return False
@@ -204,7 +204,7 @@ class _Stretch:
 
     def _in_long_sentences(self, boundaries: Boundaries, start: int, end: int) -> Iterator[int]:
         for span, is_block in self._paragraphs(start, end):
-            if not is_block and not _around(self._table_spans, span[0]) and not self._division.fits(*span):
+            if not is_block and not span_around(self._table_spans, span[0]) and not self._division.fits(*span):
                 yield from boundaries(*span)
 
     def _row_starts(self, start: int, end: int) -> Iterator[int]:
@@ -225,13 +225,8 @@ def _starts(text: str, separator: str, start: int, end: int) -> list[int]:
     return [first for first, _ in split(text, start, end, separator)]
 
 
-def _around(spans: Sequence[Span], offset: int) -> Span | None:
-    place = bisect_right(spans, offset, key=_FIRST)
-    return spans[place - 1] if place and offset < spans[place - 1][1] else None
-
-
 def _inside(spans: Sequence[Span], cut: int) -> bool:
-    return bool(spans) and (around := _around(spans, cut)) is not None and around[0] < cut
+    return bool(spans) and (around := span_around(spans, cut)) is not None and around[0] < cut
 
 
 def _reaching(parts: Sequence[Part], start: int, end: int, key: Callable[[Part], int]) -> Sequence[Part]:

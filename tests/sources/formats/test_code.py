@@ -1,0 +1,103 @@
+import pytest
+
+from whyrank.text.chunkers.spec import parse_chunker
+from whyrank.text.citation import cite
+from whyrank.text.leads import lead_parts
+
+# Each source is its chunks. A chunk's name is what it is cited by.
+SOURCES = {
+    "a.py": {
+        "": "import os",
+        "Kiln": 'class Kiln:\n    """Fires pots: é周."""\n\n    def __init__(self):\n        self.heat = 0',
+        "Kiln.vent": "    # Lets heat out.\n    @timed\n    async def vent(self):\n        wait()\n\n        return 1",
+        "glaze": "def glaze():\n    def dip():\n        pass\n    return dip",
+    },
+    "a.js": {
+        "Kiln": "/** Fires pots. */\nexport class Kiln {\n  constructor() {}",
+        "Kiln.vent": "  vent() {\n    return 1;\n  }\n}",
+        "glaze": "// Dips.\nexport const glaze = async (pot) => pot;",
+        "Wheel.spin": "Wheel.prototype.spin = function () {};",
+        "trim": "module.exports = function trim() {};",
+    },
+    "a.ts": {
+        "Pot": "export interface Pot {\n  size: number;\n}",
+        "Kiln": "@Injectable()\nexport abstract class Kiln<T> {",
+        "Kiln.vent": "  @timed()\n  private vent(): void {}\n}",
+        "Cone": "type Cone = 6 | 10;",
+    },
+    "a.tsx": {"Shelf": "const Shelf = () => <ul>{pots}</ul>;", "Pot": "function Pot() {\n  return <li />;\n}"},
+    "a.go": {
+        "": "package kiln",
+        "Kiln": "// Kiln fires pots.\ntype Kiln[T any] struct {\n\theat int\n}",
+        "Kiln.Vent": "// Vent lets heat out.\nfunc (k *Kiln[T]) Vent() {}",
+        "Glaze": "func Glaze() {}",
+    },
+    "a.rs": {
+        "Kiln": "/// Fires pots.\n#[derive(Debug)]\npub struct Kiln<T>(T);",
+        "Kiln.vent": "impl<T> Vented for Kiln<T> {\n    type Out = u8;\n    fn vent(&self) {}",
+        "Kiln.shut": "    /// Keeps heat in.\n    fn shut(&self) {}\n}",
+        "glaze": "pub fn glaze() {}",
+    },
+    "A.java": {
+        "Kiln": "/** Fires pots. */\npublic class Kiln {\n  Kiln() {}",
+        "Kiln.vent": "  /** Lets heat out. */\n  @Override\n  public void vent() {}",
+        "Kiln.Cone": "  enum Cone { SIX, TEN }\n}",
+    },
+    "a.c": {
+        "": "#include <stdio.h>\nint vent(void);",
+        "kiln_t": "typedef struct {\n  int heat;\n} kiln_t;",
+        "glaze": "/* Dips. */\nKILN_API char *\nglaze(int pot)\n{\n  return 0;\n}",
+    },
+    "a.h": {
+        "": "KILN_BEGIN_NAMESPACE\nnamespace studio {",
+        "Kiln": "template <class T>\nclass KILN_API Kiln : public Oven {\n  int heat;",
+        "Kiln.vent": " public:\n  int vent() const { return 1; }\n};",
+        "Wheel.spin": "const Pot &Wheel::spin() { return pot; }\n}",
+    },
+}
+
+
+def chunks(document):
+    spans = parse_chunker("auto").spans(document)
+    return [("".join(lead_parts(document, *span).headings), document.text[slice(*span)]) for span in spans]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("name", SOURCES)
+def test_each_definition_is_a_chunk_with_its_comments(read, name, newline):
+    document = read(name, "\n\n".join(SOURCES[name].values()).replace("\n", newline))
+    assert chunks(document) == [(own, text.strip().replace("\n", newline)) for own, text in SOURCES[name].items()]
+
+
+def test_code_is_cited_by_lines_and_qualified_name(read):
+    document = read("a.py", "\n\n".join(SOURCES["a.py"].values()))
+    spans = parse_chunker("auto").spans(document)
+    assert [cite(document, *span) for span in spans[:3]] == [
+        "a.py, line 1",
+        "a.py, lines 3–7, Kiln",
+        "a.py, lines 9–14, Kiln.vent",
+    ]
+    assert [lead_parts(document, *span).defines for span in spans] == ["", "Kiln", "vent", "glaze, dip"]
+
+
+def test_a_long_function_is_cut_under_its_name(read):
+    steps = "".join(f"    heat = step({number}, heat)\n" for number in range(150))
+    found = chunks(read("a.py", f"def fire(heat):\n{steps}\n    def cool():\n        return 0\n"))
+    assert len(found) > 3
+    assert [name for name, _ in found] == ["fire"] * (len(found) - 1) + ["fire.cool"]
+    assert all(text.endswith("heat)") for _, text in found[:-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", "def fire(:\n  ]]] kiln\nclass"),
+        ("a.js", "x = " + "[\n" * 20_000 + "kiln"),
+        ("a.js", "function a() {\n" * 3000 + "kiln" + "}\n" * 3000),
+        ("a.js", "function a(){kiln};" * 3000),
+        ("a.rb", "def fire\n  kiln\nend"),
+    ],
+    ids=["broken", "unclosed", "deep", "minified", "no grammar"],
+)
+def test_what_does_not_parse_is_still_read(read, name, text):
+    assert "".join("".join(chunk for _, chunk in chunks(read(name, text))).split()) == "".join(text.split())
