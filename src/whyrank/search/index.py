@@ -21,6 +21,7 @@ from whyrank.index.store import LocalStore
 from whyrank.index.views.view import Store, View
 from whyrank.model import Document, Explanation
 from whyrank.search.erasure import ERASERS
+from whyrank.search.models import encode, needs_encoding, without_training
 from whyrank.search.pipeline.method import Method, create_method
 from whyrank.search.pipeline.query import asked_after
 from whyrank.search.pipeline.resources import Encode, Rerank, Resources, Retrieve
@@ -216,6 +217,7 @@ class Index:
         doc_ids = [str(doc_id) for doc_id in _many(remove)]
         restrictions = setup_of(self).restrictions
         _warn(local_store(self, "updated").update(add, doc_ids, metadata=metadata, restrictions=restrictions))
+        _encode_new(self)
 
     def compact(self) -> int:
         """Erase what removed and replaced documents left behind, in the caches too. Gives how many there were."""
@@ -350,8 +352,6 @@ def build_index(
     )
     index._source = Path(source) if isinstance(source, str | os.PathLike) else None
     if models:
-        from whyrank.search.models import encode
-
         encode(bind(index))
     return index
 
@@ -366,7 +366,14 @@ def read_again(index: Index) -> bool:
     changes = index_in_memory(index._source, index._stated[0], held=store)[1]
     if moved := store.head is not before:
         _warn(changes)
+        _encode_new(index)
     return moved
+
+
+def _encode_new(index: Index) -> None:
+    """After a change: the work that the index's own method would otherwise leave to the next search."""
+    if needs_encoding(setup_of(index).method):
+        encode(bind(index))
 
 
 def open_index(
@@ -445,6 +452,8 @@ def _bound(served: _Served, method: str | None, where: Where) -> Method:
     policy = policy & parse_policy(where) if where else policy
     if not isinstance(spec, str):
         raise InputError(f'A method is text such as "bm25", not {type(method).__name__}. Name a function in methods=.')
+    if where and spec == served.setup.method and policy != served.setup.policy:
+        spec = without_training(spec)
     if (bound := served.bound(spec, policy)).outdated():
         served.bound.cache_clear()
         return served.bound(spec, policy)
