@@ -27,6 +27,7 @@ _OPEN = re.compile(
     r"/|/static/[\w-]+\.\w+|/healthz"
 )  # These hold no data, and the page must load to ask for the token.
 _LAB = "/api/lab/"
+_OF_THE_LOG = (f"{_LAB}audit", f"{_LAB}asked")  # They repeat what other people asked.
 _WORKING = 4  # Requests of the public API at once. More would only share the interpreter.
 _WAITING = 64
 _LONGEST_WAIT = 2.0  # Seconds.
@@ -106,8 +107,9 @@ class Guard:
             return refusal(403, "Pages of another origin may call only the public API, and only by --allow-origin.")
         if len(scope["raw_path"]) + len(scope["query_string"]) > limits.URL_BYTES:
             return refusal(414, f"The URL is longer than the limit of {limits.URL_BYTES:,} bytes. Shorten the query.")
-        if of_the_lab and scope["method"] not in ("GET", "HEAD") and not _bears(headers, self.access.lab_token):
-            return refusal(401, "Changing anything needs the token. Open the address that `whyrank serve` printed.")
+        is_private = scope["method"] not in ("GET", "HEAD") or scope["path"] in _OF_THE_LOG
+        if of_the_lab and is_private and not _bears(headers, self.access.lab_token):
+            return refusal(401, "This needs the lab's token. Open the address that `whyrank serve` printed.")
         if not _OPEN.fullmatch(scope["path"]) and not _bears(headers, self.access.token):
             return refusal(401, "This server needs its token. Send the header: Authorization: Bearer TOKEN")
         return _too_large() if int(headers.get("content-length", 0)) > limits.BODY_BYTES else None

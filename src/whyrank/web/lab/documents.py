@@ -8,7 +8,7 @@ from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
-from whyrank.search.diagnosis.names import meant_id
+from whyrank.search.diagnosis.names import meant_id, near_names
 from whyrank.search.index import bind, search
 from whyrank.search.results import Ranking
 from whyrank.search.selection import NO_OPTIONS
@@ -17,6 +17,7 @@ from whyrank.text.rendering import blocks_of
 from whyrank.web.lab.passages import shown_chunk
 
 _SUGGESTIONS = 20
+_NEAREST = 5
 _FOUND_PASSAGES = 10
 _SEARCHED_HITS = 100
 _TITLED_DOCUMENTS = 50_000  # Of a larger index, only the ids are listed.
@@ -34,7 +35,8 @@ class Documents:
         found = sorted(
             islice(holding, 50 * _SUGGESTIONS), key=lambda doc_id: not _is_name(part, doc_id, titles[doc_id])
         )
-        return [{"doc_id": doc_id, "title": titles[doc_id]} for doc_id in found[:_SUGGESTIONS]]
+        found = found[:_SUGGESTIONS] or near_names(self._confined.view(), part, _NEAREST)
+        return [{"doc_id": doc_id, "title": titles.get(doc_id, "")} for doc_id in found]
 
     def meant(self, written: str) -> str | None:
         """The id of the one document that has this id, title or file name."""

@@ -4,24 +4,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from whyrank.evaluation.cases import Case
 from whyrank.model import Explanation
+from whyrank.search.diagnosis.explain import explain as explain_by
 from whyrank.search.pipeline.method import Method
-from whyrank.search.pipeline.query import Asked, as_query
-from whyrank.search.selection import NO_OPTIONS
+from whyrank.search.pipeline.query import Asked
 from whyrank.web.lab.documents import Documents
 from whyrank.web.lab.passages import chunk_named, shown_chunk
-from whyrank.web.lab.scores import measure
 from whyrank.web.lab.setups import Setup, Setups
 
 
 def explain(setups: Setups, setup: Setup, query: Asked, wanted: str, against: str | None = None) -> Explanation:
     k = setups.k(setup) or max(1, len(setups.search(query, setup)))
-    index, spec = setups.index(setup), setups.spec(setup)
-    asked = as_query(query)
-    return index.explain(
-        asked.typed, wanted, k=k, method=spec, where=setup.where, against=against, history=asked.history
-    )
+    return explain_by(setups.method(setup), query, wanted, k, against, setup.options)
 
 
 def why(setups: Setups, documents: Documents, setup: Setup, query: Asked, wanted: str, against: str) -> dict[str, Any]:
@@ -37,15 +31,6 @@ def why(setups: Setups, documents: Documents, setup: Setup, query: Asked, wanted
     rival = against or next((hit.id for hit in (*ahead[-1:], *hits)), None)
     if explanation.id and rival:
         explanation = replace(explain(setups, setup, query, wanted, rival), remedies=explanation.remedies)
-    if setup.options != NO_OPTIONS and explanation.doc_id == wanted:  # A budget or collapsing may decide its fate.
-        misses = (
-            measure(setups, setup, [Case("wanted", explanation.query, {wanted: 1}, history=as_query(query).history)])
-            .runs[0]
-            .cases[0]
-            .misses
-        )
-        cause, evidence = (misses[0].cause, misses[0].evidence) if misses else (None, "")
-        explanation = replace(explanation, cause=cause, why=evidence)
     return _side(replace(explanation, against=None), method) | {
         "wanted": wanted,
         "rival": explanation.against and _side(explanation.against, method),

@@ -3,6 +3,7 @@
 export const REFUSED = 400;
 export const LOCKED = 401;
 export const STALE = 409;
+const OPENING = ["lab/overview", "lab/versions"]; // If these are refused, the server wants its token for everything.
 export const rememberToken = (token) => sessionStorage.setItem("token", token.trim().replace(/[^ -~]/g, "?"));
 
 // The printed address brings the token. It leaves the address at once, so that a shared link does not pass it on.
@@ -27,7 +28,7 @@ async function call(route, parameters, options) {
     throw new Error("The server does not answer. Is whyrank serve still running?");
   });
   if (response.ok) return response;
-  if (response.status === LOCKED && !options.body) dispatchEvent(new Event("locked"));
+  if (response.status === LOCKED && OPENING.includes(route)) dispatchEvent(new Event("locked"));
   const refusal = await response.json().catch(() => ({}));
   const message = refusal.error ?? `The server refused the request (${response.status}). It may be too long.`;
   throw Object.assign(new Error(message), { status: response.status });

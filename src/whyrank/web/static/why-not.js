@@ -12,13 +12,14 @@ import { onChange, state, update, whenChanged } from "./state.js";
 const verdicts = byId("verdicts");
 const lane = newestOnly(verdicts);
 
-function unknown(candidates) {
+function unknown({ why, facts }, candidates) {
+  if (facts.skipped) return h("p", why);
   const choice = ({ doc_id: docId, title }) => h("li", h("button.link", { onclick: () => update({ doc: docId }) }, title || docId), title && h("span.quiet", ` ${docId}`));
   return [h("p", `No one document has the id, title or file name “${state.doc}”.`, candidates.length > 0 && " Did you mean:"), h("ul", candidates.map(choice))];
 }
 
 function verdict({ explanation, passage, lacks, candidates, k, wanted }, request) {
-  if (candidates) return h("div.verdict", unknown(candidates));
+  if (candidates) return h("div.verdict", unknown(explanation, candidates));
   return h("div.verdict",
     h("p", h("code", short(request.method)), " ", verdictBadge(explanation)),
     explanation.why && h("p", explanation.why),
