@@ -2,6 +2,7 @@ import gzip
 import json
 import random
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 import xlsxwriter
@@ -89,3 +90,15 @@ def test_a_walk_accounts_for_every_entry(tmp_path):
     listing = list_files(tmp_path, OPTIONS)
     assert ([file.name for file in listing.files], listing.others, listing.ignored) == (["sub/b.txt"], ["c.png"], 5)
     assert [name for name, _ in listing.unreadable] == ["gone.md"]
+
+
+def test_what_a_splitter_made_is_known_to_be_a_chunk_and_a_loaded_file_is_not():
+    page = "The kiln is hot. " * 300
+    values = [
+        SimpleNamespace(page_content=page, metadata={"start_index": 0}),
+        SimpleNamespace(page_content=page[:3000], metadata={}),
+        SimpleNamespace(node_id="n", get_content=lambda: page, metadata={}),
+        SimpleNamespace(page_content=page, metadata={}),
+        SimpleNamespace(node_id="d", doc_id="d", get_content=lambda: page, metadata={}),
+    ]
+    assert [document.origin.whole for document in to_documents(values, ReadOptions())] == [True] * 3 + [False] * 2

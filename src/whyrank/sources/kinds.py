@@ -17,7 +17,7 @@ class Reader(NamedTuple):
 _CODE = (
     ".bash .c .cc .clj .cpp .cs .css .cxx .dart .el .erl .ex .exs .f90 .go .h .hpp .hs .java .jl .js .jsx .kt "
     ".lua .m .mjs .ml .php .pl .proto .ps1 .py .pyi .r .rb .rs .scala .scss .sh .sql .svelte .swift .ts .tsx "
-    ".vue .zig .zsh"
+    ".vue .zig .zsh .cjs .cts .mts .hh .hxx"
 )
 # A new reader starts at version 0. A container's version is the sum of all, since it may hold a file of any kind.
 _TABLE = (

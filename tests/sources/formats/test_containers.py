@@ -116,3 +116,10 @@ def test_an_archive_cut_short_does_not_pass_for_one_within_it(read_all):
         archive.writestr("b.txt", "Spelt " * 200)
     with pytest.raises(InputError, match="damaged"):
         read_all("a.zip", content.getvalue()[:-500])
+
+
+def test_an_archive_gives_no_credentials_and_none_of_our_own_files(read_all):
+    files = {"home/credentials": "token = rye", "cases.jsonl": '{"query": "rye", "text": "rye"}', "a.txt": "rye"}
+    documents, omitted = read_all("a.zip", packed(files))
+    assert [document.id for document in documents] == ["a.zip/a.txt"]
+    assert omitted == ["home/credentials, which holds a private key or credentials."]

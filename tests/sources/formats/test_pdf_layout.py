@@ -158,3 +158,46 @@ def test_a_scanned_paragraph_does_not_go_on_from_the_page_before():
     second = [seen("Sluice", 750, 9, True), seen("Open it slowly.", 730, 12, False)]
     text, _ = compose([PdfPage(1, "", 0, 800, first), PdfPage(2, "", 0, 800, second)], [])
     assert " ".join(text.split()) == "Sack Weight Rye 25 Sluice Open it slowly."
+
+
+def ledger(rows, head, body, top=700):
+    """Cells of 90 points, in which 0 is flush left and 1 is flush right."""
+    return [
+        (60 + 90 * c + (c and (body if r else head) * (80 - 6 * len(cell))), top - 14 * r, cell)
+        for r, row in enumerate(rows)
+        for c, cell in enumerate(row)
+        if cell
+    ]
+
+
+@pytest.mark.parametrize(("head", "body"), [(0, 0), (0, 1), (1, 1), (0.5, 1), (0.5, 0.5)])
+def test_an_empty_cell_keeps_its_place_however_the_columns_are_set(read, head, body):
+    rows = [
+        ("Entry", "In", "Out", "Left"),
+        ("Sale", "120", "", "620"),
+        ("Water", "", "45", "575"),
+        ("", "8", "", "583"),
+    ]
+    lines = read("a.pdf", drawn(ledger(rows, head, body))).text.split("\n")
+    assert lines == ["Entry | In | Out | Left", "Sale | 120 |  | 620", "Water |  | 45 | 575", "| 8 |  | 583"]
+
+
+def test_a_table_keeps_its_columns_and_header_on_the_next_page(read):
+    first = ledger([("Entry", "In", "Out"), ("Sale", "120", ""), ("Water", "", "45")], 1, 1, top=200)
+    document = read("a.pdf", drawn(first, ledger([("Paint", "", "12"), ("Seed", "", "3")], 1, 1, top=600)))
+    assert document.text.endswith("Water |  | 45\nPaint |  | 12\nSeed |  | 3")
+    assert [(table.end, table.header) for table in document.layout.tables] == [(len(document.text), "Entry | In | Out")]
+
+
+def test_a_rule_above_a_sum_merges_no_cells(read):
+    rows = [("Entry", "Sum"), ("Sale", "120"), ("Water", "45"), ("", "165")]
+    rules = [f"{left} {y} m 240 {y} l S" for left, y in ((55, 697), (150, 669), (55, 654))]
+    assert read("a.pdf", drawn([*ledger(rows, 0, 0), *rules])).text == "Entry | Sum\nSale | 120\nWater | 45\n| 165"
+
+
+@pytest.mark.parametrize("ligature", ["06440627", "FEFB"])
+def test_the_letters_of_a_ligature_are_read_from_the_right(read, ligature):
+    cmap = f"begincmap 1 begincodespacerange <00> <FF> endcodespacerange 3 beginbfchar <41> <0633> <42> <{ligature}> "
+    cmap += "<43> <0645> endbfchar endcmap"
+    content = drawn([(300, 700, "CBA")], objects=[f"<</Length {len(cmap)}>>\nstream\n{cmap}\nendstream"])
+    assert read("a.pdf", content.replace(b"/Encoding/WinAnsiEncoding", b"/ToUnicode 100 0 R")).text == "سلام"

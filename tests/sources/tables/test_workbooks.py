@@ -1,11 +1,17 @@
+from pathlib import Path
+
 import pytest
 import xlsxwriter
 
+from whyrank import Index
 from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
 from whyrank.sources.tables.number_formats import formatted
+from whyrank.sources.tables.rows import read_rows
 from whyrank.sources.tables.workbooks import read_sheets
+
+SAVED = Path(__file__).parents[2] / "fixtures" / "tables"
 
 
 @pytest.mark.parametrize(
@@ -75,3 +81,37 @@ def test_a_stray_cell_adds_one_short_row(tmp_path):
         (1048576, 52),
     ]
     assert [document.text for document in read(path)[0]] == ["Rye"]
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
+def test_all_that_is_seen_is_read_and_all_that_is_hidden_is_counted(kind):
+    documents, omitted = read(SAVED / f"shed.{kind}")
+    assert [(document.id.partition("#")[2], document.title, document.text) for document in documents[:2]] == [
+        ("1", "Tools in stock – Shed", "Tool: Hoe\nKilos: 2\n\nComment on Kilos: Weighed wet"),
+        ("3", "Tools in stock – Shed", "Tool: Axe\nKilos: 4"),
+    ]
+    assert "Lock the door" in str(documents) and "Weights compared" in str(documents)
+    assert "secret" not in str(documents)
+    for part in ('rows of sheet "Shed": 1 (5)', 'columns of sheet "Shed": 1 (B)', "sheets: 1 (Wages)"):
+        assert f"hidden {part}" in " ".join(omitted)
+
+
+def test_hidden_records_are_left_out_but_a_table_of_metadata_keeps_its_hidden_rules(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["id", "text"], ["a", "Rye"], ["b", "Oat"]]):
+            sheet.write_row(row, 0, cells)
+        sheet.set_row(1, options={"hidden": True})
+    assert [document.id for document in read(path)[0]] == ["b"]
+    assert [row.cells["id"] for row in read_rows(path)] == ["a", "b"]
+
+
+def test_a_comment_is_shown_only_with_its_row(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["text", "group"], ["Rye", "staff"], ["Oat", "all"]]):
+            sheet.write_row(row, 0, cells)
+        sheet.write_comment("D2", "Mouldy")
+    index = Index.build(path)
+    assert index.search("mouldy").doc_ids == ["a.xlsx#1"]
+    assert not index.search("mouldy", where="group!=staff")

@@ -1,7 +1,7 @@
 """Rich Text Format. striprtf gives the characters; marks put in beforehand carry headings and raised text through."""
 
-import math
 import re
+import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain, pairwise, repeat
@@ -76,7 +76,7 @@ class _Shapes:
         texts = [[_plain(cell) for cell in row.split(_CELL)] for row in rows]
         shapes = [self._rows[int(number[0])] if (number := re.search(r"\d+$", row.pop())) else [] for row in texts]
         edges = sorted({edge for shape in shapes for edge, _ in shape})
-        edges = [edge for edge, following in pairwise([*edges, math.inf]) if following - edge > _SAME_EDGE]
+        edges = [edge for edge, following in pairwise([*edges, sys.maxsize]) if following - edge > _SAME_EDGE]
         table: list[list[Cell]] = []
         for row, shape in zip(texts, shapes, strict=True):
             cells: list[Cell] = []

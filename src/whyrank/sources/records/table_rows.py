@@ -210,7 +210,7 @@ class _Reader:
     def _title(self, sheet: str, titles: Sequence[str], group: str = "") -> str:
         titles = titles or [self._stem]
         tells_more = sheet and not _UNNAMED_SHEET.fullmatch(sheet) and sheet.lower() not in " ".join(titles).lower()
-        return " ".join(" – ".join(filter(None, [*titles, tells_more and sheet, group])).split())
+        return " ".join(" – ".join(filter(None, [*titles, sheet if tells_more else "", group])).split())
 
 
 def _lines(rows: Rows, *, is_sheet: bool) -> Iterator[Line]:

@@ -176,7 +176,7 @@ def merged_down(rows: Iterable[Iterable[Cell]]) -> Iterator[list[Cell]]:
 def header_depth(rows: Sequence[Cells]) -> int:
     """How many of these rows, all of one width, are the header that the first of them starts."""
     depth = 1
-    while depth < min(HEADER_ROWS, len(rows) - 1) and _is_lower_tier(*rows[depth - 1 : depth + 1], rows[depth + 1 :]):
+    while depth < min(HEADER_ROWS, len(rows) - 1) and _is_lower_tier(rows[depth - 1], rows[depth], rows[depth + 1 :]):
         depth += 1
     return depth
 
@@ -255,7 +255,7 @@ def table_texts(rows: Iterable[Iterable[str]]) -> list[TableText]:
 def _text(rows: list[Cells]) -> TableText:
     titled = len(rows) > 2 and bool(rows[0][0]) and filled(rows[0]) == 1 < filled(rows[1])
     head, rows = [row_line(cells) for cells in rows[:titled]], rows[titled:]
-    if len(rows) > 1 and len(rows[0]) > 1 and _starts_with_header(rows[0]):
+    if len(rows) > 1 and _starts_with_header(rows[0]):
         depth = header_depth(rows[: HEADER_ROWS + 3])
         head.append(row_line(joined_names(rows[:depth])))
         rows = rows[depth:]
@@ -264,10 +264,12 @@ def _text(rows: list[Cells]) -> TableText:
 
 def _starts_with_header(first: Cells) -> bool:
     """Where only the first column is marked, each row is a name and its values."""
-    return is_marked(first) or not first[0] or not (is_marked(first[:1]) or any(map(is_amount, first)))
+    if is_marked(first) or len(first) == 1:
+        return is_marked(first)
+    return not first[0] or not (is_marked(first[:1]) or any(map(is_amount, first)))
 
 
 def row_line(cells: Cells) -> str:
     """An empty cell keeps its place."""
-    tidy = [" ".join(shown(cell).split()).replace(" | ", r" \| ") for cell in cells]
-    return " | ".join(tidy).strip() if any(tidy[1:]) else tidy[0]
+    tidy = [" ".join(shown(cell).split()) for cell in cells]
+    return " | ".join([cell.replace(" | ", r" \| ") for cell in tidy]).strip() if any(tidy[1:]) else tidy[0]

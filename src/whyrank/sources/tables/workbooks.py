@@ -36,7 +36,7 @@ class Sheet(Grid):
             self.cells[row].pop(column, None)
             if not self.cells[row]:
                 del self.cells[row]
-        places = {*self.cells, *(row for row, *_ in (*self.comments, *self.labels))}
+        places = {*self.cells, *(entry[0] for entry in self.comments), *(row for row, _ in self.labels)}
         rows = _within(self.hidden_rows, places)
         columns = _within(self.hidden_columns, {*self.columns(), *(column for _, column, _ in self.comments)})
         self.labels = [(row, text) for row, text in self.labels if row not in rows]

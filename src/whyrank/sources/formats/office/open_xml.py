@@ -63,7 +63,10 @@ class Part:
                 if settings.get("hMerge") == "continue" and cells:
                     cells[-1].across += 1
                 elif cell.get("hMerge") not in _TRUE and cell.get("vMerge") not in _TRUE:
-                    down, across = int(cell.get("rowSpan", 1)), int(settings.get("gridSpan") or cell.get("gridSpan", 1))
+                    down, across = (
+                        int(cell.get("rowSpan", "1")),
+                        int(settings.get("gridSpan") or cell.get("gridSpan", "1")),
+                    )
                     text = self.text(cell)
                     cells.append(Cell(text, down=down, across=across, is_header=is_header))
                     cells[-1].from_above = settings.get("vMerge") == "continue" and not text.strip()

@@ -205,6 +205,8 @@ class _Reader:
             for cell in row.iterchildren("{*}table-cell"):
                 down, across, times = (int(attribute(cell, f"number-{name}", "1")) for name in _COUNTS)
                 text = self.text(cell)
+                if times > 1 and not text.strip():
+                    across, times = across * times, 1
                 check_cells(count := count + times * (1 + len(text) // 10))
                 cells += [Cell(text, down=down, across=across, is_header=is_header)] * times
             yield cells

@@ -22,7 +22,7 @@ from whyrank.sources.formats.pdf.repeats import (
     without_leaders,
     words_of,
 )
-from whyrank.sources.options import Omit, ReaderOptions
+from whyrank.sources.options import Nest, Omit, ReaderOptions
 from whyrank.sources.pictures.ocr import Recogniser
 
 TITLE_SIZE = 1.25  # Times the usual font size.
@@ -32,7 +32,8 @@ _NO_TITLE = re.compile(r"untitled|\(anonymous\)|unspecified|.*\.(?:pdf|docx?|odt
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
-    pages, bookmarks, title = read_pages(file.path, Recogniser(file, options) if options.ocr else None, omit)
+    recogniser = Recogniser(file, options) if options.ocr else None
+    pages, bookmarks, title = read_pages(file.path, options.nest or Nest(file.path), recogniser, omit)
     advice = "OCR found none." if options.ocr else "To read them, add --ocr."
     if not any(page.lines or page.askew for page in pages):
         raise InputError(f"has no text: its pages are probably scanned. {advice}", file=file.path)
@@ -76,7 +77,8 @@ def _arrange(pages: list[PdfPage]) -> None:
         words = entry_words(line) if line in entries else words_of(line.text)
         new = words - known - {"page", "of", page.label, str(page.number - lag)}
         known.update(new)
-        line.text = without_leaders(line.text)
+        for part in (line, *line.cells):
+            part.text = without_leaders(part.text)
         return any(not re.fullmatch("[ivx]+", word) for word in new)
 
     for page in pages:

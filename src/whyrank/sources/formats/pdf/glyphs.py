@@ -23,6 +23,10 @@ RISE = 0.18  # Of raised text above the baseline.
 
 _GONE = "\uffff"  # Stands for an accent that has moved to its letter, so that positions stay true.
 _WORD = re.compile(rf"(?:[^ \t\r\n\xa0\u3000{HYPHEN}]|\r(?!\n))+{HYPHEN}?|{HYPHEN}")
+_LETTERS, _MARKS = "\u05d0-\u05f2\u0620-\u064a\u0671-\u06d3", "\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\u0670"
+_MARKED_LETTER = re.compile(f"[{_LETTERS}][{_MARKS}]*")
+_RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}][{_LETTERS}{_MARKS}]+")
+_LIGATURE = re.compile("ل[اأإآ]|ا?لله")  # As PDFium spells out those that have a character of their own.
 _ACCENTS = {accent: unicodedata.normalize("NFKD", accent)[-1] for accent in "´˜¯˘˙¨˚˝¸˛"}  # To its combining form.
 _ACCENTS |= {"`": "\u0300", "^": "\u0302", "ˆ": "\u0302", "~": "\u0303", "ˇ": "\u030c"}
 _ACCENT = re.compile(f"[{re.escape(''.join(_ACCENTS))}]")
@@ -81,7 +85,8 @@ class Glyphs:
                 continue
             angle, size = self._style(places[0])
             for part in self._by_baseline(places, angle, size, plain=word[0].isalpha()):
-                shown = "".join([letters.get(place, text[place]) for place in part])
+                ordered = self._from_the_right(part, angle) if _RIGHT_TO_LEFT.search(word[0]) else part
+                shown = "".join([letters.get(place, text[place]) for place in ordered])
                 shown = shown.translate(_SPELLINGS) if any(map(str.isalpha, shown)) else re.sub("[\0-\x1f]", "", shown)
                 (x, y), (left, right) = self._origin(part[0], angle), self._extent(part[-1], angle)
                 if left < x:  # Written from right to left.
@@ -92,6 +97,23 @@ class Glyphs:
                 if shown:
                     yield angle, text[done : part[0]].replace(_GONE, ""), run
                     done = part[-1] + 1
+
+    def _from_the_right(self, places: list[int], angle: int) -> list[int]:
+        """Arabic and Hebrew letters in the order in which they stand, each with its marks.
+
+        PDFium reverses a line letter by letter, and so the letters of a ligature too. Some lines it leaves as drawn.
+        """
+        ordered: list[int] = []
+        word = "".join([self.text[place] for place in places])
+        for run in _RIGHT_TO_LEFT.finditer(word):
+            letters = _MARKED_LETTER.finditer(word, *run.span())
+            placed = sorted((-self._extent(places[each.start()], angle)[1], each.span()) for each in letters)
+            ordered += places[len(ordered) : run.start()]
+            for _, same in groupby(placed, lambda letter: letter[0]):
+                glyph = [span for _, span in same]
+                is_in_order = _LIGATURE.fullmatch("".join(word[start] for start, _ in glyph))
+                ordered += [place for start, end in glyph[:: 1 if is_in_order else -1] for place in places[start:end]]
+        return ordered + places[len(ordered) :]
 
     def _by_baseline(self, places: list[int], angle: int, size: float, *, plain: bool) -> list[list[int]]:
         """A word of letters alone is looked at closely only if its ends differ."""

@@ -1,5 +1,6 @@
 """Text with its place on a page. Places are in points, turned so that the text is upright, with y growing upwards."""
 
+import math
 import re
 from dataclasses import dataclass, field
 
@@ -19,9 +20,14 @@ class Line:
     size: float
     drawn: float = 0  # Its place in the order in which the file draws its text.
     pieces: list["Line"] = field(default_factory=list)  # Of a whole row of the page.
-    is_table_row: bool = False
+    cells: list["Line"] = field(default_factory=list)  # Of a table's row.
+    floor: float = math.inf  # How far down a cell reaches that is merged over several rows.
     is_aside: bool = False  # A header or footer, which a sentence may run past.
     opens_paragraph: bool | None = None  # None where only its place can tell.
+
+    @property
+    def is_table_row(self) -> bool:
+        return bool(self.cells)
 
     @property
     def is_right_to_left(self) -> bool:

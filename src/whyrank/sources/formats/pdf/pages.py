@@ -17,7 +17,8 @@ from whyrank.errors import InputError
 from whyrank.sources.files import read_bytes
 from whyrank.sources.formats.pdf.glyphs import Glyphs, upright_box
 from whyrank.sources.formats.pdf.lines import Line, PdfPage, joined, rows_of
-from whyrank.sources.options import Omit
+from whyrank.sources.formats.pdf.tables import Rule, with_merged_cells
+from whyrank.sources.options import Nest, Omit
 from whyrank.sources.pictures.ocr import Recogniser
 
 # Text that lies over a page: the values of filled fields, typed notes, and comments.
@@ -98,6 +99,7 @@ SCAN_DPI = 300
 SCAN_PIXELS = 36_000_000  # A larger page is drawn less finely.
 STAMP_CHARACTERS = 200  # A page that pictures cover, with less text than this, is a scan with a stamp or a header.
 DRAWING_OBJECTS = 3_000
+CHARACTER_BYTES = 16  # What a character counts for against the limit on unpacking. Pages may share their content.
 
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe.
 
@@ -111,7 +113,9 @@ class Bookmark:
     y: float | None
 
 
-def read_pages(path: Path, recogniser: Recogniser | None, omit: Omit) -> tuple[list[PdfPage], list[Bookmark], str]:
+def read_pages(
+    path: Path, nest: Nest, recogniser: Recogniser | None, omit: Omit
+) -> tuple[list[PdfPage], list[Bookmark], str]:
     """The pages, the bookmarks and the title field."""
     content = read_bytes(path)
     try:
@@ -127,6 +131,7 @@ def read_pages(path: Path, recogniser: Recogniser | None, omit: Omit) -> tuple[l
                 for position in range(len(file)):
                     with closing(file[position]) as handle:
                         pages.append(page := _page(handle, position + 1, file.get_page_label(position)))
+                        nest.reserve(CHARACTER_BYTES * sum(len(line.text) + 1 for line in (*page.lines, *page.askew)))
                         if recogniser and (page.scanned or page.garbled or _has_picture(handle, 0.1)):
                             _recognise(handle, page, recogniser)
                     advance(1)
@@ -145,8 +150,10 @@ def _page(handle: Any, number: int, label: str) -> PdfPage:
         if angle != handle.get_rotation():  # PDFium orders text as it is displayed, so the text must be upright.
             handle.set_rotation(angle)
             return _page(handle, number, label) if handle.get_rotation() == angle else PdfPage(number, label, 0, 0, [])
-        by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces(_short_rules(handle))
-    pieces = by_angle.pop(angle, [])
+        rules = _rules(handle)
+        short = [complex((left + right) / 2, y) for y, left, right in rules if right - left < 9]
+        by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces(short)
+    pieces = with_merged_cells(by_angle.pop(angle, []), [] if angle else rules)
     askew = [joined(row) for group in by_angle.values() for row in rows_of(group)]
     askew += add_annotations(handle, angle, pieces)
     _, bottom, _, top = upright_box(handle.get_bbox(), angle)
@@ -157,8 +164,8 @@ def _page(handle: Any, number: int, label: str) -> PdfPage:
     return page
 
 
-def _short_rules(handle: Any) -> list[complex]:
-    """The middles of level strokes about as wide as a letter. A page of drawings is not searched."""
+def _rules(handle: Any) -> list[Rule]:
+    """Level strokes. A page of drawings is not searched."""
     if raw.FPDFPage_CountObjects(handle) > DRAWING_OBJECTS:
         return []
     shapes = (raw.FPDFPage_GetObject(handle, place) for place in range(raw.FPDFPage_CountObjects(handle)))
@@ -166,8 +173,8 @@ def _short_rules(handle: Any) -> list[complex]:
     for shape in shapes:
         if raw.FPDFPageObj_GetType(shape) == raw.FPDF_PAGEOBJ_PATH and raw.FPDFPageObj_GetBounds(shape, *edges):
             left, bottom, right, top = (edge.value for edge in edges)
-            if 2 < right - left < 9 and top - bottom < 1.5:
-                rules.append(complex(left + right, bottom + top) / 2)
+            if right - left > 2 and top - bottom < (1.5 if right - left < 9 else 3):
+                rules.append(((bottom + top) / 2, left, right))
     return rules
 
 

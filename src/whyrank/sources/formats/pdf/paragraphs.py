@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from itertools import pairwise
 
-from whyrank.layout import Layout, Page, Span
+from msgspec.structs import replace
+
+from whyrank.layout import Layout, Page, Table
 from whyrank.sources.formats.outline import Outline
 from whyrank.sources.formats.pdf.headings import place
 from whyrank.sources.formats.pdf.lines import HYPHEN, WRAP, Line, PdfPage
 from whyrank.sources.formats.pdf.pages import Bookmark
+from whyrank.sources.formats.pdf.tables import align, find_tables
 from whyrank.text.english import english_words
 
 HYPHENS = ("-", "‐", HYPHEN)
@@ -84,41 +87,45 @@ NOTE_SIZE = 0.92  # Footnotes are smaller than this, against the text above them
 NOTE_LINES = 40
 
 _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)]?(?:\^\w+)?$")
+_ITEM = r"(?:[•◦▪‣●○■□\uf0b7\uf0a7–*-]|\(?(?:\d{1,2}|[a-z])[.)]) [^\n]+(?:\n[^\n]+)*"  # To the end of its paragraph.
+_LIST = re.compile(rf"^{_ITEM}(?:\n\n{_ITEM})*", re.MULTILINE)
 _FIRST_SENTENCE = re.compile(r".*?[.!?][\"'”’)]?\s+(?=[^\sa-z])|.*?\n\n", re.DOTALL)
 
 
 def compose(pages: list[PdfPage], bookmarks: list[Bookmark]) -> tuple[str, Layout]:
     flow = _Flow(pages, bookmarks)
-    joiner = Joiner([line.text for line in flow.lines])
     parts: list[str] = []
     starts: list[tuple[int, Bookmark | None]] = []
     turns: list[Page] = []
-    blocks: list[Span] = []
+    offsets: dict[Line, int] = {}
     offset, previous = 0, None
     for line, runs_on in flow:
-        line.text = joiner.unwrapped(line.text)
-        in_table = previous is not None and previous.is_table_row and line.is_table_row and line not in flow.headings
         if previous is not None:
-            gap = "\n" if in_table else "\n\n"
-            parts.append(joiner.ending(previous.text, line.text) if runs_on else previous.text + gap)
+            gap = "\n" if line in flow.later_rows and previous.is_table_row else "\n\n"
+            parts.append(flow.joiner.ending(previous.text, line.text) if runs_on else previous.text + gap)
             offset += len(parts[-1])
-        if line.is_table_row:
-            blocks.append((blocks.pop()[0] if in_table else offset, offset + len(line.text)))
+        offsets[line] = offset
         starts += [(offset, bookmark) for bookmark in flow.headings.get(line, ())]
         page = flow.page[line]
         if not turns or turns[-1].number != page.number:
             turns.append(Page(offset, page.number, "" if page.label == str(page.number) else page.label))
         previous = line
     text = "".join([*parts, previous.text if previous else ""]).replace(HYPHEN, "-")
-    tables = {start for start, _ in blocks}
-    starts += [(turn.start if turn.start in tables else _page_turn(text, turn.start), None) for turn in turns[1:]]
     outline = Outline()
+    for rows, header in flow.tables:
+        start, end = offsets[rows[0]], offsets[rows[-1]] + len(rows[-1].text)
+        if end > start >= (outline.blocks[-1][1] if outline.blocks else 0):  # Small type may have waited for its turn.
+            outline.blocks.append((start, end))
+            outline.tables.append(Table(start, end, header.replace(HYPHEN, "-")))
+    outline.lists += (found.span() for found in _LIST.finditer(text))
+    row_starts = {offsets[row] for rows, _ in flow.tables for row in rows}
+    starts += [(turn.start if turn.start in row_starts else _page_turn(text, turn.start), None) for turn in turns[1:]]
     for start, mark in sorted(starts, key=lambda entry: entry[0]):
         if mark:
             outline.open(start, mark.level, mark.title)
         else:
             outline.resume(start)
-    return text, Layout(sections=tuple(outline.sections), blocks=tuple(blocks), pages=tuple(turns))
+    return text, replace(outline.layout(text), pages=tuple(turns))
 
 
 def _page_turn(text: str, start: int) -> int:
@@ -135,9 +142,18 @@ class _Flow:
         self.headings, self._heading_ends = place(bookmarks, pages)
         for heading in self._heading_ends:  # A gap after its number does not make it a table's row.
             if heading.is_table_row and heading.text.count(" | ") == 1:
-                heading.text, heading.is_table_row = heading.text.replace(" | ", " "), False
+                heading.text, heading.cells = heading.text.replace(" | ", " "), []
         self.page = {line: page for page in pages for line in page.lines}
-        self.lines = list(self.page)
+        self.joiner = Joiner([line.text for line in self.page])
+        self.tables: list[tuple[list[Line], str]] = []  # The rows of each, and its header.
+        for rows in list(find_tables([line for line in self.page if not line.is_aside], self.headings)):
+            header = align(rows, self.joiner.unwrapped)
+            kept = [row for row in rows if row.text]
+            if rows[0] in self.headings:
+                self.headings[kept[0]] = self.headings.pop(rows[0])
+            self.tables.append((kept, header))
+        self.later_rows = {row for rows, _ in self.tables for row in rows[1:]}
+        self.lines = [line for line in self.page if line.text]
         edges = {line: re.sub(r"\d", "", line.text) for page in pages for line in page.lines[:1] + page.lines[-1:]}
         counts = Counter(edges.values())
         self._recurring = {line for line, text in edges.items() if counts[text] > 2}  # Headers set close to the text.
