@@ -13,12 +13,12 @@ import click
 import httpx
 import pytest
 from click.testing import CliRunner
+from whyrank.cli.options.defaults import KEYS
 
 import whyrank
 from whyrank import limits
 from whyrank.access.confined import Confined
 from whyrank.cli.main import cli
-from whyrank.cli.options.defaults import KEYS
 from whyrank.cluster import client as cluster
 from whyrank.evaluation.measures import FAMILIES
 from whyrank.search.diagnosis.causes import CAUSES
