@@ -12,7 +12,7 @@ from whyrank.layout import Entry, Layout, Origin, Page, Section, Span, Table, sp
 from whyrank.model import Document
 from whyrank.sources.options import Omit
 from whyrank.sources.superscripts import spelt
-from whyrank.sources.tables.grid import table_texts
+from whyrank.sources.tables.grid import TableText, table_texts
 from whyrank.text.leads import HEADING_CHARACTERS
 
 LEAST_LINKS = 5  # Fewer are no table of contents.
@@ -163,7 +163,7 @@ class Composer:
         """Its cells are placed as in HTML. The caption and the header are in the lead of each later chunk."""
         caption, before = " ".join(caption.split()), self._paragraphs[-1] if self._paragraphs else ""
         title = caption or (before if _CAPTION.fullmatch(before) else "")
-        for text, header in table_texts(rows) or [("", 0)]:
+        for text, header in table_texts(rows) or [TableText("", 0)]:
             start = self.offset
             self.add(f"{caption}\n{text}".strip("\n"), block=True)
             if self.offset > start:

@@ -30,6 +30,8 @@ _KINDS = {
 }
 # By any of these in its metadata, a record says that it is a chunk already.
 _CHUNK_FIELDS = frozenset(("chunk", "chunk_id", "chunk_index", "chunk_number", "start_index", "start_char_idx"))
+# A record that is named as a file is no chunk, so it is cut from a lesser length.
+_PAGE_SUFFIXES, SHORT_PAGE_CHARACTERS = (".md", ".mdx", ".markdown", ".rst", ".txt", ".html", ".htm", ".pdf"), 1000
 _USAGE = "Use auto[:N], classic[:N], document, passage[:N], sentence, words:N[+OVERLAP] or chars:N."
 
 
@@ -54,7 +56,15 @@ class Chunker:
             return True
         if not is_record(document):
             return False
-        return len(document.text) <= PAGE_CHARACTERS or not _CHUNK_FIELDS.isdisjoint(document.metadata)
+        longest = SHORT_PAGE_CHARACTERS if document.id.endswith(_PAGE_SUFFIXES) else PAGE_CHARACTERS
+        return len(document.text) <= longest or not _CHUNK_FIELDS.isdisjoint(document.metadata)
+
+    def cuts_records(self, documents: list[Document]) -> bool:
+        """Whether it cuts any of these that has no layout. Quick for short records."""
+        if not self.leads or max([len(document.text) for document in documents]) <= SHORT_PAGE_CHARACTERS:
+            return False
+        long = [document for document in documents if len(document.text) > SHORT_PAGE_CHARACTERS]
+        return not all(document.layout or self.keeps_whole(document) for document in long)
 
     def spans(self, document: Document) -> list[Span]:
         """The document's chunks, in order of their distinct starts."""
