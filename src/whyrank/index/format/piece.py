@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from whyrank.index.format import document_blocks
 from whyrank.index.settings import LEAD_FIELDS, TITLE, lead_lines
-from whyrank.layout import PAGE_CHARACTERS, Span
+from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 from whyrank.text.chunkers.spec import Chunker
@@ -86,7 +86,7 @@ def _whole_lines(documents: list[Document]) -> tuple[list[str], bytearray]:
 
 def _outlined(documents: list[Document], chunker: Chunker) -> list[Document]:
     """A record that is to be cut like a file is stored with its structure, as a file is."""
-    if not chunker.leads or max([len(document.text) for document in documents]) <= PAGE_CHARACTERS:
+    if not chunker.cuts_records(documents):
         return documents
     from whyrank.sources.formats.markdown import outlined
 
