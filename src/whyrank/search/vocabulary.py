@@ -1,34 +1,30 @@
 """A view's words, as a speller needs them."""
 
-import threading
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
-from cachetools import LRUCache, cached
-
+from whyrank.caching import Memo
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
+from whyrank.scoring.conditions import Condition, Phrase
 from whyrank.scoring.weightings import Bm25
 from whyrank.text.folding import fold
 from whyrank.text.phrases import phrase_tokens
-from whyrank.text.spelling.lexicon import Lexicon, guessed_words
+from whyrank.text.spelling.lexicon import Guesses, Lexicon
 from whyrank.text.spelling.speller import MOST_EDITS, Speller, Vocabulary
 
-_KEPT_LEXICONS = 4
 _CHUNKS_READ_WHOLE = 1000  # For a mere suggestion, from an index that does not store its words.
 _CHUNKS_READ_FOR_A_WORD = 30
 
-
 # The views of one version share it, so a new policy costs nothing. What it holds is checked against the view.
-@cached(LRUCache(_KEPT_LEXICONS), key=lambda words: id(words), lock=threading.Lock())
-def _lexicon(words: bytes) -> tuple[Lexicon, bytes]:
-    return Lexicon(words.decode()), words  # Kept, so that no other object can take its id.
+_LEXICONS: Memo[int, Lexicon] = Memo(4)
 
 
 def lexicon_of(view: View) -> Lexicon | None:
     """None for an index that was published without its words."""
     words = view.spelt_words()
-    return None if words is None else _lexicon(words)[0]
+    # A lexicon keeps its words, so no other object can take their id.
+    return None if words is None else _LEXICONS.get(id(words), lambda: Lexicon(words))
 
 
 def holds_any(view: View, tokens: set[str]) -> bool:
@@ -44,14 +40,27 @@ def _best_chunks_hold(view: View, tokens: set[str]) -> bool:
     return any(not tokens.isdisjoint(phrase_tokens(analyzer, text)) for text in texts)
 
 
-def speller_of(view: View, *, edits: int = MOST_EDITS, in_haste: bool = False) -> Speller:
-    """`in_haste`: rather miss a correction than wait for the text of a large old index to be read."""
-    slow = in_haste and not view.words_at_hand and view.size > _CHUNKS_READ_WHOLE
-    if lexicon := None if slow else lexicon_of(view):
-        vocabulary = Vocabulary(view.total_length, lexicon.near, lexicon.may_hold, view.dfs, partial(holds_any, view))
-    else:
-        vocabulary = Vocabulary(view.total_length, guessed_words, bool, view.dfs, partial(_best_chunks_hold, view))
-    return Speller(view.settings.analyzer, vocabulary, edits)
+def _holds_phrase(view: View, text: str) -> bool:
+    analyzer = view.settings.analyzer
+    condition = Condition((Phrase(phrase_tokens(analyzer, text)),))
+    return bool(len(view.top([text], analyzer.counts, Bm25(), 1, condition_of=lambda _: condition)[0].numbers))
+
+
+def speller_of(view: View, *, edits: int = MOST_EDITS, suggesting: bool = False) -> Speller:
+    """Nothing is loaded before a word is unknown. A mere suggestion does not wait to read an old index's text."""
+    slow = suggesting and not view.words_at_hand and view.size > _CHUNKS_READ_WHOLE
+
+    @cache
+    def lexicon() -> Lexicon | Guesses:
+        return (None if slow else lexicon_of(view)) or Guesses()
+
+    def holds(tokens: set[str]) -> bool:
+        return (_best_chunks_hold if isinstance(lexicon(), Guesses) else holds_any)(view, tokens)
+
+    settings, holds_phrase = view.settings, (lambda _: False) if slow else partial(_holds_phrase, view)
+    classic = not (suggesting or settings.leads or settings.recipe.name.startswith("auto"))
+    vocabulary = Vocabulary(view.total_length, lexicon, view.dfs, holds, holds_phrase)
+    return Speller(settings.analyzer, vocabulary, edits, classic=classic)
 
 
 # Expands prefix* to the terms of the eligible words that begin so.

@@ -2,6 +2,7 @@ import pytest
 
 from whyrank import Index, InputError
 from whyrank.search import vocabulary
+from whyrank.text.spelling import speller
 
 SPELL = "spell | bm25"
 STUDIO = [
@@ -48,10 +49,63 @@ def test_a_slip_ranks_as_the_word_that_was_meant(studio, typed, meant):
 
 @pytest.mark.parametrize(
     "query",
-    ["max_retrie", "48", "kiln2", "maxRetrie", "the RAIN", "--kilm", "kilm.txt", "runs", "zebra", "hasn't", "窑"],
+    [
+        *["max_retrie", "48", "kiln2", "maxRetrie", "the RAIN", "--kilm", "kilm.txt", "runs", "zebra", "hasn't", "窑"],
+        *["bowel", "clan", "firm", "dont", "min_retries", "ask Klay", "max_retries2"],
+    ],
 )
-def test_identifiers_numbers_and_known_words_are_left_alone(studio, query):
+def test_real_words_names_codes_and_known_words_are_left_alone(studio, query):
     assert studio.search(query, method=SPELL).corrections == {}
+
+
+CODE = ["Set max_connections.", "Call renewLibraryCard, or getUser.", "Pass --force.", "See core.hideDotFiles."]
+
+
+@pytest.mark.parametrize(
+    ("typed", "corrections", "first"),
+    [
+        ("max_conections", {"max_conections": "max_connections"}, ["0"]),
+        ("MAX_CONECTIONS", {"MAX_CONECTIONS": "MAX_CONNECTIONS"}, ["0"]),
+        ("renewLibaryCard()", {"renewLibaryCard": "renewLibraryCard"}, ["1"]),
+        ("--froce", {"froce": "force"}, ["2"]),
+        ("core.hideDotFlies", {"hideDotFlies": "hideDotFiles"}, ["3"]),
+        ("hidedotfles", {"hidedotfles": "hidedotfiles"}, ["3"]),
+        ("setUser", {}, ["0"]),
+        ("--forge", {}, []),
+    ],
+)
+def test_a_typo_in_an_identifier_is_mended(typed, corrections, first):
+    ranking = Index.build(CODE).search(typed, method=SPELL)
+    assert (ranking.corrections, ranking.doc_ids[:1]) == (corrections, first)
+
+
+@pytest.mark.parametrize(
+    ("typed", "written"),
+    [
+        ("quick books", "Quickbooks"),
+        ("log in", "login"),
+        ("bluejay", "blue jay"),
+        ("wifi", "wi fi"),
+        ("color", "colour"),
+    ],
+)
+def test_a_word_is_found_as_the_documents_write_it(typed, written):
+    index = Index.build([f"Help with {written}.", "Help with a kiln.", "Quick and blue.", "Books on a jay.", "A log."])
+    assert "0" in index.search(typed, method=SPELL).doc_ids
+    assert "0" not in index.search(typed, method="bm25").doc_ids
+
+
+def test_a_real_word_is_never_suggested_away_but_an_earlier_index_ranks_as_it_did():
+    earlier = Index.build(["a base"], analyzer="english", chunk="classic")
+    assert earlier.search("bake", method=SPELL).corrections == {"bake": "base"}
+    assert earlier.search("bake", method="bm25").suggestions == {}
+    assert Index.build(["a base"]).search("bake", method=SPELL).corrections == {}
+
+
+def test_a_query_of_known_words_loads_no_list_of_words(monkeypatch):
+    monkeypatch.setattr(vocabulary, "lexicon_of", None)
+    monkeypatch.setattr(speller, "real_words", None)
+    assert Index.build(STUDIO).search("the hot kiln max_retries", method=SPELL).doc_ids
 
 
 def test_the_commoner_neighbour_wins():
@@ -81,9 +135,9 @@ def test_corrections_follow_updates():
 
 
 def test_a_word_that_a_synonym_rule_knows_is_not_corrected(studio, tmp_path):
-    (tmp_path / "rules").write_text("bowel, kiln\n")
-    assert studio.search("bowel", method=SPELL).corrections == {"bowel": "bowl"}
-    ranking = studio.search("bowel glazez", method=f"spell | bm25(synonyms={tmp_path / 'rules'})")
+    (tmp_path / "rules").write_text("bowlk, kiln\n")
+    assert studio.search("bowlk", method=SPELL).corrections == {"bowlk": "bowl"}
+    ranking = studio.search("bowlk glazez", method=f"spell | bm25(synonyms={tmp_path / 'rules'})")
     assert ranking.corrections == {"glazez": "glazes"}
 
 

@@ -27,6 +27,7 @@ _MOST_NUMBERS = 3  # Letters with more numbers among them are a hash, whose part
 _SERIAL_DIGITS = 7  # With so many digits, 555-1234 is one number. 10-20 is two.
 _REMEMBERED_TOKENS = 200_000
 
+_PLAIN = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")
 _HYPHENS = re.compile("[\u2010\u2011\u2212]")
 _DOT = re.compile(r"\.(?:(?<![0-9]\.)|(?![0-9]))")  # But for a decimal point.
 _JOINT = re.compile(r"[-_&/,+#]+")
@@ -133,12 +134,16 @@ class Auto(Analyzer):
         return (*exact, *self.stems(words + parts))
 
     def weighted_terms(self, token: str) -> Sequence[tuple[str, float]]:
+        if _PLAIN.fullmatch(token):
+            return [(term, 1.0) for term in self.token_terms(token)]
         exact, words, parts = self.forms(token)
         weights = [_exact_weight(form) if words else 1.0 for form in exact] + [1.0] * len(words) + [_PART] * len(parts)
         return tuple(zip([*exact, *self.stems(words + parts)], weights, strict=True))
 
     def naming_terms(self, token: str) -> tuple[str, ...]:
         """An identifier is held as a whole, in any spelling. Other names and quantities are often written apart."""
+        if _PLAIN.fullmatch(token):
+            return self.token_terms(token)
         exact, words, parts = self.forms(token)
         if not words:
             return tuple(exact[:1])
@@ -160,6 +165,8 @@ class Auto(Analyzer):
 parts=['poolmaxsize', 'max', 'size'])
         """
         forms, folded = Forms([], [], []), fold(token)
+        if _PLAIN.fullmatch(token):
+            return forms if folded in self.stop_words else Forms([], [folded], [])
         if "'" in token and self.recipe.stemmer == "english" and folded not in self.protected:
             folded = ENGLISH_CLITIC.sub("", folded)
             token = token if folded == fold(token) else token.rpartition("'")[0]

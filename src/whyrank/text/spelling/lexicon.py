@@ -1,8 +1,8 @@
 """All the words of an index as they are spelt, laid out so that those near a given word are found at once.
 
-Words are shelved by length and by two of their letters, of which one edit leaves some pair alone. Each has a mask with
-a bit for each letter in it. An edit adds at most one bit and removes at most one, so the masks rule out most of a shelf
-before any word is compared.
+Words are put in buckets by length and by two of their letters, of which one edit leaves some pair alone. Each has a
+mask with a bit for each letter in it. An edit adds at most one bit and removes at most one, so the masks rule out most
+of a bucket before any word is compared.
 """
 
 import re
@@ -15,22 +15,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import OSA
-from rapidfuzz.process import extract
 
-from whyrank.text.spelling.typo_costs import unaccented
+from whyrank.text.spelling.typos import unaccented
 
 SHORTEST_WORD = 3
 LONGEST_WORD = 60  # A longer run of letters is no word that anyone types.
 
 _CODES = 31  # Letters share this many bits.
-_NO_WORD = 1 << _CODES  # The bit of digits, underscores and all else that makes an identifier.
+_NO_WORD = 1 << _CODES  # The bit of digits, and all else that makes a code.
 _LENGTHS = 64
 _SHORT = 4  # Letters. One edit in so short a word can touch both its first two and its last two.
 _SIEVE_SIZE = 4_194_301  # A prime.
 _LAST_POINT = 0x2000  # Later characters, which are signs or of Chinese, Japanese and Korean, are taken for this space.
 _BLOCK = 1 << 16  # Characters laid out at a time. Fresh memory for all at once takes three times as long.
-_BREAKS = "\0'-"  # The words of l'élève and dry-run count, too.
+_BREAKS = "\0'-."  # The words of l'élève, dry-run and os.path count, too. An underscore is as a letter.
+_SIFTED_WORDS, _SIFTED_BYTES = 6, 100_000  # Sifting a large lexicon so many times takes as long as laying it out.
 _JOINTS = "\0_.'-:/$@#%\\"  # A prefix may begin after any of these.
 
 Integers = NDArray[np.integer[Any]]
@@ -38,7 +37,7 @@ Spellings = dict[str, set[str]]  # Words, each with the tokens that it stands in
 
 
 def _key(one: Any, other: Any, length: Any) -> Any:
-    """A shelf, from the codes of two letters. Like `_sieve_place`, it takes numbers or arrays."""
+    """A bucket, from the codes of two letters. Like `_sieve_place`, it takes numbers or arrays."""
     return (one * _CODES + other) * _LENGTHS + length
 
 
@@ -61,13 +60,30 @@ def _mask(word: str) -> int:
 def _letter(point: int) -> tuple[int, int, int, int]:
     """A character's mask, the codes of the first and last letter that it is typed as, and how many those are."""
     character = chr(point)
-    if character in _BREAKS or unicodedata.category(character)[0] not in "LM":
+    if character != "_" and unicodedata.category(character)[0] not in "LM":
         return 0 if character in _BREAKS else _NO_WORD, 0, 0, 1
     plain = unaccented(character)
     return _mask(plain), _code(plain[0]), _code(plain[-1]), len(plain)
 
 
-class _Shelves:
+def places_apart(word: str, others: list[str], edits: int) -> list[int]:
+    """Of those others that are exactly so many edits from the word."""
+    if not edits:
+        return [place for place, other in enumerate(others) if other == word]
+    extract, scorer = _comparing()
+    near = extract(word, others, scorer=scorer, score_cutoff=edits, limit=None)
+    return [place for _, distance, place in near if distance == edits]
+
+
+@cache
+def _comparing() -> tuple[Any, Any]:
+    from rapidfuzz.distance import OSA  # A query of known words needs none of it.
+    from rapidfuzz.process import extract
+
+    return extract, OSA.distance
+
+
+class _Buckets:
     """Words in the order of their keys, so that those of neighbouring lengths are one slice."""
 
     def __init__(self, keys: Integers, masks: Integers, spans: Integers) -> None:
@@ -88,14 +104,48 @@ class _Shelves:
 
 class Lexicon:
     """
-    >>> lexicon = Lexicon("kiln\\0kilns\\0l'élève\\0kiln_2\\0")
+    >>> lexicon = Lexicon("kiln\\0kilns\\0l'élève\\0kiln_2\\0".encode())
     >>> lexicon.near("klin", 1), lexicon.near("eleve", 0)
     ({'kiln': {'kiln'}}, {'élève': {"l'élève"}})
     """
 
-    def __init__(self, tokens: str) -> None:
-        """`tokens` are folded, and each is followed by NUL. They may repeat."""
-        self._tokens = tokens
+    def __init__(self, spellings: bytes) -> None:
+        """`spellings` are folded tokens in UTF-8, each followed by NUL. They may repeat."""
+        self.spellings = spellings
+        self._asked = 0
+
+    def around(self, word: str) -> "Lexicon":
+        """A lexicon with at least the words near this one, and those that it begins or ends with.
+
+        The first few words get a small one of their own, so that a single search never lays out the whole.
+        """
+        self._asked += 1
+        if self._asked > _SIFTED_WORDS or len(self.spellings) < _SIFTED_BYTES or not (word.isascii() and word[1:]):
+            return self
+        octets, (starts, ends, pairs, odd) = np.frombuffer(self.spellings, np.uint8), self._outline
+        first, last = np.frombuffer((word[:2] + word[-2:]).encode(), "<u2")
+        kept = odd | (pairs[0] == first) | (pairs[1] == last)
+        if len(word) <= _SHORT:
+            kept |= ends - starts <= len(word) + 1
+        starts, sizes = starts[kept], (ends - starts)[kept] + 1
+        return Lexicon(octets[(starts + sizes - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())].tobytes())
+
+    @cached_property
+    def _outline(self) -> tuple[Any, ...]:
+        """Each token's start and end, its first and last two bytes, and whether those may not be its words' letters."""
+        octets = np.frombuffer(self.spellings, np.int8)
+        marks = np.flatnonzero(octets < ord("0"))  # NUL, the breaks, and all beyond ASCII.
+        is_end = octets.take(marks) == 0
+        ends = marks[is_end]
+        starts, odd = np.append(0, ends[:-1] + 1), np.zeros(len(ends), bool)
+        inner = np.flatnonzero(~is_end)
+        odd[inner - np.arange(len(inner))] = True
+        pairs = np.ndarray(len(octets) - 1, "<u2", self.spellings, strides=(1,))
+        return starts, ends, (pairs[starts], pairs[ends - 2]), odd
+
+    @cached_property
+    def _tokens(self) -> str:
+        return self.spellings.decode()
 
     def near(self, word: str, edits: int) -> Spellings:
         """The words that are exactly so many edits from an unaccented word, if accents count for nothing.
@@ -117,8 +167,7 @@ class Lexicon:
             return {}
         spelt = [tokens[start:end] for start, end in spans]
         plain = spelt if "".join(spelt).isascii() else list(map(unaccented, spelt))
-        near = extract(word, plain, scorer=OSA.distance, score_cutoff=edits, limit=None)
-        places = [at for each, distance, at in near if distance == edits and (edits == 1 or word[:2] == each[:2])]
+        places = [at for at in places_apart(word, plain, edits) if edits == 1 or word[:2] == plain[at][:2]]
         return self._spellings((spelt[place], spans[place][0]) for place in places)
 
     def may_hold(self, word: str) -> bool:
@@ -158,8 +207,8 @@ class _Layout:
             start = end
         spans, masks, by_start, by_end, by_ends, sieve_places = map(np.concatenate, zip(*blocks, strict=True))
         short = by_ends % _LENGTHS <= _SHORT
-        self.by_start, self.by_end = _Shelves(by_start, masks, spans), _Shelves(by_end, masks, spans)
-        self.short = _Shelves(by_ends[short], masks[short], spans[short])
+        self.by_start, self.by_end = _Buckets(by_start, masks, spans), _Buckets(by_end, masks, spans)
+        self.short = _Buckets(by_ends[short], masks[short], spans[short])
         sieve = np.zeros(_SIEVE_SIZE, bool)
         sieve[sieve_places] = True
         self.sieve = sieve.data
@@ -187,21 +236,29 @@ def _words_of(tokens: str, offset: int, letters: Integers) -> tuple[Integers, ..
     return spans, masks, *(key.astype(np.uint16) for key in keys), _sieve_place(keys[0], last, masks)
 
 
-# Every string near a word, for an index that has no list of its own words to look among.
+# For an index that has no list of its own words to look among.
 
 _LONGEST_WORD = 20
 _ACCENTED = {"a": "áàâäãå", "c": "çč", "e": "éèêë", "i": "íîï", "n": "ñ", "o": "óôöõø", "s": "š", "u": "úùûü", "z": "ž"}
 
 
-def guessed_words(word: str, edits: int) -> Spellings:
-    """As `Lexicon.near`, but for up to two accents, or one edit, and whether such a word exists or not.
+class Guesses:
+    """Stands in for a lexicon, with every string up to two accents or one edit away, whether it is a word or not.
 
-    >>> "brûlée" in guessed_words("brulee", 0), "kiln" in guessed_words("klin", 1)
+    >>> "brûlée" in Guesses().near("brulee", 0), "kiln" in Guesses().near("klin", 1)
     (True, True)
     """
-    if edits > 1 or len(word) > _LONGEST_WORD:
-        return {}
-    return {guess: {guess} for guess in sorted(_edited(word) if edits else _accented(word))}
+
+    def around(self, word: str) -> "Guesses":
+        return self
+
+    def near(self, word: str, edits: int) -> Spellings:
+        if edits > 1 or len(word) > _LONGEST_WORD:
+            return {}
+        return {guess: {guess} for guess in sorted(_edited(word) if edits else _accented(word))}
+
+    def may_hold(self, word: str) -> bool:
+        return True
 
 
 def _accented(word: str) -> set[str]:

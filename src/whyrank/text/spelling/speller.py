@@ -4,27 +4,31 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice, product
+from itertools import chain, islice, pairwise, product
+from os.path import commonprefix
 from typing import NamedTuple
 
-from rapidfuzz.distance import OSA
-from rapidfuzz.process import extract
-
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.english import english_words
 from whyrank.text.folding import fold
-from whyrank.text.spelling.lexicon import LONGEST_WORD, SHORTEST_WORD, Spellings
-from whyrank.text.spelling.typo_costs import slip_cost, unaccented
+from whyrank.text.spelling.lexicon import LONGEST_WORD, SHORTEST_WORD, Guesses, Lexicon, Spellings, places_apart
+from whyrank.text.spelling.typos import NEAR, is_british_for, real_words, typo_cost, unaccented
 from whyrank.text.tokens import LETTER, MARK, unicode_pattern
 
 MOST_EDITS = 2
 CORRECTED_WORDS = 32  # Of one query. Further unknown words stay as they are.
 
 _TWO_EDITS_FROM = 8  # Letters. A shorter word is two edits from too many others.
+# A short name is an edit away from some rare word. So by length, the most that a typo and a whole guess may cost.
+_MOST_COSTS = {3: (NEAR, 9.0), 4: (math.inf, 11.5), 5: (math.inf, 13.5), 6: (math.inf, 15.0), 7: (math.inf, 16.0)}
+_MOST_SPLIT_COST = 22.0
+_LETTERS_AN_EDIT = 3  # Two edits reach as many words as one edit does in a word so much shorter.
+_NAME_LETTERS = 2  # A word with a capital is probably a name, and is treated as if it were so much shorter.
 _LONGEST_ACRONYM = 4
 _STOP_WORD_SHARE = 0.005  # Of all words in a text, taken for each stop word, since the index does not count them.
 _SHORT_PART, _RARE = 4, math.log(200_000)
-_REMEMBERED_WORDS = 20_000
+_SHORT_NAME = 6  # Up to this length, a word may be written apart in pieces of two letters: wi fi.
+_PARTICLES = frozenset(["up", "down", "in", "out", "on", "off", "over"])  # Stop words that join, as in log in.
+_REMEMBERED_WORDS = 50_000
 
 
 def _word_pattern(letter: str, other: str) -> str:
@@ -35,16 +39,19 @@ def _word_pattern(letter: str, other: str) -> str:
 
 _ASCII_WORD = re.compile(_word_pattern("[A-Za-z]", "[A-Za-z0-9]"))
 _WORD = _word_pattern(rf"[[{LETTER}{MARK}]--\p{{N}}]", f"[{LETTER}{MARK}]")
+_NAME = re.compile(r"[A-Za-z0-9_.\-]+")  # An identifier or a flag.
+_MEMBER = re.compile(r"(?<![A-Za-z0-9])(?<![A-Za-z0-9]_)[A-Za-z]+(?:_+[A-Za-z]+)*(?!_*[A-Za-z0-9])")
+_PART = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 class Vocabulary(NamedTuple):
-    """What the eligible documents hold. The first two functions may know more, which is never shown."""
+    """What the eligible documents hold. The lexicon may know more, which is never shown."""
 
     total_length: int
-    near: Callable[[str, int], Spellings]  # As `Lexicon.near`.
-    may_hold: Callable[[str], bool]  # As `Lexicon.may_hold`.
+    lexicon: Callable[[], Lexicon | Guesses]
     dfs: Callable[[Sequence[str]], list[int]]
     holds_any: Callable[[set[str]], bool]  # Whether an eligible chunk holds one of these tokens.
+    holds_phrase: Callable[[str], bool]
 
 
 class Correction(NamedTuple):
@@ -65,37 +72,88 @@ class _Guess(NamedTuple):
     tokens: tuple[set[str], ...]  # For each word, the tokens of which an eligible chunk must hold one.
 
 
-class Speller:
-    def __init__(self, analyzer: Analyzer, vocabulary: Vocabulary, edits: int = MOST_EDITS) -> None:
-        self._edits = edits
+class Screening(NamedTuple):
+    """What a quick look at a query shows."""
+
+    has_unknown: bool
+    compounds: dict[str, str]  # Neighbouring words that documents also write as one, by the term of that one.
+
+
+class _Piece(NamedTuple):
+    """What stands between two spaces."""
+
+    terms: tuple[str, ...]
+    head: str  # Its word, if that can begin a compound with the next piece.
+    tail: str  # The same, if it can end one.
+
+
+class _Language:
+    """What the spellers of all views share."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
         self._analyzer = analyzer
+        self.stop_words = frozenset(analyzer.recipe.stop_words)
+        self.plain_stop_words = {unaccented(word): word for word in analyzer.recipe.stop_words if word.isalpha()}
+        self.plain_stop_list = list(self.plain_stop_words)
+        self.piece = lru_cache(_REMEMBERED_WORDS)(self._piece)
+
+    def _piece(self, piece: str) -> _Piece:
+        analyzer, word = self._analyzer, piece.lower()
+        if word.isascii() and word.isalpha() and (piece == word or piece.istitle()) and analyzer.general:
+            if word in analyzer.stop_words:
+                return _Piece((), "", word if word in _PARTICLES else "")
+            return _Piece(tuple(analyzer.stems([word])), word, word)
+        terms, word = tuple(chain.from_iterable(map(analyzer.naming_terms, analyzer.tokens(piece)))), fold(piece)
+        head, tail = word.lstrip("(\"'"), word.rstrip(")\"'.,;:?!")
+        return _Piece(terms, *(each if each.isalnum() and terms else "" for each in (head, tail)))
+
+
+_language_of = lru_cache(8)(_Language)
+
+
+class Speller:
+    def __init__(
+        self, analyzer: Analyzer, vocabulary: Vocabulary, edits: int = MOST_EDITS, *, classic: bool = False
+    ) -> None:
+        """`classic` is how earlier releases corrected: any unknown word, even a real one, but no identifier."""
+        self._edits, self._classic = edits, classic
+        self._analyzer, self._language = analyzer, _language_of(analyzer)
         self._vocabulary = vocabulary
-        self._stop_words = frozenset(analyzer.recipe.stop_words)
-        self._plain_stop_words = {unaccented(word): word for word in analyzer.recipe.stop_words if word.isalpha()}
-        self._plain_stop_list = list(self._plain_stop_words)
-        self._naming_terms = lru_cache(_REMEMBERED_WORDS)(self._naming_terms_of)
+        self._stop_words = self._language.stop_words
         self._likeliest = lru_cache(_REMEMBERED_WORDS)(self._likeliest_of)
 
-    def has_unknown(self, texts: Sequence[str]) -> list[bool]:
+    def screen(self, texts: Sequence[str]) -> list[Screening]:
         """A quick test, which spares most queries the search for corrections."""
-        pieces = [text.split() for text in texts]
-        distinct = set(chain.from_iterable(pieces))
-        needed = list(map(self._naming_terms, distinct))
-        terms = list(chain.from_iterable(needed))
-        dfs = self._vocabulary.dfs(terms)
-        if all(dfs):
-            return [False] * len(texts)
-        unknown = {term for term, df in zip(terms, dfs, strict=True) if not df}
-        suspect = {piece for piece, terms in zip(distinct, needed, strict=True) if not unknown.isdisjoint(terms)}
-        return [not suspect.isdisjoint(each) for each in pieces]
+        pieces = [list(map(self._language.piece, text.split())) for text in texts]
+        pairs = list(map(self._pairs, pieces))
+        joined = self._analyzer.stems([first + second for own in pairs for first, second in own])
+        terms = [term for own in pieces for piece in own for term in piece.terms]
+        dfs = self._vocabulary.dfs(joined + terms)
+        unknown = {term for term, df in zip(terms, dfs[len(joined) :], strict=True) if not df}
+        held = zip(joined, dfs, strict=False)
+        return [
+            Screening(
+                bool(unknown) and not all(unknown.isdisjoint(piece.terms) for piece in own),
+                {term: " ".join(pair) for pair, (term, df) in zip(own_pairs, held, strict=False) if df},
+            )
+            for own, own_pairs in zip(pieces, pairs, strict=True)
+        ]
 
-    def _naming_terms_of(self, piece: str) -> tuple[str, ...]:
-        return tuple(chain.from_iterable(map(self._analyzer.naming_terms, self._analyzer.tokens(piece))))
+    def _pairs(self, pieces: list[_Piece]) -> list[tuple[str, str]]:
+        """Neighbours that may be one word. Two numbers are not."""
+        if self._classic or not self._edits or not self._analyzer.general:
+            return []
+        return [
+            (one.head, other.tail)
+            for one, other in pairwise(pieces)
+            if one.head and other.tail and not (one.head[-1].isdigit() and other.tail[0].isdigit())
+        ]
 
     def unknown_words(self, text: str) -> set[str]:
         """Those that `corrections` would try to correct, folded."""
         words = _words(text)
-        return {fold(words[place][0]) for place in self._unknown_places(text, words, ())}
+        plain = {fold(words[place][0]) for place in self._unknown_places(text, words, ())}
+        return plain | {fold(member[0]) for _, member in self._unknown_members(text, words)}
 
     def corrections(self, text: str, spared: Collection[str] = ()) -> list[Correction]:
         """In the order of the text. `spared` are folded words to leave as they are."""
@@ -105,12 +163,19 @@ class Speller:
             done = found[-1].end if found else 0
             if words[place].start() >= done and (correction := self._correction(text, words, place, done)):
                 found.append(correction)
-        return found
+        for name, member in self._unknown_members(text, words):
+            if fold(member[0]) not in spared and (meant := self._meant_in_name(name, member)):
+                found.append(Correction(*member.span(), member[0], meant))
+        return sorted(found)
 
     def _correction(self, text: str, words: list[re.Match[str]], place: int, done: int) -> Correction | None:
         """Other accents come first. Then a stray space, as two pieces seldom make a word by chance. Then edits."""
         word, folded = words[place], fold(words[place][0])
-        meant = None if _is_name(word[0], text) else self._likeliest(folded)
+        if not _is_name(word[0], text):
+            is_proper = not self._classic and word[0].istitle() and (place > 0 or len(words) == 1)
+            meant = self._likeliest(folded, len(folded) - _NAME_LETTERS * is_proper)
+        else:
+            meant = None if self._classic or word[0].isupper() else self._meant_identifier(word[0])
         if self._edits and not (meant and unaccented(meant) == unaccented(folded)):
             pairs = (words[max(0, place - 1) : place + 1], words[place : place + 2])
             joins = [self._joined(text, *pair) for pair in pairs if len(pair) == 2 and pair[0].start() >= done]
@@ -145,62 +210,140 @@ class Speller:
     def _joined(self, text: str, first: re.Match[str], second: re.Match[str]) -> tuple[float, Correction] | None:
         if not text[first.end() : second.start()].isspace():
             return None
-        guess = self._best(self._guesses(unaccented(fold(first[0] + second[0])), 0))
+        word = unaccented(fold(first[0] + second[0]))
+        guess = self._best(self._guesses(self._vocabulary.lexicon().around(word), word, 0))
         start, end = first.start(), second.end()
         return guess and (guess.cost, Correction(start, end, text[start:end], guess.words))
 
-    def _likeliest_of(self, word: str) -> str | None:
-        guesses = (self._best(kind) for kind in self._kinds_of_guess(unaccented(word)))
+    # Plain words.
+
+    def _likeliest_of(self, word: str, length: int) -> str | None:
+        plain = unaccented(word)
+        guesses = map(self._best, self._kinds_of_guess(self._vocabulary.lexicon().around(plain), word, length))
         meant = next((guess.words for guess in guesses if guess and guess.words != word), None)
+        if not self._classic:
+            return meant or self._written_apart(plain)
         # No document speaks for a stop word, so it never replaces a real word: oven does not become over.
         is_unfounded = meant and self._stop_words.issuperset(meant.split())
-        return (
-            None if is_unfounded and self._analyzer.recipe.language == "english" and word in english_words() else meant
-        )
+        return None if is_unfounded and self._analyzer.recipe.language == "english" and self._is_real(word) else meant
 
-    def _kinds_of_guess(self, word: str) -> Iterator[list[_Guess]]:
-        """Other accents, then one slip, then two."""
-        yield self._guesses(word, 0)
-        if self._edits >= 1 and SHORTEST_WORD <= len(word) <= LONGEST_WORD:
-            yield self._guesses(word, 1) + self._splits(word)
-        if self._edits >= 2 and len(word) >= _TWO_EDITS_FROM:
-            yield self._guesses(word, 2)
+    def _kinds_of_guess(self, lexicon: Lexicon | Guesses, typed: str, length: int) -> Iterator[list[_Guess]]:
+        """Other accents, then one edit, then two. A real word is no typo, though it may have another spelling."""
+        word = unaccented(typed)
+        yield self._guesses(lexicon, word, 0)
+        if self._edits < 1 or length < SHORTEST_WORD or len(word) > LONGEST_WORD:
+            return
+        if not self._classic and self._is_real(typed):
+            yield self._guesses(lexicon, word, 1, lambda meant: is_british_for(meant, word))
+            return
+        of_typo, of_guess = self._most_costs(length)
+        near = self._guesses(lexicon, word, 1, lambda meant: typo_cost(word, unaccented(meant)) <= of_typo)
+        splits = self._splits(lexicon, word) if length == len(typed) else []
+        yield [guess for guess in near if guess.cost <= of_guess] + [
+            guess for guess in splits if self._classic or guess.cost <= _MOST_SPLIT_COST
+        ]
+        if self._edits >= 2 and (len(word) if self._classic else length) >= _TWO_EDITS_FROM:
+            most = self._most_costs(length - _LETTERS_AN_EDIT)[1]
+            yield [guess for guess in self._guesses(lexicon, word, 2) if guess.cost <= most]
 
-    def _guesses(self, word: str, edits: int) -> list[_Guess]:
-        near: Spellings = self._vocabulary.near(word, edits)
+    def _most_costs(self, length: int) -> tuple[float, float]:
+        return (None if self._classic else _MOST_COSTS.get(length)) or (math.inf, math.inf)
+
+    def _is_real(self, word: str) -> bool:
+        recipe = self._analyzer.recipe
+        is_contraction = word.endswith("nt") and f"{word[:-1]}'t" in self._stop_words and not self._classic
+        return is_contraction or word in real_words(recipe.stemmer if recipe.stemmer_version else "english")
+
+    def _guesses(
+        self, lexicon: Lexicon | Guesses, word: str, edits: int, fits: Callable[[str], bool] = bool
+    ) -> list[_Guess]:
+        near: Spellings = lexicon.near(word, edits)
+        if self._classic:
+            near = {meant: own for meant, tokens in near.items() if (own := {t for t in tokens if "." not in t})}
         if edits < MOST_EDITS:
             near |= {stop_word: set() for stop_word in self._stop_words_near(word, edits)}
-        if not near:
-            return []
+        fitting = [meant for meant in near if ("_" in word or "_" not in meant) and fits(meant)]
         return [
-            _Guess(rarity + (slip_cost(word, unaccented(meant)) if edits == 1 else 0.0), meant, (near[meant],))
-            for meant, rarity in self._rarities(list(near)).items()
+            _Guess(rarity + (typo_cost(word, unaccented(meant)) if edits == 1 else 0.0), meant, (near[meant],))
+            for meant, rarity in (self._rarities(fitting) if fitting else {}).items()
         ]
 
     def _stop_words_near(self, word: str, edits: int) -> list[str]:
         """Documents need not hold these, since they are not searched for."""
-        plain = self._plain_stop_words
+        plain, listed = self._language.plain_stop_words, self._language.plain_stop_list
         if not edits:
             return [plain[word]] if word in plain else []
-        near = extract(word, self._plain_stop_list, scorer=OSA.distance, score_cutoff=edits, limit=None)
-        return [plain[stop_word] for stop_word, distance, _ in near if distance]
+        return [plain[listed[place]] for place in places_apart(word, listed, edits)]
 
-    def _splits(self, word: str) -> list[_Guess]:
+    def _splits(self, lexicon: Lexicon | Guesses, word: str) -> list[_Guess]:
         """Two words whose space was left out."""
         splits = []
         for cut in range(1, len(word) - 1):
             head, tail = word[:cut], word[cut:]
             # The longer is tried first, as it is seldom a word.
-            if all(map(self._may_be_part, (head, tail) if len(head) > len(tail) else (tail, head))):
-                for first, second in product(self._guesses(head, 0), self._guesses(tail, 0)):
+            if all(
+                self._may_be_part(lexicon, part) for part in ((head, tail) if 2 * cut > len(word) else (tail, head))
+            ):
+                for first, second in product(self._guesses(lexicon, head, 0), self._guesses(lexicon, tail, 0)):
                     # In a large index nearly any few letters are a rare word, so two short parts must be common ones.
                     if max(len(head), len(tail)) > _SHORT_PART or max(first.cost, second.cost) < _RARE:
                         words, tokens = f"{first.words} {second.words}", first.tokens + second.tokens
                         splits.append(_Guess(first.cost + second.cost, words, tokens))
         return splits
 
-    def _may_be_part(self, word: str) -> bool:
-        return word in self._plain_stop_words or (len(word) >= SHORTEST_WORD and self._vocabulary.may_hold(word))
+    def _may_be_part(self, lexicon: Lexicon | Guesses, word: str) -> bool:
+        return word in self._language.plain_stop_words or (len(word) >= SHORTEST_WORD and lexicon.may_hold(word))
+
+    def _written_apart(self, word: str) -> str | None:
+        """Two words that a document has side by side. That is evidence enough to part even a real word or a name."""
+        least = 2 if len(word) <= _SHORT_NAME else SHORTEST_WORD
+        cuts = range(least, len(word) - least + 1) if self._edits and len(word) <= LONGEST_WORD else ()
+        pairs = [(word[:cut], word[cut:]) for cut in cuts]
+        known = self._rarities([part for pair in pairs for part in pair if part not in self._stop_words])
+        phrases = (" ".join(pair) for pair in pairs if pair[0] in known and (pair[1] in known or pair[1] in _PARTICLES))
+        return next(filter(self._vocabulary.holds_phrase, phrases), None)
+
+    # Identifiers and flags.
+
+    def _unknown_members(self, text: str, words: list[re.Match[str]]) -> list[tuple[re.Match[str], re.Match[str]]]:
+        """The words between the dots and hyphens of an unknown name, each with that name. A code has none."""
+        if self._classic or not self._edits or not any(map(text.__contains__, "_.-(")):
+            return []
+        plain = {place for word in words for place in range(*word.span())}
+        members = (
+            (name, member)
+            for name in _NAME.finditer(text)
+            for member in _MEMBER.finditer(text, *name.span())
+            if member.start() not in plain and len(member[0]) > SHORTEST_WORD
+            if not self._is_known(name[0]) and not self._is_known(member[0])
+        )
+        return list(islice(members, CORRECTED_WORDS))
+
+    def _is_known(self, piece: str) -> bool:
+        return all(self._vocabulary.dfs(self._language.piece(piece).terms))
+
+    def _meant_in_name(self, name: re.Match[str], member: re.Match[str]) -> str | None:
+        """A plain word is corrected there only if that makes a name which a document holds."""
+        meant = self._meant_identifier(member[0])
+        if meant is None or len(_PART.findall(member[0])) > 1:
+            return meant
+        whole = name.string[name.start() : member.start()] + meant + name.string[member.end() : name.end()]
+        return meant if all(self._vocabulary.dfs(self._analyzer.terms(whole)[:1])) else None
+
+    def _meant_identifier(self, typed: str) -> str | None:
+        """Identifiers are often one edit apart, as getUser and setUser are. If its words are real, only a swap is."""
+        word, parts = typed.lower(), [part.lower() for part in _PART.findall(typed)]
+        if not (self._edits and typed.isascii() and SHORTEST_WORD < len(word) <= LONGEST_WORD):
+            return None
+        is_sound = all(self._is_known(part) or self._is_real(part) for part in parts)
+        if is_sound and len(parts) == 1:
+            return None
+        lexicon = self._vocabulary.lexicon().around(word)
+        for edits in (1, 2) if self._edits > 1 and not is_sound and len(word) >= 2 * _TWO_EDITS_FROM else (1,):
+            guesses = self._guesses(lexicon, word, edits, lambda meant: not is_sound or sorted(meant) == sorted(word))
+            if guess := self._best([guess for guess in guesses if guess.words not in self._stop_words]):
+                return _cased_like(typed, guess.words)
+        return None
 
     def _rarities(self, words: list[str]) -> dict[str, float]:
         """Of those words whose term an eligible chunk holds, and of the stop words."""
@@ -226,6 +369,22 @@ def _is_name(word: str, text: str) -> bool:
     if word.isupper():
         return len(word) <= _LONGEST_ACRONYM and not (text.isupper() and len(text.split()) > 2)
     return word[1:] != word[1:].lower()
+
+
+def _cased_like(typed: str, meant: str) -> str:
+    """
+    >>> _cased_like("renewLibaryCard", "renewlibrarycard"), _cased_like("MAX_SZIE", "max_size")
+    ('renewLibraryCard', 'MAX_SIZE')
+    """
+    if typed.isupper():
+        return meant.upper()
+    head = len(commonprefix([typed.lower(), meant]))  # noqa: RUF071
+    tail = len(commonprefix([typed.lower()[head:][::-1], meant[head:][::-1]]))  # noqa: RUF071
+    capitals = [letter for letter in typed[head : len(typed) - tail] if letter.isupper()]
+    middle = meant[head : len(meant) - tail]
+    for capital in capitals:
+        middle = middle.replace(capital.lower(), capital, 1)
+    return typed[:head] + middle + typed[len(typed) - tail :]
 
 
 def corrected(text: str, corrections: Sequence[Correction]) -> str:
