@@ -58,7 +58,7 @@ def test_both_paths_rank_and_score_alike(monkeypatch, folder, method, where):
     assert compiled == plain
 
 
-@pytest.mark.parametrize("method", ["rm3", "rm3(terms=3)", "bm25 | proximity", "bm25 | linear(file={ranker})"])
+@pytest.mark.parametrize("method", ["auto", "rm3", "rm3(terms=3)", "bm25 | proximity", "bm25 | linear(file={ranker})"])
 def test_both_paths_agree_on_feedback_and_reranking(monkeypatch, tmp_path, method):
     rng = random.Random(method)
     ranker = tmp_path / "ranker.json"
@@ -78,6 +78,31 @@ def test_both_paths_agree_on_feedback_and_reranking(monkeypatch, tmp_path, metho
     assert compiled == plain
 
 
+def test_both_paths_agree_on_leads_names_and_pairs(monkeypatch, tmp_path):
+    rng = random.Random(2)
+
+    def words(longest):
+        return " ".join(rng.choices([*WORDS[:25], "the", "of", "maxSize", "pool.max_size"], k=rng.randint(1, longest)))
+
+    for number in range(60):
+        functions = (f"def {name}():\n    return '{words(30)}'\n" for name in rng.sample(WORDS[:25], 3))
+        (tmp_path / f"w{number}.py").write_text("\n\n".join(functions))
+        (tmp_path / f"page{number}.md").write_text(f"# {words(3)}\n\n{words(30)}\n\n## {words(3)}\n\n{words(130)}\n")
+    index = whyrank.Index.build(tmp_path)
+    index.update(add=[{"id": f"r{n}", "title": words(3), "text": words(20)} for n in range(30)], remove=["w3.py"])
+    index.save(tmp_path / "index")
+    queries = ["", "the", *(words(6) for _ in range(40))]
+
+    def work(index):
+        rankings = index.search_many(queries, 40) + index.search_many(queries, where="doc_id!=w7.py")
+        assert all(index.explain(hits.query).score == hits.scores[0] for hits in rankings[:15] if hits)
+        return [(hits.doc_ids, hits.scores) for hits in rankings]
+
+    plain, compiled = on_both_paths(monkeypatch, tmp_path / "index", work)
+    assert sum(len(ids) for ids, _ in plain) > 1000
+    assert compiled == plain
+
+
 def test_both_paths_find_the_same_terms_in_untidy_queries(monkeypatch, tmp_path):
     rng = random.Random(4)
     pieces = [*"  \n\u00a0\u3000\x1f._'+#\0\u0301¨é图书カ", "Kilns", "the", "ＡＳＨ", "İ", "ß", "x" * 120, "™"]
@@ -86,7 +111,11 @@ def test_both_paths_find_the_same_terms_in_untidy_queries(monkeypatch, tmp_path)
         whyrank.Index.build(texts[:300]).save(tmp_path)
 
     def work(index):
-        return [(hits.doc_ids, hits.scores) for _ in range(2) for hits in index.search_many(texts[300:])]
+        return [
+            (hits.doc_ids, hits.scores)
+            for method in ("bm25", "bm25", "auto")
+            for hits in index.search_many(texts[300:], method=method)
+        ]
 
     plain, compiled = on_both_paths(monkeypatch, tmp_path, work)
     assert sum(len(ids) for ids, _ in plain) > 1000

@@ -14,7 +14,7 @@ from whyrank.index.policy import NO_POLICY, parse_policy
 from whyrank.index.settings import default_settings
 from whyrank.index.store import LocalStore
 from whyrank.index.views.feedback import Relevance
-from whyrank.index.views.proximity import distances_in
+from whyrank.index.views.proximity import Sought, counts_in, measure
 from whyrank.scoring import kernel_cache
 from whyrank.scoring.conditions import Condition, Phrase
 from whyrank.scoring.weightings import Bm25, TfIdf
@@ -32,7 +32,7 @@ def warm_searching(built: LocalStore) -> None:
         built.save(Path(folder))
         store = LocalStore.open(Path(folder))
         view, query = store.view(NO_POLICY), {"kiln": 1.0}
-        for weighting in (Bm25(), TfIdf()):
+        for weighting in (Bm25(), Bm25(lead_bonus=1), TfIdf()):
             view.top([query], dict, weighting, 1)
         view.top([query], dict, Bm25(), 1, condition_of=lambda _: Condition((Phrase(("kiln", "hot")),)))
         view.score(query, Bm25(), np.arange(1))
@@ -40,7 +40,8 @@ def warm_searching(built: LocalStore) -> None:
         view.dfs(["kiln"])
         store.view(parse_policy("doc_id=one")).top([query], dict, TfIdf(), 1)
         Relevance(view).strongest([[0]], 1)
-        distances_in(view, np.arange(1), ["kiln"])
+        measure(view, [Sought(["kiln"], [1.0], ())], [np.arange(1)])
+        counts_in(view, np.arange(1), ["kiln"])
 
 
 def main() -> None:

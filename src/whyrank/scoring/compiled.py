@@ -14,7 +14,7 @@ from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import AnyTerm, Condition, Phrase, clause_terms
 from whyrank.scoring.kernels import admit, blockmax
 from whyrank.scoring.kernels.conjunction import conjunction, score_chunks
-from whyrank.scoring.kernels.decode import read_postings
+from whyrank.scoring.kernels.decode import mark_postings, read_postings
 from whyrank.scoring.kernels.jit import Array
 from whyrank.scoring.kernels.search import search
 from whyrank.scoring.kernels.tally import tally
@@ -62,7 +62,7 @@ class CompiledScorer:
         self._idfs: list[float] = []
         self._places: dict[str, int] = {}
         self._words: dict[str, bytes] = {}  # What stands between two spaces, and the places of its known terms.
-        self._spellings = np.empty(sum(len(segment.spellings) for segment in table.segments), np.uint8)
+        self._spellings = np.empty(sum(len(segment.postings.spellings) for segment in table.segments), np.uint8)
         self._spelling_starts = np.zeros(table.terms + 1, np.int64)
         self._used_postings = self._used_rows = 0
         self._lock = threading.Lock()
@@ -194,9 +194,11 @@ class CompiledScorer:
                 self._store(unseen[start : start + _ADMITTED_TERMS])
 
     def _store(self, terms: list[str]) -> None:
-        numbers, weights = self._arena[:2]
+        table, (numbers, weights, marks), spellings = self._table, self._arena[:3], spelled(terms)
         bounds = np.full(len(terms) + 1, self._used_postings, np.int64)
-        self._table.check(read_postings(self._table.rows, *spelled(terms), self._eligible, numbers, weights, bounds))
+        table.check(read_postings(table.rows, *spellings, self._eligible, numbers, weights, bounds))
+        if self._weighting.bonuses:
+            table.check(mark_postings(table.field_rows, table.field_marks, *spellings, numbers, bounds, marks))
         dfs = (bounds[1:] - bounds[:-1]).tolist()
         idfs, first = list(map(self._idf, dfs)), len(self._idfs)
         arguments = (bounds, np.array(idfs), first, self._used_rows, self._common_df)
@@ -220,5 +222,6 @@ def _formula(weighting: Weighting, corpus: Corpus, lengths: Floats | Integers) -
     """For `admit`: the counts of terms, the norms, and the kind of formula with its parameters."""
     parameters: tuple[float, ...] = (admit.TFIDF if isinstance(weighting, TfIdf) else admit.PRESENCE, 0, 0, 0)
     if isinstance(weighting, Bm25):
-        parameters = (admit.BM25, corpus.average_length, weighting.k1, weighting.b)
+        kind, bonuses = (admit.MARKED_BM25, weighting.bonuses) if weighting.bonuses else (admit.BM25, ())
+        parameters = (kind, corpus.average_length, weighting.k1, weighting.b, *bonuses)
     return corpus.lengths, lengths if weighting.uses_norms else np.empty(0), np.array(parameters, float)

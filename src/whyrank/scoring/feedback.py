@@ -28,8 +28,8 @@ class ChunkTerms:
 
 def _spelling(table: SegmentTable, firsts: list[int], number: int) -> str:
     place = bisect_right(firsts, number) - 1
-    bounds, term = table.segments[place].spelling_bounds, number - firsts[place]
-    return str(table.segments[place].spellings.data[bounds.item(term) : bounds.item(term + 1) - 1], "utf-8")
+    bounds, term = table.segments[place].postings.spelling_bounds, number - firsts[place]
+    return str(table.segments[place].postings.spellings.data[bounds.item(term) : bounds.item(term + 1) - 1], "utf-8")
 
 
 class TermValues:

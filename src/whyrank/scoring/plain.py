@@ -41,6 +41,9 @@ class Corpus(Protocol):
     def postings(self, terms: Sequence[str]) -> tuple[list[int], Integers, Integers | Floats]:
         """The terms' bounds, then end to end each term's eligible chunks, ascending, and its counts there."""
 
+    def marks(self, terms: Sequence[str], bounds: Sequence[int], numbers: Integers) -> Integers:
+        """The mark of each of those postings."""
+
     def meeting(self, condition: Condition) -> Flags:
         """Which chunks are eligible and meet the condition."""
 
@@ -66,7 +69,9 @@ def weighted_postings(
     dfs = [end - start for start, end in pairwise(bounds)]
     idfs = [weighting.idf(df, corpus.size) for df in dfs]
     own_lengths = lengths.take(numbers).astype(float)
-    weights = weighting.in_chunks(counts.astype(float), np.array(idfs).repeat(dfs), own_lengths, corpus.average_length)
+    marks = corpus.marks(terms, bounds, numbers) if weighting.bonuses else None
+    tfs, own_idfs = counts.astype(float), np.array(idfs).repeat(dfs)
+    weights = weighting.in_chunks(tfs, own_idfs, own_lengths, corpus.average_length, marks)
     parts = (slice(start, end) for start, end in pairwise(bounds))
     return [WeightedPostings(idf, numbers[part], weights[part]) for idf, part in zip(idfs, parts, strict=True)]
 

@@ -40,11 +40,16 @@ class Words(Protocol):
     def number(self, word: str) -> int: ...
 
 
-class SegmentArrays(NamedTuple):
-    postings: tuple[Array, ...]  # `PackedLists.tables`.
+class PostingArrays(NamedTuple):
+    lists: tuple[Array, ...]  # `PackedLists.tables`.
     hashes: Array
     spellings: Array
     spelling_bounds: Array
+
+
+class SegmentArrays(NamedTuple):
+    postings: PostingArrays
+    fields: Sequence[tuple[int, PostingArrays]]  # Those of the leads, each with its mark. The highest comes last.
     chunks: int
     longest_short: int
     words: Callable[[], Words]
@@ -62,22 +67,12 @@ class SegmentTable:
     def __init__(self, segments: Sequence[SegmentArrays], analyzer: Analyzer, tie_ranks: Integers) -> None:
         self.segments, self.analyzer = segments, analyzer
         self._held: list[Array] = []
-        self.rows = rows = np.zeros((len(segments), decode.COLUMNS), np.int64)
-        for row, segment in zip(rows, segments, strict=True):
-            lows, highs, bits, *bounds = segment.postings
-            row[[decode.LOWS, decode.HIGHS, decode.BITS, decode.SPELLINGS]] = [
-                self._address(array) for array in (lows, highs, bits, segment.spellings)
-            ]
-            row[[decode.BOUNDS, decode.HIGH_BOUNDS, decode.BIT_BOUNDS, decode.HASHES, decode.SPELLING_BOUNDS]] = [
-                self._address(array.astype(np.uint32, copy=False))
-                for array in (*bounds, segment.hashes, segment.spelling_bounds)
-            ]
-            row[decode.HIGH_WIDTH], row[decode.TERMS] = highs.itemsize, len(segment.hashes)
-            row[decode.CHUNKS], row[decode.SHORT] = segment.chunks, segment.longest_short
-        rows[1:, decode.BASE] = rows[:-1, decode.CHUNKS].cumsum()
-        rows[1:, decode.FIRST_TERM] = rows[:-1, decode.TERMS].cumsum()
+        self.rows = rows = self._rows([segment.postings for segment in segments])
+        fields = [list(zip(*field, strict=True)) for field in zip(*(each.fields for each in segments), strict=True)]
+        self.field_marks = np.array([marks[0] for marks, _ in fields], np.uint8)
+        self.field_rows = np.array([self._rows(arrays) for _, arrays in fields], np.int64).reshape(-1, *rows.shape)
         self.terms = int(rows[:, decode.TERMS].sum())  # At least the number of distinct terms.
-        self.postings = sum(len(segment.postings[0]) for segment in segments)
+        self.postings = sum(len(segment.postings.lists[0]) for segment in segments)
         self.slots = len(tie_ranks)
         by_rank = np.empty(self.slots, np.uint32)
         by_rank[tie_ranks] = np.arange(self.slots)
@@ -85,6 +80,23 @@ class SegmentTable:
             ::-1
         ]
         self.ties = (tie_ranks.astype(np.uint32), by_rank, least_rank_from.astype(np.uint32))
+
+    def _rows(self, postings: Sequence[PostingArrays]) -> Array:
+        rows = np.zeros((len(postings), decode.COLUMNS), np.int64)
+        for row, segment, own in zip(rows, self.segments, postings, strict=True):
+            lows, highs, bits, *bounds = own.lists
+            row[[decode.LOWS, decode.HIGHS, decode.BITS, decode.SPELLINGS]] = [
+                self._address(array) for array in (lows, highs, bits, own.spellings)
+            ]
+            row[[decode.BOUNDS, decode.HIGH_BOUNDS, decode.BIT_BOUNDS, decode.HASHES, decode.SPELLING_BOUNDS]] = [
+                self._address(array.astype(np.uint32, copy=False))
+                for array in (*bounds, own.hashes, own.spelling_bounds)
+            ]
+            row[decode.HIGH_WIDTH], row[decode.TERMS] = highs.itemsize, len(own.hashes)
+            row[decode.CHUNKS], row[decode.SHORT] = segment.chunks, segment.longest_short
+        rows[1:, decode.BASE] = rows[:-1, decode.CHUNKS].cumsum()
+        rows[1:, decode.FIRST_TERM] = rows[:-1, decode.TERMS].cumsum()
+        return rows
 
     def _address(self, array: Array) -> int:
         self._held.append(array)

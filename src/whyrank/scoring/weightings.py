@@ -15,6 +15,10 @@ import numpy as np
 from whyrank.errors import InputError
 from whyrank.scoring.arrays import Floats
 
+# A posting's mark: whether its term stands only in the chunk's text, in its lead, or there in the term that it defines.
+IN_TEXT, IN_LEAD, IN_NAME = range(3)
+MARKS = {"title": IN_LEAD, "context": IN_LEAD, "term": IN_NAME}  # Of a lead's fields, in their order.
+
 MAX_K1 = 1e6  # Far past the point where saturation ends, and far short of overflow.
 
 
@@ -38,13 +42,13 @@ def smoothed_idf(df: int, chunks: int) -> float:
     return math.log((chunks + 1) / (df + 1)) + 1
 
 
-def bm25_weight(tf: Any, idf: Any, length: Any, average: float, k1: float, b: float) -> Any:
+def bm25_weight(tf: Any, idf: Any, length: Any, average: float, k1: float, b: float, bonus: Any = 0.0) -> Any:
     """For arrays or single numbers: the kernels compile this very function, as they do `tfidf_weight`.
 
     >>> bm25_weight(tf=2.0, idf=1.0, length=2.0, average=2.0, k1=1.2, b=0.75)
     1.375
     """
-    return idf * (tf * (k1 + 1) / (tf + k1 * (1 - b + b * length / average)))
+    return idf * (tf * (k1 + 1) / (tf + k1 * (1 - b + b * length / average)) + bonus)
 
 
 def tfidf_weight(tf: Any, idf: Any, length: Any) -> Any:
@@ -70,6 +74,11 @@ class Weighting(ABC):
     step: ClassVar[float] = 0.0  # The least by which unequal scores differ.
     formula: ClassVar[tuple[str, ...]]
 
+    @property
+    def bonuses(self) -> tuple[float, float, float] | None:
+        """What each mark adds to a posting's weight, in idfs. None if the lead counts as the text does."""
+        return None
+
     @abstractmethod
     def idf(self, df: int, chunks: int) -> float: ...
 
@@ -78,8 +87,8 @@ class Weighting(ABC):
         """The weights of a query's known terms."""
 
     @abstractmethod
-    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
-        """The weight of each posting."""
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float, marks: Any = None) -> Floats:
+        """The weight of each posting. Their `marks` are needed if there are `bonuses`."""
 
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
         """What a reader needs beside N, tf and df to redo the arithmetic."""
@@ -94,6 +103,8 @@ class Weighting(ABC):
 class Bm25(Weighting):
     k1: float = 1.2
     b: float = 0.75
+    lead_bonus: float = 0.0
+    name_bonus: float = 0.0  # On top of that.
 
     formula = (
         "score = Σ count in query × idf × tf × (k1 + 1) / (tf + k1 × (1 − b + b × length / average length))",
@@ -105,6 +116,12 @@ class Bm25(Weighting):
             raise InputError(f"k1 must lie between 0 and {MAX_K1:,.0f}, but is {self.k1}. The usual value is 1.2.")
         if not 0 <= self.b <= 1:
             raise InputError(f"b must lie between 0 and 1, but is {self.b}. The usual value is 0.75.")
+        if not (0 <= self.lead_bonus <= MAX_K1 and 0 <= self.name_bonus <= MAX_K1):
+            raise InputError(f"lead_bonus and name_bonus must lie between 0 and {MAX_K1:,.0f}.")
+
+    @property
+    def bonuses(self) -> tuple[float, float, float] | None:
+        return (0.0, self.lead_bonus, both) if (both := self.lead_bonus + self.name_bonus) else None
 
     def idf(self, df: int, chunks: int) -> float:
         return bm25_idf(df, chunks)
@@ -112,8 +129,9 @@ class Bm25(Weighting):
     def in_query(self, counts: list[float], idfs: Sequence[float]) -> list[float]:
         return counts
 
-    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
-        weights: Floats = bm25_weight(tf, idf, lengths, average, self.k1, self.b)
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float, marks: Any = None) -> Floats:
+        bonus = np.take(self.bonuses, marks) if self.bonuses else 0.0
+        weights: Floats = bm25_weight(tf, idf, lengths, average, self.k1, self.b, bonus)
         return weights
 
     def inputs(self, counts: Sequence[float], idfs: Sequence[float], length: float, average: float) -> dict[str, float]:
@@ -144,7 +162,7 @@ class TfIdf(Weighting):
         # fsum, since sum() and hypot() round differently from one Python version to the next.
         return math.sqrt(math.fsum([(count * idf) ** 2 for count, idf in zip(counts, idfs, strict=True)]))
 
-    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float, marks: Any = None) -> Floats:
         weights: Floats = tfidf_weight(tf, idf, lengths)
         return weights
 
@@ -166,7 +184,7 @@ class Keyword(Weighting):
     def in_query(self, counts: list[float], idfs: Sequence[float]) -> list[float]:
         return [1.0] * len(counts)
 
-    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float) -> Floats:
+    def in_chunks(self, tf: Floats, idf: float | Floats, lengths: Floats, average: float, marks: Any = None) -> Floats:
         return np.ones_like(tf)
 
     def working(self, query_weight: float, tf: float, idf: float, length: float, average: float) -> str:

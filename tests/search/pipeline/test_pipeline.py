@@ -151,7 +151,8 @@ def test_a_document_whose_vector_is_zero_gets_one_cause():
 
 
 def test_two_passages_side_by_side():
-    gap = Index.build(["kiln hot", "kiln wet", "clay dry", "clay red"]).explain("hot kiln", "1", against="0").gap
+    index = Index.build(["kiln hot", "kiln wet", "clay dry", "clay red"])
+    gap = index.explain("hot kiln", "1", against="0", method="bm25").gap
     idf = math.log(1 + 3.5 / 1.5)  # Of "hot". At the average length, one occurrence scores its idf.
     assert [(term.term, term.tf, term.other_tf) for term in gap.terms] == [("hot", 0, 1), ("kiln", 1, 1)]
     assert [gap.score, *(term.gap for term in gap.terms)] == pytest.approx([-idf, -idf, 0])

@@ -47,7 +47,7 @@ def test_a_batch_ranks_as_single_queries_do():
     [(NOTES, "the", "empty_query"), ([], "kiln", "empty_index"), (NOTES, "laptop", "no_known_terms")],
 )
 def test_no_hits_come_with_their_reason(texts, query, reason):
-    hits = Index.build(texts).search(query, method="rm3")
+    hits = Index.build(texts, analyzer="english").search(query, method="rm3")
     assert (len(hits), hits.reason) == (0, reason)
 
 

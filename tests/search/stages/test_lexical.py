@@ -34,17 +34,17 @@ def test_tfidf_weights_the_query_alike_and_ignores_unknown_terms():
 def test_bm25_counts_repeats_in_the_chunk_and_in_the_query():
     index = build("plain", a="a a", b="b b")
     assert scores(index, "a") == [("a", 0.953077)]
-    assert index.search("a a").scores == pytest.approx([2 * 1.375 * math.log(2)])
+    assert index.search("a a", method="bm25").scores == pytest.approx([2 * 1.375 * math.log(2)])
 
 
 def test_bm25_divides_by_length_unless_b_is_zero():
     index = build(a="kiln" + " clay" * 9, b="kiln" + " clay" * 19, c="clay " * 5, d="clay " * 5)
-    assert index.search("kiln").scores == pytest.approx([math.log(2), math.log(2) * 2.2 / 3.1])
+    assert index.search("kiln", method="bm25").scores == pytest.approx([math.log(2), math.log(2) * 2.2 / 3.1])
     assert index.search("kiln", method="bm25(b=0)").scores == pytest.approx([math.log(2)] * 2)
 
 
 def test_each_further_occurrence_adds_less_up_to_k1_plus_one():
-    index = Index.build(["kiln " * tf for tf in (1, 2, 3, 4, 70_000)])
+    index = Index.build(["kiln " * tf for tf in (1, 2, 3, 4, 70_000)], chunk="document")
     factors = [score / math.log(1 + 0.5 / 5.5) for score in sorted(index.search("kiln", method="bm25(b=0)").scores)]
     gains = np.diff([0, *factors[:4]])
     assert all(first > second > 0 for first, second in pairwise(gains))
@@ -56,8 +56,8 @@ def test_doubling_the_corpus_changes_scores_and_the_version():
         Index.build(["kiln hot", "clay wet", "clay dry"]),
         Index.build(["kiln hot", "clay wet", "clay dry"] * 2),
     )
-    assert once.search("kiln")[0].score == pytest.approx(math.log(1 + 2.5 / 1.5))
-    assert twice.search("kiln")[0].score == pytest.approx(math.log(1 + 4.5 / 2.5))
+    assert once.search("kiln", method="bm25")[0].score == pytest.approx(math.log(1 + 2.5 / 1.5))
+    assert twice.search("kiln", method="bm25")[0].score == pytest.approx(math.log(1 + 4.5 / 2.5))
     assert once.info()["index_version"] != twice.info()["index_version"]
 
 
@@ -88,7 +88,9 @@ def test_ties_within_a_document_go_to_the_earlier_chunk():
 
 def test_a_title_counts_as_often_as_its_weight():
     documents = [{"id": "a", "title": "kiln", "text": "hot"}, {"id": "b", "text": "clay wet dry"}]
-    assert Index.build(documents, title_weight=2).search("kiln").scores == pytest.approx([1.375 * math.log(2)])
+    assert Index.build(documents, title_weight=2).search("kiln", method="bm25").scores == pytest.approx(
+        [1.375 * math.log(2)]
+    )
     unscored = Index.build(documents, title_weight=0)
     assert (len(unscored.search("kiln")), unscored.search("hot")[0].title) == (0, "kiln")
 
@@ -113,7 +115,7 @@ def test_parameters_out_of_range_are_refused(arguments):
 @pytest.fixture(scope="module")
 def scifact(public_data):
     """The index, each document's place, its terms, and a sample of queries."""
-    index = Index.build(public_data / "scifact")
+    index = Index.build(public_data / "scifact", analyzer="english", chunk="document")
     corpus, queries = (
         [json.loads(line) for line in (public_data / "scifact" / name).read_bytes().splitlines()]
         for name in ("corpus.jsonl", "queries.jsonl")

@@ -58,7 +58,7 @@ def test_phrases_signs_and_prefixes(index, query, found):
     ["e-mail", "--force", '12" shelf 14" cone', '"gas kiln', "-5 degrees", "kiln - gas", "ls -l kiln", "A* kiln"],
 )
 def test_what_only_looks_like_syntax_is_text(index, query):
-    assert index.search(query, method=SYNTAX) == index.search(query) != []
+    assert index.search(query, method=SYNTAX) == index.search(query, method="bm25") != []
 
 
 def test_no_query_is_an_error(index):
@@ -81,7 +81,7 @@ def test_phrases_equal_a_plain_scan():
 
 
 def test_a_condition_changes_no_score(index):
-    plain = index.search("gas kiln")
+    plain = index.search("gas kiln", method="bm25")
     assert index.search('"gas kiln"', method=SYNTAX).scores == [plain.scores[plain.doc_ids.index("gas")]]
 
 

@@ -104,7 +104,7 @@ class FieldedCorpus:
         self._whole, self._weights = whole, weights
         self.slots, self.size, self.bits = whole.slots, whole.size, whole.bits
         self.meeting, self.tie_ranks, self.norms = whole.meeting, whole.tie_ranks, whole.norms
-        eligible = whole.eligible
+        self.marks, eligible = whole.marks, whole.eligible
         self._segments = [(segment, slice(base, base + segment.chunks)) for segment, base in whole.segments()]
         if self.size and any(name not in BUILT_IN for name, _ in weights):
             check_fields(weights, {name for segment, own in self._segments for name in _names(segment, eligible[own])})

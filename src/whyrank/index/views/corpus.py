@@ -12,7 +12,7 @@ from whyrank.index.format.segment import Segment
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase, clause_terms
-from whyrank.scoring.weightings import smoothed_idf
+from whyrank.scoring.weightings import MARKS, smoothed_idf
 
 if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable
@@ -89,6 +89,19 @@ class LocalCorpus:
             return bounds, numbers, tfs
         kept = np.flatnonzero(self.eligible.take(numbers))
         return kept.searchsorted(bounds).tolist(), numbers.take(kept), tfs.take(kept)
+
+    def marks(self, terms: Sequence[str], bounds: Sequence[int], numbers: Integers) -> Integers:
+        """For each posting that `postings` gave: whether its term stands in the chunk's lead, and where."""
+        marks = np.zeros(len(numbers), np.uint8)
+        for term, (start, end) in zip(terms, pairwise(bounds), strict=True):
+            hashed, own = term_hash(term), numbers[start:end]
+            for segment, base in self.segments() if len(own) else ():
+                for name, field in segment.fields.items():
+                    if found := field.postings(term, hashed):
+                        leading = found[0].astype(np.int64) + base
+                        places = np.minimum(own.searchsorted(leading), len(own) - 1)
+                        marks[start + places[own[places] == leading]] = MARKS[name]
+        return marks
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
         if (table := self.table) is not None:

@@ -1,67 +1,212 @@
-"""Where some terms stand in a few chunks: how far apart, and how often. Rerankers ask this."""
+"""Where a query's words stand in a few chunks: how far apart, which in a row, and which in the lead.
 
+The plain way reads the chunks' text. The compiled way reads their stored words, and must give the same bits.
+"""
+
+import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, pairwise, repeat
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from whyrank.index.settings import TITLE
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Floats, Integers
+from whyrank.text.analyzers import Analyzer
 from whyrank.text.phrases import is_general, phrase_tokens, tokens_in_order
 
 if TYPE_CHECKING:
-    from whyrank.scoring.proximity import Nearness
+    from whyrank.scoring.segments import SegmentTable
+
+Pair = tuple[str, str]  # The keys of two words in a row. A word's key is its first term or, for a stop word, itself.
+
+_STORED_WORDS_FROM = 50_000  # Characters. The words of a longer chunk are unpacked sooner than its text is cut.
+_CHUNKS_A_QUERY = 1.5  # The plain way reads so many in the time that a plain search of a small index takes.
+_NO_TERMS = 1  # The place of an empty list in `_Lexicon.terms`.
 
 
-def distances(words: Iterable[Collection[str]], wanted: Collection[str]) -> dict[str, int]:
-    """For each wanted term, how many words away the nearest other one is. `words` holds each word's terms.
+class Sought(NamedTuple):
+    terms: Sequence[str]  # In summing order.
+    idfs: Sequence[float]
+    pairs: Collection[Pair]
 
-    >>> distances([["kiln"], [], ["hot"], ["kiln"], ["clay"]], {"kiln", "clay", "hot", "wet"})
-    {'kiln': 1, 'hot': 1, 'clay': 1}
+
+class Found(NamedTuple):
+    """What one chunk holds of it."""
+
+    distances: dict[str, int]
+    pairs: set[Pair]
+    lead_matches: int  # Of the lead's terms, those that are sought.
+    lead_terms: int
+
+
+def words_of(analyzer: Analyzer, text: str) -> Sequence[str]:
+    return phrase_tokens(analyzer, text) if is_general(analyzer) else tokens_in_order(analyzer, text)
+
+
+def pairs_of(analyzer: Analyzer, text: str) -> dict[Pair, None]:
+    """
+    >>> from whyrank.text.analyzers import load_analyzer, recipe_for
+    >>> list(pairs_of(load_analyzer(recipe_for("english")), "Firing the kilns"))
+    [('fire', 'the'), ('the', 'kiln')]
+    """
+    return dict.fromkeys(pairwise(_keys(analyzer.token_terms, words_of(analyzer, text))))
+
+
+def _keys(terms_of: Callable[[str], Sequence[str]], words: Sequence[str]) -> list[str]:
+    return [terms[0] if terms else word for word, terms in zip(words, map(terms_of, words), strict=True)]
+
+
+def distances(places: Iterable[tuple[int, Collection[str]]]) -> dict[str, int]:
+    """For each term, how many words away the nearest other one is. It takes places in order, each with its terms.
+
+    >>> distances([(0, ["kiln"]), (2, ["hot"]), (3, ["kiln"]), (6, ["clay"])])
+    {'kiln': 1, 'hot': 1, 'clay': 3}
     """
     latest: dict[str, int] = {}
     nearest: dict[str, int] = {}
-    for place, terms in enumerate(words):
-        here = [term for term in terms if term in wanted]
-        for term in here:
+    for place, terms in places:
+        for term in terms:
             for other, earlier in latest.items():
                 if other != term:
                     for each in (other, term):
                         nearest[each] = min(nearest.get(each, place - earlier), place - earlier)
-        latest.update(dict.fromkeys(here, place))
+        latest.update(dict.fromkeys(terms, place))
     return nearest
 
 
-def distances_in(view: View, numbers: Integers, terms: Sequence[str]) -> Floats:
-    """A row of `distances` for each chunk, with infinity for a term that meets no other."""
-    if compiled := _compiled(view):
-        return np.asarray(compiled.measure(numbers, terms)[2])
-    analyzer = view.settings.analyzer
-    words_of = phrase_tokens if is_general(analyzer) else tokens_in_order  # The first are the words that are stored.
-    rows, wanted = np.full((len(numbers), len(terms)), np.inf), set(terms)
-    for row, number in zip(rows, numbers.tolist(), strict=True):
-        apart = distances(map(analyzer.token_terms, words_of(analyzer, view.chunk(number).text)), wanted)
-        row[:] = [apart.get(term, np.inf) for term in terms]
-    return rows
+def find(view: View, numbers: Integers, sought: Sought) -> list[Found]:
+    """The plain way. Distances are those in the text. A pair may also stand in one line of the lead."""
+    analyzer, wanted, pairs, found = view.settings.analyzer, set(sought.terms), set(sought.pairs), []
+    for lead, words in _read(view, numbers):
+        terms = {word: analyzer.token_terms(word) for word in {*words, *chain.from_iterable(lead)}}
+        held = {word: wanted.intersection(own) for word, own in terms.items() if not wanted.isdisjoint(own)}
+        apart = distances((place, held[word]) for place, word in enumerate(words) if word in held)
+        lines = (_keys(terms.__getitem__, line) for line in ([*lead, words] if pairs else ()))
+        met = pairs.intersection(chain.from_iterable(map(pairwise, lines)))
+        in_lead = [term for line in lead for word in line for term in terms[word]]
+        found.append(Found(apart, met, sum(term in wanted for term in in_lead), len(in_lead)))
+    return found
+
+
+def _read(view: View, numbers: Integers) -> Iterable[tuple[list[Sequence[str]], Sequence[str]]]:
+    """The words of each line of a chunk's lead, and those of its text."""
+    settings, local = view.settings, view.local
+    if local:
+        local.corpus.count_queries(int(len(numbers) / _CHUNKS_A_QUERY))
+    for number, chunk in zip(numbers.tolist(), view.chunks(numbers), strict=True):
+        lead = [words_of(settings.analyzer, line) for _, line in settings.lead_lines(chunk)]
+        if local and chunk.end - chunk.start > _STORED_WORDS_FROM and _has_words(view):
+            segment, own = local.snapshot.place(number)
+            stored = segment.words(settings)
+            sequence = stored.of(own)
+            text = sequence[np.flatnonzero(sequence == 0).max(initial=-1) + 1 :]
+            yield lead, np.array(["", *stored.all()], object)[text].tolist()
+        else:
+            yield lead, words_of(settings.analyzer, chunk.text)
+
+
+def measures(found: Found, sought: Sought) -> tuple[float, int, int, int]:
+    """Σ idf / distance, in order; the number of pairs; the lead's terms that are sought; and all its terms."""
+    near = 0.0
+    for term, idf in zip(sought.terms, sought.idfs, strict=True):
+        near += idf / found.distances.get(term, np.inf)
+    return near, len(found.pairs), found.lead_matches, found.lead_terms
+
+
+def measure(view: View, queries: Sequence[Sought], hits: Sequence[Integers]) -> Floats:
+    """A row of `measures` for each hit of each query."""
+    if lexicon := _lexicon(view):
+        return lexicon.measure(queries, hits)
+    rows = [
+        measures(each, own) for own, numbers in zip(queries, hits, strict=True) for each in find(view, numbers, own)
+    ]
+    return np.array(rows, float).reshape(-1, 4)
 
 
 def counts_in(view: View, numbers: Integers, terms: Sequence[str]) -> tuple[Floats, Flags]:
-    """With a row for each chunk: the terms' tfs, and whether its title holds them."""
-    if view.settings.title_weight and (compiled := _compiled(view)):
-        in_title, in_text, _ = compiled.measure(numbers, terms)
-        return view.settings.title_weight * in_title + in_text, in_title > 0
-    tfs, in_titles = np.zeros((len(numbers), len(terms))), np.zeros((len(numbers), len(terms)), bool)
-    for row, chunk in enumerate(map(view.chunk, numbers.tolist())):
-        counts = Counter(view.settings.chunk_terms(chunk))
-        title = set(view.settings.analyzer.terms(chunk.document.title))
-        tfs[row], in_titles[row] = [counts[term] for term in terms], [term in title for term in terms]
-    return tfs, in_titles
+    """With a row for each chunk: the terms' counts among its words, and whether its lead holds them.
+
+    The lead counts as often as a title does. Where that is never, the title stands in for it.
+    """
+    weight, analyzer = view.settings.title_weight, view.settings.analyzer
+    if weight and (lexicon := _lexicon(view)):
+        counts = lexicon.count(numbers, terms)
+    else:
+        parts: list[Iterable[str]] = []
+        for chunk in view.chunks(numbers):
+            lines = view.settings.lead_lines(chunk) if weight else [(TITLE, chunk.document.title)]
+            parts += [chain(*(words_of(analyzer, line) for _, line in lines)), words_of(analyzer, chunk.text)]
+        tallies = (Counter(chain.from_iterable(map(analyzer.token_terms, words))) for words in parts)
+        counts = np.array([[tally[term] for term in terms] for tally in tallies]).reshape(len(parts), len(terms))
+    return (weight * counts[::2] + counts[1::2]).astype(float), counts[::2] > 0
 
 
-def _compiled(view: View) -> "Nearness | None":
-    if not (view.local and is_general(view.settings.analyzer) and (table := view.local.snapshot.table)):
+def _has_words(view: View) -> bool:
+    return is_general(view.settings.analyzer) and view.words_at_hand
+
+
+def _lexicon(view: View) -> "_Lexicon | None":
+    if not (view.local and (table := view.local.snapshot.table) and _has_words(view)):
         return None
-    from whyrank.scoring.proximity import Nearness
+    return view.local.snapshot.kept(_Lexicon, lambda: _Lexicon(table))
 
-    return view.local.snapshot.kept(Nearness, lambda: Nearness(table)) if view.words_at_hand else None
+
+class _Lexicon:
+    """The compiled way. It learns each word's terms when a chunk first shows it, for all the views of a snapshot."""
+
+    def __init__(self, table: "SegmentTable") -> None:
+        from whyrank.scoring.kernels import proximity
+
+        self._kernels, self._analyzer = proximity, table.analyzer
+        self._words, rows = table.words
+        ends = np.cumsum([len(words) + 1 for words in self._words])
+        self._firsts = np.append(0, ends)
+        self._rows = np.column_stack([rows, self._firsts[:-1], ends - 1])
+        self._lexicon = np.zeros((ends[-1], 2), np.uint32)  # As the kernels describe it.
+        self._lexicon[self._firsts[:-1]] = 1, _NO_TERMS  # The end of a line has a key that no query has.
+        self._terms, self._used = np.zeros(1 << 16, np.uint32), _NO_TERMS + 1
+        self._numbers: dict[str, int] = {}  # Of the terms and keys, from 2.
+        self._lock = threading.Lock()
+
+    def measure(self, queries: Sequence[Sought], hits: Sequence[Integers]) -> Floats:
+        read = self._read(np.concatenate(hits))
+        asked = self._numbered(chain.from_iterable(chain(own.terms, *own.pairs) for own in queries))
+        idfs = np.array([idf for own in queries for idf in own.idfs], float)
+        sizes = [(len(numbers), len(own.terms), len(own.pairs)) for own, numbers in zip(queries, hits, strict=True)]
+        return self._kernels.measure(*read, asked, idfs, np.array(sizes, np.int64))
+
+    def count(self, numbers: Integers, terms: Sequence[str]) -> Integers:
+        return self._kernels.count_terms(*self._read(numbers), self._numbered(terms))
+
+    def _numbered(self, terms: Iterable[str]) -> Integers:
+        return np.array(list(map(self._numbers.get, terms, repeat(0))), np.uint64)
+
+    def _read(self, chunks: Integers) -> tuple[Integers, ...]:
+        words, ends, unknown = self._kernels.read_words(self._rows, chunks.astype(np.int64), self._lexicon)
+        with self._lock:  # Even if all are known: another thread may still be writing their rows.
+            if len(unknown):
+                self._learn(np.unique(unknown))
+            return words, ends, self._lexicon, self._terms
+
+    def _learn(self, unknown: Integers) -> None:
+        bounds, numbers, spelt = unknown.searchsorted(self._firsts).tolist(), self._numbers, list[str]()
+        for words, first, (start, end) in zip(self._words, self._firsts.tolist(), pairwise(bounds), strict=False):
+            spelt += map(words.__getitem__, (unknown[start:end] - first).tolist())
+        terms, sizes = self._analyzer.terms_of_all(spelt)
+        numbered, counts = [numbers.setdefault(term, len(numbers) + 2) for term in terms], np.array(sizes)
+        firsts = np.cumsum(counts) - counts
+        keys, starts, listed = np.array([*numbered, 0])[firsts], (counts == 0) * _NO_TERMS, list[int]()
+        for at in np.flatnonzero(counts != 1).tolist():
+            if sizes[at]:
+                starts[at] = self._used + len(listed)
+                listed += [sizes[at], *numbered[firsts[at] : firsts[at] + sizes[at]]]
+            else:
+                keys[at] = numbers.setdefault(spelt[at], len(numbers) + 2)
+        end = self._used + len(listed)
+        if end > len(self._terms):
+            self._terms = np.append(self._terms, np.zeros(end, np.uint32))
+        self._terms[self._used : end], self._used = listed, end
+        self._lexicon[unknown, 1], self._lexicon[unknown, 0] = starts, keys

@@ -1,7 +1,7 @@
 """What a method ranks: one version of an index, under one policy. A local index and a cluster each provide it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +23,7 @@ from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase
 from whyrank.scoring.scorer import Q, Scorer, Scoring, TermCounts
-from whyrank.scoring.weightings import Weighting
+from whyrank.scoring.weightings import IN_TEXT, MARKS, Weighting
 from whyrank.text.phrases import holds_phrase, phrase_tokens
 
 T = TypeVar("T")
@@ -62,6 +62,13 @@ class View(Scoring):
     @abstractmethod
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]: ...
 
+    def marks(self, number: int, terms: Sequence[str]) -> list[int]:
+        """Whether each term stands in one chunk's lead, and where. An index without leads marks nothing."""
+        settings = self.settings
+        lines = settings.lead_lines(self._chunk(number)) if settings.leads else []
+        marks = {term: MARKS[field] for field, line in lines for term in settings.analyzer.terms(line)}
+        return [marks.get(term, IN_TEXT) for term in terms]
+
     def top_texts(self, texts: Sequence[str], weighting: Weighting, k: int, threads: int = 1) -> list[Scored]:
         """As `top`, for the terms that the analyzer finds in each text."""
         return self.top(texts, self.settings.analyzer.counts, weighting, k, threads)
@@ -95,7 +102,7 @@ class View(Scoring):
         if isinstance(clause, AnyTerm):
             return any(self.tfs(number, clause.terms))
         chunk, analyzer = self.chunk(number), self.settings.analyzer
-        texts = [chunk.text, chunk.document.title] if self.settings.title_weight else [chunk.text]
+        texts = [chunk.text, *(line for _, line in self.settings.lead_lines(chunk))]
         return any(holds_phrase(phrase_tokens(analyzer, text), clause.tokens) for text in texts)
 
     @abstractmethod
@@ -112,7 +119,13 @@ class View(Scoring):
         return same
 
     def chunk(self, number: int) -> Chunk:
-        chunk = self._chunk(number)
+        return self._shown(self._chunk(number))
+
+    def chunks(self, numbers: Integers) -> list[Chunk]:
+        """`chunk` for many numbers, which a cluster fetches together."""
+        return list(map(self._shown, self._chunks(numbers.tolist())))
+
+    def _shown(self, chunk: Chunk) -> Chunk:
         return replace(chunk, document=self._screen.redacted(chunk.document)) if self._screen else chunk
 
     def document(self, doc_id: str) -> Document | None:
@@ -132,6 +145,9 @@ class View(Scoring):
 
     @abstractmethod
     def _chunk(self, number: int) -> Chunk: ...
+
+    def _chunks(self, numbers: list[int]) -> Iterable[Chunk]:
+        return map(self._chunk, numbers)
 
     @abstractmethod
     def _documents(self, doc_ids: Sequence[str]) -> list[Document | None]: ...

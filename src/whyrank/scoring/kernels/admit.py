@@ -18,24 +18,31 @@ FIRST, END, BITMAP = range(3)  # The columns of a term's extent. BITMAP is -1 fo
 LEVELS = 12  # A term's bounds: the greatest weight, then weights that at least 1, 4, 16, … chunks reach.
 BLOCK_BITS = 4
 BLOCK = 1 << BLOCK_BITS
-BM25, TFIDF, PRESENCE = range(3)
+BM25, MARKED_BM25, TFIDF, PRESENCE = range(4)
 _RUN = 512  # Postings weighed at a time.
 
 _bm25_weight, _tfidf_weight = inlined(weightings.bm25_weight), inlined(weightings.tfidf_weight)
 
 
 @leaf
-def _weigh(numbers: Array, weights: Array, idf: float, formula: tuple[Array, ...], run: Array, whole: Array) -> None:
+def _weigh(
+    numbers: Array, weights: Array, marks: Array, idf: float, formula: tuple[Array, ...], run: Array, whole: Array
+) -> None:
     """Turn counts into weights. Lengths are gathered first, so that the divisions run on vectors."""
     lengths, norms, parameters = formula
     kind, average, k1, b = parameters[0], parameters[1], parameters[2], parameters[3]
     for start in range(0, len(numbers), _RUN):
         own, tfs = numbers[start : start + _RUN], weights[start : start + _RUN]
-        if kind == BM25:
+        if kind == MARKED_BM25:
+            for at in range(np.uint64(len(own))):
+                whole[at], run[at] = lengths[own[at]], parameters[4 + marks[np.uint64(start) + at]]
+            for at in range(np.uint64(len(own))):
+                tfs[at] = _bm25_weight(tfs[at], idf, np.float64(whole[at]), average, k1, b, run[at])
+        elif kind == BM25:
             for at in range(np.uint64(len(own))):
                 whole[at] = lengths[own[at]]
             for at in range(np.uint64(len(own))):
-                tfs[at] = _bm25_weight(tfs[at], idf, np.float64(whole[at]), average, k1, b)
+                tfs[at] = _bm25_weight(tfs[at], idf, np.float64(whole[at]), average, k1, b, 0.0)
         elif kind == TFIDF:
             for at in range(np.uint64(len(own))):
                 run[at] = norms[own[at]]
@@ -103,7 +110,10 @@ def admit(
     arena: tuple[Array, ...], formula: tuple[Array, ...], bounds_of_postings: Array, idfs: Array,
     first_place: int, first_row: int, common_df: int,
 ) -> int:  # fmt: skip
-    """The terms' chunks and counts are in the arena. Those with any get places and rows. Returns the next free row."""
+    """The terms' chunks and counts are in the arena, and their marks in the place of their lifts.
+
+    Those with any postings get places and rows. Returns the next free row.
+    """
     numbers, weights, lifts, extents, bounds, bitmaps, maxima = arena
     run, whole, tallies = np.empty(_RUN), np.empty(_RUN, np.uint32), np.empty(256, np.int32)
     place, row = first_place, first_row
@@ -111,7 +121,7 @@ def admit(
         first, end = bounds_of_postings[term], bounds_of_postings[term + 1]
         if first == end:
             continue
-        _weigh(numbers[first:end], weights[first:end], idfs[term], formula, run, whole)
+        _weigh(numbers[first:end], weights[first:end], lifts[first:end], idfs[term], formula, run, whole)
         _grade(weights[first:end], lifts[first:end], bounds[place], tallies)
         extents[place, FIRST], extents[place, END], extents[place, BITMAP] = first, end, -1
         if end - first >= common_df:

@@ -1,4 +1,4 @@
-"""Finds terms in segments and unpacks their postings, which `index/posting_lists.py` describes."""
+"""Finds terms in segments and unpacks their postings, which `index/format/postings.py` describes."""
 
 import numpy as np
 
@@ -223,4 +223,41 @@ def read_postings(
                     return segment + 1
                 end += _append(chunks, counts, df, rows[segment, BASE], eligible, numbers[end:], tfs[end:])
         bounds[term + 1] = end
+    return 0
+
+
+@leaf
+def _mark(chunks: Array, df: int, base: int, numbers: Array, marks: Array, mark: int) -> None:
+    """Mark those of some postings that are for these chunks. Each is sought by steps that double, then halve."""
+    place = 0
+    for at in range(df):
+        wanted, stride = chunks[at] + base, 1
+        while place + stride <= len(numbers) and numbers[place + stride - 1] < wanted:
+            place, stride = place + stride, 2 * stride
+        while stride > 1:
+            stride >>= 1
+            place += stride * (place + stride <= len(numbers) and numbers[place + stride - 1] < wanted)
+        if place < len(numbers) and numbers[place] == wanted:
+            marks[place] = mark
+
+
+@kernel
+def mark_postings(
+    fields: Array, field_marks: Array, hashes: Array, spellings: Array, numbers: Array, bounds: Array, marks: Array
+) -> int:
+    """Write the marks of the postings that `read_postings` read. `fields` has the rows of each field of the leads."""
+    for at in range(bounds[0], bounds[-1]):
+        marks[at] = 0
+    for field in range(len(fields)):
+        rows = fields[field]
+        ones, chunks, counts = scratch_for(rows)
+        places = _find_all(rows, hashes, spellings)
+        for term in range(len(hashes)):
+            first, end = bounds[term], bounds[term + 1]
+            for segment in range(len(rows)):
+                if places[segment, term] >= 0:
+                    df = unpack(rows, segment, places[segment, term], ones, chunks, counts)
+                    if df < 0:
+                        return segment + 1
+                    _mark(chunks, df, rows[segment, BASE], numbers[first:end], marks[first:end], field_marks[field])
     return 0

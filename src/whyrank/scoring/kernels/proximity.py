@@ -1,16 +1,25 @@
-"""For proximity: how far apart the query's terms stand in some chunks."""
+"""Reads the stored words of some chunks, and measures where a query's terms stand among them.
+
+Words are numbered through all the segments. Row w of `lexicon` holds the number of word w's key, which is its first
+term or else itself, and where its terms stand in `terms`, after their count; 0 if the key is its only term.
+"""
 
 import numpy as np
 
 from whyrank.scoring.kernels.instructions import pointer, prefetch
-from whyrank.scoring.kernels.jit import Array, kernel, signed
+from whyrank.scoring.kernels.jit import Array, Whole, kernel, leaf, signed
+
+KEY, TERMS = range(2)
+CLOSENESS, PAIRS, LEAD_MATCHES, LEAD_TERMS, MEASURES = range(5)
+_SIEVE = 4096  # Most words are told from the query's by one look here.
+_WANTED, _OPENS, _CLOSES = 1, 2, 4
+_MASK = np.uint64(_SIEVE - 1)
 
 
 @kernel
-def read_words(rows: Array, chunks: Array) -> tuple[Array, Array]:
-    """The chunks' words, end to end, and the bounds of each title and each text.
+def read_words(rows: Array, chunks: Array, lexicon: Array) -> tuple[Array, Array, Array]:
+    """The chunks' words, end to end; the bounds of each lead and each text; and the words that `lexicon` lacks.
 
-    Words are numbered through all the segments.
     A row holds a segment's first chunk, the addresses of its sequences and their bounds, and its first and last word.
     """
     places, size = np.empty((len(chunks), 3), np.int64), 0
@@ -20,10 +29,12 @@ def read_words(rows: Array, chunks: Array) -> tuple[Array, Array]:
             segment -= 1
         bounds, local = pointer(rows[segment, 2], np.uint32), chunks[at] - rows[segment, 0]
         places[at, 0], places[at, 1], places[at, 2] = segment, bounds[local], bounds[local + 1]
-        prefetch(pointer(rows[segment, 1], np.uint8), places[at, 1])
         size += places[at, 2] - places[at, 1]
-    words, ends, count = np.empty(size + 1, np.int64), np.zeros(2 * len(chunks) + 1, np.int64), 0
+    words, ends, count = np.empty(size + 1, np.uint32), np.zeros(2 * len(chunks) + 1, np.int64), 0
     for at in range(len(chunks)):
+        ahead = min(at + 4, len(chunks) - 1)
+        for line in range(0, 192, 64):
+            prefetch(pointer(rows[places[ahead, 0], 1], np.uint8), places[ahead, 1] + line)
         segment, number, shift = places[at, 0], 0, 0
         text, first, last = pointer(rows[segment, 1], np.uint8), rows[segment, 3], rows[segment, 4]
         ends[2 * at + 1] = count
@@ -32,38 +43,124 @@ def read_words(rows: Array, chunks: Array) -> tuple[Array, Array]:
             number |= signed(text[place] & 127) << (shift & 31)
             words[np.uint64(count)] = min(first + number, last)
             count += 1 - more
-            if text[place] == 0:  # The words before it were the title's.
+            if text[place] == 0:  # The words before it were the lead's.
                 ends[2 * at + 1] = count
             number, shift = number * more, (shift + 7) * more
         ends[2 * at + 2] = count
-    return words[:count], ends
+    unknown, lacking = np.empty(count + 1, np.uint32), np.uint64(0)
+    for at in range(np.uint64(count)):
+        unknown[lacking] = words[at]
+        lacking += np.uint64(lexicon[words[at], KEY] == 0)
+    return words[:count], ends, unknown[: signed(lacking)]
+
+
+@leaf
+def _term_count(lexicon: Array, terms: Array, word: Whole) -> int:
+    return int(signed(terms[lexicon[word, TERMS]])) if lexicon[word, TERMS] else 1
+
+
+@leaf
+def _term(lexicon: Array, terms: Array, word: Whole, turn: int) -> Whole:
+    return terms[lexicon[word, TERMS] + 1 + turn] if lexicon[word, TERMS] else lexicon[word, KEY]
+
+
+@leaf
+def _column(wanted: Array, term: Whole) -> int:
+    for column in range(len(wanted)):
+        if wanted[column] == term:
+            return column
+    return -1
+
+
+@leaf
+def _count_pairs(words: Array, lexicon: Array, sieve: Array, pairs: Array, met: Array) -> int:
+    """`pairs` has two keys for each."""
+    count, previous, opens = 0, np.uint64(0), 0
+    for pair in range(len(pairs) // 2):
+        met[pair] = 0
+    for at in range(np.uint64(len(words))):
+        key = np.uint64(lexicon[words[at], KEY])
+        flags = signed(sieve[key & _MASK])
+        if opens & flags:
+            for pair in range(len(pairs) // 2):
+                if pairs[2 * pair] == previous and pairs[2 * pair + 1] == key and not met[pair]:
+                    met[pair], count = 1, count + 1
+        previous, opens = key, (flags & _OPENS) << 1
+    return count
+
+
+@leaf
+def _find_distances(words: Array, lexicon: Array, terms: Array, sieve: Array, wanted: Array, scratch: Array) -> None:
+    """Row 0 of `scratch` gets how many words away each wanted term's nearest other one is, or 0."""
+    for column in range(len(wanted)):
+        scratch[0, column], scratch[1, column], scratch[2, column] = 0, -1, -1  # The distance, latest place, and here.
+    for place in range(len(words)):
+        word, any_here = words[np.uint64(place)], False
+        if not (sieve[np.uint64(lexicon[word, KEY]) & _MASK] & _WANTED) | (lexicon[word, TERMS] > 1):
+            continue
+        for turn in range(_term_count(lexicon, terms, word)):
+            term = _term(lexicon, terms, word, turn)
+            one = _column(wanted, term) if sieve[term & _MASK] & _WANTED else -1
+            if one >= 0:
+                scratch[2, one], any_here = place, True
+                for other in range(len(wanted)):
+                    if other != one and scratch[1, other] >= 0:
+                        apart = place - scratch[1, other]
+                        scratch[0, other] = min(scratch[0, other], apart) if scratch[0, other] else apart
+                        scratch[0, one] = min(scratch[0, one], apart) if scratch[0, one] else apart
+        for column in range(len(wanted) if any_here else 0):
+            scratch[1, column] = scratch[2, column]
+
+
+@leaf
+def _tally(words: Array, lexicon: Array, terms: Array, wanted: Array, counts: Array) -> int:
+    """Adds to the wanted terms' counts, and gives the number of all the terms."""
+    length = 0
+    for word in words:
+        for turn in range(_term_count(lexicon, terms, word)):
+            term = _term(lexicon, terms, word, turn)
+            column, length = _column(wanted, term), length + 1
+            if column >= 0:
+                counts[column] += 1
+    return length
 
 
 @kernel
-def measure(words: Array, ends: Array, starts: Array, terms: Array, wanted: Array) -> Array:
-    """For each chunk and wanted term: its count in the title, its count in the text, and there how many words away the
-    nearest other wanted term is, or infinity. Word w's terms are those from `terms[starts[w]]` to the next 0.
+def count_terms(words: Array, ends: Array, lexicon: Array, terms: Array, wanted: Array) -> Array:
+    """For each lead and each text, in turn, the counts of the wanted terms."""
+    counts = np.zeros((len(ends) - 1, len(wanted)), np.int64)
+    for part in range(len(counts)):
+        _tally(words[ends[part] : ends[part + 1]], lexicon, terms, wanted, counts[part])
+    return counts
+
+
+@kernel
+def measure(words: Array, ends: Array, lexicon: Array, terms: Array, asked: Array, idfs: Array, sizes: Array) -> Array:
+    """A row of measures for each chunk. Its closeness is not yet divided by the sum of the idfs.
+
+    A row of `sizes` has one query's numbers of chunks, terms and pairs. `asked` has its terms, then its pairs' keys.
     """
-    found, latest = np.zeros((3, len(ends) // 2, len(wanted))), np.empty(len(wanted), np.int64)
-    here, sieve = np.empty(len(wanted), np.int64), np.zeros(1024, np.uint8)
-    for term in wanted:
-        sieve[term & 1023] = 1
-    for part in range(len(ends) - 1):
-        chunk, in_text = part >> 1, part & 1
-        for column in range(len(wanted)):
-            latest[column], here[column], found[2, chunk, column] = -1, -1, np.inf
-        for place in range(ends[part], ends[part + 1]):
-            at, any_here = np.uint64(starts[np.uint64(words[np.uint64(place)])]), False
-            while terms[at]:
-                for one in range(len(wanted) if sieve[terms[at] & 1023] else 0):
-                    if wanted[one] == terms[at]:
-                        found[in_text, chunk, one] += 1
-                        here[one], any_here = place, True
-                        for other in range(len(wanted)):
-                            if other != one and latest[other] >= 0:
-                                found[2, chunk, other] = min(found[2, chunk, other], place - latest[other])
-                                found[2, chunk, one] = min(found[2, chunk, one], place - latest[other])
-                at += np.uint64(1)
-            for column in range(len(wanted) if any_here else 0):
-                latest[column] = here[column]
+    found, sieve = np.zeros((len(ends) // 2, MEASURES)), np.zeros(_SIEVE, np.uint8)
+    scratch, chunk, start, first_idf = np.empty((3, len(asked) + 1), np.int64), 0, 0, 0
+    for query in range(len(sizes)):
+        middle = start + sizes[query, 1]
+        end = middle + 2 * sizes[query, 2]
+        wanted, pairs = asked[start:middle], asked[middle:end]
+        for at in range(start, end):
+            sieve[asked[at] & _MASK] |= _WANTED if at < middle else _CLOSES if (at - middle) & 1 else _OPENS
+        for _ in range(sizes[query, 0]):
+            first, text, last = ends[2 * chunk], ends[2 * chunk + 1], ends[2 * chunk + 2]
+            _find_distances(words[text:last], lexicon, terms, sieve, wanted, scratch)
+            for column in range(len(wanted)):
+                if scratch[0, column]:
+                    found[chunk, CLOSENESS] += idfs[first_idf + column] / scratch[0, column]
+                scratch[0, column] = 0
+            found[chunk, LEAD_TERMS] = _tally(words[first:text], lexicon, terms, wanted, scratch[0])
+            for column in range(len(wanted)):
+                found[chunk, LEAD_MATCHES] += scratch[0, column]
+            found[chunk, PAIRS] = _count_pairs(words[first:last], lexicon, sieve, pairs, scratch[0])
+            chunk += 1
+        for at in range(start, end):
+            sieve[asked[at] & _MASK] = 0
+        start, first_idf = end, first_idf + len(wanted)
     return found

@@ -13,9 +13,14 @@ from whyrank.text.values import parse_number
 T = TypeVar("T")
 
 
-def argument(default: T, *, tried: Sequence[float] = (), path: bool = False, fixed: bool = False) -> T:
-    """`tried`: the values that tuning tries. `path`: it may name a file. `fixed`: no web request may change it."""
-    return field(default=default, metadata={"tried": tried, "path": path, "fixed": fixed})
+def argument(
+    default: T, *, tried: Sequence[float] = (), path: bool = False, fixed: bool = False, later: bool = False
+) -> T:
+    """`tried`: the values that tuning tries. `path`: it may name a file. `fixed`: no web request may change it.
+
+    `later`: it came after its stage, so it is written out only where it is given, and older locks still match.
+    """
+    return field(default=default, metadata={"tried": tried, "path": path, "fixed": fixed, "later": later})
 
 
 def internal(default: T) -> T:
@@ -57,7 +62,8 @@ class StageConfig:
 
     def arguments(self) -> dict[str, Any]:
         """Every argument, given or not."""
-        return {name: getattr(self, name) for name in self.declared()}
+        values = ((name, getattr(self, name), each) for name, each in self.declared().items())
+        return {name: value for name, value, each in values if not each.metadata.get("later") or value != each.default}
 
     def tried_if_named(self, view: View) -> dict[str, tuple[float, Sequence[float]]]:
         """Numbers beyond the declared ones that tuning may be asked to vary: each one's value, and those to try."""

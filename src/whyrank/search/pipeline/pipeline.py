@@ -1,13 +1,13 @@
 """Runs rewriters, a retriever and rerankers in turn. A pipeline is itself a retriever, so `fuse` can join several."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
 
-from whyrank import progress
 from whyrank.caching import Memo
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
@@ -18,6 +18,8 @@ from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker, Retriever, Rewriter, Search, Stage
 from whyrank.vectors.top_k import TopK
+
+Change = Callable[[Sequence[Query], Sequence[Scored]], Iterable[Scored]]
 
 _REMEMBERED_QUERIES = 1024
 
@@ -103,21 +105,22 @@ class Pipeline(Retriever):
         steps = (step() if callable(step) else step for step in rewritten.steps[len(query.steps) :])
         done = replace(done, steps=(*steps, *done.steps))
         for reranker, head in self._heads_of(rewritten):
-            if number in head.numbers:
+            if not reranker.depth:
+                done = reranker.finally_scored(rewritten, head, number, done)
+            elif number in head.numbers:
                 done = reranker.arithmetic(rewritten, head, head.numbers.tolist().index(number), done)
             elif len(head.numbers) == reranker.depth:
                 done = _lowered(done, reranker, _fall(head, reranker.reorder(rewritten, head)))
         return done
 
     def _heads_of(self, query: Query) -> Iterator[tuple[Reranker, Scored]]:
-        """Each reranker that has a depth, and the hits that it is given."""
+        """Each reranker, and the hits that it is given: only the first, if it has no depth."""
 
         def head(keys: list[tuple[Query, int]]) -> list[Scored]:
             return self.ranked([query], self.rerankers[keys[0][1]].depth or 1, keys[0][1])
 
         for place, reranker in enumerate(self.rerankers):
-            if reranker.depth:
-                yield reranker, self._heads.each([(query, place)], head)[0]
+            yield reranker, self._heads.each([(query, place)], head)[0]
 
     def details(self, query: Query, number: int) -> Arithmetic | None:
         rewritten = self.rewritten(query)
@@ -160,18 +163,17 @@ def joined(details: Sequence[Arithmetic | None]) -> Arithmetic:
     )
 
 
-def _enough(
-    search: Search, change: Callable[[Query, Scored], Scored], queries: Sequence[Query], k: int, depth: int
-) -> list[Scored]:
+def _enough(search: Search, change: Change, queries: Sequence[Query], k: int, depth: int) -> list[Scored]:
     """Changes each ranking, and searches deeper for as long as that leaves fewer than k hits."""
-    rankings = []
-    with progress.task("Reranking", len(queries)) as advance:
-        for query, first in zip(queries, search(queries, depth), strict=True):
-            for found in deeper(partial(_one, search, query), depth, first=first):
-                if len((changed := change(query, found)).numbers) >= k:
+    firsts, rankings = search(queries, depth), []
+    for query, first, changed in zip(queries, firsts, change(queries, firsts), strict=True):
+        hits = changed
+        if len(hits.numbers) < k:
+            for found in islice(deeper(partial(_one, search, query), depth, first=first), 1, None):
+                (hits,) = change([query], [found])
+                if len(hits.numbers) >= k:
                     break
-            rankings.append(changed.at(slice(k)))
-            advance(1)
+        rankings.append(Scored(hits.numbers[:k], hits.scores[:k]) if len(hits.numbers) > k else hits)
     return rankings
 
 
@@ -179,14 +181,20 @@ def _one(search: Search, query: Query, k: int) -> Scored:
     return search([query], k)[0]
 
 
-def _admitted(query: Query, hits: Scored) -> Scored:
-    return hits.at(query.condition.admits(hits.numbers)) if query.condition else hits
+def _admitted(queries: Sequence[Query], rankings: Sequence[Scored]) -> Iterable[Scored]:
+    for query, hits in zip(queries, rankings, strict=True):
+        yield hits.at(query.condition.admits(hits.numbers)) if query.condition else hits
 
 
-def _reranked(reranker: Reranker, query: Query, hits: Scored) -> Scored:
+def _reranked(reranker: Reranker, queries: Sequence[Query], rankings: Sequence[Scored]) -> Iterable[Scored]:
+    if not (depth := reranker.depth) or all(len(hits.numbers) <= depth for hits in rankings):
+        return reranker.reorder_all(queries, rankings)
+    return map(_with_rest, rankings, reranker.reorder_all(queries, [hits.at(slice(depth)) for hits in rankings]))
+
+
+def _with_rest(hits: Scored, reordered: Scored) -> Scored:
     """The hits past the reranker's depth follow in their order, lowered so that scores never rise down the list."""
-    head, rest = hits.at(slice(reranker.depth)), hits.at(slice(reranker.depth or len(hits.numbers), None))
-    reordered = reranker.reorder(query, head) if len(head.numbers) else head
+    head, rest = hits.at(slice(len(reordered.numbers))), hits.at(slice(len(reordered.numbers), None))
     if not len(rest.numbers):
         return reordered
     lowered = np.minimum(rest.scores - _fall(head, reordered), reordered.scores[-1])

@@ -29,6 +29,7 @@ STAGES = {
     "syntax": Kind(REWRITER, "syntax.SyntaxConfig", free=True),
     "spell": Kind(REWRITER, "spell.SpellConfig", free=True),
     "synonyms": Kind(REWRITER, "synonyms.SynonymsConfig"),
+    "focus": Kind(REWRITER, "focus.FocusConfig", free=True),
     "feedback": Kind(REWRITER, "feedback.FeedbackConfig", free=True),
     "auto": Kind(RETRIEVER, "lexical.AutoConfig", free=True),
     "bm25": Kind(RETRIEVER, "lexical.Bm25Config", free=True),
@@ -44,6 +45,7 @@ STAGES = {
     "proximity": Kind(RERANKER, "proximity.ProximityConfig", free=True),
     "rerank": Kind(RERANKER, "rerank.RerankConfig"),
     "linear": Kind(RERANKER, "linear.LinearConfig"),
+    "exact": Kind(RERANKER, "exact.ExactConfig", free=True),
     "diverse": Kind(RERANKER, "diverse.DiverseConfig", free=True),
 }
 _USERS_RETRIEVER = Kind(RETRIEVER, "functions.UserRetrieverConfig")
@@ -51,7 +53,10 @@ _USERS_RERANKER = Kind(RERANKER, "functions.UserRerankerConfig")
 
 
 # What `auto` stands for. Every number is written out, so that an index which stores this ranks the same in any release.
-AUTO = "spell(edits=2,weight=0.9) | bm25(k1=1.2,b=0.75) | proximity(depth=30,weight=0.3)"
+AUTO_REWRITERS = "syntax(strict=0) | spell(edits=2,weight=0.9) | focus(words=25,odds=8)"
+AUTO_RETRIEVER = "bm25(k1=1.2,b=0.75,lead_bonus=0.2,name_bonus=0.3)"
+AUTO_RERANKERS = "proximity(depth=30,weight=0.1,pairs=0.3,lead=0.3) | exact"
+AUTO = f"{AUTO_REWRITERS} | {AUTO_RETRIEVER} | {AUTO_RERANKERS}"
 
 
 def default_method(settings: Settings) -> str:

@@ -1,11 +1,12 @@
 """The three roles in a pipeline, each bound to one view: rewriter, retriever and reranker."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
+from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.index.views.view import LocalView, View
 from whyrank.model import Arithmetic
@@ -130,11 +131,22 @@ class Retriever(Stage, ABC):
 
 
 class Reranker(Stage, ABC):
-    depth: int | None = None  # How many hits it is given. None for a filter, which sees all and may drop some.
+    depth: int | None = None  # How many hits it is given. None for one that sees all, and may drop or lift some.
 
     @abstractmethod
     def reorder(self, query: Query, hits: Scored) -> Scored:
         """Best first, with scores that never rise."""
+
+    def reorder_all(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Iterable[Scored]:
+        """Override it where many queries cost less together."""
+        with progress.task("Reranking", len(queries)) as advance:
+            for query, hits in zip(queries, rankings, strict=True):
+                yield self.reorder(query, hits) if len(hits.numbers) else hits
+                advance(1)
+
+    def finally_scored(self, query: Query, first: Scored, number: int, before: Arithmetic) -> Arithmetic:
+        """`arithmetic` for one without a depth, which is shown only the first hit, and any chunk."""
+        return before
 
     def arithmetic(self, query: Query, hits: Scored, place: int, before: Arithmetic) -> Arithmetic:
         """How `reorder` scores `hits[place]`, which the stages before it scored as `before` says."""

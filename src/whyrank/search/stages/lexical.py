@@ -1,5 +1,7 @@
 """`bm25`, `tfidf` and `keyword`: sums over the terms that a query and a chunk share."""
 
+import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -13,7 +15,7 @@ from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import AllScores, Scored
 from whyrank.scoring.conditions import Condition
-from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, summing_order
+from whyrank.scoring.weightings import IN_TEXT, Bm25, Keyword, TfIdf, Weighting, summing_order
 from whyrank.search.pipeline.config import StageConfig, argument, internal
 from whyrank.search.pipeline.query import FEEDBACK, Query
 from whyrank.search.pipeline.registry import AUTO, STAGES, stages_of
@@ -25,6 +27,7 @@ from whyrank.text.values import parse_number
 from whyrank.vectors.top_k import TopK, term_top_k
 
 FIELD_WEIGHTS_TRIED = (0, 0.5, 1, 2, 3, 5, 8)
+_BONUSES = "a term in the lead adds count in query × idf × {:g}; in the name that the chunk defines, {:g} more"
 _CONDITION = attrgetter("condition")
 
 
@@ -61,13 +64,18 @@ class Lexical(Retriever):
         idfs = [weighting.idf(df, view.size) for df in dfs.values()]
         in_query = weighting.in_query(known_counts, idfs)
         lengths, average = view.lengths(np.array([number]), weighting), view.average_length
+        marks = self.view.marks(number, list(dfs)) if weighting.bonuses else [IN_TEXT] * len(dfs)
         score, terms, absent = 0.0, [], []
-        for term, tf, idf, weight in zip(dfs, view.tfs(number, list(dfs)), idfs, in_query, strict=True):
+        for term, tf, idf, weight, mark in zip(dfs, view.tfs(number, list(dfs)), idfs, in_query, marks, strict=True):
             if not tf and sources.get(term, "").startswith(FEEDBACK):
                 absent.append(term)  # They are many, and a row for each would bury the others.
                 continue
-            part = weight * float(weighting.in_chunks(np.array([float(tf)]), idf, lengths, average)[0]) if tf else 0.0
-            working = weighting.working(weight, tf, idf, lengths[0], average) if tf else "not in this chunk"
+            part, working = 0.0, "not in this chunk"
+            if tf:
+                part = weight * float(weighting.in_chunks(np.array([float(tf)]), idf, lengths, average, [mark])[0])
+                working = weighting.working(weight, tf, idf, lengths[0], average)
+                if weighting.bonuses and (bonus := weighting.bonuses[mark]):
+                    working += f" + {weight:.7g} × {idf:.6f} × {bonus:g} for the lead"
             terms.append(TermScore(term, part, tf, dfs[term], idf, working, sources.get(term, "query")))
             score += part
         statistics: dict[str, Any] = {
@@ -77,10 +85,29 @@ class Lexical(Retriever):
         shown = ", ".join(f"{name.replace('_', ' ')} = {value:.8g}" for name, value in statistics.items())
         listed = [f"added by feedback, but not in this chunk: {', '.join(absent)}"] if absent else []
         steps = (*listed, *weighting.formula, shown)
+        if isinstance(weighting, Bm25) and weighting.bonuses:
+            steps += (_BONUSES.format(weighting.lead_bonus, weighting.name_bonus),)
+            statistics |= {"lead_bonus": weighting.lead_bonus, "name_bonus": weighting.name_bonus}
         if self._weighted:
             by_field, statistics["fields"] = _by_field(self._weighted, number, [part.term for part in terms if part.tf])
             steps += by_field
         return Arithmetic(score, tuple(terms), steps, statistics)
+
+    def details(self, query: Query, number: int) -> Arithmetic | None:
+        """What each term would lose if the lead did not hold it, all else being as it is."""
+        view, weighting, settings = self.scoring, self.weighting, self.view.settings
+        if self._weighted or not (settings.leads and isinstance(weighting, Bm25)):
+            return None
+        counts, in_lead = self.terms(query), Counter(settings.chunk_terms(self.view.chunk(number), ""))
+        lengths, parts, steps = view.lengths(np.array([number]), weighting), {}, []
+        for term in (term for term in self.arithmetic(query, number).terms if in_lead[term.term]):
+            tf = np.array([term.tf - in_lead[term.term]], float)
+            rest = weighting.in_chunks(tf, term.idf, lengths, view.average_length, [IN_TEXT])[0] if tf[0] else 0.0
+            parts[term.term] = {"tf": in_lead[term.term], "score": term.score - counts[term.term] * float(rest)}
+            steps.append(f"{term.term} {parts[term.term]['score']:.6f} (tf {in_lead[term.term]} of {term.tf:g})")
+        total = math.fsum(part["score"] for part in parts.values())
+        step = f"the lead gives {total:.6f} of the terms' scores: {', '.join(steps)}"
+        return Arithmetic(0.0, (), (step,), {"lead": {"score": total, "terms": parts}}) if parts else None
 
     def shares_a_term(self, query: Query, number: int) -> bool:
         return any(self.scoring.tfs(number, list(self.terms(query))))
@@ -122,6 +149,8 @@ def _clauses(query: Query) -> Condition | None:
 class Bm25Config(StageConfig):
     k1: float = argument(Bm25.k1, tried=(0.3, 0.6, 0.9, 1.2, 1.6, 2, 3))
     b: float = argument(Bm25.b, tried=(0, 0.25, 0.4, 0.6, 0.75, 0.9, 1))
+    lead_bonus: float = argument(0.0, tried=(0, 0.1, 0.2, 0.4, 0.8), later=True)
+    name_bonus: float = argument(0.0, tried=(0, 0.3, 0.6, 1.2), later=True)
     synonyms: str | None = argument(None, path=True)
     fields: tuple[tuple[str, float], ...] = internal(())  # Any other argument is the weight of a field.
 
@@ -153,7 +182,9 @@ class Bm25Config(StageConfig):
         return replace(Bm25Config(name="bm25", **self.shared_with(Bm25Config)), synonyms=None)
 
     def create(self, view: View, resources: Resources) -> Retriever:
-        return Lexical(view, Bm25(k1=self.k1, b=self.b), self.fields)
+        return Lexical(
+            view, Bm25(k1=self.k1, b=self.b, lead_bonus=self.lead_bonus, name_bonus=self.name_bonus), self.fields
+        )
 
 
 def _field_weights(method: str, written: Mapping[str, str], declared: Collection[str]) -> FieldWeights:

@@ -1,80 +1,132 @@
-"""`proximity`: raises the hits in which the query's words stand close together."""
+"""`proximity`: raises the hits in which the query's words stand close together, in its order, or fill the lead."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.views.proximity import distances_in
+from whyrank.index.views.proximity import Sought, find, measure, measures, pairs_of
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import Floats, Scored
-from whyrank.scoring.weightings import bm25_idf, summing_order
+from whyrank.scoring.weightings import bm25_idf
 from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker
 from whyrank.search.stages.rescoring import Rescorer
 
+_PARTS = "[proximity]", "[pairs]", "[lead]"
+_SLICE_HITS = 4000  # Measured in one call: enough to hide its cost, few enough for their words to stay in the cache.
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProximityConfig(StageConfig):
     depth: int = 50
     weight: float = argument(0.3, tried=(0.1, 0.2, 0.3, 0.5, 1))
+    pairs: float = argument(0.0, tried=(0, 0.15, 0.3, 0.6), later=True)
+    lead: float = argument(0.0, tried=(0, 0.15, 0.3, 0.6), later=True)
 
     def create(self, view: View, resources: Resources) -> Reranker:
-        if self.weight < 0:
-            raise InputError(f"weight is the most that proximity adds, as a share of a score, but is {self.weight}.")
-        return Proximity(view, self.depth, self.weight)
+        for name in ("weight", "pairs", "lead"):
+            if (value := getattr(self, name)) < 0:
+                raise InputError(f"{name} is the most that proximity adds, as a share of a score, but is {value}.")
+        return Proximity(view, self.depth, self.weight, self.pairs, self.lead)
 
 
-def closeness(idfs: Sequence[float], apart: Floats) -> Floats:
-    """From 0, where no two terms meet, to 1, where each stands next to another. `apart` has a row for each chunk.
+def shares(measured: Floats, queries: Sequence[Sought], hits: Sequence[int]) -> Floats:
+    """From so many rows of `measures` for each query, three rows of numbers from 0 to 1: closeness, pairs and lead.
 
-    >>> closeness([3.0, 1.0], np.array([[2, 2], [np.inf, np.inf]])).tolist()
-    [0.5, 0.0]
+    >>> shares(np.array([[2.0, 1, 1, 4]]), [Sought("ab", [3.0, 1.0], [("a", "b")])], [1]).ravel().tolist()
+    [0.5, 1.0, 0.25]
     """
-    if not idfs:
-        return np.zeros(len(apart))
-    sums: Floats = np.cumsum(np.array(idfs) / apart, axis=1)[:, -1]  # In order, unlike `sum`.
-    return sums / math.fsum(idfs)
+    wholes = np.array([(math.fsum(own.idfs) or 1.0, len(own.pairs) or 1) for own in queries]).repeat(hits, axis=0).T
+    near, pairs, lead_matches, lead_terms = measured.T
+    return np.array([near / wholes[0], pairs / wholes[1], lead_matches / np.maximum(lead_terms, 1)])
 
 
 class Proximity(Rescorer):
-    def __init__(self, view: View, depth: int, weight: float) -> None:
+    def __init__(self, view: View, depth: int, weight: float, pairs: float = 0.0, lead: float = 0.0) -> None:
         super().__init__(view, depth)
-        self._weight = weight
+        self._weights = weight, pairs, lead
+
+    def sought(self, queries: Sequence[Query]) -> list[Sought]:
+        analyzer, size = self.view.settings.analyzer, self.view.size
+        asked = [query.own_terms(self.terms(query)) if query.sources else self.terms(query) for query in queries]
+        terms = list(set(chain.from_iterable(asked)))
+        known = {t: (df, t, bm25_idf(df, size)) for t, df in zip(terms, self.view.dfs(terms), strict=True) if df}
+        found = []
+        for query, own in zip(queries, asked, strict=True):
+            ordered = sorted(filter(None, map(known.get, own)))  # The summing order.
+            pairs = pairs_of(analyzer, query.text) if self._weights[1] else ()
+            found.append(Sought([each[1] for each in ordered], [each[2] for each in ordered], pairs))
+        return found
 
     def idfs(self, query: Query) -> dict[str, float]:
-        terms = list(query.own_terms(self.terms(query)))
-        dfs = dict(zip(terms, self.view.dfs(terms), strict=True))
-        return {term: bm25_idf(dfs[term], self.view.size) for term in summing_order(dfs)}
+        (sought,) = self.sought([query])
+        return dict(zip(sought.terms, sought.idfs, strict=True))
 
     def closeness(self, query: Query, hits: Scored) -> Floats:
-        idfs = self.idfs(query)
-        return closeness(list(idfs.values()), distances_in(self.view, hits.numbers, list(idfs)))
+        return np.asarray(self._shares([query], [hits])[0])
 
-    def _bonus(self, scores: Floats | float, near: Floats | float) -> Floats:
-        """A share of the score, so that one weight suits every retriever's scale."""
-        return np.asarray(self._weight * np.abs(scores) * near)
+    def _shares(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Floats:
+        sought, hits = self.sought(queries), [each.numbers for each in rankings]
+        return shares(measure(self.view, sought, hits), sought, list(map(len, hits)))
+
+    def _bonuses(self, scores: Floats, found: Floats) -> list[Floats]:
+        """Each is a share of the score, so that one weight suits every retriever's scale."""
+        sizes = np.abs(scores)
+        return [weight * sizes * share for weight, share in zip(self._weights, found, strict=True)]
+
+    def _rescored(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Floats:
+        scores = np.concatenate([each.scores for each in rankings])
+        return np.asarray(sum(self._bonuses(scores, self._shares(queries, rankings)), scores))
 
     def rescored(self, query: Query, hits: Scored) -> Floats:
-        return hits.scores + self._bonus(hits.scores, self.closeness(query, hits))
+        return self._rescored([query], [hits])
+
+    def reorder_all(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Iterable[Scored]:
+        size = _SLICE_HITS // (self.depth or 1) + 1
+        for start in range(0, len(queries), size):
+            some = rankings[start : start + size]
+            scores, sizes = self._rescored(queries[start : start + size], some), [len(own.numbers) for own in some]
+            order = np.lexsort((-scores, np.arange(len(some)).repeat(sizes)))
+            numbers, scores = np.concatenate([own.numbers for own in some])[order], scores[order]
+            yield from (Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(accumulate(sizes, initial=0)))
 
     def arithmetic(self, query: Query, hits: Scored, place: int, before: Arithmetic) -> Arithmetic:
-        idfs = self.idfs(query)
-        row = distances_in(self.view, hits.numbers[place : place + 1], list(idfs))
-        apart = {term: int(words) for term, words in zip(idfs, row[0], strict=True) if words < np.inf}
-        near = float(closeness(list(idfs.values()), row)[0])
-        bonus = float(self._bonus(before.score, near))
-        summed = " + ".join(f"{term} {idfs[term]:.6f} / {apart[term]}" for term in idfs if term in apart)
-        steps = (
-            f"proximity adds {self._weight:g} × score × closeness",
+        (sought,), (weight, pairs, lead) = self.sought([query]), self._weights
+        (found,) = find(self.view, hits.numbers[place : place + 1], sought)
+        own = shares(np.array([measures(found, sought)]), [sought], [1])
+        near, in_pairs, in_lead = own[:, 0].tolist()
+        apart = {term: found.distances[term] for term in sought.terms if term in found.distances}
+        summed = (f"{t} {idf:.6f} / {apart[t]}" for t, idf in zip(sought.terms, sought.idfs, strict=True) if t in apart)
+        steps = [
+            f"proximity adds {weight:g} × score × closeness",
             "closeness = Σ (idf / words to the nearest other query term) / Σ idf",
-            f"closeness = ({summed or 0}) / {math.fsum(idfs.values()):.6f} = {near:.6f}",
-        )
-        part = TermScore("[proximity]", bonus, working=f"{self._weight:g} × {abs(before.score):.6f} × {near:.6f}")
-        statistics = before.statistics | {"proximity": {"closeness": near, "distances": apart}}
-        return Arithmetic(before.score + bonus, (*before.terms, part), (*before.steps, *steps), statistics)
+            f"closeness = ({' + '.join(summed) or 0}) / {math.fsum(sought.idfs):.6f} = {near:.6f}",
+        ]
+        facts: dict[str, object] = {"closeness": near, "distances": apart}
+        if pairs and sought.pairs:
+            met = [" ".join(pair) for pair in sought.pairs if pair in found.pairs]
+            steps += [
+                f"it adds {pairs:g} × score × the share of the query's pairs of words that stand in a row here",
+                f"pairs = {len(met)} of {len(sought.pairs)}" + f": {', '.join(met)}" * bool(met),
+            ]
+            facts |= {"pairs": in_pairs, "pairs_held": met}
+        if lead and found.lead_terms:
+            share = f"{found.lead_matches} of {found.lead_terms}"
+            steps.append(f"it adds {lead:g} × score × the share of the lead's terms that the query has: {share}")
+            facts["lead"] = in_lead
+        bonuses = [float(bonus[0]) for bonus in self._bonuses(np.array([before.score]), own)]
+        parts = [
+            TermScore(name, bonus, working=f"{its:g} × {abs(before.score):.6f} × {share[0]:.6f}")
+            for name, bonus, its, share in zip(_PARTS, bonuses, self._weights, own, strict=True)
+            if bonus or name == _PARTS[0]
+        ]
+        score = before.score + bonuses[0] + bonuses[1] + bonuses[2]
+        statistics = before.statistics | {"proximity": facts}
+        return Arithmetic(score, (*before.terms, *parts), (*before.steps, *steps), statistics)

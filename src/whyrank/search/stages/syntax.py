@@ -1,6 +1,8 @@
 """`syntax`: turns "phrases", +required, -excluded and prefix* into terms, and a condition that hits must meet."""
 
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -9,7 +11,8 @@ from msgspec.structs import replace
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Integers
 from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase
-from whyrank.search.pipeline.config import StageConfig
+from whyrank.scoring.weightings import Bm25
+from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter
@@ -26,9 +29,20 @@ _SHOWN_WORDS = 8
 _CHECKED_ONE_BY_ONE = 32  # Chunks. For more, it is quicker to find all that meet the condition.
 
 
+# Where marks may be text.
+TYPED_WORDS = 16  # A longer query was pasted, or written as a message.
+RUN_WORDS = 3  # So many words in a row, beside a quote and in a chunk too, are a message that the chunk quotes.
+_PASTED = re.compile(r"\n|\w:\s|[=|;{}<>$]")
+_FLAG = re.compile(r"(?<!\S)(?:--\w|-[A-Za-z](?!\w))")
+_READ_FOR_A_FLAG = 20  # Chunks.
+
+
+@dataclass(frozen=True, kw_only=True)
 class SyntaxConfig(StageConfig):
+    strict: int = argument(1, later=True)  # With 0, marks are text unless they look typed as syntax.
+
     def create(self, view: View, resources: Resources) -> Rewriter:
-        return Syntax(view)
+        return Syntax(view, strict=bool(self.strict))
 
 
 class Demands:
@@ -81,7 +95,10 @@ def _clause(analyzer: Analyzer, part: Part) -> Clause | None:
     """A word is met in any form, by its term. One that has no term of its own, such as e-mail, is met as a phrase."""
     if part.kind == "word":
         tokens = analyzer.tokens(part.text)
-        if len(tokens) == 1 and len(terms := analyzer.naming_terms(tokens[0])) == 1:
+        if (
+            len(tokens) == 1 == len(phrase_tokens(analyzer, part.text))
+            and len(terms := analyzer.naming_terms(tokens[0])) == 1
+        ):
             return AnyTerm(terms)
     words = phrase_tokens(analyzer, part.text)
     return Phrase(words) if words else None
@@ -90,12 +107,18 @@ def _clause(analyzer: Analyzer, part: Part) -> Clause | None:
 class Syntax(Rewriter):
     turn = 0
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, *, strict: bool = True) -> None:
         super().__init__(view)
+        self._strict = strict
         self._expansions = lru_cache(_REMEMBERED_PREFIXES)(partial(expansions, view))
 
     def rewritten(self, query: Query) -> Query:
         parts = list(syntax_parts(query.text))
+        if parts and not self._strict:
+            meant = meant_parts(self.view, query.text, parts)
+            if as_text := [query.text[part.start : part.end] for part in parts if part not in meant]:
+                query = replace(query, steps=(*query.steps, f"syntax: read as text: {', '.join(as_text)[:200]}"))
+            parts = meant
         if not parts:
             return query
         if len(parts) > SYNTAX_PARTS:
@@ -134,6 +157,50 @@ class Syntax(Rewriter):
             condition=Demands(self.view, demanded) if demanded else None,
             steps=(*query.steps, *steps, *_condition_steps([part for part, _ in demanded])),
         )
+
+
+def meant_parts(view: View, text: str, parts: Sequence[Part]) -> list[Part]:
+    """Those that were typed as syntax, as far as the query's shape and the eligible chunks tell."""
+    analyzer = view.settings.analyzer
+    between = [
+        text[one:other]
+        for one, other in zip((0, *(p.end for p in parts)), (*(p.start for p in parts), None), strict=True)
+    ]
+    runs = [phrase_tokens(analyzer, piece) for piece in between]
+    words, longest = sum(map(len, runs)), max(runs, key=len)
+    if words + len(parts) > TYPED_WORDS or any(map(_PASTED.search, between)):
+        return []
+    command = any(map(_FLAG.search, between))
+
+    def is_meant(part: Part) -> bool:
+        if part.kind == "prefix":
+            return view.spelt_words() is not None
+        if part.kind == "word":
+            return not (command or _is_flag(view, text, part))
+        if part.sign or words < RUN_WORDS:
+            return bool(part.sign) or not command
+        repeated = len(longest) >= RUN_WORDS and any(map(analyzer.token_terms, longest))
+        return " " in part.text and not command and not (repeated and len(_best(view, text, [Phrase(longest)], 1)))
+
+    meant = list(filter(is_meant, parts))
+    if not words and all(part.sign == "-" for part in meant) and len(meant) == len(parts):
+        return []  # Nothing would be left to search for.
+    required = {p: _clause(analyzer, p) for p in meant if p.sign != "-" and p.kind != "prefix"}
+    if (clauses := list(filter(None, required.values()))) and not len(_best(view, text, clauses, 1)):
+        return [part for part in meant if part not in required]
+    return meant
+
+
+def _is_flag(view: View, text: str, part: Part) -> bool:
+    """Whether one of the best chunks with this word writes it with the same sign, as a manual of `find` does -name."""
+    clause, written = _clause(view.settings.analyzer, part), rf"(?<![\w-])-?{re.escape(part.sign + part.text)}(?!\w)"
+    chunks = view.chunks(_best(view, text, [clause], _READ_FOR_A_FLAG)) if clause else []
+    return any(re.search(written, chunk.text) for chunk in chunks)
+
+
+def _best(view: View, text: str, required: Sequence[Clause], k: int) -> Integers:
+    condition = Condition(tuple(required))
+    return view.top([text], view.settings.analyzer.counts, Bm25(), k, condition_of=lambda _: condition)[0].numbers
 
 
 def _joined(pieces: Sequence[str]) -> str:

@@ -1,0 +1,152 @@
+"""`exact`: puts first the definition of a name that is the whole query, or the only document that holds a code."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from whyrank.caching import Memo
+from whyrank.index.views.view import View
+from whyrank.model import Arithmetic, TermScore
+from whyrank.scoring.arrays import Integers, Scored
+from whyrank.scoring.conditions import AnyTerm, Condition
+from whyrank.scoring.weightings import Bm25
+from whyrank.search.pipeline.config import StageConfig
+from whyrank.search.pipeline.query import Query
+from whyrank.search.pipeline.resources import Resources
+from whyrank.search.pipeline.stage import Reranker
+from whyrank.text.folding import fold
+from whyrank.text.leads import Lead, lead_parts
+
+LIFT = 0.1  # How far a lifted chunk stands above the next, as a share of the first hit's score.
+MOST_HOLDERS = 8  # Chunks of the one document that holds a code.
+MOST_DEFINITIONS = 30  # Looked at.
+FEW_WORDS = 3
+
+_REMEMBERED_QUERIES = 256
+_BY_NAME = Bm25(name_bonus=100)  # The chunks that define a term come before all others.
+# Letters with digits, a number too long for a year, words joined by _ or a dot, a capital within a word, or a word
+# with a capital that opens no sentence.
+_CODE = re.compile(r"[^\W\d_]-?\d|\d[^\W\d_]\d|\d{5}|\w[_.]\w\w|[a-z][A-Z]|[A-Z]{3}")
+_HINT = re.compile(r"[\d_A-Z]|\w\.\w| -| defin")
+_NAME = re.compile(r"^-|[A-Z_]|\w\.\w")
+_ASKING = frozenset(
+    "class def fn func function struct enum interface trait method option flag setting parameter "  # noqa: SIM905
+    "define defined definition".split()
+)
+_ALIASES = re.compile(r"[,|/]\s+|\s+[|/]\s*|\n")
+_ARGUMENTS = re.compile(r"(?<=\w)(?:\s*[(\[=]|\s+[<A-Z]).*|(?<=^-\w) .*", re.DOTALL)
+
+
+class ExactConfig(StageConfig):
+    def create(self, view: View, resources: Resources) -> Reranker:
+        return Exact(view)
+
+
+class Match(NamedTuple):
+    numbers: list[int]  # Best first.
+    why: str
+    others: Sequence[int] = ()  # Nothing is lifted if one of these is the first hit already.
+
+
+def names_of(lead: Lead) -> set[str]:
+    """The ways to ask for what a chunk defines.
+
+    >>> sorted(names_of(Lead(headings=("OPTIONS", "-S[<key>], --[no-]sign"), defines="-S[<key>], --[no-]sign")))
+    ['--no-sign', '--sign', '-S']
+    >>> sorted(names_of(Lead(headings=("Pool.Item.close",), defines="close")))
+    ['Item.close', 'Pool.Item.close', 'close']
+    """
+    written = [lead.defines.replace("[no-]", prefix) for prefix in ("", "no-")]
+    names = {_ARGUMENTS.sub("", alias.strip()) for each in written for alias in _ALIASES.split(each)}
+    if lead.headings and lead.headings[-1].endswith(f".{lead.defines}"):
+        parts = lead.headings[-1].split(".")
+        names.update(".".join(parts[start:]) for start in range(len(parts)))
+    return names - {""}
+
+
+class Exact(Reranker):
+    """It looks its matches up in the index, so it serves after any retriever, wherever that had them."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._matches: Memo[Query, Match | None] = Memo(_REMEMBERED_QUERIES)
+
+    def reorder_all(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Iterable[Scored]:
+        return map(self.reorder, queries, rankings)
+
+    def reorder(self, query: Query, hits: Scored) -> Scored:
+        lifted, _ = self._lifted(query, hits)
+        if not lifted:
+            return hits
+        rest = hits.at(~np.isin(hits.numbers, list(lifted)))
+        return Scored(np.append(list(lifted), rest.numbers), np.append(list(lifted.values()), rest.scores))
+
+    def finally_scored(self, query: Query, first: Scored, number: int, before: Arithmetic) -> Arithmetic:
+        lifted, why = self._lifted(query, first)
+        if number not in lifted:
+            return before
+        steps = len(lifted) - list(lifted).index(number)
+        working = f"{first.scores[0]:.6f} + {steps} × {LIFT:g} × {abs(first.scores[0]) or 1:.6f} − {before.score:.6f}"
+        part = TermScore("[exact]", lifted[number] - before.score, working=working)
+        step = f"exact: {why}, so it is lifted above the first hit's {first.scores[0]:.6f}"
+        return Arithmetic(lifted[number], (*before.terms, part), (*before.steps, step), before.statistics)
+
+    def _lifted(self, query: Query, hits: Scored) -> tuple[dict[int, float], str]:
+        """The chunks to put first, with their scores. Of the hits, only the first counts."""
+        if not (len(hits.numbers) and (len(query.text.split()) <= FEW_WORDS or _HINT.search(query.text))):
+            return {}, ""
+        match = self._matches.get(query, lambda: self._definitions(query) or self._only_holder(query))
+        first, top = int(hits.numbers[0]), float(hits.scores[0])
+        if match is None or match.numbers == [first] or first in match.others:
+            return {}, ""
+        steps = range(len(match.numbers), 0, -1)
+        return {n: top + step * LIFT * (abs(top) or 1) for n, step in zip(match.numbers, steps, strict=True)}, match.why
+
+    def _name_in(self, text: str) -> str | None:
+        """The query's one word or, among words that only ask about it, one that is written as names are."""
+        words = [word.strip("`'\"?,").removesuffix("()").replace("::", ".") for word in text.split()]
+        if len(words) > 1:
+            words = [word for word in words if word.lower() not in _ASKING and self.view.settings.analyzer.terms(word)]
+            words = words if all(map(_NAME.search, words)) or _ASKING.intersection(text.split()) else []
+        return words[0] if len(words) == 1 else None
+
+    def _definitions(self, query: Query) -> Match | None:
+        """Those spelt as the query is come before those in another letter case."""
+        if not (self.view.settings.leads and (name := self._name_in(query.text))):
+            return None
+        numbers = self._search(query, self.view.settings.analyzer.counts(name), _BY_NAME, MOST_DEFINITIONS)
+        leads = (lead_parts(chunk.document, chunk.start, chunk.end) for chunk in self.view.chunks(numbers))
+        defined = {n: names_of(lead) for n, lead in zip(numbers.tolist(), leads, strict=True) if lead.defines}
+        same = [number for number, names in defined.items() if name in names]
+        alike = [number for number, names in defined.items() if name.casefold() in map(str.casefold, names)]
+        return Match(same or alike, f"this chunk defines {name}") if alike else None
+
+    def _only_holder(self, query: Query) -> Match | None:
+        """Any word counts as a code where the query has few, and the chunk holds them all."""
+        view, analyzer, words = self.view, self.view.settings.analyzer, query.text.split()
+        guessed = {term for _, meant in query.corrections for term in analyzer.terms(meant)}
+        codes = {}
+        for place, word in enumerate(words):
+            named = word[0].isupper() and place and words[place - 1][-1] not in ".?!:"
+            code = bool(_CODE.search(word) or named) and not (query.text.isupper() and word.isalpha())
+            for token in analyzer.tokens(word) if code or len(words) <= FEW_WORDS else ():
+                codes |= {term: code for term in analyzer.token_terms(fold(token))[:1] if term not in guessed}
+        for df, term in sorted(zip(view.dfs(list(codes)), codes, strict=True)):
+            if not 0 < df <= MOST_HOLDERS:
+                continue
+            holders = view.top([{term: 1.0}], dict, Bm25(), df)[0].numbers
+            if len(set(view.doc_ids(holders))) == 1:
+                terms = self.terms(query)
+                best = self._search(query, terms, Bm25(), 1, AnyTerm((term,))).tolist()
+                if best and (codes[term] or all(view.tfs(best[0], list(query.own_terms(terms))))):
+                    return Match(best, f"no other document holds {term}", holders.tolist())
+        return None
+
+    def _search(
+        self, query: Query, terms: Mapping[str, float], weighting: Bm25, k: int, *required: AnyTerm
+    ) -> Integers:
+        own = query.condition.clauses if query.condition else Condition()
+        condition = Condition((*own.required, *required), own.excluded)
+        return self.view.top([terms], dict, weighting, k, condition_of=lambda _: condition or None)[0].numbers
