@@ -13,7 +13,7 @@ from whyrank.sources.formats.pdf.headings import place
 from whyrank.sources.formats.pdf.lines import HYPHEN, WRAP, Line, PdfPage
 from whyrank.sources.formats.pdf.pages import Bookmark
 from whyrank.sources.formats.pdf.tables import align, find_tables
-from whyrank.text.english import english_words
+from whyrank.text.spelling.typos import real_words
 
 HYPHENS = ("-", "‐", HYPHEN)
 
@@ -49,7 +49,7 @@ class Joiner:
         return "".join([*map(self.ending, parts, parts[1:], " " * len(parts)), parts[-1]])
 
     def _known(self, word: str) -> Container[str]:
-        return self._spellings if word.casefold() in self._spellings else english_words()
+        return self._spellings if word.casefold() in self._spellings else real_words("english")
 
     def _is_compound(self, head: str, tail: str) -> bool:
         known = self._is_known_compound(head, tail)
@@ -66,10 +66,12 @@ class Joiner:
         head, tail = head.casefold(), tail.casefold()
         if not self._is_english:
             return None
-        if head + tail in english_words() or _ENDINGS.fullmatch(tail):
+        if head + tail in real_words("english") or _ENDINGS.fullmatch(tail):
             return False
         # Each half is in the file once for this very break.
-        known = (self._spellings[half] > 2 or (half in english_words() and len(half) > 2) for half in (head, tail))
+        known = (
+            self._spellings[half] > 2 or (half in real_words("english") and len(half) > 2) for half in (head, tail)
+        )
         return all(known) or None
 
 
