@@ -1,0 +1,106 @@
+import math
+import random
+
+import numpy as np
+import pytest
+
+from whyrank import Index
+from whyrank.search.index import bind
+from whyrank.search.support import conformal_threshold, support_of
+
+NOTES = [
+    {"id": "kiln", "text": "Fire the kiln slowly. The kiln cools overnight.", "open": True},
+    {"id": "clay", "text": "Stoneware clay costs 18 euros.", "open": True},
+    {"id": "glaze", "text": "The best glaze is stirred well.", "open": True},
+    {"id": "lunch", "text": "Staff get pizza from Naples.", "open": False},
+]
+
+
+@pytest.fixture(scope="module")
+def index():
+    return Index.build(NOTES)
+
+
+def test_the_value_as_by_hand():
+    # Both chunks have 2 terms. A word in one of them has the idf ln 2, and an unknown one ln 6.
+    weight, saturation = math.sqrt(math.log(2) / math.log(6)), 2 * (0.7 + 0.3 * 2 / 60)
+    expected = 14 * weight / (1 + saturation) / math.sqrt(weight + 1) / 3
+    assert Index.build(["kiln hot", "clay wet"]).search("kiln zebra").support.value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("method", ["auto", "bm25", "tfidf", "rm3"])
+def test_a_stray_word_is_weak_whatever_the_method_and_k_and_hits_are_still_returned(index, method):
+    hits = index.search("best sourdough bread recipe", method=method)
+    assert (hits.doc_ids, hits.support.weak) == (["glaze"], True)
+    assert hits.support.why == (
+        "the best hit holds 1 of the question's 4 words ('best'), "
+        "and no document holds 'bread', 'recipe' or 'sourdough'"
+    )
+    assert hits.support == index.search("best sourdough bread recipe", 1).support
+    assert not index.search("how slowly should the kiln cool?", method=method).support.weak
+
+
+def test_only_eligible_documents_count(index):
+    support = index.search("best pizza in naples", where={"open": True}).support
+    assert support == Index.build(NOTES[:3]).search("best pizza in naples").support
+    assert support.weak and "no document holds 'naples' or 'pizza'" in support.why
+    assert not index.search("best pizza in naples").support.weak
+
+
+def test_a_corrected_word_counts_half_and_is_named(index):
+    typed, meant = (index.search(query).support for query in ("stonewear", "stoneware"))
+    assert typed.value == pytest.approx(meant.value / 2)
+    assert typed.why.startswith("with 'stonewear' read as 'stoneware', ")
+
+
+def test_the_one_mention_of_a_code_in_a_long_passage_is_not_weak():
+    long = " ".join(f"word{letter}" for letter in "abcdefghij" * 40)
+    assert not Index.build([f"{long} E4711", "kiln"], chunk="document").search("E4711").support.weak
+
+
+def test_a_follow_up_is_judged_with_its_subject_and_a_new_subject_alone(index):
+    history = [("user", "do you sell stoneware clay")]
+    assert not index.search("and how much is that?", history=history).support.weak
+    assert index.search("what about sourdough bread?", history=history).support.weak
+    assert index.search("what about sourdough?", history=history).support.weak
+
+
+@pytest.mark.parametrize("query", ["", "the of", "zebra"])
+def test_no_hit_is_weak_under_any_threshold(index, query):
+    method = bind(index)
+    assert support_of(method, query, method.rank([query], 3)[0], -1.0)[:2] == (True, 0.0)
+
+
+def test_a_threshold_of_the_setup_decides(tmp_path):
+    Index.build(NOTES).save(tmp_path)
+    (tmp_path / "whyrank.toml").write_text("support = 50.0")
+    assert Index.open(tmp_path).search("kiln").support.weak
+
+
+@pytest.mark.parametrize(
+    ("texts", "answered", "other"),
+    [
+        (["Der Brennofen kühlt über Nacht ab.", "Der Ton ist nass."], "Wann kühlt der Brennofen ab?", "Pizza in Rom"),
+        (["图书馆周末开放", "食堂提供午餐"], "图书馆周末开放吗", "那不勒斯最好的披萨店周围"),
+    ],
+)
+def test_other_languages(texts, answered, other):
+    assert [Index.build(texts).search(query).support.weak for query in (answered, other)] == [False, True]
+
+
+@pytest.mark.parametrize("shared", [0, 2])
+def test_a_model_supports_a_paraphrase_even_if_it_finds_all_texts_alike(shared):
+    def encoder(texts):
+        def own(text):
+            return np.random.default_rng(0 if "kiln" in text or "oven" in text else [*text.encode()]).normal(size=400)
+
+        return [own(text) + shared for text in texts]
+
+    index = Index.build(NOTES, encoder=encoder)
+    assert [index.search(query, method="dense").support.weak for query in ("oven", "zebra")] == [False, True]
+
+
+def test_the_conformal_threshold_calls_a_tenth_of_new_questions_weak():
+    draw = random.Random(0)
+    weak = [draw.random() < conformal_threshold([draw.random() for _ in range(19)]) for _ in range(4000)]
+    assert sum(weak) / len(weak) == pytest.approx(2 / 20, abs=0.015)
