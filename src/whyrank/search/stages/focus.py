@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -15,7 +14,6 @@ from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter
-from whyrank.text.english import english_words
 from whyrank.text.phrases import phrase_tokens
 
 LEAST_WEIGHT = 0.02
@@ -51,7 +49,9 @@ def everyday_share(word: str) -> float:
 
 @cache
 def _everyday_counts() -> tuple[Mapping[str, int], int]:
-    counts = cast(Mapping[str, int], english_words())
+    from spellchecker import SpellChecker
+
+    counts = SpellChecker(language="en").word_frequency.dictionary
     return counts, sum(counts.values())
 
 
