@@ -1,20 +1,21 @@
 """A view's words, as a speller needs them."""
 
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
 from whyrank.caching import Memo
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
-from whyrank.scoring.conditions import Condition, Phrase
+from whyrank.scoring.conditions import AnyTerm, Condition
 from whyrank.scoring.weightings import Bm25
 from whyrank.text.folding import fold
-from whyrank.text.phrases import phrase_tokens
+from whyrank.text.phrases import holds_phrase, phrase_tokens
 from whyrank.text.spelling.lexicon import Guesses, Lexicon
 from whyrank.text.spelling.speller import MOST_EDITS, Speller, Vocabulary
 
 _CHUNKS_READ_WHOLE = 1000  # For a mere suggestion, from an index that does not store its words.
-_CHUNKS_READ_FOR_A_WORD = 30
+_CHUNKS_READ_FOR_A_WORD, _CHUNKS_READ_FOR_A_PHRASE = 30, 3
 
 # The views of one version share it, so a new policy costs nothing. What it holds is checked against the view.
 _LEXICONS: Memo[int, Lexicon] = Memo(4)
@@ -32,18 +33,23 @@ def holds_any(view: View, tokens: set[str]) -> bool:
     return any(view.holds_tokens([token])[0] for token in sorted(tokens, key=len))
 
 
+def _best_chunks(view: View, text: str, most: int) -> Iterator[tuple[str, ...]]:
+    """The words of each line of the best chunks that hold all the terms of a text."""
+    settings = view.settings
+    condition = Condition(tuple(AnyTerm((term,)) for term in settings.analyzer.terms(text)))
+    (scored,) = view.top([text], settings.analyzer.counts, Bm25(), most, condition_of=lambda _: condition)
+    for chunk in map(view.chunk, scored.numbers.tolist()):
+        for line in (chunk.text, *(line for _, line in settings.lead_lines(chunk))):
+            yield phrase_tokens(settings.analyzer, line)
+
+
 def _best_chunks_hold(view: View, tokens: set[str]) -> bool:
     """Without a list of words, a guess is looked for in the best chunks for its term."""
-    analyzer = view.settings.analyzer
-    (scored,) = view.top([" ".join(tokens)], analyzer.counts, Bm25(), _CHUNKS_READ_FOR_A_WORD)
-    texts = (f"{chunk.document.title}\n{chunk.text}" for chunk in map(view.chunk, scored.numbers.tolist()))
-    return any(not tokens.isdisjoint(phrase_tokens(analyzer, text)) for text in texts)
+    return any(token in words for token in tokens for words in _best_chunks(view, token, _CHUNKS_READ_FOR_A_WORD))
 
 
 def _holds_phrase(view: View, text: str) -> bool:
-    analyzer = view.settings.analyzer
-    condition = Condition((Phrase(phrase_tokens(analyzer, text)),))
-    return bool(len(view.top([text], analyzer.counts, Bm25(), 1, condition_of=lambda _: condition)[0].numbers))
+    return any(holds_phrase(words, text.split()) for words in _best_chunks(view, text, _CHUNKS_READ_FOR_A_PHRASE))
 
 
 def speller_of(view: View, *, edits: int = MOST_EDITS, suggesting: bool = False) -> Speller:
@@ -57,9 +63,9 @@ def speller_of(view: View, *, edits: int = MOST_EDITS, suggesting: bool = False)
     def holds(tokens: set[str]) -> bool:
         return (_best_chunks_hold if isinstance(lexicon(), Guesses) else holds_any)(view, tokens)
 
-    settings, holds_phrase = view.settings, (lambda _: False) if slow else partial(_holds_phrase, view)
+    settings = view.settings
     classic = not (suggesting or settings.leads or settings.recipe.name.startswith("auto"))
-    vocabulary = Vocabulary(view.total_length, lexicon, view.dfs, holds, holds_phrase)
+    vocabulary = Vocabulary(view.total_length, lexicon, view.dfs, holds, partial(_holds_phrase, view))
     return Speller(settings.analyzer, vocabulary, edits, classic=classic)
 
 

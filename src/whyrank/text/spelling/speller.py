@@ -51,7 +51,7 @@ class Vocabulary(NamedTuple):
     lexicon: Callable[[], Lexicon | Guesses]
     dfs: Callable[[Sequence[str]], list[int]]
     holds_any: Callable[[set[str]], bool]  # Whether an eligible chunk holds one of these tokens.
-    holds_phrase: Callable[[str], bool]
+    holds_phrase: Callable[[str], bool]  # Whether the best chunks for some words have them side by side.
 
 
 class Correction(NamedTuple):

@@ -5,13 +5,12 @@ A cost is the natural logarithm of the odds against something.
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Container
 from functools import cache
 from importlib.util import find_spec
 from os.path import commonprefix
 from pathlib import Path
-
-import msgspec
 
 # A word of n letters can lose or swap a letter in n ways, but gain or change one in some 25 n.
 _LIKELY, NEAR, _ARBITRARY = 0.0, 1.5, 3.0
@@ -70,7 +69,6 @@ _DICTIONARIES = {
     "arabic": "ar", "basque": "eu", "dutch": "nl", "english": "en", "french": "fr", "german": "de", "italian": "it",
     "persian": "fa", "portuguese": "pt", "russian": "ru", "spanish": "es",
 }  # fmt: skip
-_SCANNED_LOOKUPS = 100  # Scanning a dictionary so many times takes about as long as parsing it.
 _AMERICAN = {
     "our": "or",
     "is(?=e|ation|ing)": "iz",
@@ -83,22 +81,27 @@ _AMERICAN = {
 
 
 class _Dictionary:
-    """A word list of pyspellchecker, read directly: its own loader takes as long as a whole search."""
+    """A word list of pyspellchecker: JSON, sorted, with a word a line. Parsing it would take as long as a search."""
 
     def __init__(self, code: str) -> None:
         import gzip
 
         package = find_spec("spellchecker")
         file = Path((package and package.origin) or "").with_name("resources") / f"{code}.json.gz"
-        self._json = gzip.decompress(file.read_bytes()).replace("ß".encode(), b"ss")
-        self._words: frozenset[str] | None = None
-        self._lookups = 0
+        self._json = gzip.decompress(file.read_bytes())
+        self._offsets = range(self._json.rindex(b'\n"') + 1)
 
     def __contains__(self, word: object) -> bool:
-        self._lookups += 1
-        if self._words is None and self._lookups > _SCANNED_LOOKUPS:
-            self._words = frozenset(msgspec.json.decode(self._json))
-        return f'"{word}":'.encode(errors="replace") in self._json if self._words is None else word in self._words
+        return any(self._has(each.encode(errors="replace")) for each in {str(word), str(word).replace("ss", "ß")})
+
+    def _has(self, word: bytes) -> bool:
+        return (
+            self._word_after(bisect_left(self._offsets, word, hi=len(self._offsets) - 1, key=self._word_after)) == word
+        )
+
+    def _word_after(self, offset: int) -> bytes:
+        start = self._json.index(b'\n"', offset) + 2
+        return self._json[start : self._json.index(b'"', start)]
 
 
 @cache
