@@ -15,6 +15,7 @@ from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter
 from whyrank.text.phrases import phrase_tokens
+from whyrank.text.spelling.typos import real_words
 
 LEAST_WEIGHT = 0.02
 _EVERYDAY_FROM = 1e-6  # A word that the collection lacks is small talk if it is as common as this, or else is a name.
@@ -49,9 +50,7 @@ def everyday_share(word: str) -> float:
 
 @cache
 def _everyday_counts() -> tuple[Mapping[str, int], int]:
-    from spellchecker import SpellChecker
-
-    counts = SpellChecker(language="en").word_frequency.dictionary
+    counts = cast(Mapping[str, int], real_words("english"))
     return counts, sum(counts.values())
 
 
