@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 
 import pytest
 from numba.core.dispatcher import Dispatcher
@@ -9,6 +10,7 @@ from numba.core.dispatcher import Dispatcher
 from whyrank import Index
 from whyrank.index import warming
 from whyrank.scoring import kernel_cache, paths
+from whyrank.search.index import view_of
 
 
 @pytest.fixture
@@ -68,3 +70,37 @@ def test_warming_compiles_every_kernel_for_the_one_set_of_types_that_it_is_ever_
                 index.search_many(["hot kiln", '"the hot" -w3', "+kiln -w1", '"the"', ""], method=method, where=where)
     assert len(before) > 20
     assert {kernel: len(kernel.signatures) for kernel in kernels} == before
+
+
+def test_the_compilers_failure_is_kept_and_shown_and_not_met_again(started):
+    with pytest.raises(AttributeError), kernel_cache.compiling():
+        raise AttributeError("no InTreeCacheLocator")
+    assert not paths.compiled_search(10**4, 10**6)
+    assert started == []
+    assert paths.path_in_use()["path"] == "plain"
+    assert "AttributeError: no InTreeCacheLocator" in paths.path_in_use()["why"]
+    with kernel_cache.compiling():
+        kernel_cache.marker("search").touch()
+    assert (paths.path_in_use()["path"], kernel_cache.failure()) == ("compiled", "")
+
+
+def test_a_numba_that_cannot_be_imported_leaves_the_plain_path(started, monkeypatch):
+    monkeypatch.setattr(paths, "_failures", [])
+    monkeypatch.setitem(sys.modules, "llvmlite", None)
+    assert not paths.compiled_search(10**4, 10**6)
+    assert "llvmlite" in paths.path_in_use()["why"]
+
+
+def test_no_search_waits_while_a_thread_loads_the_kernels(started, monkeypatch):
+    kernel_cache.marker("search").touch()
+    index, loading, searched = Index.build(["kiln hot", "clay"]), threading.Event(), threading.Event()
+    monkeypatch.setattr(warming, "_load_kernels", lambda: (loading.set(), searched.wait(30)))
+    others = set(threading.enumerate())
+    warming.prepare(lambda: view_of(index))
+    (thread,) = set(threading.enumerate()) - others
+    assert loading.wait(30)
+    assert index.search_many(["kiln"] * 3000, method="bm25")[0].doc_ids == ["0"]
+    assert view_of(index).snapshot.table is None
+    searched.set()
+    thread.join()
+    assert view_of(index).snapshot.table is not None

@@ -23,7 +23,7 @@ def rank_weights(chunks: int) -> tuple[float, ...]:
     return tuple(1 / rank / total for rank in range(1, chunks + 1))
 
 
-class Relevance:
+class FeedbackTerms:
     def __init__(self, view: View) -> None:
         self._view, self._asked = view, 0
 

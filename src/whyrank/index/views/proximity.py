@@ -24,6 +24,7 @@ Pair = tuple[str, str]  # The keys of two words in a row. A word's key is its fi
 
 _STORED_WORDS_FROM = 50_000  # Characters. The words of a longer chunk are unpacked sooner than its text is cut.
 _CHUNKS_A_QUERY = 1.5  # The plain way reads so many in the time that a plain search of a small index takes.
+_COMMON_WORDS, _LEARNED_AT_ONCE = 20_000, 1000
 _NO_TERMS = 1  # The place of an empty list in `_Lexicon.terms`.
 
 
@@ -144,6 +145,12 @@ def counts_in(view: View, numbers: Integers, terms: Sequence[str]) -> tuple[Floa
     return (weight * counts[::2] + counts[1::2]).astype(float), counts[::2] > 0
 
 
+def learn_common_words(view: View) -> None:
+    """So that the first searches on the compiled path need not."""
+    if lexicon := _lexicon(view):
+        lexicon.learn_first(_COMMON_WORDS)
+
+
 def _has_words(view: View) -> bool:
     return is_general(view.settings.analyzer) and view.words_at_hand
 
@@ -181,6 +188,14 @@ class _Lexicon:
     def count(self, numbers: Integers, terms: Sequence[str]) -> Integers:
         return self._kernels.count_terms(*self._read(numbers), self._numbered(terms))
 
+    def learn_first(self, words: int) -> None:
+        """A segment's words are numbered from the commonest. Searches get their turn between the slices."""
+        for first, end in pairwise(self._firsts.tolist()):
+            for start in range(first, min(end, first + words), _LEARNED_AT_ONCE):
+                with self._lock:
+                    unknown = np.flatnonzero(self._lexicon[start : min(end, start + _LEARNED_AT_ONCE), 0] == 0)
+                    self._learn(start + unknown)
+
     def _numbered(self, terms: Iterable[str]) -> Integers:
         return np.array(list(map(self._numbers.get, terms, repeat(0))), np.uint64)
 
@@ -196,7 +211,7 @@ class _Lexicon:
         for words, first, (start, end) in zip(self._words, self._firsts.tolist(), pairwise(bounds), strict=False):
             spelt += map(words.__getitem__, (unknown[start:end] - first).tolist())
         terms, sizes = self._analyzer.terms_of_all(spelt)
-        numbered, counts = [numbers.setdefault(term, len(numbers) + 2) for term in terms], np.array(sizes)
+        numbered, counts = [numbers.setdefault(term, len(numbers) + 2) for term in terms], np.array(sizes, np.int64)
         firsts = np.cumsum(counts) - counts
         keys, starts, listed = np.array([*numbered, 0])[firsts], (counts == 0) * _NO_TERMS, list[int]()
         for at in np.flatnonzero(counts != 1).tolist():

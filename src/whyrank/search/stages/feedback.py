@@ -9,7 +9,7 @@ from itertools import compress, repeat
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
-from whyrank.index.views.feedback import Relevance
+from whyrank.index.views.feedback import FeedbackTerms
 from whyrank.index.views.view import View
 from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import FEEDBACK, Query
@@ -44,7 +44,7 @@ class Feedback(Rewriter):
 
     def __init__(self, view: View, stage: FeedbackConfig) -> None:
         super().__init__(view)
-        self._stage, self._relevance = stage, Relevance(view)
+        self._stage, self._terms = stage, FeedbackTerms(view)
 
     def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
         stage = self._stage
@@ -59,7 +59,7 @@ class Feedback(Rewriter):
         counts = list(map(self.terms, queries))
         asked = list({term for each in counts for term in each})
         known = set(compress(asked, self.view.dfs(asked)))
-        models = self._relevance.strongest(bests, stage.terms)
+        models = self._terms.strongest(bests, stage.terms)
         return list(map(self._expanded, queries, counts, bests, models, repeat(known)))
 
     def _expanded(
