@@ -114,13 +114,14 @@ def judged(outcome: Outcome, k: int | None, rel: int) -> float:
 def span_recall(outcome: Outcome, k: int | None, rel: int) -> float | None:
     if not outcome.case.spans:
         return None
-    returned = outcome.ranking.passages(k)
+    quoted = {label.doc_id for label in outcome.case.labels}
+    returned = outcome.ranking.first(k or len(outcome.ranking.doc_ids)).keeping(quoted.__contains__).passages()
     found = sum(coverage(entry, returned, outcome.text_of) is Coverage.FULL for entry in outcome.case.spans)
     return found / len(outcome.case.spans)
 
 
 def words(outcome: Outcome, k: int | None, rel: int) -> float:
-    return float(sum(count_words(chunk.text) for chunk in outcome.ranking.passages(k)))
+    return float(sum(count_words(outcome.ranking.text(place)) for place in range(len(outcome.ranking.doc_ids))[:k]))
 
 
 def called_weak(outcome: Outcome, k: int | None, rel: int) -> float:

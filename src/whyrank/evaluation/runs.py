@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -23,6 +24,7 @@ from whyrank.evaluation.columns import (
     without_point,
 )
 from whyrank.saving import replacing, write_text
+from whyrank.search.external_hits import given_hits
 from whyrank.search.passages import Retrieved, Run
 from whyrank.sources.files import read_lines, stream_lines, suffix
 
@@ -201,7 +203,7 @@ def _lines(query_id: str, ranking: Retrieved, separator: str, tag: str, k: int |
 
 # Runs that hold passages: a line of JSON for each query, with its hits in order.
 
-FORMAT = 1
+FORMAT, FORMAT_OF_FAILURES = 1, 2  # An earlier release would take a failed call for a miss.
 _SUFFIXES = (".jsonl", ".ndjson")
 _SHAPE = 'Write a line for each query: {"query_id": "1", "hits": [{"doc_id": "desk", "text": "It opens at nine."}]}.'
 
@@ -219,9 +221,10 @@ class SavedHit(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class SavedRanking(msgspec.Struct, frozen=True):
     query_id: str | int
-    hits: list[SavedHit]
+    hits: list[Any]  # As `SavedHit` has them, or in any form that a user's retriever may return.
     k: int | None = None  # How far it was cut: passages, and after those, documents. None if nothing was left out.
     format: int = FORMAT
+    error: str | msgspec.UnsetType = msgspec.UNSET  # Why the retriever could not be asked. Only format 2 has it.
 
 
 def is_named_for_passages(path: Path) -> bool:
@@ -239,16 +242,24 @@ def read_passage_run(path: Path, *, encoding: str = "utf-8") -> dict[str, SavedR
             ranking = msgspec.json.decode(line, type=SavedRanking, strict=False)
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"this is no ranking ({error}). {_SHAPE}", file=path, line=number) from None
-        if ranking.format > FORMAT:
-            problem = f"this run is of format {ranking.format}, and this whyrank reads {FORMAT}. Upgrade whyrank."
-        elif any(hit.id is None and hit.doc_id is None and not hit.text for hit in ranking.hits):
-            problem = f"a hit has neither an id nor a text. {_SHAPE}"
+        if ranking.format > FORMAT_OF_FAILURES:
+            problem = f"this run is of format {ranking.format}, and this whyrank reads 2. Upgrade whyrank."
+        elif not _are_hits(ranking.hits):
+            problem = f"a hit has neither an id nor a text, or its score is no number. {_SHAPE}"
         elif run.setdefault(str(ranking.query_id), ranking) is not ranking:
             problem = f'query "{ranking.query_id}" has a second line. Put all its hits on one.'
         else:
             continue
         raise InputError(problem, file=path, line=number)
     return run
+
+
+def _are_hits(hits: list[Any]) -> bool:
+    try:
+        given_hits(hits, "")
+    except InputError:
+        return False
+    return True
 
 
 def write_passage_run(path: Path, rankings: Iterable[SavedRanking]) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from whyrank.layout import Span
 from whyrank.search.passages import Passage
-from whyrank.text.quotes import places_of, respelt_place
+from whyrank.text.quotes import places_of, respelt_place, wording
 
 TextOf = Callable[[str], str | None]  # A document's current text by its id; None if there is no such document.
 
@@ -108,11 +108,16 @@ def place_coverage(place: Span, chunks: Iterable[Span], text: str) -> Coverage:
 
 def label_coverage(label: SpanLabel, returned: Sequence[Passage], text_of: TextOf) -> Coverage:
     """An ambiguous quote counts at its best occurrence; a stale or missing one is never covered."""
-    chunks = [piece for hit in returned if hit.doc_id == label.doc_id for piece in hit.held]
-    text = text_of(label.doc_id) if chunks else None
-    if text is None:
+    hits = [hit for hit in returned if hit.doc_id == label.doc_id]
+    if (text := text_of(label.doc_id) if hits else None) is None or not (places := locate(label, text).places):
         return Coverage.NONE
-    return max((place_coverage(place, chunks, text) for place in locate(label, text).places), default=Coverage.NONE)
+    chunks = [piece for hit in hits for piece in hit.held]
+    best = max(place_coverage(place, chunks, text) for place in places)
+    # Another reader may have put the text around it in another order, as in a table.
+    if best is not Coverage.FULL and label.quote and label.start is None and (wanted := wording(label.quote).text):
+        foreign = (hit.text for hit in hits if hit.pieces is not None and hit.text.strip() != text[hit.start : hit.end])
+        return Coverage.FULL if any(wanted in wording(each, kept=True).text for each in foreign) else best
+    return best
 
 
 def coverage(requirement: Requirement, returned: Sequence[Passage], text_of: TextOf) -> Coverage:

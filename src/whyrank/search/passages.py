@@ -22,7 +22,7 @@ class Passage(NamedTuple):
     start: int = 0
     end: int = 0
     text: str = ""
-    pieces: tuple[Span, ...] | None = None  # Where its text is not the document's own: the stretches that it holds.
+    pieces: tuple[Span, ...] | None = None  # Where it was placed by its text: the stretches that it holds.
     rank: int = 0  # This and what follows are known once it is listed for a case.
     score: float | None = None
     grade: int | None = None  # None if its document is not judged.
@@ -63,6 +63,7 @@ class Retrieved:
     arithmetic: Callable[[int], Arithmetic | None] = lambda place: None
     copies: Mapping[int, Sequence[int]] = field(default_factory=dict)  # The chunks that each collapsed hit stands for.
     scored: Scored | None = None  # The same hits as chunks of a view, where one of our methods ranked them.
+    texts: Sequence[str] = ()  # As a user's retriever gave them. These need not be placed to be read.
     _passages: dict[int, Passage] = field(default_factory=dict, compare=False)
 
     @classmethod
@@ -74,27 +75,32 @@ class Retrieved:
             self._passages[place] = self.fetch(place)
         return self._passages[place]
 
+    def text(self, place: int) -> str:
+        return self.texts[place] if self.texts and self.texts[place] else self.passage(place).text
+
     def passages(self, count: int | None = None) -> list[Passage]:
         return list(map(self.passage, range(len(self.doc_ids))[:count]))
 
     def first(self, count: int) -> "Retrieved":
-        return (
-            self if count >= len(self.doc_ids) else Retrieved(self.doc_ids[:count], self.scores[:count], self.passage)
+        if count >= len(self.doc_ids):
+            return self
+        return Retrieved(self.doc_ids[:count], self.scores[:count], self.passage, texts=self.texts[:count])
+
+    def at(self, places: Sequence[int]) -> "Retrieved":
+        return Retrieved(
+            [self.doc_ids[place] for place in places],
+            [self.scores[place] for place in places] if len(self.scores) else (),
+            lambda place: self.passage(places[place]),
+            lambda place: self.arithmetic(places[place]),
+            self.copies,
+            None if self.scored is None else self.scored.at(list(places)),
+            [self.texts[place] for place in places] if self.texts else (),
         )
 
     def keeping(self, kept: Callable[[str], object]) -> "Retrieved":
         """The hits whose document passes a test."""
         places = [place for place, doc_id in enumerate(self.doc_ids) if kept(doc_id)]
-        if len(places) == len(self.doc_ids):
-            return self
-        return Retrieved(
-            [self.doc_ids[place] for place in places],
-            [self.scores[place] for place in places],
-            lambda place: self.passage(places[place]),
-            lambda place: self.arithmetic(places[place]),
-            self.copies,
-            None if self.scored is None else self.scored.at(places),
-        )
+        return self if len(places) == len(self.doc_ids) else self.at(places)
 
     def places_of(self, doc_id: str, start: int, stop: int) -> Iterator[int]:
         with suppress(ValueError):
@@ -111,7 +117,7 @@ class Retrieved:
         """How many hits come before the one that would pass the budget."""
         if budget is not None:
             for place in range(len(self.doc_ids)):
-                budget -= count_words(self.passage(place).text)
+                budget -= count_words(self.text(place))
                 if budget < 0:
                     return place
         return len(self.doc_ids)

@@ -5,16 +5,19 @@ from os import PathLike
 
 from whyrank.answering.grammar import GrammarName
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import Cases, load_cases
+from whyrank.evaluation.case_files import Cases, CaseSet, load_cases
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
+from whyrank.search.external_hits import GivenHit
 from whyrank.search.index import Index, setup_of
 from whyrank.search.setup import Setup
 from whyrank.workbench.experiments.experiment import Methods, all_cutoffs, contenders, experiment, listed, with_baseline
+from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.freezing import lock_beside, require_lock
 from whyrank.workbench.experiments.gates import Bounds, GateError, Gates
 from whyrank.workbench.reports.report import Report
 from whyrank.workbench.reports.summary import gate_line
+from whyrank.workbench.retrievers.stored import Chunks, corpus_of, read_stored
 
 
 class UnfinishedError(InputError):
@@ -30,6 +33,7 @@ def evaluate(
     cases: Cases,
     *,
     methods: Methods | None = None,
+    stored: Chunks | None = None,
     measures: str | Iterable[str] | None = None,
     k: int | None = None,
     where: Where = None,
@@ -54,7 +58,8 @@ def evaluate(
     What is not given is as the index's setup has it, so what is measured is what is served. `methods` are specs,
     functions or paths of saved runs; the last two need no index. A `budget` of words without a `k` alone limits the
     hits. With `context`, it measures `search(query, k).context(budget=budget, count=count, neighbours=context)`.
-    `by` names keys to group the cases by. A bad label is left out and listed, unless `strict`.
+    `stored` are the chunks that your own retriever's store holds, which give its misses more causes; with no index,
+    they are the corpus. `by` names keys to group the cases by. A bad label is left out and listed, unless `strict`.
 
     A failed gate raises `GateError`: a mean under its `min`, such as {"R@10": 0.8}, or over its `max`; one that fell by
     more than `max_drop` since the report `baseline`; if `frozen`, a mismatch with the lock; or any leak. A gate that
@@ -69,6 +74,7 @@ def evaluate(
     gates = Gates.asked(baseline, max_drop, min, max, lock)
     named = gates.measures(listed(setup.get("measure", measures)), setup.get("k", k))
     options = {"budget": budget, "collapse": collapse}
+    index, chunks_held, is_corpus = _with_stored(index, stored, read)
     findings = experiment(
         index,
         read,
@@ -80,7 +86,10 @@ def evaluate(
         rel=setup.get("rel", rel, 1),
         by=listed(by),
         grammar=grammar,
+        stored=chunks_held,
+        is_corpus=is_corpus,
     )
+    _require_an_answer(findings)
     try:
         report = Report.of(gates.judged(findings, named))
     except InputError as error:
@@ -97,6 +106,7 @@ def compare(
     cases: Cases,
     *,
     methods: Methods | None = None,
+    stored: Chunks | None = None,
     chunks: str | Iterable[str] | None = None,
     ks: int | Iterable[int] | None = None,
     measures: str | Iterable[str] | None = None,
@@ -114,9 +124,11 @@ def compare(
 ) -> Report:
     """As `evaluate`, with a run for each method, chunking and k, each tested against the first. It has no gates."""
     setup, options = _setup(index), {"budget": budget, "collapse": collapse}
+    read = load_cases(cases, split, strict=setup.get("strict", strict, False))
+    index, chunks_held, is_corpus = _with_stored(index, stored, read)
     findings = experiment(
         index,
-        load_cases(cases, split, strict=setup.get("strict", strict, False)),
+        read,
         with_baseline(contenders(methods, index)),
         chunks=listed(chunks),
         all_cutoffs=all_cutoffs(index, listed(ks), options, context, count, ignore_identical_ids),
@@ -125,8 +137,25 @@ def compare(
         rel=setup.get("rel", rel, 1),
         by=listed(by),
         grammar=grammar,
+        stored=chunks_held,
+        is_corpus=is_corpus,
     )
+    _require_an_answer(findings)
     return Report.of(findings)
+
+
+def _with_stored(
+    index: Index | None, stored: Chunks | None, cases: CaseSet
+) -> tuple[Index | None, list[GivenHit] | None, bool]:
+    """The index, the stored chunks, and whether the first is made of the second."""
+    chunks = None if stored is None else read_stored(stored, cases.encoding)
+    return (corpus_of(chunks, cases), chunks, True) if index is None and chunks else (index, chunks, False)
+
+
+def _require_an_answer(findings: Findings) -> None:
+    if all(len(run.failed) == len(findings.cases) for run in findings.runs):
+        run = findings.runs[0]
+        raise InputError(f"Every call to {run.label} failed. The first: {next(iter(run.failed.values()))}")
 
 
 def _setup(index: Index | None) -> Setup:

@@ -46,7 +46,7 @@ def test_our_own_search_as_a_function_measures_as_its_spec_does(index):
 @pytest.mark.parametrize(
     ("results", "options", "cause"),
     [
-        (["a", "b"], {"k": 1}, "outranked"),
+        (["a", "b"], {"k": 1}, "just_past_k"),
         (["a", "b"], {"budget": 3}, "budget_loss"),
         ([{"doc_id": "b", "text": "hot."}], {}, "split_span"),
         (["b"], {"where": {"open": False}}, "ineligible"),

@@ -9,7 +9,7 @@ import click
 from whyrank import limits
 from whyrank.cli.commands.answer import chosen_grammar, grammar_flag
 from whyrank.cli.options import flags, labels
-from whyrank.cli.options.functions import with_own_policy
+from whyrank.cli.options.functions import whole_function
 from whyrank.cli.options.indexing import CHUNKERS, index_flags, index_flags_but_chunk
 from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import note, print_json, warn
@@ -29,8 +29,14 @@ _K_HELP = "Hits to list and judge misses at: 10, or as many as fit a budget."
 _shared_flags = flags.stacked(
     flags.target_argument(required=False),
     labels.label_flags,
+    labels.stored_flag,
     click.option("--run", "runs", multiple=True, type=labels.FILE, metavar="RUN", help="A saved run. Repeatable."),
-    click.option("--method", multiple=True, metavar="SPEC", help="In place of the index's own. Repeatable."),
+    click.option(
+        "--method",
+        multiple=True,
+        metavar="SPEC",
+        help="In place of the index's own, or your own module:function. Repeatable.",
+    ),
     click.option("--measure", multiple=True, metavar="NAME", help="Such as nDCG@10, AP or SpanRecall@k. Repeatable."),
     click.option("--rel", type=click.IntRange(1), metavar="GRADE", help="The lowest relevant grade (1)."),
     flags.where_flag,
@@ -101,18 +107,20 @@ def compare(target: str | None, k: Sequence[int], chunks: Sequence[str], **given
 
 def _inputs(target: str | None, given: dict[str, Any]) -> tuple[Index | None, CaseSet, dict[str, Any]]:
     """With the keywords that `evaluate` and `compare` share. Beside saved runs, a method must be asked for."""
-    methods = [*(with_own_policy(spec) or spec for spec in given["method"]), *given["runs"]]
-    if target is None and not given["runs"]:
-        raise click.UsageError("Give a TARGET to search, or --run RUN to measure a saved run.")
+    methods = [*(whole_function(spec) or spec for spec in given["method"]), *given["runs"]]
+    if target is None and not (given["stored"] or any(not isinstance(method, str) for method in methods)):
+        raise click.UsageError("Give a TARGET to search, --stored FILE, or --run RUN to measure a saved run.")
     for path in given["report"]:
         renderer(path)
     need_text = not given["runs"] or bool(given["method"])
     cases = labels.named_cases(target, given, need_text=need_text, need_labels=False, quiet=True)
-    shared = {name: given[name] for name in (*OPTIONS, "where", "context", "rel", "by", "ignore_identical_ids")}
+    shared = {
+        name: given[name] for name in (*OPTIONS, "stored", "where", "context", "rel", "by", "ignore_identical_ids")
+    }
     shared |= {"methods": methods or None, "measures": given["measure"] or None}
     shared["grammar"] = chosen_grammar(given["grammar"], target) if target else None
     index = None if target is None else labels.open_labelled_target(target, given)
-    inputs = [target, *given["runs"], *map(given.get, ("cases", "queries", "qrels", "baseline"))]
+    inputs = [target, *given["runs"], *map(given.get, ("cases", "queries", "qrels", "baseline", "stored"))]
     for path in given["report"]:
         labels.refuse_overwriting(path, inputs, index)
     return index, cases, shared

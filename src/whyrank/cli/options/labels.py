@@ -42,6 +42,9 @@ identical_ids_flag = click.option(
     default=None,
     help="Whether a query's hits lose the document that has its id. As in BEIR, they do if queries are documents.",
 )
+stored_flag = click.option(
+    "--stored", type=FILE, metavar="FILE", help="The chunks in your own retriever's store, which give more causes."
+)
 label_flags = flags.stacked(
     click.option("--cases", type=FILE, metavar="FILE", help="Cases as JSON lines, or a query,docid,rating table."),
     click.option("--queries", type=FILE, metavar="FILE", help="Queries by id, to go with --qrels; or a query log."),

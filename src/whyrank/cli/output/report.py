@@ -39,6 +39,8 @@ def print_report(report: Findings, *, per_case: bool) -> None:
         _print_contrasts(report, per_case)
     if (causes := summary.causes(report)).rows:
         _table(causes, "Misses by cause")
+    if (remedies := summary.remedies(report)).rows:
+        _table(remedies, "Remedies tried")
     for run in report.runs:
         if per_case:
             _table(summary.case_values(run), f"Cases of {run.label}")
@@ -52,7 +54,8 @@ def print_report(report: Findings, *, per_case: bool) -> None:
         line = summary.gate_line(gate, len(gate.cases)) if per_case else summary.gate_line(gate)
         for part in line.splitlines() if gate.measure == "frozen" else [line]:
             say(one_line(part), fg="green" if gate.passed else "red")
-    if notes := [*summary.standing(report), *summary.setup(report)] if per_case else summary.notes(report):
+    notes = [*summary.standing(report), *summary.setup(report)] if per_case else summary.notes(report)
+    if notes := [*summary.calls(report), *notes]:
         say()
         _lines(notes)
 
@@ -114,6 +117,8 @@ def _print_misses(run: MeasuredRun, per_case: bool) -> None:
         for miss in misses:
             quote = f' "{_short(miss.quote, 60)}"' if miss.quote else ""
             say(f"  {one_line(f'{miss.doc_id}{quote}: {miss.cause}. {miss.evidence}')}")
+            if finding := [f"{each.change} (rank {each.rank})" for each in miss.remedies if each.found]:
+                say(f"    found if you {', or '.join(finding)}", dim=True)
         if len(misses) < len(case.misses):
             say(f"  and {len(case.misses) - len(misses):,} more", dim=True)
     if len(shown) < len(missed):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from whyrank.model import SUCCESSOR, Chunk, Document
+from whyrank.search.diagnosis import store_causes
 from whyrank.search.diagnosis.inquiry import Finding, Inquiry, Trace, Wanted
 from whyrank.search.diagnosis.names import document_quoted, near_names
 from whyrank.search.pipeline.method import REASONS
@@ -17,7 +18,7 @@ DEEPEST_RERANK = 200
 
 
 def missing(inquiry: Inquiry) -> Finding | None:
-    if inquiry.view is None or inquiry.document:
+    if inquiry.view is None or inquiry.document or store_causes.absent_from_corpus(inquiry):
         return None
     doc_id = inquiry.wanted.doc_id
     if moved := _moved(inquiry):
@@ -37,7 +38,7 @@ def _moved(inquiry: Inquiry) -> Finding | None:
 
 
 def stale(inquiry: Inquiry) -> Finding | None:
-    if inquiry.wanted.stale:
+    if inquiry.wanted.stale and not store_causes.absent_from_corpus(inquiry):
         moved = _moved(inquiry) or Finding("")
         return Finding(f"{inquiry.wanted.stale} {moved.evidence}".strip(), moved.facts)
     successor = inquiry.document and inquiry.document.metadata.get(SUCCESSOR)
@@ -73,16 +74,15 @@ def filtered(inquiry: Inquiry) -> Finding | None:
 def misled(inquiry: Inquiry) -> Finding | None:
     outcome = inquiry.outcome
     query = as_query(outcome.query)
-    if not (query.history and outcome.method and inquiry.numbers):
+    rank = store_causes.rank_without_history(inquiry)
+    if query.history and outcome.method:
+        (alone,) = outcome.method.rank([query.typed], outcome.k)
+        rank = next((at for at, number in enumerate(alone.numbers.tolist(), 1) if number in inquiry.numbers), None)
+    if rank is None or ((later := inquiry.stages[-1].rank) is not None and later <= outcome.k):
         return None
-    (alone,) = outcome.method.rank([query.typed], outcome.k)
-    rank = next((rank for rank, number in enumerate(alone.numbers.tolist(), 1) if number in inquiry.numbers), None)
-    if rank is None:
-        return None
-    placed = inquiry.placings[-1]
     evidence = f"The question alone finds it at rank {rank}; after the earlier turns it "
-    evidence += f"comes at rank {placed.rank}." if placed else "is no hit."
-    return Finding(evidence, {"rank_alone": rank, "rank": placed and placed.rank})
+    evidence += f"comes at rank {later}." if later else "is no hit."
+    return Finding(evidence, {"rank_alone": rank, "rank": later})
 
 
 def demoted(inquiry: Inquiry) -> Finding | None:
@@ -151,11 +151,12 @@ def outranked(inquiry: Inquiry) -> Finding | None:
     outcome, trace = inquiry.outcome, inquiry.outcome.trace
     retrieved, last = outcome.retrieved, min(outcome.k, len(outcome.retrieved.doc_ids))
     if trace is None:
-        if last < outcome.k:
+        if last < (outcome.outside.k if outcome.outside else outcome.k):
             return None
         rank, rival = inquiry.stages[0].rank, retrieved.passage(last - 1).id
         own = f"It came at rank {rank}" if rank else _absent(inquiry)
-        return Finding(f"{own}; rank {last} went to {rival}.", {"stage": outcome.name, "rank": rank, "rival": rival})
+        evidence = f"{own}; rank {last} went to {rival}.{store_causes.by_keywords(inquiry)}"
+        return Finding(evidence, {"stage": outcome.name, "rank": rank, "rival": rival})
     if (placed := inquiry.placings[-1]) is None:
         return None
     facts = _facts(inquiry, trace) | {
@@ -188,7 +189,9 @@ def not_returned(inquiry: Inquiry) -> Finding:
 
 
 def _absent(inquiry: Inquiry) -> str:
-    return f"It is not among the {len(inquiry.outcome.retrieved.doc_ids):,} results of {inquiry.outcome.name}"
+    outcome = inquiry.outcome
+    hits = outcome.outside.deep if outcome.outside else outcome.retrieved
+    return f"It is not among the {len(hits.doc_ids):,} results of {outcome.name}"
 
 
 def _facts(inquiry: Inquiry, trace: Trace) -> dict[str, Any]:
@@ -246,6 +249,8 @@ def budget_loss(inquiry: Inquiry) -> Finding | None:
 
 def split_span(inquiry: Inquiry) -> Finding | None:
     outcome, wanted = inquiry.outcome, inquiry.wanted
+    if outcome.outside and outcome.outside.stored:
+        return store_causes.cut_by_their_chunker(inquiry)
     if not (wanted.coverage and inquiry.covered(outcome.listed)):
         return None
     held = [[hit.start, hit.end] for hit in map(outcome.retrieved.passage, inquiry.touching(outcome.listed))]
@@ -257,6 +262,8 @@ def split_span(inquiry: Inquiry) -> Finding | None:
 class Check(NamedTuple):
     holds: Callable[[Inquiry], Finding | None]
     summary: str
+    # If it is a fault of someone's own retriever: what leads their report. It takes {misses} and {documents}.
+    advice: str = ""
 
 
 # The first that holds is the cause.
@@ -266,13 +273,51 @@ CHECKS = {
     "ineligible": Check(ineligible, "The policy excludes it."),
     "perception": Check(misperceived_picture, "A picture was described wrongly."),
     "budget_loss": Check(budget_loss, "It was within k, but the word budget cut it."),
-    "split_span": Check(split_span, "Only part of the span was returned."),
+    "outdated_copy": Check(
+        store_causes.outdated_copy,
+        "Your store has an older version of the text.",
+        "Your store is out of date for {misses}. Ingest again, replacing the old chunks: {documents}.",
+    ),
+    "not_ingested": Check(
+        store_causes.not_ingested,
+        "No stored chunk holds it.",
+        "Your store lacks the answer to {misses}. Ingest: {documents}.",
+    ),
+    "misspelt_query": Check(
+        store_causes.misspelt_query, "The question has a typo.", "A typo in the question caused {misses}."
+    ),
+    "crowded_out": Check(
+        store_causes.crowded_out,
+        "Copies, or one document, took the places.",
+        "Copies, or chunks of one document, crowded out {misses}. Store each chunk once.",
+    ),
+    "split_span": Check(
+        split_span,
+        "The span is cut across chunks, and not all of them were returned.",
+        "Your chunker cut the answer to {misses} in pieces. Use longer chunks, or more overlap.",
+    ),
+    "filtered_out": Check(
+        store_causes.filtered_out,
+        "It is stored, but not even its own text finds it.",
+        "A filter hides the answer to {misses}. See why it excludes: {documents}.",
+    ),
+    "beyond_encoder": Check(
+        store_causes.beyond_encoder,
+        "It lies further into its chunk than your encoder reads.",
+        "The answer to {misses} lies beyond what your encoder reads. Use shorter chunks.",
+    ),
+    "exact_term": Check(
+        store_causes.exact_term,
+        "It holds the name or code that was asked for, and most hits do not.",
+        "Your retriever passed over the exact name or code in {misses}.",
+    ),
     "filtered_by_query": Check(filtered, "A phrase or condition of the query excludes it."),
     "history": Check(misled, "The question alone finds it, and the earlier turns led away."),
     "approximation": Check(missed, "Exact search would have returned it."),
     "demoted": Check(demoted, "It was within k until a later stage."),
     "lexical_mismatch": Check(mismatch, "The required text shares no term with the query."),
     "beyond_depth": Check(beyond_depth, "The retriever ranked it too low to reach the reranker."),
+    "just_past_k": Check(store_causes.just_past_k, "It came within twice the hits that are read."),
     "outranked": Check(outranked, "Other hits took the first k places."),
     "not_returned": Check(not_returned, "The retriever left it out."),
 }

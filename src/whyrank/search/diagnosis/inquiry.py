@@ -1,5 +1,6 @@
 """What a diagnosis is given: the passage that was wanted, and the search that did not return it."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -11,6 +12,7 @@ from whyrank.index.views.view import View
 from whyrank.layout import Span
 from whyrank.model import Document, StageRank
 from whyrank.scoring.arrays import Scored, deeper
+from whyrank.search.diagnosis.outside import Outside
 from whyrank.search.passages import Passage, Retrieved, chunks_touching
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked, Query, as_query
@@ -18,6 +20,7 @@ from whyrank.search.pipeline.stage import Retriever, Stage
 
 # Follows passages through the stages of a method. Each ranking is deepened only as far as a question needs.
 
+WHOLLY = 2
 _FIRST_DEPTH = 256
 _CHECKED_CHUNKS = 200
 
@@ -116,10 +119,24 @@ class Wanted:
     quote: str = ""
     stale: str = ""  # Why its label no longer fits the text, if it does not.
     truth: Mapping[str, str] = field(default_factory=dict)  # What a picture really shows.
-    coverage: Callable[[Sequence[Passage]], int] | None = None  # Of a span: 0 for none of it, more for more.
+    coverage: Callable[[Sequence[Passage]], int] | None = None  # Of a span: 0 for none of it, up to `WHOLLY`.
 
     def touched_by(self, start: int, end: int) -> bool:
         return not self.places or any(start < last and first < end for first, last in self.places)
+
+    def is_in(self, hits: Sequence[Passage]) -> bool:
+        """Whether they hold all of it."""
+        return self.coverage(hits) >= WHOLLY if self.coverage else any(hit.doc_id == self.doc_id for hit in hits)
+
+    def depth_in(self, hits: Retrieved) -> int | None:
+        """How many of the hits must be read to have all of it."""
+        places = list(hits.places_of(self.doc_id, 0, len(hits.doc_ids)))
+        if not self.coverage:
+            return places[0] + 1 if places else None
+        own = list(map(hits.passage, places))
+        if not own or not self.is_in(own):
+            return None
+        return places[bisect_left(range(len(own)), True, key=lambda last: self.is_in(own[: last + 1]))] + 1
 
 
 @dataclass(frozen=True)
@@ -134,6 +151,7 @@ class Outcome:
     budget: int | None = None
     view: View | None = None
     method: Method | None = None
+    outside: Outside | None = None  # In its place.
 
     @cached_property
     def trace(self) -> Trace | None:
@@ -173,9 +191,9 @@ class Inquiry:
     def stages(self) -> tuple[StageRank, ...]:
         trace = self.outcome.trace
         if trace is None:
-            place = next(iter(self.touching(len(self.outcome.retrieved.doc_ids))), None)
-            found = (None, None) if place is None else (place + 1, self.outcome.retrieved.scores[place])
-            return (StageRank(self.outcome.name, *found),)
+            hits = self.outcome.outside.deep if self.outcome.outside else self.outcome.retrieved
+            rank = self.wanted.depth_in(hits)
+            return (StageRank(self.outcome.name, rank, hits.scores[rank - 1] if rank else None),)
         return trace.stages(self.numbers)
 
     def touching(self, count: int) -> list[int]:
@@ -185,11 +203,14 @@ class Inquiry:
         if wanted.numbers is not None and retrieved.scored is not None:
             return [at for at in places if retrieved.scored.numbers[at] in wanted.numbers]
         return [
-            at for at in places if not wanted.places or wanted.touched_by((hit := retrieved.passage(at)).start, hit.end)
+            at
+            for at in places
+            if not wanted.places or any(wanted.touched_by(*piece) for piece in retrieved.passage(at).held)
         ]
 
     def covered(self, count: int) -> int:
         """How much of it the first so many hits hold."""
+        hits = self.outcome.retrieved
         if self.wanted.coverage:
-            return self.wanted.coverage(self.outcome.retrieved.passages(count))
+            return self.wanted.coverage([hits.passage(place) for place in hits.places_of(self.wanted.doc_id, 0, count)])
         return bool(self.touching(count))

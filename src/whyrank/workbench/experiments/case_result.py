@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -22,9 +23,10 @@ from whyrank.evaluation.spans import (
     respelt_quote,
 )
 from whyrank.layout import Span
-from whyrank.model import Document, StageRank
+from whyrank.model import Attempt, Document, StageRank
 from whyrank.search.diagnosis.causes import CAUSES, Cause, diagnose
 from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
+from whyrank.search.diagnosis.outside import REMEDIES, Outside, Remedy
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.search.support import Support, support_of
 from whyrank.sources.pictures.describe import misperceived
@@ -35,6 +37,7 @@ _NEAREST_FIRST = (
     "split_span",
     "budget_loss",
     "demoted",
+    "just_past_k",
     "outranked",
     "beyond_depth",
     "lexical_mismatch",
@@ -44,12 +47,24 @@ FIRST_HITS = 3
 _NEVER = sys.maxsize  # The depth of what no ranking holds.
 
 
+Need = Requirement | str  # An entry of a case's spans, or the id of a relevant document that has none.
+
+
+class Tried(NamedTuple):
+    """What a remedy does to one case."""
+
+    found: int  # Of its misses.
+    lost: int
+
+
 class Miss:
     """`quote` is the required text, where a span was missed. `facts` is the evidence as data."""
 
     def __init__(self, inquiry: Inquiry, quote: str | None = None, cause: Cause | None = None) -> None:
         self._inquiry, self.doc_id, self.quote = inquiry, inquiry.wanted.doc_id, quote
         self.cause, self.evidence, self.facts = cause or diagnose(inquiry)
+        self.remedies: tuple[Attempt, ...] = ()  # Tried only around a retriever that is not ours.
+        self.need: Need = self.doc_id  # What it is part of.
 
     @property
     def stages(self) -> tuple[StageRank, ...]:
@@ -80,7 +95,7 @@ class Miss:
         return Passage.of(inquiry.view.chunk(placed.number if placed else inquiry.numbers[0]))
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("doc_id", "cause", "evidence", "quote", "rank", "facts", "stages")
+        names = ("doc_id", "cause", "evidence", "quote", "rank", "facts", "stages", "remedies")
         return msgspec.json.decode(
             msgspec.json.encode({name: getattr(self, name) for name in names}), type=dict[str, Any]
         )
@@ -111,23 +126,38 @@ class MissFinder:
         self._case, self._text_of, self._truths = case, retriever.text_of, true_attributes(case)
         self._spans, self._cutoffs = case.spans if has_passages else (), cutoffs
         k, budget = cutoffs.k or max(DEFAULT_K, listed), cutoffs.of_hits.budget
-        self._outcome = Outcome(case.asked, retriever.name, retrieved, k, listed, budget, *retriever.scope(case))
+        self.outside = retriever.outside(case, retrieved, cutoffs, k, has_passages)
+        view, method = retriever.scope(case)
+        self._outcome = Outcome(case.asked, retriever.name, retrieved, k, listed, budget, view, method, self.outside)
         self._context = context
+        self._wanteds: dict[SpanLabel, Wanted] = {}
 
-    def misses(self, relevant: Mapping[str, int]) -> list[Miss]:
+    def needs(self, relevant: Mapping[str, int]) -> list[Need]:
         """A document with spans is judged by them, so that an alternative which was not needed is no miss."""
-        outcome, settled = self._outcome, {label.doc_id for entry in self._spans for label in entry.labels}
-        given = outcome.retrieved.doc_ids[: outcome.listed]
-        settled.update(given if self._context is None else (part.doc_id for part in self._context))
-        documents = [Wanted(doc_id, truth=self._truths.get(doc_id, {})) for doc_id in relevant if doc_id not in settled]
-        return [*(miss for entry in self._spans for miss in self._of_requirement(entry)), *map(self._miss, documents)]
+        quoted = {label.doc_id for entry in self._spans for label in entry.labels}
+        return [*self._spans, *(doc_id for doc_id in relevant if doc_id not in quoted)]
 
-    def _of_requirement(self, entry: Requirement) -> list[Miss]:
-        """Those of the alternative that came closest."""
-        if coverage(entry, self._returned, self._text_of) is Coverage.FULL:
-            return []
-        options = [[miss for label in labels for miss in self._of_label(label)] for labels in entry.alternatives]
-        return min(options, key=lambda misses: (len(misses), max(map(_distance, misses))))
+    def is_met(self, need: Need) -> bool:
+        if isinstance(need, str):
+            return any(hit.doc_id == need for hit in self._returned)
+        return coverage(need, self._returned, self._text_of) is Coverage.FULL
+
+    def misses(self, need: Need) -> list[Miss]:
+        """Of alternatives, those of the one that came closest."""
+        if isinstance(need, str):
+            return [self._miss(Wanted(need, truth=self._truths.get(need, {})))]
+        options = [[miss for label in labels for miss in self._of_label(label)] for labels in need.alternatives]
+        closest = min(options, key=lambda misses: (len(misses), max(map(_distance, misses))))
+        for miss in closest:
+            miss.need = need
+        return closest
+
+    def depth_in(self, need: Need, hits: Retrieved) -> int | None:
+        """How many of some other hits must be read to meet it."""
+        if isinstance(need, str):
+            return Wanted(need).depth_in(hits)
+        depths = (max(self._wanted(label).depth_in(hits) or _NEVER for label in each) for each in need.alternatives)
+        return depth if (depth := min(depths)) < _NEVER else None
 
     def _of_label(self, label: SpanLabel) -> Iterator[Miss]:
         if label_coverage(label, self._returned, self._text_of) is not Coverage.FULL:
@@ -135,6 +165,11 @@ class MissFinder:
             yield self._miss(wanted, label.quote or (text[label.start : label.end] if text and wanted.places else None))
 
     def _wanted(self, label: SpanLabel) -> Wanted:
+        if label not in self._wanteds:
+            self._wanteds[label] = self._located(label)
+        return self._wanteds[label]
+
+    def _located(self, label: SpanLabel) -> Wanted:
         text_of = self._text_of
         places = locate(label, text := text_of(label.doc_id)).places
         return Wanted(
@@ -167,13 +202,18 @@ class MissFinder:
 
     @cached_property
     def _returned(self) -> Sequence[Passage]:
+        """The hits of labelled documents, with their ranks."""
         outcome = self._outcome
-        return outcome.retrieved.passages(outcome.listed) if self._context is None else self._context
+        hits = outcome.retrieved if self._context is None else Retrieved.of(self._context)
+        labelled = {*(self._case.relevant or ()), *(label.doc_id for label in self._case.labels)}
+        places = range(min(outcome.listed, len(hits.doc_ids)) if self._context is None else len(hits.doc_ids))
+        return [hits.passage(at)._replace(rank=at + 1) for at in places if hits.doc_ids[at] in labelled]
 
     def is_answered(self, relevant: Mapping[str, int], first: int) -> bool:
+        hits = [hit for hit in self._returned if hit.rank <= first]
         if self._spans:
-            return all(coverage(entry, self._returned[:first], self._text_of) is Coverage.FULL for entry in self._spans)
-        return any(hit.doc_id in relevant for hit in self._returned[:first])
+            return all(coverage(entry, hits, self._text_of) is Coverage.FULL for entry in self._spans)
+        return any(hit.doc_id in relevant for hit in hits)
 
     def rank_of(self, doc_id: str) -> int | None:
         """That of the first listed hit which holds any of a document's spans or, if it has none, any of it."""
@@ -181,10 +221,8 @@ class MissFinder:
         wanted = Wanted(
             doc_id, tuple(place for label in labels for place in locate(label, self._text_of(doc_id)).places)
         )
-        hits = enumerate(self._returned, 1)
-        return next(
-            (rank for rank, hit in hits if hit.doc_id == doc_id and wanted.touched_by(hit.start, hit.end)), None
-        )
+        hits = (hit for hit in self._returned if hit.doc_id == doc_id and wanted.touched_by(hit.start, hit.end))
+        return next((hit.rank for hit in hits), None)
 
     def depths(self, relevant: Mapping[str, int]) -> list[int | None]:
         """How many hits must be read for each span or, without spans, each relevant document. None if none suffice."""
@@ -194,17 +232,20 @@ class MissFinder:
         return [None if depth == _NEVER else depth for depth in depths]
 
     def _depth_of_document(self, doc_id: str) -> int:
-        doc_ids = self._outcome.retrieved.doc_ids
+        doc_ids = (self.outside.deep if self.outside else self._outcome.retrieved).doc_ids
         if doc_id in doc_ids:
             return doc_ids.index(doc_id) + 1
         return self._traced(Inquiry(self._outcome, Wanted(doc_id)).numbers)
 
     def _depth_of_label(self, label: SpanLabel) -> int:
         outcome = self._outcome
+        if self.outside:
+            return self._wanted(label).depth_in(self.outside.deep) or _NEVER
         inquiry = Inquiry(outcome, self._wanted(label))
         places, text = inquiry.wanted.places, self._text_of(label.doc_id) or ""
-        seen = outcome.k if outcome.method else len(outcome.retrieved.doc_ids)
-        hits = [(place + 1, outcome.retrieved.passage(place)) for place in inquiry.touching(seen)] if places else []
+        hits = (
+            [(place + 1, outcome.retrieved.passage(place)) for place in inquiry.touching(outcome.k)] if places else []
+        )
         depth = _covering_depth(places, [(rank, hit.start, hit.end) for rank, hit in hits], text)
         if depth < _NEVER or not (outcome.method and outcome.view):
             return depth
@@ -333,7 +374,44 @@ class CaseResult:
 
     @cached_property
     def misses(self) -> list[Miss]:
-        return self._finder.misses(self.relevant) if self.measured else []
+        misses = [miss for need in self.unmet for miss in self._finder.misses(need)]
+        for miss in misses if self.outside else ():
+            miss.remedies = self._attempts(miss.need)
+        return misses
+
+    @cached_property
+    def unmet(self) -> list[Need]:
+        return list(filterfalse(self._finder.is_met, self._finder.needs(self.relevant))) if self.measured else []
+
+    @property
+    def outside(self) -> Outside | None:
+        return self._finder.outside if self.measured else None
+
+    @cached_property
+    def _remedied(self) -> dict[Remedy, tuple[Retrieved, int]]:
+        """For each remedy that can be tried: the hits with it, and how many of them would be served."""
+        remedied, outside = {}, self.outside
+        for remedy in REMEDIES if outside else ():
+            if outside and (hits := remedy.hits(outside)) is not None:
+                remedied[remedy] = hits, hits.first(remedy.reads * outside.k).fitting(self._run.cutoffs.of_hits.budget)
+        return remedied
+
+    def _attempt(self, remedy: Remedy, need: Need) -> Attempt:
+        hits, served = self._remedied[remedy]
+        rank, k = self._finder.depth_in(need, hits), self.outside.k if self.outside else 0
+        return Attempt(remedy.spelt(remedy.change, k), rank, rank is not None and rank <= served)
+
+    def _attempts(self, need: Need) -> tuple[Attempt, ...]:
+        attempts = (self._attempt(remedy, need) for remedy in self._remedied)
+        return tuple(sorted(attempts, key=lambda each: (not each.found, each.rank or _NEVER)))
+
+    def tried(self, remedy: Remedy) -> Tried | None:
+        """None if that would take a call that may not be made."""
+        if remedy not in self._remedied:
+            return None
+        met = [need for need in self._finder.needs(self.relevant) if need not in self.unmet]
+        found = sum(self._attempt(remedy, miss.need).found for miss in self.misses)
+        return Tried(found, sum(not self._attempt(remedy, need).found for need in met))
 
     @cached_property
     def causes(self) -> list[str]:

@@ -16,6 +16,7 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.groups import grouped
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
+from whyrank.search.external_hits import GivenHit
 from whyrank.search.index import Index, rebuilt, setup_of, view_of
 from whyrank.search.pipeline.specs import Spec, parse_spec
 from whyrank.search.setup import Setup
@@ -24,8 +25,11 @@ from whyrank.workbench.experiments.findings import Findings, sources_of
 from whyrank.workbench.experiments.freezing import lock_beside, status_of_report
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin, short_name
-from whyrank.workbench.retrievers.external import Function, UserFunction, saved_run
+from whyrank.workbench.retrievers.calls import Calls, Function
+from whyrank.workbench.retrievers.external import Known, UserFunction, saved_run
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
+
+_DEPTH_OF_A_BUDGET = 50
 
 Contender = str | Function | PathLike[str]  # A spec, a function of a query, or the path of a saved run.
 Methods = Contender | Iterable[Contender] | Mapping[str, Contender]
@@ -44,6 +48,8 @@ def experiment(
     rel: int = 1,
     by: Sequence[str] = (),
     grammar: GrammarName | None = None,
+    stored: Sequence[GivenHit] | None = None,
+    is_corpus: bool = False,
 ) -> Findings:
     """`also` names measures to add to those asked for, or to the default ones."""
     if not cases:
@@ -59,16 +65,19 @@ def experiment(
     groups = {key: grouped(cases, key) for key in by}
     view = view_of(index, where) if index else None
     indexes = {chunk: rebuilt(index, chunk=chunk) for chunk in chunks} if index and chunks else {"": index}
+    known = Known(index, where, stored, is_corpus)
     retrievers: list[tuple[str, Retriever]] = []
     for name, method in methods:
         if isinstance(method, str):
             own = {chunk: Builtin.of(each, method, where) for chunk, each in indexes.items() if each}
             retrievers += [(f"{name or short_name(each.name)} {chunk}".strip(), each) for chunk, each in own.items()]
         elif isinstance(method, PathLike):
-            retrievers.append((name or str(method), saved_run(Path(method), index, where, encoding=read.encoding)))
+            retrievers.append((name or str(method), saved_run(Path(method), known, encoding=read.encoding)))
         else:
             name = name or getattr(method, "__name__", type(method).__name__).strip("<>")
-            retrievers.append((name, UserFunction(name, method, index, where)))
+            calls = Calls(name, method)
+            calls.depth = calls.own_depth or _depth(all_cutoffs, [*listed(measures), *also], rel)
+            retrievers.append((name, UserFunction(calls, known)))
     spans = any(case.spans for case in cases) and all(retriever.has_passages() for _, retriever in retrievers)
     names = [*map(str, listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
     grid = list(product(retrievers, all_cutoffs))
@@ -77,6 +86,8 @@ def experiment(
         MeasuredRun(retriever, cutoffs, cases, names, rel, label)
         for ((_, retriever), cutoffs), label in zip(grid, labels, strict=True)
     ]
+    for run in (run for run in runs if run.calls is not None):
+        _ = run.remedies  # Every call is made now, while the user's client is sure to be open.
     report = Findings(
         view,
         cases,
@@ -88,6 +99,12 @@ def experiment(
         sources=sources_of(index),
     )
     return replace(report, frozen=status_of_report(lock_beside(read.path), report)) if read.path else report
+
+
+def _depth(all_cutoffs: Sequence[Cutoffs], names: Sequence[str], rel: int) -> int:
+    """How many hits a function is asked for, if its parameter has no number of its own."""
+    asked = [each.k or _DEPTH_OF_A_BUDGET for each in all_cutoffs]
+    return max([*asked, *(all_cutoffs[0].measure(name, rel).k or 1 for name in names)])
 
 
 def all_cutoffs(

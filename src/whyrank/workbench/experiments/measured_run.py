@@ -6,18 +6,31 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, count
-from typing import Any
+from typing import Any, NamedTuple
 
 from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure, measure_run
 from whyrank.search.context import build_context
-from whyrank.search.diagnosis.causes import CAUSES
+from whyrank.search.diagnosis.causes import CAUSES, CHECKS
+from whyrank.search.diagnosis.outside import REMEDIES
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.case_result import CaseResult, Measuring
+from whyrank.workbench.retrievers.external import UserFunction
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
+
+_FAULT = 0.15  # Of the misses. A sound store has a few of every kind.
+_REMEDY_KEYS = ("change", "found", "lost", "untried")
+
+
+class TriedRemedy(NamedTuple):
+    change: str
+    doing: str  # The same, to open a sentence.
+    found: int  # Misses.
+    lost: int
+    untried: int  # Questions without a miss on which it could not be tried, since each is asked only once.
 
 
 class MeasuredRun:
@@ -60,7 +73,11 @@ class MeasuredRun:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.retriever.warnings(self._cases), *self._warnings]
+        failures = [
+            f"Calls to {self.label} failed for {some(self.failed)}, which were left out: {why}"
+            for why in self.failed.values()
+        ]
+        return [*failures[:1], *self.retriever.warnings(self._cases), *self._warnings]
 
     def _context(self, case: Case, neighbours: int) -> Retrieved:
         """The passages that `Ranking.context` gives for the first k hits, each with the score of its best hit."""
@@ -142,7 +159,10 @@ class MeasuredRun:
         def values_of(case: Case) -> dict[str, float]:
             return {name: values[case.id] for name, values in self.values.items() if case.id in values}
 
-        return [self._result(case, values_of(case)) for case in self._cases]
+        results = [self._result(case, values_of(case)) for case in self._cases]
+        if self.retriever.method is None:
+            self.retriever.expect_misses([(each.case, each.outside) for each in results if each.outside and each.unmet])
+        return results
 
     @cached_property
     def causes(self) -> dict[str, int]:
@@ -153,6 +173,42 @@ class MeasuredRun:
                 counts.update(miss.cause for miss in case.misses)
                 advance(1)
         return {cause: counts[cause] for cause in CAUSES if counts[cause]}
+
+    @property
+    def calls(self) -> int | None:
+        """How often a user's function was called."""
+        return self.retriever.calls.made if isinstance(self.retriever, UserFunction) else None
+
+    @cached_property
+    def fault(self) -> str | None:
+        """In a retriever that is not ours: the cause that calls for a change, if there is one behind many misses."""
+        faults = {cause: n for cause, n in self.causes.items() if CHECKS[cause].advice and not self.retriever.method}
+        commonest = max(faults, key=faults.__getitem__, default=None)
+        return commonest if commonest and faults[commonest] >= _FAULT * sum(self.causes.values()) else None
+
+    @cached_property
+    def remedies(self) -> list[TriedRemedy]:
+        """Those that find any miss, in the order in which to try them.
+
+        First comes one that mends the fault. Then comes the greatest gain, of those whose losses are all known and
+        which serve no more text.
+        """
+        cases, ranked = [case for case in self.cases if case.outside], []
+        for remedy in REMEDIES if any(case.misses for case in cases) else ():
+            known = [each for case in cases if (each := case.tried(remedy))]
+            found, lost = sum(each.found for each in known), sum(each.lost for each in known)
+            untried = sum(not case.misses and case.tried(remedy) is None for case in cases)
+            k = max(case.outside.k for case in cases if case.outside)
+            order = (
+                found <= lost,
+                remedy.cause != self.fault,
+                remedy.reads > 1,
+                2 * untried > len(cases),
+                lost - found,
+            )
+            words = [remedy.spelt(each, k) for each in (remedy.change, remedy.doing)]
+            ranked += [(order, TriedRemedy(words[0], words[1], found, lost, untried))] if found else []
+        return [remedy for _, remedy in sorted(ranked, key=lambda pair: pair[0])]
 
     @cached_property
     def support(self) -> dict[str, int] | None:
@@ -212,6 +268,9 @@ class MeasuredRun:
             "denominators": {name: len(values) for name, values in self.values.items()},
             "without_hits": list(self.without_hits),
             "failed": dict(self.failed),
+            "fault": self.fault,
+            "remedies": [{name: getattr(each, name) for name in _REMEDY_KEYS} for each in self.remedies],
+            "calls": self.calls,
             "support": self.support,
             "causes": dict(self.causes),
             "recall_by_depth": {str(depth): recall for depth, recall in self.recall_by_depth.items()},

@@ -38,10 +38,13 @@ def _section(heading: str, *blocks: str) -> list[str]:
 
 def brief(findings: Findings) -> str:
     """What `print(report)` shows."""
+    outside = any(run.retriever.method is None for run in findings.runs)
     blocks = [
         "\n".join(summary.opening(findings)),
         _table(summary.means(findings)),
         " ".join([*summary.averaging(findings), *summary.support(findings), *summary.standing(findings)]),
+        *([_table(summary.causes(findings)), _table(summary.remedies(findings))] if outside else ()),
+        " ".join(summary.calls(findings)),
         *(_table(summary.groups(findings, key)) for key in findings.groups),
         *_section(summary.contrasts_caption(findings), _table(summary.contrasts(findings, findings.comparisons))),
         "\n".join([*map(summary.gate_line, findings.gates), *(f"Warning: {line}" for line in findings.warnings)]),
@@ -75,6 +78,7 @@ def _blocks(findings: Findings) -> Iterator[str]:
         _list(summary.won_and_lost(findings, 20)),
     )
     yield from _section("## Misses by cause", _table(summary.causes(findings)))
+    yield from _section("## Remedies tried", _table(summary.remedies(findings)), _list(summary.calls(findings)))
     problems = [[each.case, each.problem, each.evidence] for each in findings.label_problems]
     yield from _section("## Labels to mend", _table(Table(["case", "problem", "evidence"], problems, "<<<")))
     for run in findings.runs:

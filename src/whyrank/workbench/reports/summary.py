@@ -1,16 +1,18 @@
 """The sentences and tables of a report, as plain text that each format lays out and escapes in its own way."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from whyrank.evaluation.model_labels import is_model_labelled, model_labels
 from whyrank.model import Arithmetic
-from whyrank.search.diagnosis.causes import CAUSES
+from whyrank.search.diagnosis.causes import CAUSES, CHECKS
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Contrast, Findings, Gate
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.reports.layout import Table
+from whyrank.workbench.retrievers.external import External, UserFunction
 
 _SPLITS = {
     "test": "These cases are a test.",
@@ -83,9 +85,53 @@ def opening(findings: Findings) -> list[str]:
     """What a reader wants to know first."""
     lines = []
     for run in findings.runs:
-        said = [answer_sentence(run.cases), _of_unlabelled(findings, run)]
+        said = [*first_steps(run), answer_sentence(run.cases), _of_unlabelled(findings, run)]
         lines += [f"{run.label}: {line}" if findings.runs[1:] else line for line in said if line]
     return lines or ["No case has a relevant document, so nothing was measured."]
+
+
+def first_steps(run: MeasuredRun) -> list[str]:
+    """For a retriever that is not ours: its fault, if it has one, and the best remedy that was tried."""
+    steps = []
+    if run.fault:
+        documents = Counter(miss.doc_id for case in run.cases for miss in case.misses if miss.cause == run.fault)
+        named = some([doc_id for doc_id, _ in documents.most_common()], 3)
+        steps.append(CHECKS[run.fault].advice.format(misses=_of_misses(run, run.causes[run.fault]), documents=named))
+    for best in (remedy for remedy in run.remedies[:1] if remedy.found > remedy.lost):
+        untried = f" It was not tried on {counted(best.untried, 'question')} without a miss." if best.untried else ""
+        steps.append(f"{best.doing} would find {_of_misses(run, best.found)}, and lose {best.lost or 'none'}.{untried}")
+    return steps
+
+
+def _of_misses(run: MeasuredRun, count: int) -> str:
+    total = sum(run.causes.values())
+    return f"{count:,} of your {total:,} misses" if total > 1 else "your one miss"
+
+
+def remedies(findings: Findings) -> Table:
+    several = len(findings.runs) > 1
+    rows = [
+        [*[run.label] * several, each.change, f"{each.found:,}", f"{each.lost:,}", f"{each.untried:,}"]
+        for run in findings.runs
+        for each in run.remedies
+    ]
+    return Table([*["run"] * several, "remedy", "finds", "loses", "not tried on"], rows, "<" * several + "<>>>")
+
+
+def calls(findings: Findings) -> list[str]:
+    """What a user's functions were asked, and what would let a diagnosis see more."""
+    lines = []
+    for run in {run.method: run for run in findings.runs}.values():
+        retriever, unexplained = run.retriever, run.causes.keys() & {"outranked", "not_returned"}
+        if isinstance(retriever, UserFunction):
+            lines.append(f"{run.method} was called {counted(retriever.calls.made, 'time')}.")
+            if unexplained and not any(case.outside.is_deep for case in run.cases if case.outside and case.misses):
+                lines += ["Give it a parameter k, so that misses can be looked for further down."] * (
+                    not retriever.calls.takes_k
+                )
+        if isinstance(retriever, External) and unexplained and not retriever.store and run.has_passages:
+            lines.append("The chunks of your store (--stored, stored=) would give more causes.")
+    return lines
 
 
 def _of_unlabelled(findings: Findings, run: MeasuredRun) -> str:

@@ -1,41 +1,66 @@
-"""Retrievers that whyrank did not write: a user's function, or a saved run. Only their results can be seen."""
+"""Retrievers that whyrank did not write: a user's function, or a saved run. They are seen from outside."""
 
-import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec.structs import asdict
+import msgspec
 
-from whyrank import progress
-from whyrank.errors import InputError
+from whyrank.checks import checked_query
 from whyrank.evaluation.cases import WHERE, Case, is_guarded, written
 from whyrank.evaluation.columns import require_shared_ids, spelt_like
 from whyrank.evaluation.measures import Measure
-from whyrank.evaluation.runs import SavedHit, holds_passages, read_passage_run, read_run
+from whyrank.evaluation.runs import (
+    FORMAT_OF_FAILURES,
+    SavedHit,
+    SavedRanking,
+    holds_passages,
+    read_passage_run,
+    read_run,
+)
 from whyrank.index.policy import Policy, Where
-from whyrank.search.external_hits import ResultReader, eligible, whole
-from whyrank.search.index import Index, view_of
+from whyrank.index.views.view import View
+from whyrank.search.copies import originals
+from whyrank.search.diagnosis.outside import Outside, Reading, depth_for
+from whyrank.search.external_hits import GivenHit, ResultReader, given_hits, whole
+from whyrank.search.index import Index, bind, resources_of, view_of
 from whyrank.search.passages import Retrieved
-from whyrank.search.selection import DEFAULT_K
+from whyrank.search.pipeline.method import Method
+from whyrank.search.selection import DEFAULT_K, rank_documents, retrieved
 from whyrank.text.lists import some
+from whyrank.workbench.retrievers.calls import Calls, Request
 from whyrank.workbench.retrievers.retriever import Cutoffs, Retriever, Scope, without_document
+from whyrank.workbench.retrievers.stored import Store
 
-Function = Callable[..., Any]
+_FURTHER_CALLS = 3  # For each question with a miss.
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Known:
+    """What is known beside a retriever: the documents under a policy, and the chunks of its store."""
+
+    index: Index | None
+    where: Where = None
+    stored: Sequence[GivenHit] | None = None
+    is_corpus: bool = False  # Whether the index was made of those chunks.
+
+
 class External(Retriever):
-    def __init__(self, name: str, index: Index | None, where: Where) -> None:
-        view = view_of(index, where) if index else None
+    def __init__(self, name: str, known: Known) -> None:
+        index, stored = known.index, known.stored or ()
+        view = view_of(index, known.where) if index else None
 
         def narrow(policy: Policy) -> Scope:
             return Scope(view_of(index, (view.policy & policy).rules()) if index and view else None)
 
         super().__init__(name, Scope(view), narrow)
-        self._reader = ResultReader(name, view)
+        self._index, self._reading = index, Reading()
+        self._reader = ResultReader(name, view, {each.id: each for each in stored if each.id and each.text})
+        self.store = Store(stored, self._reader, is_corpus=known.is_corpus) if stored and view else None
         self._notes: list[str] = []
         self._withheld: dict[str, list[str]] = {}
         self._untraced: dict[str, list[str]] = {}
@@ -44,22 +69,45 @@ class External(Retriever):
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]: ...
 
     def retrieve(self, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]) -> dict[str, Retrieved]:
-        if cutoffs.options.collapse:
-            raise InputError(f"{self.name} cannot be collapsed. Give it to the index, in methods=, and use its name.")
         rankings, dropped = self._rankings(cases), 0
         for case in cases:
-            hits = without_document(rankings[case.id], case.id) if cutoffs.ignore_identical_ids else rankings[case.id]
-            view = self.scope(case).view
+            hits, view = rankings[case.id], self.scope(case).view
             if view and is_guarded(case):
-                self._untraced[case.id] = [doc_id for doc_id in hits.doc_ids if self.text_of(doc_id) is None]
-            kept = rankings[case.id] = eligible(hits, view) if view and view.policy else hits
-            if view and len(kept.doc_ids) < len(hits.doc_ids):
+                self._untraced[case.id] = [doc_id for doc_id in hits.doc_ids if view.document(doc_id) is None]
+            if view and len((kept := _admitted(hits, view)).doc_ids) < len(hits.doc_ids):
                 dropped += len(hits.doc_ids) - len(kept.doc_ids)
-                self._withheld[case.id] = sorted(filter(view.document, set(hits.doc_ids) - set(kept.doc_ids)))
+                self._withheld[case.id] = sorted(set(hits.doc_ids) - set(kept.doc_ids))
+            rankings[case.id] = self._served(hits, case, cutoffs)
         if dropped:
             self._notes.append(f"{self.name} returned {dropped:,} hits that the policy excludes. They were dropped.")
         self._notes += self._shortfalls(rankings, cutoffs, measures)
         return rankings
+
+    def _served(self, hits: Retrieved, case: Case, cutoffs: Cutoffs) -> Retrieved:
+        view = self.scope(case).view
+        hits = without_document(hits, case.id) if cutoffs.ignore_identical_ids else hits
+        hits = _admitted(hits, view) if view else hits
+        size = len(hits.doc_ids)
+        return hits.at(originals(map(hits.text, range(size)), size)) if cutoffs.options.collapse else hits
+
+    def outside(self, case: Case, hits: Retrieved, cutoffs: Cutoffs, k: int, has_passages: bool) -> Outside:
+        index, view = self._index, self.scope(case).view
+        outside = Outside(case.query, hits, k, view, has_passages, self._reading, stored=self.store)
+        if index and view and case.query:
+            method = partial(bind, index, where=view.policy.rules())
+            outside.respelt = lambda: method("spell | bm25").rewritten(checked_query(case.query))
+            outside.keywords = lambda: self._served(
+                self._by_keyword(method("bm25"), case, outside), case, cutoffs
+            ).first(outside.k)
+            outside.reranker = next(iter(resources_of(index).rerankers.values()), None)
+        return outside
+
+    def _by_keyword(self, method: Method, case: Case, outside: Outside) -> Retrieved:
+        query, depth = checked_query(case.query), depth_for(outside.k) if method.view.policy else outside.k + 1
+        if self.store and not self.store.is_corpus:
+            return self.store.keyword_hits(query, depth, case.relevant or ())
+        (best,) = method.rank([query], depth) if outside.has_passages else rank_documents(method, [query], depth)
+        return retrieved(method, query, best)
 
     def _shortfalls(
         self, rankings: Mapping[str, Retrieved], cutoffs: Cutoffs, measures: Sequence[Measure]
@@ -74,7 +122,9 @@ class External(Retriever):
         return self._untraced.get(case.id, ())
 
     def warnings(self, cases: Sequence[Case]) -> list[str]:
-        return list(dict.fromkeys([*self._reader.warnings(), *self._notes]))
+        return list(
+            dict.fromkeys([*self._reader.warnings(), *self._notes, *(self.store.warnings() if self.store else ())])
+        )
 
     def _are_chunks(self, ids: Iterable[str]) -> bool:
         """Whether each names one chunk, as a short record's id does. Of a longer document, any part may be meant."""
@@ -89,15 +139,24 @@ class External(Retriever):
         return run
 
 
-def saved_run(path: Path, index: Index | None, where: Where, *, encoding: str = "utf-8") -> External:
-    return (PassageRun if holds_passages(path, encoding) else DocumentRun)(path, index, where, encoding)
+def _admitted(hits: Retrieved, view: View) -> Retrieved:
+    """A hit of no known document keeps its place, as it would in front of the user."""
+    if not view.policy:
+        return hits
+    return hits.keeping(
+        lambda doc_id: (document := view.document(doc_id)) is None or not view.policy.objection(document)
+    )
+
+
+def saved_run(path: Path, known: Known, *, encoding: str = "utf-8") -> External:
+    return (PassageRun if holds_passages(path, encoding) else DocumentRun)(path, known, encoding)
 
 
 class DocumentRun(External):
     """Its ids are those of documents or of chunks."""
 
-    def __init__(self, path: Path, index: Index | None, where: Where, encoding: str) -> None:
-        super().__init__(str(path), index, where)
+    def __init__(self, path: Path, known: Known, encoding: str) -> None:
+        super().__init__(str(path), known)
         self._run = read_run(path, encoding=encoding)
 
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
@@ -106,7 +165,7 @@ class DocumentRun(External):
         return {case_id: self._ranking(*pair) for case_id, pair in pairs.items()}
 
     def _ranking(self, ids: Sequence[str], scores: Sequence[float | None]) -> Retrieved:
-        if self.view and any("#" in each and self.text_of(each) is None for each in ids):
+        if self.store or (self.view and any("#" in each and self.text_of(each) is None for each in ids)):
             return self._reader.read(zip(ids, scores, strict=True))
         return Retrieved(ids, scores, lambda place: whole(self.view, ids[place]))
 
@@ -115,29 +174,26 @@ class DocumentRun(External):
 
 
 class PassageRun(External):
-    def __init__(self, path: Path, index: Index | None, where: Where, encoding: str) -> None:
-        super().__init__(str(path), index, where)
+    def __init__(self, path: Path, known: Known, encoding: str) -> None:
+        super().__init__(str(path), known)
         self._run = read_passage_run(path, encoding=encoding)
 
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
         run = self._of_cases(self._run, cases)
-        return {case.id: self._ranking(run[case.id].hits if case.id in run else []) for case in cases}
+        self.failed |= {case.id: error for case in cases if case.id in run and (error := run[case.id].error)}
+        return {case.id: self._ranking(run[case.id].hits if case.id in run else [], case) for case in cases}
 
-    def _ranking(self, hits: Sequence[SavedHit]) -> Retrieved:
-        found = self._reader.read(map(self._placed, hits))
-        ids = [None if hit.id is None else str(hit.id) for hit in hits]
-        return Retrieved(
-            found.doc_ids, found.scores, lambda at: (hit := found.fetch(at))._replace(id=ids[at] or hit.id)
-        )
+    def _ranking(self, hits: Sequence[Any], case: Case) -> Retrieved:
+        given = given_hits(hits, self.name)
+        found = self._reader.read(given, case.relevant or ())
+        return replace(found, fetch=lambda at: (hit := found.fetch(at))._replace(id=given[at].id or hit.id))
 
     def has_passages(self) -> bool:
-        hits = (hit for saved in self._run.values() for hit in saved.hits if not hit.text and hit.end is None)
-        return self._are_chunks(str(hit.doc_id if hit.id is None else hit.id) for hit in hits)
-
-    def _placed(self, hit: SavedHit) -> dict[str, Any]:
-        """Where the document has changed since, the passage is looked for by its text."""
-        moved = hit.text and (self.text_of(str(hit.doc_id)) or "")[hit.start : hit.end] != hit.text
-        return asdict(hit) | ({"start": None, "end": None} if moved else {})
+        hits = (
+            self._reader.completed(hit) for saved in self._run.values() for hit in given_hits(saved.hits, self.name)
+        )
+        named = (hit for hit in hits if not hit.text and hit.end is None)
+        return self._are_chunks(hit.id or [*hit.doc_ids, *hit.paths][0] for hit in named)
 
     def _shortfalls(
         self, rankings: Mapping[str, Retrieved], cutoffs: Cutoffs, measures: Sequence[Measure]
@@ -149,33 +205,85 @@ class PassageRun(External):
 
 
 class UserFunction(External):
-    """It is called once for each query and policy, and its order is kept."""
+    """It is asked each question once, and its order is kept. Misses share a few further calls, for their diagnosis."""
 
-    def __init__(self, name: str, function: Function, index: Index | None, where: Where) -> None:
-        super().__init__(name, index, where)
-        self._function = function
-        self._answers: dict[tuple[str, str], Retrieved] = {}
-        self._where: inspect.Parameter | None = None
-        with suppress(TypeError, ValueError):  # A function written in C may have no signature.
-            self._where = inspect.signature(function).parameters.get(WHERE)
+    def __init__(self, calls: Calls, known: Known) -> None:
+        super().__init__(calls.name, known)
+        self.calls = calls
+        self._missed: set[str] = set()
+        self._further = 0
+
+    def _request(self, case: Case, text: str | None = None, k: int | None = None) -> Request:
+        """A function with a parameter `where` is told the case's own policy, as it is written."""
+        where = msgspec.json.encode(written(case, WHERE), enc_hook=str)
+        return Request(case.query, k, where, case.history) if text is None else Request(text, k, where)
 
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
-        rankings = {}
-        with progress.task(f"Searching with {self.name}", len(cases)) as advance:
-            for case in cases:
-                arguments = self._arguments(case)
-                if (key := (case.query, repr(arguments))) not in self._answers:
-                    self._answers[key] = self._reader.read(
-                        self._function(case.query, **arguments) if case.query else ()
-                    )
-                rankings[case.id] = self._answers[key]
-                advance(1)
-        return rankings
+        requests = {case.id: self._request(case) for case in cases if case.query}
+        self.calls.ask_all(list(requests.values()))
+        self.failed |= {key: why for key, request in requests.items() if (why := self.calls.failure(request))}
+        answers = {key: self.calls.answer(request) or [] for key, request in requests.items()}
+        if self.store:
+            self.store.note(hit for hits in answers.values() for hit in hits)
+        return {case.id: self._reader.read(answers.get(case.id, []), case.relevant or ()) for case in cases}
 
-    def _arguments(self, case: Case) -> dict[str, Any]:
-        """A function with a parameter `where` is told the case's own policy, as it is written."""
-        told = self._where and (written(case, WHERE) or self._where.default is inspect.Parameter.empty)
-        return {WHERE: written(case, WHERE)} if told else {}
+    def outside(self, case: Case, hits: Retrieved, cutoffs: Cutoffs, k: int, has_passages: bool) -> Outside:
+        calls = self.calls
+        outside = super().outside(case, hits, cutoffs, min(k, calls.depth) if calls.takes_k else k, has_passages)
+        is_full = len(calls.answer(self._request(case)) or ()) >= calls.depth if case.query else False
+        outside.goes_deeper = calls.takes_k and is_full and calls.depth < depth_for(outside.k)
+
+        def asked(request: Request) -> Retrieved | None:
+            if case.id not in self._missed or not self._allowed([request]) or (found := calls.answer(request)) is None:
+                return None
+            return self._served(self._reader.read(found, case.relevant or (), quiet=True), case, cutoffs)
+
+        outside.ask = lambda text, depth: asked(self._further_request(case, text, depth, outside))
+        if case.history and calls.takes("history"):
+            outside.alone = lambda: asked(self._request(case, case.query))
+        return outside
+
+    def _further_request(self, case: Case, text: str, depth: int, outside: Outside) -> Request:
+        """The question, corrected or not, goes with its history and at least as deep as it went at first."""
+        if text == case.query or (outside.corrected and text == outside.corrected.text):
+            return self._request(case, k=max(depth, self.calls.depth))._replace(query=text)
+        return self._request(case, text, depth)
+
+    def _allowed(self, requests: Sequence[Request]) -> bool:
+        new = sum(not self.calls.is_known(request) for request in set(requests))
+        if allowed := self._further + new <= _FURTHER_CALLS * len(self._missed):
+            self._further += new
+        return allowed
+
+    def expect_misses(self, missed: Sequence[tuple[Case, Outside]]) -> None:
+        """The calls that every miss needs are made together, and before any probe can use them up."""
+        self._missed.update(case.id for case, _ in missed)
+        requests = []
+        for case, outside in missed:
+            texts = {case.query: depth_for(outside.k)} if outside.goes_deeper else {}
+            texts |= {outside.corrected.text: outside.k} if outside.corrected else {}
+            requests += [self._further_request(case, text, depth, outside) for text, depth in texts.items()]
+        if self._allowed(requests):
+            self.calls.ask_all(requests)
+
+    def saved(self, cases: Sequence[Case]) -> list[SavedRanking]:
+        """Its hits as it gave them, with the documents that they were traced to."""
+        saved = []
+        for case_id, hits in self._rankings(cases).items():
+            if case_id in self.failed:
+                saved.append(SavedRanking(case_id, [], format=FORMAT_OF_FAILURES, error=self.failed[case_id]))
+                continue
+            pairs = zip(hits.passages(), hits.scores, strict=True)
+            given = [SavedHit(doc_id=hit.doc_id, score=score, text=hit.text or None) for hit, score in pairs]
+            is_cut = self.calls.takes_k and len(given) >= self.calls.depth
+            saved.append(SavedRanking(case_id, given, self.calls.depth if is_cut else None))
+        return saved
 
     def returned(self, retrieved: Retrieved, listed: int) -> Sequence[str]:
         return retrieved.doc_ids
+
+    def warnings(self, cases: Sequence[Case]) -> list[str]:
+        further = len(self.calls.failures) - len({self._request(case) for case in cases if case.id in self.failed})
+        return super().warnings(cases) + [
+            f"Further calls to {self.name} that failed: {further:,}. Some causes and remedies are less exact for it."
+        ] * (further > 0)

@@ -13,6 +13,7 @@ from whyrank.evaluation.cases import WHERE, Case, own_policy, written
 from whyrank.evaluation.measures import Measure, parse_measure
 from whyrank.index.policy import Policy
 from whyrank.index.views.view import View
+from whyrank.search.diagnosis.outside import Outside
 from whyrank.search.passages import Retrieved
 from whyrank.search.pipeline.method import Method
 from whyrank.search.selection import DEFAULT_K as DEFAULT_K
@@ -148,6 +149,14 @@ class Retriever(ABC):
     def _text_of(self, doc_id: str) -> str | None:
         document = self.view.document(doc_id) if self.view else None
         return document.text if document else None
+
+    def outside(self, case: Case, hits: Retrieved, cutoffs: Cutoffs, k: int, has_passages: bool) -> Outside | None:
+        """How a retriever that is not ours can be looked into, for one case."""
+        return None
+
+    def expect_misses(self, missed: Sequence[tuple[Case, Outside]]) -> None:
+        """It is told of all the cases that are about to be diagnosed."""
+        return
 
     def withheld(self, case: Case) -> Sequence[str]:
         """The documents that it returned, and that were dropped because the policy excludes them."""
