@@ -45,6 +45,8 @@ History = Iterable[Any]  # Turns, in any form that `asked_after` takes.
 Readers = Mapping[str, Callable[[Path], Any]]
 
 _KEPT_METHODS = 16
+_PREPARED_FROM, _PREPARED_AFTER_BUILDING = 5000, 100_000  # Chunks. A larger build is usually saved, and not searched.
+_PREPARED_AFTER_SECONDS = 0.25
 
 
 class _Served(NamedTuple):
@@ -175,9 +177,10 @@ class Index:
             readers=user_readers(readers),
         )
         threads = checked_count("threads", threads, MAX_THREADS)
-        return build_index(
+        index = build_index(
             source, given, models, threads, log=log, encoder=encoder, methods=methods, rerankers=rerankers
         )
+        return _prepared_soon(index, most_chunks=_PREPARED_AFTER_BUILDING)
 
     @classmethod
     def open(
@@ -202,7 +205,8 @@ class Index:
         `readers` maps a suffix to your own function from a Path to Markdown text, or to documents.
         """
         given = [given_layer(where=where)]
-        return open_index(path, given, readers, log=log, encoder=encoder, methods=methods, rerankers=rerankers)
+        index = open_index(path, given, readers, log=log, encoder=encoder, methods=methods, rerankers=rerankers)
+        return _prepared_soon(index)
 
     def save(self, path: PathLike) -> None:
         """Write a copy with its setup to a folder, replacing any index there, atomically."""
@@ -323,6 +327,21 @@ class Index:
         reading = self._store.source_record.options if isinstance(self._store, LocalStore) else ReadOptions()
         described = setup.described(facts | msgspec.structs.asdict(reading) | {"k": DEFAULT_K})
         return facts | {"method": setup.method, "policy": setup.policy.rules(), "setup": described}
+
+
+def warm_up(index: Index, delay: float = 0.0) -> None:
+    """Returns at once. The index is then made ready for the compiled path, for which no search waits."""
+    from whyrank.index.warming import prepare
+
+    prepare(partial(view_of, index), delay=delay)
+
+
+def _prepared_soon(index: Index, most_chunks: float = float("inf")) -> Index:
+    """A program that lives on is likely to search many times."""
+    store = index._served.store
+    if isinstance(store, LocalStore) and _PREPARED_FROM <= store.snapshot.slots <= most_chunks:
+        warm_up(index, _PREPARED_AFTER_SECONDS)
+    return index
 
 
 def build_index(

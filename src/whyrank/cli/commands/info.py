@@ -11,6 +11,7 @@ from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import print_json, say
 from whyrank.index.format.folder import is_index
 from whyrank.index.store import LocalStore
+from whyrank.scoring.paths import path_in_use
 from whyrank.text.lists import some
 
 _LISTED = 20
@@ -26,6 +27,7 @@ def info(target: str, as_json: bool, **given: Any) -> None:
     if is_index(Path(target)):
         store = LocalStore.open(Path(target))
         facts |= {"sources": list(store.source_record.roots), "behind": store.is_behind()}
+    facts["kernels"] = kernels = path_in_use()
     if as_json:
         print_json(facts)
         return
@@ -33,6 +35,7 @@ def info(target: str, as_json: bool, **given: Any) -> None:
     for name in ("documents", "chunks", "terms", "language", "segments", "bytes", "index_version", "sources"):
         if name in facts:
             say(f"{name.replace('_', ' '):<14} {_shown(facts[name])}")
+    say(f"{'search path':<14} {kernels['path']}. {kernels['why']}")
     say()
     for key, setting in setup.items():
         if setting["value"] not in (None, [], False) or setting["origin"] != "the default":

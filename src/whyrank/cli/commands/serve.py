@@ -13,7 +13,7 @@ from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import is_source, open_target
 from whyrank.cli.output.terminal import note, print_json, say, warn
 from whyrank.errors import import_extra
-from whyrank.search.index import bind
+from whyrank.search.index import bind, warm_up
 
 if TYPE_CHECKING:
     from whyrank.access.confined import Confined
@@ -98,5 +98,6 @@ def _served(target: str, given: dict[str, Any]) -> Iterator["Confined"]:
             bound.rank([""], 1)
         for line in bound.warnings():
             warn(line)
+    warm_up(confined.current())
     with following(index, confined) if is_source(target) else nullcontext():
         yield confined
