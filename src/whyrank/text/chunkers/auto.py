@@ -2,14 +2,14 @@
 
 import re
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from operator import attrgetter, itemgetter
 from typing import TypeVar
 
 from whyrank.layout import Layout, Span, Table, span_around
 from whyrank.model import Document
-from whyrank.text.chunkers.divide import Division, most_characters
+from whyrank.text.chunkers.divide import Boundaries, Division, most_characters
 from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import (
     BLANK_LINE,
@@ -39,7 +39,6 @@ _RULE = re.compile(r"[-=+|: \t]*$", re.MULTILINE)
 _START, _FIRST = attrgetter("start"), itemgetter(0)
 
 Part = TypeVar("Part", Span, Table)
-Boundaries = Callable[[int, int], Iterable[int]]
 
 
 def by_structure(document: Document, chunker: Chunker) -> list[Span]:
@@ -150,6 +149,8 @@ class _Stretch:
         lines = partial(_starts, self._text, "\n")
         cut(self._paragraph_starts)
         cut(self._sentence_starts)
+        if division.is_done:
+            return division.spans()
         division.cut(self._row_starts, after=self._opening)
         cut(partial(self._in_long_blocks, BLANK_LINE))
         cut(partial(self._in_long_blocks, "\n"))
@@ -170,7 +171,7 @@ class _Stretch:
         return division.spans()
 
     def _cut(self, boundaries: Boundaries, *, small: bool = False) -> None:
-        self._division.cut(lambda *span: filter(self._is_free, boundaries(*span)), after=self._opening, small=small)
+        self._division.cut(boundaries, after=self._opening, small=small, only=self._is_free)
 
     def _is_free(self, cut: int) -> bool:
         """Not just after a lead-in or a label, and not in a table or a short list."""

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import itemgetter
 
 import regex
 from msgspec.structs import replace
@@ -32,8 +33,12 @@ def trim(text: str, start: int, end: int) -> Span:
 
 def between(text: str, cuts: Iterable[int]) -> list[Span]:
     """The trimmed stretches between ascending cuts, without the blank ones."""
-    spans = (trim(text, start, end) for start, end in pairwise(cuts))
-    return [(start, end) for start, end in spans if start < end]
+    spans = []
+    for start, end in pairwise(cuts):
+        part = text[start:end].lstrip()
+        if part:
+            spans.append((end - len(part), end - len(part) + len(part.rstrip())))
+    return spans
 
 
 def sections(text: str, layout: Layout) -> Iterator[tuple[int, int, int]]:
@@ -45,18 +50,20 @@ def sections(text: str, layout: Layout) -> Iterator[tuple[int, int, int]]:
 
 def paragraphs(text: str, layout: Layout, start: int, end: int) -> Iterator[tuple[Span, bool]]:
     """Each paragraph or block in the range, and whether it is a block."""
-    first = bisect_right(layout.blocks, start, key=lambda block: block[1])
-    last = bisect_left(layout.blocks, end, key=lambda block: block[0])
+    first = bisect_right(layout.blocks, start, key=itemgetter(1))
+    last = bisect_left(layout.blocks, end, key=itemgetter(0))
     for block_start, block_end in [*layout.blocks[first:last], (end, end)]:
         block_start, block_end = max(block_start, start), min(max(block_end, start), end)
-        yield from ((span, False) for span in split(text, start, block_start, BLANK_LINE))
-        yield from ((span, True) for span in between(text, (block_start, block_end)))
+        if start < block_start:
+            yield from zip(split(text, start, block_start, BLANK_LINE), repeat(False))
+        if block_start < block_end:
+            yield from zip(between(text, (block_start, block_end)), repeat(True))
         start = block_end
 
 
 def split(text: str, start: int, end: int, separator: str) -> list[Span]:
     """The range, cut at the end of each match of a pattern."""
-    return between(text, [start, *(found.end() for found in re.compile(separator).finditer(text, start, end)), end])
+    return between(text, [start, *map(re.Match.end, re.compile(separator).finditer(text, start, end)), end])
 
 
 def with_plain_newlines(text: str, layout: Layout, cut: Callable[[str, Layout], list[Span]]) -> list[Span]:

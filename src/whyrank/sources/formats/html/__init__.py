@@ -22,8 +22,8 @@ _DECLARATION = 'meta[charset], meta[content*="charset" i]'
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     tree, composer = _parse(file.path, options.encoding), Composer()
-    own_link = re.compile(rf"(?:{re.escape(file.name.rpartition('/')[2])})?#")
-    renderer, content = Renderer(tree, own_link), _content(tree)
+    own = ("#", f"{file.name.rpartition('/')[2]}#")
+    renderer, content = Renderer(tree, lambda link: link.startswith(own)), _content(tree)
     Page(composer, renderer).read(content)
     title = _title(tree, composer.outline.first_heading)
     lines = "\n".join(_beside(content, renderer)).splitlines()
@@ -37,7 +37,7 @@ def add_html(composer: Composer, source: str, path: Path, *, heading: str = "", 
     tree = LexborHTMLParser(source)
     if heading and tree.css_first(HEADINGS) is None:
         composer.outline.open(composer.offset, 1, heading)
-    renderer = Renderer(tree, re.compile("#" if book_styles is None else r"(?!\w+:)"), book_styles or "")
+    renderer = Renderer(tree, re.compile("#" if book_styles is None else r"(?!\w+:)").match, book_styles or "")
     Page(composer, renderer, anchors=False).read(tree.body)
 
 
@@ -56,7 +56,8 @@ def from_xhtml(content: bytes) -> str | None:
 def _parse(path: Path, encoding: str) -> LexborHTMLParser:
     """The parser heeds a character set that the page declares. For any other page, --encoding holds."""
     content = read_bytes(path)
-    _check_nesting(content.replace(b"\0", b"").decode("latin-1"), path)
+    if content.count(b"<") > limits.HTML_NESTING:
+        _check_nesting(content.replace(b"\0", b"").decode("latin-1"), path)
     if suffix(path) == ".xhtml" and (converted := from_xhtml(content)):
         return LexborHTMLParser(converted)
     tree = LexborHTMLParser(content, encoding=True)
@@ -69,8 +70,6 @@ def _parse(path: Path, encoding: str) -> LexborHTMLParser:
 def _check_nesting(source: str, path: Path) -> None:
     """The parser's time grows with the square of the depth, so that is estimated before it runs."""
     depth = 0
-    if source.count("<") <= limits.HTML_NESTING:
-        return
     for tag in _NESTING_TAG.finditer(source):
         depth = max(depth - 1, 0) if tag[1] else depth + 1
         if depth > limits.HTML_NESTING:

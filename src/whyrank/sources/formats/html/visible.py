@@ -23,6 +23,7 @@ _APART_TAGS = "button label option select textarea input img svg text math mtd t
 _UNSEEN_TAGS = "script style template noscript nav iframe rt rp title desc datalist annotation"
 _APART, _UNSEEN = frozenset(_APART_TAGS.split()), frozenset(_UNSEEN_TAGS.split())
 _NOTABLE = BLOCKS | _APART | _UNSEEN | {"br", "sup", "msup"}
+_IN_ROWS = ("a", "span")
 _HIDING_ATTRIBUTES = frozenset(("role", "hidden", "style"))
 _UNSEEN_ROLES = frozenset(("navigation", "search", "banner", "contentinfo", "doc-pagebreak"))
 _NAVIGATION = frozenset(("navheader", "navfooter", "nav-panel"))  # DocBook's and Texinfo's.
@@ -42,8 +43,8 @@ Event = tuple[None, str, None] | tuple[LexborNode, str, bool]
 
 
 class Renderer:
-    def __init__(self, tree: LexborHTMLParser, is_own_link: re.Pattern[str], styles: str = "") -> None:
-        """`is_own_link` matches the links that lead to a place in this same document. `styles` adds a style sheet."""
+    def __init__(self, tree: LexborHTMLParser, is_own_link: Callable[[str], object], styles: str = "") -> None:
+        """`is_own_link` knows the links that lead to a place in this same document. `styles` adds a style sheet."""
         self._own_link = is_own_link
         self._apart: set[int] = set()
         self._raised: set[int] = set()
@@ -60,30 +61,36 @@ class Renderer:
         self._survey(tree)
 
     def _survey(self, tree: LexborHTMLParser) -> None:
-        notable, mixed, styled = self._notable, self._mixed, self._apart | self._raised
+        """This sees every element of a page, so it leaves the ordinary ones as early as it can."""
+        notable, mixed = self._notable, self._mixed
+        styled = bool(self._apart or self._raised)
         for node in tree.root.traverse() if tree.root else ():
             tag, attributes = node.tag, node.attributes
-            if tag in _UNSEEN or (attributes and _may_matter(tag, attributes)):
+            if tag in _UNSEEN or (attributes and _may_matter(attributes.get("class"), *attributes)):
                 if "style" in attributes:
                     self._note_style(node, attributes["style"] or "")
-                    styled = self._apart
-                if self.is_unseen(node):
-                    self._unseen.add(node.mem_id)
-            elif not (
-                tag in _NOTABLE
-                or (tag == "a" and "href" in attributes)
-                or (styled and self._is_styled(node))
-                or (tag in ("a", "span") and _follows_its_like(node))
-            ):
+                    styled = bool(self._apart or self._raised)
+                self._note_unseen(node)
+            elif tag == "a" and "href" in attributes:
+                if "#" in (attributes["href"] or ""):
+                    self._note_unseen(node)
+            elif tag in _NOTABLE:
+                if attributes.get("id") == "toc":
+                    self._note_unseen(node)
+            elif not (styled and self._is_styled(node)) and not (tag in _IN_ROWS and _follows_its_like(node, tag)):
                 continue
             notable.add(node.mem_id)
             if tag == "msup":
                 mixed.add(node.mem_id)
                 notable.update(child.mem_id for child in node.iter())
             parent = node.parent
-            while parent is not None and parent.mem_id not in mixed:
-                mixed.add(parent.mem_id)
+            while parent is not None and (key := parent.mem_id) not in mixed:
+                mixed.add(key)
                 parent = parent.parent
+
+    def _note_unseen(self, node: LexborNode) -> None:
+        if self._is_unseen(node):
+            self._unseen.add(node.mem_id)
 
     def _is_styled(self, node: LexborNode) -> bool:
         return node.mem_id in self._apart or node.mem_id in self._raised
@@ -165,9 +172,9 @@ class Renderer:
         if name == "input" and entering and attributes.get("type") in (None, "text", "submit", "button", "number"):
             return f" {attributes.get('value') or ''}"
         apart = name in _APART or node.mem_id in self._apart or _APART_CLASS.search(attributes.get("class") or "")
-        return " " if apart or (entering and _follows_its_like(node)) else ""
+        return " " if apart or (entering and name in _IN_ROWS and _follows_its_like(node, name)) else ""
 
-    def is_unseen(self, node: LexborNode) -> bool:
+    def _is_unseen(self, node: LexborNode) -> bool:
         """A closed tab counts as seen: a click shows it."""
         attributes = node.attributes
         role, classes = attributes.get("role"), (attributes.get("class") or "").split()
@@ -186,7 +193,7 @@ class Renderer:
     def _only_points(self, node: LexborNode) -> bool:
         """Whether a list is all links to this document's own sections, which it would outrank."""
         links = node.css("a[href]")
-        own = all(self._own_link.match(link.attributes.get("href") or "") for link in links)
+        own = all(self._own_link(link.attributes.get("href") or "") for link in links)
         return own and sum(len(link.text(strip=True)) for link in links) > 0.7 * len(node.text(strip=True))
 
     def _note_style(self, node: LexborNode, style: str) -> None:
@@ -197,19 +204,13 @@ class Renderer:
             self._apart.update(child.mem_id for child in node.iter() if _SPREADS.search(style))
 
 
-def _may_matter(tag: str | None, attributes: dict[str, str | None]) -> bool:
-    """Whether an element's attributes may hide it, raise it or set it apart."""
-    if _class_matters(attributes.get("class")) or not _HIDING_ATTRIBUTES.isdisjoint(attributes):
-        return True
-    return "#" in (attributes.get("href") or "") if tag == "a" else attributes.get("id") == "toc"
-
-
 @lru_cache(maxsize=4096)
-def _class_matters(names: str | None) -> bool:
-    if not names:
-        return False
-    marks = _NAVIGATION | _CONTENTS | {"header"}
-    return not marks.isdisjoint(names.split()) or "footnote-reference" in names or bool(_APART_CLASS.search(names))
+def _may_matter(classes: str | None, *attributes: str) -> bool:
+    """Whether an element's classes, or attributes of these names, may hide it, raise it or set it apart."""
+    classes, marks = classes or "", _NAVIGATION | _CONTENTS | {"header"}
+    if not (_HIDING_ATTRIBUTES.isdisjoint(attributes) and marks.isdisjoint(classes.split())):
+        return True
+    return "footnote-reference" in classes or bool(_APART_CLASS.search(classes))
 
 
 def _whole_number(attribute: str | None) -> int:
@@ -228,12 +229,12 @@ def _is_exponent(node: LexborNode) -> bool:
     return parent is not None and parent.tag == "msup" and node.mem_id == [*parent.iter()][-1].mem_id
 
 
-def _follows_its_like(node: LexborNode) -> bool:
+def _follows_its_like(node: LexborNode, tag: str | None) -> bool:
     """Links in a row are separate, and so are spans where a new word starts: a style sheet sets them apart."""
     before = node.prev
-    if before is None or before.tag != node.tag or node.tag not in ("a", "span"):
+    if before is None or before.tag != tag:
         return False
     last, first = before.text()[-1:], node.text()[:1]
-    if node.tag == "a":
+    if tag == "a":
         return last.isalnum() and first.isalnum() and before.attributes.get("href") != node.attributes.get("href")
     return last.islower() and first.isupper()
