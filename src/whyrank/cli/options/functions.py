@@ -1,9 +1,7 @@
 """The user's own Python functions, named as `module:function`. Only a flag on the command line may name one."""
 
-import inspect
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import reduce, wraps
 from importlib import import_module
 from pathlib import Path
@@ -46,14 +44,10 @@ def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def with_own_policy(method: str) -> Callable[..., Any] | None:
-    """The function, if it is the whole method and has a parameter `where`. The index must not hide its leaks."""
+def whole_function(method: str) -> Callable[..., Any] | None:
+    """The function, if it is the whole method. It is then measured as it is, and the index hides none of its leaks."""
     first, *rest = parse_spec(method).stages
-    if ":" in first.name and not rest:
-        function = load_function(first.name)
-        with suppress(TypeError, ValueError):  # A function written in C may have no signature.
-            return function if "where" in inspect.signature(function).parameters else None
-    return None
+    return load_function(first.name) if ":" in first.name and not rest else None
 
 
 def functions_in_flags() -> dict[str, Any]:

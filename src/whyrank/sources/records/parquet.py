@@ -24,7 +24,7 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
 
 def _documents(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     omitted: set[str] = set()
-    for row, record in enumerate(_records(file.path), 1):
+    for row, record in enumerate(records_of(file.path), 1):
         try:
             fields = choose_fields(tuple(record), options)
             values = {}
@@ -51,7 +51,7 @@ def _decoded(value: object, column: str, encoding: str) -> object:
         raise InputError(f'"{column}" is not {encoding} text. Name another column, or its --encoding.') from error
 
 
-def _records(path: Path) -> Iterator[Record]:
+def records_of(path: Path) -> Iterator[Record]:
     try:
         arrow, parquet = (import_extra(module, extra="parquet") for module in ("pyarrow", "pyarrow.parquet"))
     except MissingExtraError as error:  # One such file must not stop the reading of a folder.

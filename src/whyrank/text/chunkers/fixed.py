@@ -8,6 +8,7 @@ from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import body, trim
 from whyrank.text.words import word_spans
 
+SEPARATOR = "\x1e"  # ASCII's record separator.
 LONGEST_GRAPHEME = 256  # No script or emoji comes near; a longer pile of marks is cut like any other text.
 
 # `\X` alone counts back through a row of flags at each one, which takes quadratic time.
@@ -17,6 +18,13 @@ _GRAPHEME = regex.compile(r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|
 def whole(document: Document, chunker: Chunker) -> list[Span]:
     """One chunk, even if it is empty."""
     return [body(document)]
+
+
+def by_separator(document: Document, chunker: Chunker) -> list[Span]:
+    return [
+        found.span()
+        for found in regex.finditer(rf"[^\s{SEPARATOR}](?:[^{SEPARATOR}]*[^\s{SEPARATOR}])?", document.text)
+    ]
 
 
 def by_words(document: Document, chunker: Chunker) -> list[Span]:

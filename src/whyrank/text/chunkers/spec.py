@@ -25,6 +25,7 @@ _KINDS = {
     "document": _Kind("fixed.whole"),
     "passage": _Kind("passage.by_passage", size=PASSAGE_WORDS),
     "sentence": _Kind("passage.by_sentence"),
+    "separated": _Kind("fixed.by_separator"),  # For text that came in chunks already.
     "words": _Kind("fixed.by_words", size=None, overlaps=True),
     "chars": _Kind("fixed.by_characters", size=None),
 }
