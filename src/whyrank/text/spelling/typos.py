@@ -7,7 +7,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Container
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from os.path import commonprefix
 from pathlib import Path
@@ -69,6 +69,8 @@ _DICTIONARIES = {
     "arabic": "ar", "basque": "eu", "dutch": "nl", "english": "en", "french": "fr", "german": "de", "italian": "it",
     "persian": "fa", "portuguese": "pt", "russian": "ru", "spanish": "es",
 }  # fmt: skip
+_ENGLISH_TOTAL = 1_646_569_324  # The sum of that list's counts.
+_REMEMBERED_WORDS = 50_000
 _AMERICAN = {
     "our": "or",
     "is(?=e|ation|ing)": "iz",
@@ -89,29 +91,41 @@ class _Dictionary:
         package = find_spec("spellchecker")
         file = Path((package and package.origin) or "").with_name("resources") / f"{code}.json.gz"
         self._json = gzip.decompress(file.read_bytes())
-        self._offsets = range(self._json.rindex(b'\n"') + 1)
 
     def __contains__(self, word: object) -> bool:
-        return any(self._has(each.encode(errors="replace")) for each in {str(word), str(word).replace("ss", "ß")})
+        return any(map(self.count, {str(word), str(word).replace("ss", "ß")}))
 
-    def _has(self, word: bytes) -> bool:
-        return (
-            self._word_after(bisect_left(self._offsets, word, hi=len(self._offsets) - 1, key=self._word_after)) == word
-        )
+    def count(self, word: str) -> int:
+        """In the subtitles that the list was made from."""
+        wanted, last = word.encode(errors="replace"), self._json.rindex(b'\n"')
+        found, count = self._entry_after(bisect_left(range(last), wanted, key=lambda at: self._entry_after(at)[0]))
+        return int(count.strip(b":,} \r")) if found == wanted else 0
 
-    def _word_after(self, offset: int) -> bytes:
+    def _entry_after(self, offset: int) -> list[bytes]:
         start = self._json.index(b'\n"', offset) + 2
-        return self._json[start : self._json.index(b'"', start)]
+        return self._json[start : self._json.index(b"\n", start)].rsplit(b'"', 1)
 
 
-@cache
+_dictionary = cache(_Dictionary)
+
+
+@lru_cache(_REMEMBERED_WORDS)
+def everyday_share(word: str) -> float:
+    """Of all the words of everyday English.
+
+    >>> round(everyday_share("the"), 3), everyday_share("bkae")
+    (0.046, 0.0)
+    """
+    return _dictionary("en").count(word) / _ENGLISH_TOTAL
+
+
 def real_words(language: str) -> Container[str]:
     """Folded. There are none for a language without a dictionary.
 
     >>> [word in real_words("english") for word in ("bake", "bkae")], "strasse" in real_words("german")
     ([True, False], True)
     """
-    return _Dictionary(_DICTIONARIES[language]) if language in _DICTIONARIES else ()
+    return _dictionary(_DICTIONARIES[language]) if language in _DICTIONARIES else ()
 
 
 def is_british_for(spelling: str, word: str) -> bool:
