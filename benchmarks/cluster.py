@@ -23,9 +23,9 @@ import msgspec
 import whyrank
 from whyrank.cli.main import cli
 from whyrank.cluster.address import parse_address
+from whyrank.cluster.candidates import SLICE_QUERIES, UNDER_WAY
 from whyrank.cluster.client import Client
 from whyrank.cluster.publishing import merge
-from whyrank.cluster.view import SLICE_QUERIES, UNDER_WAY
 from whyrank.index.settings import default_settings
 
 ROOT = Path(__file__).resolve().parents[1]

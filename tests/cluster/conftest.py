@@ -15,18 +15,20 @@ from urllib.parse import urlsplit
 import pytest
 
 import whyrank
-from whyrank.cluster import client
+from whyrank.cluster import client, publishing, view
 from whyrank.cluster.address import parse_address
 from whyrank.cluster.publishing import Publisher
 from whyrank.search import models
-from whyrank.search.index import bind, resources_of
+from whyrank.search.index import bind, carried_setup, resources_of
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_credentials():
+def no_credentials_and_no_waiting():
     with pytest.MonkeyPatch.context() as patch:
         for variable in (client.USER, client.PASSWORD, client.CA):
             patch.delenv(variable, raising=False)
+        patch.setattr(view, "FOLLOW_SECONDS", 0)
+        patch.setattr(publishing, "_READERS_SECONDS", 0)
         yield
 
 
@@ -44,7 +46,9 @@ def api(node):
 def publish():
     def publish(index, url, method="bm25", full=False, **options):
         """The published index. What the command would report is then in `publish.facts`."""
-        publish.facts = models.publish(Publisher(parse_address(url), **options), bind(index, method), full=full)
+        publish.facts = models.publish(
+            Publisher(parse_address(url), **options), bind(index, method), carried_setup(index), full=full
+        )
         return whyrank.Index.open(url, encoder=resources_of(index).encoder)
 
     return publish

@@ -12,7 +12,22 @@ from whyrank.access.confined import Confined
 
 pytestmark = pytest.mark.cluster
 
-WORDS = ["the", "kiln", "clay", "not", "glaze", "glazes", "3.11.7", "->>", "CPUs", "周末", "x" * 200, "crème"]
+WORDS = [
+    "the",
+    "kiln",
+    "clay",
+    "not",
+    "glaze",
+    "glazes",
+    "3.11.7",
+    "->>",
+    "CPUs",
+    "renewCard",
+    "a|b",
+    "周末",
+    "x" * 200,
+    "crème",
+]
 WORDS += [f"word{letter}{other}" for letter in "abcdef" for other in "ghijk"]
 QUERIES = ["kiln glaze", "wordag CPU ->>", "clay notes red", "klin creme", "zebra", "", "周末 wordfk"]
 SYNTAX = [
@@ -42,7 +57,7 @@ def record(rng, n):
     )
 
 
-@pytest.fixture(scope="module", params=["english", "technical"])
+@pytest.fixture(scope="module", params=["auto", "technical"])
 def pair(request, node, publish, tmp_path_factory):
     rng, folder, url = random.Random(0), tmp_path_factory.mktemp("features"), f"{node}/features-{request.param}"
     for n in range(12):
@@ -70,6 +85,8 @@ def seen(index, queries, **options):
 @pytest.mark.parametrize(
     ("method", "where"),
     [
+        ("auto", None),
+        ("auto", "n>20 || filetype=md"),
         ("tfidf", None),
         ("spell | rm3", None),
         ("spell | bm25", "n<9"),
@@ -117,9 +134,10 @@ def test_rules_and_facets_give_the_local_results(pair, where):
 @pytest.mark.parametrize("method", ["hybrid", "tfidf", "bm25(name=2)"])
 def test_explanations_are_the_local_ones(pair, method):
     local, published = (
-        [index.explain("kiln glaze", doc, method=method) for doc in ("r7", "r0", None)] for index in pair
+        [index.explain("kiln glaze", doc, method=method) for doc in ("r7", "notes/1/clay 1.md", None)] for index in pair
     )
     assert published == local
+    assert pair[1].explain("kiln", "r0", method=method).cause == "missing_source"
 
 
 def test_a_server_with_a_fixed_policy_serves_vectors_and_fields(pair):

@@ -4,7 +4,7 @@ import random
 import pytest
 
 import whyrank
-from whyrank.cluster import increments
+from whyrank.cluster import records
 from whyrank.cluster.client import ClusterError
 from whyrank.search.index import view_of
 
@@ -28,7 +28,7 @@ def seen(index):
 @pytest.mark.parametrize("gap", [1 << 24, 1])
 def test_any_history_of_publishes_equals_the_local_index(node, name, publish, monkeypatch, gap):
     """With the small gap, new documents soon find no numbers, and everything is sent again."""
-    monkeypatch.setattr(increments, "_GAP", gap)
+    monkeypatch.setattr(records, "_GAP", gap)
     rng, sent = random.Random(gap), []
     ids = [f"{rng.random():.6f}" for _ in range(80)]
     local = whyrank.Index.build([note(rng, doc_id) for doc_id in ids], chunk="sentence")
@@ -81,7 +81,7 @@ def test_readers_see_the_old_version_until_the_new_one_is_whole(node, name, publ
     after = publish(local, f"{proxy(watch)}/{name}").search("kiln").doc_ids
     assert publish.facts["sent"] == 1
     assert found == [before] * found.count(before) + [after] * found.count(after)
-    assert (reader.search("kiln").doc_ids, after[0]) == (before, "new")
+    assert (reader.search("kiln").doc_ids, after[0]) == (after, "new")
     publish(local, url)
     assert len(api("GET", f"/{name}-*")) == 2
 

@@ -1,7 +1,10 @@
+import json
+import re
+
 import pytest
 
 import whyrank
-from whyrank.cluster import publishing
+from whyrank.cluster import layout, publishing, view
 from whyrank.cluster.client import ClusterError
 from whyrank.errors import InputError
 
@@ -12,17 +15,67 @@ def version(number):
     return whyrank.Index.build([{"id": f"v{number}", "text": f"kiln {number}"}])
 
 
-def test_a_reader_keeps_its_version_until_it_refreshes(node, name, publish, api):
-    url = f"{node}/{name}"
-    reader = publish(version(1), url)
+def test_a_reader_follows_each_publish_and_asks_no_more_often_than_it_must(node, name, publish, proxy, monkeypatch):
+    url, paths = f"{node}/{name}", []
+    publish(version(1), url)
+    reader = whyrank.Index.open(f"{proxy(lambda request: paths.append(request.path) or request.forward())}/{name}")
     publish(version(2), url)
-    assert [hit.text for hit in reader.search("kiln")] == ["kiln 1"]
+    assert reader.search("kiln").doc_ids == ["v2"]
+    monkeypatch.setattr(view, "FOLLOW_SECONDS", 60)
+    paths.clear()
+    assert reader.search("kiln").doc_ids == ["v2"]
+    assert not any("_mapping" in path for path in paths)
     publish(version(3), url)
     with pytest.raises(ClusterError, match="has been removed"):
         reader.search("kiln")
-    assert [reader.refresh(), reader.refresh()] == [True, False]
-    assert reader.search("kiln").doc_ids == ["v3"]
-    assert len(api("GET", f"/{name}-*")) == 2
+    assert [reader.refresh(), reader.refresh(), reader.search("kiln").doc_ids] == [True, False, ["v3"]]
+
+
+def records_held(api, name):
+    """By every index that the name has had, with the deleted ones that are still in their files."""
+    indexes = api("GET", f"/{name}-*/_segments")["indices"].values()
+    segments = [
+        part for index in indexes for [shard] in index["shards"].values() for part in shard["segments"].values()
+    ]
+    return len(indexes), sum(part["num_docs"] + part["deleted_docs"] for part in segments)
+
+
+@pytest.mark.parametrize("change", [{"remove": ["3"]}, {"add": [{"id": "3", "text": "kiln"}]}])
+def test_no_version_keeps_a_record_of_what_was_removed_or_replaced(node, name, publish, api, change):
+    local = whyrank.Index.build(f"kiln {n}" for n in range(40))
+    publish(local, f"{node}/{name}")
+    local.update(add=["clay"])
+    publish(local, f"{node}/{name}")
+    assert records_held(api, name)[0] == 2  # Nothing had to go, so open readers keep their version.
+    local.update(**change)
+    publish(local, f"{node}/{name}")
+    assert publish.facts["sent"] == len(change.get("add", ()))
+    publish(local, f"{node}/{name}fresh")
+    assert records_held(api, name) == records_held(api, f"{name}fresh")
+
+
+def test_the_setup_travels_and_what_its_policy_withholds_does_not(node, name, installed, proxy, tmp_path):
+    (tmp_path / "hr").mkdir()
+    (tmp_path / "hr/qzxname.md").write_text("---\nqzxfield: qzxvalue\n---\nKiln qzxtext.")
+    (tmp_path / "a.md").write_text("The kiln is hot.")
+    (tmp_path / "b.md").write_text("The kiln is a kiln.")
+    (tmp_path / "words.syn").write_text("oven, kiln\n")
+    (tmp_path / "whyrank.toml").write_text('where = "folder!=hr"\nmethod = "tfidf | proximity"\nk = 1\n')
+    sent = []
+
+    def note(request):
+        packed = re.findall(rb'"packed":"([^"]*)"', request.body)
+        sent.extend([request.body, *(layout.unpack(each.decode()) for each in packed)])
+        return request.forward()
+
+    for method, query in (([], "kiln"), ([f"--method=bm25(synonyms={tmp_path / 'words.syn'})"], "oven")):
+        installed("publish", tmp_path, f"{proxy(note)}/{name}", *method)
+        local = json.loads(installed("search", tmp_path, query, *method, "--json").stdout)
+        published = whyrank.Index.open(f"{node}/{name}").search(query).to_dict()
+        assert [hit["doc_id"] for hit in published["hits"]] == ["b.md"]
+        assert (published["hits"], published["policy"]) == (local["hits"], ["folder!=hr"])
+    assert b"is hot" in b"".join(sent)
+    assert b"qzx" not in b"".join(sent)
 
 
 def test_a_published_shard_is_one_segment(node, name, publish, proxy, api, monkeypatch):
@@ -53,7 +106,7 @@ def test_records_that_were_acknowledged_but_lost_fail_the_publish(name, publish,
             return 200, {"items": [{"index": {"status": 201}}] * (request.body.count(b"\n") // 2)}
         return request.forward()
 
-    with pytest.raises(ClusterError, match="holds 0 of the 4 records"):
+    with pytest.raises(ClusterError, match="holds 0 of the 5 records"):
         publish(version(1), f"{proxy(lose)}/{name}")
     assert api("GET", f"/{name}*") == {}
 

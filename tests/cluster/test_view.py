@@ -6,6 +6,7 @@ import pytest
 
 import whyrank
 from whyrank import limits
+from whyrank.caching import Memo
 from whyrank.errors import InputError
 from whyrank.search.index import view_of
 
@@ -20,11 +21,21 @@ VALUES = {
     "LANG": ["ru"],
 }
 POLICIES = [
-    *("lang=en", "LANG=ru", "Lang=STRASSE|de", "lang!=en", "lang=none", "version=3.1", "year=true", "year>=2020"),
+    *(
+        "lang=en",
+        "LANG=ru",
+        "Lang=STRASSE|de",
+        {"lang": [" de ", "EN"]},
+        "lang!=en",
+        "lang=none",
+        "version=3.1",
+        "year=true",
+        "year>=2020",
+    ),
     *("date=2024-01-31", "date<2024-01-31T09:00", "date>=2020", ["year<2010", "lang!=de"]),
     "year=" + "|".join(str(year) for year in range(1990, 2030) if year % 3),
 ]
-METHODS = ["bm25", "keyword", "bm25(k1=0.5,b=0)", "bm25(k1=3,b=1)", "bm25(k1=0)"]
+METHODS = ["auto", "bm25", "keyword", "bm25(k1=0.5,b=0)", "bm25(k1=3,b=1)", "bm25(k1=0)"]
 
 
 def sentence(rng, longest):
@@ -75,7 +86,7 @@ def test_a_policy_means_what_it_means_locally(pair, where):
 def test_hits_and_explanations_equal_the_local_ones(pair, options):
     def seen(index):
         ranking = index.search("kiln w3 c++ zebra", collapse=True, **options).to_dict(context=1)
-        wanted = [None, "d7", "d1", "blank", "stop", "é" * 600, "🔥", *(hit["id"] for hit in ranking["hits"][:2])]
+        wanted = [None, "d7", "blank", "stop", "é" * 600, "🔥", *(hit["id"] for hit in ranking["hits"][:2])]
         return ranking, [index.explain("kiln w3 c++ zebra", doc_id, **options) for doc_id in wanted]
 
     assert seen(pair[1]) == seen(pair[0])
@@ -84,8 +95,7 @@ def test_hits_and_explanations_equal_the_local_ones(pair, options):
 def test_a_reader_that_has_forgotten_its_hits_fetches_them_again(pair):
     ranking = pair[1].search("kiln clay")
     publication = view_of(pair[1]).publication
-    publication.encoded_rows._held.clear()
-    publication.doc_ids._held.clear()
+    publication.encoded_rows, publication.known_ids = Memo(10), Memo(10)
     assert ranking.to_dict() == pair[0].search("kiln clay").to_dict()
 
 

@@ -1,12 +1,13 @@
 """Policies and a query's conditions, as filters that the cluster applies."""
 
 from collections.abc import Collection, Iterable
+from itertools import groupby
 from typing import Any
 
 from whyrank import limits
 from whyrank.cluster import layout
 from whyrank.cluster.client import hits_of
-from whyrank.cluster.fields import STRIDE, code_filter, too_varied
+from whyrank.cluster.layout import STRIDE, Query, too_varied
 from whyrank.cluster.publication import NUMBERS, Publication
 from whyrank.errors import InputError
 from whyrank.index.policy import Condition, Policy
@@ -17,11 +18,13 @@ from whyrank.scoring.conditions import AnyTerm, Clause
 
 MAX_CONDITIONS = 100  # Of a policy, each alternative counted.
 MAX_TERMS = 2 * limits.CLUSTER_FIELD_VALUES  # Codes, ids or terms in one filter.
+_RANGES = 3  # For one condition.
+# Lucene counts a range, or a set of codes, twice: once for the index and once for the doc values.
+CLAUSES_PER_CONDITION = 2 * (_RANGES + 1)
 CLAUSES_PER_DEMAND = 2  # A phrase, or a choice of terms.
 
 
 CHUNKS = {"exists": {"field": "length"}}  # Only a chunk's record has a length.
-_Filter = dict[str, Any]
 
 
 class PublishedFields(Fields):
@@ -42,7 +45,7 @@ class PublishedFields(Fields):
         return set(self._listed(Field(PATH, PATH))[1]) - {None}
 
     def holds(self, doc_id: str) -> bool:
-        return self._publication.sources.get([doc_id])[0] is not None
+        return self._publication.sources([doc_id])[0] is not None
 
     def names_under(self, policy: Policy) -> Collection[str]:
         """Of the documents that a resolved policy admits. A field whose values are not listed is left out."""
@@ -51,10 +54,9 @@ class PublishedFields(Fields):
         filters, listed = self.filters(policy), [entry for entry in self._manifest.fields if entry.first_code]
         having = ({"range": {"codes": {"gte": e.first_code, "lt": (e.first_code or 0) + STRIDE}}} for e in listed)
         firsts = self._firsts([*filters, each] for each in having)
-        documents = (self._publication.chunk(number).document for number in firsts)
-        return {name for document in documents for name in document.metadata}
+        return {name for chunk in self._publication.chunks(firsts) for name in chunk.document.metadata}
 
-    def filters(self, policy: Policy) -> list[_Filter]:
+    def filters(self, policy: Policy) -> list[Query]:
         """For a resolved policy. It complains of values that cannot be compared as `Policy.admits` does."""
         if len(policy.tests) > MAX_CONDITIONS:
             raise InputError(
@@ -70,16 +72,16 @@ class PublishedFields(Fields):
             for each in rule
             if verdict in each
         )
-        for number in self._firsts(doubts):
-            policy.admits(self._publication.chunk(number).document)
+        for chunk in self._publication.chunks(self._firsts(doubts)):
+            policy.admits(chunk.document)
         return filters
 
-    def _firsts(self, searches: Iterable[list[_Filter]]) -> list[int]:
+    def _firsts(self, searches: Iterable[list[Query]]) -> list[int]:
         """The first chunk of each search that finds one."""
         bodies = [{"query": {"bool": {"filter": [CHUNKS, *filters]}}, **NUMBERS, "size": 1} for filters in searches]
         return [hit.sort[0] for reply in self._publication.search(bodies) for hit in hits_of(reply)]
 
-    def _judged(self, condition: Condition) -> dict[Verdict, _Filter]:
+    def _judged(self, condition: Condition) -> dict[Verdict, Query]:
         """The query for the chunks that pass, and for those of each doubtful verdict that occurs."""
         assert condition.meaning, "The policy was not resolved."
         if condition.builtin:
@@ -108,21 +110,36 @@ class PublishedFields(Fields):
         return entry.first_code, list(map(field.value_in, self._publication.field_values(place)))
 
 
-def _any_of(filters: Iterable[_Filter]) -> _Filter:
+def code_filter(first_code: int, chosen: Iterable[bool]) -> Query:
+    """The query for the chunks that have one of the chosen values.
+
+    >>> code_filter(10, [True, False, True, True])["bool"]["should"]
+    [{'terms': {'codes': [10]}}, {'range': {'codes': {'gte': 12, 'lte': 13}}}]
+    """
+    verdicts = enumerate(chosen, first_code)
+    runs = [[code for code, _ in run] for passed, run in groupby(verdicts, lambda verdict: verdict[1]) if passed]
+    runs.sort(key=len, reverse=True)
+    ranges = [{"range": {"codes": {"gte": run[0], "lte": run[-1]}}} for run in runs[:_RANGES] if len(run) > 1]
+    singles = {"terms": {"codes": [code for run in runs[len(ranges) :] for code in run]}}
+    return {"bool": {"should": [singles, *ranges], "minimum_should_match": 1}}
+
+
+def _any_of(filters: Iterable[Query]) -> Query:
     return {"bool": {"should": list(filters), "minimum_should_match": 1}}
 
 
 def condition_filter(condition: conditions.Condition, publication: Publication) -> dict[str, Any]:
     if condition:
         require_format_2(publication, "phrases, required words or excluded words")
-    required, excluded = (list(map(_meeting, clauses)) for clauses in (condition.required, condition.excluded))
-    return {"bool": {"filter": required, "must_not": excluded}}
 
+    def meeting(clause: Clause) -> Query:
+        if isinstance(clause, AnyTerm):
+            return publication.clauses.any_of(clause.terms)
+        return {"match_phrase": {"words": " ".join(map(layout.token, clause.tokens))}}
 
-def _meeting(clause: Clause) -> dict[str, Any]:
-    if isinstance(clause, AnyTerm):
-        return {"terms": {"terms": clause.terms}}
-    return {"match_phrase": {"words": layout.spaced(clause.tokens)}}
+    return {
+        "bool": {"filter": list(map(meeting, condition.required)), "must_not": list(map(meeting, condition.excluded))}
+    }
 
 
 def require_format_2(publication: Publication, what: str) -> None:

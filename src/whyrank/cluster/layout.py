@@ -7,6 +7,7 @@ on, numbers are left free between documents, and a record holds nothing that cha
 import re
 from binascii import a2b_base64
 from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -15,6 +16,7 @@ import zstandard
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from whyrank import limits
 from whyrank.cluster.client import ClusterError
 from whyrank.index.format import document_blocks
 from whyrank.index.format.postings import term_hash
@@ -23,10 +25,16 @@ from whyrank.layout import Span
 from whyrank.model import Document
 from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
 
-FORMAT = 2
+FORMAT = 3
 # Each field holds the chunks' weights under one weighting, less the idf. They only find candidates.
 WEIGHTED: dict[str, Weighting] = {"bm25": Bm25(k1=1.2, b=0.75), "tfidf": TfIdf()}
-FEATURE_BITS = 9  # The significant bits that Lucene keeps of a feature.
+# A weight is stored as a term frequency: so many steps, rounded up. BM25's are near 1, and TF-IDF's near 0.03.
+STEPS = {"bm25": 512, "tfidf": 16_384}
+STRIDE = 1 << 20  # Codes set aside for each metadata field. The files have the first ones.
+SETUP_ID, FILES_ID = "setup", "files"
+GAP_WORD = "\x01"  # Stands between the lines of a lead and the text, so that no phrase runs across.
+
+Query = dict[str, Any]
 
 _LONGEST_WORD = 100  # Lucene would cut a much longer one in two.
 _DIGITS = re.compile(rb"\d+")
@@ -63,9 +71,11 @@ class Manifest(Struct, frozen=True):
     norm_excess: float | None = None  # Where stored norms are out of date: the most by which one is too large.
     vectors: VectorsEntry | None = None
     text_fields: dict[str, tuple[int, int]] = {}  # The least and the most times that the index counts each.
+    applied: tuple[str, ...] = ()  # The rules that every published document passes, since no other was sent.
+    marked: bool = False  # Whether any term stands in a lead.
 
 
-class Row(Struct, frozen=True, array_like=True, gc=False):
+class Row(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """All that scoring needs of a chunk."""
 
     doc_id: str
@@ -73,6 +83,7 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     length: int
     norm: float
     tfs: dict[str, int]  # In the order of `term_hash`.
+    marks: dict[str, int] = {}  # Of the terms that stand in the lead.
 
 
 class Source(Struct, frozen=True, array_like=True):
@@ -124,15 +135,6 @@ def df_in(bucket: bytes, term: str) -> int:
     return int(digits[0]) if digits else 0
 
 
-def feature(term: str) -> str:
-    """A feature with a dot in its name never matches.
-
-    >>> feature("3.11")
-    '3%2E11'
-    """
-    return term.replace("%", "%25").replace(".", "%2E")
-
-
 def document_key(doc_id: str) -> int:
     """An id may be longer than OpenSearch allows. Keys can collide, so a reader compares the ids."""
     return xxh3_64_intdigest(doc_id.encode(errors="surrogatepass")) >> 1
@@ -143,17 +145,57 @@ def owner(doc_id: str) -> str:
     return blake2b(doc_id.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
-def spaced(words: Sequence[str]) -> str:
-    """Words as the server must get them, to cut them apart at the spaces alone.
+def token(word: str) -> str:
+    """A word as the server must get it, to cut a text apart at the spaces alone."""
+    return word if word.isprintable() and " " not in word and len(word) <= _LONGEST_WORD else GAP_WORD + owner(word)
 
-    >>> spaced(["to", "be"]), len(spaced(["not", "to be"]).split())
-    ('to be', 2)
+
+def term_token(term: str) -> str:
+    """A bar would start its weight.
+
+    >>> term_token("3.11"), "|" in term_token("a|b")
+    ('3.11', False)
     """
-    text = " ".join(words)
-    if text.isprintable() and text.count(" ") == len(words) - 1 and max(map(len, words)) <= _LONGEST_WORD:
-        return text
-    plain = (word.isprintable() and " " not in word and len(word) <= _LONGEST_WORD for word in words)
-    return " ".join(word if kept else "\x01" + owner(word) for word, kept in zip(words, plain, strict=True))
+    return GAP_WORD + owner(term) if "|" in term else token(term)
+
+
+@lru_cache(maxsize=1024)
+def field_code(name: str) -> int:
+    return xxh3_64_intdigest(name.encode()) >> 33
+
+
+class Clauses:
+    """How the terms of a published version are asked for."""
+
+    def weighted(self, term: str, field: str = "bm25", boost: float = 1.0) -> Query:
+        """The chunks that hold a term, each scored by its stored weight times the boost."""
+        return {"term": {field: {"value": term_token(term), "boost": boost / STEPS[field]}}}
+
+    def any_of(self, terms: Sequence[str]) -> Query:
+        return {"terms": {"bm25": list(map(term_token, terms))}}
+
+    def marked(self, term: str, mark: int) -> Query:
+        return {"term": {"lead": f"{mark}{term_token(term)}"}}
+
+    def field_term(self, name: str, term: str) -> str:
+        return f"{field_code(name):x}:{term_token(term)}"
+
+    def in_fields(self, names: Sequence[str], term: str) -> Query:
+        return {"terms": {"field_terms": [self.field_term(name, term) for name in names]}}
+
+
+class EarlierClauses(Clauses):
+    """Formats 1 and 2 stored weights as rank features, which take several times as long to load."""
+
+    def weighted(self, term: str, field: str = "bm25", boost: float = 1.0) -> Query:
+        feature = term.replace("%", "%25").replace(".", "%2E")
+        return {"rank_feature": {"field": f"{field}.{feature}", "linear": {}, "boost": boost}}
+
+    def any_of(self, terms: Sequence[str]) -> Query:
+        return {"terms": {"terms": terms}}
+
+    def field_term(self, name: str, term: str) -> str:
+        return f"{field_code(name):x} {term}"
 
 
 def bucket_of(term: str, buckets: int) -> int:
@@ -176,15 +218,28 @@ def values_id(place: int) -> str:
     return f"values-{place}"
 
 
-FILES_ID = "files"
+def too_varied(field: str) -> str:
+    return (
+        f'The field "{field}" has over {limits.CLUSTER_FIELD_VALUES:,} distinct values, or over '
+        f"{limits.CLUSTER_FIELD_BYTES // limits.MEGABYTE} MB of them, so a cluster cannot serve a policy on it. "
+        "Use a coarser field, such as a day for a time, or a local index."
+    )
 
 
 def meta(name: str, manifest: Manifest) -> dict[str, Any]:
     return {"_meta": {"whyrank": {"format": FORMAT, "name": name, "manifest": msgspec.json.encode(manifest).decode()}}}
 
 
+# The score of a term is its frequency, which is where its weight was put, times the boost.
+ANALYSIS = {
+    "similarity": {"stored": {"type": "scripted", "script": {"source": "return query.boost * doc.freq;"}}},
+    "analysis": {"analyzer": {"weights": {"tokenizer": "whitespace", "filter": ["delimited_term_freq"]}}},
+}
+
+
 def mappings(name: str, manifest: Manifest) -> dict[str, Any]:
-    graph = {}
+    graph, text = {}, {"type": "text", "analyzer": "whitespace", "norms": False}
+    weights = text | {"analyzer": "weights", "index_options": "freqs", "similarity": "stored"}
     if manifest.vectors and manifest.vectors.graph:
         method = {"name": "hnsw", "engine": "lucene", "space_type": "innerproduct"}
         graph["graph"] = {"type": "knn_vector", "dimension": manifest.vectors.width, "method": method}
@@ -194,14 +249,14 @@ def mappings(name: str, manifest: Manifest) -> dict[str, Any]:
         "_source": {"enabled": False, "recovery_source_enabled": False},
         "dynamic": "strict",
         "properties": {
-            **{field: {"type": "rank_features"} for field in WEIGHTED},
+            **dict.fromkeys(WEIGHTED, weights),
             "number": {"type": "long"},
             "digest": {"type": "long", "index": False},
             "norm": {"type": "double", "index": False},
-            "terms": {"type": "keyword", "doc_values": False},
-            "words": {"type": "text", "analyzer": "whitespace", "norms": False},
+            "lead": text | {"index_options": "docs"},
+            "words": text,
             "fields": {"type": "binary", "doc_values": True},
-            "field_terms": {"type": "keyword", "doc_values": False},
+            "field_terms": text | {"index_options": "docs"},
             "field_lengths": {"type": "long", "index": False},
             "owner": {"type": "keyword", "doc_values": False},
             "vector": {"type": "binary", "doc_values": True},

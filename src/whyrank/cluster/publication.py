@@ -1,23 +1,21 @@
 """Reading one published version. It never changes, so whatever is fetched from it can be remembered."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, Generic, TypeVar
+from operator import sub
+from typing import Any
 
 import msgspec
-from cachetools import FIFOCache
 from msgspec.structs import replace
 
+from whyrank.caching import Memo
 from whyrank.cluster import layout
 from whyrank.cluster.client import FILTER_PATH, UNAVAILABLE, Client, ClusterError, Found, Replies, hits_of
 from whyrank.cluster.layout import File, Manifest, Row, Source
+from whyrank.index.format.manifest import NO_SETUP, SavedSetup
 from whyrank.index.policy.fields import file_fields
 from whyrank.model import Chunk
 from whyrank.text.chunkers.ids import CutDocument
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 WINDOW = 10_000  # The most hits that OpenSearch returns at once.
 ROWS = {"stored_fields": "_none_", "docvalue_fields": ["row"], "track_total_hits": False}
@@ -27,46 +25,23 @@ NUMBERS = {"stored_fields": "_none_", "sort": "number", "track_total_hits": Fals
 _HEADER = b'{"allow_partial_search_results":false}\n'
 _KEPT_BUCKETS = 2000  # About a million terms.
 _READ_AHEAD = 64
+_KEPT_CHARACTERS, _KEPT_DOCUMENTS = 32_000_000, 32  # Of documents read lately: so many fit, however long they are.
 _AT_ONCE = 256  # Searches or records in one request.
 _decode_places = msgspec.json.Decoder(dict[int, tuple[int, int, int]]).decode
 _decode_source = msgspec.json.Decoder(Source).decode
-
-
-class Memo(Generic[K, V]):
-    """A bounded cache that fetches all that it lacks in one call. Safe to share between threads."""
-
-    def __init__(self, fetch: Callable[[list[K]], Iterable[V]], size: int) -> None:
-        self._fetch, self._lock = fetch, threading.Lock()
-        self._held: FIFOCache[K, V] = FIFOCache(size)
-
-    def get(self, keys: Sequence[K]) -> list[V]:
-        with self._lock:
-            found = {key: self._held[key] for key in keys if key in self._held}
-        if missing := [key for key in dict.fromkeys(keys) if key not in found]:
-            fetched = dict(zip(missing, self._fetch(missing), strict=True))
-            self.keep(fetched)
-            found |= fetched
-        return [found[key] for key in keys]
-
-    def keys(self) -> list[K]:
-        with self._lock:
-            return list(self._held)
-
-    def keep(self, values: Mapping[K, V]) -> None:
-        with self._lock:
-            self._held.update(values)
 
 
 class Publication:
     def __init__(self, client: Client, index: str, manifest: Manifest) -> None:
         self.index, self.manifest = index, manifest
         self._client = client
-        self._buckets = Memo(self._read_buckets, _KEPT_BUCKETS)
-        self.encoded_rows = Memo(self._encoded_rows, 10_000)  # Most are never read, and decoded they are far larger.
-        self.doc_ids: Memo[int, str] = Memo(lambda numbers: [row.doc_id for row in self.rows(numbers)], 1_000_000)
-        self.document_at = lru_cache(maxsize=64)(self._document_at)
-        self.sources = Memo(self._sources, 64)
-        self._places = Memo(self._read_places, 256)
+        self.clauses = layout.Clauses() if manifest.format > 2 else layout.EarlierClauses()
+        self._buckets: Memo[int, bytes] = Memo(_KEPT_BUCKETS)
+        self.encoded_rows: Memo[int, str] = Memo(10_000)  # Most are never read, and decoded they are far larger.
+        self.known_ids: Memo[int, str] = Memo(1_000_000)
+        self._documents: Memo[int, CutDocument] = Memo(_KEPT_CHARACTERS, _room)
+        self._sources: Memo[str, Source | None] = Memo(64)
+        self._places: Memo[int, dict[int, tuple[int, int, int]]] = Memo(4096)
         self.field_values = lru_cache(maxsize=16)(self._field_values)
 
     def search(self, bodies: Sequence[Mapping[str, Any]]) -> list[Any]:
@@ -104,16 +79,32 @@ class Publication:
         return [hits[number] for number in numbers]
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
-        buckets = self._buckets.get([layout.bucket_of(term, self.manifest.buckets) for term in terms])
+        buckets = self._buckets.each(
+            [layout.bucket_of(term, self.manifest.buckets) for term in terms], self._read_buckets
+        )
         return [layout.df_in(bucket, term) for term, bucket in zip(terms, buckets, strict=True)]
 
     def rows(self, numbers: Sequence[int]) -> list[Row]:
-        return list(map(layout.decode_row, self.encoded_rows.get(numbers)))
+        return list(map(layout.decode_row, self.encoded_rows.each(numbers, self._encoded_rows)))
 
-    def chunk(self, number: int) -> Chunk:
-        [row] = self.rows([number])
-        cut = self.document_at(number - row.position)
-        return cut.chunk(row.position, self.manifest.settings.chunker)
+    def doc_ids(self, numbers: Sequence[int]) -> list[str]:
+        return self.known_ids.each(numbers, lambda unknown: [row.doc_id for row in self.rows(unknown)])
+
+    def chunks(self, numbers: Sequence[int]) -> list[Chunk]:
+        positions = [row.position for row in self.rows(numbers)]
+        cuts = self._documents.each(list(map(sub, numbers, positions)), self._documents_at)
+        return [
+            cut.chunk(position, self.manifest.settings.chunker) for cut, position in zip(cuts, positions, strict=True)
+        ]
+
+    def sources(self, doc_ids: Sequence[str]) -> list[Source | None]:
+        return self._sources.each(doc_ids, self._read_sources)
+
+    @cached_property
+    def setup(self) -> SavedSetup:
+        if self.manifest.format < 3:
+            return NO_SETUP
+        return msgspec.json.decode(self.packed([layout.SETUP_ID])[0], type=SavedSetup)
 
     def _field_values(self, place: int) -> list[dict[str, Any]]:
         """In order of their codes. One that no document has any more is empty."""
@@ -133,8 +124,7 @@ class Publication:
     def _fault(self, error: Any, status: int) -> ClusterError:
         if "index_not_found_exception" in str(error):
             return ClusterError(
-                f"The version of {self._client.address} that was opened has been removed. "
-                "Call `refresh()`, or open it again."
+                f"The version of {self._client.address} that was opened has been removed. Search again."
             )
         return self._client.fault(error, status)
 
@@ -164,11 +154,11 @@ class Publication:
     def _encoded_rows(self, numbers: list[int]) -> list[str]:
         return [hit.fields.row[0] for hit in self.by_number(numbers, ROWS)]
 
-    def _document_at(self, first: int) -> CutDocument:
-        [source] = self._placed([_decode_source(self.packed([str(first)])[0])])
-        return CutDocument(source.document, source.spans)
+    def _documents_at(self, firsts: list[int]) -> list[CutDocument]:
+        sources = self._placed(list(map(_decode_source, self.packed(list(map(str, firsts))))))
+        return [CutDocument(source.document, source.spans) for source in sources]
 
-    def _sources(self, doc_ids: list[str]) -> list[Source | None]:
+    def _read_sources(self, doc_ids: list[str]) -> list[Source | None]:
         keys = list(map(layout.document_key, doc_ids))
         groups = [keys[start : start + _AT_ONCE] for start in range(0, len(keys), _AT_ONCE)]
         bodies = [
@@ -182,8 +172,8 @@ class Publication:
         """With their lines, rows and times, which are stored apart, since an edit elsewhere in a file changes them."""
         if not self.manifest.places:
             return sources
-        buckets = self._places.get(
-            [layout.document_key(source.document.id) % self.manifest.places for source in sources]
+        buckets = self._places.each(
+            [layout.document_key(source.document.id) % self.manifest.places for source in sources], self._read_places
         )
         placed = []
         for source, bucket in zip(sources, buckets, strict=True):
@@ -196,3 +186,7 @@ class Publication:
 
     def _read_places(self, buckets: list[int]) -> Iterable[dict[int, tuple[int, int, int]]]:
         return map(_decode_places, self.packed(list(map(layout.places_id, buckets))))
+
+
+def _room(cut: CutDocument) -> int:
+    return min(len(cut.document.text) + 200 * len(cut.spans) + 1000, _KEPT_CHARACTERS // _KEPT_DOCUMENTS)

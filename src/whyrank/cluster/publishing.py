@@ -1,6 +1,7 @@
 """Publishing: fill a new index, check it, and only then move the name to it.
 
 Where it can, the new index starts as a clone of the serving one, which the cluster makes without copying its files.
+What a publish removes or replaces is erased from the new index's files, and the older versions are deleted.
 """
 
 import secrets
@@ -18,19 +19,21 @@ from whyrank import progress
 from whyrank.cluster import layout
 from whyrank.cluster.address import Address
 from whyrank.cluster.client import Client, ClusterError
-from whyrank.cluster.fields import too_varied
 from whyrank.cluster.filters import MAX_TERMS
-from whyrank.cluster.increments import all_records, changed_records
 from whyrank.cluster.inventory import Inventory, OwnVectors
 from whyrank.cluster.publication import Publication
-from whyrank.cluster.records import Records
+from whyrank.cluster.records import Records, all_records, changed_records
+from whyrank.cluster.view import FOLLOW_SECONDS
 from whyrank.errors import InputError
-from whyrank.index.views.local import LocalView
+from whyrank.index.format.manifest import SavedSetup
+from whyrank.index.views.view import LocalView
 
 _BULK_BYTES = 2_000_000
 _SHARD_CHUNKS = 20_000_000  # About 14 GB of short passages, at the bytes that the benchmark measures.
 _STALLED_SECONDS = 60
+_READERS_SECONDS = 3 * FOLLOW_SECONDS  # For open readers to move on, before the version that they use is deleted.
 _FILLING = {"number_of_replicas": 0, "refresh_interval": -1}  # Copying finished files is cheaper than indexing twice.
+_EXPUNGING = {"merge.policy.expunge_deletes_allowed": 0}  # A segment with a single deleted record is rewritten.
 
 
 class Publisher:
@@ -53,36 +56,43 @@ class Publisher:
             )
 
     def publish(
-        self, view: LocalView, *, vectors: OwnVectors | None = None, threads: int = 2, full: bool = False
+        self,
+        view: LocalView,
+        setup: SavedSetup,
+        *,
+        vectors: OwnVectors | None = None,
+        threads: int = 2,
+        full: bool = False,
     ) -> dict[str, Any]:
-        """`full` sends everything, also what the cluster holds already."""
-        inventory, entry, before = Inventory(view, vectors), self._vectors_entry(vectors), self._before()
+        """Only the view's eligible documents are sent, and without `full` only those that the cluster lacks."""
+        inventory, entry, before = Inventory(view, setup, vectors), self._vectors_entry(vectors), self._before()
         if before and before.manifest.vectors and not vectors:
             warn(
                 "The new version has no vectors, and the last one had. To keep them, add --method dense.", stacklevel=2
             )
         reusable = before and not full and self._shards in (None, self._shards_of(before))
         records = changed_records(inventory, entry, before) if before and reusable else None
-        index = f"{self._name}-whyrank-{secrets.token_hex(6)}"
+        drafts = [f"{self._name}-whyrank-{secrets.token_hex(6)}" for _ in range(3)]
         try:
-            if before and records and self._clone(before.index, index, records.manifest):
+            if before and records and (index := self._amended(before.index, drafts[:2], records, threads)):
                 shards = self._shards_of(before)
-                self._fill(index, records, threads)
             else:
                 records, shards = all_records(inventory, entry), self._shards or view.size // _SHARD_CHUNKS + 1
-                self._create(index, records.manifest, shards)
+                self._create(index := drafts[2], records.manifest, shards)
                 self._fill(index, records, threads)
                 merge(self._client, index)
-            self._seal(index, records.count)
+            self._seal(index, records.count, self._replicas)
             replaced = self._switch(index)
         except BaseException:
-            self._abandon(index)
+            self._abandon(drafts)
             raise
-        self._prune(index, replaced)
+        if records.erases and replaced:
+            time.sleep(_READERS_SECONDS)
+        self._prune(index, [] if records.erases else replaced)
         manifest = records.manifest
         for field in manifest.fields:
             if field.first_code is None:
-                warn(too_varied(field.names[0]), stacklevel=2)
+                warn(layout.too_varied(field.names[0]), stacklevel=2)
         counts = {"documents": manifest.documents, "chunks": manifest.chunks, "index_version": manifest.version}
         spread = {"shards": shards, "replicas": self._replicas}
         return {"url": str(self._address), **counts, **spread, "sent": records.sent, "vectors": entry and entry.encoder}
@@ -107,8 +117,29 @@ class Publisher:
         warn(f"{self._address} lacks the k-NN plugin, so search=approximate will scan every vector.", stacklevel=3)
         return replace(vectors.entry, graph=False)
 
+    def _amended(self, serving: str, drafts: list[str], records: Records, threads: int) -> str | None:
+        """A clone of the serving index with the changes made. None if the cluster cannot clone it, or cannot erase."""
+        first, second = drafts
+        if not self._clone(serving, first, records.manifest):
+            return None
+        self._fill(first, records, threads)
+        if not records.erases:
+            return first
+        # An index keeps what it has deleted, for replicas that may be catching up. A clone of it has no such duty.
+        self._seal(first, records.count, replicas=0)
+        if self._clone(first, second, records.manifest):
+            merge(self._client, second, "only_expunge_deletes=true")
+            for step in ("refresh", "flush"):
+                self._client.request("POST", f"/{second}/_{step}")
+            shards = self._client.request("GET", f"/{second}/_segments")["indices"][second]["shards"].values()
+            if not any(
+                part["deleted_docs"] for copies in shards for copy in copies for part in copy["segments"].values()
+            ):
+                return second
+        return None
+
     def _clone(self, serving: str, index: str, manifest: layout.Manifest) -> bool:
-        body = {"settings": {**_FILLING, "blocks.write": False}, "aliases": {_inlet(index): {}}}
+        body = {"settings": {**_FILLING, "blocks.write": False, **_EXPUNGING}, "aliases": {_inlet(index): {}}}
         try:
             self._client.request("PUT", f"/{serving}/_clone/{index}", body)
         except ClusterError as error:
@@ -145,7 +176,7 @@ class Publisher:
         return found
 
     def _create(self, index: str, manifest: layout.Manifest, shards: int) -> None:
-        settings = {"number_of_shards": shards, **_FILLING, "max_terms_count": MAX_TERMS}
+        settings = {"number_of_shards": shards, **_FILLING, "max_terms_count": MAX_TERMS, **layout.ANALYSIS}
         if manifest.vectors and manifest.vectors.graph:
             settings["knn"] = True
         body = {"settings": settings, "mappings": layout.mappings(self._name, manifest), "aliases": {_inlet(index): {}}}
@@ -174,7 +205,7 @@ class Publisher:
                 raise self._client.fault(reply.get("error"), reply.get("status", 0))
         return len(batch)
 
-    def _seal(self, index: str, expected: int) -> None:
+    def _seal(self, index: str, expected: int, replicas: int) -> None:
         request = self._client.request
         for step in ("refresh", "flush"):  # Replicas get only what was flushed, as no source is kept to replay.
             if failed := request("POST", f"/{index}/_{step}")["_shards"]["failed"]:
@@ -182,7 +213,7 @@ class Publisher:
         held = request("GET", f"/{index}/_count")["count"]
         if held != expected:
             raise ClusterError(f"{self._address} holds {held:,} of the {expected:,} records sent. Publish again.")
-        settings = {"number_of_replicas": self._replicas, "refresh_interval": None, "blocks.write": True}
+        settings = {"number_of_replicas": replicas, "refresh_interval": None, "blocks.write": True}
         request("PUT", f"/{index}/_settings", settings)
         self._await_green(index, "finds no room for the replicas. Free some, or use --replicas 0.")
 
@@ -207,28 +238,38 @@ class Publisher:
             warn(f"Not every node of {self._address} confirmed the new version. Some may serve the last.", stacklevel=3)
         return replaced
 
-    def _abandon(self, index: str) -> None:
+    def _abandon(self, drafts: list[str]) -> None:
         try:
-            # A switch whose reply was lost may yet have happened.
-            if any(self._name not in described["aliases"] for described in self._indexes(index).values()):
-                self._client.request("DELETE", f"/{index}")
+            for index, described in self._indexes(",".join(drafts)).items():
+                if self._name not in described["aliases"]:  # A switch whose reply was lost may yet have happened.
+                    self._client.request("DELETE", f"/{index}")
         except ClusterError:
-            warn(f"The unfinished index {index} may remain. The next publish removes it.", stacklevel=3)
+            warn(f"An unfinished index of {self._name} may remain. The next publish removes it.", stacklevel=3)
 
-    def _prune(self, index: str, replaced: list[str]) -> None:
-        """Remove older versions and unfinished ones, but for the last, which open readers still use."""
-        with suppress(ClusterError):  # The new version is serving, and the next publish tries again.
+    def _prune(self, index: str, spared: list[str]) -> None:
+        """Remove older versions and unfinished ones, but for those that open readers may go on using."""
+        try:
             found = self._indexes(f"{self._name}-whyrank-*")
             made = {name: int(described["settings"]["index"]["creation_date"]) for name, described in found.items()}
             for name, described in found.items():
-                in_use = name in replaced or set(described["aliases"]) - {_inlet(name)}
-                if self._is_ours(name, described) and made[name] < made.get(index, 0) and not in_use:
+                if not self._is_ours(name, described) or made[name] >= made.get(index, 0) or name in spared:
+                    continue
+                if aliases := set(described["aliases"]) - {_inlet(name), self._name}:
+                    warn(
+                        f"The earlier version {name} stays, with all its text, for the alias {min(aliases)}.",
+                        stacklevel=3,
+                    )
+                elif self._name not in described["aliases"]:
                     self._client.request("DELETE", f"/{name}")
+        except ClusterError as error:
+            raise ClusterError(
+                f"The new version is serving, but an earlier one could not be deleted. Publish again. {error}"
+            ) from error
 
 
-def merge(client: Client, index: str) -> None:
-    """To one segment a shard, which spares a third of a search's work. As a task, since it may outlast any request."""
-    task = client.request("POST", f"/{index}/_forcemerge?max_num_segments=1&wait_for_completion=false")["task"]
+def merge(client: Client, index: str, how: str = "max_num_segments=1") -> None:
+    """One segment a shard spares a third of a search's work. As a task, since it may outlast any request."""
+    task = client.request("POST", f"/{index}/_forcemerge?{how}&wait_for_completion=false")["task"]
     with progress.task("Merging"):
         while not client.request("GET", f"/_tasks/{task}")["completed"]:
             time.sleep(0.1)

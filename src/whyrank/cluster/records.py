@@ -1,23 +1,62 @@
-"""A local index as the records of a bulk request, one segment at a time."""
+"""A local index as the records of a bulk request, one segment at a time: all, or what the cluster lacks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import zstandard
+from msgspec import Struct
+from msgspec.structs import replace
 
+from whyrank import progress
 from whyrank.cluster import layout
-from whyrank.cluster.fields import Catalogue
-from whyrank.cluster.inventory import Inventory, digest_of, unplaced
-from whyrank.cluster.layout import Manifest, Row, Source
-from whyrank.cluster.text_fields import TextFields
+from whyrank.cluster.bm25f import TextFields
+from whyrank.cluster.client import ClusterError
+from whyrank.cluster.inventory import Catalogue, Inventory, Listing, digest_of, unplaced
+from whyrank.cluster.layout import Manifest, Row, Source, VectorsEntry
+from whyrank.cluster.publication import NUMBERS, Publication
 from whyrank.index.format.container import release
 from whyrank.index.format.segment import Segment
-from whyrank.index.views.local import LocalView
+from whyrank.index.format.sequences import decode_numbers
+from whyrank.index.views.view import LocalView
 from whyrank.model import Document
 from whyrank.scoring.arrays import Flags, Floats, Integers
-from whyrank.text.phrases import phrase_tokens
+
+_GAP = 1 << 24  # Numbers left free before each document.
+_BUCKET_TERMS = 512  # A reader fetches a whole bucket to learn one df, and keeps it.
+_BUCKET_PLACES = 128
+_OUTGROWN = 4  # Buckets so many times too full are laid out again.
+_DRIFT = 2  # So much change in the average length or the norms would slow every search.
+_encode = msgspec.json.Encoder().encode
+
+
+class _Record(Struct, omit_defaults=True, gc=False):
+    """The fields of `layout.mappings`."""
+
+    number: int
+    digest: int
+    length: int | None = None
+    norm: float | None = None
+    bm25: str = ""
+    tfidf: str = ""
+    lead: str = ""
+    words: str = ""
+    row: bytes = b""
+    fields: bytes = b""
+    field_lengths: Sequence[int] = ()
+    field_terms: str = ""
+    codes: Sequence[int] = ()
+    owner: str = ""
+    vector: bytes = b""
+    cut: bool | None = None
+    graph: Sequence[float] = ()
+    key: int | None = None
+    packed: bytes = b""
+
+    def action(self, record_id: object) -> bytes:
+        return b'{"index":{"_id":"%b"}}\n%b\n' % (str(record_id).encode(), _encode(self))
 
 
 class Records:
@@ -25,6 +64,7 @@ class Records:
 
     `firsts` and `fresh` say, for each of the inventory's documents, its first number and whether it must be sent.
     `held` are the digests of the shared records that the cluster has, and `dropped` the ids of the records to delete.
+    `erases` is false only if the serving version is known to hold nothing that this one lacks.
     """
 
     def __init__(
@@ -36,8 +76,10 @@ class Records:
         fresh: Flags,
         held: frozenset[int] = frozenset(),
         dropped: tuple[str, ...] = (),
+        *,
+        erases: bool = True,
     ) -> None:
-        self.manifest = manifest
+        self.manifest, self.erases = manifest, erases
         self._inventory, self._catalogue, self._firsts, self._fresh = inventory, catalogue, firsts, fresh
         self._dropped, self._shared = dropped, []
         self.count = int(inventory.slots.sum())  # What the index must hold in the end.
@@ -45,8 +87,9 @@ class Records:
             self.count += 1
             if (digest := digest_of(record_id.encode() + content)) not in held:
                 # A number below all the chunks', so that one ordered search lists every record.
-                fields = {"packed": layout.compress(content), "digest": digest, "number": -1 - (digest >> 1)}
-                self._shared.append(_record(record_id, fields))
+                self._shared.append(
+                    _Record(-1 - (digest >> 1), digest, packed=layout.compress(content)).action(record_id)
+                )
         self.sent = int(fresh.sum())  # Documents.
         self.actions = int(inventory.slots[fresh].sum()) + len(dropped) + len(self._shared)
 
@@ -56,47 +99,45 @@ class Records:
         for place, part in enumerate(inventory.view.snapshot.parts):
             sent = np.flatnonzero(self._fresh & (inventory.parts == place))
             if len(sent):
-                yield from self._of_segment(place, sent[np.argsort(inventory.locals[sent])].tolist())
+                yield from self._of_segment(place, sent[np.argsort(inventory.locals[sent])])
                 release(part.segment.buffer)
         yield from self._shared
 
-    def _of_segment(self, place: int, documents: list[int]) -> Iterator[bytes]:
-        inventory, snapshot = self._inventory, self._inventory.view.snapshot
+    def _of_segment(self, place: int, documents: Integers) -> Iterator[bytes]:
+        inventory, manifest, snapshot = self._inventory, self.manifest, self._inventory.view.snapshot
         segment, base = snapshot.parts[place].segment, snapshot.bases[place]
-        chunks = _Chunks(inventory.view, segment, base, self.manifest.stored_average or 1.0)
-        vectors, cut = inventory.vectors_of(place)
-        for at in documents:
-            local, first = int(inventory.locals[at]), int(self._firsts[at])
-            document, spans = segment.document(local), segment.spans(local)
-            once = {
-                "key": layout.document_key(document.id),
-                "packed": layout.pack(Source(unplaced(document), spans, first)),
-            }
-            shared = {"digest": int(inventory.digests[at])}
+        chunks = _Chunks(inventory.view, segment, base, manifest.stored_average or 1.0)
+        (vectors, cut), texts = inventory.vectors_of(place), TextFields(manifest.settings)
+        has_vector, bounds = vectors.any(axis=1).tolist(), segment.chunk_bounds.tolist()
+        all_spans = list(zip(*(segment.arrays[name].tolist() for name in ("chunk_starts", "chunk_ends")), strict=True))
+        metadata_codes, codes = segment.arrays["metadata_codes"].tolist(), dict[object, list[int]]()
+        compress = zstandard.ZstdCompressor(level=1).compress
+        columns = (inventory.locals, self._firsts, inventory.digests, inventory.keys)
+        for local, first, digest, key in zip(*(column[documents].tolist() for column in columns), strict=True):
+            document, spans = segment.document(local), tuple(all_spans[bounds[local] : bounds[local + 1]])
+            doc_id, origin, file = document.id, document.origin, inventory.file_of(document)
+            stored = Document(doc_id, document.text, document.title, document.metadata, origin and unplaced(origin))
+            packed, owner = compress(_encode(Source(stored, spans, first))), layout.owner(doc_id)
             if not spans:
-                yield _record(str(first), {**once, **shared, "number": first})
-            codes = self._catalogue.codes(document.metadata, inventory.file_of(document))
-            texts = TextFields(document, self.manifest.settings)
-            each = {**shared, "codes": codes, "owner": layout.owner(document.id)}
-            for position, (chunk, (start, end)) in enumerate(zip(segment.chunks_of(local), spans, strict=True)):
-                fields = chunks.fields(chunk, document.id, position) | each | {"number": first + position}
-                fields |= texts.of_chunk(start, end)
-                fields["words"] = self._words(document, document.text[start:end])
-                if vectors[chunk].any():
-                    fields |= {"vector": vectors[chunk].astype("<f4").tobytes(), "cut": bool(cut[chunk])}
-                    if self.manifest.vectors and self.manifest.vectors.graph:
-                        fields["graph"] = vectors[chunk].tolist()
-                yield _record(str(first + position), fields if position else fields | once)
-
-    def _words(self, document: Document, text: str) -> list[str]:
-        """Two values, so that no phrase runs from the title into the text."""
-        settings = self.manifest.settings
-        texts = [document.title, text] if settings.title_weight and document.title else [text]
-        return [layout.spaced(phrase_tokens(settings.analyzer, each)) for each in texts]
+                yield _Record(first, digest, key=key, packed=packed).action(first)
+            if (kind := (metadata_codes[local], file)) not in codes:
+                codes[kind] = self._catalogue.codes(document.metadata, file)
+            for position, (start, end) in enumerate(spans):
+                chunk = bounds[local] + position
+                record = chunks.record(chunk, doc_id, position, first + position, digest)
+                record.codes, record.owner = codes[kind], owner
+                record.fields, record.field_lengths, record.field_terms = texts.of_chunk(document, start, end)
+                if not position:
+                    record.key, record.packed = key, packed
+                if has_vector[chunk]:
+                    record.vector, record.cut = vectors[chunk].astype("<f4").tobytes(), bool(cut[chunk])
+                    record.graph = vectors[chunk].tolist() if manifest.vectors and manifest.vectors.graph else ()
+                yield record.action(first + position)
 
     def _shared_contents(self) -> Iterator[tuple[str, bytes]]:
         """The records that belong to no one document, as JSON."""
         inventory, manifest, encode = self._inventory, self.manifest, msgspec.json.encode
+        yield layout.SETUP_ID, encode(inventory.setup)
         dfs = inventory.view.vocabulary
         for bucket, terms in enumerate(_spread(dfs, manifest.buckets)):
             yield layout.terms_id(bucket), encode({term: dfs[term] for term in terms})
@@ -128,43 +169,170 @@ class _Chunks:
     def __init__(self, view: LocalView, segment: Segment, base: int, average: float) -> None:
         chunks, counts = segment.all_postings()
         order = np.argsort(chunks, kind="stable")
-        owners, spellings = chunks[order], segment.terms.all()
-        terms = segment.posting_bounds.astype(np.int64).searchsorted(order, side="right") - 1
-        self._terms = np.array(spellings, object)[terms]
-        self._features = np.array([layout.feature(term) for term in spellings], object)[terms]
-        self._tfs = counts[order]
-        self._slices = [slice(*ends) for ends in pairwise(owners.searchsorted(np.arange(segment.chunks + 1)).tolist())]
+        owners, spellings, self._tfs = chunks[order], segment.terms.all(), counts[order]
+        terms = np.arange(len(spellings)).repeat(np.diff(segment.posting_bounds.astype(np.int64)))[order]
+        self._terms, self._marks = np.array(spellings, object)[terms], _marks(segment)[order]
+        tokens = np.array(list(map(layout.term_token, spellings)), object)[terms]
+        self._bounds = owners.searchsorted(np.arange(segment.chunks + 1)).tolist()
         numbers = np.arange(base, base + segment.chunks)
         lengths = {field: view.lengths(numbers, weighting) for field, weighting in layout.WEIGHTED.items()}
         self._lengths, self._norms = segment.lengths.tolist(), lengths["tfidf"].tolist()
-        self._weights = {
-            field: _rounded_up(weighting.in_chunks(self._tfs.astype(float), 1.0, lengths[field][owners], average))
-            for field, weighting in layout.WEIGHTED.items()
-        }
+        self._weighted = []  # For each field, the postings' tokens, each followed by its weight.
+        for field, weighting in layout.WEIGHTED.items():
+            with np.errstate(divide="ignore"):  # A deleted chunk may have no norm.
+                weights = weighting.in_chunks(self._tfs.astype(float), 1.0, lengths[field][owners], average)
+            steps = np.ceil(np.nan_to_num(weights, posinf=0) * layout.STEPS[field]).astype(np.int64)
+            endings = np.array([f"|{step} " for step in range(int(steps.max(initial=0)) + 1)], object)
+            self._weighted.append(np.column_stack([tokens, endings[steps]]).ravel())
+        words = segment.words(view.settings)
+        self._words = np.array([layout.GAP_WORD, *map(layout.token, words.all())], object)[
+            decode_numbers(words.sequences)
+        ]
+        self._word_bounds = np.append(0, (words.sequences < 128).cumsum())[words.bounds].tolist()
+        self._marked = np.bincount(owners, self._marks, segment.chunks).astype(bool).tolist()
 
-    def fields(self, chunk: int, doc_id: str, position: int) -> dict[str, Any]:
-        own, length = self._slices[chunk], self._lengths[chunk]
-        tfs = dict(zip(self._terms[own].tolist(), self._tfs[own].tolist(), strict=True))
-        features = self._features[own].tolist()
-        return {
-            **{field: dict(zip(features, each[own].tolist(), strict=True)) for field, each in self._weights.items()},
-            "length": length,
-            "norm": self._norms[chunk],
-            "terms": list(tfs),
-            "row": layout.encode_row(Row(doc_id, position, length, self._norms[chunk], tfs)),
-        }
+    def record(self, chunk: int, doc_id: str, position: int, number: int, digest: int) -> _Record:
+        start, end, length, norm = (
+            self._bounds[chunk],
+            self._bounds[chunk + 1],
+            self._lengths[chunk],
+            self._norms[chunk],
+        )
+        terms, marks = self._terms[start:end].tolist(), {}
+        if self._marked[chunk]:
+            marks = {term: mark for term, mark in zip(terms, self._marks[start:end].tolist(), strict=True) if mark}
+        tfs = dict(zip(terms, self._tfs[start:end].tolist(), strict=True))
+        bm25, tfidf = ("".join(each[2 * start : 2 * end].tolist()) for each in self._weighted)
+        lead = " ".join([f"{mark}{layout.term_token(term)}" for term, mark in marks.items()])
+        words = " ".join(self._words[self._word_bounds[chunk] : self._word_bounds[chunk + 1]].tolist())
+        row = layout.encode_row(Row(doc_id, position, length, norm, tfs, marks))
+        return _Record(number, digest, length, norm, bm25, tfidf, lead, words, row)
 
 
-def _rounded_up(weights: Floats) -> Floats:
-    """To what Lucene stores without loss, so that a candidate's score is never too low.
+def _marks(segment: Segment) -> Integers:
+    return np.zeros(int(segment.posting_bounds[-1]), np.uint8)
 
-    >>> _rounded_up(np.array([1.0, 1.001])).tolist() == [1, 1 + 1 / 256]
-    True
+
+def all_records(inventory: Inventory, vectors: VectorsEntry | None) -> Records:
+    catalogue = Catalogue(inventory.values, inventory.files, (), None)
+    firsts = (inventory.slots + _GAP).cumsum() - inventory.slots
+    return Records(inventory, _manifest(inventory, catalogue, vectors), catalogue, firsts, np.ones(len(firsts), bool))
+
+
+def _manifest(inventory: Inventory, catalogue: Catalogue, vectors: VectorsEntry | None) -> Manifest:
+    view = inventory.view
+    return Manifest(
+        settings=view.settings,
+        version=inventory.version,
+        documents=view.snapshot.documents,
+        chunks=view.size,
+        terms=len(view.vocabulary),
+        total_length=view.total_length,
+        longest=max((int(part.segment.lengths.max(initial=0)) for part in view.snapshot.parts), default=0),
+        buckets=len(view.vocabulary) // _BUCKET_TERMS + 1,
+        fields=tuple(entry for entry, _ in catalogue.listings),
+        format=layout.FORMAT,
+        files=catalogue.files[0],
+        places=len(inventory.places) // _BUCKET_PLACES + 1 if inventory.places.any() else 0,
+        stored_average=view.average_length or 1.0,
+        vectors=vectors,
+        applied=tuple(inventory.applied),
+        text_fields={name: (min(times), max(times)) for name, times in sorted(inventory.text_fields.items())},
+    )
+
+
+class _Held(NamedTuple):
+    """The serving version's records, in order of their numbers."""
+
+    numbers: Integers
+    digests: Integers
+    norms: Floats
+
+
+def changed_records(inventory: Inventory, vectors: VectorsEntry | None, before: Publication) -> Records | None:
+    """None where too little of the serving version can stay."""
+    old, view = before.manifest, inventory.view
+    if (old.format, old.settings, old.vectors) != (layout.FORMAT, view.settings, vectors):
+        return None
+    try:
+        catalogue = Catalogue(inventory.values, inventory.files, *_listings(before))
+        held, same_setup = _held(before), before.setup == inventory.setup
+    except ClusterError:  # A full publish mends a version that is damaged, or has lost a shard.
+        return None
+    own = held.numbers >= 0
+    digests, starts = np.unique(held.digests[own], return_index=True)
+    kept = np.isin(inventory.digests, digests)
+    starts = starts[digests.searchsorted(inventory.digests[kept])] + int((~own).sum())
+    firsts = _numbered(inventory.slots, kept, held.numbers[starts])
+    if firsts is None or not catalogue.continues or 2 * kept.sum() < len(kept) or not kept.any():
+        return None
+    manifest = _manifest(inventory, catalogue, vectors)
+    sizes = inventory.sizes[kept]
+    norms = view.lengths(_runs(inventory.numbers[kept], sizes), layout.WEIGHTED["tfidf"])
+    excess = float((held.norms[_runs(starts, sizes)][norms > 0] / norms[norms > 0]).max(initial=1.0))
+    growth = (manifest.stored_average or 1.0) / (old.stored_average or 1.0)
+    outgrown = manifest.buckets > _OUTGROWN * old.buckets or manifest.places > _OUTGROWN * old.places
+    if outgrown or max(excess, growth, 1 / growth) > _DRIFT:
+        return None
+    norm_excess = old.norm_excess if kept.all() and len(kept) == old.documents else excess
+    manifest = replace(
+        manifest, buckets=old.buckets, places=old.places, stored_average=old.stored_average, norm_excess=norm_excess
+    )
+    dropped = [*map(str, np.setdiff1d(held.numbers[own], _runs(firsts, inventory.slots)).tolist())]
+    dropped += map(layout.values_id, range(len(manifest.fields), len(old.fields)))
+    return Records(
+        inventory,
+        manifest,
+        catalogue,
+        firsts,
+        ~kept,
+        frozenset(held.digests[~own].tolist()),
+        tuple(dropped),
+        erases=int(kept.sum()) < old.documents or not same_setup,
+    )
+
+
+def _listings(before: Publication) -> tuple[list[Listing], Listing | None]:
+    manifest = before.manifest
+    packed = before.packed([*map(layout.values_id, range(len(manifest.fields))), layout.FILES_ID])
+    *values, files = (list(map(bytes, msgspec.json.decode(each, type=list[msgspec.Raw]))) for each in packed)
+    return list(zip(manifest.fields, values, strict=True)), (manifest.files, files) if manifest.files else None
+
+
+def _held(before: Publication) -> _Held:
+    pages = [np.empty(0, "i8,i8,f8")]
+    with progress.task("Listing what is published", before.manifest.chunks) as advance:
+        for hits in before.pages({**NUMBERS, "docvalue_fields": ["digest", "norm"]}):
+            pages.append(
+                np.array([(hit.sort[0], hit.fields.digest[0], sum(hit.fields.norm)) for hit in hits], "i8,i8,f8")
+            )
+            advance(sum(hit.sort[0] >= 0 for hit in hits))
+    found = np.concatenate(pages)
+    return _Held(found["f0"], found["f1"], found["f2"])
+
+
+def _runs(starts: Integers, sizes: Integers) -> Integers:
     """
-    fractions, exponents = np.frexp(weights)
-    rounded: Floats = np.ldexp(np.ceil(np.ldexp(fractions, layout.FEATURE_BITS)), exponents - layout.FEATURE_BITS)
-    return rounded
+    >>> _runs(np.array([10, 20]), np.array([2, 1])).tolist()
+    [10, 11, 20]
+    """
+    return np.asarray((starts - (sizes.cumsum() - sizes)).repeat(sizes) + np.arange(sizes.sum()))
 
 
-def _record(record_id: str, fields: dict[str, Any]) -> bytes:
-    return b'{"index":{"_id":"%b"}}\n%b\n' % (record_id.encode(), msgspec.json.encode(fields))
+def _numbered(slots: Integers, kept: Flags, kept_firsts: Integers) -> Integers | None:
+    """A first number for each document, in ascending order. None if new ones do not fit between those that stay.
+
+    They leave most of a gap free after them, since ids tend to grow.
+
+    >>> _numbered(np.array([1, 2, 1]), np.array([True, False, True]), np.array([0, 83])).tolist()
+    [0, 11, 83]
+    """
+    firsts = np.zeros(len(slots), np.int64)
+    firsts[kept] = kept_firsts
+    for start, end in np.flatnonzero(np.diff(~kept, prepend=False, append=False)).reshape(-1, 2).tolist():
+        low, own = int(firsts[start - 1] + slots[start - 1]) if start else 0, slots[start:end]
+        step = _GAP if end == len(slots) else (int(firsts[end]) - low - int(own.sum())) // (4 * (len(own) + 1))
+        if step < 0:
+            return None
+        firsts[start:end] = low + (own + step).cumsum() - own
+    return firsts

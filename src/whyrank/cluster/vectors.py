@@ -37,7 +37,7 @@ class ClusterVectors:
     """Queries must be on the grid."""
 
     def __init__(self, view: ClusterView, entry: VectorsEntry, *, approximate: bool) -> None:
-        self._view, self._publication = view, view.publication
+        self._searcher, self._publication = view.searcher, view.publication
         self.width, self.approximate = entry.width, approximate and entry.graph
 
     def top(self, queries: Sequence[Floats], k: int) -> list[Scored]:
@@ -47,7 +47,7 @@ class ClusterVectors:
         return [_scored(hits_of(reply)) for reply in self._publication.search([body | {"size": k} for body in bodies])]
 
     def _candidates(self, query: Floats, k: int) -> dict[str, Any]:
-        eligible = self._view.eligible_and(_PRESENT)
+        eligible = self._searcher.eligible_and(_PRESENT)
         if not query.any():
             return {"match_none": {}}
         if not self.approximate or _SPARE * k > WINDOW:
@@ -58,7 +58,7 @@ class ClusterVectors:
                 "graph": {
                     "vector": query.tolist(),
                     "k": _SPARE * k,
-                    **({"filter": eligible} if self._view.policy else {}),
+                    **({"filter": eligible} if self._searcher.filters else {}),
                 }
             }
         }
@@ -87,7 +87,7 @@ class ClusterVectors:
 
     def _first(self, wanted: dict[str, Any]) -> tuple[int, int]:
         """How many eligible chunks pass a filter, and the number of the first."""
-        body = {"query": self._view.eligible_and(wanted), **NUMBERS, "size": 1, "track_total_hits": True}
+        body = {"query": self._searcher.eligible_and(wanted), **NUMBERS, "size": 1, "track_total_hits": True}
         [reply] = self._publication.search([body])
         return reply["hits"]["total"]["value"], sum(hit.sort[0] for hit in hits_of(reply))
 

@@ -19,7 +19,7 @@ from whyrank.errors import InputError
 from whyrank.index.format.folder import is_index
 from whyrank.search import models
 from whyrank.search.building import index_sources
-from whyrank.search.index import Index, bind, local_store, open_index, store_of
+from whyrank.search.index import Index, bind, carried_setup, local_store, open_index, store_of, view_of
 
 
 @click.command(context_settings={"allow_extra_args": True})  # click's refusal would repeat the URL.
@@ -57,10 +57,9 @@ def publish(
         raise InputError("The source comes first, and must be on this machine: whyrank publish SOURCE URL/NAME")
     publisher = Publisher(parse_address(url), shards=shards, replicas=replicas)
     with _indexed(Path(source), given) as index:
-        if not local_store(index, "published").snapshot.documents:
-            raise InputError(f"{source} holds no document, so nothing was published. Check the path and the flags.")
-        bound = bind(index)
-        facts = models.publish(publisher, bound, threads=threads, full=full)
+        if not view_of(index).size:
+            raise InputError(f"{source} has no document to serve, so nothing was published. Check the path and flags.")
+        facts = models.publish(publisher, bind(index), carried_setup(index), threads=threads, full=full)
 
     if as_json:
         print_json(facts)

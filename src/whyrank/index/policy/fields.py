@@ -110,12 +110,12 @@ class Field:
     def is_among(self, names: Collection[str]) -> bool:
         return bool(self.builtin) or any(map(self.is_named, names))
 
-    def unknown(self, names: Collection[str], *, used_by: str = "", eligible: bool = False) -> InputError:
+    def unknown(self, names: Collection[str], *, used_by: str = "") -> InputError:
         """`names` must be those of documents that whoever reads the message may see."""
         listed = ", ".join(sorted(names)[:_LISTED])
         return InputError(
-            f'No {"eligible " * eligible}document has the field "{self.name}"{used_by}. '
-            f"{f'The fields are: {listed}.' if names else 'None has any metadata.'} "
+            f'No document has the field "{self.name}"{used_by}. '
+            f"{f'The fields are: {listed}.' if names else 'None that is eligible has any metadata.'} "
             f"Built in are {DOC_ID} and, for files, {', '.join(FILE_FIELDS)}."
         )
 

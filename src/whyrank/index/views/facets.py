@@ -35,7 +35,10 @@ def facet(view: View, matches: Callable[[int], Integers], name: str) -> dict[str
             "Narrow the search, or use a local index."
         )
     documents = list(filter(None, view.documents(list(dict.fromkeys(view.doc_ids(numbers))))))
-    return from_documents(documents, Field(name).resolved(view.fields))
+    field = Field(name).resolved(view.fields)
+    if view.size and not field.is_among(view.fields.names):
+        raise field.unknown({key for document in documents for key in document.metadata})
+    return from_documents(documents, field)
 
 
 def from_documents(documents: Iterable[Document], field: Field) -> dict[str, int]:
@@ -52,8 +55,8 @@ def _from_columns(view: LocalView, numbers: Integers, name: str) -> dict[str, in
     if not view.size:
         return {}
     field = Field(name).resolved(own_fields(snapshot))
-    if not field.is_among(names := eligible_names(snapshot, view.policy)):
-        raise field.unknown(names, eligible=bool(view.policy))
+    if not field.is_among(view.fields.names):
+        raise field.unknown(eligible_names(snapshot, view.policy))
     chosen = np.zeros(snapshot.slots, bool)
     chosen[numbers] = True
     counts: Counter[str] = Counter()
