@@ -2,9 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from msgspec.structs import replace
 
@@ -15,7 +13,7 @@ from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter
 from whyrank.text.phrases import phrase_tokens
-from whyrank.text.spelling.typos import real_words
+from whyrank.text.spelling.typos import everyday_share
 
 LEAST_WEIGHT = 0.02
 _EVERYDAY_FROM = 1e-6  # A word that the collection lacks is small talk if it is as common as this, or else is a name.
@@ -41,17 +39,6 @@ def keyness(share: float, everyday: float, odds: float) -> float:
     (0.5, 1.0, 0.0)
     """
     return share / (share + odds * everyday) if share else 0.0
-
-
-def everyday_share(word: str) -> float:
-    counts, total = _everyday_counts()
-    return counts.get(word, 0) / total
-
-
-@cache
-def _everyday_counts() -> tuple[Mapping[str, int], int]:
-    counts = cast(Mapping[str, int], real_words("english"))
-    return counts, sum(counts.values())
 
 
 class Focus(Rewriter):
