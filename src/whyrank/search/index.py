@@ -130,7 +130,7 @@ class Index:
             )
         snapshot = local_store(self, "copied").snapshot
         documents = [document for part in snapshot.parts for batch in part.batches() for document in batch.documents]
-        return _indexed_again, (snapshot.settings, documents, _carried(self), functions)
+        return _indexed_again, (snapshot.settings, documents, carried_setup(self), functions)
 
     @classmethod
     def build(
@@ -210,7 +210,7 @@ class Index:
 
     def save(self, path: PathLike) -> None:
         """Write a copy with its setup to a folder, replacing any index there, atomically."""
-        _local(self._current().store, "saved").save(Path(path), _carried(self))
+        _local(self._current().store, "saved").save(Path(path), carried_setup(self))
 
     def update(self, *, add: Documents = (), remove: Iterable[str] = (), metadata: Metadata | None = None) -> None:
         """Remove documents, then add some, replacing those of the same id. Atomic, and durable on an opened index.
@@ -404,7 +404,7 @@ def open_index(
     **functions: Any,
 ) -> Index:
     if is_url(path):
-        from whyrank.cluster.store import ClusterStore
+        from whyrank.cluster.view import ClusterStore
 
         return Index(ClusterStore(str(path)), _resources(**functions), str(path), given=given, log=_log(log))
     store = LocalStore.open(Path(path))
@@ -449,7 +449,7 @@ def _stamp(file: str) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _carried(index: Index) -> SavedSetup:
+def carried_setup(index: Index) -> SavedSetup:
     return to_save(index._current().layers, index._store.setup.files)
 
 

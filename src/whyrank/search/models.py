@@ -4,7 +4,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from whyrank.errors import InputError
+from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.settings import Settings
+from whyrank.search.erasure import ERASERS
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.specs import StageSpec, parse_spec
 from whyrank.search.pipeline.stage import local_view
@@ -55,12 +57,16 @@ def without_training(method: str) -> str:
     return method if spec.mapped(lexical_side) == spec else str(spec.mapped(lexical_side))
 
 
-def publish(publisher: "Publisher", method: Method, *, threads: int = 2, full: bool = False) -> dict[str, Any]:
+def publish(
+    publisher: "Publisher", method: Method, setup: SavedSetup, *, threads: int = 2, full: bool = False
+) -> dict[str, Any]:
     """A method's local index, with any vectors that the method needs."""
     view, stages = local_view(method.view, "publishing"), dense_stages(method)
     if len(stages) > 1:
         raise InputError("A published index holds the vectors of one encoder. Name a method with one `dense`.")
-    return publisher.publish(view, vectors=stages[0].published() if stages else None, threads=threads, full=full)
+    return publisher.publish(
+        view, ERASERS.setup(setup, view), vectors=stages[0].published() if stages else None, threads=threads, full=full
+    )
 
 
 def dense_stages(method: Method) -> list["Dense"]:
