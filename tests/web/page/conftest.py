@@ -38,11 +38,11 @@ def start(site, tmp_path):
     """Serves an index, or documents, at the site's address. Cases go to tmp_path/cases.jsonl."""
     with ExitStack() as stack:
 
-        def start(index, *, cases=None, where=None, methods=(), token=None, **settings):
+        def start(index, *, cases=None, where=None, methods=("bm25",), token=None, log=None, **settings):
             index = index if isinstance(index, Index) else Index.build(index, **settings)
             if cases is not None:
                 (tmp_path / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
-            lab = stack.enter_context(Lab(Confined(index, where=where, methods=methods), target=str(tmp_path)))
+            lab = stack.enter_context(Lab(Confined(index, where=where, methods=methods), target=str(tmp_path), log=log))
             site.app = create_app(lab.confined, Access(token), lab)
 
         yield start

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from whyrank import progress
 from whyrank.access.confined import Confined
 from whyrank.errors import InputError, WhyrankError
+from whyrank.evaluation.queries import Question
 from whyrank.search.index import view_of
 from whyrank.web.lab.passages import chunk_named
 from whyrank.workbench.audit.auditing import audit
@@ -105,8 +105,8 @@ class Job(Generic[T]):
 
 
 class Auditing:
-    def __init__(self, confined: Confined, log: Path | None) -> None:
-        self._confined, self._log = confined, log
+    def __init__(self, confined: Confined, logged: Callable[[], list[Question]]) -> None:
+        self._confined, self._logged = confined, logged
         self.job: Job[dict[str, Any]] = Job("The audit")
 
     def start(self) -> None:
@@ -120,9 +120,7 @@ class Auditing:
 
     def _audit(self) -> dict[str, Any]:
         index = self._confined.current()
-        result = audit(
-            index, queries=self._log if self._log and self._log.is_file() and self._log.stat().st_size else None
-        )
+        result = audit(index, self._logged())
         for example in (example for finding in result["findings"] for example in finding["examples"] if example["id"]):
             chunk = chunk_named(view_of(index), example["doc_id"], example["id"])
             example |= {"start": chunk.start, "end": chunk.end}

@@ -5,15 +5,17 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from whyrank import limits
 from whyrank.web.lab import cases, why
 from whyrank.web.lab import schemas as asks
 from whyrank.web.lab.editing import Saved
 from whyrank.web.lab.passages import picture_png, shown_ranking
 from whyrank.web.lab.session import Lab
 from whyrank.web.lab.setups import Setup
-from whyrank.web.lab.summary import summary
+from whyrank.web.lab.summary import heading_of, summary
 from whyrank.web.lab.vectors import compare_similarities, hand_checks
 from whyrank.web.schemas import K, reply
+from whyrank.workbench.labelling.pooling import by_need
 
 Coordinate = Annotated[float, Query(ge=-100, le=100)]
 Question = Annotated[asks.Question, Query()]
@@ -66,7 +68,15 @@ def _add_searching(routes: APIRouter, lab: Lab) -> None:
 def _add_cases(routes: APIRouter, lab: Lab) -> None:
     @routes.get("/cases")
     def listed(asked: Measured) -> Response:
-        return reply(summary(lab.scores, lab.casebook.cases(), asked.setup, asked.baseline_setup, asked.split))
+        held = lab.casebook.cases()
+        found = summary(lab.scores, held, asked.setup, asked.baseline_setup, asked.split)
+        waiting = by_need(lab.confined.current(), [case for case in held[: limits.LAB_CASES] if not case.labelled])
+        needs = {case.id: place for place, case in enumerate(waiting)}
+        return reply(found | {"cases": [row | {"need": needs.get(row["id"])} for row in found["cases"]]})
+
+    @routes.get("/asked")
+    def logged() -> Response:
+        return reply(list(map(heading_of, lab.to_label())))
 
     @routes.get("/case")
     def case(asked: Measured) -> Response:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from heapq import nlargest
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,8 @@ import numpy as np
 from whyrank import limits
 from whyrank.access.confined import Confined
 from whyrank.errors import InputError
+from whyrank.evaluation.cases import Case
+from whyrank.evaluation.queries import Question, read_questions
 from whyrank.index.policy import Condition
 from whyrank.index.views.view import View
 from whyrank.search.diagnosis.causes import CAUSES
@@ -29,8 +32,9 @@ from whyrank.web.lab.jobs import Auditing
 from whyrank.web.lab.learning import LearningLab
 from whyrank.web.lab.scores import Scores
 from whyrank.web.lab.setups import LEARNED, Setups, served_k
+from whyrank.workbench.labelling.pooling import as_cases, by_need
 
-_EXAMPLES = 6
+_EXAMPLES, _TO_LABEL = 6, 8
 _SUGGESTED_RULES = 60
 _LONGEST_VALUE = 40
 
@@ -46,7 +50,7 @@ class Lab:
         cases: Path | None = None,
         log: Path | None = None,
     ) -> None:
-        self.confined = confined
+        self.confined, self._log = confined, log
         self.name = Path(target).absolute().name
         self.documents = Documents(confined)
         self.casebook = Casebook(confined, Path(target), cases)
@@ -54,7 +58,7 @@ class Lab:
         self.learning = LearningLab(confined, self.casebook, served_k(confined))
         self.setups = Setups(confined, self.learning.model_file)
         self.scores = Scores(self.setups)
-        self.auditing = Auditing(confined, log)
+        self.auditing = Auditing(confined, self._logged)
         folder = Path(target) if confined.local and Path(target).is_dir() else None
         self.improving = Improving(confined, self.casebook, self.setups, folder)
 
@@ -65,6 +69,16 @@ class Lab:
         self.improving.job.abandon()
         self.auditing.job.abandon()
         self.learning.close()
+
+    def _logged(self) -> list[Question]:
+        return read_questions(self._log) if self._log and self._log.is_file() and self._log.stat().st_size else []
+
+    def to_label(self) -> list[Case]:
+        """The log's questions that are no cases yet, most in need first. A follow-up needs `whyrank label`."""
+        held = {case.query for case in self.casebook.cases()}
+        new = [each for each in self._logged() if each.query not in held and not each.history]
+        most_asked = nlargest(limits.LAB_CASES, new, key=lambda each: each.count)
+        return by_need(self.confined.current(), as_cases(most_asked))[:_TO_LABEL]
 
     def versions(self) -> dict[str, str]:
         """An open page asks for these, and loads again whatever has changed."""
@@ -93,6 +107,7 @@ class Lab:
             "versions": self.versions(),
             "k": served_k(confined),
             "names": {default_method(settings): "auto", models_method(settings): "auto with models"},
+            "has_log": self._log is not None,
             "has_models": confined.local and find_spec("onnxruntime") is not None,
             "most_k": limits.SERVED_K,
             **confined.setup.options.described(),

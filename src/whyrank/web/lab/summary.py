@@ -11,6 +11,7 @@ from whyrank.evaluation.model_labels import is_model_labelled
 from whyrank.web.lab.scores import Scores
 from whyrank.web.lab.setups import Setup
 from whyrank.workbench.experiments.case_result import CaseResult
+from whyrank.workbench.labelling.pooling import hints_of
 
 _FAMILIES = ("SpanRecall", "R", "nDCG", "RR", "Words")
 _DECIDING = ("SpanRecall", "R", "nDCG")  # The first of these that differs says whether a case won.
@@ -31,7 +32,7 @@ def summary(
     warnings = [*warnings, *([_MIXED] if "test" in splits and len(splits) > 1 else [])]
     names = {name.partition("@")[0]: name for name in set[str]().union(*(score.measures for score in now))}
     return {
-        "cases": rows + [_heading(case) | {"outcome": "unmeasured", "causes": []} for case in cases[len(measured) :]],
+        "cases": rows + [heading_of(case) | {"outcome": "unmeasured", "causes": []} for case in cases[len(measured) :]],
         "measures": [_mean(names[family], family, now, before) for family in _FAMILIES if family in names],
         "comparison": _comparison(names, now, before),
         "warnings": [*warnings, *([cut] if len(cases) > len(measured) else [])],
@@ -40,13 +41,15 @@ def summary(
 
 def row_of(score: CaseResult, before: CaseResult | None = None) -> dict[str, Any]:
     values = [value for family in _DECIDING if (value := score.values.get(family)) is not None]
-    row = _heading(score.case) | _fate(score) | {"words": score.words}
+    row = heading_of(score.case) | _fate(score) | {"words": score.words}
     row["score"] = statistics.fmean(values) if values else None  # It only orders the list.
     return row | {"before": _fate(before)} | _change(before, score) if before else row
 
 
-def _heading(case: Case) -> dict[str, Any]:
-    return {"id": case.id, "query": case.query, "split": case.split, "to_review": is_model_labelled(case)}
+def heading_of(case: Case) -> dict[str, Any]:
+    asked, _, down = hints_of(case)
+    fields = {"id": case.id, "query": case.query, "split": case.split, "asked": asked, "down": down}
+    return fields | {"to_review": is_model_labelled(case)}
 
 
 def _fate(score: CaseResult) -> dict[str, Any]:

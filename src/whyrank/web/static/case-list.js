@@ -2,13 +2,13 @@
 
 import { outcomeBadges } from "./case.js";
 import { bound, choiceControl } from "./controls.js";
-import { badge, byId, fill, fixed, h } from "./dom.js";
+import { badge, byId, counted, fill, fixed, h } from "./dom.js";
 import { state, update, whenChanged } from "./state.js";
 
 const PAGE = 60; // Rows. More are drawn on request, so that thousands of cases cost no more than these.
 const FIRST = ["leaked", "won", "lost", "to review", "found", "missed", "unanswerable", "unlabelled"];
 const ORDERS = {
-  "": (one, other) => (one.score ?? 2) - (other.score ?? 2) || (other.rank ?? 1e9) - (one.rank ?? 1e9),
+  "": (one, other) => (one.score ?? 2) - (other.score ?? 2) || (one.need ?? 0) - (other.need ?? 0) || (other.rank ?? 1e9) - (one.rank ?? 1e9),
   change: (one, other) => Math.abs(other.gain ?? 0) - Math.abs(one.gain ?? 0),
   file: () => 0,
 };
@@ -47,6 +47,7 @@ function standing(row) {
     moved && !same && [outcomeBadges(before), "→"], outcomeBadges(row),
     row.to_review && badge("model-labelled", "warm"), row.split !== "dev" && badge(row.split),
     Boolean(gain) && before.rank === rank && h("span.quiet", `${decided.measure} ${fixed(decided.before, 2)} → ${fixed(decided.now, 2)}`),
+    row.outcome === "unlabelled" && hints(row),
     ranks && h("span.quiet", { title: "Of the first relevant passage" }, ranks),
   ];
 }
@@ -68,6 +69,14 @@ export function showList(rows, openId, open) {
         h("span", { dir: "auto" }, row.query), h("span.group", standing(row))))),
     shown.length > length && h("li", h("button.more", { "data-key": "more", onclick: more }, `Show more of the ${shown.length.toLocaleString("en")}`)),
     rows.length > 0 && !shown.length && h("li.empty", "No case is like that."));
+}
+
+const hints = ({ asked, down }) => (asked > 1 || down > 0) && h("span.quiet", `asked ${counted(asked, "time")}`, down > 0 && `, ${down} thumbs down`);
+
+/** The log's questions that are no cases yet, the most asked and worst served first. */
+export function showAsked(questions) {
+  const row = (question) => h("li", h("button.link", { dir: "auto", onclick: () => update({ ask: question.query, case: "" }) }, question.query), " ", hints(question));
+  fill(byId("asked"), questions.length > 0 && h("details", { "data-key": "asked", open: true }, h("summary", "From the log, to label"), h("ol", questions.map(row))));
 }
 
 export function setUpList() {

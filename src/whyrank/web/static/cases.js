@@ -1,7 +1,7 @@
 // The Cases tab: loading the list and the open case, and the keys that act on them.
 
 import { get, newestOnly } from "./api.js";
-import { listed, setUpList, showList } from "./case-list.js";
+import { listed, setUpList, showAsked, showList } from "./case-list.js";
 import { agree, caseView } from "./case.js";
 import { byId, fill, h, inputById, onSubmit, problem } from "./dom.js";
 import { changesTo, inTurn, onSaved, tell, undo } from "./labelling.js";
@@ -165,11 +165,13 @@ export function setUpCases(overview) {
   });
   // The open case comes first, so that a label shows without waiting for the list.
   const measure = whenChanged(() => listLane((signal) => shown().then(() => get("lab/cases", { ...request(), split: state.split }, signal)), showSummary, listFailed));
+  const logged = whenChanged(() => get("lab/asked").then(showAsked, () => showAsked([])));
   onChange(() => {
     if (state.tab !== "cases") return;
     const versions = [request(), overview.versions, edits];
     if (state.ask ? state.ask !== detail?.query : chosen()?.case !== (detail?.id ?? chosen()?.case)) words = "";
     load(chosen(), words, rows?.length === 0, versions);
+    if (overview.has_log && overview.labels_file) logged(overview.versions.cases, edits);
     measure(state.baseline, state.split, versions);
     if (rows) showList(rows, chosen()?.case ?? rows.find((row) => row.query === state.ask)?.id, open);
   });

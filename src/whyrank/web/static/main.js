@@ -8,6 +8,7 @@ import { byId, counted, dialogById, fill, h, inputById, onSubmit, problem } from
 import { setUpImproving } from "./improve.js";
 import { learnStages } from "./journey.js";
 import { setUpLearning } from "./learn.js";
+import { learnNames } from "./pipeline.js";
 import { checkReader } from "./reader.js";
 import { setUpSearch } from "./search.js";
 import { setUpSettings } from "./settings.js";
@@ -72,6 +73,7 @@ async function catchUp(overview) {
   if (!changed.length) return;
   if (["index", "stages", "setup"].some((name) => changed.includes(name))) {
     learnStages(Object.assign(overview, await get("lab/overview")).stages);
+    learnNames(overview.names);
     serve(servedBy(overview));
   }
   if (changed.includes("index")) {
@@ -98,6 +100,7 @@ function run(overview) {
   byId("unlock").hidden = true;
   byId("lab").hidden = false;
   start(servedBy(overview));
+  learnNames(overview.names);
   learnCauses(overview.causes);
   learnStages(overview.stages);
   setUpTabs();

@@ -38,5 +38,8 @@ export const withoutLabModel = (method) => method.replace(/,?model=[^,()]*whyran
 /** Without the folders of the files that it names. */
 export const short = (method) => withoutLabModel(method).replace(/=[^,()|]*[\\/]/g, "=");
 
+const names = {};
+export const learnNames = (served) => Object.assign(names, served);
+
 /** A pipeline that has a short name, such as `auto`, goes by that. */
-export const named = (method, overview) => overview.names[method] ?? short(method);
+export const named = (method) => (Object.hasOwn(names, method) ? names[method] : short(method));

@@ -4,7 +4,7 @@ import { get, newestOnly } from "./api.js";
 import { bound } from "./controls.js";
 import { announce, badge, byId, counted, fill, h, onSubmit, problem } from "./dom.js";
 import { caveats, hitCard } from "./hits.js";
-import { named, short } from "./pipeline.js";
+import { named } from "./pipeline.js";
 import { extent, palette } from "./score.js";
 import { onChange, settings, state, update, whenChanged } from "./state.js";
 import { explainAbsence, setUpWhyNot } from "./why-not.js";
@@ -41,7 +41,7 @@ function column(ranking, request, other, colourOf, overview) {
   const shared = other && hits.filter((hit) => other.hits.some(({ id }) => id === hit.id)).length;
   const label = () => update({ tab: "cases", ask: state.q, case: "" });
   return h("section.ranking", { "aria-label": `Hits by ${method}` },
-    h("h2", h("span", counted(hits.length, "hit"), " by ", h("code", { title: method }, named(method, overview)), other && `, ${shared} in common`),
+    h("h2", h("span", counted(hits.length, "hit"), " by ", h("code", { title: method }, named(method)), other && `, ${shared} in common`),
       !other && h("span.group", h("button.link", { onclick: followUp }, "Ask a follow-up"),
         overview.labels_file && !state.earlier.length && h("button.link", { onclick: label }, "Label these"))),
     caveats(ranking, overview),
@@ -55,7 +55,7 @@ function sideButton({ method }, side) {
     [...byId("sides").children].forEach((button, at) => button.setAttribute("aria-pressed", String(at === side)));
     if (region.getBoundingClientRect().top < 0) byId("search").scrollIntoView();
   };
-  return h("button", { "aria-pressed": String(Number(region.dataset.side) === side), onclick: choose }, short(method));
+  return h("button", { "aria-pressed": String(Number(region.dataset.side) === side), onclick: choose }, named(method));
 }
 
 function welcome(overview) {

@@ -10,7 +10,7 @@ const NAMES = { budget: "budget", collapse: "collapse", chunk: "chunks", analyze
 
 /** Settings in a few words, such as `bm25, k 10, chunks sentence`. */
 export const described = ({ method = "", k = "", where = [], ...rest }) =>
-  [short(method), k && `k ${k}`, ...where, ...Object.keys(NAMES).filter((name) => rest[name]).map((name) => spelt(name, rest[name]))].filter(Boolean).join(", ");
+  [named(method), k && `k ${k}`, ...where, ...Object.keys(NAMES).filter((name) => rest[name]).map((name) => spelt(name, rest[name]))].filter(Boolean).join(", ");
 
 const spelt = (name, value) => (name === "collapse" ? "copies collapsed" : `${NAMES[name]} ${value}`);
 
@@ -67,7 +67,7 @@ function stagesControl(overview, label, name) {
 }
 
 export function setUpSettings(overview) {
-  const methods = () => overview.methods.map((spec) => [spec, named(spec, overview)]);
+  const methods = () => overview.methods.map((spec) => [spec, named(spec)]);
   const versus = choiceControl("Compare with", "versus", () => [["", "nothing"], ...methods()], { shown: short });
   const panel = byId("settings-panel");
   const toggle = () => {

@@ -6,7 +6,7 @@ import { byId, fill, h, inputById, onSubmit, problem } from "./dom.js";
 import { passageCard } from "./hits.js";
 import { inspect, lacking, verdictBadge } from "./inspector.js";
 import { hasSteps, journey } from "./journey.js";
-import { short } from "./pipeline.js";
+import { named } from "./pipeline.js";
 import { onChange, state, update, whenChanged } from "./state.js";
 
 const verdicts = byId("verdicts");
@@ -21,7 +21,7 @@ function unknown({ why, facts }, candidates) {
 function verdict({ explanation, passage, lacks, candidates, k, wanted }, request) {
   if (candidates) return h("div.verdict", unknown(explanation, candidates));
   return h("div.verdict",
-    h("p", h("code", short(request.method)), " ", verdictBadge(explanation)),
+    h("p", h("code", named(request.method)), " ", verdictBadge(explanation)),
     explanation.why && h("p", explanation.why),
     passage && [
       hasSteps(explanation.stages) && journey(explanation.stages, { k }),
@@ -33,7 +33,10 @@ function verdict({ explanation, passage, lacks, candidates, k, wanted }, request
 export function explainAbsence(requests) {
   const load = (signal) => Promise.all(state.doc ? requests.map((request) => get("lab/why", { ...request, doc: state.doc }, signal)) : []);
   const hint = () => h("p.quiet", "Name a document that you expected, and see its rank and what kept it out.");
-  const show = (found) => fill(verdicts, found.length ? found.map((each, at) => verdict(each, requests[at])) : hint());
+  const show = (found) => {
+    fill(verdicts, found.length ? found.map((each, at) => verdict(each, requests[at])) : hint());
+    if (byId("why-not").contains(document.activeElement)) byId("why-not").scrollIntoView({ block: "nearest" }); // On a phone it moves.
+  };
   lane(load, show, (error) => fill(verdicts, problem(error)));
 }
 
