@@ -50,6 +50,17 @@ def headed_by(index):
     return documents
 
 
+def subjects_of(index, pages, headed):
+    """By term, a page. A word is a subject if a few pages are headed by it, and have half of its passages."""
+    view, subjects = view_of(index), {}
+    for page in pages:
+        if (terms := index.analyze(page.subject)) and len(own := headed[terms[0]]) <= 10:
+            holders = view.doc_ids(view.postings(terms[:1])[1])
+            if 2 * sum(doc_id in own for doc_id in holders) >= len(holders):
+                subjects[terms[0]] = page
+    return subjects
+
+
 def log_of(pages, popular, size, rng):
     """A fifth of the pages are asked about. Each removed subject is as popular as an average one of those."""
     asked = [*rng.sample(pages, len(pages) // 5), *popular]
@@ -66,7 +77,7 @@ def log_of(pages, popular, size, rng):
 def main(manual, size, seeds):
     index = Index.open(manual) if is_index(manual) else Index.build(manual)
     pages, headed = list(pages_of(index)), headed_by(index)
-    own = {terms[0]: page for page in pages if (terms := index.analyze(page.subject)) and len(headed[terms[0]]) <= 10}
+    own = subjects_of(index, pages, headed)
     for seed in range(seeds):
         rng = random.Random(seed)
         terms = rng.sample(sorted(own), SUBJECTS)

@@ -16,7 +16,7 @@ def notes(tmp_path, monkeypatch):
     Path("notes/a.txt").write_text("The kiln is hot. Wait a day. Wear gloves.")
     Path("notes/b.txt").write_text("A kiln needs power. \x1b[2JAsk the staff first.")
     Path("notes/c.txt").write_text("Children are welcome.")
-    Path("questions.txt").write_text("hot kiln\nkids\n")
+    Path("questions.txt").write_text("hot kiln\npower\n")
 
 
 def label(*arguments, answers=(), status=0):
@@ -39,7 +39,7 @@ def test_grades_and_marked_sentences_are_saved_as_quotes():
     either = [{"doc_id": "a.txt", "quote": quote} for quote in ("The kiln is hot. Wait a day.", "Wear gloves.")]
     assert saved() == [
         {"id": "1", "query": "hot kiln", "relevant": {"a.txt": 2, "b.txt": 0}, "spans": [{"any": either}]},
-        {"id": "2", "query": "kids", "relevant": {}},
+        {"id": "2", "query": "power", "relevant": {}},
     ]
     assert "\x1b" not in result.output
 
@@ -51,14 +51,14 @@ def test_a_session_that_is_cut_off_resumes_at_the_next_hit():
     assert "a.txt" not in resumed.stderr
     assert saved() == [
         {"id": "1", "query": "hot kiln", "relevant": {"a.txt": 1, "b.txt": 0}},
-        {"id": "2", "query": "kids"},
+        {"id": "2", "query": "power"},
     ]
 
 
 def test_rejected_hits_alone_do_not_make_a_question_unanswerable():
     start("0", "0", "", "s", "q")
     assert not read_cases("notes/cases.jsonl")[0].labelled
-    assert "to judge" not in start("u", "q").stderr
+    assert "to judge" not in start("u", "q").stderr.partition("Question 2")[0]
     assert saved()[0] == {"id": "1", "query": "hot kiln", "relevant": {"a.txt": 0, "b.txt": 0}}
 
 
@@ -87,10 +87,10 @@ def test_a_document_outside_the_policy_is_never_shown():
 
 
 def test_a_table_keeps_its_notes_and_its_original():
-    original = "My ratings\nquery;docid;rating;notes\nkids;;;ask Jo\nhot kiln;b.txt;;unsure\n"
+    original = "My ratings\nquery;docid;rating;notes\npower;;;ask Jo\nhot kiln;b.txt;;unsure\n"
     Path("t.csv").write_text(original)
     label("notes", "--cases", "t.csv", answers=["s", "2", "0", ""])
-    rows = ["query;docid;rating;notes", "kids;;;ask Jo", "hot kiln;a.txt;2;", "hot kiln;b.txt;0;unsure"]
+    rows = ["query;docid;rating;notes", "power;;;ask Jo", "hot kiln;a.txt;2;", "hot kiln;b.txt;0;unsure"]
     assert Path("t.csv").read_text().splitlines() == rows
     assert [path.read_text() for path in Path().glob("t.csv.*")] == [original]
 

@@ -10,7 +10,6 @@ from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, note, one_line, print_json, say, warn
 from whyrank.evaluation.queries import read_questions
 from whyrank.saving import replacing, write_text
-from whyrank.sources.withheld import refuse_overwriting_document
 from whyrank.workbench.audit import auditing
 from whyrank.workbench.audit.checks import times
 from whyrank.workbench.audit.findings import shortened
@@ -35,8 +34,7 @@ def audit(target: str, queries: Path | None, report: Path | None, as_json: bool,
     asked = read_questions(queries, encoding=labels.encoding_of(given), warn=warn) if queries else ()
     index = labels.open_labelled_target(target, given | {"queries": queries})
     if report:
-        labels.refuse_overwriting(report, [queries])
-        refuse_overwriting_document(report, [target])
+        labels.refuse_overwriting(report, [queries], index)
     result = auditing.audit(index, asked, method=given["method"], max_tokens=given["max_tokens"])
     findings, passed = result["findings"], ", ".join(result["passed"])
     read = f"{counted(result['documents'], 'document')} in {counted(result['chunks'], 'passage')}"

@@ -8,27 +8,35 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
-from whyrank.cli.options.labels import warn_if_indexed
+from whyrank.cli.options.labels import refuse_overwriting, warn_if_indexed
 from whyrank.cli.options.language_model import llm_flags, named_llm
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import counted, note, one_line, print_json, say, warn
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import read_cases
-from whyrank.evaluation.cases import Case, cases_from_dicts, default_id
-from whyrank.evaluation.queries import read_queries
+from whyrank.evaluation.cases import Case, cases_from_dicts
+from whyrank.evaluation.queries import read_questions
 from whyrank.index.format.folder import is_index
 from whyrank.search.index import bind
 from whyrank.text.citation import cite
 from whyrank.workbench.labelling import model_labelling
-from whyrank.workbench.labelling.edits import add_cases, convert, editable_cases
+from whyrank.workbench.labelling.edits import add_cases, convert, editable_cases, merged
 from whyrank.workbench.labelling.language_model import UNUSABLE
-from whyrank.workbench.labelling.pooling import POOLED, Candidate, Judging, needs_labels
-
-# The dialogue of `label`. It goes to stderr, and reads one answer from each line of stdin.
+from whyrank.workbench.labelling.pooling import (
+    POOLED,
+    Candidate,
+    Judging,
+    as_cases,
+    by_need,
+    hints_of,
+    methods_for,
+    needs_labels,
+    usual_pool,
+)
+from whyrank.workbench.retrievers.builtin import short_name
 
 KEYS = """\
 0 to 9   grade this document (0: not relevant)   Enter    leave it as it is
@@ -42,6 +50,11 @@ _MARK = re.compile(r"([ma])((?:[\s,]*\b\d{1,6}(?:-\d{1,6})?\b)+)")
 def ask_about(judging: Judging, heading: str) -> bool:
     """Ask about one question until it is settled or skipped. False if the person quits."""
     _show(f"\n{heading}: {one_line(judging.case.query)}", bold=True)
+    count, up, down = hints_of(judging.case)
+    if count > 1 or up or down:
+        note(f"Asked {counted(count, 'time')}." + f" Thumbs: {up:,} up, {down:,} down." * bool(up or down))
+    for turn in judging.case.history[-2:]:
+        note(f"Before it, the {turn.role} said: {one_line(turn.content[:200])}")
     shown = None
     while True:
         hit = judging.waiting[0] if judging.waiting else None
@@ -133,21 +146,20 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 
 @click.command(epilog="\b\n" + KEYS)
 @flags.target_argument(required=False)
-@click.option("--queries", type=_FILE, metavar="FILE", help="Questions to add: one a line, a table or JSON lines.")
+@click.option("--queries", type=_FILE, metavar="FILE", help="Questions to add: a log, a table, or one a line.")
 @click.option("--cases", type=_FILE, metavar="FILE", help="JSON lines or a ratings table (TARGET/cases.jsonl).")
 @click.option("--out", type=_FILE, metavar="FILE", help="Save here instead: .jsonl, .csv, .tsv or .xlsx.")
 @click.option("--all", "every", is_flag=True, help="Also judge new hits of questions that have labels.")
-@click.option("--method", multiple=True, metavar="SPEC", help=f"Pool these. Repeatable ({', '.join(POOLED)}).")
+@click.option(
+    "--method", multiple=True, metavar="SPEC", help=f"Pool these. Repeatable (the index's own, {', '.join(POOLED)})."
+)
 @click.option("--judge", "by_model", is_flag=True, help="Let the language model of --llm grade the pool.")
 @llm_flags
 @flags.k_flag(5)
 @flags.where_flag
 @index_flags
 @flags.json_flag
-@click.pass_context
 def label(
-    context: click.Context,
-    /,
     target: str | None,
     queries: Path | None,
     cases: Path | None,
@@ -155,7 +167,6 @@ def label(
     every: bool,
     method: tuple[str, ...],
     k: int,
-    where: list[str],
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -167,7 +178,7 @@ def label(
         if out is None or not (cases or queries):
             raise click.UsageError("Give a TARGET to label, or --cases FILE --out FILE to convert.")
         _refuse_to_replace(queries, out)
-        convert(cases_from_dicts(_brought(cases, queries)), out)
+        convert(cases_from_dicts(_cases_to_add(cases, queries)), out)
         _print_state(out, as_json)
         return
     source = cases or _own_cases(Path(target))
@@ -175,29 +186,28 @@ def label(
     if file is None:
         raise click.UsageError("Name the file for the labels with --cases FILE.")
     _refuse_to_replace(queries, file)
-    # A method that whyrank.toml names joins the usual pool; methods on the command line replace it.
-    chosen = context.get_parameter_source("method") is ParameterSource.COMMANDLINE
-    specs = dict.fromkeys(method if chosen else (*method, *POOLED))
     if given["llm"] and not given["by_model"]:
         raise click.UsageError("--llm needs --judge.")
     llm, index = named_llm(given) if given["by_model"] else None, open_target(target, given)
-    methods = [bind(index, spec, where) for spec in specs]
+    specs = list(dict.fromkeys(method)) or usual_pool(index)
+    for spec in specs:
+        bind(index, spec)  # A wrong one is refused before anything is written.
+    if file != source:
+        refuse_overwriting(file, [], index)
     copied = source if out and source and (cases or source.exists()) else None
-    held = add_cases(file, _brought(copied, queries))
-    warn_if_indexed(target, given, [queries, source, file])
+    held, names = add_cases(file, _cases_to_add(copied, queries)), ", ".join(map(short_name, specs))
+    warn_if_indexed(target, given, [queries])
     if not held:
         raise InputError("holds no questions. Give some with --queries FILE, one a line.", file=file)
     if llm:
-        graded = model_labelling.judge(
-            index, llm, file, methods=specs, k=k, model=given["model"], where=where, every=every
-        )
+        graded = model_labelling.judge(index, llm, file, methods=specs, k=k, model=given["model"], every=every)
         _print_state(file, as_json, graded)
         return
-    waiting = [case for case in held if every or needs_labels(case)]
+    waiting = by_need(index, [case for case in held if every or needs_labels(case)])
     if waiting:
-        note(f"Pooling the first {k} of {', '.join(specs)}. Saving to {file}.\n{KEYS}")
+        note(f"Pooling the first {k} of {names}. Saving to {file}.\n{KEYS}")
     for number, case in enumerate(waiting, 1):
-        judging = Judging(file, case, methods, k)
+        judging = Judging(file, case, methods_for(index, specs, None, case), k)
         if (judging.waiting or needs_labels(case)) and not ask_about(judging, f"Question {number} of {len(waiting)}"):
             break
     _print_state(file, as_json)
@@ -215,15 +225,10 @@ def _refuse_to_replace(queries: Path | None, file: Path) -> None:
         raise InputError("holds the questions, so it cannot take the labels too. Name another file.", file=file)
 
 
-def _brought(cases: Path | None, queries: Path | None) -> list[Case]:
+def _cases_to_add(cases: Path | None, queries: Path | None) -> list[Case]:
     """The cases, then the questions that they lack."""
-    brought = read_cases(cases) if cases else []
-    asked, ids = {default_id(case.query) for case in brought}, {case.id for case in brought}
-    for query_id, text in (read_queries(queries) if queries else {}).items():
-        if text and default_id(text) not in asked:
-            brought.append(Case(default_id(text) if query_id in ids else query_id, text))
-            asked.add(default_id(text))
-    return brought
+    asked = as_cases(read_questions(queries, numbered=True)) if queries else []
+    return merged(read_cases(cases) if cases else [], asked)
 
 
 def _print_state(file: Path, as_json: bool, graded: dict[str, Any] | None = None) -> None:

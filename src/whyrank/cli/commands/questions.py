@@ -29,10 +29,8 @@ def questions(target: str, out: Path | None, drafts: int, split: str, as_json: b
         raise click.UsageError("Name the file for the cases with --out FILE.")
     llm, file = named_llm(given), out or Path(target, "cases.jsonl")
     index = open_target(target, given)
-    result = model_labelling.questions(
-        index, llm, file, drafts=drafts, model=given["model"], where=given["where"], split=split
-    )
-    labels.warn_if_indexed(target, given, [file])
+    labels.refuse_overwriting(file, [], index)
+    result = model_labelling.questions(index, llm, file, drafts=drafts, model=given["model"], split=split)
     if result["added"] < result["wanted"]:
         advice = "Run it again for more, or use a stronger model." if result["dropped"] else "Every passage has one."
         warn(f"only {result['added']:,} of the {result['wanted']:,} cases that were wanted could be drafted. {advice}")

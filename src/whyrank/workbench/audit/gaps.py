@@ -5,7 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -16,22 +16,27 @@ from whyrank.evaluation.queries import Question
 from whyrank.index.policy import Where, parse_policy
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
+from whyrank.scoring.arrays import Integers
 from whyrank.scoring.weightings import Bm25, bm25_idf
 from whyrank.search.index import Index, bind
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Query
 from whyrank.search.suggestions import suggestions
 from whyrank.search.support import support_of
+from whyrank.text.analyzers import Analyzer
 from whyrank.text.citation import cite
+from whyrank.text.folding import fold
+from whyrank.text.leads import is_record, lead_parts, section_of
 
 GAPS, _EXAMPLES = 50, 5
 _HITS, _BATCH = 3, 1000
 _READ_WORDS = 60  # Of a question.
-_RIVAL = 0.6  # A word may be a question's subject if it weighs this share of its weightiest.
-_CANDIDATES = 20  # Chunks, among which a subject's place is looked for.
-# A document treats a word that none of its headings has if it uses it so often or, being short, once in so much text.
-_TREATED, _CHARACTERS_FOR_A_USE = 8, 800
-_OFTEN, _LOOKED_UP = 3, 1000  # A subject is looked up if it was asked for so often, and is among so many.
+_RIVAL = 0.5  # A word may be a question's subject if it weighs this share of its weightiest.
+_TELLING = 0.3  # The least rarity of a subject: that of one word in 5,000.
+_CANDIDATES = 30  # Chunks, among which a subject's place is looked for.
+_CHARACTERS_FOR_A_USE = 800  # A document is about a word that it uses once in so much text.
+_FEW_MENTIONS = 50  # Passages. For a word in no more, an entry in a list of terms is as good as a heading.
+_LOOKED_UP, _FEWEST_QUESTIONS, _SAMPLED = 400, 3, 12  # Subjects, the questions that make one, and those that are read.
 
 
 class Served(NamedTuple):
@@ -39,8 +44,12 @@ class Served(NamedTuple):
 
     question: Question
     view: View
-    doc_ids: Sequence[str]  # Of the first hits.
+    numbers: Integers  # Of the first hits.
     weak: bool
+
+    @property
+    def doc_ids(self) -> list[str]:
+        return self.view.doc_ids(self.numbers)
 
     @property
     def rejected(self) -> bool:
@@ -90,7 +99,7 @@ def served_by(index: Index, questions: Sequence[Question], method: str | None, w
                 asked = [Query.of(questions[place].query, questions[place].history) for place in batch]
                 for place, query, hits in zip(batch, asked, own.rank(asked, _HITS), strict=True):
                     weak = support_of(own, query, hits, own.support_threshold).weak
-                    served[place] = Served(questions[place], own.view, own.view.doc_ids(hits.numbers), weak)
+                    served[place] = Served(questions[place], own.view, hits.numbers, weak)
                 advance(len(batch))
     return [served[place] for place in range(len(questions))]
 
@@ -98,7 +107,7 @@ def served_by(index: Index, questions: Sequence[Question], method: str | None, w
 def gaps_of(method: Method, served: Sequence[Served]) -> tuple[list[Gap], int]:
     """The largest gaps, and how often a question was served badly."""
     subjects, gaps = _Subjects(method, served), list[Gap]()
-    failing = [place for place, each in enumerate(served) if each.failing or subjects.is_untreated(place)]
+    failing = subjects.failing()
     for term, members in subjects.groups(failing):
         if gap := _gap(subjects, term, members):
             gaps.append(gap)
@@ -121,22 +130,26 @@ class _Subjects:
 
     def __init__(self, method: Method, served: Sequence[Served]) -> None:
         self.served, self._method, self._view, analyzer = served, method, method.view, method.view.settings.analyzer
-        naming, spellings = cache(analyzer.naming_terms), defaultdict[str, Counter[str]](Counter)
+        self._naming = cache(lambda token: [t for word in analyzer.words_of(token) for t in _named(analyzer, word)])
         tokens = [analyzer.tokens(each.question.query)[:_READ_WORDS] for each in served]
-        self._terms = [tuple(dict.fromkeys(term for token in its for term in naming(token))) for its in tokens]
+        self._terms = [tuple(dict.fromkeys(t for token in its for t, _ in self._naming(token))) for its in tokens]
+        spellings, asking = defaultdict[str, Counter[str]](Counter), defaultdict[str, list[int]](list)
         for token, count in Counter(token for its in tokens for token in its).items():
-            for term in naming(token):
-                spellings[term][token if len(naming(token)) == 1 else term] += count
-        self.spelt = {term: its.most_common(1)[0][0] for term, its in spellings.items()}
-        self._asked = Counter(term for its in self._terms for term in its)
-        self.dfs = dict(zip(self._asked, self._view.dfs(list(self._asked)), strict=True))
-        self._weights = {term: self._weight(term) for term in self._asked}
-        self._named = [max(its, key=self._weights.__getitem__, default="") for its in self._terms]
-        counts = Counter[str]()
-        for term, each in zip(self._named, served, strict=True):
-            counts[term] += each.question.count
-        often = (term for term, count in counts.most_common(_LOOKED_UP) if term and count >= _OFTEN)
-        self._untreated = {term for term in often if self._rarity(term) > _RIVAL and not self.homes([term], term)}
+            for term, word in self._naming(token):
+                spellings[term][word] += count
+        for place, terms in enumerate(self._terms):
+            for term in terms:
+                asking[term].append(place)
+        self.spelt, self._asking = {term: its.most_common(1)[0][0] for term, its in spellings.items()}, asking
+        self.dfs = dict(zip(asking, self._view.dfs(list(asking)), strict=True))
+        self._weights, self._chunk = {term: self._weight(term) for term in asking}, lru_cache(4096)(self._view.chunk)
+        self._about = defaultdict[str, list[int]](list)  # For each term, the questions whose subject it may be.
+        for place, terms in enumerate(self._terms):
+            for term in _leading(terms, self._weights):
+                self._about[term].append(place)
+        common = (term for term, its in self._about.items() if len(its) >= _FEWEST_QUESTIONS)
+        leading = heapq.nlargest(_LOOKED_UP, common, key=lambda term: len(self._about[term]))
+        self.untreated = {term for term in leading if self._rarity(term) > _TELLING and self._is_untreated(term)}
 
     def _rarity(self, term: str) -> float:
         """From near 0 for "how" or "42", to 1 for a word that is less than one in 100,000 of everyday speech."""
@@ -148,23 +161,61 @@ class _Subjects:
 
     def _weight(self, term: str) -> float:
         """A word that no other question has, such as a name or a slip, would leave each in a group of its own."""
-        shared = 1.0 if self._asked[term] > 1 else _RIVAL
+        shared = 1.0 if len(self._asking[term]) > 1 else _RIVAL
         return bm25_idf(self.dfs[term], self._view.size + 1) * self._rarity(term) * shared
 
-    def is_untreated(self, place: int) -> bool:
-        """An index or a release note may hold all of a question's words, which then has support and no answer."""
-        asked = self.served[place].question
-        return self._named[place] in self._untreated and asked.up <= asked.down and not asked.clicks
+    def _is_untreated(self, term: str) -> bool:
+        """An index or a release note may hold all of a question's words, which then has support and no answer.
+
+        The sign is that few hits are about this word, or have a title with another of their question's words.
+        """
+        places, meant, on_subject = self._about[term], self._meant_term(term), list[bool]()
+        for place in places[:: 1 + len(places) // _SAMPLED]:
+            own = {t for t in self._terms[place] if self.dfs[t] < self._view.size / 4 and self._rarity(t) > _TELLING}
+            chunks = map(self._chunk, self.served[place].numbers.tolist())
+            on_subject += [self._treats(hit, meant) or bool(own & self._terms_in(hit.document.title)) for hit in chunks]
+        return 3 * sum(on_subject) <= len(on_subject)
+
+    def _terms_in(self, text: str) -> set[str]:
+        return {term for token in self._view.settings.analyzer.tokens(text) for term, _ in self._naming(token)}
+
+    def _treats(self, chunk: Chunk, term: str) -> bool:
+        """Whether a title or heading above it has the term, or its document uses that often."""
+        document, (df,) = chunk.document, self._view.dfs([term])
+        lead = lead_parts(document, chunk.start, chunk.end)
+        if df > _FEW_MENTIONS and document.layout:
+            lead = lead._replace(headings=section_of(document.text, document.layout, chunk.start, chunk.end).headings)
+        if term in self._terms_in(str(lead._replace(header=""))):
+            return True
+        stem, text = term if self.spelt.get(term, term).startswith(term) else term[:-1], document.text
+        may_do = term in self._terms_in(chunk.text) and len(text) < 10 * df * _CHARACTERS_FOR_A_USE
+        return may_do and fold(text).count(stem) >= max(
+            len(text) / _CHARACTERS_FOR_A_USE, 1 if is_record(document) else 4
+        )
+
+    def failing(self) -> list[int]:
+        """The places of the questions that were served badly. A click speaks for the hits, as a thumb up does."""
+        unserved = {place for term in self.untreated for place in self._about[term]}
+        return [
+            place
+            for place, each in enumerate(self.served)
+            if each.failing
+            or (place in unserved and each.question.up <= each.question.down and not each.question.clicks)
+        ]
 
     def groups(self, failing: Sequence[int]) -> Iterator[tuple[str, list[int]]]:
         """The term that accounts for the most asking takes its questions, and so on for those that are left."""
         failures = Counter(term for place in failing for term in self._terms[place])
-        weights = {term: self._weights[term] * math.sqrt(n / (self._asked[term] + 1)) for term, n in failures.items()}
+        weights = {
+            term: self._weights[term]
+            * math.sqrt(count / (len(self._asking[term]) + 1))
+            * (1 + (term in self.untreated))
+            for term, count in failures.items()
+        }
         claims = defaultdict[str, dict[int, float]](dict)
         for place in failing:
-            best = max(map(weights.__getitem__, self._terms[place]), default=0.0)
-            for term in (term for term in self._terms[place] if weights[term] >= _RIVAL * best > 0):
-                claims[term][place] = self.served[place].question.count * weights[term] / best
+            for term, share in _leading(self._terms[place], weights).items():
+                claims[term][place] = self.served[place].question.count * share
         heap, taken = [(-math.fsum(its.values()), term) for term, its in claims.items()], set[int]()
         heapq.heapify(heap)
         while heap:
@@ -179,36 +230,46 @@ class _Subjects:
     def subject(self, term: str, members: Sequence[int]) -> list[str]:
         """The term, with up to two that most of its questions share, in the order in which they are typed."""
         shared = Counter(other for place in members for other in self._terms[place] if other != term)
-        others = [other for other, n in shared.most_common() if 3 * n > 2 * len(members) and self._rarity(other) > 0.3]
+        others = [
+            other for other, n in shared.most_common() if 3 * n > 2 * len(members) and self._rarity(other) > _TELLING
+        ]
         chosen = {term, *sorted(others, key=lambda other: -self._weights[other])[:2]}
         fullest = max((self._terms[place] for place in members), key=lambda its: len(chosen.intersection(its)))
         return [each for each in fullest if each in chosen]
 
     def meant(self, term: str) -> str:
-        """What the method searches for in its place, or would with `spell`."""
+        """The word that the method searches for in its place, or would with `spell`."""
+        if self.dfs[term]:
+            return ""
         word = self.spelt[term]
-        corrected = {} if self.dfs[term] else dict(self._method.rewritten(word).corrections)
-        return "" if self.dfs[term] else next(iter((corrected or suggestions(self._method, word)).values()), "")
+        corrections = dict(self._method.rewritten(word).corrections) or suggestions(self._method, word)
+        return next(iter(corrections.values()), "")
+
+    def _meant_term(self, term: str) -> str:
+        return min(self._terms_in(self.meant(term)), default=term)
 
     def homes(self, subject: Sequence[str], term: str) -> dict[str, Chunk]:
-        """The documents that treat a term, each with its best chunk: it is in a title or heading, or is used often."""
-        view, analyzer = self._view, self._view.settings.analyzer
-        term = next(iter(analyzer.naming_terms(self.meant(term))), term)
-        (hits,) = view.top([dict.fromkeys(subject, 0.5) | {term: 1.0}], dict, Bm25(), _CANDIDATES)
-        tfs = {number: view.tfs(number, [term])[0] for number in hits.numbers.tolist()}
-        chunks, uses = {number: view.chunk(number) for number, tf in tfs.items() if tf}, Counter[str]()
-        for number, chunk in chunks.items():
-            uses[chunk.document.id] += tfs[number]
-        named = [chunk for chunk in chunks.values() if term in analyzer.terms(chunk.lead or chunk.document.title)]
-        using = [
-            chunk
-            for chunk in chunks.values()
-            if uses[chunk.document.id] >= min(_TREATED, len(chunk.document.text) / _CHARACTERS_FOR_A_USE)
-        ]
-        homes: dict[str, Chunk] = {}
-        for chunk in named + using:
-            homes.setdefault(chunk.document.id, chunk)
+        """The documents that treat a term, best first, each with its best chunk."""
+        term, homes = self._meant_term(term), dict[str, Chunk]()
+        (hits,) = self._view.top([dict.fromkeys(subject, 0.5) | {term: 1.0}], dict, Bm25(), _CANDIDATES)
+        treating = [chunk for chunk in map(self._chunk, hits.numbers.tolist()) if self._treats(chunk, term)]
+        # One short section is no treatment of what hundreds of passages mention.
+        if term not in self.untreated or len(treating) >= min(_CANDIDATES / 3, self.dfs[term] / 10):
+            for chunk in treating:
+                homes.setdefault(chunk.document.id, chunk)
         return homes
+
+
+def _leading(terms: Sequence[str], weights: Mapping[str, float]) -> dict[str, float]:
+    """Those that rival the weightiest, each with its share of that weight."""
+    best = max(map(weights.__getitem__, terms), default=0.0)
+    return {term: weights[term] / best for term in terms if weights[term] >= _RIVAL * best > 0}
+
+
+def _named(analyzer: Analyzer, word: str) -> list[tuple[str, str]]:
+    """The terms that name a word, each as it is shown. A run of Chinese gives several."""
+    terms = analyzer.naming_terms(word)
+    return [(term, word if len(terms) == 1 else term) for term in terms]
 
 
 def _gap(subjects: _Subjects, term: str, members: Sequence[int]) -> Gap | None:

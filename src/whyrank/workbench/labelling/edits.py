@@ -3,14 +3,14 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
 from functools import lru_cache, reduce
 from pathlib import Path
 
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
-from whyrank.evaluation.cases import Case, case_from_dict, default_id, parse_grade, parse_id
+from whyrank.evaluation.cases import WHERE, Case, case_from_dict, default_id, parse_grade, parse_id
 from whyrank.evaluation.model_labels import reviewed
 from whyrank.evaluation.spans import Requirement, SpanLabel, locate
 from whyrank.model import Document
@@ -20,6 +20,7 @@ from whyrank.workbench.labelling.cases_file import CasesFile
 # A key of a case that was left half done. It lists the documents rejected while none was relevant: as grades of 0,
 # they would declare the question unanswerable before anyone had decided that.
 UNFINISHED = "unfinished"
+HINTS = ("count", "thumbs_up", "thumbs_down")  # Keys of a case, from the log that its question came from.
 
 _opened = lru_cache(maxsize=2)(CasesFile)  # So that a run of judgements parses its file once.
 
@@ -91,14 +92,29 @@ def with_free_id(case: Case, cases: Sequence[Case]) -> Case:
     return replace(case, id=next(case_id for case_id in ids if case_id not in taken))
 
 
+def asking(case: Case) -> Hashable:
+    """The same words after other turns, or under another policy, are another question."""
+    return default_id(case.query.lower()), case.history, repr(case.extra.get(WHERE) or None)
+
+
+def merged(cases: Sequence[Case], new: Iterable[Case]) -> list[Case]:
+    """With the questions that they lack. Those still to be labelled get the newer counts and thumbs."""
+    cases = list(cases)
+    places, ids = {asking(case): place for place, case in enumerate(cases)}, {case.id for case in cases}
+    earlier = len(cases)
+    for case in new:
+        if (place := places.setdefault(asking(case), len(cases))) == len(cases) or (place >= earlier and case.labelled):
+            cases.append(with_free_id(case, cases) if case.id in ids else case)
+            ids.add(cases[-1].id)
+        elif hints := {key: case.extra[key] for key in HINTS if key in case.extra and not cases[place].labelled}:
+            cases[place] = replace(cases[place], extra={**cases[place].extra, **hints})
+    return cases
+
+
 def add_cases(file: Path, new: Iterable[Case]) -> list[Case]:
     """Add those whose questions the file lacks, and return all that it then holds."""
     with _opened(file).editing() as cases:
-        asked, ids = {default_id(case.query) for case in cases}, {case.id for case in cases}
-        for case in new:
-            if default_id(case.query) not in asked:
-                cases.append(with_free_id(case, cases) if case.id in ids else case)
-                ids.add(cases[-1].id)
+        cases[:] = merged(cases, new)
     return cases
 
 

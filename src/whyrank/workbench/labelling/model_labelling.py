@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from whyrank import progress
 from whyrank.checks import checked_count
@@ -20,11 +21,11 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, default_id, parse_split
 from whyrank.evaluation.model_labels import agreement, drafted, model_labels
 from whyrank.evaluation.spans import locate
-from whyrank.index.policy import Where, parse_policy
+from whyrank.index.policy import Where
 from whyrank.index.views.local import LocalView
 from whyrank.model import Chunk
 from whyrank.saving import replacing, write_text
-from whyrank.search.index import Index, bind, view_of
+from whyrank.search.index import Index, view_of
 from whyrank.search.passages import chunks_touching
 from whyrank.search.pipeline.stage import local_view
 from whyrank.text.analyzers import load_analyzer, recipe_for
@@ -33,7 +34,7 @@ from whyrank.text.words import count_words
 from whyrank.workbench.labelling.cases_file import CasesFile, check_editable
 from whyrank.workbench.labelling.edits import quoted, set_model_grade
 from whyrank.workbench.labelling.language_model import UNUSABLE, LanguageModel, Llm
-from whyrank.workbench.labelling.pooling import POOLED, pool
+from whyrank.workbench.labelling.pooling import by_need, methods_for, pool, usual_pool
 
 SENT_CHARACTERS = 4000  # Of one passage.
 DROPPED = {
@@ -173,10 +174,14 @@ def _chance(name: str) -> float:
     return int.from_bytes(_hash(name)) / (1 << 48)
 
 
+def _heading(chunk: Chunk) -> str:
+    return (chunk.lead or chunk.document.title or chunk.document.id).replace("\n", " > ")
+
+
 def _draft(writer: LanguageModel, chunk: Chunk) -> Case | str:
     """A case, or the key in `DROPPED` of why there is none."""
     text, document = chunk.text[:SENT_CHARACTERS], chunk.document
-    reply = writer.ask(_DRAFTING_PROMPT.format(title=document.title or document.id, text=text), _FIELDS)
+    reply = writer.ask(_DRAFTING_PROMPT.format(title=_heading(chunk), text=text), _FIELDS)
     if isinstance(reply, str):
         return reply
     question, quote = (" ".join(reply[key].split()) if isinstance(reply.get(key), str) else "" for key in _FIELDS)
@@ -206,11 +211,12 @@ def copies(question: str, passage: str) -> bool:
 
 # `label --judge`: a language model grades the pooled hits of each question.
 
+_TURN_CHARACTERS = 500
 _GRADES = (0, 1, 2)
 _OVERLAP = 500  # Characters that two parts of a long passage share, so that one of them has each sentence whole.
 _JUDGING_PROMPT = """Judge whether a search result answers a question.
 
-<question>{question}</question>
+{earlier}<question>{question}</question>
 
 <passage title="{title}">
 {text}
@@ -225,7 +231,7 @@ def judge(
     llm: Llm,
     cases: str | os.PathLike[str],
     *,
-    methods: str | Iterable[str] = POOLED,
+    methods: str | Iterable[str] | None = None,
     k: int = 5,
     model: str | None = None,
     where: Where = None,
@@ -238,21 +244,18 @@ def judge(
     """
     if not isinstance(index, Index):
         raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
-    file, specs, policy = (
-        CasesFile(Path(cases)),
-        [methods] if isinstance(methods, str) else list(methods),
-        parse_policy(where),
-    )
+    file = CasesFile(Path(cases))
+    specs = usual_pool(index) if methods is None else [methods] if isinstance(methods, str) else list(methods)
     with file.editing() as held:  # A file that cannot be written shows before anything is sent.
         waiting = [case for case in held if every or _is_the_judges(case)]
     if not held:
         raise InputError("holds no questions. Add some, one a line, with `whyrank label --queries`.", file=cases)
     k, grader, counts = checked_count("k", k), LanguageModel(llm, model), Counter[str]()
     with progress.task("Grading", len(waiting)) as advance:
-        for case in waiting:
-            rules, marks = (policy & parse_policy(case.extra.get("where"))).rules(), model_labels(case)
+        for case in by_need(index, waiting, where=where):
+            marks = model_labels(case)
             done = {*marks.grades, *(label.doc_id for label in case.labels if marks.drafted)}
-            for doc_id, chunks in pool([bind(index, spec, rules) for spec in specs], case.query, k).items():
+            for doc_id, chunks in pool(methods_for(index, specs, where, case), case.asked, k).items():
                 if doc_id in done:
                     continue
                 grade = _grade(grader, case, chunks)
@@ -276,11 +279,12 @@ def _is_the_judges(case: Case) -> bool:
 
 def _grade(grader: LanguageModel, case: Case, chunks: Sequence[Chunk]) -> int | str:
     """That of its best part, or why there is none. A part that got no grade may be the one that answers."""
-    text, document = "\n…\n".join(dict.fromkeys(chunk.text for chunk in chunks)), chunks[0].document
+    text = "\n…\n".join(dict.fromkeys(chunk.text for chunk in chunks))
+    earlier = "".join(f"<{role}>{said[:_TURN_CHARACTERS]}</{role}>\n" for role, said in map(astuple, case.history[-4:]))
     grades, failure = [], None
     for start in range(0, max(1, len(text) - _OVERLAP), SENT_CHARACTERS - _OVERLAP):
         part = text[start : start + SENT_CHARACTERS]
-        prompt = _JUDGING_PROMPT.format(question=case.query, title=document.title or document.id, text=part)
+        prompt = _JUDGING_PROMPT.format(earlier=earlier, question=case.query, title=_heading(chunks[0]), text=part)
         reply = grader.ask(prompt, {"grade": {"type": "integer", "enum": list(_GRADES)}})
         given = None if isinstance(reply, str) else str(reply.get("grade"))
         grade = next((each for each in _GRADES if given in (str(each), str(float(each)))), None)

@@ -1,22 +1,31 @@
 """One question being labelled: the pooled hits still to judge, and the answers so far."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, zip_longest
 from pathlib import Path
 
 from whyrank.errors import InputError
-from whyrank.evaluation.cases import Case
+from whyrank.evaluation.cases import Case, own_policy
+from whyrank.evaluation.model_labels import unreviewed
+from whyrank.evaluation.queries import Question
+from whyrank.index.policy import Where, parse_policy
 from whyrank.layout import Span
 from whyrank.model import Chunk, Document
+from whyrank.search.index import Index, bind, setup_of
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.query import Asked
 from whyrank.search.results import Ranking
 from whyrank.text.chunkers.spec import parse_chunker
+from whyrank.text.values import parse_number
+from whyrank.workbench.audit.gaps import Served, served_by
 from whyrank.workbench.labelling import edits
-from whyrank.workbench.labelling.edits import UNFINISHED, quoted, revise
+from whyrank.workbench.labelling.edits import HINTS, UNFINISHED, quoted, revise
 
 POOLED = ("bm25", "tfidf", "keyword")
+_WELL_SERVED = 0.25  # What an asking counts for, beside one that failed.
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ class Candidate:
         return _stretches(self.document.text, self.sentences)
 
 
-def pool(methods: Sequence[Method], query: str, k: int) -> dict[str, list[Chunk]]:
+def pool(methods: Sequence[Method], query: Asked, k: int) -> dict[str, list[Chunk]]:
     """By document: every method's first hit, then every second, and so on. No score is kept to sway the judge."""
     rankings = [Ranking(method, query, method.rank([query], k)[0]) for method in methods]
     chunks: dict[str, list[Chunk]] = {}
@@ -55,6 +64,59 @@ def needs_labels(case: Case) -> bool:
     return not case.labelled or UNFINISHED in case.extra
 
 
+def methods_for(index: Index, specs: Iterable[str], where: Where, case: Case) -> list[Method]:
+    """Under the case's own policy too."""
+    return [bind(index, spec, (parse_policy(where) & own_policy(case)).rules()) for spec in specs]
+
+
+def usual_pool(index: Index) -> list[str]:
+    return list(dict.fromkeys([setup_of(index).method, *POOLED]))
+
+
+def as_cases(questions: Iterable[Question]) -> list[Case]:
+    """Each once, with how often it was asked and its thumbs, which are hints for labelling and never labels."""
+    repeats = defaultdict[Hashable, list[Question]](list)
+    for question in (question for question in questions if question.query):
+        repeats[edits.asking(question.as_case())].append(question)
+    cases = []
+    for same in repeats.values():
+        case, (count, up, down) = (
+            same[0].as_case(),
+            map(sum, zip(*((q.count, q.up, q.down) for q in same), strict=True)),
+        )
+        hints = {key: n for key, n in zip(HINTS, (count * (count > 1), up, down), strict=True) if n}
+        cases.append(replace(case, extra={**case.extra, **hints}))
+    return cases
+
+
+def hints_of(case: Case) -> tuple[int, int, int]:
+    """How often it was asked, and its thumbs up and down. A table gives them as text."""
+    count, up, down = (max(0, int(parse_number(str(case.extra.get(key, 0))) or 0)) for key in HINTS)
+    return max(1, count), up, down
+
+
+def by_need(index: Index, cases: Sequence[Case], method: str | None = None, where: Where = None) -> list[Case]:
+    """The most asked and worst served first, after any that a person left half done. Equals keep their order."""
+    questions = [
+        Question(case.id, case.query, *hints_of(case), history=case.history, policy=_rules(case)) for case in cases
+    ]
+
+    def need(served: Served) -> float:
+        asked = served.question
+        return asked.count * (1.0 if served.failing else _WELL_SERVED) + max(0, asked.down - asked.up)
+
+    begun = [UNFINISHED in case.extra and not unreviewed(case) for case in cases]
+    needs = list(map(need, served_by(index, questions, method, where)))
+    return [cases[place] for place in sorted(range(len(cases)), key=lambda place: (not begun[place], -needs[place]))]
+
+
+def _rules(case: Case) -> tuple[str, ...]:
+    try:
+        return tuple(own_policy(case).rules())
+    except InputError:
+        return ()
+
+
 class Judging:
     """Every answer is in the file before its method returns."""
 
@@ -62,7 +124,7 @@ class Judging:
         self.case = case
         self._file, self._methods, self._k = file, methods, k
         self._history: list[tuple[Case, list[Candidate]]] = []
-        judged, pooled = edits.grades_of(case), pool(methods, case.query, k)
+        judged, pooled = edits.grades_of(case), pool(methods, case.asked, k)
         self.waiting = [Candidate(tuple(chunks)) for doc_id, chunks in pooled.items() if doc_id not in judged]
 
     def search(self, words: str) -> int:

@@ -58,7 +58,7 @@ def test_a_workbook_of_several_sheets_is_not_rewritten(tmp_path):
 WRITER = """
 import sys
 from pathlib import Path
-from whyrank.workbench.labelling.judgements import graded, revise
+from whyrank.workbench.labelling.edits import graded, revise
 print(flush=True)
 sys.stdin.readline()
 for number in range(20):
