@@ -57,7 +57,9 @@ _OWN_JSON = re.compile(
     r'|\A\{\s*"format": ?\d+,\s*("questions"|"weights"|"index_version"|"event"|"checksum")|\A\{"query_id":.*"hits":'
 )
 _JSON_KEY = re.compile(r'"(\w+)": ?')
-_CASE_KEYS = frozenset(("format", "id", "query", "split", "history", "where", "answer"))
+_CASE_KEYS = frozenset(
+    ("format", "id", "query", "split", "history", "where", "answer", "count", "thumbs_up", "thumbs_down")
+)
 _LABEL_KEYS = frozenset(("relevant", "spans", "forbidden"))
 _QUERY_COLUMNS = frozenset(("query", "queryid", "qid"))
 _LABEL_COLUMNS = frozenset(("docid", "corpusid", "docno")), frozenset(("rating", "grade", "relevance", "score"))
