@@ -31,7 +31,7 @@ WORK = Path(__file__).parent / "work" / "models"
 CONVERSATIONS = "mtrag-un-pooled"
 EVERYDAY = ["aws-docs", "cosqa-dev", CONVERSATIONS, "hint3-curekart", "hint3-sofmattress"]
 COLLECTIONS = [*EVERYDAY, "cranfield", "vaswani", "scifact"]
-WEIGHTS = ["3:7", "4:6", "5:5"]
+WEIGHTS = ["2:3.5", "2:5", "2:7"]
 
 
 def lines(file):
@@ -91,7 +91,7 @@ def quality_table(data, names):
         print(f"{name}: {index.info()['chunks']:,} chunks, {milliseconds:.0f} ms a query", flush=True)
         for values, spec in zip(rows.values(), ("auto", "hybrid", method), strict=True):
             values.append(ndcg(index, spec, cases))
-        tried.append([ndcg(index, re.sub(r"weights=[\d:]+", f"weights={each}", method), cases) for each in WEIGHTS])
+        tried.append([ndcg(index, re.sub(r"weights=[\d.:]+", f"weights={each}", method), cases) for each in WEIGHTS])
     totals = np.sum(tried, axis=0)
     rows["The same, each left out"] = [own[(totals - own).argmax()] for own in tried]
     print_table(["nDCG@10", *names, "Mean"], {label: [*row, statistics.fmean(row)] for label, row in rows.items()})

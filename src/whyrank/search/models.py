@@ -8,6 +8,7 @@ from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.settings import Settings
 from whyrank.search.erasure import ERASERS
 from whyrank.search.pipeline.method import Method
+from whyrank.search.pipeline.registry import AUTO_RETRIEVER, AUTO_REWRITERS
 from whyrank.search.pipeline.specs import StageSpec, parse_spec
 from whyrank.search.pipeline.stage import local_view
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from whyrank.cluster.publishing import Publisher
     from whyrank.search.stages.dense import Dense
 
+# Chosen on the collections of `benchmarks.models`. Feedback gained on abstracts what it lost elsewhere.
+_FUSION = "weights=2:5,fusion=strength"
+_RERANKERS = "proximity(depth=30,weight=0.2,pairs=0.1,lead=0.1) | exact"
 _REMEMBERED_METHODS = 64
 
 
@@ -24,7 +28,7 @@ def models_method(settings: Settings) -> str:
 
     english = settings.recipe.language in ("english", "plain")
     dense = "dense" if english else f"dense(model={MULTILINGUAL_MODEL})"
-    return f"spell | fuse(bm25,{dense},weights=4:6)"
+    return f"{AUTO_REWRITERS} | fuse({AUTO_RETRIEVER},{dense},{_FUSION}) | {_RERANKERS}"
 
 
 @lru_cache(maxsize=_REMEMBERED_METHODS)

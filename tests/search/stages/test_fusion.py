@@ -11,7 +11,7 @@ from whyrank.errors import InputError
 # For the query "kiln", BM25 finds a alone, and the cosines are 0.6, 1 and 0.
 VECTORS = {"kiln": [1, 0], "kiln hot": [0.6, 0.8], "oven warm": [1, 0], "clay wet": [0, 1]}
 NOTES = [{"id": "a", "text": "kiln hot"}, {"id": "b", "text": "oven warm"}, {"id": "c", "text": "clay wet"}]
-METHODS = ["dense", "hybrid", "hybrid(fusion=zscore)", "hybrid(fusion=rrf)"]
+METHODS = ["dense", "hybrid", "hybrid(fusion=zscore)", "hybrid(fusion=rrf)", "hybrid(fusion=strength)"]
 WORDS = ["kiln", "clay", "glaze", "wheel", "oven", "hot", "wet", "brush"]
 
 
@@ -36,6 +36,14 @@ def random_notes(seed):
 
 def test_min_max_fusion_as_by_hand():
     assert scores("hybrid(feedback=0)") == pytest.approx({"a": 0.4 + 0.6 * 0.6, "b": 0.6, "c": 0})
+
+
+def test_weights_by_strength_as_by_hand():
+    # BM25 gives a the idf of kiln, since all chunks are as long. The best cosine is 1.
+    lexical = 2 * math.sqrt(math.log(1 + 2.5 / 1.5) / math.log(4)) / 3
+    dense = 5 / (lexical + 5)
+    expected = {"a": 1 - dense + 0.6 * dense, "b": dense, "c": 0}
+    assert scores("fuse(bm25, dense, weights=2:5, fusion=strength)") == pytest.approx(expected)
 
 
 def test_reciprocal_rank_fusion_as_by_hand():

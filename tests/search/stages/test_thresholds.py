@@ -38,6 +38,7 @@ def seen(method, where):
         ("hybrid(weight=0.2)", "n>300"),
         ("hybrid(weight=0)", None),
         ("hybrid(weight=1)", "n>600"),
+        ("hybrid(fusion=strength)", "n>100"),
         ("fuse(keyword, tfidf)", None),
         ("fuse(bm25 | proximity, fuse(rm3, dense), dense)", None),
     ],

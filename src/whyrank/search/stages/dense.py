@@ -1,4 +1,4 @@
-"""`dense`: chunks ranked by the cosine of their vector and the query's. `hybrid`: `feedback | fuse(bm25, dense)`."""
+"""`dense`: chunks ranked by the cosine of their vector and the query's. `hybrid` fuses that with `rm3`."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,8 @@ from whyrank.scoring.arrays import Floats, Scored
 from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
-from whyrank.search.pipeline.stage import Retriever
+from whyrank.search.pipeline.stage import Reranker, Retriever
+from whyrank.search.stages.exact import ExactConfig
 from whyrank.search.stages.feedback import Rm3Config
 from whyrank.search.stages.fusion import WEIGHTS_TRIED, fused_pair
 from whyrank.search.stages.vector_retriever import VectorIndex, VectorRetriever, top_k_batches
@@ -50,7 +51,7 @@ class EncoderStage(StageConfig):
 
     def encoder(self, settings: Settings, resources: Resources) -> Encoder:
         encoder = self._named(resources)
-        return WholeTexts(encoder) if encoder.max_tokens and not _reads_only_the_start(settings) else encoder
+        return WholeTexts(encoder) if encoder.max_tokens and not _of_earlier_release(settings) else encoder
 
     def _named(self, resources: Resources) -> Encoder:
         """The index's own encoder serves unless a model is named."""
@@ -68,8 +69,8 @@ class EncoderStage(StageConfig):
         return FunctionEncoder(resources.encoder)
 
 
-def _reads_only_the_start(settings: Settings) -> bool:
-    """Earlier releases cut a long text short, and an index with their settings ranks as it did."""
+def _of_earlier_release(settings: Settings) -> bool:
+    """Such an index ranks as it did: a long text is cut short, and `hybrid` lifts no exact match."""
     return not (settings.chunker.leads or settings.recipe.name.startswith("auto"))
 
 
@@ -325,6 +326,16 @@ def _cache_for(encoder: Encoder, file: Path | None, view: LocalView, resources: 
 # `hybrid`: the short name of `feedback | fuse(bm25, dense)`.
 
 
+class _Unchanged(Reranker):
+    def reorder(self, query: Query, hits: Scored) -> Scored:
+        return hits
+
+
+class _ExactIfNew(ExactConfig):
+    def create(self, view: View, resources: Resources) -> Reranker:
+        return _Unchanged(view) if _of_earlier_release(view.settings) else super().create(view, resources)
+
+
 @dataclass(frozen=True, kw_only=True)
 class HybridConfig(Rm3Config, DenseConfig):
     weight: float = argument(0.6, tried=WEIGHTS_TRIED)
@@ -335,4 +346,4 @@ class HybridConfig(Rm3Config, DenseConfig):
     def expanded(self) -> Sequence[StageConfig]:
         dense = DenseConfig(name="dense", **self.shared_with(DenseConfig))
         fused = fused_pair(self.alone(), dense, self.weight, self.fusion)
-        return (*self.rewriters(), self.feeding_back(self.vector_share), fused)
+        return (*self.rewriters(), self.feeding_back(self.vector_share), fused, _ExactIfNew(name="exact"))

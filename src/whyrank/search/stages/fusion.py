@@ -3,10 +3,10 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
-from operator import add, or_
+from operator import add, mul, or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,36 +14,53 @@ import numpy as np
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
-from whyrank.scoring.arrays import AllScores, Floats, Integers, Scored
+from whyrank.scoring.arrays import AllScores, Floats, Integers, Scored, depths
 from whyrank.search.pipeline.config import StageConfig, internal, typed
 from whyrank.search.pipeline.pipeline import create_pipeline, joined
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Retriever, local_view
-from whyrank.search.stages.scales import SCALES, Side, by_term, linear, reciprocal_ranks, weighted_part
+from whyrank.search.stages.scales import SCALES, Side, by_term, linear, min_max, reciprocal_ranks, weighted_part
 from whyrank.search.stages.vector_retriever import top_k_batches
 from whyrank.vectors.exact import ChunkRows, EveryScore
 from whyrank.vectors.top_k import FIRST_TIER, Tiers, TopK, best_of
 
-# Fusion from each side's best hits and extremes, where scoring every chunk is slow or impossible.
-# A chunk that is among no side's first hits scores at most the sum of their last ones' scaled scores. Once the k-th
-# candidate beats that, the ranking is the exhaustive one, to the bit (Fagin's threshold algorithm).
+WEIGHTS_TRIED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+TOP_K_FROM = 20_000  # Chunks. Scoring all of fewer is faster.
+BY_STRENGTH = "strength"
+_LEAST_STRENGTH = 0.05
 
-_DEEPER = 4
+Weigh = Callable[[Sequence[float]], Sequence[float]]  # From each side's highest score to its weight for this query.
+
+
+def strength(highest: float, chunks: int, *, lexical: bool) -> float:
+    """How good a side's best hit is. A cosine says so itself. A BM25 score is set beside that of one rare word.
+
+    >>> strength(0.6, 1000, lexical=False), round(strength(4 * math.log(1001), 1000, lexical=True), 4)
+    (0.6, 0.6667)
+    """
+    own = math.sqrt(highest / math.log(1 + max(chunks, 1))) / 3 if lexical else min(highest, 1.0)
+    return max(own, _LEAST_STRENGTH)
 
 
 class FusedTopK:
-    """One query's sides, scaled by min-max."""
+    """One query's sides, scaled by min-max, from their best hits and extremes alone.
 
-    def __init__(self, view: View, sides: Sequence[TopK], weights: Sequence[float], *, approximate: bool) -> None:
-        self._view, self._sides, self._weights = view, sides, weights
+    A chunk that is among no side's first hits scores at most the sum of their last ones' scaled scores. Once the k-th
+    candidate beats that, the ranking is the exhaustive one, to the bit (Fagin's threshold algorithm).
+    """
+
+    def __init__(self, view: View, sides: Sequence[TopK], weigh: Weigh, *, approximate: bool) -> None:
+        self._view, self._sides = view, sides
         self._firsts = [side.top(FIRST_TIER) for side in sides]
+        self.highest = [float(top.scores.max(initial=0.0)) for top in self._firsts]
+        self._weights = weigh(self.highest)
         self._tiers = Tiers(lambda size: self._best(self._tops(size), size)) if approximate else None
 
     @cached_property
     def _ranges(self) -> list[tuple[float, float]]:
         lowest = [side.lowest() for side in self._sides]
-        return [(low, float(top.scores.max(initial=0.0)) - low) for low, top in zip(lowest, self._firsts, strict=True)]
+        return [(low, high - low) for low, high in zip(lowest, self.highest, strict=True)]
 
     def sides_of(self, numbers: Integers) -> list[Side]:
         return self._scaled([side.scores(numbers) for side in self._sides])
@@ -60,8 +77,7 @@ class FusedTopK:
     def top(self, k: int) -> Scored:
         if self._tiers:
             return self._tiers.top(k)
-        depth = max(FIRST_TIER, 2 * k)
-        while True:
+        for depth in depths(max(FIRST_TIER, 2 * k)):
             tops = self._tops(depth)
             found = self._best(tops, k)
             unfinished = any(
@@ -71,8 +87,8 @@ class FusedTopK:
             lasts = [top.scores[depth - 1 :].max(initial=0.0, keepdims=True) for top in tops]
             # Strictly: an unseen chunk that ties might have the lower id.
             if not unfinished or found.scores[-1] > weighted_sum(self._scaled(lasts), self._weights)[0]:
-                return found
-            depth *= _DEEPER
+                break
+        return found
 
     def _tops(self, depth: int) -> list[Scored]:
         return self._firsts if depth == FIRST_TIER else [side.top(depth) for side in self._sides]
@@ -90,6 +106,7 @@ class RankedTopK:
     def __init__(self, view: View, sides: Sequence[TopK], weights: Sequence[float]) -> None:
         self._view, self._sides, self._weights = view, sides, weights
         self._firsts = [side.top(FIRST_TIER) for side in sides]
+        self.highest = [float(top.scores.max(initial=0.0)) for top in self._firsts]
 
     def sides_of(self, numbers: Integers) -> list[Side]:
         return [
@@ -128,10 +145,6 @@ def _scores(side: TopK, top: Scored, numbers: Integers) -> Floats:
     if others.any():
         scores[others] = side.scores(numbers[others])
     return scores
-
-
-WEIGHTS_TRIED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-TOP_K_FROM = 20_000  # Chunks. Scoring all of fewer is faster.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,6 +186,7 @@ def fused_pair(lexical: StageConfig, vector: StageConfig, weight: float, fusion:
 
 class _Fused(NamedTuple):
     sides: list[Side]
+    highest: list[float]
     total: AllScores
 
 
@@ -189,7 +203,7 @@ class Fusion(Retriever):
         self._scale, self._formula = SCALES[fusion]
         self.approximate = any(part.approximate for part in self.walk())
         partial = self.approximate or not self.view.local
-        self.exhaustive = not partial and (fusion != "minmax" or self.view.size < TOP_K_FROM)
+        self.exhaustive = not partial and (self._scale is not min_max or self.view.size < TOP_K_FROM)
         if partial and fusion == "zscore":
             raise InputError(
                 "fusion=zscore needs every chunk's score, which neither approximate search nor a cluster gives. "
@@ -220,13 +234,14 @@ class Fusion(Retriever):
             if self._fusion == "rrf":
                 yield RankedTopK(self.view, sides, self._weights)
             else:
-                yield FusedTopK(self.view, sides, self._weights, approximate=self.approximate)
+                yield FusedTopK(self.view, sides, self._weighed, approximate=self.approximate)
 
-    def _sides_at(self, query: Query, number: int) -> tuple[list[Side], int]:
-        """The sides' scores, and a chunk's place in them."""
+    def _sides_at(self, query: Query, number: int) -> tuple[list[Side], list[float], int]:
+        """The sides' scores, their highest ones, and a chunk's place in them."""
         if self.exhaustive:
-            return self._one(query).sides, self._rows.row_of(number)
-        return self._one_top_k(query).sides_of(np.array([number])), 0
+            return self._one(query).sides, self._one(query).highest, self._rows.row_of(number)
+        found = self._one_top_k(query)
+        return found.sides_of(np.array([number])), found.highest, 0
 
     def all_scores(self, queries: Sequence[Query]) -> Iterator[AllScores]:
         return (fused.total for fused in ([self._one(queries[0])] if len(queries) == 1 else self._fused(queries)))
@@ -235,21 +250,41 @@ class Fusion(Retriever):
         for found in zip(*(side.all_scores(queries) for side in self.inner), strict=True):
             hits = [each.hits & (weight > 0) for each, weight in zip(found, self._weights, strict=True)]
             sides = [self._scale(each.scores, its_hits) for each, its_hits in zip(found, hits, strict=True)]
-            yield _Fused(sides, AllScores(weighted_sum(sides, self._weights), reduce(or_, hits)))
+            highest = [float(each.scores.max(initial=0.0)) for each in found]
+            yield _Fused(sides, highest, AllScores(weighted_sum(sides, self._weighed(highest)), reduce(or_, hits)))
+
+    def _strengths(self, highest: Sequence[float]) -> list[float]:
+        pairs = zip(highest, self.inner, strict=True)
+        return [strength(high, self.view.size, lexical=side.lexical) for high, side in pairs]
+
+    def _weighed(self, highest: Sequence[float]) -> Sequence[float]:
+        if self._fusion != BY_STRENGTH:
+            return self._weights
+        products = list(map(mul, self._weights, self._strengths(highest)))
+        return [product / math.fsum(products) for product in products]
+
+    def _weighing(self, labels: Sequence[str], highest: Sequence[float]) -> Iterator[str]:
+        yield "each weight = the side's share × the strength of its best hit, scaled so that the weights sum to 1"
+        sides = zip(labels, self.inner, self._weights, highest, self._strengths(highest), strict=True)
+        for label, side, share, high, own in sides:
+            working = f"√({high:.6f} / ln(1 + {self.view.size})) / 3" if side.lexical else "its best score"
+            yield f"  {label}: share {share:.6g}, strength {own:.6f} = {working}, but at least {_LEAST_STRENGTH}"
 
     def arithmetic(self, query: Query, number: int) -> Arithmetic:
-        (sides, row), labels = self._sides_at(query, number), _numbered(self.inner)
-        summed = " + ".join(f"{weight:g} × {label}" for weight, label in zip(self._weights, labels, strict=True))
+        (sides, highest, row), labels = self._sides_at(query, number), _numbered(self.inner)
+        weights = self._weighed(highest)
+        summed = " + ".join(f"{weight:g} × {label}" for weight, label in zip(weights, labels, strict=True))
         steps, terms = [f"score = {summed}, each as {self._formula}"], list[TermScore]()
+        steps += self._weighing(labels, highest) if self._fusion == BY_STRENGTH else ()
         statistics: dict[str, Any] = {"sides": {}}
-        for retriever, label, side, weight in zip(self.inner, labels, sides, self._weights, strict=True):
+        for retriever, label, side, weight in zip(self.inner, labels, sides, weights, strict=True):
             own, part = retriever.arithmetic(query, number), weighted_part(f"[{label}]", side, weight, row)
             steps += [f"{label} side: {part.working} = {part.score:.6f}", *(f"  {step}" for step in own.steps)]
             statistics["sides"][label] = {"score": float(side.raw[row]), "weight": weight, "part": part.score}
             termwise = retriever.lexical and own.score == side.raw[row]
             terms += by_term(part, own, side, weight, f"[{label} mean]") if termwise else [part]
             statistics = (own.statistics if termwise else {}) | statistics
-        return Arithmetic(float(weighted_sum(sides, self._weights)[row]), tuple(terms), tuple(steps), statistics)
+        return Arithmetic(float(weighted_sum(sides, weights)[row]), tuple(terms), tuple(steps), statistics)
 
     def details(self, query: Query, number: int) -> Arithmetic | None:
         return joined([side.details(query, number) for side in self.inner])

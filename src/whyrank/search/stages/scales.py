@@ -54,8 +54,10 @@ def reciprocal_ranks(raw: Floats, hits: Flags) -> Side:
     return Side(raw, np.where(hits, 1 / (RRF_OFFSET + ranks), 0.0))
 
 
+_MIN_MAX = min_max, "(score − lowest) / (highest − lowest), over the eligible chunks' scores and 0"
 SCALES: dict[str, tuple[Callable[[Floats, Flags], Side], str]] = {
-    "minmax": (min_max, "(score − lowest) / (highest − lowest), over the eligible chunks' scores and 0"),
+    "minmax": _MIN_MAX,
+    "strength": _MIN_MAX,  # With weights that each query sets.
     "zscore": (z_scores, "(score − mean) / standard deviation, over the eligible chunks"),
     "rrf": (reciprocal_ranks, f"1 / ({RRF_OFFSET} + rank)"),
 }

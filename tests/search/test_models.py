@@ -1,0 +1,30 @@
+import pytest
+
+from tests.search.stages.test_fusion import word_sums
+from tests.vectors.test_cache import Counting, notes
+from whyrank import Index
+from whyrank.index.settings import default_settings
+from whyrank.search.models import models_method
+from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL
+
+
+def test_chunks_are_encoded_when_they_are_added_and_only_then():
+    index = Index.build(notes(3), models=True, encoder=(encoder := Counting()))
+    assert encoder.seen == ["note 0", "note 1", "note 2"]
+    index.update(add=[{"id": "1", "text": "kiln"}])
+    assert encoder.seen[3:] == ["kiln"]
+    assert "fusion=strength" in index.search("query").to_dict()["method"]
+
+
+@pytest.mark.parametrize("method", [None, "hybrid"])
+def test_the_only_match_of_a_code_stays_first(method):
+    def encoder(texts):
+        return word_sums(["nothing alike" if "tray" in text else "error" for text in texts])
+
+    tickets = [f"error E{4700 + number} error" for number in range(9)] + ["the tray jams with E4711 now and then"]
+    assert Index.build(tickets, models=True, encoder=encoder).search("error E4711", 1, method=method).doc_ids == ["9"]
+
+
+def test_another_language_gets_a_model_that_knows_it():
+    assert MULTILINGUAL_MODEL in models_method(default_settings().changed(analyzer="german"))
+    assert MULTILINGUAL_MODEL not in models_method(default_settings())
