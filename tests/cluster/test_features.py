@@ -29,7 +29,7 @@ WORDS = [
     "crème",
 ]
 WORDS += [f"word{letter}{other}" for letter in "abcdef" for other in "ghijk"]
-QUERIES = ["kiln glaze", "wordag CPU ->>", "clay notes red", "klin creme", "zebra", "", "周末 wordfk"]
+QUERIES = ["kiln glaze", "glaze", "wordag CPU ->>", "clay notes red", "klin creme", "zebra", "", "周末 wordfk"]
 SYNTAX = [
     '"the kiln"',
     '"the the"',
@@ -64,6 +64,7 @@ def pair(request, node, publish, tmp_path_factory):
         (folder / f"notes/{n % 3}").mkdir(parents=True, exist_ok=True)
         sections = (f"# {words(rng, 2)}\n\n{words(rng, 30)}. {words(rng, 9)}.\n\n" for _ in range(3))
         (folder / f"notes/{n % 3}/clay {n}.md").write_text("".join(sections))
+    (folder / "kiln.py").write_text("def glaze():\n    return 1\n\n\ndef kiln():\n    return glaze() + glaze()\n")
     records = [record(rng, n) for n in range(150)]
 
     def built():
@@ -87,6 +88,7 @@ def seen(index, queries, **options):
     [
         ("auto", None),
         ("auto", "n>20 || filetype=md"),
+        ("bm25(lead_bonus=2,name_bonus=100,title=2)", None),
         ("tfidf", None),
         ("spell | rm3", None),
         ("spell | bm25", "n<9"),

@@ -7,7 +7,7 @@ index, until no chunk still unseen can reach the k-th score.
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from whyrank.errors import InputError
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import Condition
 from whyrank.scoring.scorer import TermCounts
-from whyrank.scoring.weightings import Bm25, Keyword, TfIdf, Weighting, smoothed_idf, summing_order
+from whyrank.scoring.weightings import IN_TEXT, Bm25, Keyword, TfIdf, Weighting, smoothed_idf, summing_order
 
 Dfs = Callable[[Sequence[str]], list[int]]
 Asked = tuple[TermCounts, Condition | None]
@@ -53,6 +53,7 @@ class Plan:
     clauses: int  # The terms that one search may have, beside the filters.
     field: str | None  # Whose weights bound the scores; None where a term counts 1, so that the cluster is exact.
     excess: float  # The most by which a true weight can exceed the stored one, as a factor.
+    bonuses: Mapping[int, float]  # Of the marks that occur, and add to a weight.
     counted: Callable[[Sequence[int], Sequence[Row], Collection[str]], "Counted"]  # From chunks' numbers and rows.
     widened: Callable[[dict[str, Any], str, float], dict[str, Any]] | None = None  # A term's clause, for fields.
 
@@ -79,7 +80,7 @@ def bounding(weighting: Weighting, manifest: Manifest, average: float) -> tuple[
     stored = layout.WEIGHTED["bm25"].in_chunks(
         tf, 1.0, lengths, manifest.stored_average or manifest.total_length / manifest.chunks
     )
-    return "bm25", float((weighting.in_chunks(tf, 1.0, lengths, average) / stored).max())
+    return "bm25", float((weighting.in_chunks(tf, 1.0, lengths, average, IN_TEXT) / stored).max())
 
 
 def row_scores(rows: Mapping[int, Row], counts: Mapping[str, float], dfs: Mapping[str, int], plan: Plan) -> Floats:
@@ -93,7 +94,9 @@ def row_scores(rows: Mapping[int, Row], counts: Mapping[str, float], dfs: Mappin
     idfs = [weighting.idf(dfs[term], plan.size) for term in terms]
     in_query = np.array(weighting.in_query([counts[term] for term in terms], idfs))
     turns, places, tfs = map(np.array, zip(*postings, strict=True))
-    weights = weighting.in_chunks(tfs.astype(float), np.array(idfs)[turns], lengths[places], plan.average_length)
+    listed = list(rows.values())
+    marks = [listed[at].marks.get(terms[turn], IN_TEXT) for turn, at, _ in postings] if weighting.bonuses else None
+    weights = weighting.in_chunks(tfs.astype(float), np.array(idfs)[turns], lengths[places], plan.average_length, marks)
     return np.asarray(np.bincount(places, in_query[turns] * weights, len(rows)), float)
 
 
@@ -126,8 +129,9 @@ class Search:
         weights = plan.weighting.in_query([counts[term] for term in terms], idfs)
         boosts = [weight * idf for weight, idf in zip(weights, idfs, strict=True)]
         self._scale = max(boosts, default=0.0) or 1.0
-        clauses = list(map(self._clause, terms, boosts))
-        groups = (clauses[start : start + plan.clauses] for start in range(0, len(clauses), plan.clauses))
+        clauses = list(map(self._clauses, terms, boosts))
+        size = max(1, plan.clauses // (1 + len(plan.bonuses)))
+        groups = (list(chain.from_iterable(clauses[start : start + size])) for start in range(0, len(clauses), size))
         self._cursors = [
             _Cursor({"bool": {"should": group, "filter": plan.filters, "minimum_should_match": 1}}) for group in groups
         ]
@@ -179,12 +183,17 @@ class Search:
         least = places[self._k - 1][0] * (1 - 2 * _ROUNDING)
         return sum(bound >= least for bound, _ in places)
 
-    def _clause(self, term: str, boost: float) -> dict[str, Any]:
-        if self._plan.field is None:
-            return {"constant_score": {"filter": self._plan.asking.weighted(term)}}
+    def _clauses(self, term: str, boost: float) -> list[Query]:
+        plan, asking = self._plan, self._plan.asking
+        if plan.field is None:
+            return [{"constant_score": {"filter": asking.weighted(term)}}]
         boost = max(boost / self._scale, _LEAST_BOOST)
-        clause = self._plan.asking.weighted(term, self._plan.field, boost)
-        return self._plan.widened(clause, term, boost) if self._plan.widened else clause
+        clause = asking.weighted(term, plan.field, boost)
+        bonuses = (
+            {"constant_score": {"filter": asking.marked(term, mark), "boost": boost * bonus / plan.excess}}
+            for mark, bonus in plan.bonuses.items()
+        )
+        return [plan.widened(clause, term, boost) if plan.widened else clause, *bonuses]
 
     def _settled(self) -> bool:
         if len(self.best) < self._k:
@@ -200,19 +209,25 @@ class Searcher:
     def __init__(self, publication: Publication, filters: Sequence[Query], conditions: int) -> None:
         self.publication, self.filters = publication, filters
         self._clauses = MAX_CLAUSES - CLAUSES_PER_CONDITION * conditions
-        self._dfs: Memo[str, int] = Memo(10_000)
+        self._dfs: list[Memo[str, int]] = [Memo(10_000), Memo(10_000)]
         self.size, self.total_length = publication.manifest.chunks, publication.manifest.total_length
         if filters:
             [reply] = publication.search([self._counting() | {"aggs": {"length": {"sum": {"field": "length"}}}}])
             self.size, self.total_length = _count(reply), int(reply["aggregations"]["length"]["value"])
 
-    def dfs(self, terms: Sequence[str]) -> list[int]:
-        return self._dfs.each(terms, self._eligible_dfs) if self.filters else self.publication.dfs(terms)
+    def dfs(self, terms: Sequence[str], *, repeated: bool = False) -> list[int]:
+        """As `Publication.dfs`, of the eligible chunks."""
+        publication, asking = self.publication, self.publication.clauses
+        if not self.filters:
+            return publication.dfs(terms, repeated=repeated)
 
-    def _eligible_dfs(self, terms: list[str]) -> list[int]:
-        known = [term for term, df in zip(terms, self.publication.dfs(terms), strict=True) if df]
-        dfs = dict(zip(known, self.counts(map(self.publication.clauses.weighted, known)), strict=True))
-        return [dfs.get(term, 0) for term in terms]
+        def counted(wanted: list[str]) -> list[int]:
+            known = [term for term, df in zip(wanted, publication.dfs(wanted, repeated=repeated), strict=True) if df]
+            queries = (asking.marked(term, layout.REPEATED) if repeated else asking.weighted(term) for term in known)
+            dfs = dict(zip(known, self.counts(queries), strict=True))
+            return [dfs.get(term, 0) for term in wanted]
+
+        return self._dfs[repeated].each(terms, counted)
 
     def eligible_and(self, *filters: Query) -> Query:
         """The query for the eligible chunks that pass some filters."""
@@ -243,8 +258,12 @@ class Searcher:
             return Counted([row.tfs for row in rows], self.lengths(rows, weighting))
 
         publication, average = self.publication, self.total_length / self.size if self.size else 0.0
+        adding = weighting.bonuses
+        bonuses = {mark: adding[mark] for mark in publication.manifest.marks if adding and adding[mark]}
         bound = bounding(weighting, publication.manifest, average)
-        return Plan(self.size, average, weighting, publication.clauses, self.filters, self._clauses, *bound, counted)
+        return Plan(
+            self.size, average, weighting, publication.clauses, self.filters, self._clauses, *bound, bonuses, counted
+        )
 
     def _narrowed(self, plan: Plan, condition: Condition | None) -> Plan:
         if not condition:

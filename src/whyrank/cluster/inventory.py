@@ -3,7 +3,7 @@
 Each distinct value of a metadata field gets a code, by which the cluster filters.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -202,6 +202,18 @@ class Inventory:
         if self._vectors is None:
             return np.empty((len(numbers), 0), np.float32), np.zeros(len(numbers), bool)
         return self._vectors.rows(numbers), self._vectors.cut(numbers)
+
+    @cached_property
+    def repeats(self) -> Counter[str]:
+        """How many chunks hold each term more than once."""
+        found: Counter[str] = Counter()
+        for part in self.view.snapshot.parts:
+            segment = part.segment
+            chunks, counts = segment.all_postings()
+            places = np.flatnonzero((counts > 1) & segment.of_chunks(part.live)[chunks])
+            repeats = np.diff(places.searchsorted(segment.posting_bounds)).tolist()
+            found.update({term: count for term, count in zip(segment.terms.all(), repeats, strict=True) if count})
+        return found
 
     @cached_property
     def words(self) -> set[str]:

@@ -31,6 +31,7 @@ WEIGHTED: dict[str, Weighting] = {"bm25": Bm25(k1=1.2, b=0.75), "tfidf": TfIdf()
 # A weight is stored as a term frequency: so many steps, rounded up. BM25's are near 1, and TF-IDF's near 0.03.
 STEPS = {"bm25": 512, "tfidf": 16_384}
 STRIDE = 1 << 20  # Codes set aside for each metadata field. The files have the first ones.
+REPEATED = 9  # Beside the marks of a lead, the one of a term that a chunk holds more than once.
 SETUP_ID, FILES_ID = "setup", "files"
 GAP_WORD = "\x01"  # Stands between the lines of a lead and the text, so that no phrase runs across.
 
@@ -72,7 +73,7 @@ class Manifest(Struct, frozen=True):
     vectors: VectorsEntry | None = None
     text_fields: dict[str, tuple[int, int]] = {}  # The least and the most times that the index counts each.
     applied: tuple[str, ...] = ()  # The rules that every published document passes, since no other was sent.
-    marked: bool = False  # Whether any term stands in a lead.
+    marks: tuple[int, ...] = ()  # Those that a term in a lead can have here.
 
 
 class Row(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -135,6 +136,11 @@ def df_in(bucket: bytes, term: str) -> int:
     return int(digits[0]) if digits else 0
 
 
+def repeats_key(term: str) -> str:
+    """Under this, a term's bucket counts the chunks that hold it more than once."""
+    return GAP_WORD + term
+
+
 def document_key(doc_id: str) -> int:
     """An id may be longer than OpenSearch allows. Keys can collide, so a reader compares the ids."""
     return xxh3_64_intdigest(doc_id.encode(errors="surrogatepass")) >> 1
@@ -175,7 +181,7 @@ class Clauses:
         return {"terms": {"bm25": list(map(term_token, terms))}}
 
     def marked(self, term: str, mark: int) -> Query:
-        return {"term": {"lead": f"{mark}{term_token(term)}"}}
+        return {"term": {"marks": f"{mark}{term_token(term)}"}}
 
     def field_term(self, name: str, term: str) -> str:
         return f"{field_code(name):x}:{term_token(term)}"
@@ -253,7 +259,7 @@ def mappings(name: str, manifest: Manifest) -> dict[str, Any]:
             "number": {"type": "long"},
             "digest": {"type": "long", "index": False},
             "norm": {"type": "double", "index": False},
-            "lead": text | {"index_options": "docs"},
+            "marks": text | {"index_options": "docs"},
             "words": text,
             "fields": {"type": "binary", "doc_values": True},
             "field_terms": text | {"index_options": "docs"},

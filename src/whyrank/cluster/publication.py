@@ -78,11 +78,12 @@ class Publication:
             raise self._lacks("some chunks")
         return [hits[number] for number in numbers]
 
-    def dfs(self, terms: Sequence[str]) -> list[int]:
+    def dfs(self, terms: Sequence[str], *, repeated: bool = False) -> list[int]:
+        """With `repeated`, a chunk counts only if it holds the term more than once."""
         buckets = self._buckets.each(
             [layout.bucket_of(term, self.manifest.buckets) for term in terms], self._read_buckets
         )
-        return [layout.df_in(bucket, term) for term, bucket in zip(terms, buckets, strict=True)]
+        return list(map(layout.df_in, buckets, map(layout.repeats_key, terms) if repeated else terms))
 
     def rows(self, numbers: Sequence[int]) -> list[Row]:
         return list(map(layout.decode_row, self.encoded_rows.each(numbers, self._encoded_rows)))

@@ -1,7 +1,7 @@
 """A local index as the records of a bulk request, one segment at a time: all, or what the cluster lacks."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -18,11 +18,13 @@ from whyrank.cluster.inventory import Catalogue, Inventory, Listing, digest_of, 
 from whyrank.cluster.layout import Manifest, Row, Source, VectorsEntry
 from whyrank.cluster.publication import NUMBERS, Publication
 from whyrank.index.format.container import release
+from whyrank.index.format.postings import Postings
 from whyrank.index.format.segment import Segment
 from whyrank.index.format.sequences import decode_numbers
 from whyrank.index.views.view import LocalView
 from whyrank.model import Document
 from whyrank.scoring.arrays import Flags, Floats, Integers
+from whyrank.scoring.weightings import MARKS
 
 _GAP = 1 << 24  # Numbers left free before each document.
 _BUCKET_TERMS = 512  # A reader fetches a whole bucket to learn one df, and keeps it.
@@ -41,7 +43,7 @@ class _Record(Struct, omit_defaults=True, gc=False):
     norm: float | None = None
     bm25: str = ""
     tfidf: str = ""
-    lead: str = ""
+    marks: str = ""
     words: str = ""
     row: bytes = b""
     fields: bytes = b""
@@ -138,9 +140,10 @@ class Records:
         """The records that belong to no one document, as JSON."""
         inventory, manifest, encode = self._inventory, self.manifest, msgspec.json.encode
         yield layout.SETUP_ID, encode(inventory.setup)
-        dfs = inventory.view.vocabulary
+        dfs, repeats = inventory.view.vocabulary, inventory.repeats
         for bucket, terms in enumerate(_spread(dfs, manifest.buckets)):
-            yield layout.terms_id(bucket), encode({term: dfs[term] for term in terms})
+            repeated = {layout.repeats_key(term): repeats[term] for term in terms if term in repeats}
+            yield layout.terms_id(bucket), encode({term: dfs[term] for term in terms} | repeated)
         for bucket, words in enumerate(_spread(inventory.words, manifest.buckets)):
             yield layout.words_id(bucket), encode(words)
         listings = {layout.values_id(place): values for place, (_, values) in enumerate(self._catalogue.listings)}
@@ -156,10 +159,10 @@ class Records:
             )
 
 
-def _spread(words: Iterable[str], count: int) -> list[list[str]]:
-    buckets: list[list[str]] = [[] for _ in range(count)]
+def _spread(words: Iterable[str], size: int) -> list[list[str]]:
+    buckets: list[list[str]] = [[] for _ in range(size)]
     for word in sorted(words):
-        buckets[layout.bucket_of(word, count)].append(word)
+        buckets[layout.bucket_of(word, size)].append(word)
     return buckets
 
 
@@ -171,7 +174,7 @@ class _Chunks:
         order = np.argsort(chunks, kind="stable")
         owners, spellings, self._tfs = chunks[order], segment.terms.all(), counts[order]
         terms = np.arange(len(spellings)).repeat(np.diff(segment.posting_bounds.astype(np.int64)))[order]
-        self._terms, self._marks = np.array(spellings, object)[terms], _marks(segment)[order]
+        self._terms, self._marks = np.array(spellings, object)[terms], _marks(segment, spellings, chunks)[order]
         tokens = np.array(list(map(layout.term_token, spellings)), object)[terms]
         self._bounds = owners.searchsorted(np.arange(segment.chunks + 1)).tolist()
         numbers = np.arange(base, base + segment.chunks)
@@ -190,6 +193,10 @@ class _Chunks:
         ]
         self._word_bounds = np.append(0, (words.sequences < 128).cumsum())[words.bounds].tolist()
         self._marked = np.bincount(owners, self._marks, segment.chunks).astype(bool).tolist()
+        marks = np.column_stack([self._marks, (self._tfs > 1) * layout.REPEATED]).ravel()
+        places = np.flatnonzero(marks)
+        self._mark_tokens = np.array(list("0123456789"), object)[marks[places]] + tokens[places // 2]
+        self._mark_bounds = (places // 2).searchsorted(self._bounds).tolist()
 
     def record(self, chunk: int, doc_id: str, position: int, number: int, digest: int) -> _Record:
         start, end, length, norm = (
@@ -203,14 +210,27 @@ class _Chunks:
             marks = {term: mark for term, mark in zip(terms, self._marks[start:end].tolist(), strict=True) if mark}
         tfs = dict(zip(terms, self._tfs[start:end].tolist(), strict=True))
         bm25, tfidf = ("".join(each[2 * start : 2 * end].tolist()) for each in self._weighted)
-        lead = " ".join([f"{mark}{layout.term_token(term)}" for term, mark in marks.items()])
+        marked = " ".join(self._mark_tokens[self._mark_bounds[chunk] : self._mark_bounds[chunk + 1]].tolist())
         words = " ".join(self._words[self._word_bounds[chunk] : self._word_bounds[chunk + 1]].tolist())
         row = layout.encode_row(Row(doc_id, position, length, norm, tfs, marks))
-        return _Record(number, digest, length, norm, bm25, tfidf, lead, words, row)
+        return _Record(number, digest, length, norm, bm25, tfidf, marked, words, row)
 
 
-def _marks(segment: Segment) -> Integers:
-    return np.zeros(int(segment.posting_bounds[-1]), np.uint8)
+def _marks(segment: Segment, terms: list[str], chunks: Integers) -> Integers:
+    """Of each of a segment's postings, given as its `terms` and `chunks`."""
+
+    def keys(postings: Postings, places: Integers, chunks: Integers) -> Integers:
+        return places.repeat(np.diff(postings.posting_bounds.astype(np.int64))) * segment.chunks + chunks
+
+    marks, own = np.zeros(len(chunks), np.uint8), keys(segment, np.arange(len(terms)), chunks)
+    numbers = dict(zip(terms, count()))
+    for name, field in segment.fields.items():
+        leading = keys(
+            field, np.array([numbers.get(term, -1) for term in field.terms.all()], int), field.all_postings()[0]
+        )
+        places = own.searchsorted(leading)
+        marks[places[np.append(own, -1 << 62)[places] == leading]] = MARKS[name]
+    return marks
 
 
 def all_records(inventory: Inventory, vectors: VectorsEntry | None) -> Records:
@@ -221,6 +241,7 @@ def all_records(inventory: Inventory, vectors: VectorsEntry | None) -> Records:
 
 def _manifest(inventory: Inventory, catalogue: Catalogue, vectors: VectorsEntry | None) -> Manifest:
     view = inventory.view
+    leads = (pair for part in view.snapshot.parts for pair in part.segment.fields.items())
     return Manifest(
         settings=view.settings,
         version=inventory.version,
@@ -237,6 +258,7 @@ def _manifest(inventory: Inventory, catalogue: Catalogue, vectors: VectorsEntry 
         stored_average=view.average_length or 1.0,
         vectors=vectors,
         applied=tuple(inventory.applied),
+        marks=tuple(sorted({MARKS[name] for name, field in leads if field.lengths.any()})),
         text_fields={name: (min(times), max(times)) for name, times in sorted(inventory.text_fields.items())},
     )
 

@@ -42,6 +42,9 @@ class ClusterView(View):
     def dfs(self, terms: Sequence[str]) -> list[int]:
         return self.searcher.dfs(terms)
 
+    def repeats(self, terms: Sequence[str]) -> list[int]:
+        return self.searcher.dfs(terms, repeated=True)
+
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
         [row] = self.publication.rows([number])
         return [row.tfs.get(term, 0) for term in terms]
@@ -82,8 +85,8 @@ class ClusterView(View):
     def _chunk(self, number: int) -> Chunk:
         return self.publication.chunks([number])[0]
 
-    def _chunks(self, numbers: Integers) -> list[Chunk]:
-        return self.publication.chunks(numbers.tolist())
+    def _chunks(self, numbers: list[int]) -> list[Chunk]:
+        return self.publication.chunks(numbers)
 
     def doc_ids(self, numbers: Integers) -> list[str]:
         return self.publication.doc_ids(numbers.tolist())

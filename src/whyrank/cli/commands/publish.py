@@ -54,6 +54,7 @@ def publish(
     if click.get_current_context().args:
         raise click.UsageError("Give one source and one URL. For several sources, publish an index made of them.")
     if is_url(source):
+        parse_address(source)  # A password in it is the graver mistake.
         raise InputError("The source comes first, and must be on this machine: whyrank publish SOURCE URL/NAME")
     publisher = Publisher(parse_address(url), shards=shards, replicas=replicas)
     with _indexed(Path(source), given) as index:
