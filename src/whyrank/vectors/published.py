@@ -11,7 +11,7 @@ from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.vectors.exact import on_grid
-from whyrank.vectors.top_k import FIRST_TIER, Leaders, Tiers
+from whyrank.vectors.top_k import FIRST_TIER, Tiers, TopK
 
 
 def published_entry(view: View) -> VectorsEntry:
@@ -31,7 +31,7 @@ class PublishedVectors(ClusterVectors):
         self.entry = published_entry(view)
         super().__init__(_cluster_view(view), self.entry, approximate=approximate)
 
-    def leaders(self, queries: Floats) -> Iterator[Leaders]:
+    def top_k(self, queries: Floats) -> Iterator[TopK]:
         rounded = list(on_grid(queries))
         return (
             _Remote(self, query, first) for query, first in zip(rounded, self.top(rounded, FIRST_TIER), strict=True)
