@@ -13,7 +13,6 @@ import click
 import httpx
 import pytest
 from click.testing import CliRunner
-from whyrank.cli.options.defaults import KEYS
 
 import whyrank
 from whyrank import limits
@@ -24,6 +23,7 @@ from whyrank.evaluation.measures import FAMILIES
 from whyrank.search.diagnosis.causes import CAUSES
 from whyrank.search.pipeline.method import REASONS
 from whyrank.search.pipeline.registry import STAGES
+from whyrank.sources.settings_file import KEYS
 from whyrank.web.lab.session import Lab
 from whyrank.web.server import serving
 
@@ -361,7 +361,7 @@ def test_methods_and_their_arguments():
 def test_settings_variables_and_the_words_that_programs_test_for():
     source = "".join(path.read_text("utf-8") for path in Path(whyrank.__file__).parent.rglob("*.py"))
     found = {
-        "whyrank.toml": KEYS,
+        "whyrank.toml": [key.replace("_", "-") for key in KEYS],
         "environment": {*re.findall(r'"(WHYRANK_\w+)"', source), cluster.USER, cluster.PASSWORD, cluster.CA},
         "measures": [family.name for family in FAMILIES],
         "causes": CAUSES,

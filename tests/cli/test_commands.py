@@ -65,7 +65,7 @@ def test_search_gives_the_promised_json():
     assert result["index_version"] == result_of("info", "notes")["index_version"]
     score = pytest.approx(0.693147, abs=1e-6)
     place = {"rank": 1, "id": "a", "doc_id": "a", "start": 0, "end": 8, "citation": "records.jsonl, line 1"}
-    content = {"title": "", "text": "kiln hot", "metadata": {"public": True}, "matches": [[0, 4]]}
+    content = {"title": "", "lead": "", "text": "kiln hot", "metadata": {"public": True}, "matches": [[0, 4]]}
     assert result["hits"] == [place | content | {"score": score, "terms": [{"term": "kiln", "score": score}]}]
 
 
@@ -247,6 +247,7 @@ def test_help_cuts_no_summary_short():
 )
 def test_a_slip_on_the_command_line_is_told_its_remedy(line, advice):
     Path("questions.txt").write_text("How hot is the kiln?\n")
+    write("notes/cases.jsonl", {"query": "kiln", "relevant": ["a"]})
     assert advice in run(*line.split(), status=2).stderr
 
 

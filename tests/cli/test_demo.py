@@ -36,16 +36,10 @@ def results_of(name):
 
 def test_the_default_demo_ends_with_a_mended_miss_and_leaves_no_trace():
     printed = whyrank("demo").stdout
-    assert re.findall(r"^\$ whyrank (\w+)", printed, re.MULTILINE) == [
-        "search",
-        "explain",
-        "eval",
-        "explain",
-        "improve",
-        "search",
-    ]
-    assert "lexical_mismatch" in printed
-    assert "«Stoneware» costs" in printed.rpartition("$ whyrank")[2]
+    commands = re.findall(r"^\$ whyrank (\w+)", printed, re.MULTILINE)
+    assert commands == ["search", "search", "eval", "explain", "search"]
+    assert printed.index("«food» «safe»") < printed.index("weak support") < printed.index("lexical_mismatch")
+    assert "«Children» must be" in printed.rpartition("$ whyrank")[2]
     assert tempfile.gettempdir() not in printed
     assert not list(Path().iterdir())
 

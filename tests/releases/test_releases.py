@@ -10,6 +10,7 @@ import whyrank
 from tests.releases import pin
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+DEFAULTS_THEN = {"analyzer": "english", "chunk": "classic"}  # As the changelog gives them.
 ROUNDED = ("adapted", "learned")  # Their sums go through BLAS, whose last bits differ between processors.
 
 
@@ -46,9 +47,17 @@ def test_searches_give_the_same_hits_scores_and_version(method):
     assert as_then(now, then, rounded=method.startswith(ROUNDED)) == then
 
 
-def test_a_fresh_build_has_the_same_version():
+def test_a_fresh_build_under_the_defaults_of_that_release_has_the_same_version():
     then = [info["index_version"] for info in lines("versions.jsonl")]
-    assert [whyrank.Index.build("studio", **settings).info()["index_version"] for settings in pin.SETTINGS] == then
+    built = (whyrank.Index.build("studio", **DEFAULTS_THEN | settings) for settings in pin.SETTINGS)
+    assert [index.info()["index_version"] for index in built] == then
+
+
+def test_a_saved_index_still_ranks_by_bm25_also_after_it_is_brought_up_to_date():
+    then = lines("searches.jsonl")[pin.METHODS.index("bm25")]
+    assert as_then(pin.searches(whyrank.Index.open("studio.index"), None), then) == then
+    pin.printed("index studio --out studio.index")
+    assert as_then(pin.searches(whyrank.Index.open("studio.index"), None), then) == then
 
 
 def test_an_index_is_whole_and_follows_updates():
@@ -84,10 +93,13 @@ def test_cases_give_the_same_report_and_pass_it_as_a_baseline(cases):
 def test_a_grammar_gives_the_same_answer():
     (then,) = lines("answer.jsonl")
     kept = {key: then[key] for key in ("answer", "doc_id", "rank", "reason", "index_version")}
-    assert as_then(pin.printed("answer sheets 'What is the price of the Cedar kiln?'"), kept) == kept
+    assert (
+        as_then(pin.printed("answer sheets 'What is the price of the Cedar kiln?' --chunk classic --method bm25"), kept)
+        == kept
+    )
 
 
 def test_neighbours_that_a_settings_file_shows_in_search_change_no_lock():
     shutil.copy("cases.jsonl", "locks/bm25")
-    Path("studio/whyrank.toml").write_text("context = 1\n")
+    Path("studio/whyrank.toml").write_text('context = 1\nanalyzer = "english"\nchunk = "classic"\nmethod = "bm25"')
     assert pin.printed("eval studio --cases locks/bm25/cases.jsonl")["frozen"]["settings_match"]

@@ -24,7 +24,7 @@ def test_nothing_to_index_still_saves_opens_and_searches(tmp_path, texts, chunk)
     [("", "empty_query", []), ("the ?", "empty_query", []), ("Zebra", "no_known_terms", ["zebra"])],
 )
 def test_hits_are_never_padded_with_zero_scores(method, query, reason, unknown):
-    index = Index.build(KILNS)
+    index = Index.build(KILNS, analyzer="english")
     hits = index.search(query, method=method)
     assert (list(hits), hits.reason, hits.unknown_terms) == ([], reason, unknown)
     assert list(index.explain(query, method=method).unknown_terms) == unknown
@@ -50,10 +50,10 @@ def test_a_duplicate_id_is_refused_by_name():
         Index.build([Document("a", "kiln"), Document("a", "clay")])
 
 
-def test_a_query_is_words_and_never_syntax():
+def test_to_bm25_a_query_is_words_and_never_syntax():
     index = Index.build(["fault in the kiln", "a 12 inch shelf", "clay"])
-    assert index.search('fault: kiln (12" shelf') == index.search("fault kiln 12 shelf")
-    assert index.search("-kiln AND clay*").doc_ids == ["2", "0"]
+    assert index.search('fault: kiln (12" shelf', method="bm25") == index.search("fault kiln 12 shelf", method="bm25")
+    assert index.search("-kiln AND clay*", method="bm25").doc_ids == ["2", "0"]
 
 
 def test_a_removal_leaves_no_stale_statistics():

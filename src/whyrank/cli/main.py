@@ -6,6 +6,8 @@ import io
 import os
 import sys
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -31,9 +33,21 @@ STEPS = {
 _MODULES = {"mcp": "serve"}  # For those that share a module.
 COMMANDS = [name for names in STEPS.values() for name in names]
 _OTHER_TOOLS_FLAGS = {"-o": "--out", **dict.fromkeys(["-n", "--k", "--top", "--top-k", "--limit"], "-k")}
+_LASTING = ("serve", "mcp", "label", "demo")
 BAD_INPUT = 2
 # As a shell reports SIGINT and SIGPIPE. click would give 1, which here means a failed gate.
 INTERRUPTED, CLOSED_PIPE = 130, 141
+
+
+@contextmanager
+def _notes_last(context: click.Context) -> Iterator[Callable[[str], None]]:
+    """Warnings follow the result, unless the command goes on for as long as its user likes."""
+    held: list[str] = []
+    try:
+        yield lambda text: warn(text) if context.invoked_subcommand in _LASTING else held.append(text)
+    finally:
+        for text in held:
+            warn(text)
 
 
 class _Commands(click.Group):
@@ -66,8 +80,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with progress.shown_by(terminal_bar), warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_: warn(str(message))
+            with progress.shown_by(terminal_bar), warnings.catch_warnings(), _notes_last(ctx) as hear:
+                warnings.showwarning = lambda message, *_: hear(str(message))
                 return super().invoke(ctx)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again on exit.

@@ -1,5 +1,6 @@
 """Indexing files under a setup: in memory, or into a saved index that then carries the setup."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from whyrank.index.settings import Settings
 from whyrank.index.store import LocalStore
 from whyrank.search.erasure import ERASERS
 from whyrank.search.models import models_method
-from whyrank.search.pipeline.registry import default_method
+from whyrank.search.pipeline.registry import default_method, with_paths
+from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.setup import DEFAULT, GIVEN, INDEX, Setup, file_layer, given_layer, renewed, source_layer, to_save
 
 
@@ -72,6 +74,20 @@ def _carried_by(store: LocalStore) -> list[Layer]:
     return list(store.setup.layers) or [given_layer(exclude=store.source_record.options.exclude)]
 
 
+def _method_files(setup: Setup, sources: Sequence[Path]) -> list[str]:
+    """Patterns for the files that the method reads, such as synonyms, which are no documents."""
+    named: list[Path] = []
+
+    def note(path: str) -> str:
+        named.append(Path(path).absolute())
+        return path
+
+    with_paths(parse_spec(setup.method), note)
+    folder = sources[0].absolute()
+    below = (file.relative_to(folder).as_posix() for file in named if folder in file.parents and file.is_file())
+    return ["/" + re.sub(r"([*?\[\\])", r"\\\1", name) for name in below] if len(sources) == 1 else []
+
+
 def _synchronised(
     sources: Sequence[Path],
     folder: Path | None,
@@ -88,7 +104,7 @@ def _synchronised(
         folder,
         held=held,
         settings=setup.indexing,
-        reading={"exclude": ()} | setup.reading,
+        reading=setup.reading | {"exclude": (*setup.get("exclude", default=()), *_method_files(setup, sources))},
         strict=setup.get("strict", default=False),
         restrictions=setup.restrictions,
         setup_for=carried,

@@ -22,7 +22,8 @@ def _has(method: Method, name: str) -> bool:
     return any(rewriter.name == name for rewriter in method.pipeline.rewriters)
 
 
-def word_warnings(method: Method, query: Asked, *, hits: bool = True) -> list[str]:
+def word_warnings(method: Method, query: Asked, *, hits: bool = True, unknown_told: bool = False) -> list[str]:
+    """With `unknown_told`, unknown words are named again only beside a word to try instead."""
     from whyrank.text.dropped import dropped_warnings
 
     view, rewritten = method.view, method.rewritten(query)
@@ -46,7 +47,8 @@ def word_warnings(method: Method, query: Asked, *, hits: bool = True) -> list[st
         advice = "A hit may lack the very thing that you asked for." if hits else "Check the spelling, or reword it."
         if meant := [word for word in suggestions(method, query).values() if analyzer.terms(word)]:
             advice += f' Did you mean: {_listed(meant)}? --method "spell | {method.spec}" searches for that.'
-        lines.append(f"unknown to {scope}: {_listed(words)}. {advice}")
+        if meant or not unknown_told:
+            lines.append(f"unknown to {scope}: {_listed(words)}. {advice}")
     return lines
 
 

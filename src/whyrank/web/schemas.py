@@ -68,9 +68,15 @@ class Asked(Ranked):
             raise InputError(f"history is not JSON: {error}.") from error
 
 
-class Searched(Asked):
+class Options(Strict):
+    """One field for each of `SearchOptions`."""
+
     budget: int | None = Field(None, ge=1, description="Stop before the hit that would pass so many words.")
     collapse: bool | None = Field(None, description="One hit for near-duplicates.")
+
+
+class Searched(Asked, Options):
+    pass
 
 
 class Prompt(Searched):

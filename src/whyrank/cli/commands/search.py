@@ -60,7 +60,9 @@ def search(
     else:
         print_ranking(ranking, bound, context)
         print_facets(facets)
-    warn_of_search(bound, ranking.query, hits=bool(ranking))
+    warn_of_search(
+        bound, ranking.query, hits=bool(ranking), unknown_told=bool(ranking) and ranking.support.weak and not as_json
+    )
 
 
 def _within(prompt: Context, hits: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -25,13 +25,13 @@ _WIDEST = 110  # Columns. Longer lines are hard to read.
 _LAST_DIGIT = 1e-4  # Of a printed score.
 
 
-def warn_of_search(method: Method, query: str, *, hits: bool = True) -> None:
+def warn_of_search(method: Method, query: str, *, hits: bool = True, unknown_told: bool = False) -> None:
     rewritten = method.rewritten(query)
     for line in method.warnings():
         warn(line)
     if rewritten.corrections:
         note(one_line(f"Searched instead: {_arrows(dict(rewritten.corrections))}"))
-    for line in word_warnings(method, query, hits=hits):
+    for line in word_warnings(method, query, hits=hits, unknown_told=unknown_told):
         warn(line)
 
 

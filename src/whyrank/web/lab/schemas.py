@@ -9,14 +9,12 @@ from whyrank.search.pipeline.query import Asked, asked_after
 from whyrank.search.selection import SearchOptions
 from whyrank.web.lab.editing import Shown
 from whyrank.web.lab.setups import Setup
-from whyrank.web.schemas import Ranked, Strict
+from whyrank.web.schemas import Options, Ranked, Strict
 
 Offset = Annotated[int, Field(ge=0)]
 
 
-class Settings(Ranked):
-    budget: int | None = Field(None, ge=1)
-    collapse: bool = False
+class Settings(Ranked, Options):
     chunk: str = ""
     analyzer: str = ""
     title_weight: int | None = None
