@@ -45,13 +45,13 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._model = onnxruntime.InferenceSession(download("onnx/model_quantized.onnx"), options)
-        self._tokenizer, self._cache = Tokenizer.from_file(download("tokenizer.json")), cache
-        self._tokenizer.enable_truncation(TOKENS)
-        self._tokenizer.no_padding()
+        tokenizer, self._cache = Tokenizer.from_file(download("tokenizer.json")), cache
+        self._encode = partial(tokenizer.compile().encode, padding=None, truncation=None)
 
     def __call__(self, text):
         if text not in self._cache:
-            ids = np.array([self._tokenizer.encode(text).ids])
+            *ids, end = self._encode(text).ids
+            ids = np.array([[*ids[: TOKENS - 1], end]])
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             mean = self._model.run(None, inputs)[0][0].mean(axis=0)
             self._cache[text] = (mean / np.linalg.norm(mean)).tobytes()

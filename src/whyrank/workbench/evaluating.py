@@ -1,7 +1,10 @@
 """`evaluate` and `compare`: a whole experiment in one call."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
+
+import msgspec
 
 from whyrank.answering.grammar import GrammarName
 from whyrank.errors import InputError
@@ -11,6 +14,7 @@ from whyrank.search.context import Count
 from whyrank.search.external_hits import GivenHit
 from whyrank.search.index import Index, setup_of
 from whyrank.search.setup import Setup
+from whyrank.workbench.audit.gaps import gaps_of, served_by
 from whyrank.workbench.experiments.experiment import Methods, all_cutoffs, contenders, experiment, listed, with_baseline
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.freezing import lock_beside, require_lock
@@ -90,6 +94,7 @@ def evaluate(
         is_corpus=is_corpus,
     )
     _require_an_answer(findings)
+    findings = _with_gaps(findings, index, where)
     try:
         report = Report.of(gates.judged(findings, named))
     except InputError as error:
@@ -150,6 +155,14 @@ def _with_stored(
     """The index, the stored chunks, and whether the first is made of the second."""
     chunks = None if stored is None else read_stored(stored, cases.encoding)
     return (corpus_of(chunks, cases), chunks, True) if index is None and chunks else (index, chunks, False)
+
+
+def _with_gaps(findings: Findings, index: Index | None, where: Where) -> Findings:
+    method = findings.runs[0].retriever.method
+    if not (index and method and findings.questions):
+        return findings
+    gaps, _ = gaps_of(method, served_by(index, findings.questions, method.spec, where))
+    return replace(findings, gaps=msgspec.to_builtins(gaps))
 
 
 def _require_an_answer(findings: Findings) -> None:

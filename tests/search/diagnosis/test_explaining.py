@@ -1,8 +1,10 @@
 import math
 
 import pytest
+from click.testing import CliRunner
 
 from whyrank import Index
+from whyrank.cli.main import cli
 
 DOCUMENTS = [
     {"id": "best", "text": "kiln kiln", "open": True},
@@ -63,3 +65,49 @@ def test_a_longer_path_or_a_citation_is_told_the_id_if_that_is_eligible(written)
     index = Index.build([{"id": "guide/kiln.md", "text": "kiln", "open": False}, *DOCUMENTS])
     assert 'Did you mean "guide/kiln.md"?' in index.explain("kiln", written).why
     assert "Did you mean" not in index.explain("kiln", written, where={"open": True}).why
+
+
+@pytest.fixture
+def folder(tmp_path):
+    files = {"HR_Handbook_v3 (final).md": "Leave.", "git-stash.md": "Stash.", "torn.docx": "x", "plan.dwg": "x"}
+    for name, text in (files | {"pay.md": "Pay.", ".gitignore": "pay.md"}).items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("HR_Handbook.docx", 'mean "HR_Handbook_v3 (final).md"'),
+        ("hr hanbdook", 'mean "HR_Handbook_v3 (final).md"'),
+        ("git_stash.html", 'mean "git-stash.md"'),
+        ("git-stsah.md", 'mean "git-stash.md"'),
+        ("torn.docx", "torn.docx was skipped: "),
+        ("Torn", "torn.docx was skipped: "),
+        ("plan.dwg", "of a kind that is not read"),
+        ("pay.md", "left out by .gitignore"),
+        ("zebra.md", "whole path"),
+    ],
+)
+def test_a_name_that_is_no_id_gets_the_document_or_why_it_was_skipped(folder, written, said):
+    assert said in CliRunner().invoke(cli, ["explain", str(folder), "leave", "--doc", written]).stdout
+
+
+@pytest.mark.filterwarnings("ignore:Skipped", "ignore:Files of other")
+def test_only_whoever_holds_the_files_hears_of_those_that_a_rule_keeps_out(folder):
+    index = Index.build(folder)
+    assert index.explain("pay", "pay.md").why == index.explain("pay", "pax.md").why.replace("pax", "pay")
+    assert "skipped" in index.explain("pay", "torn.docx").why
+    assert "skipped" not in index.explain("pay", "torn.docx", where="path=git*").why
+
+
+def test_a_remedy_must_fit_the_budget_and_a_larger_one_is_offered(tmp_path):
+    (tmp_path / "whyrank.toml").write_text("budget = 4")
+    (tmp_path / "d.jsonl").write_text(
+        '{"id": "a", "text": "kiln kiln hot"}\n{"id": "b", "text": "the kiln is cold now"}'
+    )
+    explanation = Index.build(tmp_path).explain("kiln", "b")
+    assert (explanation.cause, [each.change for each in explanation.remedies if each.found]) == (
+        "budget_loss",
+        ["--budget 8"],
+    )

@@ -33,7 +33,7 @@ def span(quote, doc_id="long"):
         ("budget_loss", "rank 3", {"spans": [span("overnight")]}, {"budget": 12, "k": 3}),
         ("outranked", "rank 3", {"relevant": {"long": 1}}, {"budget": 12, "k": 2}),
         ("split_span", "15–32; the hits hold only 0–25", {"spans": [span("overnight. Unload")]}, {"chunk": "sentence"}),
-        ("lexical_mismatch", "terms: oven", {"query": "oven", "relevant": {"short": 1}}, {}),
+        ("lexical_mismatch", "words: oven", {"query": "oven", "relevant": {"short": 1}}, {}),
         ("lexical_mismatch", "required text", {"spans": [span("at dawn")]}, {"chunk": "sentence"}),
         ("lexical_mismatch", "required text", {"spans": [span("at dawn")]}, {"k": 1}),
         ("outranked", "rank 3; rank 1 went to short", {"relevant": {"long": 1}}, {"k": 1}),

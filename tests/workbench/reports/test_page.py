@@ -101,5 +101,26 @@ def test_a_miss_without_spans_is_among_the_worst_cases_though_span_recall_leads(
     cases = [*found, {"id": "missed", "query": "zebra", "relevant": ["b"]}]
     whyrank.evaluate(whyrank.Index.build(DOCUMENTS), cases).save(tmp_path / "r.html")
     text = (tmp_path / "r.html").read_text("utf-8")
-    assert re.findall(r'data-case="(\d+)"', text) == ["6"]
-    assert "SpanRecall@10 1.0000 over 6 of the cases, and misses nothing in 6 of 7 cases" in text
+    assert re.findall(r'href="#case=(\w+)"', text) == ["missed"]
+    assert "The answer is in the first three hits for 6 of 7 questions." in text
+
+
+@pytest.mark.browser
+def test_a_case_has_an_address_and_its_hits_read_as_their_document_does(page, tmp_path):
+    (tmp_path / "docs").mkdir()
+    table = "| Cone | Heat |\n|---|---|\n| six | 1222 |"
+    (tmp_path / "docs/a.md").write_text(f"# Firing\n\nSee **[the queries](http://localhost:9/x)** below.\n\n{table}\n")
+    cases = [{"id": f"a&{at} #", "query": "queries", "relevant": ["gone.md"]} for at in range(60)]
+    whyrank.evaluate(whyrank.Index.build(tmp_path / "docs", chunk="document"), cases).save(tmp_path / "r.html")
+    page.goto((tmp_path / "r.html").as_uri())
+    page.locator("#worst li a").first.click()
+    text = page.locator(".details .text")
+    assert text.locator("p").all_inner_texts() == ["Firing", "See the queries below."]
+    assert (text.locator("td").all_inner_texts(), text.locator("mark").inner_text()) == (["six", "1222"], "queries")
+    assert page.locator(".details details td").first.text_content() == "queries"
+    page.go_back()
+    page.locator(".details").wait_for(state="detached")
+    page.locator("#more").click()
+    page.locator(".row button").last.click()
+    page.reload()
+    assert page.locator('[aria-expanded="true"] b').inner_text() == "a&59 #"

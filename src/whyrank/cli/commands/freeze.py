@@ -9,9 +9,9 @@ import msgspec
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, print_json, say
+from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import bind, setup_of
 from whyrank.workbench.experiments import freezing
-from whyrank.workbench.retrievers.builtin import short_name
 
 
 @click.command()

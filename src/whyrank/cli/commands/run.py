@@ -16,9 +16,10 @@ from whyrank.evaluation.case_files import with_conversations
 from whyrank.evaluation.cases import Case, Problems, unread_warning
 from whyrank.evaluation.queries import read_questions
 from whyrank.evaluation.runs import SavedRanking, is_named_for_passages, read_passage_run, write_passage_run, write_run
+from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import setup_of
 from whyrank.text.lists import some
-from whyrank.workbench.retrievers.builtin import Builtin, document_run, passage_run, short_name
+from whyrank.workbench.retrievers.builtin import Builtin, document_run, passage_run
 from whyrank.workbench.retrievers.calls import Calls
 from whyrank.workbench.retrievers.external import Known, UserFunction
 from whyrank.workbench.retrievers.retriever import FULL_DEPTH, Cutoffs, Retriever
@@ -65,7 +66,7 @@ def run(target: str, queries: Path | None, out: Path, as_json: bool, **given: An
     if is_named_for_passages(out):
         saved = passage_run(retriever, cases, cutoffs)
         write_passage_run(out, saved)
-        counts, warnings = {ranking.query_id: len(ranking.hits) for ranking in saved}, []
+        counts, warnings = {str(ranking.query_id): len(ranking.hits) for ranking in saved}, []
     else:
         rankings = document_run(retriever, cases, cutoffs, given["threads"])
         warnings = write_run(out, rankings, tag=short_name(retriever.name), k=k)

@@ -18,13 +18,12 @@ from whyrank.evaluation.columns import spelt_like
 from whyrank.evaluation.qrels import Qrels, read_qrels
 from whyrank.evaluation.queries import Question, read_questions
 from whyrank.index.format.folder import is_index
-from whyrank.search.index import Index
+from whyrank.search.index import Index, store_of
 from whyrank.search.setup import Setup, source_layer
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.records import squad
 from whyrank.sources.withheld import refuse_overwriting_document
-from whyrank.workbench.experiments.findings import sources_of
 
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -142,4 +141,4 @@ def refuse_overwriting(output: Path, inputs: list[Path | str | None], index: Ind
     """Neither an input of the command nor a document of the index's sources may be written over."""
     if output.exists() and any(file and Path(file).exists() and output.samefile(file) for file in inputs):
         raise InputError("is also an input of this command, and would be lost. Choose another name.", file=output)
-    refuse_overwriting_document(output, sources_of(index))
+    refuse_overwriting_document(output, store_of(index).sources if index else ())

@@ -29,6 +29,10 @@ def print_report(report: Findings, *, per_case: bool) -> None:
         _print_depths(summary.depths(report))
     if report.changed:
         _print_changes(report, per_case)
+    if report.gaps and not report.compared:
+        _heading("Gaps, the most asked first")
+        for subject, asked, _, verdict in summary.gaps(report).rows[:_CASES]:
+            say(one_line(f"{subject} (asked {asked}): {verdict}"))
     for key in report.groups:
         _table(summary.groups(report, key), f"By {key}")
     if report.answers:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 from whyrank.model import SUCCESSOR, Chunk, Document
 from whyrank.search.diagnosis import store_causes
 from whyrank.search.diagnosis.inquiry import Finding, Inquiry, Trace, Wanted
-from whyrank.search.diagnosis.names import document_quoted, near_names
+from whyrank.search.diagnosis.names import document_quoted, meant_id, near_names
 from whyrank.search.pipeline.method import REASONS
 from whyrank.search.pipeline.query import as_query
 from whyrank.search.pipeline.stage import Reranker
 from whyrank.sources.pictures.describe import misperceived
 from whyrank.text.chunkers.spec import parse_chunker
+from whyrank.text.rendering import typed_words
 from whyrank.text.words import count_words
 
 DEEPEST_RERANK = 200
@@ -23,6 +24,9 @@ def missing(inquiry: Inquiry) -> Finding | None:
     doc_id = inquiry.wanted.doc_id
     if moved := _moved(inquiry):
         return Finding(f'No document has the id "{doc_id}". {moved.evidence}', moved.facts)
+    skipped = inquiry.outcome.skipped
+    if skipped and not meant_id(inquiry.view, doc_id) and (file := skipped(doc_id)):
+        return Finding(f"{file.file} {file.why}", {"meant": None, "skipped": file.file})
     nearest = near_names(inquiry.view, doc_id)
     hint = "A file's id is its whole path below the source folder."
     hint = "Did you mean " + " or ".join(f'"{name}"' for name in nearest) + "?" if nearest else hint
@@ -115,7 +119,8 @@ def mismatch(inquiry: Inquiry) -> Finding | None:
         shares = any(not set(terms).isdisjoint(each) for each in held)
     else:
         shares = any(retriever.shares_a_term(query, number) for number in inquiry.numbers)
-    evidence = f"{'The required text' if wanted.places else 'It'} holds none of the query's terms: {', '.join(terms)}."
+    subject = "The required text" if wanted.places else "It"
+    evidence = f"{subject} holds none of the query's words: {_as_typed(trace, terms)}."
     facts = {"stage": retriever.name, "missing_terms": terms, "unknown_terms": trace.method.unknown_terms(trace.query)}
     return None if shares else Finding(evidence if terms else REASONS["empty_query"], facts)
 
@@ -134,7 +139,7 @@ def beyond_depth(inquiry: Inquiry) -> Finding | None:
         return None
     evidence = f"It came at rank {placed.rank}, and {last.name} sees only the first {last.depth}."
     facts = _facts(inquiry, trace) | {"stage": last.name, "rank_before": placed.rank, "depth": last.depth}
-    return Finding(evidence + _lacking(facts), facts)
+    return Finding(evidence + _lacking(trace, facts), facts)
 
 
 def _would_rise(inquiry: Inquiry, trace: Trace, reranker: Reranker, depth: int) -> bool:
@@ -173,7 +178,7 @@ def outranked(inquiry: Inquiry) -> Finding | None:
     evidence += " Ties go to the lower id." * (score == placed.score)
     if trace.method.lacks_evidence(trace.query):
         evidence += f" {REASONS['no_evidence']}"
-    return Finding(evidence + _lacking(facts), facts | {"rival": rival, "rival_score": score})
+    return Finding(evidence + _lacking(trace, facts), facts | {"rival": rival, "rival_score": score})
 
 
 def not_returned(inquiry: Inquiry) -> Finding:
@@ -206,8 +211,13 @@ def _facts(inquiry: Inquiry, trace: Trace) -> dict[str, Any]:
     return placed | {"missing_terms": lacking if trace.method.lexical else []}
 
 
-def _lacking(facts: dict[str, Any]) -> str:
-    return f" Its chunk lacks: {', '.join(facts['missing_terms'])}." if facts["missing_terms"] else ""
+def _lacking(trace: Trace, facts: dict[str, Any]) -> str:
+    return f" Its chunk lacks: {_as_typed(trace, facts['missing_terms'])}." if facts["missing_terms"] else ""
+
+
+def _as_typed(trace: Trace, terms: list[str]) -> str:
+    words = typed_words(trace.method.view.settings.analyzer, [trace.rewritten.text])
+    return ", ".join(dict.fromkeys(words.get(term, term) for term in terms))
 
 
 def _sentences(chunk: Chunk, wanted: Wanted) -> str:

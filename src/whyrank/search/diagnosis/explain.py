@@ -4,18 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
-from whyrank.index.views.view import View
+from whyrank.index.settings import default_settings
+from whyrank.index.views.view import Store, View
 from whyrank.model import Attempt, Explanation, Gap, TermGap
 from whyrank.search.diagnosis.causes import DEEPEST_RERANK, diagnose
 from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
+from whyrank.search.diagnosis.names import why_skipped
 from whyrank.search.pipeline.method import REASONS, Method
 from whyrank.search.pipeline.pipeline import joined
 from whyrank.search.pipeline.query import Asked, as_query
+from whyrank.search.pipeline.registry import default_method
 from whyrank.search.pipeline.specs import Spec, StageSpec, parse_spec
 from whyrank.search.selection import NO_OPTIONS, SearchOptions, retrieved, select
 from whyrank.text.citation import cite, is_named
@@ -126,11 +130,20 @@ def explain(
     k: int,
     against: str | None = None,
     options: SearchOptions = NO_OPTIONS,
+    store: Store | None = None,
+    withheld: bool = False,
 ) -> Explanation:
-    """`wanted` and `against` are ids of documents or chunks. With no `wanted`, the best hit is explained."""
+    """`wanted` and `against` are ids of documents or chunks. With no `wanted`, the best hit is explained.
+
+    `store` and `withheld` are those of `why_skipped`.
+    """
     view, (scored,) = method.view, select(method, [query], k, _unbudgeted(options))
     hits = retrieved(method, query, scored)
-    outcome = Outcome(query, method.spec, hits, k, hits.fitting(options.budget), options.budget, view, method)
+    told = withheld or not view.policy  # No policy can be applied to a file that was not read.
+    skipped = partial(why_skipped, store, withheld=withheld) if store and told else None
+    outcome = Outcome(
+        query, method.spec, hits, k, hits.fitting(options.budget), options.budget, view, method, skipped=skipped
+    )
     blank = Explanation(
         query=as_query(query).typed,
         method=method.spec,
@@ -182,3 +195,8 @@ def _explained(blank: Explanation, inquiry: Inquiry, method: Method) -> Explanat
         "statistics": written.statistics,
     }
     return replace(blank, **fields, id=chunk.id, citation=cite(chunk.document, chunk.start, chunk.end), text=chunk.text)
+
+
+def short_name(spec: str) -> str:
+    """The default method goes by its name, and not by its stages."""
+    return "auto" if spec == str(parse_spec(default_method(default_settings()))) else spec

@@ -12,6 +12,7 @@ from whyrank.index.views.view import View
 from whyrank.layout import Span
 from whyrank.model import Document, StageRank
 from whyrank.scoring.arrays import Scored, deeper
+from whyrank.search.diagnosis.names import Skipped
 from whyrank.search.diagnosis.outside import Outside
 from whyrank.search.passages import Passage, Retrieved, chunks_touching
 from whyrank.search.pipeline.method import Method
@@ -152,6 +153,7 @@ class Outcome:
     view: View | None = None
     method: Method | None = None
     outside: Outside | None = None  # In its place.
+    skipped: Callable[[str], Skipped | None] | None = None  # Why a file of that name is no document.
 
     @cached_property
     def trace(self) -> Trace | None:

@@ -1,16 +1,28 @@
-"""The document that was meant, by a name that is not its id or by a quote. Only eligible documents are ever named."""
+"""The document that was meant, by a near name or by a quote, or why its file was not read. No hidden one is named."""
 
+import os
 import re
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
 from heapq import nlargest
+from pathlib import Path
+from typing import NamedTuple
 
-from whyrank.index.views.view import View
+from whyrank.errors import InputError
+from whyrank.index.store import LocalStore
+from whyrank.index.views.view import Store, View
 from whyrank.scoring.weightings import Bm25, Keyword
+from whyrank.search.external_hits import path_ends
+from whyrank.sources.kinds import PICTURES
+from whyrank.sources.listing import list_files
+from whyrank.sources.options import ReadOptions
+from whyrank.sources.readers import read_file
 from whyrank.text.folding import fold
 from whyrank.text.quotes import places_of
 
-_DEEPEST_PATH = 16
+Names = dict[str, list[str]]  # Paths by the letters of their file names.
+
 _SEARCHED_HITS = 200
 _QUOTE_HITS = 20
 _LONGEST_NAME = 200
@@ -20,35 +32,33 @@ _LEAST_LIKENESS = 0.7
 
 def meant_id(view: View, written: str) -> str | None:
     """The one document that a longer path, a pasted citation, a file name however punctuated, or a title names."""
-    if doc_id := id_within(view, written):
-        return doc_id
-    names, key = _names(view), _key(written.replace("\\", "/").rpartition("/")[2])
-    same = [doc_id for doc_id in names.get(key, ()) if _letters(doc_id).endswith(_letters(written))]
-    same = same or names.get(key, [])
-    return same[0] if len(same) == 1 else _by_title(view, written)
-
-
-def id_within(view: View, written: str) -> str | None:
     whole_number = re.sub(r"^(\d+)[.,]00?$", r"\1", written)  # As it was before a spreadsheet took it for a number.
     for path in dict.fromkeys([whole_number, written.partition(", ")[0], written.partition("#")[0]]):
-        parts = path.strip().replace("\\", "/").split("/")[-_DEEPEST_PATH:]
-        for doc_id in ("/".join(parts[first:]) for first in range(len(parts))):
+        for doc_id in path_ends(path):
             if (document := view.document(doc_id)) and not view.policy.objection(document):
                 return doc_id
-    return None
+    return _same_name(_names(view), written) or _by_title(view, written)
 
 
 def near_names(view: View, written: str, most: int = 3) -> list[str]:
     """The id that was meant or else the nearest ones: those that hold the name, or differ from it by a few letters."""
-    if doc_id := meant_id(view, written):
-        return [doc_id]
-    names, key = _names(view), _key(written.replace("\\", "/").rpartition("/")[2])
+    return [doc_id] if (doc_id := meant_id(view, written)) else _nearest(_names(view), written)[:most]
+
+
+def _same_name(names: Names, written: str) -> str | None:
+    alike = names.get(_key(written), [])
+    same = [path for path in alike if _letters(path).endswith(_letters(written))] or alike
+    return same[0] if len(same) == 1 else None
+
+
+def _nearest(names: Names, written: str) -> list[str]:
+    key = _key(written)
     pairs = {key[at : at + 2] for at in range(len(key) - 1)}
     alike = nlargest(_COMPARED_NAMES, names, key=lambda name: sum(pair in name for pair in pairs) - len(name) / 100)
-    words = [_letters(word) for word in re.findall(r"[^\W_]+", _stem(written.rpartition("/")[2]))]
+    words = [_letters(word) for word in re.findall(r"[^\W_]+", _stem(written))]
     likeness = {name: _likeness(key, words, name) for name in alike}
     near = sorted((name for name in alike if likeness[name] >= _LEAST_LIKENESS), key=lambda name: -likeness[name])
-    return [doc_id for name in near for doc_id in names[name]][:most]
+    return [path for name in near for path in names[name]]
 
 
 def _likeness(key: str, words: list[str], name: str) -> float:
@@ -62,8 +72,9 @@ def _likeness(key: str, words: list[str], name: str) -> float:
     return max(ratio, _LEAST_LIKENESS + (1 - _LEAST_LIKENESS) * ratio if within or begun > 0.85 else 0.0)
 
 
-def _stem(name: str) -> str:
-    return re.sub(r"\.[A-Za-z][A-Za-z0-9]{0,7}$", "", name.strip()[:_LONGEST_NAME]) or name
+def _stem(path: str) -> str:
+    name = path.replace("\\", "/").rpartition("/")[2].strip()[:_LONGEST_NAME]
+    return re.sub(r"\.[A-Za-z][A-Za-z0-9]{0,7}$", "", name) or name
 
 
 def _letters(text: str) -> str:
@@ -74,14 +85,18 @@ def _key(name: str) -> str:
     return _letters(_stem(name))
 
 
-@lru_cache(maxsize=1)
-def _names(view: View) -> dict[str, list[str]]:
-    """Ids by the letters of their file names. A cluster cannot list its documents."""
-    names: dict[str, list[str]] = {}
-    for doc_id in dict.fromkeys(local.doc_ids(local.numbers)) if (local := view.local) else ():
-        names.setdefault(_key(doc_id.rpartition("/")[2]), []).append(doc_id)
+def _by_key(paths: Iterable[str]) -> Names:
+    names: Names = {}
+    for path in dict.fromkeys(paths):
+        names.setdefault(_key(path), []).append(path)
     names.pop("", None)
     return names
+
+
+@lru_cache(maxsize=1)
+def _names(view: View) -> Names:
+    """A cluster cannot list its documents."""
+    return _by_key(local.doc_ids(local.numbers) if (local := view.local) else ())
 
 
 def _by_title(view: View, title: str) -> str | None:
@@ -96,3 +111,57 @@ def document_quoted(view: View, quote: str) -> str | None:
     documents = filter(None, map(view.document, dict.fromkeys(view.doc_ids(best.numbers))))
     holding = [each.id for each in documents if places_of(quote, each.text)]
     return holding[0] if holding and (len(holding) == 1 or len(quote.split()) > 5) else None
+
+
+class Skipped(NamedTuple):
+    file: str
+    why: str  # With the remedy.
+
+
+def why_skipped(store: Store, written: str, *, withheld: bool = False, near: bool = True) -> Skipped | None:
+    """Why a file of the sources, named exactly or if `near` nearly, gave no document.
+
+    What a rule keeps out is `withheld`, and is told only to whoever holds the files.
+    """
+    if not isinstance(store, LocalStore):
+        return None
+    record = store.source_record
+    read = {state.name for state in record.files.values() if state.documents}
+    for root in filter(Path.is_dir, map(Path, record.roots)):
+        name = next((end for end in path_ends(written) if _lies_in(root, end)), None)
+        if name is None and near:
+            listing = list_files(root, record.options)
+            unread = [*(file.name for file in listing.files), *listing.others, *dict(listing.unreadable)]
+            names = _by_key(each for each in unread if each not in read)
+            name = _same_name(names, written) or next(iter(_nearest(_by_key([*unread, *read]), written)), None)
+        if name and name not in read and (why := _why_unread(root, name, record.options, withheld)):
+            return Skipped(name, why)
+    return None
+
+
+def _lies_in(root: Path, name: str) -> bool:
+    return not Path(name).is_absolute() and ".." not in Path(name).parts and os.path.isfile(root / name)  # noqa: PTH113
+
+
+def _why_unread(root: Path, name: str, options: ReadOptions, withheld: bool) -> str | None:
+    listing = list_files(
+        root, options, only=lambda entry: entry == name or (entry[-1] == "/" and name.startswith(entry))
+    )
+    if listing.unreadable:
+        return f"was skipped: it {listing.unreadable[0][1]}"
+    if listing.others:
+        picture = "For a picture's text, add --ocr; to describe it, --images."
+        other = f"If it is text, add --include '*{Path(name).suffix}'; otherwise convert it, or give a --reader."
+        return f"is of a kind that is not read. {picture if name.lower().endswith(PICTURES) else other}"
+    if not listing.files:
+        rule = "is left out by .gitignore, exclude or include, or for being hidden or one of whyrank's own files."
+        said = (f"is left out. {warning.format(name)}" for warning in listing.named)
+        return next(said, f"{rule} Change the rule, or name the file as a source.") if withheld else None
+    try:
+        has_text = any(document.text.strip() for document in read_file(listing.files[0], options))
+    except InputError as error:
+        return f"was skipped: {error.problem}"
+    if not has_text:
+        return "holds no text. If it is a scan, add --ocr."
+    late = "came after the index was made, or a whyrank.toml keeps it out. Run `whyrank index` again."
+    return late if withheld else None

@@ -128,7 +128,9 @@ class MissFinder:
         k, budget = cutoffs.k or max(DEFAULT_K, listed), cutoffs.of_hits.budget
         self.outside = retriever.outside(case, retrieved, cutoffs, k, has_passages)
         view, method = retriever.scope(case)
-        self._outcome = Outcome(case.asked, retriever.name, retrieved, k, listed, budget, view, method, self.outside)
+        self._outcome = Outcome(
+            case.asked, retriever.name, retrieved, k, listed, budget, view, method, self.outside, retriever.skipped
+        )
         self._context = context
         self._wanteds: dict[SpanLabel, Wanted] = {}
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -16,15 +17,17 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.groups import grouped
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
+from whyrank.search.diagnosis.explain import short_name
+from whyrank.search.diagnosis.names import why_skipped
 from whyrank.search.external_hits import GivenHit
-from whyrank.search.index import Index, rebuilt, setup_of, view_of
+from whyrank.search.index import Index, rebuilt, setup_of, store_of, view_of
 from whyrank.search.pipeline.specs import Spec, parse_spec
 from whyrank.search.setup import Setup
 from whyrank.workbench.experiments.case_result import check_attributes
-from whyrank.workbench.experiments.findings import Findings, sources_of
+from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.freezing import lock_beside, status_of_report
 from whyrank.workbench.experiments.measured_run import MeasuredRun
-from whyrank.workbench.retrievers.builtin import Builtin, short_name
+from whyrank.workbench.retrievers.builtin import Builtin
 from whyrank.workbench.retrievers.calls import Calls, Function
 from whyrank.workbench.retrievers.external import Known, UserFunction, saved_run
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
@@ -78,6 +81,9 @@ def experiment(
             calls = Calls(name, method)
             calls.depth = calls.own_depth or _depth(all_cutoffs, [*listed(measures), *also], rel)
             retrievers.append((name, UserFunction(calls, known)))
+    skipped = cache(partial(why_skipped, store_of(index), near=False)) if index and view and not view.policy else None
+    for _, retriever in retrievers:
+        retriever.skipped = skipped
     spans = any(case.spans for case in cases) and all(retriever.has_passages() for _, retriever in retrievers)
     names = [*map(str, listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
     grid = list(product(retrievers, all_cutoffs))
@@ -96,7 +102,7 @@ def experiment(
         unread=read.unread,
         groups=groups,
         questions=read.questions,
-        sources=sources_of(index),
+        sources=store_of(index).sources if index else (),
     )
     return replace(report, frozen=status_of_report(lock_beside(read.path), report)) if read.path else report
 

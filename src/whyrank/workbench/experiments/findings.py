@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,9 +14,7 @@ from whyrank.evaluation import significance
 from whyrank.evaluation.cases import SPLITS, Case, LabelProblem, hash_cases
 from whyrank.evaluation.model_labels import Agreement, agreement, is_model_labelled
 from whyrank.evaluation.queries import Question
-from whyrank.index.store import LocalStore
 from whyrank.index.views.view import View
-from whyrank.search.index import Index, store_of
 from whyrank.text.lists import some
 from whyrank.workbench.experiments.label_checks import doubts, perhaps_answered, problem_warnings, problems_of
 from whyrank.workbench.experiments.measured_run import MeasuredRun
@@ -63,7 +62,8 @@ class Findings:
     before: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # A baseline's values, by run and case.
     groups: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # Case ids, by key and by value.
     questions: Sequence[Question] = ()  # The cases as people asked them, where they come from a log or a table.
-    sources: Sequence[str] = ()  # No document among them is ever saved over.
+    sources: Sequence[Path] = ()  # No document among them is ever saved over.
+    gaps: Sequence[Mapping[str, Any]] = ()  # The subjects of those that are served badly, as `audit` gives them.
     compared: int = 0  # How many cases without labels a baseline has too.
     changed: Sequence[Change] = ()  # Of those. The most asked come first.
 
@@ -166,6 +166,7 @@ class Findings:
             "warnings": self.warnings,
             "label_problems": msgspec.to_builtins(self.label_problems),
             "gates": msgspec.to_builtins(list(self.gates)),
+            "gaps": list(self.gaps),
             "changed": msgspec.to_builtins(list(self.changed)),
             "comparisons": [self._contrast_to_dict(contrast) for contrast in self.comparisons],
             "runs": [self._run_to_dict(run) for run in self.runs],
@@ -186,9 +187,3 @@ class Findings:
         names = {"run": contrast.run.label, "baseline": self.runs[0].label, "measure": self.columns[contrast.column]}
         fields = asdict(contrast.outcome).items()
         return names | {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
-
-
-def sources_of(index: Index | None) -> Sequence[str]:
-    """The files and folders that it was read from."""
-    store = store_of(index) if index else None
-    return store.source_record.roots if isinstance(store, LocalStore) else ()

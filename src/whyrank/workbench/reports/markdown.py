@@ -63,6 +63,7 @@ def _blocks(findings: Findings) -> Iterator[str]:
     yield _table(summary.means(findings))
     yield _list([*summary.averaging(findings), *summary.support(findings)])
     yield _list([*summary.standing(findings), *summary.setup(findings)])
+    yield from _section("## Gaps", _table(summary.gaps(findings)))
     yield from _section("## Changed first hits", _table(summary.changes(findings)))
     for key in findings.groups:
         yield from _section(f"## By {_text(key)}", _table(summary.groups(findings, key)))

@@ -74,7 +74,7 @@ def by_words(findings: Findings) -> Plot:
 
 def curve(run: MeasuredRun, *, spans: bool) -> list[Point]:
     """A point for each number of the listed hits, or for an even choice of them."""
-    cases = [case for case in run.cases if case.case.counted and (case.case.spans or not spans)]
+    cases = [case for case in run.cases if case.case.counted and not case.failure and (case.case.spans or not spans)]
     deepest = max((case.listed for case in cases), default=0)
     depths = sorted({min(1, deepest), *(math.ceil(deepest * n / _MOST_POINTS) for n in range(_MOST_POINTS + 1))} - {0})
     read = [[0, *accumulate(_sizes(case))] for case in cases]
@@ -89,7 +89,7 @@ def curve(run: MeasuredRun, *, spans: bool) -> list[Point]:
 
 
 def _sizes(case: CaseResult) -> list[int]:
-    return [count_words(hit.text) for hit in case.retrieved.passages(case.listed)]
+    return [count_words(case.retrieved.text(place)) for place in range(case.listed)]
 
 
 def _recall(run: MeasuredRun, case: CaseResult, depth: int, *, spans: bool) -> float:

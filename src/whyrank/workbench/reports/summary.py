@@ -44,7 +44,7 @@ def notes(findings: Findings) -> list[str]:
     """What of `standing` calls for something to be done. That development data is no test does not."""
     split, *others = standing(findings)
     if findings.frozen and (
-        findings.frozen["settings_match"] is None or any(g.measure == "frozen" for g in findings.gates)
+        findings.frozen.get("settings_match", False) is None or any(g.measure == "frozen" for g in findings.gates)
     ):
         del others[0]
     return [split, *others] if "+test" in findings.split else others
@@ -166,6 +166,11 @@ def changes(findings: Findings) -> Table:
         for each in findings.changed
     ]
     return Table([*["run"] * several, "question", "asked", "before", "now"], rows, "<" * several + "<><<")
+
+
+def gaps(findings: Findings) -> Table:
+    rows = [[gap["subject"], f"{gap['count']:,}", gap["examples"][0]["query"], gap["summary"]] for gap in findings.gaps]
+    return Table(["subject", "asked", "for example", "verdict"], rows, "<><<")
 
 
 def verdict(findings: Findings) -> list[str]:
@@ -316,11 +321,12 @@ def case_values(run: MeasuredRun) -> Table:
     return Table(["case", "relevant", *run.measures, "query"], rows, "<>" + ">" * len(run.measures) + "<")
 
 
-def arithmetic(sum_of: Arithmetic) -> Table:
+def arithmetic(sum_of: Arithmetic, words: Mapping[str, str]) -> Table:
+    """`words` are shown in place of their stems."""
     rows = [
         [
-            term.term + ("" if term.source == "query" else f" (+{term.source})"),
-            *((str(term.tf), str(term.df), f"{term.idf:.6f}") if term.df else ("", "", "")),
+            words.get(term.term, term.term) + ("" if term.source == "query" else f" (+{term.source})"),
+            *((f"{term.tf:g}", str(term.df), f"{term.idf:.6f}") if term.df else ("", "", "")),
             term.working,
             f"{term.score:.6f}",
         ]

@@ -10,12 +10,10 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.runs import SavedHit, SavedRanking
 from whyrank.index.policy import Policy, Where
-from whyrank.index.settings import default_settings
+from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import Index, bind
 from whyrank.search.passages import Retrieved, Run
 from whyrank.search.pipeline.method import Method
-from whyrank.search.pipeline.registry import default_method
-from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.selection import NO_OPTIONS, rank_documents, retrieved, select
 from whyrank.text.lists import some
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Narrow, Retriever, Scope, without_document
@@ -160,8 +158,3 @@ def _by_method(retriever: Builtin, cases: Sequence[Case]) -> dict[Method, list[C
     for case_id, reason in retriever.unusable.items():
         raise InputError(f'The "where" of case "{case_id}" cannot be applied. {reason}')
     return groups
-
-
-def short_name(spec: str) -> str:
-    """The default method goes by its name, and not by its stages."""
-    return "auto" if spec == str(parse_spec(default_method(default_settings()))) else spec

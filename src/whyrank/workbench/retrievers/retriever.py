@@ -13,6 +13,7 @@ from whyrank.evaluation.cases import WHERE, Case, own_policy, written
 from whyrank.evaluation.measures import Measure, parse_measure
 from whyrank.index.policy import Policy
 from whyrank.index.views.view import View
+from whyrank.search.diagnosis.names import Skipped
 from whyrank.search.diagnosis.outside import Outside
 from whyrank.search.passages import Retrieved
 from whyrank.search.pipeline.method import Method
@@ -108,6 +109,7 @@ class Retriever(ABC):
         self.name, self.view, self.method = name, scope.view, scope.method
         self.unusable: dict[str, str] = {}  # By case id, why its own policy could not be applied.
         self.failed: dict[str, str] = {}  # By case id, why it could not be asked. Such a case is not measured.
+        self.skipped: Callable[[str], Skipped | None] | None = None  # Why a labelled file is no document.
         self.text_of = lru_cache(_KEPT_TEXTS)(self._text_of)
         self._scope, self._narrow = scope, narrow
         self._scopes: dict[Policy, Scope] = {}

@@ -1,14 +1,17 @@
-// The table of cases in a report. `page_cases.py` writes its data. Users' text only ever becomes text nodes.
+// The table of cases in a report. `page.py` writes its data. Users' text only ever becomes text nodes.
 
 /**
  * @typedef {[number, number][]} Marks
  * @typedef {{stage: string, rank: number | null, rank_before: number | null, sides: Stage[]}} Stage
  * @typedef {{doc_id: string, cause: string, evidence: string, stages: Stage[], quote?: string, excerpt?: number,
- *   marks?: Marks}} Miss
+ *   marks?: Marks, remedies?: {change: string, rank: number | null, found: boolean}[]}} Miss
+ * @typedef {[string, number, string]} Run Its text, its offset in the document, and its style.
+ * @typedef {{title: string, citation: string, blocks?: [string, Run[][], string][], cut?: boolean}} Excerpt
  * @typedef {{id: string, excerpt: number, score: string, grade?: number, marks?: Marks, steps?: string[],
  *   arithmetic?: [string[], string[][], string]}} Hit
  * @typedef {{case: number, status: string, values: (number | null)[], causes: string[], change: number | null,
- *   counts: [number, number], leaks?: string[], unknown?: string[], misses?: Miss[], hits?: Hit[]}} Row
+ *   counts: [number, number], leaks?: string[], unknown?: string[], misses?: Miss[], hits?: Hit[], weak?: boolean,
+ *   support?: string, failure?: string, history?: [string, string][]}} Row
  * @typedef {{name: string, key: (row: Row) => number | string | null, kind: string}} Column
  */
 
@@ -19,13 +22,15 @@ const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id
  * @type {{measures: string[], lead: number, rel: number, opening: number,
  *   cases: {id: string, query: string, groups?: string[], model_labelled?: boolean}[],
  *   runs: {label: string, against: string | null, rows: Row[]}[],
- *   excerpts: {title: string, citation: string, text: string}[]}}
+ *   excerpts: Excerpt[]}}
  */
 const data = JSON.parse(byId("data").textContent ?? "");
 const PAGE = 50;
 const FILTERS = ["cause", "group", "outcome", "find"];
 const head = /** @type {HTMLElement} */ (document.querySelector("#rows thead tr"));
 const body = /** @type {HTMLElement} */ (document.querySelector("#rows tbody"));
+/** @type {(() => void) | null} Closes the case that the address names. */
+let addressed = null;
 const collator = new Intl.Collator(undefined, { numeric: true });
 const view = { sorted: "", descending: false, /** @type {Row[]} */ rows: [], drawn: 0 };
 
@@ -51,7 +56,7 @@ const run = () => data.runs[Number(byId("run").value)];
 /** @param {Row} row */
 const outcome = (row) => (row.change === null ? "" : row.change > 0 ? "won" : row.change < 0 ? "lost" : "tied");
 /** @param {Row} row */
-const kinds = (row) => (row.status === "missed" ? ["any miss", ...row.causes] : [...row.causes, row.status]);
+const kinds = (row) => [row.status === "missed" ? "any miss" : row.status, ...row.causes, row.weak ? "weak support" : ""];
 /** @param {Row} row */
 const groups = (row) => data.cases[row.case].groups ?? [];
 
@@ -156,6 +161,7 @@ function tableRow(row) {
   const { id, query, model_labelled: byModel } = data.cases[row.case];
   const button = element("button", "open", element("b", "", element("bdi", "", id)), " ", element("bdi", "", query));
   const tags = row.causes.length ? row.causes.map((cause) => tag("missed", cause)) : [tag(row.status, row.status)];
+  if (row.weak) tags.push(tag("unanswerable", "weak support"));
   if (byModel) tags.push(tag("unlabelled", "model-labelled"));
   const cells = columns().slice(1).map(({ name, key, kind }) => {
     const colour = name === "change" && row.change ? (row.change > 0 ? " found" : " missed") : "";
@@ -166,11 +172,28 @@ function tableRow(row) {
   button.setAttribute("aria-expanded", "false");
   button.addEventListener("click", () => {
     const opening = button.getAttribute("aria-expanded") === "false";
-    button.setAttribute("aria-expanded", String(opening));
-    if (opening) line.after(details(row));
-    else line.nextElementSibling?.remove();
+    unfold(line, row, opening);
+    if (opening) history.pushState(null, "", address(row));
+    else if (location.hash === address(row)) history.replaceState(null, "", "#cases");
+    addressed = opening ? () => unfold(line, row, false) : null;
   });
   return line;
+}
+
+/** @param {Element} line @param {Row} row @param {boolean} open */
+function unfold(line, row, open) {
+  const button = /** @type {HTMLElement} */ (line.querySelector("button"));
+  if (button.getAttribute("aria-expanded") === String(open)) return;
+  button.setAttribute("aria-expanded", String(open));
+  if (open) line.after(details(row));
+  else line.nextElementSibling?.remove();
+}
+
+/** @param {Row} row */
+function address(row) {
+  const named = new URLSearchParams({ case: data.cases[row.case].id });
+  if (run() !== data.runs[data.opening]) named.set("run", run().label);
+  return `#${named}`;
 }
 
 /** On a narrow screen some columns are hidden, and a cell must not span those. */
@@ -183,6 +206,9 @@ function details(row) {
     "td",
     "",
     note(data.measures.map((name, at) => `${name} ${figure(name, row.values[at])}`).join(" · ")),
+    ...(row.history ?? []).map(([role, content]) => note(`Earlier, ${role}: ${content}`)),
+    row.failure && element("p", "missed", `The call failed: ${row.failure}`),
+    row.support && element("p", row.weak ? "unanswerable" : "soft", `${row.weak ? "Weak support" : "Support"}: ${row.support}`),
     row.leaks?.length ? element("p", "missed", `Leaked: ${row.leaks.join(", ")}`) : null,
     row.unknown?.length ? element("p", "unanswerable", `Unknown to the index: ${row.unknown.join(", ")}`) : null,
     ...(missed ? part("Missed", (row.misses ?? []).map(missCard), missed) : []),
@@ -198,17 +224,38 @@ function part(title, cards, count) {
   return [element("h3", "", title), ...cards, cards.length < count && note(rest)];
 }
 
-/** @param {string} text @param {Marks} marks In code points. */
-function marked(text, marks) {
-  const [points, paragraph] = [Array.from(text), element("p", "text")];
+/** @param {Run} run @param {Marks} marks In the document's code points. */
+function marked([text, start, style], marks) {
+  const [points, holder] = [Array.from(text), element(["code", "strong", "em"].includes(style) ? style : "span", "")];
   let done = 0;
-  for (const [start, end] of marks) {
-    paragraph.append(points.slice(done, start).join(""), element("mark", "", points.slice(start, end).join("")));
-    done = end;
+  for (const [from, to] of start < 0 ? [] : marks) {
+    const [first, last] = [Math.max(done, from - start), Math.min(points.length, to - start)];
+    if (first >= last) continue;
+    holder.append(points.slice(done, first).join(""), element("mark", "", points.slice(first, last).join("")));
+    done = last;
   }
-  paragraph.append(points.slice(done).join(""));
-  paragraph.dir = "auto";
-  return paragraph;
+  holder.append(points.slice(done).join(""));
+  return holder;
+}
+
+/** As its document looks. Neighbouring rows become one table. @param {Excerpt} excerpt @param {Marks} marks */
+function passage({ blocks = [], cut }, marks) {
+  const whole = element("div", "text");
+  for (const [kind, cells, bullet] of blocks) {
+    const filled = cells.map((runs) => runs.map((each) => marked(each, marks)));
+    if (kind === "row" || kind === "header") {
+      if (!whole.lastElementChild?.matches(".scroll")) whole.append(element("div", "scroll", element("table", "")));
+      const line = element("tr", "", ...filled.map((runs) => element(kind === "row" ? "td" : "th", "", ...runs)));
+      whole.lastElementChild?.firstElementChild?.append(line);
+    } else if (kind === "code") whole.append(element("pre", "", ...filled.flatMap((runs) => [...runs, "\n"])));
+    else {
+      const paragraph = element("p", kind, bullet && `${bullet} `, ...filled.flat());
+      paragraph.dir = "auto";
+      whole.append(paragraph);
+    }
+  }
+  if (cut) whole.append("…");
+  return whole;
 }
 
 /** @param {Stage} stage */
@@ -234,13 +281,16 @@ function missCard(miss) {
     excerpt && source(miss.doc_id, excerpt.citation),
     element("p", "", miss.evidence),
     stages,
-    excerpt?.text ? marked(excerpt.text, miss.marks ?? []) : miss.quote && element("q", "", miss.quote),
+    ...(miss.remedies ?? []).map(({ change, rank, found }) =>
+      element("p", found ? "found" : "soft", `${found ? "Found" : "Still missed"} if you ${change}${rank ? `: rank ${rank}` : ""}`)),
+    excerpt?.blocks ? passage(excerpt, miss.marks ?? []) : miss.quote && element("q", "", miss.quote),
   );
 }
 
 /** @param {Hit} hit @param {number} place */
 function hitCard(hit, place) {
-  const { title, citation, text } = data.excerpts[hit.excerpt];
+  const excerpt = data.excerpts[hit.excerpt];
+  const { title, citation } = excerpt;
   const grade = hit.grade ?? null;
   return element(
     "div",
@@ -249,7 +299,7 @@ function hitCard(hit, place) {
     " ",
     grade !== null && tag(grade >= data.rel ? "found" : "unlabelled", `document graded ${grade}`),
     citation && source(hit.id, citation),
-    marked(text, hit.marks ?? []),
+    passage(excerpt, hit.marks ?? []),
     hit.arithmetic ? arithmetic(hit, hit.arithmetic) : hit.score && note(`score ${hit.score}`),
   );
 }
@@ -265,18 +315,26 @@ function arithmetic(hit, [header, rows, align]) {
   return element("details", "", element("summary", "", `score ${hit.score}`), ...(hit.steps ?? []).map(note), scroller);
 }
 
-/** Opens one of the worst cases, whatever was chosen meanwhile. @param {Event} event */
-function reveal(event) {
-  event.preventDefault();
-  byId("run").value = String(data.opening);
-  for (const id of FILTERS) byId(id).value = "";
-  view.sorted = "";
-  showRun();
-  const place = /** @type {HTMLElement} */ (event.currentTarget).dataset.case;
-  const button = /** @type {HTMLElement} */ (body.querySelector(`[data-case="${place}"] button`));
-  button.click();
-  button.scrollIntoView();
-  button.focus();
+/** Opens the case that the address names, whatever was chosen meanwhile, and closes the one that it named before. */
+function followAddress() {
+  addressed?.();
+  addressed = null;
+  const named = new URLSearchParams(location.hash.slice(1));
+  const place = data.cases.findIndex(({ id }) => id === named.get("case"));
+  if (place < 0) return;
+  const chosen = data.runs.findIndex(({ label }) => label === named.get("run"));
+  const shown = () => body.querySelector(`[data-case="${place}"]`);
+  if (run() !== data.runs[chosen < 0 ? data.opening : chosen] || !shown()) {
+    byId("run").value = String(chosen < 0 ? data.opening : chosen);
+    for (const id of FILTERS) byId(id).value = "";
+    showRun();
+    while (!shown()) showMore();
+  }
+  const [line, row] = [/** @type {Element} */ (shown()), /** @type {Row} */ (run().rows.find((each) => each.case === place))];
+  unfold(line, row, true);
+  addressed = () => unfold(line, row, false);
+  line.scrollIntoView();
+  line.querySelector("button")?.focus();
 }
 
 byId("run").append(...data.runs.map(({ label }, at) => new Option(label, String(at))));
@@ -284,8 +342,9 @@ byId("run").value = String(data.opening);
 byId("run").addEventListener("change", showRun);
 for (const id of FILTERS) byId(id).addEventListener("input", showRows);
 byId("more").addEventListener("click", () => showMore()[0]?.querySelector("button")?.focus());
-for (const link of document.querySelectorAll("#worst [data-case]")) link.addEventListener("click", reveal);
+window.addEventListener("hashchange", followAddress);
 window.addEventListener("resize", () => {
   for (const cell of body.querySelectorAll(".details > td")) cell.setAttribute("colspan", visibleColumns());
 });
 showRun();
+followAddress();
