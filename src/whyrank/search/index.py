@@ -313,7 +313,15 @@ class Index:
 
         wanted, other = (None if each is None else checked_query(str(each)) for each in (doc_id, against))
         k = checked_count("k", setup_of(self).get("k", k, DEFAULT_K))
-        return explain(bind(self, method, where), asked_after(query, history), wanted, k, other, setup_of(self).options)
+        return explain(
+            bind(self, method, where),
+            asked_after(query, history),
+            wanted,
+            k,
+            other,
+            setup_of(self).options,
+            self._store,
+        )
 
     def analyze(self, text: str) -> list[str]:
         """The terms that this index makes of a text."""

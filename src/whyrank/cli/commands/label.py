@@ -20,6 +20,7 @@ from whyrank.evaluation.case_files import read_cases
 from whyrank.evaluation.cases import Case, cases_from_dicts
 from whyrank.evaluation.queries import read_questions
 from whyrank.index.format.folder import is_index
+from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import bind
 from whyrank.text.citation import cite
 from whyrank.workbench.labelling import model_labelling
@@ -36,7 +37,6 @@ from whyrank.workbench.labelling.pooling import (
     needs_labels,
     usual_pool,
 )
-from whyrank.workbench.retrievers.builtin import short_name
 
 KEYS = """\
 0 to 9   grade this document (0: not relevant)   Enter    leave it as it is
