@@ -28,8 +28,8 @@ def test_port_0_prints_the_address_and_an_interrupt_ends_it_quietly(target):
     command = [sys.executable, "-m", "whyrank", "serve", target, "--port", "0", "--where", "room=front"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
-            address = server.stdout.readline().split()[-1]
-            assert address.startswith("http://127.0.0.1:")
+            address, _, token = server.stdout.readline().split()[-1].partition("/#token=")
+            assert address.startswith("http://127.0.0.1:") and len(token) >= 16
             hits = httpx.get(f"{address}/api/search?q=kiln", trust_env=False, timeout=30).json()["hits"]
             server.send_signal(signal.SIGINT)
             assert (server.wait(30), [hit["id"] for hit in hits]) == (0, ["glaze"])

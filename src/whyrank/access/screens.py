@@ -82,9 +82,8 @@ class PrunedStore(LocalStore):
             policy = policy.resolved_among(own_fields(snapshot))
             snapshot = _RedactedSnapshot(snapshot.settings, [_pruned(part, policy) for part in snapshot.parts])
         self._policy, self._cache = policy, store.cache
-        super().__init__(
-            Version(snapshot, store.version.sources, setup=store.setup)
-        )  # It has no folder, so nothing done to it is saved.
+        # It has no folder, so nothing done to it is saved.
+        super().__init__(Version(snapshot, store.version.sources, setup=store.setup))
 
     @property
     def cache(self) -> Path | None:

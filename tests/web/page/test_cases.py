@@ -230,3 +230,27 @@ def test_a_digit_with_no_hit_in_focus_says_that_nothing_was_graded(page, visit):
     page.keyboard.press("2")
     expect(page.locator("#saved")).to_contain_text("Nothing was graded")
     expect(button(page, "Best")).to_have_attribute("aria-pressed", "false")
+
+
+def test_a_change_in_another_window_takes_nothing_that_is_being_typed(visit, page, notes, cases, tmp_path):
+    visit(notes, "tab=cases&case=hot", cases=cases)
+    page.get_by_role("button", name="Rename").click()
+    page.keyboard.type(" or")
+    cases[0]["relevant"] = {"kiln": 1, "glaze": 1}
+    cases.append({"id": "third", "query": "stir"})
+    (tmp_path / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
+    expect(page.locator("#case-list li")).to_have_count(3)
+    page.keyboard.type(" luke warm")
+    expect(page.get_by_label("The question", exact=True)).to_have_value("kiln hot or luke warm")
+    page.keyboard.press("Escape")
+    expect(page.locator("details.labels summary")).to_contain_text("2 documents")
+
+
+def test_the_logs_questions_are_offered_most_asked_first_and_its_gaps_are_shown(visit, page, notes, tmp_path):
+    index = Index.build(notes, log=tmp_path / "log.jsonl")
+    index.search_many(["wedge clay", *["raku evenings", "raku course"] * 3, "raku evenings"])
+    visit(index, "tab=cases", log=tmp_path / "log.jsonl")
+    expect(page.locator("#asked li button")).to_have_text(["raku evenings", "raku course", "wedge clay"])
+    page.get_by_role("tab", name="Audit").click()
+    page.get_by_role("button", name="Audit").click()
+    expect(page.locator(".gaps-found .miss").first).to_contain_text("raku not in the documents asked 7 times")

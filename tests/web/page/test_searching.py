@@ -234,3 +234,58 @@ def test_the_learned_models_missed_span_is_explained_under_another_chunking(page
     page.locator("#case-list").get_by_role("button", name="kiln hot").click()
     expect(page.locator(".miss")).to_contain_text("is hot. Open it")  # No one sentence holds it.
     expect(page.locator(".baseline")).to_contain_text("keyword, k 1, chunks sentence")
+
+
+def test_a_hit_looks_like_its_document_and_its_markup_does_nothing(visit, page, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "a.md").write_text(
+        "## Cones\n\nSee [the queries](javascript:x) ![a](http://example.invalid/a.png) <script>x</script>\n\n"
+        "- one\n- two\n\n| Cone | Heat |\n|---|---|\n| 04 | 1060 |\n\n```\nfire(\n  slowly)\n```\n"
+    )
+    visit(tmp_path / "docs", "q=queries")
+    hit = page.locator(".hit")
+    expect(hit.locator(".heading")).to_have_text("Cones")
+    expect(hit.locator(".paragraph")).to_have_text("See the queries a <script>x</script>")
+    expect(hit.locator(".item")).to_have_text(["one", "two"])
+    expect(hit.locator(".passage th, .passage td")).to_have_text(["Cone", "Heat", "04", "1060"])
+    assert hit.locator(".passage pre").inner_text() == "fire(\n  slowly)"
+    expect(hit.locator(".passage a, .passage img, .passage script")).to_have_count(0)
+    expect(hit.locator(".legend bdi").first).to_have_text("queries")
+
+
+def test_weak_support_is_said_and_a_follow_up_keeps_its_subject(visit, page, shelves):
+    visit(shelves, "q=best+pizza+in+naples+with+plastic")
+    expect(page.locator(".weak")).to_contain_text("may have no answer")
+    page.get_by_label("Query", exact=True).fill("centre the clay")
+    expect(page.locator(".hit")).to_have_count(1)
+    page.get_by_role("button", name="Ask a follow-up").click()
+    page.keyboard.type("how do I do that")
+    expect(page.locator("#earlier")).to_contain_text("centre the clay")
+    expect(page.locator(".hit").first).to_have_attribute("data-id", "wheel")
+
+
+def test_back_closes_the_reader_and_keeps_the_query(visit, page, shelves):
+    visit(shelves)
+    page.get_by_label("Query", exact=True).fill("clay")
+    page.get_by_role("button", name="Throwing").click()
+    expect(page.locator("#reader")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#reader")).to_be_hidden()
+    expect(page.get_by_label("Query", exact=True)).to_have_value("clay")
+    page.get_by_role("button", name="Throwing").click()
+    page.keyboard.press("Escape")
+    page.wait_for_function("() => !history.state")
+    page.go_back()
+    expect(page.get_by_label("Query", exact=True)).to_have_value("")
+
+
+def test_why_not_names_the_nearest_document_or_why_a_file_was_skipped(visit, page, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "Studio_Rules_v3 (final).md").write_text("No running near the kiln.")
+    (tmp_path / "docs" / "prices.pdf").write_bytes(b"%PDF-1.4 and nothing more")
+    with pytest.warns(match="prices.pdf"):
+        visit(tmp_path / "docs", "q=kiln&doc=Studio_Rulse.md")
+    expect(page.locator("#verdicts")).to_contain_text("Studio_Rules_v3 (final).md")
+    page.get_by_label("Document", exact=True).fill("prices.pdf")
+    page.keyboard.press("Enter")
+    expect(page.locator("#verdicts")).to_contain_text("damaged")

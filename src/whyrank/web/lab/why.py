@@ -6,23 +6,25 @@ from msgspec.structs import replace
 
 from whyrank.model import Explanation
 from whyrank.search.diagnosis.explain import explain as explain_by
+from whyrank.search.index import store_of
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked
+from whyrank.search.selection import DEFAULT_K
 from whyrank.web.lab.documents import Documents
 from whyrank.web.lab.passages import chunk_named, shown_chunk
 from whyrank.web.lab.setups import Setup, Setups
 
 
 def explain(setups: Setups, setup: Setup, query: Asked, wanted: str, against: str | None = None) -> Explanation:
-    k = setups.k(setup) or max(1, len(setups.search(query, setup)))
-    return explain_by(setups.method(setup), query, wanted, k, against, setup.options)
+    k = setups.k(setup) or max(DEFAULT_K, len(setups.search(query, setup)))
+    return explain_by(setups.method(setup), query, wanted, k, against, setup.options, store_of(setups.index(setup)))
 
 
 def why(setups: Setups, documents: Documents, setup: Setup, query: Asked, wanted: str, against: str) -> dict[str, Any]:
     """`wanted` may be a title or a file name. It is set beside `against`, or else the last hit that was returned."""
     explanation = explain(setups, setup, query, wanted)
     if explanation.cause == "missing_source":
-        if (meant := documents.meant(wanted)) is None:
+        if "skipped" in explanation.facts or (meant := documents.meant(wanted)) is None:
             return {"explanation": explanation, "candidates": documents.named(wanted)}
         wanted, explanation = meant, explain(setups, setup, query, meant)
     method, ranking = setups.method(setup), setups.search(query, setup)
