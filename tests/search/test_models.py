@@ -1,8 +1,12 @@
+import sys
+
 import pytest
+from click.testing import CliRunner
 
 from tests.search.stages.test_fusion import word_sums
 from tests.vectors.test_cache import Counting, notes
 from whyrank import Index
+from whyrank.cli.main import cli
 from whyrank.index.settings import default_settings
 from whyrank.search.models import models_method
 from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL
@@ -28,3 +32,12 @@ def test_the_only_match_of_a_code_stays_first(method):
 def test_another_language_gets_a_model_that_knows_it():
     assert MULTILINGUAL_MODEL in models_method(default_settings().changed(analyzer="german"))
     assert MULTILINGUAL_MODEL not in models_method(default_settings())
+
+
+def test_a_missing_extra_leaves_a_saved_index_as_it_was(tmp_path, monkeypatch):
+    (tmp_path / "kiln.txt").write_text("The kiln is hot.")
+    command = ["index", str(tmp_path / "kiln.txt"), "--out", str(tmp_path / "index")]
+    CliRunner().invoke(cli, command)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert "[dense]" in CliRunner().invoke(cli, [*command, "--models"]).stderr
+    assert Index.open(tmp_path / "index").search("kiln").doc_ids == ["kiln.txt"]

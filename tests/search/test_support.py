@@ -104,3 +104,9 @@ def test_the_conformal_threshold_calls_a_tenth_of_new_questions_weak():
     draw = random.Random(0)
     weak = [draw.random() < conformal_threshold([draw.random() for _ in range(19)]) for _ in range(4000)]
     assert sum(weak) / len(weak) == pytest.approx(2 / 20, abs=0.015)
+
+
+def test_a_synonym_in_the_hit_counts_as_the_word(index, tmp_path):
+    (tmp_path / "synonyms.txt").write_text("oven, kiln\n")
+    support = index.search("oven", method=f'synonyms(file="{tmp_path}/synonyms.txt") | auto').support
+    assert (support.weak, support.why) == (False, "the best hit holds the question's one word, 'oven'")

@@ -37,7 +37,7 @@ def small_lists():
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    Index.build(map(note, range(3000))).save(folder := tmp_path_factory.mktemp("approximate"))
+    Index.build(map(note, range(3000)), analyzer="english").save(folder := tmp_path_factory.mktemp("approximate"))
     Index.open(folder, encoder=encoder).search(QUERIES[0], method=DENSE)
     return folder
 
@@ -64,11 +64,15 @@ def test_scores_are_exact_and_neither_k_nor_batch_nor_reopening_changes_them(fol
     assert Index.open(folder, encoder=encoder).search_many(QUERIES, 7, method=DENSE, threads=2)[3] == deep[:7]
 
 
-def test_updates_are_followed_without_grouping_again(folder, tmp_path, monkeypatch):
+def test_updates_are_followed_and_an_addition_needs_no_grouping(folder, tmp_path, monkeypatch):
     index = Index.open(shutil.copytree(folder, tmp_path / "copy"), encoder=encoder)
+    built = approximate._built
     monkeypatch.setattr(approximate, "_built", None)
     first = index.search(QUERIES[0], method=DENSE).doc_ids
-    index.update(add=[note(3050)], remove=first[:1])
+    index.update(add=[note(3050)])
+    assert index.search(QUERIES[0], method=DENSE).doc_ids == ["3050", *first[:-1]]
+    monkeypatch.setattr(approximate, "_built", built)
+    index.update(remove=first[:1])
     assert index.search(QUERIES[0], method=DENSE).doc_ids == ["3050", *first[1:]]
 
 

@@ -19,16 +19,30 @@ if TYPE_CHECKING:
 # Chosen on the collections of `benchmarks.models`. Feedback gained on abstracts what it lost elsewhere.
 _FUSION = "weights=2:5,fusion=strength"
 _RERANKERS = "proximity(depth=30,weight=0.2,pairs=0.1,lead=0.1) | exact"
+_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"  # Of the multilingual model.
 _REMEMBERED_METHODS = 64
 
 
-def models_method(settings: Settings) -> str:
-    """Written out, so that a later release changes no saved index."""
+def models_method(settings: Settings, *, own_encoder: bool = False) -> str:
+    """Written out, so that a later release changes no saved index. A program's own encoder serves any language."""
+    model = None if own_encoder else _model_for(settings)
+    dense = f"dense(model={model})" if model else "dense"
+    return f"{AUTO_REWRITERS} | fuse({AUTO_RETRIEVER},{dense},{_FUSION}) | {_RERANKERS}"
+
+
+def _model_for(settings: Settings) -> str | None:
+    """None where the default one serves."""
     from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL
 
-    english = settings.recipe.language in ("english", "plain")
-    dense = "dense" if english else f"dense(model={MULTILINGUAL_MODEL})"
-    return f"{AUTO_REWRITERS} | fuse({AUTO_RETRIEVER},{dense},{_FUSION}) | {_RERANKERS}"
+    return None if settings.recipe.language in ("english", "plain", "ascii") else f"{MULTILINGUAL_MODEL}@{_REVISION}"
+
+
+def fetch_models(settings: Settings) -> None:
+    """Before an index takes the method, so that a failed download or a missing extra leaves it as it was."""
+    from whyrank.vectors.encoders.hub import DEFAULT_MODEL
+    from whyrank.vectors.encoders.loading import load_encoder
+
+    load_encoder(_model_for(settings) or DEFAULT_MODEL, None, {})
 
 
 @lru_cache(maxsize=_REMEMBERED_METHODS)

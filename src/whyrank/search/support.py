@@ -51,7 +51,7 @@ def support_of(method: Method, query: Asked, scored: Scored, threshold: float | 
     """Weak where the value is below the threshold, or there is no hit."""
     view, rewritten = method.view, method.rewritten(query)
     text = _question(view, rewritten)
-    words = _words(view, rewritten, text, scored)
+    words = _words(method, rewritten, text, scored)
     if not len(scored.numbers):
         return Support(True, 0.0, _joined("there is no hit", _unknown(words)))
     length = float(view.lengths(scored.numbers[:1], _LENGTHS)[0])
@@ -84,18 +84,27 @@ def _naming_terms(analyzer: Analyzer, token: str) -> Sequence[str]:
     return analyzer.naming_terms(token)
 
 
-def _words(view: View, query: Query, text: str, scored: Scored) -> list[_Word]:
-    """The question's distinct words but for stop words, rarest first."""
-    analyzer, typed = view.settings.analyzer, dict[str, str]()
+def _words(method: Method, query: Query, text: str, scored: Scored) -> list[_Word]:
+    """The question's distinct words but for stop words, rarest first. A synonym in the hit counts as the word."""
+    view, typed = method.view, dict[str, str]()
+    analyzer = view.settings.analyzer
     for token in analyzer.asked(analyzer.tokens(text), text):
         for term in _naming_terms(analyzer, token):
             typed.setdefault(term, token)
-    guessed = {term for _, meant in query.corrections for term in analyzer.counts(meant)}
     rarest = sorted(zip(view.dfs(list(typed)), typed, strict=True))
-    unknown = [_Word(0, typed[term], 0, False) for df, term in rarest if not df]
-    known = rarest[len(unknown) :][:_MOST_WORDS]
-    tfs = view.tfs(int(scored.numbers[0]), [term for _, term in known]) if len(scored.numbers) else [0] * len(known)
-    return unknown + [_Word(df, typed[term], tf, term in guessed) for (df, term), tf in zip(known, tfs, strict=True)]
+    known = [term for df, term in rarest if df][:_MOST_WORDS]
+    tfs: dict[str, float] = dict.fromkeys(known, 0)
+    for number in scored.numbers[:1].tolist():
+        tfs.update(zip(known, view.tfs(number, known), strict=True))
+        for stage in method.pipeline.walk():
+            for term, tf in stage.made_up_for(query, number).items():
+                tfs[term] = max(tf, tfs.get(term, 0))
+    guessed = {term for _, meant in query.corrections for term in analyzer.counts(meant)}
+    return [
+        _Word(df or int(term in tfs), typed[term], tfs.get(term, 0), term in guessed)
+        for df, term in rarest
+        if not df or term in tfs
+    ]
 
 
 def _word_evidence(words: Sequence[_Word], length: float, chunks: int, terms: int) -> float:
