@@ -38,7 +38,7 @@ class _SearchedOnce(Builtin):
 
 
 def measure(source: Path, cases: Sequence[Case], chunking: str) -> Recalls:
-    method = _SearchedOnce(bind(Index.build(source, chunk=chunking), "bm25"))
+    method = _SearchedOnce(bind(Index.build(source, chunk=chunking, analyzer="english"), "bm25"))
     runs = [
         MeasuredRun(method, Cutoffs(None, SearchOptions(budget=budget)), cases, ["SpanRecall"], 1, chunking)
         for budget in BUDGETS

@@ -12,8 +12,7 @@ from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
-from whyrank.text.chunkers.ids import chunk_ids
-from whyrank.text.chunkers.spec import parse_chunker
+from whyrank.text.chunkers.spec import chunk_ids, parse_chunker
 from whyrank.text.words import count_words
 
 CUTTERS = ["passage:5", "sentence", "words:3", "chars:4"]

@@ -156,7 +156,8 @@ def _add_marked_terms(lines: Lines, outline: Outline, taken: set[int], headings:
         if term and len(term[1]) < 3 * TITLE_CHARACTERS and not BULLET.match(line) and not line.startswith(".. "):
             name, body = _shown(term[1]), lines.starts[number] + term.end()
             if is_bare and marks[-1][0] == term[2]:
-                marks[-1] = (term[2], marks[-1][1], body, [*marks[-1][3], name])
+                marks[-1][3].append(name)
+                marks[-1] = (term[2], marks[-1][1], body, marks[-1][3])
             else:
                 close(next((depth for depth, mark in enumerate(marks) if mark[0] == term[2]), len(marks)))
                 marks.append(

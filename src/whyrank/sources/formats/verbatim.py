@@ -17,6 +17,7 @@ from whyrank.sources.formats.front_matter import read_front_matter
 from whyrank.sources.formats.outline import Outline
 
 TERM_CHARACTERS = 70  # A longer line above an indented one is a paragraph with a hanging indent.
+SPELLINGS = 8  # Of one option.
 BLANK = -1  # The indent of a blank line.
 
 BULLET = re.compile(r"\s*(?:[-*+•]|\*{2,5}|#\.|\(?[0-9]{1,3}[.)]|\([a-z]\))\s+(?=\S)")
@@ -121,7 +122,7 @@ class _Term(NamedTuple):
     first: int
     stop: int
     entry: Entry
-    is_option: bool
+    is_option: bool = False
 
 
 def add_indented_terms(
@@ -145,26 +146,36 @@ def _indented_terms(lines: Lines, taken: Container[int]) -> Iterator[_Term]:
     for number, (indent, line) in enumerate(zip(indents, lines.texts, strict=False)):
         if indent == BLANK or number in taken:
             continue
-        hangs = indents[number + 1] > indent
-        opens = indents[number - 1] == BLANK or indents[number - 1] > indent or number - 1 in taken or number == done
-        if not (opens or lines.texts[number - 1].endswith(":")):
+        term, above = line.strip(), indents[number - 1]
+        opens = not 0 <= above <= indent or number - 1 in taken or number == done or lines.texts[number - 1][-1:] == ":"
+        if term[0] == "-" and (option := _OPTION.match(line)):
+            found = _option(lines, number, option) if opens or above < indent else None
+        elif opens and indents[number + 1] > indent and len(term) <= TERM_CHARACTERS:
+            stop = 0 if BULLET.match(line) or _NO_TERM.search(term) else lines.below(number)
+            found = (
+                _Term(number, stop, lines.entry(number, number + 1, stop, term.partition(" : ")[0])) if stop else None
+            )
+        else:
             continue
-        term = line.strip()
-        option = _OPTION.match(line) if term[0] == "-" else None
-        beside = option is not None and option.end() < len(line.rstrip())
-        if option and not (beside or hangs):  # Several spellings, a line each.
-            last = number
-            while indents[last + 1] == indent and _OPTION.fullmatch(lines.texts[last + 1]):
-                last += 1
-            if last > number and indents[last + 1] > indent:
-                names = ", ".join(map(str.strip, lines.texts[number : last + 1]))
-                done = lines.below(last)
-                yield _Term(number, done, lines.entry(number, last + 1, done, names), True)
-        elif option or (hangs and len(term) <= TERM_CHARACTERS and not (BULLET.match(line) or _NO_TERM.search(term))):
-            done = lines.below(number)
-            entry = lines.entry(number, number + 1, done, option[1] if option else term.partition(" : ")[0])
-            body = lines.starts[number] + option.end() if option and beside else entry.body
-            yield _Term(number, done, replace(entry, body=body), option is not None)
+        if found:
+            done = found.stop
+            yield found
+
+
+def _option(lines: Lines, first: int, option: re.Match[str]) -> _Term | None:
+    """An option with its definition beside it; or with that below it, and any other spellings between."""
+    texts, indents = lines.texts, lines.indents
+    if option.end() < len(texts[first].rstrip()):
+        # One that has no short form is often indented a little further.
+        rest = range(first + 1, stop := lines.below(first))
+        stop = next((row for row in rest if indents[row] <= indents[first] + 4 and _OPTION.match(texts[row])), stop)
+        entry = replace(lines.entry(first, first, stop, option[1]), body=lines.starts[first] + option.end())
+        return _Term(first, stop, entry, is_option=True)
+    last = first
+    while last < first + SPELLINGS and indents[last + 1] == indents[first] and _OPTION.fullmatch(texts[last + 1]):
+        last += 1
+    stop, names = lines.below(last), ", ".join(map(str.strip, texts[first : last + 1]))
+    return _Term(first, stop, lines.entry(first, last + 1, stop, names), is_option=True) if stop > last + 1 else None
 
 
 def read_source(path: Path, encoding: str) -> str:

@@ -9,12 +9,14 @@ from typing import TypeVar
 
 from whyrank.layout import Layout, Span, Table, span_around
 from whyrank.model import Document
-from whyrank.text.chunkers.divide import Boundaries, Division, most_characters
 from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import (
     BLANK_LINE,
     LIST_ITEM,
+    Boundaries,
+    Division,
     between,
+    most_characters,
     paragraphs,
     sections,
     sentences,

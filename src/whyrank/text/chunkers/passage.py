@@ -5,12 +5,13 @@ from functools import cache, partial
 
 from whyrank.layout import Layout, Span
 from whyrank.model import Document
-from whyrank.text.chunkers.divide import Division, most_characters
 from whyrank.text.chunkers.spec import Chunker
 from whyrank.text.chunkers.structure import (
     BLANK_LINE,
     SENTENCE_CHARACTERS,
+    Division,
     between,
+    most_characters,
     paragraphs,
     sections,
     sentences,

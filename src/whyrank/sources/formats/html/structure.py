@@ -91,8 +91,7 @@ class Page:
             self._runs.end()
             self._composer.add(self._renderer.text(node).strip("\n").rstrip(), block=True)
         elif tag == "table" and all(examine(heading).is_box for heading in node.css(HEADINGS)):
-            self._runs.end()
-            self._composer.add_table(*self._renderer.table(node))  # A table with headings lays out the page.
+            self._add_table(node)  # A table with headings lays out the page.
         else:
             return False
         return True
@@ -145,6 +144,17 @@ class Page:
             if level > 1 and (heading.is_section or 0 < self._outline.level < level):
                 self._ends[heading.holder.mem_id] = level
         self._composer.add_heading(text, level, heading.anchor * self._anchors)
+
+    def _add_table(self, node: LexborNode) -> None:
+        self._runs.end()
+        start = self._composer.offset
+        self._composer.add_table(*self._renderer.table(node))
+        for link in node.css("a[href]"):
+            self._note_link(link)
+        end = self._composer.offset - 2
+        if len(self._links) >= LEAST_LINKS and start < end and _is_mostly_links(end - start, self._links):
+            self._outline.links.append((start, end))
+        self._links.clear()
 
     def _add_anchored_term(self, node: LexborNode) -> bool:
         """A term with an id opens a section, unless it is the number of a footnote."""
@@ -245,11 +255,15 @@ class _LinkRuns:
         self.count = 0
 
 
+def _is_mostly_links(characters: int, links: list[tuple[str, bool]]) -> bool:
+    return 3 * sum(len(own) for own, _ in links) > 2 * characters
+
+
 def _points(text: str, links: list[tuple[str, bool]], within: str) -> bool:
     """A term may link to itself, and a signature to its types. Neither points elsewhere."""
     if within == "dt" and all(stays for _, stays in links):
         return False
-    if within != "dt" and 3 * sum(len(own) for own, _ in links) > 2 * len(text):
+    if within != "dt" and _is_mostly_links(len(text), links):
         return True
     is_listed = within in ("dt", "li") and len(text) <= POINTER_CHARACTERS and text.startswith(links[0][0])
     return is_listed or (within in ("dt", "li") and text.endswith(f", {links[-1][0]}"))
