@@ -11,7 +11,7 @@ from whyrank.index.format.manifest import NAME, Layer, SavedSetup
 from whyrank.index.settings import Settings
 from whyrank.index.store import LocalStore
 from whyrank.search.erasure import ERASERS
-from whyrank.search.models import models_method
+from whyrank.search.models import fetch_models, models_method
 from whyrank.search.pipeline.registry import default_method, with_paths
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.setup import DEFAULT, GIVEN, INDEX, Setup, file_layer, given_layer, renewed, source_layer, to_save
@@ -22,8 +22,8 @@ def first_layers(settings: Settings) -> list[Layer]:
     return [Layer(DEFAULT, "the default", {"method": default_method(settings)})]
 
 
-def models_layers(settings: Settings, wanted: bool) -> list[Layer]:
-    return [Layer(GIVEN, "--models", {"method": models_method(settings)})] if wanted else []
+def models_layers(settings: Settings, wanted: bool, *, own_encoder: bool = False) -> list[Layer]:
+    return [Layer(GIVEN, "--models", {"method": models_method(settings, own_encoder=own_encoder)})] if wanted else []
 
 
 def index_in_memory(
@@ -55,6 +55,8 @@ def index_sources(
     layers = renewed(_carried_by(held), source) if held else [source]
 
     def carried(settings: Settings) -> SavedSetup:
+        if models:
+            fetch_models(settings)
         first = [] if held else first_layers(settings)
         return to_save([*first, *layers, given, *models_layers(settings, models)], held.setup.files if held else {})
 

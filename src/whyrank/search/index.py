@@ -374,9 +374,8 @@ def build_index(
             source, metadata=metadata, strict=strict, threads=threads, restrictions=setup.restrictions
         )
     _warn(changes, stacklevel=4)
-    index = Index(
-        store, _resources(**functions), stated=[given, *models_layers(store.snapshot.settings, models)], log=_log(log)
-    )
+    with_models = models_layers(store.snapshot.settings, models, own_encoder=functions.get("encoder") is not None)
+    index = Index(store, _resources(**functions), stated=[given, *with_models], log=_log(log))
     index._source = Path(source) if isinstance(source, str | os.PathLike) else None
     if models:
         encode(bind(index))

@@ -47,6 +47,10 @@ class Stage:
         """Steps and statistics that cost too much for every hit, and so only `explain` asks for."""
         return None
 
+    def made_up_for(self, query: Query, number: int) -> Mapping[str, float]:
+        """The query's terms that this stage finds in a chunk in another form, such as a synonym, and how often."""
+        return {}
+
     def provenance(self) -> dict[str, Any]:
         """What a report or a lock needs beside the spec to repeat a run, such as the hash of a model."""
         return {}

@@ -213,6 +213,10 @@ class Questions(Retriever):
         terms_of = self.view.settings.analyzer.terms
         return [word for word in super().unknown_terms(query) if self._postings.keys().isdisjoint(terms_of(word))]
 
+    def made_up_for(self, query: Query, number: int) -> Mapping[str, float]:
+        row = self._rows.get(number)
+        return {} if row is None else {term: float(tfs[row]) for term, tfs, *_ in self._parts(query) if tfs[row]}
+
     def provenance(self) -> dict[str, Any]:
         asked = [query_hash(question.query) for question in self._questions]
         return {"questions": self._stored and self._stored.sha256, "trained_queries": asked}

@@ -166,6 +166,13 @@ class Synonyms(Rewriter):
         excused |= {word for token in excused for word in (fold(token), *self.view.settings.analyzer.words_of(token))}
         return [word for word in words if word not in excused]
 
+    def made_up_for(self, query: Query, number: int) -> Mapping[str, float]:
+        tokens, found = self._dictionary.tokens(query.text), dict[str, float]()
+        for match in self._dictionary.matches(tokens):
+            tf = max(min(self.view.tfs(number, _whole_terms(each)), default=0) for each in match.synonyms.values())
+            found |= {term: tf for at in match.tokens for term in self._dictionary.terms(tokens[at][0]) if tf}
+        return found
+
     def provenance(self) -> dict[str, Any]:
         dictionary = self._dictionary
         return {"synonyms": {"file": self._file, "version": dictionary.version, "sha256": dictionary.sha256}}
