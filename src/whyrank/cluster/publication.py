@@ -15,7 +15,7 @@ from whyrank.cluster.layout import File, Manifest, Row, Source
 from whyrank.index.format.manifest import NO_SETUP, SavedSetup
 from whyrank.index.policy.fields import file_fields
 from whyrank.model import Chunk
-from whyrank.text.chunkers.ids import CutDocument
+from whyrank.text.chunkers.spec import CutDocument
 
 WINDOW = 10_000  # The most hits that OpenSearch returns at once.
 ROWS = {"stored_fields": "_none_", "docvalue_fields": ["row"], "track_total_hits": False}

@@ -22,7 +22,7 @@ from whyrank.index.settings import Settings
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Integers
 from whyrank.scoring.paths import compiled_search
-from whyrank.text.chunkers.ids import CutDocument
+from whyrank.text.chunkers.spec import CutDocument
 
 if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable
