@@ -167,7 +167,10 @@ def attribute(element: Element | None, name: str, default: str = "") -> str:
     if element is None:
         return default
     ending = "}" + name
-    return next((value for key, value in element.items() if key.endswith(ending)), element.get(name, default))
+    for key, value in element.items():
+        if key.endswith(ending):
+            return value
+    return element.get(name, default)
 
 
 def _key(name: str) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -154,7 +155,11 @@ class Inner:
                 return ""
             quiet = Inner(self._file, replace(self._options, images=None), lambda part: None)
             return "\n\n".join(document.text for document in quiet.documents(content, name))
-        return "\n\n".join(document.text for document in self.documents(content, name)) if self.accepts(name) else ""
+        documents = self.documents(content, name) if self.accepts(name) else []
+        paragraphs = []
+        for title, rows in groupby(documents, lambda each: each.title if each.origin and each.origin.sheet else ""):
+            paragraphs += [title.removeprefix(Path(name).stem).lstrip(" –"), *(row.text for row in rows)]
+        return "\n\n".join(filter(None, paragraphs))
 
     def end_part(self, name: str, *, has_text: bool) -> None:
         """After a slide or a document's body. `finish` names those that have only pictures."""

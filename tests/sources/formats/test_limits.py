@@ -39,9 +39,9 @@ def test_a_row_that_is_repeated_millions_of_times_is_refused(read_all):
 @pytest.mark.parametrize(
     ("name", "part", "old", "empty"),
     [
-        ("rota.docx", "word/document.xml", b"<w:body>", b"<w:p/>"),
-        ("rota.odt", "content.xml", b"<text:sequence-decls>", b"<text:p/>"),
-        ("rota.pptx", "ppt/slides/slide1.xml", b"<p:spTree>", b"<p:sp/>"),
+        ("bakes.docx", "word/document.xml", b"<w:body>", b"<w:p/>"),
+        ("bakes.odt", "content.xml", b"<text:sequence-decls>", b"<text:p/>"),
+        ("bakes.pptx", "ppt/slides/slide1.xml", b"<p:spTree>", b"<p:sp/>"),
         ("shed.xlsx", "xl/worksheets/sheet1.xml", b"<sheetData>", b"<c/>"),
     ],
 )
@@ -87,6 +87,6 @@ def test_a_lack_of_memory_is_not_damage_and_skips_no_file(tmp_path, monkeypatch,
         raise error
 
     monkeypatch.setattr(packages, "parse_xml", fail)
-    (tmp_path / "a.docx").write_bytes((SAVED / "rota.docx").read_bytes())
+    (tmp_path / "a.docx").write_bytes((SAVED / "bakes.docx").read_bytes())
     with pytest.raises(WhyrankError, match=r"a\.docx: memory ran out"):
         Index.build(tmp_path)

@@ -174,30 +174,30 @@ def ledger(rows, head, body, top=700):
 def test_an_empty_cell_keeps_its_place_however_the_columns_are_set(read, head, body):
     rows = [
         ("Entry", "In", "Out", "Left"),
-        ("Sale", "120", "", "620"),
-        ("Water", "", "45", "575"),
-        ("", "8", "", "583"),
+        ("Bread", "310", "", "810"),
+        ("Yeast", "", "62", "748"),
+        ("", "8", "", "756"),
     ]
     lines = read("a.pdf", drawn(ledger(rows, head, body))).text.split("\n")
-    assert lines == ["Entry | In | Out | Left", "Sale | 120 |  | 620", "Water |  | 45 | 575", "| 8 |  | 583"]
+    assert lines == ["Entry | In | Out | Left", "Bread | 310 |  | 810", "Yeast |  | 62 | 748", "| 8 |  | 756"]
 
 
 def test_a_table_keeps_its_columns_and_header_on_the_next_page(read):
-    first = ledger([("Entry", "In", "Out"), ("Sale", "120", ""), ("Water", "", "45")], 1, 1, top=200)
+    first = ledger([("Entry", "In", "Out"), ("Bread", "310", ""), ("Yeast", "", "62")], 1, 1, top=200)
     document = read("a.pdf", drawn(first, ledger([("Paint", "", "12"), ("Seed", "", "3")], 1, 1, top=600)))
-    assert document.text.endswith("Water |  | 45\nPaint |  | 12\nSeed |  | 3")
+    assert document.text.endswith("Yeast |  | 62\nPaint |  | 12\nSeed |  | 3")
     assert [(table.end, table.header) for table in document.layout.tables] == [(len(document.text), "Entry | In | Out")]
 
 
 def test_a_rule_above_a_sum_merges_no_cells(read):
-    rows = [("Entry", "Sum"), ("Sale", "120"), ("Water", "45"), ("", "165")]
+    rows = [("Entry", "Sum"), ("Bread", "310"), ("Yeast", "62"), ("", "372")]
     rules = [f"{left} {y} m 240 {y} l S" for left, y in ((55, 697), (150, 669), (55, 654))]
-    assert read("a.pdf", drawn([*ledger(rows, 0, 0), *rules])).text == "Entry | Sum\nSale | 120\nWater | 45\n| 165"
+    assert read("a.pdf", drawn([*ledger(rows, 0, 0), *rules])).text == "Entry | Sum\nBread | 310\nYeast | 62\n| 372"
 
 
 @pytest.mark.parametrize("ligature", ["06440627", "FEFB"])
 def test_the_letters_of_a_ligature_are_read_from_the_right(read, ligature):
-    cmap = f"begincmap 1 begincodespacerange <00> <FF> endcodespacerange 3 beginbfchar <41> <0633> <42> <{ligature}> "
+    cmap = f"begincmap 1 begincodespacerange <00> <FF> endcodespacerange 3 beginbfchar <41> <0643> <42> <{ligature}> "
     cmap += "<43> <0645> endbfchar endcmap"
     content = drawn([(300, 700, "CBA")], objects=[f"<</Length {len(cmap)}>>\nstream\n{cmap}\nendstream"])
-    assert read("a.pdf", content.replace(b"/Encoding/WinAnsiEncoding", b"/ToUnicode 100 0 R")).text == "سلام"
+    assert read("a.pdf", content.replace(b"/Encoding/WinAnsiEncoding", b"/ToUnicode 100 0 R")).text == "كلام"

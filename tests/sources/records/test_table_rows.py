@@ -111,6 +111,7 @@ def test_other_workbooks_read_as_xlsx_does(name):
     """Each has a title in row 1, an empty row, and then a table that starts in column B."""
     (document,), _ = read(FIXTURES / name)
     assert (document.id, document.text, document.origin.row) == ("42", "Kiln shelf", 4)
+    assert document.title == "Stock list"
     assert document.metadata == {"price": 12.5, "on": "2021-03-25", "sold": True}
 
 

@@ -1,4 +1,4 @@
-"""One rota, with merged and empty cells and hidden text, as LibreOffice saved it in each format."""
+"""One list of bakes, with merged and empty cells and hidden text, in each format."""
 
 from pathlib import Path
 
@@ -10,12 +10,12 @@ from whyrank.sources.readers import read_content
 from whyrank.sources.tables.grid import Cell, table_texts
 
 SAVED = Path(__file__).parents[2] / "fixtures" / "tables"
-HEADER = "Day | Task | Hours Planned | Hours Worked"
+HEADER = "Oven | Loaf | Trays Ordered | Trays Baked"
 
 
 def read(kind):
     omitted = []
-    (document,) = read_content((SAVED / f"rota.{kind}").read_bytes(), f"rota.{kind}", ReadOptions(), omitted.append)
+    (document,) = read_content((SAVED / f"bakes.{kind}").read_bytes(), f"bakes.{kind}", ReadOptions(), omitted.append)
     return document, " ".join(omitted)
 
 
@@ -23,7 +23,7 @@ def read(kind):
 def test_each_value_keeps_its_row_and_headers(kind):
     document, _ = read(kind)
     (table,) = document.layout.tables
-    rows = f"{HEADER}\nMonday | Weeding | 3 | 4\nMonday | Pruning |  | 5\nFriday | Closed"
+    rows = f"{HEADER}\nDeck | Rye | 12 | 11\nDeck | Spelt |  | 9\nRack | Closed"
     assert table.header == HEADER
     assert document.text[table.start : table.end] == rows + (" |  |" if kind == "pdf" else " | Closed | Closed")
 
@@ -45,9 +45,7 @@ def test_text_that_is_hidden_by_itself_or_by_its_style_is_left_out_and_counted(k
 @pytest.mark.parametrize("kind", ["pptx", "odp"])
 def test_slides_give_their_charts_and_notes_but_nothing_hidden(kind):
     document, omitted = read(kind)
-    assert document.text.endswith(
-        "Crates\n| Leeks | Beets\n2023 | 31 | 18\n2024 | 47 | 22\n\nNotes: Mention the frost."
-    )
+    assert document.text.endswith("Crates\n| Buns | Rolls\n2023 | 64 | 26\n2024 | 70 | 29\n\nNotes: Mention the frost.")
     assert [page.number for page in document.layout.pages] == [1, 3]
     assert "secret" not in document.text and "hidden slides: 1." in omitted and "hidden shapes: 1." in omitted
 
@@ -57,9 +55,9 @@ def marked(*names):
 
 
 def test_a_second_header_starts_a_second_table():
-    tables = table_texts([marked("Guest", "Fee"), ["Ada", "30"], marked("Tool", "Kilos"), ["Hoe", "2"]])
+    tables = table_texts([marked("Guest", "Rent"), ["Ivy", "55"], marked("Tool", "Kilos"), ["Hoe", "2"]])
     assert [(text[:header], text[header:]) for text, header in tables] == [
-        ("Guest | Fee", "\nAda | 30"),
+        ("Guest | Rent", "\nIvy | 55"),
         ("Tool | Kilos", "\nHoe | 2"),
     ]
 

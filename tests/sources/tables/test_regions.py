@@ -31,10 +31,10 @@ def read(drawing, kind):
 
 
 SHEETS = {
-    "plain": ("Tool,Shelf / Hoe,B2 / Rake,C1", ["Tool: Hoe, Shelf: B2", "Tool: Rake, Shelf: C1"]),
+    "plain": ("Tool,Shelf / Hoe,B2 / Fork,C1", ["Tool: Hoe, Shelf: B2", "Tool: Fork, Shelf: C1"]),
     "title and notes": (
-        "Tools / / Tool,Kilos / Hoe,2 / Rake,3 / / Weighed in May / Source: Ann",
-        ["[Tools] Tool: Hoe, Kilos: 2", "[Tools] Tool: Rake, Kilos: 3", "[Tools] Weighed in May, Source: Ann"],
+        "Tools / / Tool,Kilos / Hoe,2 / Fork,3 / / Weighed in May / Source: Ann",
+        ["[Tools] Tool: Hoe, Kilos: 2", "[Tools] Tool: Fork, Kilos: 3", "[Tools] Weighed in May, Source: Ann"],
     ),
     "pairs above": (
         "Made by,Ann / Place,York / / Tool,Shelf,Kilos / Hoe,B2,2",
@@ -49,65 +49,65 @@ SHEETS = {
         ],
     ),
     "gaps and ragged rows": (
-        "Tool,Out,In / Hoe,,2 / / Rake,3 / Axe / Saw,1,2,blunt",
-        ["Tool: Hoe, In: 2", "Tool: Rake, Out: 3", "Tool: Axe", "Tool: Saw, Out: 1, In: 2, column 4: blunt"],
+        "Tool,Out,In / Hoe,,2 / / Fork,3 / Axe / Saw,1,2,blunt",
+        ["Tool: Hoe, In: 2", "Tool: Fork, Out: 3", "Tool: Axe", "Tool: Saw, Out: 1, In: 2, column 4: blunt"],
     ),
     "a gap between rows of words": (
-        "Tool,Shelf / Hoe,top / / Rake,low / Axe,top",
-        ["Tool: Hoe, Shelf: top", "Tool: Rake, Shelf: low", "Tool: Axe, Shelf: top"],
+        "Tool,Shelf / Hoe,top / / Fork,low / Axe,top",
+        ["Tool: Hoe, Shelf: top", "Tool: Fork, Shelf: low", "Tool: Axe, Shelf: top"],
     ),
     "a missing value after a gap": (
-        "Tool,Kilos / Hoe,2 / / Rake,none / Axe,4",
-        ["Tool: Hoe, Kilos: 2", "Tool: Rake, Kilos: none", "Tool: Axe, Kilos: 4"],
+        "Tool,Kilos / Hoe,2 / / Fork,none / Axe,4",
+        ["Tool: Hoe, Kilos: 2", "Tool: Fork, Kilos: none", "Tool: Axe, Kilos: 4"],
     ),
     "a figure like a year after a gap": (
         "Bill,Sum / Gas,20 / / Rent,2000 / Food,350",
         ["Bill: Gas, Sum: 20", "Bill: Rent, Sum: 2000", "Bill: Food, Sum: 350"],
     ),
-    "stacked": ("Guest,Fee / Ada,30 / / Tool,Kilos / Hoe,2", ["Guest: Ada, Fee: 30", "Tool: Hoe, Kilos: 2"]),
+    "stacked": ("Guest,Rent / Ivy,55 / / Tool,Kilos / Hoe,2", ["Guest: Ivy, Rent: 55", "Tool: Hoe, Kilos: 2"]),
     "stacked, words below figures": (
-        "Guest,Fee / Ada,30 / / Tool,Shelf / Hoe,top",
-        ["Guest: Ada, Fee: 30", "Tool: Hoe, Shelf: top"],
+        "Guest,Rent / Ivy,55 / / Tool,Shelf / Hoe,top",
+        ["Guest: Ivy, Rent: 55", "Tool: Hoe, Shelf: top"],
     ),
     "stacked, wider": (
-        "Guest,Town / Ada,York / / Tool,Shelf,Use / Hoe,top,weeds",
-        ["Guest | Town, Ada | York", "Tool: Hoe, Shelf: top, Use: weeds"],
+        "Guest,Town / Ivy,York / / Tool,Shelf,Use / Hoe,top,weeds",
+        ["Guest | Town, Ivy | York", "Tool: Hoe, Shelf: top, Use: weeds"],
     ),
     "stacked, titled": (
-        "Club / / People / Guest,Town / Ada,York / / Shed / Tool,Shelf / Hoe,top",
-        ["[Club – People] Guest: Ada, Town: York", "[Club – Shed] Tool: Hoe, Shelf: top"],
+        "Club / / People / Guest,Town / Ivy,York / / Shed / Tool,Shelf / Hoe,top",
+        ["[Club – People] Guest: Ivy, Town: York", "[Club – Shed] Tool: Hoe, Shelf: top"],
     ),
     "the header again": (
         "Tool,Use / Hoe,weeds / Tool,Use / Axe,logs",
         ["Tool: Hoe, Use: weeds", "Tool: Axe, Use: logs"],
     ),
     "side by side": (
-        "Guest,Fee,,Tool,Kilos / Ada,30,,Hoe,2 / Ben,45",
-        ["Guest: Ada, Fee: 30", "Guest: Ben, Fee: 45", "Tool: Hoe, Kilos: 2"],
+        "Guest,Rent,,Tool,Kilos / Ivy,55,,Hoe,2 / Max,61",
+        ["Guest: Ivy, Rent: 55", "Guest: Max, Rent: 61", "Tool: Hoe, Kilos: 2"],
     ),
     "side by side, titled, at two heights": (
-        "People / Guest,Town,,Shed / Ada,York,,Tool,Shelf / ,,,Hoe,top / ,,,Axe,low",
-        ["[People] Guest: Ada, Town: York", "[Shed] Tool: Hoe, Shelf: top", "[Shed] Tool: Axe, Shelf: low"],
+        "People / Guest,Town,,Shed / Ivy,York,,Tool,Shelf / ,,,Hoe,top / ,,,Axe,low",
+        ["[People] Guest: Ivy, Town: York", "[Shed] Tool: Hoe, Shelf: top", "[Shed] Tool: Axe, Shelf: low"],
     ),
     "folded": ("Tool,Kilos,Tool,Kilos / Hoe,2,Axe,4", ["Tool: Hoe, Kilos: 2", "Tool: Axe, Kilos: 4"]),
     "a spacer": (
-        "Crop,Sown,,Picked,Sold / Leek,4,,3,1 / Beet,9,,8,2",
-        ["Crop: Leek, Sown: 4, Picked: 3, Sold: 1", "Crop: Beet, Sown: 9, Picked: 8, Sold: 2"],
+        "Crop,Sown,,Lifted,Sold / Okra,4,,3,1 / Swede,9,,8,2",
+        ["Crop: Okra, Sown: 4, Lifted: 3, Sold: 1", "Crop: Swede, Sown: 9, Lifted: 8, Sold: 2"],
     ),
     "two rows of header": (
-        "Crop,North,,South, / ,Sown,Sold,Sown,Sold / Leek,4,3,5,2",
-        ["Crop: Leek, North Sown: 4, North Sold: 3, South Sown: 5, South Sold: 2"],
+        "Crop,Hill,,Marsh, / ,Sown,Sold,Sown,Sold / Okra,4,3,5,2",
+        ["Crop: Okra, Hill Sown: 4, Hill Sold: 3, Marsh Sown: 5, Marsh Sold: 2"],
     ),
     "years over names": (
-        "Yield / ,2023,,2024 / Crop,Sown,Sold,Sown,Sold / Leek,4,3,5,2",
-        ["[Yield] Crop: Leek, 2023 Sown: 4, 2023 Sold: 3, 2024 Sown: 5, 2024 Sold: 2"],
+        "Yield / ,2023,,2024 / Crop,Sown,Sold,Sown,Sold / Okra,4,3,5,2",
+        ["[Yield] Crop: Okra, 2023 Sown: 4, 2023 Sold: 3, 2024 Sown: 5, 2024 Sold: 2"],
     ),
-    "units": ("Crop,Mass,Area / ,kg,ha / Leek,4,3", ["Crop: Leek, Mass kg: 4, Area ha: 3"]),
+    "units": ("Crop,Mass,Area / ,kg,ha / Okra,4,3", ["Crop: Okra, Mass kg: 4, Area ha: 3"]),
     "sizes as names": ("Pot,10,15,20 / Clay,4,6,9", ["Pot: Clay, 10: 4, 15: 6, 20: 9"]),
-    "an empty corner": (",2023,2024 / Leek,4,3", ["column 1: Leek, 2023: 4, 2024: 3"]),
+    "an empty corner": (",2023,2024 / Okra,4,3", ["column 1: Okra, 2023: 4, 2024: 3"]),
     "groups": (
-        "Crop,Sown / Roots / Beet,4 / Leaves / Kale,3",
-        ["[club – Roots] Crop: Beet, Sown: 4", "[club – Leaves] Crop: Kale, Sown: 3"],
+        "Crop,Sown / Roots / Swede,4 / Leaves / Kale,3",
+        ["[club – Roots] Crop: Swede, Sown: 4", "[club – Leaves] Crop: Kale, Sown: 3"],
     ),
     "a form": ("Invoice,1042 / Total,75.5", ["Invoice | 1042, Total | 75.5"]),
     "a column with no values": ("Tool,Remarks / Hoe, / Axe,", ["Tool: Hoe", "Tool: Axe", "Remarks"]),
@@ -122,8 +122,8 @@ def test_each_value_stands_under_its_own_headers(name, kind):
 
 
 def test_bold_type_starts_a_table_where_nothing_else_would():
-    assert read("*Guest,*Town / Ada,York / *Tool,*Shelf / Hoe,top", "xlsx") == [
-        "Guest: Ada, Town: York",
+    assert read("*Guest,*Town / Ivy,York / *Tool,*Shelf / Hoe,top", "xlsx") == [
+        "Guest: Ivy, Town: York",
         "Tool: Hoe, Shelf: top",
     ]
 
@@ -156,7 +156,7 @@ def test_a_long_file_goes_on_under_its_header(monkeypatch):
 
 def test_tables_that_both_count_from_one_are_indexed_together(tmp_path):
     (tmp_path / "tools.csv").write_bytes(saved("ID,Tool,Kilos / 1,Hoe,2 / 2,Hoe,5", "csv"))
-    (tmp_path / "crops.xlsx").write_bytes(saved("ID,Crop / 1,Leek", "xlsx"))
+    (tmp_path / "crops.xlsx").write_bytes(saved("ID,Crop / 1,Okra", "xlsx"))
     index = Index.build(tmp_path)
-    assert [hit.citation for hit in index.search("leek")] == ["crops.xlsx, sheet Sheet1, row 2"]
+    assert [hit.citation for hit in index.search("okra")] == ["crops.xlsx, sheet Sheet1, row 2"]
     assert index.search("hoe", where="Kilos>3").doc_ids == ["tools.csv#2"]

@@ -1,14 +1,17 @@
 """Zip archives. Each member is read as a file in a folder would be, and none is written under its own name."""
 
+import io
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, open_bytes, suffix
-from whyrank.sources.options import Omit, ReaderOptions
+from whyrank.sources.options import Nest, Omit, ReaderOptions
 from whyrank.sources.packages import ZIP_ERRORS, check_memory
 from whyrank.sources.patterns import compile_patterns
 from whyrank.sources.readers import Inner
@@ -33,6 +36,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             and (not suffix(Path(name)) or inner.accepts(name))
         ]
         inner.nest.reserve(sum(member.file_size for _, member in members))
+        _check_members(archive, [member for name, member in members if name.lower().endswith(".zip")], inner.nest)
         if members and all(member.flag_bits & _ENCRYPTED for _, member in members):
             raise InputError("is encrypted. Unpack it with its password first.", file=file.path)
         for name, member in members:
@@ -49,6 +53,16 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             else:
                 yield from inner.documents(content, name)
     inner.finish()
+
+
+def _check_members(archive: zipfile.ZipFile, inner: list[zipfile.ZipInfo], nest: Nest) -> None:
+    """Refuse at once what the archives within it would bring past the limit only after many files were read."""
+    count = 0
+    for member in inner:
+        with suppress(*ZIP_ERRORS), archive.open(member) as packed:  # It is named when its turn comes.
+            count += len(zipfile.ZipFile(io.BytesIO(packed.read(member.file_size))).infolist())
+        if nest.members + count > limits.MEMBERS:
+            nest.reserve(0, count)
 
 
 def _opened(stream: IO[bytes]) -> zipfile.ZipFile:

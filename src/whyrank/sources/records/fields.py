@@ -76,6 +76,7 @@ def as_written(metadata: dict[str, Any], origin: Origin | None) -> dict[str, Any
     return {name: value if is_successor(name) else written.get(name, value) for name, value in metadata.items()}
 
 
+@lru_cache(maxsize=1024)
 def is_successor(name: str) -> bool:
     return name.strip().casefold() == SUCCESSOR
 
@@ -88,7 +89,7 @@ def column_lines(columns: Mapping[str, Any]) -> str:
     """
     lines = []
     for name, value in columns.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             lines.append(column_lines(value))
         elif value not in (None, "", []) and not is_successor(name):
             lines.append(f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}")

@@ -31,9 +31,9 @@ from whyrank.sources.records.fields import (
 )
 from whyrank.sources.records.json_values import Record, checked_record, decode
 from whyrank.sources.tables import delimited, workbooks
-from whyrank.sources.tables.grid import Cells, check_cells, is_copy
+from whyrank.sources.tables.grid import Cells, check_cells, is_copy, row_line
 from whyrank.sources.tables.headers import column_names, extent
-from whyrank.sources.tables.regions import Line, Note, Table, regions
+from whyrank.sources.tables.regions import TITLE_CHARACTERS, Line, Note, Table, regions
 from whyrank.sources.tables.rows import CellReader, Row, below_header, named_rows
 
 # A CSV file streams. Its rows beyond either of these continue the last table.
@@ -46,12 +46,11 @@ _UNNAMED_SHEET = re.compile(r"(?:sheet|chart|tabelle|feuille|feuil|hoja|blad|fog
 Rows = Iterable[tuple[int, Cells | None]]  # None stands for a hidden row.
 
 
-class _Listed(NamedTuple):
-    """A row of an ordinary table."""
-
+class _Titled(NamedTuple):
     row: Row
-    titles: Sequence[str]
-    group: str
+    titles: Sequence[str] = ()
+    group: str = ""
+    is_record: bool = False
 
 
 def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Document]:
@@ -125,35 +124,36 @@ class _Reader:
     def _of_sheet(self, sheet: str, rows: Callable[[], Rows], hidden: list[int]) -> Iterator[Document]:
         """Hidden rows are counted, so that a filter changes no id. `hidden` has those to come, the next one last."""
         parts = partial(self._parts, sheet, rows)
-        cells = CellReader(lambda: (getattr(part, "row", part) for part in parts() if not isinstance(part, Note)))
+        cells = CellReader(lambda: (part.row for part in parts() if not isinstance(part, Note)))
         for part in parts():
             if isinstance(part, Note):
                 yield self._note(sheet, part)
                 continue
-            row = part if isinstance(part, Row) else part.row
+            row = part.row
             while hidden and hidden[-1] < row.line:
                 self._hidden += bool(hidden.pop())
             comments = _take_comments(row) if row.special else ""
-            if document := self._document(part, row, cells):
+            if document := self._document(part, cells):
                 yield replace(document, text=f"{document.text}\n\n{comments}".lstrip()) if comments else document
 
-    def _parts(self, sheet: str, rows: Callable[[], Rows]) -> Iterator[Row | _Listed | Note]:
+    def _parts(self, sheet: str, rows: Callable[[], Rows]) -> Iterator[_Titled | Note]:
         headerless = ("id", "text") if suffix(self._file.path) == ".tsv" else ()
         seen = ((number, cells) for number, cells in rows() if cells is not None)
-        names, below = below_header(seen, self._expected, headerless, widen=bool(sheet))
-        # "Contents" above a sheet's list of tables is a title.
-        is_title = (
-            bool(sheet)
-            and len(names) > 1
-            and names[1:] == column_names([""] * len(names))[1:]
-            and names[0].lower() != "text"
-        )
-        if not self._names_text and (is_title or not has_text(names)):
+        records = below_header(seen, self._expected, headerless, widen=bool(sheet))
+        names = [name.lower() for name in records.names]
+        is_contents = bool(sheet) and names[:2] == ["contents", "column 2"]  # The title of a list of sheets.
+        if not self._names_text and (is_contents or not has_text(names)):
             yield from self._listed(sheet, _lines(rows(), is_sheet=bool(sheet)))
-        else:
-            yield from named_rows(self._file.path, sheet, self._separator, names, below)
+            return
+        # In a CSV file of records, what stands above the header is an exporter's preamble.
+        above = [row_line(list(filter(None, cells))) for _, cells in records.above if sheet]
+        is_title = len(" ".join(above)) <= TITLE_CHARACTERS and not (self._options.title_field or "title" in names)
+        if above and not is_title:
+            yield Note(records.above[0][0], "\n".join(above))
+        for row in named_rows(self._file.path, sheet, self._separator, records):
+            yield _Titled(row, above if is_title else (), is_record=True)
 
-    def _listed(self, sheet: str, lines: Iterator[Line]) -> Iterator[_Listed | Note]:
+    def _listed(self, sheet: str, lines: Iterator[Line]) -> Iterator[_Titled | Note]:
         head = list(lines) if sheet else _head(lines)
         rest = next(lines, None)
         last = Table([], [])
@@ -163,15 +163,15 @@ class _Reader:
                 continue
             last = region
             for line, group in region.rows:
-                yield _Listed(Row.of(line.number, sheet, last.names, line.cells, self._separator), last.titles, group)
+                yield _Titled(Row.of(line.number, sheet, last.names, line.cells, self._separator), last.titles, group)
         for line in chain([rest], lines) if rest else ():
             if len(line.cells) > len(last.names):
                 last.names = column_names(last.names + [""] * (len(line.cells) - len(last.names)))
-            yield _Listed(Row.of(line.number, sheet, last.names, line.cells, self._separator), last.titles, "")
+            yield _Titled(Row.of(line.number, sheet, last.names, line.cells, self._separator), last.titles, "")
 
-    def _document(self, part: Row | _Listed, row: Row, cells: CellReader) -> Document | None:
-        options = self._options if isinstance(part, Row) else self._listing
-        if isinstance(part, _Listed) and not self._is_flagged:
+    def _document(self, part: _Titled, cells: CellReader) -> Document | None:
+        row, options = part.row, self._options if part.is_record else self._listing
+        if is_plain := not (part.is_record or self._is_flagged):
             # Its id column is a column like any other, since two ordinary tables may well both count from 1.
             fields = Fields(None, (), None, None, tuple(row.cells), listed=True)
         else:
@@ -190,15 +190,13 @@ class _Reader:
         try:
             record = _record(row, fields, cells)
             origin = _origin(self._file.name, row, fields, record)
-            if isinstance(part, Row):
-                return to_document(record, options, name, origin)
-            title = self._title(row.sheet, part.titles, part.group)
-            if not self._is_flagged:
+            title = " – ".join(part.titles) if part.is_record else self._title(row.sheet, part.titles, part.group)
+            if is_plain:
                 return Document(name, column_lines(as_written(record, origin)), title, record, origin)
             document = to_document(record, options, name, origin)
         except InputError as error:
             raise _placed(error, row) from error
-        return replace(document, title=document.title or title)
+        return replace(document, title=title) if title and not document.title else document
 
     def _note(self, sheet: str, note: Note) -> Document:
         self._notes += 1

@@ -1,11 +1,13 @@
 """The labels of charts and shapes, which Excel, Word and PowerPoint write alike."""
 
 from contextlib import suppress
+from itertools import islice
 
 from whyrank.sources.packages import Element, Package, attribute, tag
-from whyrank.sources.tables.grid import table_texts
+from whyrank.sources.tables.grid import check_cells, table_texts
 from whyrank.sources.tables.number_formats import formatted
 
+SERIES = 255  # As many as a chart can have.
 AXIS_LABELS = 100  # An axis with more numbers or dates shows only a few of them.
 
 
@@ -25,16 +27,16 @@ def chart_text(package: Package, part: str, chart: Element) -> str:
             unshown.clear()
     columns: list[tuple[str, dict[str, str]]] = []
     categories: dict[str, str] = {}
-    for series in chart.iter("{*}ser"):
+    labelled = {mark.getparent() for mark in chart.iter("{*}dLbls") if _shows_values(mark)}  # Series, or all of a plot.
+    has_table = chart.find(".//{*}dTable") is not None
+    for series in islice(chart.iter("{*}ser"), SERIES):
         axis, values = _points(series.find("{*}cat")), _points(series.find("{*}val"))
-        shows = (each for holder in (series, series.getparent()) for each in holder.iterfind("{*}dLbls//{*}showVal"))  # type: ignore[union-attr]
-        if values and (
-            any(each.get("val") in ("1", "true") for each in shows) or chart.find(".//{*}dTable") is not None
-        ):
+        if values and (has_table or series in labelled or series.getparent() in labelled):
             columns.append((" ".join(name.text or "" for name in series.iterfind("{*}tx//{*}v")), values))
         if len(axis) <= AXIS_LABELS or columns:
             categories = axis | categories
     places = dict.fromkeys(place for _, values in columns for place in values)
+    check_cells(len(places) * len(columns))
     rows = [[categories.get(place, ""), *(values.get(place, "") for _, values in columns)] for place in places]
     header = ["", *(name for name, _ in columns)]
     labels = paragraphs(chart) + [label.text or "" for label in chart.iterfind(".//{*}tx//{*}v")]
@@ -46,6 +48,10 @@ def chart_text(package: Package, part: str, chart: Element) -> str:
     tabled = {*header, *(row[0] for row in rows)}
     lines = [label for label in dict.fromkeys(labels) if label not in tabled]
     return "\n".join([*lines, *(table.text for table in table_texts([header, *rows]))])
+
+
+def _shows_values(labels: Element) -> bool:
+    return any(each.get("val") in ("1", "true") for each in labels.iter("{*}showVal", "{*}showPercent"))
 
 
 def _points(holder: Element | None) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -206,9 +206,10 @@ def _spread(upper: Cells, lower: Cells) -> Cells:
     """A CSV file has no merged cells, so a name that stands over several columns is followed by empty ones."""
     if any(getattr(cell, "from_left", False) for cell in upper):
         return upper
-    spread = upper[:1]
+    spread, repeated = upper[:1], {name for name, count in Counter(lower).items() if name and count > 1}
     for cell, (left, below) in zip(upper[1:], pairwise(lower), strict=True):
-        goes_on = not cell and spread[-1] and left and below and len(spread) > 1
+        is_like = {left, below} <= repeated if len(repeated) > 1 else left and below and len(spread) > 1
+        goes_on = not cell and spread[-1] and is_like
         spread.append(Cell.like(spread[-1], from_left=True) if goes_on else cell)
     return spread
 
@@ -218,7 +219,9 @@ def joined_names(header: Sequence[Cells]) -> Cells:
     tiers = [header[-1]]
     for upper in reversed(header[:-1]):
         tiers.insert(0, _spread(upper, tiers[0]))
-    names = ((" ".join(shown(cell).split()) for cell in column if cell) for column in zip(*tiers, strict=True))
+    names = (
+        (" ".join(shown(cell).split()) for cell in column if cell.strip("-–")) for column in zip(*tiers, strict=True)
+    )
     return [" ".join(dict.fromkeys(parts)) for parts in names]
 
 

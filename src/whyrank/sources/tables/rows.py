@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -36,6 +37,12 @@ class Row(Struct, frozen=True):
         return self.special[name].shown.strip() if name in self.special else self.cells[name]
 
 
+class Records(NamedTuple):
+    names: list[str]
+    rows: Iterator[tuple[int, Cells]]
+    above: Sequence[tuple[int, Cells]] = ()  # The rows above the header.
+
+
 def read_rows(path: Path, *, encoding: str = "utf-8", expected: Collection[str] = ()) -> Iterator[Row]:
     """The rows below the header, of every sheet, hidden or not.
 
@@ -47,13 +54,12 @@ def read_rows(path: Path, *, encoding: str = "utf-8", expected: Collection[str] 
         separator, rows = delimited.read_cells(path, encoding, expected)
         sheets = iter([("", rows)])
     for sheet, rows in sheets:
-        yield from named_rows(path, sheet, separator, *below_header(rows, expected, widen=bool(sheet)))
+        yield from named_rows(path, sheet, separator, below_header(rows, expected, widen=bool(sheet)))
 
 
-def named_rows(
-    path: Path, sheet: str, separator: str, names: list[str], rows: Iterable[tuple[int, Cells]]
-) -> Iterator[Row]:
-    for line, cells in rows:
+def named_rows(path: Path, sheet: str, separator: str, records: Records) -> Iterator[Row]:
+    names = records.names
+    for line, cells in records.rows:
         if len(cells) > len(names) and extent(cells) > len(names):
             raise InputError(
                 f"this row has {extent(cells)} cells, but the table has {len(names)} columns "
@@ -66,26 +72,24 @@ def named_rows(
 
 def below_header(
     rows: Iterable[tuple[int, Cells]], expected: Collection[str], headerless: Sequence[str] = (), *, widen: bool
-) -> tuple[list[str], Iterator[tuple[int, Cells]]]:
-    """The columns' names, and the rows of a table of records.
-
-    `headerless` names the columns of a table of just that width whose first row is already a record.
-    """
+) -> Records:
+    """`headerless` names the columns of a table of just that width whose first row is already a record."""
     filled = (row for row in rows if any(map(str.strip, row[1])))
     sample = list(islice(filled, SAMPLE_ROWS))
     if not sample:
-        return [], filled
+        return Records([], filled)
     own = [["" if is_copy(cell) else shown(cell) for cell in cells] for _, cells in sample]
     position = find_header(own, expected)
+    above = sample[:position]
     header, position = _tiered(sample, own, position) if widen else (own[position], position)
     if extent(header) == len(headerless) and lacks_header(header[: len(headerless)], expected):
         # Above the first full row, an id with an empty text is a record; anything else is a title.
         bare = [row for row in sample[:position] if len(row[1]) > 1 and len(row[1][0].split()) == 1]
-        return list(headerless), chain(bare, sample[position:], filled)
+        return Records(list(headerless), chain(bare, sample[position:], filled))
     # A column without a name is kept if it holds anything. In a sheet, it may do so far below the sample.
     used = max(extent(cells) for _, cells in sample[position:])
     names = column_names(header if widen else header[:used])
-    return names, chain(sample[position + 1 :], filled)
+    return Records(names, chain(sample[position + 1 :], filled), above)
 
 
 def _tiered(sample: list[tuple[int, Cells]], own: list[Cells], position: int) -> tuple[Cells, int]:
@@ -121,6 +125,8 @@ class CellReader:
         cell = row.cells[name]
         if cell.lower() in _BOOLEANS:
             return _BOOLEANS[cell.lower()]
+        if cell.isascii() and cell.isdigit() and cell[0] != "0" and len(cell) < 16:
+            return int(cell)
         with suppress(InputError):  # What stays ambiguous stays as typed, and a policy that meets it says so.
             if (number := self._number(row, name)) is not None:
                 return number

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from whyrank.errors import InputError
 from whyrank.sources import superscripts
 from whyrank.sources.options import Nest
 from whyrank.sources.packages import Element, Package, attribute, opened, tag
@@ -13,6 +14,7 @@ from whyrank.sources.tables.grid import check_cells
 from whyrank.sources.tables.number_formats import BUILT_IN, formatted, shows_nothing
 from whyrank.sources.tables.workbooks import Sheet
 
+_ROWS = 1 << 20
 _TRUE = ("1", "true")
 _MARGINS = [f"{pages}{edge}" for pages in ("odd", "even", "first") for edge in ("Header", "Footer")]
 _PAGE_NUMBER = re.compile(r"page &P(?: of &N)?", re.IGNORECASE)
@@ -62,6 +64,8 @@ class _Workbook:
         for element in self._package.elements(part, "row", "mergeCell", "col", *_MARGINS):
             if (name := tag(element)) == "row":
                 row, count = int(element.get("r") or row + 2) - 1, count + 1
+                if row >= _ROWS:
+                    raise InputError(f"has a sheet of more than Excel's limit of {_ROWS:,} rows. Split it.")
                 if element.get("hidden") in _TRUE or float(element.get("ht") or 1) == 0:
                     sheet.hidden_rows.append(range(row, row + 1))
                 self._add_row(sheet, row, element, results)

@@ -11,6 +11,7 @@ _ROMAN = tuple(
         strict=True,
     )
 )
+_TEMPLATE_CHARACTERS = 255  # Word allows no more, and each entry repeats them.
 _PLACE = re.compile(r"%(\d)")
 
 
@@ -50,8 +51,10 @@ class ListCounter:
             at = int(place[1]) - 1
             return _spelt(self._counts.get(at, 1), levels.get(at, Level()).style)
 
-        shown = _PLACE.sub(spell, level.template).strip()
-        above = self._cited.get(depth - 1, "") if len(_PLACE.findall(level.template)) == 1 else ""
+        shown = _PLACE.sub(spell, level.template[:_TEMPLATE_CHARACTERS]).strip()
+        above = (
+            self._cited.get(depth - 1, "") if len(_PLACE.findall(level.template, 0, _TEMPLATE_CHARACTERS)) == 1 else ""
+        )
         cited = f"{above}({shown.strip('().')})" if above and shown else shown.rstrip(".)" if "(" not in shown else ".")
         self._cited = {at: text for at, text in self._cited.items() if at < depth} | {depth: cited}
         return Number(shown, cited)

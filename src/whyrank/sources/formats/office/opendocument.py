@@ -79,6 +79,9 @@ class _Reader:
         )  # By scheme, and by the id of each list.
         self._numbers: dict[Element, Number] = {}  # Of the paragraphs that open list entries.
         self._asides: list[str] = []
+        margins = roots[-1].iter("{*}header-decl", "{*}footer-decl")
+        self._margins = {attribute(each, "name"): each.text or "" for each in margins}
+        self._known: dict[tuple[str, str, str], str] = {}
         self._designs = {attribute(each, "name"): each for root in roots for each in root.iter("{*}master-page")}
         for outer in roots[-1].iter("{*}list"):
             if tag(outer.getparent()) not in ("list-item", "list-header"):  # type: ignore[arg-type]
@@ -93,7 +96,8 @@ class _Reader:
             kind, settings = "runs of text", self._settings(element, "text-properties", "display")
         else:
             kind, settings = "sections" if name == "section" else "shapes", attribute(element, "display")
-        self._inner.hidden[kind] += (is_hidden := settings in ("hidden", "none"))
+        if is_hidden := settings in ("hidden", "none"):
+            self._inner.hidden[kind] += 1
         return is_hidden
 
     def add_slide(self, number: int, slide: Element) -> None:
@@ -109,12 +113,7 @@ class _Reader:
                 self.composer.add(re.sub(r"\s*\n\s*", "\n", f"Notes: {text}" if tag(shape) == "notes" else text))
             self._add_asides()
         for part in ("header", "footer"):
-            declared = (
-                slide.itersiblings(f"{{*}}{part}-decl", preceding=True)
-                if (name := attribute(slide, f"use-{part}-name"))
-                else ()
-            )
-            self.composer.add("".join(each.text or "" for each in declared if attribute(each, "name") == name))
+            self.composer.add(self._margins.pop(attribute(slide, f"use-{part}-name"), ""))
 
     def add(self, parent: Element) -> None:
         for element in parent:
@@ -183,7 +182,10 @@ class _Reader:
         return marked(text) if is_raised else text
 
     def _settings(self, element: Element, group: str, name: str) -> str:
-        return next(filter(None, (attribute(style.find("{*}" + group), name) for style in self._chain(element))), "")
+        if (key := (attribute(element, "style-name"), group, name)) not in self._known:
+            settings = (attribute(style.find("{*}" + group), name) for style in self._chain(element))
+            self._known[key] = next(filter(None, settings), "")
+        return self._known[key]
 
     def _embedded(self, part: str, kind: str) -> str:
         if labels := object_labels(self._package, part, data=True):

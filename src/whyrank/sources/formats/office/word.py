@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 
+from whyrank import limits
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.office.numbering import Level, ListCounter, Number
@@ -23,7 +25,16 @@ _STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoma
 
 def value(element: Element, path: str, default: str = "") -> str:
     """The value of a descendant, such as "pPr/pStyle"."""
-    return attribute(element.find("{*}" + path.replace("/", "/{*}")), "val", default)
+    for name in _steps(path):
+        if (child := next(element.iterchildren(name), None)) is None:
+            return default
+        element = child
+    return attribute(element, "val", default)
+
+
+@cache
+def _steps(path: str) -> list[str]:
+    return ["{*}" + name for name in path.split("/")]
 
 
 class Styles:
@@ -39,6 +50,7 @@ class Styles:
         )
         self._counters: defaultdict[str, ListCounter] = defaultdict(ListCounter)
         self._levels: dict[str, dict[int, Level]] = {}
+        self._chains: dict[str, list[Element]] = {}
         self._hides = any(style.find("{*}rPr/{*}vanish") is not None for style in self._styles.values())
 
     def level(self, paragraph: Element) -> int:
@@ -83,8 +95,8 @@ class Styles:
         ):
             name = value(self._lists.get(value(style, "pPr/numPr/numId"), self._lists[key]), "abstractNumId")
         rules = [
-            *(self._schemes[name].iter("{*}lvl") if name in self._schemes else ()),
-            *self._lists[key].iter("{*}lvl"),
+            *(islice(self._schemes[name].iter("{*}lvl"), BODY_LEVEL) if name in self._schemes else ()),
+            *islice(self._lists[key].iter("{*}lvl"), BODY_LEVEL),
         ]
         if key not in self._levels:
             self._levels[key] = {int(attribute(rule, "ilvl", "0")): _level(rule) for rule in rules}
@@ -102,14 +114,15 @@ class Styles:
     def _setting(self, element: Element, style: str, path: str) -> str:
         return next(filter(None, (value(holder, path) for holder in self._chain(element, style))), "")
 
-    def _chain(self, element: Element, style: str) -> Iterator[Element]:
+    def _chain(self, element: Element, style: str) -> list[Element]:
         """The element, its style, and the styles on which that is based."""
-        yield element
-        name, seen = value(element, style), set()
-        while name in self._styles and name not in seen:
-            seen.add(name)
-            yield self._styles[name]
-            name = value(self._styles[name], "basedOn")
+        if (own := value(element, style)) not in self._chains:
+            name, styles = own, dict[str, Element]()
+            while name in self._styles and name not in styles and len(styles) < limits.NESTING:
+                styles[name] = self._styles[name]
+                name = value(styles[name], "basedOn")
+            self._chains[own] = list(styles.values())
+        return [element, *self._chains[own]]
 
 
 def _level(rule: Element) -> Level:
@@ -180,11 +193,16 @@ class _Story(Part):
         return super().spell(element, name)
 
 
+def _is_blank(paragraph: Element) -> bool:
+    """Whether it has nothing to read or to count."""
+    return all(tag(each) in ("pPr", "r", "rPr") for each in paragraph.iterdescendants())
+
+
 def _compose(body: _Story, composer: Composer) -> str:
     """Returns the text of the first paragraph in the Title style."""
     title = ""
     for element in outermost(body.root, ("p", "tbl", "altChunk")):
-        if not len(element) and tag(element) == "p":
+        if tag(element) == "p" and _is_blank(element):
             continue
         if tag(element) == "tbl":
             composer.add_table(body.rows(element))
