@@ -38,7 +38,15 @@ def test_a_folder_gives_what_one_process_reads(tmp_path):
         (tmp_path / f"note{number}.md").write_text(f"# Note {number}\n\nThe kiln is hot.\n")
     alone = built(tmp_path, 1)
     assert (len(alone[1]), sorted(alone[4]), list(alone[5])) == (922, ["broken.jsonl", "broken.pdf"], ["empty.html"])
-    assert built(tmp_path, 2) == alone
+    assert built(tmp_path, 2) == built(tmp_path, None) == alone
+
+
+def test_much_work_uses_the_cores_unasked_unless_this_is_no_python(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    assert [parallel._processes_for(jobs, None) for jobs in (31, 32)] == [1, 2]
+    assert parallel._processes_for(1000, 1) == 1
+    monkeypatch.setattr(sys, "executable", "/usr/bin/uwsgi")
+    assert parallel._processes_for(1000, None) == 1
 
 
 def test_a_fault_late_in_a_named_file_is_reported_with_its_line(tmp_path):

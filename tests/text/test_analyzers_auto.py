@@ -7,7 +7,7 @@ import pytest
 from whyrank import Index
 from whyrank.text.analyzers import load_analyzer, recipe_for
 from whyrank.text.languages import collection_language
-from whyrank.text.phrases import phrase_tokens
+from whyrank.text.phrases import phrase_tokens, tokens_in_order
 
 AUTO = load_analyzer(recipe_for("auto"))
 
@@ -84,7 +84,14 @@ def test_phrases_see_the_general_words_and_can_rely_on_their_terms():
         words = phrase_tokens(AUTO, text)
         assert words == phrase_tokens(english, text)
         assert {term for word in words for term in AUTO.held_terms(word)} <= set(AUTO.terms(text))
-        assert AUTO.terms_of_all(AUTO.tokens(text))[0] == AUTO.terms(text)
+        assert words == tuple(word for token in tokens_in_order(AUTO, text) for word in AUTO.words_of(token))
+
+
+def test_many_tokens_at_once_give_what_each_gives():
+    tokens = AUTO.tokens(" ".join([*texts(3, 3000), "CPUs ÉCole Straße ǅa AbÉ"]))
+    for rows, of_one in zip(AUTO.analyse(tokens), (AUTO.terms_of, AUTO.words_of), strict=True):
+        expected = [(place, string) for place, token in enumerate(tokens) for string in of_one(token)]
+        assert sorted(zip(rows.tokens.tolist(), rows.strings, strict=True), key=lambda pair: pair[0]) == expected
 
 
 def test_compiled_queries_score_as_plain_ones(monkeypatch):

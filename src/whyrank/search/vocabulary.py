@@ -65,7 +65,7 @@ def speller_of(view: View, *, edits: int = MOST_EDITS, suggesting: bool = False)
 
     settings = view.settings
     classic = not (suggesting or settings.leads or settings.recipe.name.startswith("auto"))
-    vocabulary = Vocabulary(view.total_length, lexicon, view.dfs, holds, partial(_holds_phrase, view))
+    vocabulary = Vocabulary(view.size, view.total_length, lexicon, view.dfs, holds, partial(_holds_phrase, view))
     return Speller(settings.analyzer, vocabulary, edits, classic=classic)
 
 

@@ -1,9 +1,11 @@
 """What it means for a text to hold a phrase."""
 
 from collections.abc import Sequence
+from itertools import chain
 from operator import itemgetter
 
 from whyrank.text.analyzers import Analyzer
+from whyrank.text.tokens import ASCII_WORD
 
 
 def is_general(analyzer: Analyzer) -> bool:
@@ -25,7 +27,9 @@ def phrase_tokens(analyzer: Analyzer, text: str) -> tuple[str, ...]:
     >>> phrase_tokens(load_analyzer(recipe_for("english")), "The Kilns, 周末")
     ('the', 'kilns', '周', '周末', '末')
     """
-    return tuple(analyzer.words_of_all(tokens_in_order(analyzer, text))[0])
+    if analyzer.general and text.isascii():
+        return tuple(ASCII_WORD.findall(text.lower()))
+    return tuple(chain.from_iterable(map(analyzer.words_of, tokens_in_order(analyzer, text))))
 
 
 def holds_phrase(words: Sequence[str], phrase: Sequence[str]) -> bool:

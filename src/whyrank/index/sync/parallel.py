@@ -4,6 +4,7 @@ Only what goes well is taken from another process. A file with any fault is read
 and warnings are those of a build with one thread.
 """
 
+import sys
 import tempfile
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -32,8 +33,8 @@ from whyrank.text.chunkers.spec import Chunker
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_QUEUED = 4  # Jobs for each other process, so that none runs dry while this one is busy with a result.
-_HELD = 16  # Jobs for each process that may wait for their turn.
+_QUEUED = 16  # Jobs for each other process, so that none runs dry while this one is busy with a result.
+_HELD = 24  # Jobs for each process that may wait for their turn.
 
 
 def _save(work: Callable[[Any], Any], job: Any, path: Path) -> None:
@@ -83,6 +84,12 @@ def mapped(
                 while waiting and not waiting[0].running() and sum(each.running() for each in waiting) >= processes:
                     yield waiting.popleft().finished(kind)
             while waiting:
+                # Rather than wait, take back the last jobs, which no other process has begun.
+                for last in reversed(waiting):
+                    if not waiting[0].running():
+                        break
+                    if last.future and last.future.cancel():
+                        last.future, last.results = None, [work(last.job)]
                 yield waiting.popleft().finished(kind)
         finally:
             pool.shutdown(kill_workers=True)
@@ -90,6 +97,8 @@ def mapped(
 
 _JOB_WORK = 2 * limits.MEGABYTE  # In bytes of JSONL: about 30 ms.
 _LEAST_JOBS = 8  # Fewer do not repay starting a process.
+_LEAST_JOBS_UNASKED = 32
+_MOST_PROCESSES_UNASKED = 4  # More would wait for the one that makes the postings.
 _SLOWER = 16  # A byte of another format takes about so many times as long, and opening a file as long as 1 kB.
 _HELD_CHARACTERS = 16 * limits.MEGABYTE  # A file with more text is left to `SourcePass`, which streams it.
 
@@ -151,10 +160,22 @@ class _Reader(NamedTuple):
         return documents, 0
 
 
+def _processes_for(jobs: int, asked: int | None) -> int:
+    if jobs < (_LEAST_JOBS if asked else _LEAST_JOBS_UNASKED):
+        return 1
+    # In a bundled program, or a server that embeds Python, the executable would start that program again.
+    if getattr(sys, "frozen", False) or not (asked or Path(sys.executable or "").name.lower().startswith("python")):
+        return 1
+    from loky import cpu_count  # It knows a container's limits.
+
+    return asked or min(int(cpu_count()), _MOST_PROCESSES_UNASKED)
+
+
 class ParallelPass:
     """Gives what `SourcePass.batches` does, and keeps its books."""
 
-    def __init__(self, source_pass: SourcePass, intake: Intake, chunker: Chunker, processes: int) -> None:
+    def __init__(self, source_pass: SourcePass, intake: Intake, chunker: Chunker, processes: int | None) -> None:
+        """Without a number of processes, much work gets one for each core."""
         self._pass, self._intake, self._processes = source_pass, intake, processes
         self._reader = _Reader(intake.options, intake.for_readers, chunker)
         self._missed: dict[str, tuple[int, int]] = {}  # For each file: by how much lines and records outnumber LFs.
@@ -163,11 +184,12 @@ class ParallelPass:
         intake = self._intake
         tasks = [_Task(key, self._pass.files[key], stamp_of(self._pass.files[key].path)) for key in keys]
         # Tags and a user's readers may be functions that only this process has.
-        alone = self._processes == 1 or intake.tagger or intake.options.readers or intake.unsteady
-        if alone or any(map(self._pass.policies.get, keys)) or sum(map(self._work, tasks)) < _LEAST_JOBS * _JOB_WORK:
+        alone = intake.tagger or intake.options.readers or intake.unsteady or any(map(self._pass.policies.get, keys))
+        processes = 1 if alone else _processes_for(sum(map(self._work, tasks)) // _JOB_WORK, self._processes)
+        if processes == 1:
             yield from self._pass.batches(keys)
             return
-        done = mapped(self._reader.results, self._jobs(tasks), list[_Result | None], self._processes)
+        done = mapped(self._reader.results, self._jobs(tasks), list[_Result | None], processes)
         with closing(done), progress.task("Reading files", len(keys)) as advance:
             for _, results in groupby(chain.from_iterable(starmap(zip, done)), lambda pair: pair[0].key):
                 yield from self._file(results)

@@ -1,10 +1,11 @@
 """Streams documents into segments of bounded size, on the plain path or the compiled one."""
 
+import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import compress, islice
+from itertools import accumulate, compress, groupby, islice
 from operator import call
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from whyrank.text.phrases import is_general
 
 SEGMENT_CHUNKS = 1 << 16  # So that a posting's chunk number takes two bytes.
 SEGMENT_BYTES = 24_000_000  # Bounds the memory of a build.
+_SCANNED_BYTES = 8_000_000  # At a time, on the plain path, which needs 15 times as much memory for that.
 _BATCH_DOCUMENTS = 1024
 _REPORTED_DROPS = 10_000
 
@@ -113,13 +115,13 @@ def _bounds(sizes: Integers) -> Integers:
 
 class Builder:
     def __init__(
-        self, settings: Settings, *, threads: int = 1, scratch: Path | None = None, guess: bool = False
+        self, settings: Settings, *, threads: int | None = 1, scratch: Path | None = None, guess: bool = False
     ) -> None:
         """`guess`: take the language from the first documents, and not from the settings."""
         self._guess = guess
         self.dropped: set[str] = set()  # Tokens that the analyzer could not take.
         self.settings = settings
-        self._threads = threads
+        self._threads = threads or min(2, os.cpu_count() or 1)
         self._scratch = scratch
         self._bytes = 0
         self._inverter: Inverter | None = None
@@ -178,8 +180,12 @@ class Builder:
             language = collection_language(texts[:: 1 + len(texts) // SAMPLES])
             self.settings, self._guess = self.settings.in_language(language), False
         self._inverter = self._inverter or self._kind(self.settings)
-        for piece in pieces:
-            self._inverter.add(piece.lines, piece.fields)
+        ends = accumulate(int(piece.columns["sizes"].sum()) for piece in pieces)
+        for _, run in groupby(zip(pieces, ends, strict=True), lambda pair: pair[1] // _SCANNED_BYTES):
+            some = [piece for piece, _ in run]
+            self._inverter.add(
+                [line for piece in some for line in piece.lines], b"".join(piece.fields for piece in some)
+            )
         return self._inverter
 
     def _finisher(self, draft: _Draft) -> Callable[[], Segment]:

@@ -5,7 +5,8 @@ Text becomes a stream of token numbers at once, so it is not held, and each dist
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, compress
+from itertools import chain, compress, count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +18,14 @@ from whyrank.index.format.postings import pack_postings, term_hash
 from whyrank.index.format.sequences import encode_numbers
 from whyrank.index.settings import LEAD_FIELDS, Settings
 from whyrank.scoring.arrays import Integers
+from whyrank.text.analyzers.general import Analyzer, Rows
 from whyrank.text.phrases import is_general, tokens_in_order
 
 Arrays = dict[str, Integers]  # By their names in docs/formats.md.
 
 _RESERVED_TOKENS = 10_000_000  # Only the pages that are written cost memory, and the system gets them back.
 _ANALYZED_TOKENS = 20_000  # So many new tokens are analyzed at a time.
-_VOCABULARY_TOKENS = 250_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
+_VOCABULARY_TOKENS = 400_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
 
 
 class Inverted(NamedTuple):
@@ -52,45 +54,33 @@ class Ragged(NamedTuple):
         sizes = self.sizes(rows)
         places = (self.bounds.take(rows) + sizes - sizes.cumsum()).repeat(sizes)
         places += np.arange(len(places))
-        return self.values.take(places)
+        return np.asarray(self.values.take(places))
 
 
 class Numbering:
     """Numbers distinct strings in the order first seen."""
 
     def __init__(self) -> None:
-        self._numbers = _Numbers()
+        self._firsts: dict[str, int] = {}  # Where each string first came, among all that were asked for.
+        self._numbers: Integers = np.zeros(0, np.uint32)  # By those places.
         self._spellings: Integers = np.zeros(0, np.uint8)
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self._firsts)
 
     def number(self, strings: Sequence[str]) -> Integers:
-        return self._numbers.of(strings)
+        asked, known = len(self._numbers), len(self)
+        firsts = np.fromiter(map(self._firsts.setdefault, strings, count(asked)), np.int64, len(strings))
+        is_new = firsts == np.arange(asked, asked + len(strings))
+        self._numbers = np.append(self._numbers, (known - 1 + is_new.cumsum()).astype(np.uint32))
+        new = terminated(list(compress(strings, is_new.tobytes())))
+        self._spellings = np.append(self._spellings, np.frombuffer(new, np.uint8))
+        return self._numbers.take(firsts)
 
     @property
     def spellings(self) -> Integers:
         """Every string so far, each followed by NUL."""
-        if new := self._numbers.take_new():
-            self._spellings = np.append(self._spellings, np.frombuffer(terminated(new), np.uint8))
         return self._spellings
-
-
-class _Numbers(dict[str, int]):
-    def __init__(self) -> None:
-        self._new: list[str] = []
-
-    def __missing__(self, string: str) -> int:
-        self._new.append(string)
-        number = self[string] = len(self)
-        return number
-
-    def of(self, strings: Sequence[str]) -> Integers:
-        return np.fromiter(map(self.__getitem__, strings), np.uint32, len(strings))
-
-    def take_new(self) -> list[str]:
-        new, self._new = self._new, []
-        return new
 
 
 class Analysis(NamedTuple):
@@ -113,7 +103,6 @@ class Inverter:
     def _start_vocabulary(self) -> None:
         self.tokens, self._terms, self._words = self.numbering(), self.numbering(), self.numbering()
         self._analyzed_bytes, self._token_terms, self._token_words = 0, Ragged(), Ragged()
-        self._pieces, self._piece_tokens = _Numbers(), Ragged()
 
     def _start_segment(self) -> None:
         self._stream, self._count = np.empty(_RESERVED_TOKENS, np.uint32), 0
@@ -140,10 +129,9 @@ class Inverter:
         new, self._analyzed_bytes = all_strings(spellings[self._analyzed_bytes :].data), len(spellings)
         if max(map(len, new), default=0) > limits.TERM_CHARACTERS:
             self._overlong += [token for token in new if len(token) > limits.TERM_CHARACTERS]
-        terms, sizes = analyzer.terms_of_all(new)
-        self._token_terms = self._token_terms.longer(self._terms.number(terms), sizes)
-        words, sizes = analyzer.words_of_all(new)
-        self._token_words = self._token_words.longer(self._words.number(words), sizes)
+        terms, words = analyzer.analyse(new)
+        self._token_terms = self._token_terms.longer(*_by_token(terms, self._terms, len(new)))
+        self._token_words = self._token_words.longer(*_by_token(words, self._words, len(new)))
 
     def finisher(self) -> Callable[[], Inverted]:
         """Ends a segment. The function that makes its arrays may run on another thread, beside the next segment."""
@@ -203,11 +191,21 @@ class Inverter:
             tokens, sizes = _flattened([tokens_in_order(analyzer, line) for line in lines])
             return self.tokens.number(tokens), sizes
         # No token spans a space, so what stands between two spaces is cut only once.
-        spelt, sizes = _flattened(list(map(str.split, lines)))
-        pieces = Ragged(self._pieces.of(spelt), np.append(0, sizes.cumsum()))
-        tokens, sizes = _flattened([tokens_in_order(analyzer, piece) for piece in self._pieces.take_new()])
-        known = self._piece_tokens = self._piece_tokens.longer(self.tokens.number(tokens), sizes)
-        return known.gather(pieces.values), np.diff(self.running_sizes(known, pieces))
+        distinct, pieces = distinct_pieces(lines)
+        is_ascii, is_word = (
+            np.fromiter(map(test, distinct), bool, len(distinct)) for test in (str.isascii, str.isalnum)
+        )
+        kinds = [is_ascii & is_word, is_ascii & ~is_word, ~is_ascii]
+        words, *others = (list(compress(distinct, kind.tobytes())) for kind in kinds)
+        of_pieces = Ragged().longer(
+            self.tokens.number(words if analyzer.keeps_case else [*map(str.lower, words)]), [1] * len(words)
+        )
+        for tokens, sizes in (_tokens_of_each(analyzer, some) for some in others):
+            of_pieces = of_pieces.longer(self.tokens.number(tokens), sizes)
+        rows = np.empty(len(distinct), np.uint32)
+        rows[np.concatenate(list(map(np.flatnonzero, kinds)))] = np.arange(len(distinct))
+        pieces = Ragged(rows.take(pieces.values), pieces.bounds)
+        return of_pieces.gather(pieces.values), np.diff(self.running_sizes(of_pieces, pieces))
 
     def count(self, numbers: Integers, limit: int) -> tuple[Integers, Integers]:
         """The distinct numbers in the order first seen, and the count of each number below the limit."""
@@ -241,6 +239,60 @@ class Inverter:
         return order[dfs > 0], packed | {"chunk_lengths": np.bincount(holders, minlength=chunks)}
 
 
+def _tokens_of_each(analyzer: Analyzer, pieces: list[str]) -> tuple[list[str], Integers]:
+    """As `tokens_in_order`, end to end, and how many each piece has. They are cut as one text."""
+    folded = analyzer.fold("\n".join([*pieces, ""]))
+    found = list(analyzer.scan(folded))
+    starts, ends = (np.fromiter(map(itemgetter(place), found), np.int64, len(found)) for place in (1, 2))
+    breaks = np.flatnonzero(np.frombuffer(folded.encode("utf-32-le"), "<u4") == ord("\n"))
+    tokens = [found[place][0] for place in np.lexsort((ends, starts)).tolist()]
+    return tokens, np.bincount(breaks.searchsorted(starts), minlength=len(pieces))
+
+
+_IS_ALPHANUMERIC = np.array([chr(byte).isalnum() and byte < 128 for byte in range(256)])
+_OPENS, _CLOSES = (np.isin(np.arange(256), list(marks)) for marks in (b'("[{', b')"]}.,;:!?'))
+_LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+_MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+
+
+def distinct_pieces(lines: Sequence[str]) -> tuple[list[str], Ragged]:
+    """What stands between spaces, less a mark at either end that no token needs; and each line's places in that list.
+
+    Equal pieces are found by sorting hashes of their bytes, in a third of the time that making them strings would take.
+    A piece may be listed twice.
+
+    >>> distinct, places = distinct_pieces(["hot kiln, (hot)", "kiln"])
+    >>> [distinct[place] for place in places.values], len(distinct), places.bounds.tolist()
+    (['hot', 'kiln', 'hot', 'kiln'], 2, [0, 3, 4])
+    """
+    encoded = list(map(str.encode, lines))
+    text = np.frombuffer(b" ".join([b"", *encoded, bytes(16)]), np.uint8)
+    visible = text > 32
+    edges = np.flatnonzero(visible[1:] != visible[:-1]) + 1
+    starts, ends = edges[::2].copy(), edges[1::2].copy()
+    line_ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)) + 1)
+    bounds = np.append(0, starts.searchsorted(line_ends))
+    ends -= _CLOSES.take(text.take(ends - 1)) & _IS_ALPHANUMERIC.take(text.take(ends - 2))
+    starts += _OPENS.take(text.take(starts)) & _IS_ALPHANUMERIC.take(text.take(starts + 1))
+    sizes, octets = ends - starts, np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
+    head = octets[starts] & _LOW_BYTES.take(sizes, mode="clip")
+    tail = octets[starts + 8] & _LOW_BYTES.take(sizes - 8, mode="clip")
+    # A hash with the piece's place in its low bits: sorting numbers is much faster than sorting places by numbers.
+    low = np.uint64((1 << len(starts).bit_length()) - 1)
+    keys = (head * _MIXERS[0] + tail * _MIXERS[1]) & ~low | np.arange(len(starts), dtype=np.uint64)
+    keys.sort()
+    order = (keys & low).view(np.int64)
+    head, tail = head.take(order), tail.take(order)
+    is_first = (sizes > 15).take(order)
+    is_first[:1] = True
+    is_first[1:] |= (head[1:] != head[:-1]) | (tail[1:] != tail[:-1])
+    places, firsts = np.empty(len(order), np.uint32), order[is_first]
+    places[order] = is_first.cumsum(dtype=np.uint32) - 1
+    spelt = Ragged(text, np.column_stack([starts[firsts], ends[firsts] + 1]).ravel()).gather(np.arange(len(firsts)) * 2)
+    spelt[(sizes[firsts] + 1).cumsum() - 1] = 0
+    return all_strings(spelt.data), Ragged(places, bounds)
+
+
 def _term_order(spellings: Ragged, hashes: Integers) -> Integers:
     """By hash, and then by spelling."""
     keys = np.sort(hashes.astype(np.uint64) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))
@@ -249,6 +301,12 @@ def _term_order(spellings: Ragged, hashes: Integers) -> Integers:
     colliding, (spelt, bounds) = np.union1d(same, same + 1), spellings
     terms[colliding] = sorted(terms[colliding], key=lambda t: (hashes[t], spelt[bounds[t] : bounds[t + 1]].tobytes()))
     return terms
+
+
+def _by_token(rows: Rows, numbering: Numbering, tokens: int) -> tuple[Integers, Integers]:
+    """The strings' numbers in the order of their tokens, and how many each token has."""
+    numbers = numbering.number(rows.strings)
+    return numbers[np.argsort(rows.tokens, kind="stable")], np.bincount(rows.tokens, minlength=tokens)
 
 
 def _strings(spellings: Integers) -> Ragged:

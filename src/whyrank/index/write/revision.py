@@ -46,7 +46,9 @@ def _next_group(parts: Sequence[Part]) -> list[Part]:
 
 
 class Revision:
-    def __init__(self, old: Snapshot, settings: Settings, *, threads: int = 1, scratch: Path | None = None) -> None:
+    def __init__(
+        self, old: Snapshot, settings: Settings, *, threads: int | None = 1, scratch: Path | None = None
+    ) -> None:
         self.old = old
         self.changes = Changes()
         follows = settings.follows_language

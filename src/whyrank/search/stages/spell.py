@@ -2,24 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
-from whyrank.scoring.weightings import Bm25
 from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter, Search
 from whyrank.search.vocabulary import speller_of
-from whyrank.text.spelling.speller import MOST_EDITS, corrected
+from whyrank.text.spelling.speller import MOST_EDITS, Compound, corrected
 
 # What two words count for as one. A name such as TransitGateway is found by its parts already, and counting it again
 # at 0.4 cost .07 of nDCG@10 on manuals.
 _COMPOUND, _FOUND_BY_PARTS = 0.4, 0.001
-_REMEMBERED_COMPOUNDS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +39,6 @@ class Spell(Rewriter):
     def __init__(self, view: View, edits: int, weight: float) -> None:
         super().__init__(view)
         self._speller, self._weight = speller_of(view, edits=edits), weight
-        self._compound_weight = lru_cache(_REMEMBERED_COMPOUNDS)(self._compound_weight_of)
 
     def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
         rewritten = []
@@ -51,25 +47,18 @@ class Spell(Rewriter):
             rewritten.append(self._with_compounds(mended, found.compounds) if found.compounds else mended)
         return rewritten
 
-    def _with_compounds(self, query: Query, compounds: dict[str, str]) -> Query:
+    def _with_compounds(self, query: Query, compounds: dict[str, Compound]) -> Query:
         """Also searches for wifi, where the query says wi fi. An earlier stage may have dropped one of the words."""
         terms, counts = dict(self.terms(query)), self.view.settings.analyzer.counts
-        new = {term: words for term, words in compounds.items() if term not in terms}
+        new = {term: compound.words for term, compound in compounds.items() if term not in terms}
         if query.terms is not None:
             new = {term: words for term, words in new.items() if counts(words).keys() <= terms.keys()}
         if not new:
             return query
         sources = {**(query.sources or {}), **{term: f'joined from "{words}"' for term, words in new.items()}}
         step = "spell: also as one word: " + ", ".join(new.values())
-        terms |= {term: self._compound_weight(term, words) for term, words in new.items()}
+        terms |= {term: _COMPOUND if compounds[term].needed else _FOUND_BY_PARTS for term in new}
         return replace(query, terms=terms, sources=sources, steps=(*query.steps, step))
-
-    def _compound_weight_of(self, term: str, words: str) -> float:
-        """The compound's best chunk shows how documents write it."""
-        (best,) = self.view.top([{term: 1.0}], dict, Bm25(), 1)[0].numbers.tolist()
-        settings = self.view.settings
-        has_parts = set(settings.chunk_terms(self.view.chunk(best))).issuperset(settings.analyzer.terms(words))
-        return _FOUND_BY_PARTS if has_parts else _COMPOUND
 
     def _corrected(self, query: Query) -> Query:
         spared = self._spared(query)

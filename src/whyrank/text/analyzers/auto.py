@@ -7,7 +7,10 @@ itself, its letters and digits without the signs between them, and its parts.
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from itertools import filterfalse
+
+import numpy as np
+from numpy.typing import NDArray
 
 from whyrank import limits
 from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
@@ -38,6 +41,11 @@ _SEPARATOR = re.compile(r"[-_&/,.']")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s(?![a-z]))|(?<=[A-Z]{2})(?=s$)")
 
 
+_END, _LOWER, _UPPER, _DIGIT, _SIGN = range(5)
+_KINDS = np.full(256, _LOWER, np.uint8)
+_KINDS[0], _KINDS[1:128], _KINDS[48:58], _KINDS[65:91], _KINDS[97:123] = _END, _SIGN, _DIGIT, _UPPER, _LOWER
+
+
 def _token_pattern(letter: str, rest: str) -> str:
     """`scoring/kernels/scan.py` does the same, compiled."""
     signs, word, symbol = re.escape(SIGNS), word_pattern(letter, rest), f"[{re.escape(SYMBOLS)}]"
@@ -55,12 +63,9 @@ def _ascii_token() -> re.Pattern[str]:
 _TOKEN_OR_RUN = f"({_token_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
 
 
-class Forms(NamedTuple):
-    """What a token is found by. Words and parts are stemmed."""
-
-    exact: list[str]
-    words: list[str]  # What stands between the signs.
-    parts: list[str]  # What stands inside those words, and what they make when joined.
+# What a token is found by: its exact spellings; the words between its signs; and the parts, which stand inside those
+# words or are made by joining them. Words and parts are stemmed.
+Forms = tuple[list[str], list[str], list[str]]
 
 
 class Auto(Analyzer):
@@ -117,17 +122,17 @@ class Auto(Analyzer):
             return ASCII_WORD.findall(folded)
         return [folded[start:end] for start, end in unicode_tokens(folded, whole_runs=True)]
 
-    def plain_words(self, tokens: list[str]) -> list[str]:
-        stop_words, longest = self.stop_words, limits.TERM_CHARACTERS
-        words = [t.lower() if t.isascii() else fold(t) for t in tokens]
-        return [
-            word
-            if (t.isdigit() or (t.isalpha() and (t[1:] == word[1:] or t.isupper())))
-            and word not in stop_words
-            and len(word) <= longest
-            else ""
-            for t, word in zip(tokens, words, strict=True)
-        ]
+    def plain_words(self, tokens: list[str]) -> tuple[list[str], NDArray[np.bool_]]:
+        spelt = "\0".join(["", *tokens, ""])
+        kinds = _KINDS.take(np.frombuffer(spelt.encode(), np.uint8))
+        before, here, after = kinds[:-2], kinds[1:-1], kinds[2:]
+        beside_digit = (here == _DIGIT) != (after == _DIGIT)
+        hump = (here == _UPPER) & ((before == _LOWER) | ((before == _UPPER) & (after == _LOWER)))
+        odd = np.flatnonzero((here == _SIGN) | (beside_digit & (here != _END) & (after != _END)) | hump)
+        ends = np.flatnonzero(kinds == _END)
+        plain = np.diff(ends) <= limits.TERM_CHARACTERS // 3  # Folding may lengthen a word.
+        plain[ends.searchsorted(odd + 1) - 1] = False
+        return [token.lower() if token.isascii() else fold(token) for token in tokens], plain
 
     def terms_of(self, token: str) -> tuple[str, ...]:
         exact, words, parts = self.forms(token)
@@ -161,74 +166,80 @@ class Auto(Analyzer):
     def forms(self, token: str) -> Forms:
         """
         >>> Auto(Recipe("auto")).forms("$pool.maxSize")
-        Forms(exact=['$pool.maxsize', 'pool.maxsize', 'maxSize'], words=['pool', 'maxsize'], \
-parts=['poolmaxsize', 'max', 'size'])
+        (['$pool.maxsize', 'pool.maxsize', 'maxSize'], ['pool', 'maxsize'], ['poolmaxsize', 'max', 'size'])
         """
-        forms, folded = Forms([], [], []), fold(token)
-        if _PLAIN.fullmatch(token):
-            return forms if folded in self.stop_words else Forms([], [folded], [])
+        folded = fold(token)
         if "'" in token and self.recipe.stemmer == "english" and folded not in self.protected:
-            folded = ENGLISH_CLITIC.sub("", folded)
-            token = token if folded == fold(token) else token.rpartition("'")[0]
+            folded, clitics = ENGLISH_CLITIC.subn("", folded)
+            token = token.rpartition("'")[0] if clitics else token
         if folded in self.protected or not token.strip(SYMBOLS):
-            forms.exact.append(folded)
-        elif folded in self.stop_words:
-            if len(token) > 1 and token.isupper() and token.isalpha() and not self.recipe.has_own_stop_list:
-                forms.exact.append(token)
-        else:
-            self._add_token(token, folded, forms)
+            return [folded], [], []
+        if folded in self.stop_words:
+            is_meant = len(token) > 1 and token.isupper() and token.isalpha() and not self.recipe.has_own_stop_list
+            return [token] * is_meant, [], []
+        exact, words, parts = ([], [folded], []) if _PLAIN.fullmatch(token) else self._forms_of_name(token, folded)
+        if not self.stop_words.isdisjoint(words + parts):
+            words, parts = (list(filterfalse(self.stop_words.__contains__, kind)) for kind in (words, parts))
         if len(folded) > limits.TERM_CHARACTERS:
-            return Forms(*([form for form in kind if len(form) <= limits.TERM_CHARACTERS] for kind in forms))
-        return forms
+            exact, words, parts = (
+                [f for f in kind if len(f) <= limits.TERM_CHARACTERS] for kind in (exact, words, parts)
+            )
+        return exact, words, parts
 
-    def _add_token(self, token: str, folded: str, forms: Forms) -> None:
-        exact, words, parts = forms
-        bare = token.lstrip(SIGNS)
+    def _forms_of_name(self, token: str, folded: str) -> Forms:
+        """It is taken apart at apostrophes, then at dots, and then at the other signs."""
+        exact: list[str] = []
+        words: list[str] = []
+        parts: list[str] = []
+        bare, lower = token.lstrip(SIGNS), str.lower if token.isascii() else fold
         if bare != token:
             exact.append(token if len(token) <= 3 and token[0] in "-\\" else folded)  # -X is not -x, nor \dT \dt.
         names = bare.split("'")
-        if len(names) > 1 and f"{fold(names[0])}'" in self.stop_words:  # An elided article, as in l'eau.
+        if len(names) > 1 and f"{lower(names[0])}'" in self.stop_words:  # An elided article, as in l'eau.
             del names[0]
         elif len(names) > 1:
-            _add_joined(fold(bare), _LONGEST_JOINED, parts)
+            _add_joined(lower(bare), _LONGEST_JOINED, parts)
         for name in names:
-            members = _DOT.split(name) if "." in name else [name]
+            members = _DOT.split(name) if "." in name else (name,)
             if len(members) > 1:
-                exact.append(fold(name))
+                exact.append(lower(name))
                 _add_joined(exact[-1], _LONGEST_DOTTED, parts)
             for member in members:
-                runs = _JOINT.split(member)
+                runs = (member,) if member.isalnum() else _JOINT.split(member)
                 if len(runs) > 1:
-                    exact.append(fold(member))
+                    exact.append(lower(member))
                     _add_joined(exact[-1], _LONGEST_JOINED, parts)
                 for run in filter(None, runs):
-                    _add_run(run, forms)
-        if not self.stop_words.isdisjoint(words + parts):
-            for kind in (words, parts):
-                kind[:] = [form for form in kind if form not in self.stop_words]
+                    words.append(word := lower(run))
+                    if not (run.isalpha() and (run[1:] == word[1:] or run.isupper())):
+                        _add_parts(run, exact, parts)
+        return exact, words, parts
 
 
 def _add_joined(name: str, longest: int, joined: list[str]) -> None:
-    whole = _SEPARATOR.sub("", name)
+    whole = name.replace("-", "").replace("_", "")
+    if whole.isalpha():
+        joined += [whole] if len(whole) <= longest and whole not in joined else []
+        return
+    whole = _SEPARATOR.sub("", whole)
     if len(whole) > longest or whole == name or whole in joined:
         return
     if not _BETWEEN_DIGITS.search(name) or ("." not in name and sum(map(str.isdigit, whole)) >= _SERIAL_DIGITS):
         joined.append(whole)
 
 
-def _add_run(run: str, forms: Forms) -> None:
-    """Letters and numbers with no sign between them but decimal points."""
-    forms.words.append(fold(run))
+def _add_parts(run: str, exact: list[str], parts: list[str]) -> None:
+    """Of letters and numbers with no sign between them but decimal points."""
     pieces = _pieces(run)
     for piece in pieces:
         folded = fold(piece)
         if len(pieces) > 1:
-            forms.parts.append(folded)
+            parts.append(folded)
         if "." in piece and _NUMBER.fullmatch(piece):
-            forms.parts.extend(piece.split("."))
+            parts += piece.split(".")
         elif piece[1:] != folded[1:] and piece.isalpha() and len(humps := _HUMP.split(piece)) > 1:
-            forms.exact.append(piece)
-            forms.parts.extend(fold(hump) for hump in humps if len(hump) > 1)
+            exact.append(piece)
+            parts += [fold(hump) for hump in humps if len(hump) > 1]
 
 
 def _pieces(run: str) -> list[str]:

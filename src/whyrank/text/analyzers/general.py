@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, filterfalse
+from itertools import chain, compress, filterfalse
+from typing import Any, NamedTuple
 
+import numpy as np
 import Stemmer
 from msgspec import UNSET, Struct, UnsetType
+from numpy.typing import NDArray
 
 from whyrank import limits
 from whyrank.text import stopwords
@@ -49,6 +52,13 @@ SHORT_QUERY_TOKENS = 4  # A longer query is taken for a sentence, where "in" and
 _REMEMBERED_TOKENS = 200_000
 _JOINT = re.compile(r"[._'+#]+")
 ENGLISH_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
+
+
+class Rows(NamedTuple):
+    """What many tokens give."""
+
+    strings: list[str]
+    tokens: NDArray[Any]  # For each string, the place of its token. Those of one token are in their order.
 
 
 class Analyzer:
@@ -118,26 +128,20 @@ class Analyzer:
         folded = fold(token)
         return folded.split("-") if folded[:1].isalnum() else (folded,)
 
-    def words_of_all(self, tokens: list[str]) -> tuple[list[str], list[int]]:
-        """The tokens' words end to end, and how many each token has."""
-        if self.general and not self.keeps_case:
-            return tokens, [1] * len(tokens)
-        return _flattened(map(self.words_of, tokens))
+    def analyse(self, tokens: list[str]) -> tuple[Rows, Rows]:
+        """The terms and the words of many tokens. Most are plain words, which are stemmed in one call."""
+        folded, plain = self.plain_words(tokens)
+        odd = np.flatnonzero(~plain | np.fromiter(map(self.stop_words.__contains__, folded), bool, len(folded)))
+        plain[odd] = False
+        words, others = list(compress(folded, plain.tobytes())), [tokens[place] for place in odd.tolist()]
+        places = np.append(np.flatnonzero(plain), odd)
+        terms = _rows(self.stems(words), map(self.terms_of, others), places)
+        return terms, _rows(words, map(self.words_of, others), places)
 
-    def terms_of_all(self, tokens: list[str]) -> tuple[list[str], list[int]]:
-        """The tokens' terms end to end, and how many each token has. Plain words are stemmed in one call."""
-        words = self.plain_words(tokens)
-        stems = iter(self.stems(list(filter(None, words))))
-        return _flattened(
-            (next(stems),) if word else self.terms_of(token) for token, word in zip(tokens, words, strict=True)
-        )
-
-    def plain_words(self, tokens: list[str]) -> list[str]:
-        """For each token whose one term is a word's stem, that word; for the others, nothing."""
-        if not self.general:
-            return [""] * len(tokens)
-        stop_words, longest = self.stop_words, limits.TERM_CHARACTERS
-        return [t if t.isalnum() and t not in stop_words and len(t) <= longest else "" for t in tokens]
+    def plain_words(self, tokens: list[str]) -> tuple[list[str], NDArray[np.bool_]]:
+        """The tokens as words; and whether each is only that, so that its term is its stem unless it is a stop word."""
+        plain = [self.general and token.isalnum() and len(token) <= limits.TERM_CHARACTERS for token in tokens]
+        return tokens, np.array(plain, bool)
 
     def weighted_terms(self, token: str) -> Sequence[tuple[str, float]]:
         """A token's terms, each with its count in a query. A general analyzer's `counts` add these up, as a rule."""
@@ -169,9 +173,12 @@ class Analyzer:
         return (*wholes, *self.stems(words))
 
 
-def _flattened(rows: Iterable[Sequence[str]]) -> tuple[list[str], list[int]]:
-    listed = list(rows)
-    return list(chain.from_iterable(listed)), list(map(len, listed))
+def _rows(singles: list[str], others: Iterable[Sequence[str]], places: NDArray[Any]) -> Rows:
+    strings, sizes = singles.copy(), [1] * len(singles)
+    for row in others:
+        strings += row
+        sizes.append(len(row))
+    return Rows(strings, places.repeat(sizes))
 
 
 def _identifiers(token: str) -> list[str]:

@@ -97,7 +97,11 @@ class _Buckets:
         if start == end:
             return []
         masks = self._masks[start:end]
-        possible = np.bitwise_count(masks ^ mask) <= 2 * edits if edits else masks == mask
+        if edits:
+            differing = masks ^ mask
+            possible = np.maximum(np.bitwise_count(differing & masks), np.bitwise_count(differing & mask)) <= edits
+        else:
+            possible = masks == mask
         spans: list[list[int]] = self._spans[start:end].compress(possible, axis=0).tolist()
         return spans
 

@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice, pairwise, product
+from itertools import chain, compress, islice, pairwise, product
+from operator import not_
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -47,6 +48,7 @@ _PART = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 class Vocabulary(NamedTuple):
     """What the eligible documents hold. The lexicon may know more, which is never shown."""
 
+    chunks: int
     total_length: int
     lexicon: Callable[[], Lexicon | Guesses]
     dfs: Callable[[Sequence[str]], list[int]]
@@ -72,11 +74,18 @@ class _Guess(NamedTuple):
     tokens: tuple[set[str], ...]  # For each word, the tokens of which an eligible chunk must hold one.
 
 
+class Compound(NamedTuple):
+    """Neighbouring words of a query that documents also write as one."""
+
+    words: str
+    needed: bool  # Whether the two words alone would mostly miss the chunks that write it so.
+
+
 class Screening(NamedTuple):
     """What a quick look at a query shows."""
 
     has_unknown: bool
-    compounds: dict[str, str]  # Neighbouring words that documents also write as one, by the term of that one.
+    compounds: dict[str, Compound]  # By their terms.
 
 
 class _Piece(NamedTuple):
@@ -121,6 +130,7 @@ class Speller:
         self._vocabulary = vocabulary
         self._stop_words = self._language.stop_words
         self._likeliest = lru_cache(_REMEMBERED_WORDS)(self._likeliest_of)
+        self._compound = lru_cache(_REMEMBERED_WORDS)(self._compound_of)
 
     def screen(self, texts: Sequence[str]) -> list[Screening]:
         """A quick test, which spares most queries the search for corrections."""
@@ -129,15 +139,31 @@ class Speller:
         joined = self._analyzer.stems([first + second for own in pairs for first, second in own])
         terms = [term for own in pieces for piece in own for term in piece.terms]
         dfs = self._vocabulary.dfs(joined + terms)
-        unknown = {term for term, df in zip(terms, dfs[len(joined) :], strict=True) if not df}
+        unknown = set() if all(dfs[len(joined) :]) else set(compress(terms, map(not_, dfs[len(joined) :])))
         held = zip(joined, dfs, strict=False)
         return [
             Screening(
-                bool(unknown) and not all(unknown.isdisjoint(piece.terms) for piece in own),
-                {term: " ".join(pair) for pair, (term, df) in zip(own_pairs, held, strict=False) if df},
+                bool(unknown) and any(not unknown.isdisjoint(piece.terms) for piece in own),
+                {term: self._compound(*pair, df) for pair, (term, df) in zip(own_pairs, held, strict=False) if df},
             )
             for own, own_pairs in zip(pieces, pairs, strict=True)
         ]
+
+    def _compound_of(self, first: str, second: str, df: int) -> Compound:
+        """It is not needed where it is mostly written with its parts marked, as wi-fi and WiFi are; nor where it is
+        far rarer than the two words would be together by chance.
+        """
+        humped = (
+            head + tail for head in (first, first.title(), first.upper()) for tail in (second.title(), second.upper())
+        )
+        spellings = {f"{first}-{second}", f"{first}_{second}", *(name for name in humped if not name.isupper())}
+        dfs, terms = (
+            self._vocabulary.dfs,
+            [term for word in (first, second) for term in self._language.piece(word).terms],
+        )
+        has_parts = not (first + second).isalpha() or 2 * sum(dfs(sorted(spellings))) > df
+        by_chance = math.prod(dfs(terms)) / self._vocabulary.chunks ** (len(terms) - 1)
+        return Compound(f"{first} {second}", not has_parts and 2 * df > by_chance)
 
     def _pairs(self, pieces: list[_Piece]) -> list[tuple[str, str]]:
         """Neighbours that may be one word. Two numbers are not."""
@@ -219,10 +245,11 @@ class Speller:
 
     def _likeliest_of(self, word: str, length: int) -> str | None:
         plain = unaccented(word)
-        guesses = map(self._best, self._kinds_of_guess(self._vocabulary.lexicon().around(plain), word, length))
+        lexicon = self._vocabulary.lexicon().around(plain)
+        guesses = map(self._best, self._kinds_of_guess(lexicon, word, length))
         meant = next((guess.words for guess in guesses if guess and guess.words != word), None)
         if not self._classic:
-            return meant or self._written_apart(plain)
+            return meant or self._written_apart(lexicon, plain)
         # No document speaks for a stop word, so it never replaces a real word: oven does not become over.
         is_unfounded = meant and self._stop_words.issuperset(meant.split())
         return None if is_unfounded and self._analyzer.recipe.language == "english" and self._is_real(word) else meant
@@ -294,13 +321,15 @@ class Speller:
     def _may_be_part(self, lexicon: Lexicon | Guesses, word: str) -> bool:
         return word in self._language.plain_stop_words or (len(word) >= SHORTEST_WORD and lexicon.may_hold(word))
 
-    def _written_apart(self, word: str) -> str | None:
+    def _written_apart(self, lexicon: Lexicon | Guesses, word: str) -> str | None:
         """Two words that a document has side by side. That is evidence enough to part even a real word or a name."""
         least = 2 if len(word) <= _SHORT_NAME else SHORTEST_WORD
         cuts = range(least, len(word) - least + 1) if self._edits and len(word) <= LONGEST_WORD else ()
-        pairs = [(word[:cut], word[cut:]) for cut in cuts]
-        known = self._rarities([part for pair in pairs for part in pair if part not in self._stop_words])
-        phrases = (" ".join(pair) for pair in pairs if pair[0] in known and (pair[1] in known or pair[1] in _PARTICLES))
+        pairs = [(word[:cut], word[cut:]) for cut in cuts if word[:cut] not in self._stop_words]
+        pairs = [pair for pair in pairs if pair[1] in _PARTICLES or pair[1] not in self._stop_words]
+        # A large index holds nearly any few letters, so pieces that are no real words are not looked for in a long one.
+        known = (pair for pair in pairs if all(map(lexicon.may_hold, pair)) and self._is_known(" ".join(pair)))
+        phrases = (" ".join(pair) for pair in known if len(word) <= _SHORT_PART or all(map(self._is_real, pair)))
         return next(filter(self._vocabulary.holds_phrase, phrases), None)
 
     # Identifiers and flags.
