@@ -191,7 +191,7 @@ class LocalStore(Store):
         *,
         metadata: Metadata | None = None,
         strict: bool = False,
-        threads: int = 1,
+        threads: int | None = None,
         restrictions: Restrictions = NONE_LIFTED,
     ) -> Changes:
         """`metadata` tags every file anew, those that the index has already too.
@@ -207,7 +207,7 @@ class LocalStore(Store):
         reading: Mapping[str, Any],
         *,
         strict: bool = False,
-        threads: int = 1,
+        threads: int | None = None,
         restrictions: Restrictions = NONE_LIFTED,
     ) -> Changes:
         """`reading` holds the fields of `ReadOptions` that differ from the index's own, and any `metadata`."""
@@ -225,7 +225,7 @@ class LocalStore(Store):
         strict: bool = False,
         rebuild: bool = False,
         remove_missing: bool = False,
-        threads: int = 1,
+        threads: int | None = None,
         held: "LocalStore | None" = None,
         restrictions: Restrictions = NONE_LIFTED,
         setup_for: Callable[[Settings], SavedSetup] | None = None,
@@ -256,7 +256,7 @@ class LocalStore(Store):
         reading: Mapping[str, Any],
         metadata: Metadata | None,
         strict: bool,
-        threads: int,
+        threads: int | None,
         restrictions: Restrictions,
         *,
         anew: bool = False,

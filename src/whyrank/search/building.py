@@ -27,7 +27,7 @@ def models_layers(settings: Settings, wanted: bool, *, own_encoder: bool = False
 
 
 def index_in_memory(
-    source: Path, given: Layer, *, held: LocalStore | None = None, threads: int = 1
+    source: Path, given: Layer, *, held: LocalStore | None = None, threads: int | None = None
 ) -> tuple[LocalStore, Changes]:
     """With `held`, which was made so before, only the files that have changed are read."""
     stated = source_layer([source])
@@ -47,7 +47,7 @@ def index_sources(
     models: bool = False,
     rebuild: bool = False,
     remove_missing: bool = False,
-    threads: int = 1,
+    threads: int | None = None,
 ) -> tuple[LocalStore, Changes]:
     """Create a saved index, or bring one up to date. What is not stated or given stays as the index has it."""
     held = LocalStore.open(folder) if not rebuild and (folder / NAME).is_file() else None
@@ -99,7 +99,7 @@ def _synchronised(
     held: LocalStore | None,
     rebuild: bool = False,
     remove_missing: bool,
-    threads: int,
+    threads: int | None,
 ) -> tuple[LocalStore, Changes]:
     return LocalStore.synchronised(
         sources,

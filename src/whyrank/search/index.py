@@ -156,7 +156,7 @@ class Index:
         where: Where = None,
         models: bool = False,
         log: PathLike | None = None,
-        threads: int = 1,
+        threads: int | None = None,
         encoder: Encode | None = None,
         methods: Mapping[str, Retrieve] | None = None,
         rerankers: Mapping[str, Rerank] | None = None,
@@ -176,7 +176,7 @@ class Index:
             **{"include": include, "exclude": exclude, "images": images, "ocr": ocr, "metadata": metadata},
             readers=user_readers(readers),
         )
-        threads = checked_count("threads", threads, MAX_THREADS)
+        threads = None if threads is None else checked_count("threads", threads, MAX_THREADS)
         index = build_index(
             source, given, models, threads, log=log, encoder=encoder, methods=methods, rerankers=rerankers
         )
@@ -356,7 +356,7 @@ def build_index(
     source: PathLike | Documents,
     given: Layer,
     models: bool = False,
-    threads: int = 1,
+    threads: int | None = None,
     *,
     log: PathLike | None = None,
     **functions: Any,

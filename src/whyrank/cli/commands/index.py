@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from whyrank.checks import MAX_THREADS
 from whyrank.cli.options import flags
-from whyrank.cli.options.flags import LOCAL_PATH
+from whyrank.cli.options.flags import LOCAL_PATH, Whole
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import encode_new, typed_layer
 from whyrank.cli.output.changes import print_changes
@@ -37,7 +38,7 @@ def _sources(context: click.Context, parameter: click.Parameter, sources: tuple[
     "--models", is_flag=True, help="Rank with pretrained models too: download them, and encode the documents."
 )
 @index_flags
-@flags.threads_flag
+@click.option("--threads", type=Whole(1, MAX_THREADS), metavar="N", help="Cores to use (up to 4, for large sources).")
 @flags.json_flag
 def index(
     sources: tuple[Path, ...],
@@ -45,7 +46,7 @@ def index(
     rebuild: bool,
     remove_missing: bool,
     models: bool,
-    threads: int,
+    threads: int | None,
     as_json: bool,
     **given: Any,
 ) -> None:

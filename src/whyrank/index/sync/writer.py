@@ -39,7 +39,7 @@ class Writer:
     metadata: Metadata | None = None  # If given, every file is tagged anew.
     earlier_metadata: Metadata | None = None  # What this process last gave, for files that are new.
     strict: bool = False
-    threads: int = 1
+    threads: int | None = None
     restrictions: Restrictions = NONE_LIFTED
 
     def __post_init__(self) -> None:
