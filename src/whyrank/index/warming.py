@@ -24,6 +24,7 @@ from whyrank.scoring.conditions import Condition, Phrase
 from whyrank.scoring.weightings import Bm25, TfIdf
 
 _POLL_SECONDS, _COMPILING_SECONDS = 1.0, 900.0
+_SMALL_INDEX = 2_000_000  # Terms. There, reading a new term takes most of a `bm25` query's time, so all are read.
 _ENDING = threading.Event()
 _BUSY = threading.Lock()  # No process may fork or end in the middle of loading.
 
@@ -66,6 +67,10 @@ def _ready(view: View) -> None:
 
     if view.local and not paths.failed():
         view.local.corpus.count_queries(0)
+        if view.total_length <= _SMALL_INDEX:
+            view.local.scorer(Bm25()).prepare(
+                [t for part in view.local.snapshot.parts for t in part.segment.terms.all()]
+            )
         learn_common_words(view)
 
 

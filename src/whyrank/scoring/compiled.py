@@ -180,6 +180,10 @@ class CompiledScorer:
                     weights[at] = weight
         return np.array(places, np.int64), np.array(weights, np.float64), np.array(ends, np.int64)
 
+    def prepare(self, terms: Sequence[str]) -> None:
+        for start in range(0, len(terms), _ADMITTED_TERMS):  # Searches get their turn in between.
+            self._admit(terms[start : start + _ADMITTED_TERMS])
+
     def _places_of(self, terms: list[str]) -> list[int]:
         try:
             return list(map(self._places.__getitem__, terms))

@@ -141,6 +141,11 @@ class Scorer:
             return _in_slices(partial(compiled.top_texts, k=k), texts, k, threads)
         return self._top(texts, analyzer.counts, k, threads, None)
 
+    def prepare(self, terms: Sequence[str]) -> None:
+        """Weigh these terms' postings now, rather than when a query first has them."""
+        if compiled := self._compiled or self._consider_compiling(0):
+            compiled.prepare(terms)
+
     def _top_plainly(self, query: TermCounts, condition: Condition | None, k: int) -> Scored:
         scores = self.scores(query)
         hits = scores > 0

@@ -102,10 +102,11 @@ class SegmentTable:
         self._held.append(array)
         return array.ctypes.data
 
-    def dfs(self, asked: Sequence[str], bits: Integers | None) -> list[int]:
-        dfs = np.zeros(len(asked), np.int64)
-        self.check(decode.count_postings(self.rows, *spelled(asked), ALL if bits is None else bits, dfs))
-        counted: list[int] = dfs.tolist()
+    def frequencies(self, asked: Sequence[str], bits: Integers | None, *, repeats: bool) -> list[list[int]]:
+        """The terms' dfs and, in a second list, their repeats."""
+        found = np.zeros((1 + repeats, len(asked)), np.int64)
+        self.check(decode.count_postings(self.rows, *spelled(asked), ALL if bits is None else bits, found))
+        counted: list[list[int]] = found.tolist()
         return counted
 
     def check(self, fault: int) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _NONE: Integers = np.empty(0, np.uint8)
-_REMEMBERED_DFS = 200_000  # Past this, no more are added.
+_REMEMBERED_DFS = 200_000  # Past this, all are forgotten.
 _SAMPLED_CHUNKS = 8  # Of the chunks with a word's stem, one of the first few usually spells it so.
 
 
@@ -103,13 +103,16 @@ class LocalCorpus:
                         marks[start + places[own[places] == leading]] = MARKS[name]
         return marks
 
-    def dfs(self, terms: Sequence[str]) -> list[int]:
+    def frequencies(self, terms: Sequence[str], *, repeats: bool) -> list[list[int]]:
+        """The terms' dfs; then, if asked or if it costs nothing more, the numbers of chunks that hold them twice."""
+        repeats = repeats or self.bits is not None
         if (table := self.table) is not None:
-            return table.dfs(terms, self.bits)
-        if self.bits is not None:
-            return [end - start for start, end in pairwise(self.postings(terms)[0])]
+            return table.frequencies(terms, self.bits, repeats=repeats)
+        if repeats:
+            bounds, _, tfs = self.postings(terms)
+            return [np.diff(bounds).tolist(), [int(np.count_nonzero(tfs[a:b] > 1)) for a, b in pairwise(bounds)]]
         parts, hashed = self._snapshot.parts, zip(terms, map(term_hash, terms), strict=True)
-        return [sum([part.segment.df(*pair) for part in parts]) for pair in hashed]
+        return [[sum([part.segment.df(*pair) for part in parts]) for pair in hashed]]
 
     def vocabulary(self) -> dict[str, int]:
         """Every term of the eligible chunks, with its df."""
@@ -168,15 +171,17 @@ class LocalCorpus:
 
 
 class Frequencies:
-    """Remembers the dfs that were asked for, and finds all the new ones of a call together."""
+    """Remembers the dfs and repeats that were asked for, and finds all the new ones of a call together."""
 
     def __init__(self, corpus: LocalCorpus) -> None:
         self._corpus = corpus
-        self._known: dict[str, int] = {}
+        self._known: tuple[dict[str, int], dict[str, int]] = {}, {}
 
-    def of(self, terms: Sequence[str]) -> list[int]:
+    def of(self, terms: Sequence[str], *, repeats: bool = False) -> list[int]:
+        if len(self._known[0]) > _REMEMBERED_DFS:
+            self._known = {}, {}
         known = self._known
-        if new := list(filterfalse(known.__contains__, terms)):
-            known = known if len(known) < _REMEMBERED_DFS else {term: known.get(term, 0) for term in terms}
-            known.update(zip(new, self._corpus.dfs(new), strict=True))
-        return list(map(known.__getitem__, terms))
+        if new := list(set(filterfalse(known[repeats].__contains__, terms))):
+            for kind, counts in zip(known, self._corpus.frequencies(new, repeats=repeats), strict=False):
+                kind.update(zip(new, counts, strict=True))
+        return list(map(known[repeats].__getitem__, terms))

@@ -62,6 +62,10 @@ class View(Scoring):
     @abstractmethod
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]: ...
 
+    def repeats(self, terms: Sequence[str]) -> list[int]:
+        """How many eligible chunks hold each term more than once. An index that cannot tell says none."""
+        return [0] * len(terms)
+
     def marks(self, number: int, terms: Sequence[str]) -> list[int]:
         """Whether each term stands in one chunk's lead, and where. An index without leads marks nothing."""
         settings = self.settings
@@ -227,7 +231,14 @@ class LocalView(View):
         return self.corpus.postings(terms)
 
     def dfs(self, terms: Sequence[str]) -> list[int]:
-        return self.kept(Frequencies, lambda: Frequencies(self.corpus)).of(terms)
+        return self._frequencies.of(terms)
+
+    def repeats(self, terms: Sequence[str]) -> list[int]:
+        return self._frequencies.of(terms, repeats=True)
+
+    @property
+    def _frequencies(self) -> Frequencies:
+        return self.kept(Frequencies, lambda: Frequencies(self.corpus))
 
     def tfs(self, number: int, terms: Sequence[str]) -> list[int]:
         segment, local = self.snapshot.place(number)

@@ -189,18 +189,39 @@ def _find_all(rows: Array, hashes: Array, spellings: Array) -> Array:
     return places
 
 
+@leaf
+def _count(chunks: Array, counts: Array, df: int, base: int, eligible: Array) -> tuple[int, int]:
+    holding = repeating = np.uint32(0)
+    if len(eligible) == 0:
+        for at in range(np.uint64(df)):
+            repeating = np.uint32(repeating + np.uint32(counts[at] > 1))
+        return df, int(signed(repeating))
+    for at in range(np.uint64(df)):
+        kept = np.uint32(is_set(eligible, chunks[at] + base))
+        holding, repeating = np.uint32(holding + kept), np.uint32(repeating + (kept & np.uint32(counts[at] > 1)))
+    return int(signed(holding)), int(signed(repeating))
+
+
 @kernel
-def count_postings(rows: Array, hashes: Array, spellings: Array, eligible: Array, dfs: Array) -> int:
-    """Write the dfs of the terms that `read_postings` would read."""
-    ones, chunks, counts = scratch_for(rows[: len(rows) if len(eligible) else 0])
+def count_postings(rows: Array, hashes: Array, spellings: Array, eligible: Array, found: Array) -> int:
+    """Write the dfs of the terms that `read_postings` would read and, if `found` has a second row, their repeats."""
+    unpacking = len(found) > 1
+    ones, chunks, counts = scratch_for(rows[: len(rows) if unpacking or len(eligible) else 0])
     places = _find_all(rows, hashes, spellings)
     for term in range(len(hashes)):
         for segment in range(len(rows)):
-            if places[segment, term] >= 0:
+            if places[segment, term] < 0:
+                continue
+            if unpacking:
+                df = unpack(rows, segment, places[segment, term], ones, chunks, counts)
+            else:
                 df = eligible_df(rows, segment, places[segment, term], eligible, ones, chunks, counts)
-                if df < 0:
-                    return segment + 1
-                dfs[term] += df
+            if df < 0:
+                return segment + 1
+            if unpacking:
+                df, repeats = _count(chunks, counts, df, rows[segment, BASE], eligible)
+                found[1, term] += repeats
+            found[0, term] += df
     return 0
 
 

@@ -1,17 +1,20 @@
-"""`focus`: in a long message, the sentences that are about the collection's subjects count more than small talk."""
+"""`focus`: the words that name subjects count more, and in a long message so do the sentences that have them."""
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, repeat
 
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.views.view import View
-from whyrank.search.pipeline.config import StageConfig
+from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
-from whyrank.search.pipeline.stage import Rewriter
+from whyrank.search.pipeline.stage import Rewriter, Search
 from whyrank.text.phrases import phrase_tokens
 from whyrank.text.spelling.typos import everyday_share
 
@@ -23,13 +26,16 @@ _SHOWN_CHARACTERS = 30
 
 @dataclass(frozen=True, kw_only=True)
 class FocusConfig(StageConfig):
-    words: int = 25  # A message with fewer is left as it is.
+    repeats: float = argument(1.0, tried=(0, 0.5, 1, 2))
+    words: int = 25  # In a shorter message, all sentences count alike.
     odds: float = 8.0
 
     def create(self, view: View, resources: Resources) -> Rewriter:
+        if self.repeats < 0:
+            raise InputError(f"repeats is the most by which a term's weight grows, but is {self.repeats:g}.")
         if self.odds <= 0:
             raise InputError(f"odds is how much commoner a word must be here than in talk, but is {self.odds:g}.")
-        return Focus(view, self.words, self.odds)
+        return Focus(view, self)
 
 
 def keyness(share: float, everyday: float, odds: float) -> float:
@@ -41,13 +47,47 @@ def keyness(share: float, everyday: float, odds: float) -> float:
     return share / (share + odds * everyday) if share else 0.0
 
 
-class Focus(Rewriter):
-    def __init__(self, view: View, words: int, odds: float) -> None:
-        super().__init__(view)
-        self._words, self._odds = words, odds
+def repeat_weight(repeats: int, df: int, weight: float) -> float:
+    """A chunk repeats the words that it is about (Church, 2000). The 2 keeps a rare term from swinging by one chunk.
 
-    def rewritten(self, query: Query) -> Query:
-        if len(query.text) < 2 * self._words or len(query.text.split()) < self._words or not self.view.total_length:
+    >>> repeat_weight(repeats=5, df=8, weight=1.0)
+    1.5
+    """
+    return 1 + weight * repeats / (df + 2)
+
+
+class Focus(Rewriter):
+    def __init__(self, view: View, config: FocusConfig) -> None:
+        super().__init__(view)
+        self._repeats, self._words, self._odds = config.repeats, config.words, config.odds
+
+    def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
+        queries = [self._by_sentence(query) if len(query.text) >= self._words else query for query in queries]
+        if not self._repeats:
+            return queries
+        counts = list(map(self.terms, queries))
+        terms = list(set(chain.from_iterable(counts)))
+        weights = map(repeat_weight, self.view.repeats(terms), self.view.dfs(terms), repeat(self._repeats))
+        weight_of = dict(zip(terms, weights, strict=True))
+        return [
+            replace(
+                query,
+                terms={term: count * weight_of[term] for term, count in own.items()},
+                steps=(*query.steps, partial(self._repeats_step, own)),
+            )
+            for query, own in zip(queries, counts, strict=True)
+        ]
+
+    def _repeats_step(self, counts: Mapping[str, float]) -> str:
+        terms = list(counts)
+        known = (each for each in zip(terms, self.view.repeats(terms), self.view.dfs(terms), strict=True) if each[2])
+        return (
+            f"focus: count in query × (1 + {self._repeats:g} × chunks that repeat the term / (df + 2)): "
+            + ", ".join(f"{term} {repeats} / {df + 2}" for term, repeats, df in known)
+        )
+
+    def _by_sentence(self, query: Query) -> Query:
+        if len(query.text.split()) < self._words or not self.view.total_length:
             return query
         analyzer, sentences = self.view.settings.analyzer, _SENTENCE_END.split(query.text)
         keys = self._keyness(query.text)
