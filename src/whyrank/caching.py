@@ -1,10 +1,9 @@
 """The one cache. A key is made of all the content that its value depends on, never of a name that stands for it."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Generic, TypeVar
-
-from cachetools import LRUCache
+from typing import Generic, TypeVar, cast
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -23,22 +22,26 @@ class Memo(Generic[Key, Value]):
     """
 
     def __init__(self, size: int, room: Callable[[Value], int] | None = None) -> None:
-        self._cache: LRUCache[Key, Value] = LRUCache(size, room)
+        self._values: OrderedDict[Key, Value] = OrderedDict()  # The one used last comes last.
+        self._size, self._room, self._used = size, room or (lambda _: 1), 0
         self._lock = threading.Lock()
 
     def get(self, key: Key, make: Callable[[], Value]) -> Value:
         """If two threads make a value at once, both get the first."""
         with self._lock:
-            if key in self._cache:
-                return self._cache[key]
+            if (value := self._values.get(key)) is not None or key in self._values:
+                self._values.move_to_end(key)
+                return cast(Value, value)
         made = make()
         with self._lock:
-            return self._cache.setdefault(key, made) if self._fits(made) else made
+            return self._values[key] if key in self._values else self._hold(key, made)
 
     def each(self, keys: Sequence[Key], compute: Callable[[list[Key]], Iterable[Value]]) -> list[Value]:
         """`compute` is called at most once, with the distinct keys that are not held."""
         with self._lock:
-            found = {key: self._cache[key] for key in keys if key in self._cache}
+            found = {key: self._values[key] for key in keys if key in self._values}
+            for key in found:
+                self._values.move_to_end(key)
         if missing := [key for key in dict.fromkeys(keys) if key not in found]:
             computed = dict(zip(missing, compute(missing), strict=True))
             found |= computed
@@ -48,12 +51,17 @@ class Memo(Generic[Key, Value]):
     def keep(self, values: Mapping[Key, Value]) -> None:
         with self._lock:
             for key, value in values.items():
-                if self._fits(value):
-                    self._cache[key] = value
+                if key in self._values:
+                    self._used -= self._room(self._values.pop(key))
+                self._hold(key, value)
 
     def keys(self) -> list[Key]:
         with self._lock:
-            return list(self._cache)
+            return list(self._values)
 
-    def _fits(self, value: Value) -> bool:
-        return self._cache.getsizeof(value) <= self._cache.maxsize
+    def _hold(self, key: Key, value: Value) -> Value:
+        if (room := self._room(value)) <= self._size:
+            self._values[key], self._used = value, self._used + room
+            while self._used > self._size:
+                self._used -= self._room(self._values.popitem(last=False)[1])
+        return value

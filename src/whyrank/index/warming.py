@@ -25,6 +25,7 @@ from whyrank.scoring.weightings import Bm25, TfIdf
 
 _POLL_SECONDS, _COMPILING_SECONDS = 1.0, 900.0
 _SMALL_INDEX = 2_000_000  # Terms. There, reading a new term takes most of a `bm25` query's time, so all are read.
+_COMMON_WORDS = 20_000
 _ENDING = threading.Event()
 _BUSY = threading.Lock()  # No process may fork or end in the middle of loading.
 
@@ -63,15 +64,15 @@ def _guard_process() -> None:
 
 
 def _ready(view: View) -> None:
-    from whyrank.index.views.proximity import learn_common_words
+    from whyrank.index.views.proximity import prepare_words
 
-    if view.local and not paths.failed():
+    if view.local and view.local.snapshot.table is None and not paths.failed():  # Or searches are under way already.
         view.local.corpus.count_queries(0)
         if view.total_length <= _SMALL_INDEX:
             view.local.scorer(Bm25()).prepare(
                 [t for part in view.local.snapshot.parts for t in part.segment.terms.all()]
             )
-        learn_common_words(view)
+        prepare_words(view, _COMMON_WORDS if view.total_length <= _SMALL_INDEX else 0)
 
 
 @cache

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import accumulate, chain, compress, filterfalse, pairwise, repeat
-from typing import cast
 
 import numpy as np
 
@@ -65,6 +64,7 @@ class CompiledScorer:
         self._spellings = np.empty(sum(len(segment.postings.spellings) for segment in table.segments), np.uint8)
         self._spelling_starts = np.zeros(table.terms + 1, np.int64)
         self._used_postings = self._used_rows = 0
+        self._has_all = False
         self._lock = threading.Lock()
 
     def top(self, queries: Sequence[TermCounts], k: int) -> list[Scored]:
@@ -80,7 +80,9 @@ class CompiledScorer:
             if not packed[at] or text.isupper():
                 packed[at] = self._pack([self._table.analyzer.counts(text).items()])[0]
         typed, ends = np.frombuffer(b"".join(packed)), np.array([*accumulate(map(len, packed))], np.int64)
-        return self._top(*tally(typed.reshape(-1, 2), ends, self._spellings, self._spelling_starts), k)
+        places, counts = np.empty(len(typed), np.int64), np.empty(len(typed))
+        tally(typed, ends, self._spellings, self._spelling_starts, places, counts)
+        return self._top(places, counts, ends, k)
 
     def _pack(self, rows: Sequence[Collection[tuple[str, float]]]) -> list[bytes]:
         """For each row, the places and weights of its known terms."""
@@ -90,24 +92,29 @@ class CompiledScorer:
 
     def _learn(self, texts: Sequence[str]) -> dict[str, bytes]:
         """The packed terms of each word of these texts."""
-        known, analyzer = self._words, self._table.analyzer
-        words = {word: known.get(word) for word in set(" ".join(texts).split())}
-        new = [word for word, packed in words.items() if packed is None]
-        # Most are plain words, with one term each, and are stemmed in one call.
-        plain = [w for w in filter(_PLAIN_WORD.fullmatch, new) if w.lower() not in analyzer.stop_words]
-        places = self._places_of(analyzer.stems(list(map(str.lower, plain))))
-        learned = {w: b"" if at == _UNKNOWN else _pack_term(at, 1.0) for w, at in zip(plain, places, strict=True)}
-        others = [word for word in new if word not in learned]
-        rows = [[pair for token in analyzer.tokens(word) for pair in analyzer.weighted_terms(token)] for word in others]
-        learned.update(zip(others, self._pack(rows), strict=True))
-        if len(known) < _REMEMBERED_WORDS:
-            known.update(pair for pair in learned.items() if len(pair[0]) <= _REMEMBERED_LENGTH)
-        return cast(dict[str, bytes], words | learned)
+        known, analyzer, words, plain, others = self._words, self._table.analyzer, {}, [], []
+        for word in set(" ".join(texts).split()):
+            if word in known:
+                words[word] = known[word]
+            elif _PLAIN_WORD.fullmatch(word) and word.lower() not in analyzer.stop_words:
+                plain.append(word)  # Most have one term each, and are stemmed in one call.
+            else:
+                others.append(word)
+        for word, at in zip(plain, self._places_of(analyzer.stems(list(map(str.lower, plain)))), strict=True):
+            words[word] = b"" if at == _UNKNOWN else _pack_term(at, 1.0)
+        if others:
+            rows = [[pair for token in analyzer.tokens(w) for pair in analyzer.weighted_terms(token)] for w in others]
+            words.update(zip(others, self._pack(rows), strict=True))
+        for word in plain + others if len(known) < _REMEMBERED_WORDS else ():
+            if len(word) <= _REMEMBERED_LENGTH:
+                known[word] = words[word]
+        return words
 
     def _top(self, places: Integers, weights: Floats, ends: Integers, k: int) -> list[Scored]:
-        table, gap = self._table, self._weighting.step
-        numbers, scores, stops = search(self._arena, table.ties, places, weights, ends, min(k, table.slots), gap)
-        return [Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(stops.tolist())]
+        table, k = self._table, min(k, self._table.slots)
+        numbers, scores = np.empty(len(ends) * k, np.uint32), np.empty(len(ends) * k)
+        search(self._arena, table.ties, places, weights, ends, k, self._weighting.step, numbers, scores)
+        return [Scored(numbers[a:b], scores[a:b]) for a, b in pairwise([0, *ends.tolist()])]
 
     def score(self, query: TermCounts, numbers: Integers) -> Floats:
         if len(numbers) and not 0 <= numbers.min() <= numbers.max() < self._table.slots:
@@ -181,15 +188,15 @@ class CompiledScorer:
         return np.array(places, np.int64), np.array(weights, np.float64), np.array(ends, np.int64)
 
     def prepare(self, terms: Sequence[str]) -> None:
+        """These are all the terms that there are."""
         for start in range(0, len(terms), _ADMITTED_TERMS):  # Searches get their turn in between.
             self._admit(terms[start : start + _ADMITTED_TERMS])
+        self._has_all = True
 
     def _places_of(self, terms: list[str]) -> list[int]:
-        try:
-            return list(map(self._places.__getitem__, terms))
-        except KeyError:
+        if not (self._has_all or all(map(self._places.__contains__, terms))):
             self._admit(terms)
-            return list(map(self._places.get, terms, repeat(_UNKNOWN)))
+        return list(map(self._places.get, terms, repeat(_UNKNOWN)))
 
     def _admit(self, terms: Iterable[str]) -> None:
         with self._lock:

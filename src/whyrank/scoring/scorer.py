@@ -142,7 +142,7 @@ class Scorer:
         return self._top(texts, analyzer.counts, k, threads, None)
 
     def prepare(self, terms: Sequence[str]) -> None:
-        """Weigh these terms' postings now, rather than when a query first has them."""
+        """Weigh the postings of these terms, which are all that there are, before a query has them."""
         if compiled := self._compiled or self._consider_compiling(0):
             compiled.prepare(terms)
 

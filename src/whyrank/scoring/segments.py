@@ -7,7 +7,7 @@ and this table keeps alive the arrays that they point into.
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 from zlib import crc32
 
 import numpy as np
@@ -28,10 +28,14 @@ def spelled(asked: Sequence[str]) -> tuple[Array, Array]:
 
 
 class Words(Protocol):
-    """`index.sequences.Words`."""
+    """A segment's words, as `index/format/sequences.py` has them."""
 
     sequences: Array  # Some bytes past its end may be read.
     bounds: Integers
+    spellings: Array  # With NUL after each.
+
+    @property
+    def spelling_bounds(self) -> Any: ...
 
     def __len__(self) -> int: ...
 

@@ -6,7 +6,8 @@ The plain way reads the chunks' text. The compiled way reads their stored words,
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import chain, pairwise, repeat
+from functools import lru_cache
+from itertools import chain, count, pairwise, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,16 +16,17 @@ from whyrank.index.settings import TITLE
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.phrases import is_general, phrase_tokens, tokens_in_order
+from whyrank.text.phrases import is_general, tokens_in_order
 
 if TYPE_CHECKING:
-    from whyrank.scoring.segments import SegmentTable
+    from whyrank.scoring.segments import SegmentTable, Words
 
 Pair = tuple[str, str]  # The keys of two words in a row. A word's key is its first term or, for a stop word, itself.
 
 _STORED_WORDS_FROM = 50_000  # Characters. The words of a longer chunk are unpacked sooner than its text is cut.
 _CHUNKS_A_QUERY = 1.5  # The plain way reads so many in the time that a plain search of a small index takes.
-_COMMON_WORDS, _LEARNED_AT_ONCE = 20_000, 1000
+_LEARNED_AT_ONCE = 1000
+_FEW_WORDS = 40  # More are spelt sooner all at once.
 _NO_TERMS = 1  # The place of an empty list in `_Lexicon.terms`.
 
 
@@ -43,8 +45,10 @@ class Found(NamedTuple):
     lead_terms: int
 
 
-def words_of(analyzer: Analyzer, text: str) -> Sequence[str]:
-    return phrase_tokens(analyzer, text) if is_general(analyzer) else tokens_in_order(analyzer, text)
+@lru_cache(8)
+def _of_words(analyzer: Analyzer) -> Analyzer:
+    """Stored words have neither capitals nor hyphens. The general rules cut the same ones, and find terms sooner."""
+    return Analyzer(analyzer.recipe) if analyzer.keeps_case else analyzer
 
 
 def pairs_of(analyzer: Analyzer, text: str) -> dict[Pair, None]:
@@ -53,7 +57,8 @@ def pairs_of(analyzer: Analyzer, text: str) -> dict[Pair, None]:
     >>> list(pairs_of(load_analyzer(recipe_for("english")), "Firing the kilns"))
     [('fire', 'the'), ('the', 'kiln')]
     """
-    return dict.fromkeys(pairwise(_keys(analyzer.token_terms, words_of(analyzer, text))))
+    analyzer = _of_words(analyzer)
+    return dict.fromkeys(pairwise(_keys(analyzer.token_terms, tokens_in_order(analyzer, text))))
 
 
 def _keys(terms_of: Callable[[str], Sequence[str]], words: Sequence[str]) -> list[str]:
@@ -80,7 +85,7 @@ def distances(places: Iterable[tuple[int, Collection[str]]]) -> dict[str, int]:
 
 def find(view: View, numbers: Integers, sought: Sought) -> list[Found]:
     """The plain way. Distances are those in the text. A pair may also stand in one line of the lead."""
-    analyzer, wanted, pairs, found = view.settings.analyzer, set(sought.terms), set(sought.pairs), []
+    analyzer, wanted, pairs, found = _of_words(view.settings.analyzer), set(sought.terms), set(sought.pairs), []
     for lead, words in _read(view, numbers):
         terms = {word: analyzer.token_terms(word) for word in {*words, *chain.from_iterable(lead)}}
         held = {word: wanted.intersection(own) for word, own in terms.items() if not wanted.isdisjoint(own)}
@@ -94,11 +99,11 @@ def find(view: View, numbers: Integers, sought: Sought) -> list[Found]:
 
 def _read(view: View, numbers: Integers) -> Iterable[tuple[list[Sequence[str]], Sequence[str]]]:
     """The words of each line of a chunk's lead, and those of its text."""
-    settings, local = view.settings, view.local
+    settings, local, analyzer = view.settings, view.local, _of_words(view.settings.analyzer)
     if local:
         local.corpus.count_queries(int(len(numbers) / _CHUNKS_A_QUERY))
     for number, chunk in zip(numbers.tolist(), view.chunks(numbers), strict=True):
-        lead = [words_of(settings.analyzer, line) for _, line in settings.lead_lines(chunk)]
+        lead = [tokens_in_order(analyzer, line) for _, line in settings.lead_lines(chunk)]
         if local and chunk.end - chunk.start > _STORED_WORDS_FROM and _has_words(view):
             segment, own = local.snapshot.place(number)
             stored = segment.words(settings)
@@ -106,7 +111,7 @@ def _read(view: View, numbers: Integers) -> Iterable[tuple[list[Sequence[str]], 
             text = sequence[np.flatnonzero(sequence == 0).max(initial=-1) + 1 :]
             yield lead, np.array(["", *stored.all()], object)[text].tolist()
         else:
-            yield lead, words_of(settings.analyzer, chunk.text)
+            yield lead, tokens_in_order(analyzer, chunk.text)
 
 
 def measures(found: Found, sought: Sought) -> tuple[float, int, int, int]:
@@ -132,23 +137,26 @@ def counts_in(view: View, numbers: Integers, terms: Sequence[str]) -> tuple[Floa
 
     The lead counts as often as a title does. Where that is never, the title stands in for it.
     """
-    weight, analyzer = view.settings.title_weight, view.settings.analyzer
+    weight, analyzer = view.settings.title_weight, _of_words(view.settings.analyzer)
     if weight and (lexicon := _lexicon(view)):
-        counts = lexicon.count(numbers, terms)
+        counts = lexicon.counts(numbers, terms)
     else:
         parts: list[Iterable[str]] = []
         for chunk in view.chunks(numbers):
             lines = view.settings.lead_lines(chunk) if weight else [(TITLE, chunk.document.title)]
-            parts += [chain(*(words_of(analyzer, line) for _, line in lines)), words_of(analyzer, chunk.text)]
+            parts += [
+                chain(*(tokens_in_order(analyzer, line) for _, line in lines)),
+                tokens_in_order(analyzer, chunk.text),
+            ]
         tallies = (Counter(chain.from_iterable(map(analyzer.token_terms, words))) for words in parts)
         counts = np.array([[tally[term] for term in terms] for tally in tallies]).reshape(len(parts), len(terms))
     return (weight * counts[::2] + counts[1::2]).astype(float), counts[::2] > 0
 
 
-def learn_common_words(view: View) -> None:
-    """So that the first searches on the compiled path need not."""
+def prepare_words(view: View, learned: int) -> None:
+    """Unpacks the stored words, and learns the commonest, so that the first searches on the compiled path need not."""
     if lexicon := _lexicon(view):
-        lexicon.learn_first(_COMMON_WORDS)
+        lexicon.learn_first(learned)
 
 
 def _has_words(view: View) -> bool:
@@ -167,7 +175,7 @@ class _Lexicon:
     def __init__(self, table: "SegmentTable") -> None:
         from whyrank.scoring.kernels import proximity
 
-        self._kernels, self._analyzer = proximity, table.analyzer
+        self._kernels, self._analyzer = proximity, _of_words(table.analyzer)
         self._words, rows = table.words
         ends = np.cumsum([len(words) + 1 for words in self._words])
         self._firsts = np.append(0, ends)
@@ -175,7 +183,8 @@ class _Lexicon:
         self._lexicon = np.zeros((ends[-1], 2), np.uint32)  # As the kernels describe it.
         self._lexicon[self._firsts[:-1]] = 1, _NO_TERMS  # The end of a line has a key that no query has.
         self._terms, self._used = np.zeros(1 << 16, np.uint32), _NO_TERMS + 1
-        self._numbers: dict[str, int] = {}  # Of the terms and keys, from 2.
+        self._numbers: dict[str, int] = {}  # Of the terms and keys.
+        self._unused_numbers = count(2)
         self._lock = threading.Lock()
 
     def measure(self, queries: Sequence[Sought], hits: Sequence[Integers]) -> Floats:
@@ -185,7 +194,7 @@ class _Lexicon:
         sizes = [(len(numbers), len(own.terms), len(own.pairs)) for own, numbers in zip(queries, hits, strict=True)]
         return self._kernels.measure(*read, asked, idfs, np.array(sizes, np.int64))
 
-    def count(self, numbers: Integers, terms: Sequence[str]) -> Integers:
+    def counts(self, numbers: Integers, terms: Sequence[str]) -> Integers:
         return self._kernels.count_terms(*self._read(numbers), self._numbered(terms))
 
     def learn_first(self, words: int) -> None:
@@ -203,25 +212,41 @@ class _Lexicon:
         words, ends, unknown = self._kernels.read_words(self._rows, chunks.astype(np.int64), self._lexicon)
         with self._lock:  # Even if all are known: another thread may still be writing their rows.
             if len(unknown):
-                self._learn(np.unique(unknown))
+                self._learn(_distinct(unknown))
             return words, ends, self._lexicon, self._terms
 
     def _learn(self, unknown: Integers) -> None:
-        bounds, numbers, spelt = unknown.searchsorted(self._firsts).tolist(), self._numbers, list[str]()
+        """They come in order. Most are plain words, whose one term is their stem, and are stemmed in one call."""
+        analyzer, bounds, spelt = self._analyzer, unknown.searchsorted(self._firsts).tolist(), list[str]()
         for words, first, (start, end) in zip(self._words, self._firsts.tolist(), pairwise(bounds), strict=False):
-            spelt += map(words.__getitem__, (unknown[start:end] - first).tolist())
-        terms, sizes = self._analyzer.terms_of_all(spelt)
-        numbered, counts = [numbers.setdefault(term, len(numbers) + 2) for term in terms], np.array(sizes, np.int64)
-        firsts = np.cumsum(counts) - counts
-        keys, starts, listed = np.array([*numbered, 0])[firsts], (counts == 0) * _NO_TERMS, list[int]()
-        for at in np.flatnonzero(counts != 1).tolist():
-            if sizes[at]:
-                starts[at] = self._used + len(listed)
-                listed += [sizes[at], *numbered[firsts[at] : firsts[at] + sizes[at]]]
-            else:
-                keys[at] = numbers.setdefault(spelt[at], len(numbers) + 2)
+            spelt += _spelt(words, unknown[start:end] - first) if start < end else ()
+        keys, starts, listed = list(analyzer.stems(spelt)), np.zeros(len(spelt), np.uint32), list[int]()
+        for at in [at for at, plain in enumerate(analyzer.plain_words(spelt)) if not plain]:
+            terms = analyzer.terms_of(spelt[at])
+            keys[at] = terms[0] if terms else spelt[at]
+            starts[at] = 0 if len(terms) == 1 else self._used + len(listed) if terms else _NO_TERMS
+            listed += [len(terms), *self._new_numbers(terms)] if len(terms) > 1 else ()
         end = self._used + len(listed)
         if end > len(self._terms):
             self._terms = np.append(self._terms, np.zeros(end, np.uint32))
         self._terms[self._used : end], self._used = listed, end
-        self._lexicon[unknown, 1], self._lexicon[unknown, 0] = starts, keys
+        self._lexicon[unknown, 1], self._lexicon[unknown, 0] = starts, list(self._new_numbers(keys))
+
+    def _new_numbers(self, terms: Iterable[str]) -> Iterable[int]:
+        return map(self._numbers.setdefault, terms, self._unused_numbers)
+
+
+def _spelt(words: "Words", numbers: Integers) -> list[str]:
+    if len(numbers) < _FEW_WORDS:
+        return list(map(words.__getitem__, numbers.tolist()))
+    bounds = np.asarray(words.spelling_bounds)
+    starts = bounds[numbers - 1].astype(np.int64)
+    sizes = bounds[numbers] - starts
+    places = np.arange(sizes.sum()) + (starts + sizes - np.cumsum(sizes)).repeat(sizes)
+    return words.spellings[places].tobytes().decode().split("\0")[:-1]
+
+
+def _distinct(numbers: Integers) -> Integers:
+    """As `np.unique`, in a tenth of its time."""
+    ordered = np.sort(numbers)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]

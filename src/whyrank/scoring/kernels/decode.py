@@ -190,38 +190,42 @@ def _find_all(rows: Array, hashes: Array, spellings: Array) -> Array:
 
 
 @leaf
-def _count(chunks: Array, counts: Array, df: int, base: int, eligible: Array) -> tuple[int, int]:
-    holding = repeating = np.uint32(0)
-    if len(eligible) == 0:
-        for at in range(np.uint64(df)):
-            repeating = np.uint32(repeating + np.uint32(counts[at] > 1))
-        return df, int(signed(repeating))
-    for at in range(np.uint64(df)):
-        kept = np.uint32(is_set(eligible, chunks[at] + base))
-        holding, repeating = np.uint32(holding + kept), np.uint32(repeating + (kept & np.uint32(counts[at] > 1)))
-    return int(signed(holding)), int(signed(repeating))
+def _all_repeats(rows: Array, segment: int, term: int, df: int) -> int:
+    """With no unpacking: a count above 1 is a one after a zero, among the list's last `df` unary numbers."""
+    bits, bit_bounds = pointer(rows[segment, BITS], np.uint8), pointer(rows[segment, BIT_BOUNDS], np.uint32)
+    place, last, steps = signed(bit_bounds[term]), signed(bit_bounds[term + 1]), df * (df > rows[segment, SHORT])
+    while steps and place < last:
+        width = 8 if steps > 8 and not place & 7 else 1
+        steps -= popcount(signed(bits[place >> 3]) >> (place & 7) & (1 << width) - 1)
+        place += width
+    repeats, before = 0, 1
+    while place < last:
+        width = min(8 - (place & 7), last - place)
+        octet = signed(bits[place >> 3]) >> (place & 7) & (1 << width) - 1
+        repeats += popcount(octet & ~(octet << 1 | before))
+        place, before = place + width, octet >> width - 1
+    return repeats
 
 
 @kernel
 def count_postings(rows: Array, hashes: Array, spellings: Array, eligible: Array, found: Array) -> int:
     """Write the dfs of the terms that `read_postings` would read and, if `found` has a second row, their repeats."""
-    unpacking = len(found) > 1
-    ones, chunks, counts = scratch_for(rows[: len(rows) if unpacking or len(eligible) else 0])
+    ones, chunks, counts = scratch_for(rows[: len(rows) if len(eligible) else 0])
     places = _find_all(rows, hashes, spellings)
     for term in range(len(hashes)):
         for segment in range(len(rows)):
             if places[segment, term] < 0:
                 continue
-            if unpacking:
-                df = unpack(rows, segment, places[segment, term], ones, chunks, counts)
-            else:
-                df = eligible_df(rows, segment, places[segment, term], eligible, ones, chunks, counts)
+            df, repeats = eligible_df(rows, segment, places[segment, term], eligible, ones, chunks, counts), 0
             if df < 0:
                 return segment + 1
-            if unpacking:
-                df, repeats = _count(chunks, counts, df, rows[segment, BASE], eligible)
-                found[1, term] += repeats
             found[0, term] += df
+            if len(found) > 1 and len(eligible):
+                for at in range(eligible_df(rows, segment, places[segment, term], eligible[:0], ones, chunks, counts)):
+                    repeats += int(signed(is_set(eligible, chunks[at] + rows[segment, BASE]))) & (counts[at] > 1)
+                found[1, term] += repeats
+            elif len(found) > 1:
+                found[1, term] += _all_repeats(rows, segment, places[segment, term], df)
     return 0
 
 

@@ -12,7 +12,6 @@ from whyrank.scoring.kernels.jit import Array, Whole, kernel, leaf, signed
 KEY, TERMS = range(2)
 CLOSENESS, PAIRS, LEAD_MATCHES, LEAD_TERMS, MEASURES = range(5)
 _SIEVE = 4096  # Most words are told from the query's by one look here.
-_WANTED, _OPENS, _CLOSES = 1, 2, 4
 _MASK = np.uint64(_SIEVE - 1)
 
 
@@ -73,34 +72,42 @@ def _column(wanted: Array, term: Whole) -> int:
 
 
 @leaf
-def _count_pairs(words: Array, lexicon: Array, sieve: Array, pairs: Array, met: Array) -> int:
+def _sift(words: Array, lexicon: Array, sieve: Array, places: Array) -> int:
+    """List the places of the words that may matter: those that pass the sieve, or have several terms."""
+    count = np.uint64(0)
+    for at in range(np.uint64(len(words))):
+        places[count], word = at, words[at]
+        count += np.uint64((sieve[np.uint64(lexicon[word, KEY]) & _MASK] != 0) | (lexicon[word, TERMS] > 1))
+    return int(signed(count))
+
+
+@leaf
+def _count_pairs(words: Array, places: Array, lexicon: Array, pairs: Array, met: Array) -> int:
     """`pairs` has two keys for each."""
-    count, previous, opens = 0, np.uint64(0), 0
+    count = 0
     for pair in range(len(pairs) // 2):
         met[pair] = 0
-    for at in range(np.uint64(len(words))):
-        key = np.uint64(lexicon[words[at], KEY])
-        flags = signed(sieve[key & _MASK])
-        if opens & flags:
+    for at in range(1, len(places)):
+        if places[at] == places[at - 1] + 1:
+            first, second = lexicon[words[places[at - 1]], KEY], lexicon[words[places[at]], KEY]
             for pair in range(len(pairs) // 2):
-                if pairs[2 * pair] == previous and pairs[2 * pair + 1] == key and not met[pair]:
+                if pairs[2 * pair] == first and pairs[2 * pair + 1] == second and not met[pair]:
                     met[pair], count = 1, count + 1
-        previous, opens = key, (flags & _OPENS) << 1
     return count
 
 
 @leaf
-def _find_distances(words: Array, lexicon: Array, terms: Array, sieve: Array, wanted: Array, scratch: Array) -> None:
-    """Row 0 of `scratch` gets how many words away each wanted term's nearest other one is, or 0."""
+def _find_distances(
+    words: Array, places: Array, text: int, lexicon: Array, terms: Array, sieve: Array, wanted: Array, scratch: Array
+) -> None:
+    """Row 0 of `scratch` gets how many words away each wanted term's nearest other one is from `text` on, or 0."""
     for column in range(len(wanted)):
         scratch[0, column], scratch[1, column], scratch[2, column] = 0, -1, -1  # The distance, latest place, and here.
-    for place in range(len(words)):
-        word, any_here = words[np.uint64(place)], False
-        if not (sieve[np.uint64(lexicon[word, KEY]) & _MASK] & _WANTED) | (lexicon[word, TERMS] > 1):
-            continue
-        for turn in range(_term_count(lexicon, terms, word)):
+    for place in places:
+        word, any_here = words[place], False
+        for turn in range(_term_count(lexicon, terms, word) if place >= text else 0):
             term = _term(lexicon, terms, word, turn)
-            one = _column(wanted, term) if sieve[term & _MASK] & _WANTED else -1
+            one = _column(wanted, term) if sieve[term & _MASK] else -1
             if one >= 0:
                 scratch[2, one], any_here = place, True
                 for other in range(len(wanted)):
@@ -142,15 +149,21 @@ def measure(words: Array, ends: Array, lexicon: Array, terms: Array, asked: Arra
     """
     found, sieve = np.zeros((len(ends) // 2, MEASURES)), np.zeros(_SIEVE, np.uint8)
     scratch, chunk, start, first_idf = np.empty((3, len(asked) + 1), np.int64), 0, 0, 0
+    longest = 0
+    for at in range(0, len(ends) - 1, 2):
+        longest = max(longest, ends[at + 2] - ends[at])
+    sifted = np.empty(longest + 1, np.int64)
     for query in range(len(sizes)):
         middle = start + sizes[query, 1]
         end = middle + 2 * sizes[query, 2]
         wanted, pairs = asked[start:middle], asked[middle:end]
         for at in range(start, end):
-            sieve[asked[at] & _MASK] |= _WANTED if at < middle else _CLOSES if (at - middle) & 1 else _OPENS
+            sieve[asked[at] & _MASK] = 1
         for _ in range(sizes[query, 0]):
             first, text, last = ends[2 * chunk], ends[2 * chunk + 1], ends[2 * chunk + 2]
-            _find_distances(words[text:last], lexicon, terms, sieve, wanted, scratch)
+            own = words[first:last]
+            places = sifted[: _sift(own, lexicon, sieve, sifted)]
+            _find_distances(own, places, text - first, lexicon, terms, sieve, wanted, scratch)
             for column in range(len(wanted)):
                 if scratch[0, column]:
                     found[chunk, CLOSENESS] += idfs[first_idf + column] / scratch[0, column]
@@ -158,7 +171,7 @@ def measure(words: Array, ends: Array, lexicon: Array, terms: Array, asked: Arra
             found[chunk, LEAD_TERMS] = _tally(words[first:text], lexicon, terms, wanted, scratch[0])
             for column in range(len(wanted)):
                 found[chunk, LEAD_MATCHES] += scratch[0, column]
-            found[chunk, PAIRS] = _count_pairs(words[first:last], lexicon, sieve, pairs, scratch[0])
+            found[chunk, PAIRS] = _count_pairs(own, places, lexicon, pairs, scratch[0])
             chunk += 1
         for at in range(start, end):
             sieve[asked[at] & _MASK] = 0

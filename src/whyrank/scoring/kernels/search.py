@@ -16,14 +16,17 @@ _SCORED_SHARE = 24  # Where one block in so many must be scored, MaxScore is fas
 def search(
     arena: tuple[Array, ...], ties: tuple[Array, ...],
     places: Array, weights: Array, query_ends: Array, k: int, least_gap: float,
-) -> tuple[Array, Array, Array]:  # fmt: skip
-    """The best chunks and scores of all queries, end to end, and where each query's start and stop."""
+    best_numbers: Array, best_scores: Array,
+) -> None:  # fmt: skip
+    """Write the best chunks and scores of all queries, end to end, and in `query_ends` where each query's end.
+
+    To return an array would take as long as a search of a small index.
+    """
     extents, bounds, blocks, by_tie_rank = arena[3], arena[4], arena[6].shape[1], ties[1]
-    best_numbers, best_scores = np.empty(len(query_ends) * k, np.uint32), np.empty(len(query_ends) * k)
-    stops = np.zeros(len(query_ends) + 1, np.int64)
     room = 2 * k + 8
     scores, ranks, pending = np.empty(room), np.empty(room, np.uint32), np.empty(room + 1, np.int64)
     scratch, sums, start = new_scratch(blocks), np.empty(0), 0
+    found = 0
     for query, end in enumerate(query_ends):
         planned = plan(extents, bounds, places[start:end], weights[start:end], k)
         count, floor, most = -1, planned[4], planned[3][0]
@@ -35,8 +38,7 @@ def search(
             count = maxscore(arena, ties, planned, floor, k, least_gap, sums, scores, ranks)
         count = sort_best(scores, ranks, count, k, pending)
         for place in range(count):
-            best_numbers[stops[query] + place] = by_tie_rank[ranks[place]]
-            best_scores[stops[query] + place] = scores[place]
-        stops[query + 1] = stops[query] + count
-        start = end
-    return best_numbers, best_scores, stops
+            best_numbers[found + place] = by_tie_rank[ranks[place]]
+            best_scores[found + place] = scores[place]
+        start, found = end, found + count
+        query_ends[query] = found

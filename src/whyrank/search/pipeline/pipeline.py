@@ -1,6 +1,7 @@
 """Runs rewriters, a retriever and rerankers in turn. A pipeline is itself a retriever, so `fuse` can join several."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from functools import partial
 from itertools import islice
@@ -8,6 +9,7 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
+from whyrank import progress
 from whyrank.caching import Memo
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
@@ -22,6 +24,7 @@ from whyrank.vectors.top_k import TopK
 Change = Callable[[Sequence[Query], Sequence[Scored]], Iterable[Scored]]
 
 _REMEMBERED_QUERIES = 1024
+_SLICE_QUERIES = 256  # What the rewriters make of many more would outlive the garbage collector's cheap passes.
 
 
 def create_pipeline(
@@ -54,21 +57,28 @@ class Pipeline(Retriever):
         self._heads: Memo[tuple[Query, int], Scored] = Memo(_REMEMBERED_QUERIES)
 
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
-        if self.rewriters:
-            queries = [forms[-1] for forms in self.rewritings(queries, threads)]
-        return self.ranked(queries, k, len(self.rerankers), threads)
+        if not self.rewriters:
+            return self.ranked(queries, k, len(self.rerankers), threads)
+        size, rankings = _SLICE_QUERIES * threads, []
+        with progress.task("Searching", len(queries)) if len(queries) > size else nullcontext(bool) as advance:
+            for some in (queries[start : start + size] for start in range(0, len(queries), size)):
+                remember = len(queries) <= _REMEMBERED_QUERIES
+                forms = self.rewritings(some, threads) if remember else self._rewritten_anew(list(some), threads)
+                rankings += self.ranked([each[-1] for each in forms], k, len(self.rerankers), threads)
+                advance(len(some))
+        return rankings
 
     def rewritings(self, queries: Sequence[Query], threads: int = 1) -> list[tuple[Query, ...]]:
         """Each query as it came, and after each rewriter."""
+        if self.rewriters and len(queries) <= _REMEMBERED_QUERIES:
+            return self._rewritings.each(queries, partial(self._rewritten_anew, threads=threads))
+        return self._rewritten_anew(list(queries), threads)
 
-        def rewrite(queries: list[Query]) -> Iterator[tuple[Query, ...]]:
-            forms = [queries]
-            for rewriter in self.rewriters:
-                forms.append(rewriter.rewrite(forms[-1], partial(self.ranked, rerankers=0, threads=threads)))
-            return zip(*forms, strict=True)
-
-        remembered = self.rewriters and len(queries) <= _REMEMBERED_QUERIES
-        return self._rewritings.each(queries, rewrite) if remembered else list(rewrite(list(queries)))
+    def _rewritten_anew(self, queries: list[Query], threads: int) -> list[tuple[Query, ...]]:
+        forms, search = [queries], partial(self.ranked, rerankers=0, threads=threads)
+        for rewriter in self.rewriters:
+            forms.append(rewriter.rewrite(forms[-1], search))
+        return list(zip(*forms, strict=True))
 
     def rewritten(self, query: Query) -> Query:
         return self.rewritings([query])[0][-1]

@@ -29,7 +29,7 @@ _BY_NAME = Bm25(name_bonus=100)  # The chunks that define a term come before all
 # Letters with digits, a number too long for a year, words joined by _ or a dot, a capital within a word, or a word
 # with a capital that opens no sentence.
 _CODE = re.compile(r"[^\W\d_]-?\d|\d[^\W\d_]\d|\d{5}|\w[_.]\w\w|[a-z][A-Z]|[A-Z]{3}")
-_HINT = re.compile(r"[\d_A-Z]|\w\.\w| -| defin")
+_HINT = re.compile(rf"{_CODE.pattern}|\s[-A-Z]| defin")
 _NAME = re.compile(r"^-|[A-Z_]|\w\.\w")
 _ASKING = frozenset(
     "class def fn func function struct enum interface trait method option flag setting parameter "  # noqa: SIM905
@@ -95,7 +95,9 @@ class Exact(Reranker):
 
     def _lifted(self, query: Query, hits: Scored) -> tuple[dict[int, float], str]:
         """The chunks to put first, with their scores. Of the hits, only the first counts."""
-        if not (len(hits.numbers) and (len(query.text.split()) <= FEW_WORDS or _HINT.search(query.text))):
+        text = query.text
+        bare = text.islower() and text.replace(" ", "").isalpha() and " defin" not in text  # Spares most the pattern.
+        if not (len(hits.numbers) and (len(text.split()) <= FEW_WORDS or (not bare and _HINT.search(text)))):
             return {}, ""
         match = self._matches.get(query, lambda: self._definitions(query) or self._only_holder(query))
         first, top = int(hits.numbers[0]), float(hits.scores[0])
