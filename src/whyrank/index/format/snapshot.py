@@ -16,6 +16,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 from xxhash import xxh3_64_hexdigest
 
+from whyrank.caching import Memo
 from whyrank.index.format.piece import Batch
 from whyrank.index.format.segment import Segment
 from whyrank.index.settings import Settings
@@ -78,19 +79,13 @@ class Snapshot:
         self.slots = self.bases[-1]
         self.documents = sum(part.segment.documents - len(part.deleted) for part in self.parts)
         self._read = cached(LRUCache(_KEPT_CHARACTERS, _room), lock=threading.Lock())(_read)
-        self._kept: LRUCache[Hashable, Any] = LRUCache(KEPT_WORKINGS)
-        self._lock = threading.Lock()
+        self._kept: Memo[Hashable, Any] = Memo(KEPT_WORKINGS)
         self._asked = 0
         self.table: SegmentTable | None = None  # The segments as the kernels read them.
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gave for this key, if that is among the last few that were used."""
-        with self._lock:
-            value: T | None = self._kept.get(key)
-        if value is None:
-            made = make()
-            with self._lock:
-                value = self._kept.setdefault(key, made)
+        value: T = self._kept.get(key, make)
         return value
 
     @cached_property

@@ -14,18 +14,17 @@ def _precedes(spellings: Array, one: int, other: int) -> bool:
 
 
 @kernel
-def tally(typed: Array, typed_ends: Array, spellings: Array, starts: Array) -> tuple[Array, Array, Array]:
-    """Each query's distinct places in order of spelling, their counts, and where each query ends.
+def tally(typed: Array, ends: Array, spellings: Array, starts: Array, places: Array, counts: Array) -> None:
+    """Write each query's distinct places in order of spelling, their counts, and in `ends` where they end.
 
-    `typed` has a row of a place and a weight for each term, and `typed_ends` count bytes, 16 a row.
+    `typed` has a place and a weight for each term, and at first `ends` count its bytes, 16 a term.
     The term at place p is spelled from `starts[p]` on.
     """
-    places, counts, ends = np.empty(len(typed), np.int64), np.empty(len(typed)), np.empty(len(typed_ends), np.int64)
     at = end = 0
-    for query in range(len(typed_ends)):
+    for query in range(len(ends)):
         first = end
-        while at < typed_ends[query] >> 4:
-            place, low, high = np.int64(typed[at, 0]), first, end
+        while at < ends[query] >> 4:
+            place, low, high = np.int64(typed[2 * at]), first, end
             while low < high:
                 middle = (low + high) >> 1
                 if _precedes(spellings, starts[places[middle]], starts[place]):
@@ -36,7 +35,6 @@ def tally(typed: Array, typed_ends: Array, spellings: Array, starts: Array) -> t
                 for later in range(end, low, -1):
                     places[later], counts[later] = places[later - 1], counts[later - 1]
                 places[low], counts[low], end = place, 0.0, end + 1
-            counts[low] += typed[at, 1]
+            counts[low] += typed[2 * at + 1]
             at += 1
         ends[query] = end
-    return places[:end], counts[:end], ends
