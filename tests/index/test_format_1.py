@@ -29,5 +29,5 @@ def test_it_can_be_brought_up_to_date(tmp_path):
     saved = shutil.copytree(FIXTURE, tmp_path / "index")
     (tmp_path / "kiln.md").write_bytes(b"# Kiln\n\nThe kiln is hot.\n")
     _, changes = LocalStore.synchronised([tmp_path], saved, settings={}, reading={})
-    assert (changes.files_unchanged, changes.removed, changes.kept_without_source) == (1, 8, 1)
+    assert (changes.added, changes.replaced, changes.removed, changes.kept_without_source) == (0, 0, 8, 1)
     assert Index.open(saved).search("kiln clay glaze", method="keyword").doc_ids == ["extra", "kiln.md"]

@@ -89,7 +89,7 @@ def test_phrases_see_the_general_words_and_can_rely_on_their_terms():
 
 def test_many_tokens_at_once_give_what_each_gives():
     tokens = AUTO.tokens(" ".join([*texts(3, 3000), "CPUs ÉCole Straße ǅa AbÉ"]))
-    for rows, of_one in zip(AUTO.analyse(tokens), (AUTO.terms_of, AUTO.words_of), strict=True):
+    for rows, of_one in zip(AUTO.analyze_all(tokens), (AUTO.terms_of, AUTO.words_of), strict=True):
         expected = [(place, string) for place, token in enumerate(tokens) for string in of_one(token)]
         assert sorted(zip(rows.tokens.tolist(), rows.strings, strict=True), key=lambda pair: pair[0]) == expected
 

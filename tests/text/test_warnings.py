@@ -4,7 +4,7 @@ from whyrank import Index, InputError
 from whyrank.search.index import bind
 from whyrank.search.suggestions import word_warnings
 from whyrank.text.analyzers import load_analyzer, recipe_for
-from whyrank.text.dropped import dropped_warnings, dropped_words
+from whyrank.text.matches import dropped_warnings, dropped_words
 
 SHOP = ["这家商店星期天卖绿茶", "博物馆每天上午开门"]
 

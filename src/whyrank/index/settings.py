@@ -11,7 +11,7 @@ from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.model import Chunk, Document
 from whyrank.text.analyzers import Analyzer, Recipe, in_language, load_analyzer, recipe_for, with_word_lists
-from whyrank.text.analyzers.word_lists import WordList, read_protected, read_stop_words
+from whyrank.text.analyzers.choosing import WordList, read_protected, read_stop_words
 from whyrank.text.chunkers.spec import Chunker, parse_chunker
 from whyrank.text.leads import lead_parts
 

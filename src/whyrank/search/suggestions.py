@@ -2,7 +2,7 @@
 
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked, as_query
-from whyrank.text.folding import fold
+from whyrank.text.tokens import fold
 
 _SHOWN_WORDS = 20
 
@@ -24,7 +24,7 @@ def _has(method: Method, name: str) -> bool:
 
 def word_warnings(method: Method, query: Asked, *, hits: bool = True, unknown_told: bool = False) -> list[str]:
     """With `unknown_told`, unknown words are named again only beside a word to try instead."""
-    from whyrank.text.dropped import dropped_warnings
+    from whyrank.text.matches import dropped_warnings
 
     view, rewritten = method.view, method.rewritten(query)
     analyzer, condition = view.settings.analyzer, rewritten.condition

@@ -9,10 +9,10 @@ from whyrank.errors import InputError
 from whyrank.index.views.view import View
 from whyrank.scoring.conditions import AnyTerm, Condition
 from whyrank.scoring.weightings import Bm25
-from whyrank.text.folding import fold
 from whyrank.text.phrases import holds_phrase, phrase_tokens
 from whyrank.text.spelling.lexicon import Guesses, Lexicon
 from whyrank.text.spelling.speller import MOST_EDITS, Speller, Vocabulary
+from whyrank.text.tokens import fold
 
 _CHUNKS_READ_WHOLE = 1000  # For a mere suggestion, from an index that does not store its words.
 _CHUNKS_READ_FOR_A_WORD, _CHUNKS_READ_FOR_A_PHRASE = 30, 3
@@ -54,7 +54,7 @@ def _holds_phrase(view: View, text: str) -> bool:
 
 def speller_of(view: View, *, edits: int = MOST_EDITS, suggesting: bool = False) -> Speller:
     """Nothing is loaded before a word is unknown. A mere suggestion does not wait to read an old index's text."""
-    slow = suggesting and not view.words_at_hand and view.size > _CHUNKS_READ_WHOLE
+    slow = suggesting and not view.words_are_ready and view.size > _CHUNKS_READ_WHOLE
 
     @cache
     def lexicon() -> Lexicon | Guesses:

@@ -1,13 +1,17 @@
-"""Where a text holds given terms, and which words of a query no document holds."""
+"""Where a text holds given terms, and which words of a query are unknown or dropped."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby
 
+from whyrank import limits
 from whyrank.layout import Span
-from whyrank.text import stopwords
-from whyrank.text.analyzers import Analyzer, Token
-from whyrank.text.folding import fold
-from whyrank.text.tokens import HAN, UNSPACED, UNSPACED_RUN, unicode_pattern
+from whyrank.text.analyzers import Analyzer, Token, load_analyzer, recipe_for
+from whyrank.text.analyzers.general import SHORT_QUERY_TOKENS
+from whyrank.text.analyzers.named import SYMBOLS
+from whyrank.text.languages import UNSPACED_FUNCTION_WORDS
+from whyrank.text.tokens import HAN, UNSPACED, UNSPACED_RUN, fold, unicode_pattern
 
 
 def find_matches(analyzer: Analyzer, text: str, terms: Collection[str]) -> list[Span]:
@@ -46,7 +50,7 @@ def _fold_with_offsets(analyzer: Analyzer, text: str) -> tuple[str, Sequence[int
 Dfs = Callable[[Sequence[str]], Sequence[int]]
 
 _SURELY_A_WORD = 4  # Characters that known pairs leave between them. Fewer are often the ends of their words.
-_FUNCTION_WORD = "|".join(sorted(stopwords.UNSPACED_FUNCTION_WORDS.split(), key=len, reverse=True))
+_FUNCTION_WORD = "|".join(sorted(UNSPACED_FUNCTION_WORDS.split(), key=len, reverse=True))
 
 
 def unknown_words(analyzer: Analyzer, query: str, dfs: Dfs) -> list[str]:
@@ -99,3 +103,62 @@ def _unknown_stretches(analyzer: Analyzer, query: str, unknown: set[str]) -> Ite
 
 def _places(tokens: Iterator[Token]) -> set[int]:
     return {place for _, start, end in tokens for place in range(start, end)}
+
+
+# Finds what an analyzer drops from a query although it looks meant, and words the warning.
+
+_QUOTED = re.compile(r"""[`"“'](\w+)[`"”']""")
+_SIGNED = re.compile(r"--?[^\W\d]|[.$@#\\][^\W\d]")
+_SHOWN = 10
+
+
+def dropped_words(analyzer: Analyzer, query: str) -> list[str]:
+    """As typed: stop words in capitals or quotes, or with nothing beside them; operators; the sign of .NET or -v."""
+    technical = load_analyzer(recipe_for("technical"))
+    tokens, asked = technical.tokens(query), analyzer.counts(query)
+    short = len(tokens) <= SHORT_QUERY_TOKENS
+    shouted = query.isupper() and not short
+    quoted = set(_QUOTED.findall(query))
+    operators = [token for token in tokens if token.strip("-?!*:") and not token.strip(SYMBOLS)]
+    dropped = []
+    for token in dict.fromkeys(tokens):
+        if len(token) > limits.TERM_CHARACTERS:
+            lost = meant = not analyzer.terms(token)
+        elif not token.strip(SYMBOLS):
+            lost, meant = token not in asked, not asked or (token in operators and (short or len(token) > 1))
+        elif _SIGNED.match(token):
+            lost, meant = not any(term.startswith(token[0]) for term in analyzer.terms(token)), True
+        else:
+            lost = not analyzer.unread(token) and asked.keys().isdisjoint(analyzer.terms(token))
+            lost = lost and fold(token).partition("'")[0] in analyzer.stop_words
+            capitals = token.isupper() and len(token) > 1 and not shouted
+            meant = capitals or token in quoted or not (asked or operators)
+        if lost and meant and not any(fold(token) in term for term in analyzer.protected & asked.keys()):
+            dropped.append(token if len(token) <= 30 else f"{token[:20]}…")
+    signs = [word for word in query.split() if not word.isascii() and _is_signs(word) and not analyzer.terms(word)]
+    return list(dict.fromkeys(dropped + signs))
+
+
+def _is_signs(word: str) -> bool:
+    return unicodedata.category(word[0])[0] == "S" and not any(map(str.isalnum, word))
+
+
+def dropped_warnings(analyzer: Analyzer, query: str, searched: Callable[[str], bool] | None = None) -> list[str]:
+    """Whole sentences, each with its remedy. `searched` tells the words that are looked for in some other way."""
+    name, lines = analyzer.recipe.name, []
+    if dropped := [word for word in dropped_words(analyzer, query) if not (searched and searched(word))]:
+        technical = load_analyzer(recipe_for("technical"))
+        helps = analyzer.recipe.language == "english" and name != "technical"
+        helps = helps and not set(dropped) <= set(dropped_words(technical, query))
+        remedy = "index with --analyzer technical, or list it in --protect" if helps else "list it in --protect"
+        lines.append(f"the {name} analyzer drops all or part of: {_listed(dropped)}. To search for it, {remedy}.")
+    for character in (word for word in analyzer.unread(query) if is_lone_character(analyzer, word)):
+        lines.append(
+            f"the {name} analyzer searches pairs of characters, so it cannot look for {character} alone. "
+            "Type a longer word, or index with --analyzer plain."
+        )
+    return lines
+
+
+def _listed(words: list[str]) -> str:
+    return ", ".join(words[:_SHOWN]) + (", …" if len(words) > _SHOWN else "")

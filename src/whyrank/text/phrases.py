@@ -8,11 +8,6 @@ from whyrank.text.analyzers import Analyzer
 from whyrank.text.tokens import ASCII_WORD
 
 
-def is_general(analyzer: Analyzer) -> bool:
-    """Whether the analyzer folds and cuts text by the general rules, which the kernels know too."""
-    return analyzer.general
-
-
 def tokens_in_order(analyzer: Analyzer, text: str) -> list[str]:
     """The analyzer's tokens by where they start, and then by where they end."""
     if text.isascii():  # Only scripts without spaces give tokens that overlap.

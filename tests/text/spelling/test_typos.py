@@ -1,8 +1,8 @@
 import pytest
 from spellchecker import SpellChecker
 
-from whyrank.text.folding import fold
 from whyrank.text.spelling.typos import real_words
+from whyrank.text.tokens import fold
 
 
 @pytest.mark.parametrize(("language", "code"), [("english", "en"), ("russian", "ru"), ("persian", "fa")])

@@ -10,15 +10,18 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
-from whyrank.index.format import document_blocks
+from whyrank import limits
 
 Buffer = bytes | mmap.mmap
 
 _MAGIC = b"WHYRANK\n"
 _HEAD = struct.Struct("<8sQ")
 _ALIGNMENT = 64
+_LEVEL = 1
+_LARGEST_BLOCK = 4 * limits.UNPACKED_BYTES
 _SPILL_BYTES = 1 << 20
 
 
@@ -44,6 +47,17 @@ def divides(bounds: NDArray[Any], count: int, end: int) -> bool:
     return bool(len(bounds) == count + 1 > 0 and bounds[0] == 0 and bounds[-1] == end and ascending)
 
 
+def compress(blocks: Sequence[bytes | memoryview]) -> list[bytes]:
+    compressor = zstandard.ZstdCompressor(level=_LEVEL, write_checksum=True)
+    return [compressor.compress(block) for block in blocks]
+
+
+def decompress(frame: memoryview) -> bytes:
+    if not 0 <= zstandard.frame_content_size(frame) <= _LARGEST_BLOCK:
+        raise ValueError("a block has an impossible size")
+    return zstandard.decompress(frame)
+
+
 def pack(arrays: Mapping[str, NDArray[Any] | bytes], raw: Collection[str]) -> list[bytes | memoryview]:
     """The pieces of a file: two for its head, and two for each array. Arrays that are not `raw` are compressed."""
     contents: dict[str, Entry] = {}
@@ -56,7 +70,7 @@ def pack(arrays: Mapping[str, NDArray[Any] | bytes], raw: Collection[str]) -> li
         entry = contents[name] = Entry(array.dtype.str, offset, len(array))  # type: ignore[arg-type]
         content: bytes | memoryview = array.view(np.uint8).data
         if name not in raw:
-            (content,) = document_blocks.compress([content])
+            (content,) = compress([content])
             entry.coding, entry.size = "steps" if steps else "zstd", len(content)
         pieces += [content, bytes(-len(content) % _ALIGNMENT)]
         offset += len(content) + len(pieces[-1])
@@ -108,9 +122,7 @@ class Arrays(Mapping[str, NDArray[Any]]):
         entry, start = self.entries[name], self.offset(name)
         if entry.coding == "raw":
             return np.frombuffer(self._buffer, entry.kind, entry.count, start)
-        array = np.frombuffer(
-            document_blocks.decompress(memoryview(self._buffer)[start : start + entry.size]), entry.kind
-        )
+        array = np.frombuffer(decompress(memoryview(self._buffer)[start : start + entry.size]), entry.kind)
         if len(array) != entry.count:
             raise ValueError(f"its array {name} has the wrong size")
         if entry.coding == "zstd":

@@ -17,7 +17,7 @@ from cachetools import LRUCache, cached
 from xxhash import xxh3_64_hexdigest
 
 from whyrank.caching import Memo
-from whyrank.index.format.piece import Batch
+from whyrank.index.format.documents import Batch
 from whyrank.index.format.segment import Segment
 from whyrank.index.settings import Settings
 from whyrank.model import Chunk, Document

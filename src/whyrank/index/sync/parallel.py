@@ -18,7 +18,7 @@ import msgspec
 import numpy as np
 
 from whyrank import limits, progress
-from whyrank.index.format.piece import Batch, Piece, encode_batch
+from whyrank.index.format.documents import Batch, Piece, encode_batch
 from whyrank.index.sync.source_pass import Intake, RewrittenError, SourcePass, Stamp, dated, modified_second, stamp_of
 from whyrank.index.write.builder import batched
 from whyrank.model import Document

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import accumulate, compress, groupby, islice
+from itertools import accumulate, groupby, islice
 from operator import call
 from pathlib import Path
 
@@ -15,9 +15,8 @@ from xxhash import xxh3_64
 
 from whyrank import progress
 from whyrank.errors import InputError
-from whyrank.index.format import document_blocks
-from whyrank.index.format.container import hold, narrowed, pack, pack_strings, terminated
-from whyrank.index.format.piece import TEXT, Batch, Piece, encode_batch
+from whyrank.index.format.container import compress, hold, narrowed, pack, pack_strings, terminated
+from whyrank.index.format.documents import TEXT, Batch, Piece, encode_batch
 from whyrank.index.format.segment import RAW_ARRAYS, SELF_CHECKED, Segment
 from whyrank.index.settings import Settings
 from whyrank.index.write.inverter import Arrays, Inverted, Inverter
@@ -25,7 +24,6 @@ from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 from whyrank.scoring.paths import compiled_build
 from whyrank.text.languages import SAMPLES, collection_language
-from whyrank.text.phrases import is_general
 
 SEGMENT_CHUNKS = 1 << 16  # So that a posting's chunk number takes two bytes.
 SEGMENT_BYTES = 24_000_000  # Bounds the memory of a build.
@@ -89,9 +87,7 @@ class _Draft:
             **ids,
             **inverted,
         }
-        metadata, sources = document_blocks.compress(
-            [b"[%b]" % b",".join(self._metadata), msgspec.json.encode([*self._sources])]
-        )
+        metadata, sources = compress([b"[%b]" % b",".join(self._metadata), msgspec.json.encode([*self._sources])])
         arrays: dict[str, Integers | bytes] = {
             **{name: narrowed(values) for name, values in numbers.items()},
             "metadata": metadata,
@@ -161,8 +157,12 @@ class Builder:
         analyzer = self.settings.analyzer
         self._waiting.append(piece)
         self._bytes += int(piece.columns["sizes"].sum())
-        if not is_general(analyzer):
-            lines = piece.lines if self.settings.title_weight else compress(piece.lines, piece.fields)
+        if not analyzer.general:
+            lines = (
+                line
+                for line, field in zip(piece.lines, piece.fields, strict=True)
+                if field or self.settings.title_weight
+            )
             self._note_dropped(word for line in lines for word in analyzer.unread(line))
         elif self._kind is Inverter and compiled_build(self._bytes):
             from whyrank.index.write.compiled import CompiledInverter

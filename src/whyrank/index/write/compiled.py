@@ -87,7 +87,7 @@ def _byte_bits(keeps_case: bool) -> Integers:
 
 
 class CompiledInverter(Inverter):
-    """Only for an analyzer that `is_general`."""
+    """Only for an analyzer that is `general`."""
 
     numbering = _Interning
     tokens: _Interning

@@ -13,13 +13,13 @@ import numpy as np
 
 from whyrank import limits
 from whyrank.index.format.container import all_strings, pack_strings, string_bounds, terminated
-from whyrank.index.format.piece import TEXT
+from whyrank.index.format.documents import TEXT
 from whyrank.index.format.postings import pack_postings, term_hash
 from whyrank.index.format.sequences import encode_numbers
 from whyrank.index.settings import LEAD_FIELDS, Settings
 from whyrank.scoring.arrays import Integers
 from whyrank.text.analyzers.general import Analyzer, Rows
-from whyrank.text.phrases import is_general, tokens_in_order
+from whyrank.text.phrases import tokens_in_order
 
 Arrays = dict[str, Integers]  # By their names in docs/formats.md.
 
@@ -129,7 +129,7 @@ class Inverter:
         new, self._analyzed_bytes = all_strings(spellings[self._analyzed_bytes :].data), len(spellings)
         if max(map(len, new), default=0) > limits.TERM_CHARACTERS:
             self._overlong += [token for token in new if len(token) > limits.TERM_CHARACTERS]
-        terms, words = analyzer.analyse(new)
+        terms, words = analyzer.analyze_all(new)
         self._token_terms = self._token_terms.longer(*_by_token(terms, self._terms, len(new)))
         self._token_words = self._token_words.longer(*_by_token(words, self._words, len(new)))
 
@@ -187,7 +187,7 @@ class Inverter:
     def scan(self, lines: Sequence[str]) -> tuple[Integers, Integers]:
         """The numbers of the lines' tokens, and how many each line has."""
         analyzer = self.settings.analyzer
-        if not is_general(analyzer):
+        if not analyzer.general:
             tokens, sizes = _flattened([tokens_in_order(analyzer, line) for line in lines])
             return self.tokens.number(tokens), sizes
         # No token spans a space, so what stands between two spaces is cut only once.

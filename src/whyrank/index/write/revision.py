@@ -11,7 +11,7 @@ import numpy as np
 
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes
-from whyrank.index.format.piece import Batch, Piece
+from whyrank.index.format.documents import Batch, Piece
 from whyrank.index.format.segment import Segment
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.settings import Settings

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from whyrank import limits
 from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
-from whyrank.text.folding import fold, normalise
-from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, UNSPACED_RUN, unicode_tokens, word_pattern
+from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, UNSPACED_RUN, fold, normalise, unicode_tokens, word_pattern
 
 # What a term counts for in a query, beside the 1 of a word. These had the best nDCG@10 in `benchmarks.words`.
 _PART = 0.4  # Found inside a word, or by joining words; and an identifier or a code as a whole.

@@ -1,21 +1,79 @@
 """From an analyzer's name and the user's word lists to a recipe, and from a recipe to the analyzer."""
 
+import os
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from pathlib import Path
 
 import Stemmer
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from whyrank import limits
 from whyrank.errors import InputError
-from whyrank.text import stopwords
 from whyrank.text.analyzers.auto import Auto
-from whyrank.text.analyzers.general import OWN_STOP_LIST, Analyzer, Recipe
-from whyrank.text.analyzers.narrow import Alphabetic, Ascii, HanBigram
-from whyrank.text.analyzers.protecting import Protecting
-from whyrank.text.analyzers.technical import Technical
-from whyrank.text.folding import fold
+from whyrank.text.analyzers.general import OWN_STOP_LIST, Analyzer, Protecting, Recipe
+from whyrank.text.analyzers.named import Alphabetic, Ascii, HanBigram, Technical
+from whyrank.text.languages import ASCII_STOP_WORDS, BY_LANGUAGE, FOR_AUTO, UNSPACED_SCRIPTS
+from whyrank.text.tokens import fold
+
+WordList = str | os.PathLike[str] | Iterable[str]  # A string names a file.
+
+LIST_ENTRIES = 20_000
+
+_STOP_LIST_COMMENT = re.compile(r"(?:^|\s)#.*|\|.*")  # Solr's and Snowball's.
+_PROTECTED_COMMENT = re.compile(r"^\s*#+(?:\s.*|$)|\s#\s.*")  # C# and #include are terms.
+
+
+def read_stop_words(given: WordList, read: Callable[[Path], str]) -> tuple[str, ...]:
+    """Words may share a line, between spaces, commas or semicolons."""
+    return _entries(given, read, "stop words", _STOP_LIST_COMMENT, r"[\s,;]+")
+
+
+def read_protected(given: WordList, read: Callable[[Path], str]) -> tuple[str, ...]:
+    """A term may hold spaces."""
+    return _entries(given, read, "protected terms", _PROTECTED_COMMENT, r"[,;](?:\s|$)|\t")
+
+
+def _entries(
+    given: WordList, read: Callable[[Path], str], what: str, comment: re.Pattern[str], separator: str
+) -> tuple[str, ...]:
+    file = None
+    if isinstance(given, str | os.PathLike):
+        file = Path(given).expanduser()
+        lines = [comment.sub("", line) for line in read(file).splitlines()] if given else []
+    elif isinstance(given, Iterable):
+        lines = list(given)
+    else:
+        raise InputError(f"The {what} must be a list of strings or the path of a file, not {given!r}.")
+    entries: dict[str, None] = {}
+    for number, line in enumerate(lines, 1):
+        if not isinstance(line, str):
+            raise InputError(f"The {what} must be strings, and {line!r} is not.")
+        for entry in filter(None, (_unquoted(cell.strip()) for cell in re.split(separator, line))):
+            entries[entry] = None
+            if problem := _problem(entry, len(entries)):
+                raise InputError(f"The {what} {problem}.", file=file, line=number if file else None)
+    return tuple(entries)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1] if len(cell) > 2 and cell[0] == cell[-1] and cell[0] in "\"'" else cell
+
+
+def _problem(entry: str, entries: int) -> str:
+    if entries > LIST_ENTRIES:
+        return f"are more than the limit of {LIST_ENTRIES:,}. Shorten the list"
+    if len(entry) > limits.TERM_CHARACTERS:
+        return f"hold one that is longer than the limit of {limits.TERM_CHARACTERS} characters. Write one on each line"
+    if re.search(r"[\x00-\x08\ud800-\udfff]", entry):
+        return "hold a character that is not text. Give plain text, saved as UTF-8"
+    return ""
+
+
+# From an analyzer's name and the user's word lists to a recipe, and from a recipe to the analyzer.
 
 # Any other name is a language.
 _KINDS: dict[str, type[Analyzer]] = {
@@ -43,7 +101,7 @@ def recipe_for(name: str) -> Recipe:
 
 
 def auto_languages() -> list[str]:
-    return [*Stemmer.algorithms(), *stopwords.UNSPACED_SCRIPTS]
+    return [*Stemmer.algorithms(), *UNSPACED_SCRIPTS]
 
 
 def in_language(recipe: Recipe, language: str) -> Recipe:
@@ -57,9 +115,7 @@ def in_language(recipe: Recipe, language: str) -> Recipe:
 
 def _completed(recipe: Recipe) -> Recipe:
     """With the stop list and the stemmer that its name stands for today."""
-    lists = (
-        stopwords.FOR_AUTO if recipe.name.startswith("auto") else {"ascii": stopwords.ASCII, **stopwords.BY_LANGUAGE}
-    )
+    lists = FOR_AUTO if recipe.name.startswith("auto") else {"ascii": ASCII_STOP_WORDS, **BY_LANGUAGE}
     version = Stemmer.version() if recipe.stemmer in Stemmer.algorithms() else ""
     return replace(recipe, stop_words=_in_order(lists.get(recipe.stemmer, "").split()), stemmer_version=version)
 

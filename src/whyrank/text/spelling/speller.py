@@ -10,10 +10,9 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.folding import fold
 from whyrank.text.spelling.lexicon import LONGEST_WORD, SHORTEST_WORD, Guesses, Lexicon, Spellings, places_apart
 from whyrank.text.spelling.typos import NEAR, is_british_for, real_words, typo_cost, unaccented
-from whyrank.text.tokens import LETTER, MARK, unicode_pattern
+from whyrank.text.tokens import LETTER, MARK, fold, unicode_pattern
 
 MOST_EDITS = 2
 CORRECTED_WORDS = 32  # Of one query. Further unknown words stay as they are.

@@ -1,14 +1,70 @@
-"""The `technical` analyzer: English, with the keywords, operators, flags and identifiers of manuals and code."""
+"""The analyzers with rules of their own: `ascii`, `alphabetic` and `han-bigram`, and `technical`."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain, pairwise
 
 from whyrank import limits
-from whyrank.text import stopwords
 from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
-from whyrank.text.folding import fold, normalise
-from whyrank.text.tokens import LETTER, MARK, UNSPACED_RUN, unicode_tokens
+from whyrank.text.languages import KEYWORDS
+from whyrank.text.tokens import HAN, LETTER, MARK, UNSPACED_RUN, fold, normalise, unicode_pattern, unicode_tokens
+
+
+class _Narrow(Analyzer):
+    """Lowercase runs of a few ASCII characters."""
+
+    general = False
+    run: re.Pattern[str]
+    other: re.Pattern[str]
+
+    def tokens(self, text: str) -> list[str]:
+        return [token for token, _, _ in self.scan(self.fold(text))]
+
+    def fold(self, text: str) -> str:
+        return text.lower()
+
+    def scan(self, folded: str) -> Iterator[Token]:
+        return ((match[0], *match.span()) for match in self.run.finditer(folded))
+
+    def unread(self, text: str) -> list[str]:
+        return self.other.findall(self.fold(text))
+
+
+class Ascii(_Narrow):
+    run = re.compile("[a-z0-9]+")
+    other = re.compile(r"[^\W_a-z0-9]+")
+
+
+class Alphabetic(_Narrow):
+    run = re.compile("[a-z]+")
+    other = re.compile(r"[^\W_a-z]+")
+
+
+class HanBigram(_Narrow):
+    """
+    >>> from whyrank.text.analyzers.general import Recipe
+    >>> HanBigram(Recipe("han-bigram")).terms("红色，小圆形 V 2")
+    ['v2', '红色', '色小', '小圆', '圆形']
+    """
+
+    run = Ascii.run
+
+    def fold(self, text: str) -> str:
+        return "".join(text.lower().split())
+
+    def scan(self, folded: str) -> Iterator[Token]:
+        pairs = pairwise(unicode_pattern(HAN).finditer(folded))
+        return chain(super().scan(folded), ((one[0] + two[0], one.start(), two.end()) for one, two in pairs))
+
+    def unread(self, text: str) -> list[str]:
+        folded = self.fold(text)
+        han: list[str] = unicode_pattern(HAN).findall(folded)
+        others: list[str] = unicode_pattern(rf"[[{LETTER}\p{{L}}]--[a-z0-9{HAN}]]+").findall(folded)
+        return others + (han if len(han) == 1 else [])
+
+
+# The `technical` analyzer: English, with the keywords, operators, flags and identifiers of manuals and code.
 
 _FURTHER_TERM = 0.5  # The count in a query of a token's other terms, so that --dry-run outranks a dry run.
 
@@ -58,7 +114,7 @@ class Technical(Analyzer):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         # Stop words that languages use as keywords are indexed. The user's own list is taken at its word.
-        self._keywords = frozenset() if recipe.has_own_stop_list else self.stop_words & set(stopwords.KEYWORDS.split())
+        self._keywords = frozenset() if recipe.has_own_stop_list else self.stop_words & set(KEYWORDS.split())
         self.stop_words -= self._keywords
         self._faint = self._keywords | (set(SYMBOLS) - self.protected)
 

@@ -1,18 +1,54 @@
-"""Some documents, cut and encoded as a segment stores them. This needs no other documents, so any process can do it."""
+"""Documents as a segment stores them: cut, and as MessagePack records in zstd blocks. Any process can encode some."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from whyrank.index.format import document_blocks
+from whyrank.index.format.container import compress, decompress
 from whyrank.index.settings import LEAD_FIELDS, TITLE, lead_lines
-from whyrank.layout import Span
+from whyrank.layout import Origin, Span
 from whyrank.model import Document
 from whyrank.scoring.arrays import Integers
 from whyrank.text.chunkers.spec import Chunker
+
+# Larger blocks shrink the text by little more, and slow the reading of each hit.
+_BLOCK_BYTES = 32_000
+
+encode_metadata = msgspec.json.Encoder(order="sorted").encode
+encode = msgspec.msgpack.Encoder().encode
+_decode_block = msgspec.msgpack.Decoder(tuple[list[memoryview], list[msgspec.Raw]]).decode
+_decode_record = msgspec.msgpack.Decoder(tuple[str, str, str, bytes]).decode
+_decode_origin = msgspec.msgpack.Decoder(Origin | None).decode
+_decode_metadata = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def encode_records(documents: Sequence[Document], metadata: Sequence[bytes]) -> list[bytes]:
+    """A record leaves out the origin, so that its hash does not depend on the order of a file's rows."""
+    return [encode((d.id, d.title, d.text, fields)) for d, fields in zip(documents, metadata, strict=True)]
+
+
+def cut_blocks(records: list[bytes], sizes: Integers, origins: list[Origin | None]) -> tuple[list[bytes], list[int]]:
+    """Blocks, not yet compressed, and the number of documents in each."""
+    ends = sizes.cumsum()
+    step = ends[-1] // max(1, round(ends[-1] / _BLOCK_BYTES)) + 1
+    bounds = [0, *(np.flatnonzero(np.diff(ends // step)) + 1).tolist(), len(records)]
+    return [encode((records[a:b], origins[a:b])) for a, b in pairwise(bounds)], np.diff(bounds).tolist()
+
+
+class Block:
+    def __init__(self, frame: memoryview) -> None:
+        self._records, self._origins = _decode_block(decompress(frame))
+
+    def document(self, place: int) -> Document:
+        doc_id, title, text, metadata = _decode_record(self._records[place])
+        return Document(doc_id, text, title, _decode_metadata(metadata), _decode_origin(self._origins[place]))
+
+
+# Some documents, cut and encoded as a segment stores them. This needs no other documents, so any process can do it.
 
 TEXT = len(LEAD_FIELDS)
 
@@ -40,10 +76,10 @@ class Piece(NamedTuple):
 def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
     documents = batch.documents if batch.spans else _outlined(batch.documents, chunker)
     spans = batch.spans or _spans(documents, chunker)
-    metadata = [document_blocks.encode_metadata(document.metadata) for document in documents]
-    records = document_blocks.encode_records(documents, metadata)
+    metadata = [encode_metadata(document.metadata) for document in documents]
+    records = encode_records(documents, metadata)
     sizes = _array(map(len, records), len(records))
-    blocks, block_sizes = document_blocks.cut_blocks(records, sizes, [document.origin for document in documents])
+    blocks, block_sizes = cut_blocks(records, sizes, [document.origin for document in documents])
     codes = {fields: code for code, fields in enumerate(dict.fromkeys(metadata))}
     if spans is None:
         lines, fields = _whole_lines(documents)
@@ -60,7 +96,7 @@ def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
                     hashed += [] if field == TITLE else [(start, field, line)]
                 lines.append(document.text[start:end])
                 fields.append(TEXT)
-            records[place] += b"".join(map(document_blocks.encode, hashed))  # Only the fingerprint sees this.
+            records[place] += b"".join(map(encode, hashed))  # Only the fingerprint sees this.
         counts = _array(map(len, spans), len(spans))
         starts, ends = np.array(list(chain.from_iterable(spans)), np.int64).reshape(-1, 2).T
     columns = {
@@ -73,7 +109,7 @@ def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
         "chunk_ends": ends,
     }
     ids = [document.id for document in documents]
-    return Piece(batch.source, ids, lines, bytes(fields), document_blocks.compress(blocks), list(codes), columns)
+    return Piece(batch.source, ids, lines, bytes(fields), compress(blocks), list(codes), columns)
 
 
 def _whole_lines(documents: list[Document]) -> tuple[list[str], bytearray]:
