@@ -11,7 +11,7 @@ from importlib import import_module
 import Stemmer
 
 from whyrank.search.index import view_of
-from whyrank.text.stopwords import BY_LANGUAGE
+from whyrank.text.languages import BY_LANGUAGE
 
 STOP_WORDS = BY_LANGUAGE["english"].split()
 STOP_SET = frozenset(STOP_WORDS)

@@ -23,7 +23,11 @@ def test_a_search_and_its_feedback_are_logged_without_any_text_of_a_document(log
     ranking = index.search("kiln", where="open=yes", history=[{"role": "user", "content": "hello"}])
     index.feedback(ranking.id, thumb="down")
     search, feedback = lines(log)
-    assert (search["query"], search["policy"], search["index_version"]) == ("kiln", ["open=yes"], index.info()["index_version"])
+    assert (search["query"], search["policy"], search["index_version"]) == (
+        "kiln",
+        ["open=yes"],
+        index.info()["index_version"],
+    )
     assert search["hits"] == [{"id": "a", "doc_id": "a", "score": ranking.scores[0]}]
     assert (search["support"]["weak"], search["history"]) == (False, [{"role": "user", "content": "hello"}])
     assert (feedback["event"], feedback["id"], feedback["thumb"]) == ("feedback", search["id"], "down")

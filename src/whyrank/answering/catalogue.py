@@ -13,8 +13,8 @@ from whyrank.answering.spelling import plain
 from whyrank.index.views.local import LocalView
 from whyrank.model import Document
 from whyrank.search.pipeline.method import Method
+from whyrank.search.stages.synonyms import parse_rules
 from whyrank.sources.files import read_text
-from whyrank.text.synonym_files import parse_rules
 
 Catalogue = Mapping[str, Sequence[Record]]
 

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from whyrank.text.folding import fold
+from whyrank.text.tokens import fold
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 _SPACE_BY_HAN = re.compile(f"(?<=[{_HAN}]) | (?=[{_HAN}])")

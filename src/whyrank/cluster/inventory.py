@@ -19,7 +19,7 @@ from whyrank.cluster.bm25f import indexed_fields
 from whyrank.cluster.layout import STRIDE, FieldEntry, File, VectorsEntry
 from whyrank.errors import InputError
 from whyrank.index.format.container import release
-from whyrank.index.format.document_blocks import encode_metadata
+from whyrank.index.format.documents import encode_metadata
 from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.format.sequences import decode_numbers
 from whyrank.index.format.snapshot import Part, Snapshot

@@ -18,7 +18,7 @@ from xxhash import xxh3_64_intdigest
 
 from whyrank import limits
 from whyrank.cluster.client import ClusterError
-from whyrank.index.format import document_blocks
+from whyrank.index.format.container import decompress
 from whyrank.index.format.postings import term_hash
 from whyrank.index.settings import Settings
 from whyrank.layout import Span
@@ -119,7 +119,7 @@ def compress(json: bytes) -> bytes:
 
 def unpack(text: str) -> bytes:
     """The JSON that was packed."""
-    return document_blocks.decompress(memoryview(a2b_base64(text + "==")))
+    return decompress(memoryview(a2b_base64(text + "==")))
 
 
 def df_in(bucket: bytes, term: str) -> int:

@@ -13,7 +13,6 @@ from whyrank.scoring.conditions import Condition
 from whyrank.scoring.plain import Corpus, add_up, best, weighted_postings
 from whyrank.scoring.weightings import Bm25, Weighting, summing_order
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.phrases import is_general
 
 if TYPE_CHECKING:
     from whyrank.scoring.compiled import CompiledScorer
@@ -137,7 +136,7 @@ class Scorer:
     def top_texts(self, texts: Sequence[str], analyzer: Analyzer, k: int, threads: int) -> list[Scored]:
         """As `top` for each text's counts, with less work in Python."""
         compiled = self._compiled or self._consider_compiling(len(texts))
-        if compiled and isinstance(self._weighting, Bm25) and is_general(analyzer):
+        if compiled and isinstance(self._weighting, Bm25) and analyzer.general:
             return _in_slices(partial(compiled.top_texts, k=k), texts, k, threads)
         return self._top(texts, analyzer.counts, k, threads, None)
 

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
     from whyrank.index.views.documents import StoredDocument
     from whyrank.search.log import QueryLog
-from whyrank.text.analyzers.word_lists import WordList
+from whyrank.text.analyzers.choosing import WordList
 
 PathLike = str | os.PathLike[str]
 Documents = Iterable[Any]  # Documents, dicts, strings, Paths, Files, LangChain documents and LlamaIndex nodes.

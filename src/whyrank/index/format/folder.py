@@ -13,10 +13,10 @@ from whyrank.errors import InputError, StorageError
 from whyrank.index.format import manifest as manifests
 from whyrank.index.format.container import Buffer, release
 from whyrank.index.format.manifest import NO_SETUP, FileEntry, Manifest, SavedSetup, SegmentEntry
-from whyrank.index.format.segment import Segment, damaged
+from whyrank.index.format.postings import damaged
+from whyrank.index.format.segment import Segment, check_segment
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.format.source_record import StoredRecord
-from whyrank.index.format.validation import check_segment
 
 LOCK = "whyrank-index.lock"
 CACHE = "cache"

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field
 from xxhash import xxh3_64_hexdigest
 
 from whyrank.errors import StorageError
-from whyrank.index.format.segment import damaged
+from whyrank.index.format.postings import damaged
 from whyrank.index.settings import Settings
 
 FORMAT = 3  # It may list segments of earlier formats too.

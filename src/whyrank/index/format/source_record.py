@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from whyrank.index.format.segment import damaged
+from whyrank.index.format.postings import damaged
 from whyrank.sources.options import ReadOptions
 
 # Ends the source of documents that `add` read from inside an indexed folder: they are not those that `index` recorded.

@@ -15,7 +15,7 @@ import numpy as np
 from cachetools import LRUCache
 from msgspec import Raw
 
-from whyrank.index.format.document_blocks import decompress
+from whyrank.index.format.container import decompress
 from whyrank.index.format.segment import Segment
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.format.source_record import ADDED

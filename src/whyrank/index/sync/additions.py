@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.changes import some
-from whyrank.index.format.piece import Batch
+from whyrank.index.format.documents import Batch
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import ADDED, SourceRecord
 from whyrank.index.sync.source_pass import Intake, SourcePass, dated, modified_second, name_taken, stamp_of

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from whyrank.index.format.document_blocks import encode_metadata
-from whyrank.index.format.piece import Batch
+from whyrank.index.format.documents import Batch, encode_metadata
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.sync.tagging import Tagger
 from whyrank.index.write.revision import Revision

@@ -14,7 +14,7 @@ from msgspec.structs import force_setattr
 from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes, some
-from whyrank.index.format.piece import Batch
+from whyrank.index.format.documents import Batch
 from whyrank.index.sync.restrictions import StatedPolicy, admitted, beyond, restrict
 from whyrank.index.sync.tagging import Tagger
 from whyrank.index.write.builder import batched

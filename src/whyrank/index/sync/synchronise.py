@@ -12,7 +12,7 @@ from xxhash import xxh3_64
 
 from whyrank.errors import InputError
 from whyrank.index.changes import some
-from whyrank.index.format.piece import Batch
+from whyrank.index.format.documents import Batch
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import FileState, SourceRecord
 from whyrank.index.sync.parallel import ParallelPass

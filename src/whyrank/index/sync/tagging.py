@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.changes import some
-from whyrank.index.format.document_blocks import encode_metadata
+from whyrank.index.format.documents import encode_metadata
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.format.source_record import Tags
 from whyrank.index.policy.eligibility import fields_of

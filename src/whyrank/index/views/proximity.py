@@ -16,7 +16,7 @@ from whyrank.index.settings import TITLE
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.phrases import is_general, tokens_in_order
+from whyrank.text.phrases import tokens_in_order
 
 if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable, Words
@@ -160,7 +160,7 @@ def prepare_words(view: View, learned: int) -> None:
 
 
 def _has_words(view: View) -> bool:
-    return is_general(view.settings.analyzer) and view.words_at_hand
+    return view.settings.analyzer.general and view.words_are_ready
 
 
 def _lexicon(view: View) -> "_Lexicon | None":

@@ -86,7 +86,7 @@ class View(Scoring):
         """Every eligible chunk that meets the condition, in ascending order."""
 
     @property
-    def words_at_hand(self) -> bool:
+    def words_are_ready(self) -> bool:
         """False if `spelt_words` would have to read all the text, as it must for a segment of format 1."""
         return True
 
@@ -271,8 +271,8 @@ class LocalView(View):
         return np.flatnonzero(self.corpus.meeting(condition))
 
     @property
-    def words_at_hand(self) -> bool:
-        return all(part.segment.words_at_hand for part in self.snapshot.parts)
+    def words_are_ready(self) -> bool:
+        return all(part.segment.words_are_ready for part in self.snapshot.parts)
 
     def spelt_words(self) -> bytes:
         return self.snapshot.spelt_words

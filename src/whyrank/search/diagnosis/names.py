@@ -18,8 +18,8 @@ from whyrank.sources.kinds import PICTURES
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.readers import read_file
-from whyrank.text.folding import fold
 from whyrank.text.quotes import places_of
+from whyrank.text.tokens import fold
 
 Names = dict[str, list[str]]  # Paths by the letters of their file names.
 

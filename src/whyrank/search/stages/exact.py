@@ -16,8 +16,8 @@ from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker
-from whyrank.text.folding import fold
 from whyrank.text.leads import Lead, lead_parts
+from whyrank.text.tokens import fold
 
 LIFT = 0.1  # How far a lifted chunk stands above the next, as a share of the first hit's score.
 MOST_HOLDERS = 8  # Chunks of the one document that holds a code.

@@ -18,9 +18,9 @@ from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter
 from whyrank.search.vocabulary import PREFIX_TERMS, Expansion, expansions
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.folding import fold
 from whyrank.text.phrases import phrase_tokens
 from whyrank.text.syntax import Part, syntax_parts
+from whyrank.text.tokens import fold
 
 SYNTAX_PARTS = 64  # Phrases, signs and prefixes of one query.
 

@@ -18,9 +18,8 @@ from whyrank.search.results import Ranking
 from whyrank.sources.pictures.describe import parse_describer
 from whyrank.sources.pictures.pixels import load, png_bytes
 from whyrank.text.citation import cite
-from whyrank.text.dropped import dropped_warnings
 from whyrank.text.leads import lead_parts
-from whyrank.text.matches import find_matches
+from whyrank.text.matches import dropped_warnings, find_matches
 from whyrank.text.rendering import blocks_of, typed_words
 
 _WINDOW = 340  # Characters: what the page shows of a long passage, from its best match on.

@@ -15,13 +15,12 @@ from whyrank.scoring.weightings import Bm25
 from whyrank.search.pipeline.method import REASONS, Method
 from whyrank.search.pipeline.query import Query
 from whyrank.search.suggestions import suggestions
-from whyrank.text import stopwords
 from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
 from whyrank.text.chunkers.spec import parse_chunker
-from whyrank.text.folding import fold
+from whyrank.text.languages import BY_LANGUAGE
 from whyrank.text.leads import is_record
 from whyrank.text.lists import some
-from whyrank.text.tokens import unicode_pattern
+from whyrank.text.tokens import fold, unicode_pattern
 from whyrank.text.words import count_words
 from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Example, Finding, example, remedy
 from whyrank.workbench.audit.gaps import Served
@@ -39,7 +38,7 @@ _TECHNICAL_SHARE = 0.2  # Of the chunks.
 
 @cache
 def _stop_lists() -> dict[str, frozenset[str]]:
-    return {language: frozenset(fold(words).split()) for language, words in stopwords.BY_LANGUAGE.items()}
+    return {language: frozenset(fold(words).split()) for language, words in BY_LANGUAGE.items()}
 
 
 def language_of(text: str) -> str | None:

@@ -25,8 +25,8 @@ from whyrank.search.suggestions import suggestions
 from whyrank.search.support import support_of
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.citation import cite
-from whyrank.text.folding import fold
 from whyrank.text.leads import is_record, lead_parts, section_of
+from whyrank.text.tokens import fold
 
 GAPS, _EXAMPLES = 50, 5
 _HITS, _BATCH = 3, 1000

@@ -10,7 +10,7 @@ from whyrank.index.views.view import View
 from whyrank.model import Chunk
 from whyrank.search.selection import SearchOptions, select
 from whyrank.search.suggestions import suggestions
-from whyrank.text.dropped import dropped_words
+from whyrank.text.matches import dropped_words
 from whyrank.workbench.audit.checks import Sample
 from whyrank.workbench.experiments.case_result import Miss
 from whyrank.workbench.improve.candidates import Candidate
