@@ -4,8 +4,8 @@ Run it with `python -m benchmarks.stores MANUAL`, where MANUAL is a folder of .t
 git-doc. `python -m benchmarks.stores --size` times 1,000 cases against 100,000 stored chunks. Either exits with 1 if a
 target is missed.
 
-The questions are made by script, of about half the words of the sentence that answers them. That flatters keyword
-search, so read no remedy's gain as typical. What is tested is whether the gain that a report states comes true.
+The questions are made by script, of most of the words of the sentence that answers them. That flatters keyword search,
+so read no remedy's gain as typical. What is tested is whether the gain that a report states comes true.
 """
 
 import argparse
@@ -76,7 +76,7 @@ def lance(chunks, embed, folder):
     import lancedb
 
     rows = [each | {"vector": embed(each["text"])} for each in chunks]
-    table = lancedb.connect(folder).create_table("docs", rows, mode="overwrite")
+    table = lancedb.connect(folder).create_table("docs", rows)
 
     def search(query, k=K):
         return table.search(embed(query)).limit(k).to_list()
@@ -100,19 +100,21 @@ def split(pages, size=700, overlap=100):
 
 
 def cases_of(pages, draw):
-    """With, for some sentences, the rare identifier that they hold."""
-    everything = "\n".join(pages.values())
+    cases, everything = [], "\n".join(pages.values())
     sentences = [(name, found[1]) for name in pages for found in SENTENCE.finditer(pages[name])]
-    sentences = [(name, quote) for name, quote in sentences if everything.count(quote) == 1]
-    rare = {quote: each for _, quote in sentences for each in IDENTIFIER.findall(quote) if everything.count(each) < 4}
-    named = [pair for pair in sentences if pair[1] in rare][: CASES // 3]
-    cases = []
-    for name, quote in named + draw.sample([pair for pair in sentences if pair not in named], CASES - len(named)):
+    for name, quote in draw.sample([pair for pair in sentences if everything.count(pair[1]) == 1], CASES):
         words = re.findall(r"(?<![\w.-])[a-z]{3,}(?![\w-])", quote)
-        kept = sorted(draw.sample(range(len(words)), min(len(words), max(5, len(words) // 2))))
+        kept = sorted(draw.sample(range(len(words)), min(len(words), max(6, len(words) * 3 // 4))))
         query = " ".join(words[at] for at in kept) or quote
         cases.append({"id": str(len(cases)), "query": query, "spans": [{"doc_id": name, "quote": quote}]})
-    return cases, rare
+    return cases
+
+
+def identifier_cases(pages):
+    """Each option or variable that the pages name only once, as a question."""
+    counts = Counter(IDENTIFIER.findall("\n".join(pages.values())))
+    found = [(name, each) for name in pages for each in IDENTIFIER.findall(pages[name]) if counts[each] == 1]
+    return [{"id": each, "query": each, "spans": [{"doc_id": name, "quote": each}]} for name, each in found[:CASES]]
 
 
 def outdated(text, draw):
@@ -137,11 +139,10 @@ def mistyped(query, draw):
     return " ".join(words)
 
 
-def plants(pages, cases, rare, draw):
+def plants(pages, cases, draw):
     """By name: the cause to be named, the stored chunks and the cases."""
     sound, kept = split(pages), {name: pages[name] for at, name in enumerate(pages) if at % 3}
     typed = [case | {"query": mistyped(case["query"], draw)} for case in cases]
-    exact = [case | {"query": rare.get(case["spans"][0]["quote"], case["query"])} for case in cases]
     return {
         "none": (None, sound, cases),
         "files left out": ("not_ingested", split(kept), cases),
@@ -150,7 +151,7 @@ def plants(pages, cases, rare, draw):
         "long chunks": ("beyond_encoder", split(pages, 5000), cases),
         "stored three times": ("crowded_out", sound * 3, cases),
         "typos": ("misspelt_query", sound, typed),
-        "exact identifiers": ("exact_term", sound, exact),
+        "exact identifiers": ("exact_term", sound, [*cases, *identifier_cases(pages)]),
     }
 
 
@@ -184,8 +185,8 @@ def missed(run):
 def faults(manual, cache):
     pages, draw, embed, passed = pages_of(manual), random.Random(0), Encoder(cache), True
     index = whyrank.Index.build([Path(manual, name) for name in pages])
-    cases, rare = cases_of(pages, draw)
-    planted = plants(pages, cases, rare, draw)
+    cases = cases_of(pages, draw)
+    planted = plants(pages, cases, draw)
     print(f"{len(pages)} pages, {len(planted['none'][1])} chunks, {len(cases)} questions, k={K}\n")
     print(
         "| Store | Planted | Misses | Caused | Named | Leads | Calls | First remedy | Said | Done |\n"

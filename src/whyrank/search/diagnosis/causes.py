@@ -107,6 +107,8 @@ def mismatch(inquiry: Inquiry) -> Finding | None:
     if trace is None or (wanted.places and not inquiry.numbers):
         return None
     retriever, query = trace.method.pipeline.retriever, trace.rewritten
+    if query.history and inquiry.placings[0]:  # An earlier turn found it.
+        return None
     # Any other retriever needs no shared term, unless it could make nothing of the query.
     if not (
         retriever.lexical or (not inquiry.outcome.retrieved.doc_ids and retriever.reason(query) == "no_known_terms")

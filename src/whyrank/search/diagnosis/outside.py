@@ -37,10 +37,9 @@ class Stored(Protocol):
 
 @dataclass
 class Reading:
-    """What probes have shown of how many words of a chunk the retriever's encoder reads. All questions share it."""
+    """What probes have shown of the retriever's encoder, which spares further ones. All questions share it."""
 
-    at_least: float = 0
-    fewer_than: float = math.inf
+    tokens: int = 0  # It reads at least about so many.
     cuts_queries: bool = False
 
 
@@ -97,6 +96,7 @@ class Remedy(NamedTuple):
     doing: str
     cause: str = ""  # The one that it is meant for.
     reads: int = 1  # Times k hits are then served.
+    beyond: str = ""  # A simpler change. Unless it finds more than that, it is not worth naming.
 
     def spelt(self, words: str, k: int) -> str:
         return words.format(twice=2 * k, depth=depth_for(k))
@@ -136,6 +136,13 @@ def _with_keywords(outside: Outside) -> Retrieved | None:
 
 
 def _without_copies(outside: Outside) -> Retrieved | None:
+    if not outside.has_passages:
+        return None
+    deep = outside.deep
+    return deep.at(sorted({deep.text(place): place for place in reversed(range(len(deep.doc_ids)))}.values()))
+
+
+def _without_near_copies(outside: Outside) -> Retrieved | None:
     return outside.deep.at(outside.distinct) if outside.has_passages else None
 
 
@@ -159,6 +166,7 @@ def _reranked(outside: Outside) -> Retrieved | None:
 REMEDIES = (
     Remedy(_respelt, "correct the spelling", "Correcting the spelling", "misspelt_query"),
     Remedy(_without_copies, "drop copies", "Dropping copies", "crowded_out"),
+    Remedy(_without_near_copies, "drop near copies too", "Dropping copies and near copies", beyond="drop copies"),
     Remedy(_with_keywords, "add keyword search", "Adding keyword search", "exact_term"),
     Remedy(_reranked, "rerank the first {depth} hits", "Reranking the first {depth} hits"),
     Remedy(_deeper, "ask for {twice} hits", "Asking for {twice} hits", reads=2),

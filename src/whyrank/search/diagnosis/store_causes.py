@@ -16,7 +16,7 @@ _OTHER_LETTERS = 12  # At the end of a chunk, which its source does not have the
 _TITLE_LETTERS = 25
 _PROBED_HITS = 10
 _ALWAYS_READ = 25  # Words at the start of a chunk.
-_MARGIN = 1.25  # How much the words in so many tokens vary.
+_MARGIN = 1.2  # How far a guess at tokens may be off.
 _SAME_SCORE = 1e-4
 _ONE_DOCUMENT = 0.7  # Of the places.
 _RARE = 0.01  # Of the chunks.
@@ -82,7 +82,7 @@ def outdated_copy(inquiry: Inquiry) -> Finding | None:
     if old is None:
         return None
     beside = "" if lacks_it or stored is None else ", beside the present one"
-    evidence = f'Your store has another version of this text{beside}: "{_difference(old, place, text)}".'
+    evidence = f'Your store has another version of this document{beside}: "{_difference(old, place, text)}".'
     return Finding(evidence, {"id": old.id, "stored_text": old.text})
 
 
@@ -103,7 +103,13 @@ def _older_text(stored: Sequence[Passage], place: Span, text: str) -> Passage | 
     title = min(align(each.text, text).before for each in stored[:_PROBED_HITS])
     if after and align(after.text, text).before >= title + (_TITLE_LETTERS if title else _OTHER_LETTERS):
         return after
-    return next((each for each in stored if not each.held), None)
+    return next((each for each in stored if _has_other_words(each, text)), None)
+
+
+def _has_other_words(chunk: Passage, text: str) -> bool:
+    """Beside any title."""
+    match = align(chunk.text, text)
+    return not match.repeated and (not match.pieces or len(wording(chunk.text).text) - match.before - match.matched > 3)
 
 
 def _difference(chunk: Passage, place: Span, text: str) -> str:
@@ -151,7 +157,7 @@ def crowded_out(inquiry: Inquiry) -> Finding | None:
         return Finding(evidence, {"copies": copies})
     first = deep.doc_ids[:k]
     rival = max(first, key=first.count)
-    if rival == wanted.doc_id or first.count(rival) < max(3, _ONE_DOCUMENT * k):
+    if rival == wanted.doc_id or first.count(rival) < max(3, _ONE_DOCUMENT * k) or exact_term(inquiry):
         return None
     spare = set(islice(deep.places_of(rival, 0, len(deep.doc_ids)), 1, None))
     rank = wanted.depth_in(deep.at([place for place in range(len(deep.doc_ids)) if place not in spare]).first(k))
@@ -229,18 +235,20 @@ def beyond_encoder(inquiry: Inquiry) -> Finding | None:
     words, reading = count_words(opening), outside.reading
     if words < _ALWAYS_READ:
         return None
-    if words >= _MARGIN * reading.fewer_than:
-        shown = "As probes of other chunks showed"
-    elif not reading.cuts_queries and _only_its_opening_finds(outside.ask, chunk, opening):
-        shown = "Since its first words find it and the rest of its own text does not"
-    elif words * _MARGIN > reading.at_least and _ignores_more(outside.ask, chunk, opening, reading):
-        shown = "Since words added at that point change no hit"
+    if not reading.cuts_queries and _only_its_opening_finds(outside.ask, chunk, opening):
+        shown = "its first words find it and the rest of its own text does not"
+    elif _tokens(opening) * _MARGIN > reading.tokens and _ignores_more(outside.ask, chunk, opening, reading):
+        shown = "words added at that point change no hit"
     else:
         return None
-    reading.fewer_than = min(reading.fewer_than, words)
     size = count_words(chunk.text)
-    evidence = f"It lies {words:,} words into a chunk of {size:,}. {shown}, your encoder stops before that."
+    evidence = f"It lies {words:,} words into a chunk of {size:,}. Your encoder stops before that: {shown}."
     return Finding(evidence, {"id": chunk.id, "words_before": words, "chunk_words": size})
+
+
+def _tokens(text: str) -> int:
+    """About as many as a model makes of it."""
+    return len(re.findall(r"[a-zA-Z]{1,8}|\d{1,3}|\S", text))
 
 
 def _only_its_opening_finds(ask: Ask, chunk: Passage, opening: str) -> bool:
@@ -262,7 +270,7 @@ def _ignores_more(ask: Ask, chunk: Passage, opening: str, reading: Reading) -> b
     if ignored := _alike(first, second):
         reading.cuts_queries = True
     else:
-        reading.at_least = max(reading.at_least, words)
+        reading.tokens = max(reading.tokens, _tokens(opening))
     return ignored
 
 

@@ -73,7 +73,7 @@ def perhaps_answered(result: CaseResult) -> LabelProblem | None:
         return None  # Someone has read it, and graded it 0.
     terms = settings.analyzer.counts(case.query).keys()
     held = terms & set(settings.analyzer.terms(f"{document.title} {hit.text}"))
-    if not terms or len(held) < _HELD_TERMS * len(terms):
+    if len(held) < max(_HELD_TERMS * len(terms), min(len(case.query.split()), 2)) or case.history:
         return None
     evidence = f"It is labelled unanswerable, but {hit.doc_id} seems to answer it. Check the label."
     return LabelProblem(case.id, hit.doc_id, ANSWERED, f"{evidence} If it does not, give that document the grade 0.")

@@ -206,8 +206,9 @@ class MeasuredRun:
                 2 * untried > len(cases),
                 lost - found,
             )
+            simpler = max((each.found for _, each in ranked if each.change == remedy.beyond), default=0)
             words = [remedy.spelt(each, k) for each in (remedy.change, remedy.doing)]
-            ranked += [(order, TriedRemedy(words[0], words[1], found, lost, untried))] if found else []
+            ranked += [(order, TriedRemedy(words[0], words[1], found, lost, untried))] if found > simpler else []
         return [remedy for _, remedy in sorted(ranked, key=lambda pair: pair[0])]
 
     @cached_property

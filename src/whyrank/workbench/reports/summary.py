@@ -98,8 +98,10 @@ def first_steps(run: MeasuredRun) -> list[str]:
         named = some([doc_id for doc_id, _ in documents.most_common()], 3)
         steps.append(CHECKS[run.fault].advice.format(misses=_of_misses(run, run.causes[run.fault]), documents=named))
     for best in (remedy for remedy in run.remedies[:1] if remedy.found > remedy.lost):
-        untried = f" It was not tried on {counted(best.untried, 'question')} without a miss." if best.untried else ""
-        steps.append(f"{best.doing} would find {_of_misses(run, best.found)}, and lose {best.lost or 'none'}.{untried}")
+        loss = f", and lose {best.lost or 'none'}"
+        if best.untried:
+            loss = f"{loss * bool(best.lost)}; it was not tried on {counted(best.untried, 'question')} without a miss"
+        steps.append(f"{best.doing} would find {_of_misses(run, best.found)}{loss}.")
     return steps
 
 
