@@ -10,6 +10,7 @@ HTML_NESTING = 5_000  # Open elements. Pages that never close a tag run deep.
 SMALL_UNPACKED_BYTES = 32 * MEGABYTE  # What even the smallest file may unpack to, or repeat itself to.
 EXPANSION = 200  # Beyond that, this many times its size. Real sheets and logs stay under half of it.
 MEMBERS = 20_000  # Of an archive, with those of the archives within it.
+MESSAGE_PARTS = 3_000  # Of one e-mail message or saved web page.
 DEPTH = 4  # Of files within files.
 XML_BYTES = 128 * MEGABYTE  # Of one part of an Office file, except a sheet, which streams.
 XML_NODES = 2_000_000  # Elements and attributes that are held at once. Each takes up to 450 bytes.

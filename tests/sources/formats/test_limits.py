@@ -90,3 +90,8 @@ def test_a_lack_of_memory_is_not_damage_and_skips_no_file(tmp_path, monkeypatch,
     (tmp_path / "a.docx").write_bytes((SAVED / "bakes.docx").read_bytes())
     with pytest.raises(WhyrankError, match=r"a\.docx: memory ran out"):
         Index.build(tmp_path)
+
+
+def test_a_message_of_too_many_parts_is_refused(read_all):
+    with pytest.raises(InputError, match="limit of 3,000 parts"):
+        read_all("a.eml", 'Content-Type: multipart/mixed; boundary="b"\n\n' + "--b\n\nrye\n" * 3001 + "--b--")

@@ -22,6 +22,8 @@ from whyrank.sources.formats.outline import Composer
 from whyrank.sources.options import Omit, ReaderOptions
 from whyrank.sources.readers import Inner
 
+_BOUNDARY = re.compile(rb'[bB](?i:oundary)\s*=\s*"?([^";\r\n]*[^";\s])')
+_DASHED_LINE = re.compile(rb"\n--([^\n]{1,200})")
 _PEOPLE = ("From", "To", "Cc")
 _SEALED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 
@@ -35,6 +37,7 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
 
 def read_message(content: bytes, file: SourceFile, options: ReaderOptions, omit: Omit) -> list[Document]:
     """Attachments get the message's metadata too, so that a policy holds for them as well."""
+    _check_parts(content, file.path)
     try:
         message = email.message_from_bytes(content.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
         subject, metadata = _header(message, "Subject"), _metadata(message)
@@ -57,6 +60,13 @@ def read_message(content: bytes, file: SourceFile, options: ReaderOptions, omit:
     inner.finish()
     documents = [composer.document(file.name, subject, omit), *attachments]
     return [replace(document, metadata=metadata | document.metadata) for document in documents]
+
+
+def _check_parts(content: bytes, path: Path) -> None:
+    """The parser takes a millisecond for each, however small, so they are counted before it runs."""
+    boundaries = set(_BOUNDARY.findall(content))
+    if sum(line.rstrip() in boundaries for line in _DASHED_LINE.findall(content)) > limits.MESSAGE_PARTS:
+        raise InputError(f"has more than the limit of {limits.MESSAGE_PARTS:,} parts. Save its text alone.", file=path)
 
 
 def _header(message: EmailMessage, name: str) -> str:
