@@ -1,45 +1,46 @@
-"""Ranking quality of every method at its defaults, with the time that each took.
+"""Ranking quality on eight collections: `auto` beside `bm25` and the usual RAG stack, with one setting for all.
 
-    python -m benchmarks.quality DATA [--method SPEC]... [--table NAME]... [--anew]
+    python -m benchmarks.quality DATA [--method SPEC]... [--table NAME]... [--no-models]
 
-DATA holds cranfield/ and scifact/ in BEIR's layout, vaswani/ in TREC's, and xquad/. Indexes are kept in
-benchmarks/work/quality, so chunks are encoded once; the time that this took is remembered. Times are CPU seconds.
+DATA holds the collections in BEIR's layout, vaswani/ in TREC's, and xquad/. Indexes are shared with
+`benchmarks.models`, so chunks are encoded once; that takes a quarter of an hour. Without models, all takes a minute.
 The tables `rerank` and `across`, which take some minutes each, are printed only if --table names them.
 """
 
 import argparse
-import json
-import shutil
+import re
 import statistics
-import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from benchmarks.models import COLLECTIONS as EIGHT
+from benchmarks.models import answerable, ndcg, saved_index
 from whyrank import Index
 from whyrank.evaluation.case_files import cases_from_qrels, cases_of
 from whyrank.evaluation.measures import measure_run
 from whyrank.evaluation.qrels import read_qrels
 from whyrank.evaluation.queries import read_queries
 from whyrank.search.passages import Retrieved
-from whyrank.search.pipeline.specs import parse_spec
+from whyrank.search.pipeline.registry import AUTO
 from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL
 
-WORK = Path(__file__).parent / "work" / "quality"
 COLLECTIONS = {"Cranfield": "cranfield", "Vaswani": "vaswani/doc-text.trec", "SciFact": "scifact"}
-BEST = "feedback | fuse(bm25, dense, adapted(weight=1,feedback=0), weights=3:4:3)"
-METHODS = [
-    "keyword",
-    "tfidf",
-    "bm25",
-    "bm25 | proximity",
-    "rm3",
-    "adapted",
-    "dense",
-    "fuse(bm25,dense,fusion=rrf)",
-    "hybrid",
-]
+METHODS = ["keyword", "tfidf", "bm25", "rm3", "auto"]
+USUAL_STACK = "fuse(bm25,dense,fusion=rrf)"
+# Beside the value that `auto` has, those that were tried for each of its numbers.
+TRIED = {
+    "repeats": (0, 2),
+    "k1": (0.9, 1.6),
+    "b": (0.6, 0.9),
+    "lead_bonus": (0, 0.4),
+    "weight": (0, 0.4),
+    "pairs": (0, 0.6),
+    "lead": (0, 0.6),
+}
 RERANK_WEIGHTS = [0, 0.3, 0.5, 0.7, 1]
-LANGUAGES = {"en": "english", "de": "german", "zh": "english", "th": "english"}
+LANGUAGES = ["en", "de", "zh", "th"]
 
 
 def labelled_cases(source):
@@ -54,40 +55,6 @@ def quality(index, cases, method, measure):
     return measure_run(cases, run, [measure]).means[measure].value
 
 
-def saved_index(name, source):
-    folder, fresh = WORK / name.lower(), Index.build(source)
-    if not folder.exists() or Index.open(folder).info()["index_version"] != fresh.info()["index_version"]:
-        shutil.rmtree(folder, ignore_errors=True)
-        fresh.save(folder)
-    return folder
-
-
-def encoding_seconds(folder):
-    """What the first `dense` search of this index took."""
-    record = folder / "cache" / "encoding-seconds.json"
-    if not record.exists():
-        shutil.rmtree(folder / "cache" / "vectors", ignore_errors=True)  # The rest of a run is not its whole time.
-        start = time.process_time()
-        Index.open(folder).search("first", method="dense")
-        record.write_text(json.dumps(time.process_time() - start))
-    return json.loads(record.read_text())
-
-
-def timed(name, source, method):
-    """nDCG@10, the seconds until a first search has returned, and the seconds for all the queries after it."""
-    cases, encoding = labelled_cases(source), 0.0
-    if any(stage.name in ("dense", "hybrid") for stage in parse_spec(method).walk()):
-        folder = saved_index(name, source)
-        index, encoding = Index.open(folder), encoding_seconds(folder)
-    else:
-        index = Index.build(source)  # In memory, so that `adapted` finds no trained model and is timed in full.
-    start = time.process_time()
-    index.search("first", method=method)
-    ready = time.process_time()
-    value = quality(index, cases, method, "nDCG@10")
-    return value, max(encoding, ready - start), time.process_time() - ready
-
-
 def print_row(*cells):
     print("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |", flush=True)
 
@@ -97,22 +64,45 @@ def print_header(*cells):
     print("|---" * len(cells) + "|")
 
 
-def collections_table(data, methods):
-    print_header("nDCG@10", *COLLECTIONS, "Mean", "Preparing, s", "Searching, s")
+def collections_table(data, methods, *, leaving_out):
+    """A collection that is left out gets, for each number of `auto`, the value that is best on the other seven."""
+    collections = [(saved_index(data, name, models=False)[0], answerable(data, name)) for name in EIGHT]
+
+    def values(method):
+        return np.array([ndcg(index, method, cases) for index, cases in collections])
+
+    def row(label, figures):
+        print_row(label, *(f"{value:.4f}" for value in (*figures, statistics.fmean(figures))))
+
+    print_header("nDCG@10", *EIGHT, "Mean")
     for method in methods:
-        rows = [timed(name, data / path, method) for name, path in COLLECTIONS.items()]
-        values, preparing, searching = zip(*rows, strict=True)
-        times = (" + ".join(f"{seconds:.1f}" for seconds in each) for each in (preparing, searching))
-        print_row(f"`{method}`", *(f"{value:.4f}" for value in (*values, statistics.fmean(values))), *times)
+        row(f"`{method}`", values(method))
+    if leaving_out:
+        chosen, as_it_is = [AUTO] * len(EIGHT), values(AUTO)
+        for name, others in TRIED.items():
+            gains = np.array([values(with_number(AUTO, name, other)) - as_it_is for other in others])
+            for place, elsewhere in enumerate((gains.sum(axis=1, keepdims=True) - gains).T):
+                if elsewhere.max() > 0:
+                    chosen[place] = with_number(chosen[place], name, others[elsewhere.argmax()])
+        row(
+            "`auto`, each left out",
+            [ndcg(ix, spec, cases) for (ix, cases), spec in zip(collections, chosen, strict=True)],
+        )
+
+
+def with_number(method, name, value):
+    """The last stage that has this argument gets the value."""
+    *_, last = re.finditer(rf"\b{name}=[\d.]+", method)
+    return f"{method[: last.start()]}{name}={value}{method[last.end() :]}"
 
 
 def languages_table(data):
-    methods = ["bm25", "adapted"]
-    print_header("XQuAD, RR@10", "Analyzer", *(f"`{method}`" for method in methods))
-    for language, analyzer in LANGUAGES.items():
+    methods = ["bm25", "auto"]
+    print_header("XQuAD, RR@10", *(f"`{method}`" for method in methods))
+    for language in LANGUAGES:
         source = data / "xquad" / f"xquad.{language}.json"
-        index, cases = Index.build(source, analyzer=analyzer), cases_of(source)
-        print_row(language, f"`{analyzer}`", *(f"{quality(index, cases, method, 'RR@10'):.4f}" for method in methods))
+        index, cases = Index.build(source), cases_of(source)
+        print_row(language, *(f"{quality(index, cases, method, 'RR@10'):.4f}" for method in methods))
 
 
 def rerank_table(data):
@@ -121,7 +111,7 @@ def rerank_table(data):
     rows = [("XQuAD", Index.build(english), cases_of(english), "bm25", "RR@10")]
     for name, step in {"Cranfield": 1, "SciFact": 2}.items():  # SciFact's abstracts are long, and slow to read.
         source = data / COLLECTIONS[name]
-        index, cases = Index.open(saved_index(name, source)), list(cases_of(source))[::step]
+        index, cases = saved_index(data, COLLECTIONS[name], models=True)[0], list(cases_of(source))[::step]
         rows.append((name, index, cases, "hybrid", "nDCG@10"))
     print_header("`rerank` after", *(f"weight {weight:g}" for weight in RERANK_WEIGHTS))
     for name, index, cases, first, measure in rows:
@@ -150,15 +140,13 @@ def main():
     parser.add_argument("data", nargs="?", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     parser.add_argument("--method", action="append", help="Measure only this; repeatable.")
     parser.add_argument("--table", action="append", choices=TABLES, help="Print only this table; repeatable.")
-    parser.add_argument("--anew", action="store_true", help="Forget the kept indexes, and encode again.")
+    parser.add_argument("--no-models", action="store_true", help="Leave out the usual stack, which needs vectors.")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder. Give the one that holds the collections.")
-    if arguments.anew:
-        shutil.rmtree(WORK, ignore_errors=True)
-    WORK.mkdir(parents=True, exist_ok=True)
     if arguments.method or not arguments.table:
-        collections_table(arguments.data, arguments.method or [*METHODS, BEST])
+        methods = arguments.method or METHODS + [USUAL_STACK] * (not arguments.no_models)
+        collections_table(arguments.data, methods, leaving_out=not arguments.method)
     for table in arguments.table or ([] if arguments.method else ["languages"]):
         print()
         TABLES[table](arguments.data)

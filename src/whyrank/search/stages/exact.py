@@ -9,8 +9,8 @@ import numpy as np
 from whyrank.caching import Memo
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
-from whyrank.scoring.arrays import Integers, Scored
-from whyrank.scoring.conditions import AnyTerm, Condition
+from whyrank.scoring.arrays import Scored
+from whyrank.scoring.conditions import AnyTerm, Condition, Phrase
 from whyrank.scoring.weightings import Bm25
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
@@ -23,13 +23,17 @@ LIFT = 0.1  # How far a lifted chunk stands above the next, as a share of the fi
 MOST_HOLDERS = 8  # Chunks of the one document that holds a code.
 MOST_DEFINITIONS = 30  # Looked at.
 FEW_WORDS = 3
+# The only holder of a code is always put first. That of a name is too if the query is short, or if it has this share of
+# the best BM25 score. That of any other word must hold all the terms of a short query.
+CODE, NAME, WORD = range(3)
+LEAST_SHARE = 0.7
 
 _REMEMBERED_QUERIES = 256
 _BY_NAME = Bm25(name_bonus=100)  # The chunks that define a term come before all others.
-# Letters with digits, a number too long for a year, words joined by _ or a dot, a capital within a word, or a word
-# with a capital that opens no sentence.
-_CODE = re.compile(r"[^\W\d_]-?\d|\d[^\W\d_]\d|\d{5}|\w[_.]\w\w|[a-z][A-Z]|[A-Z]{3}")
-_HINT = re.compile(rf"{_CODE.pattern}|\s[-A-Z]| defin")
+# Letters with digits, a number too long for a year, or words joined by _ or a dot.
+_CODE = re.compile(r"[^\W\d_]-?\d|\d[^\W\d_]\d|\d{5}|\w[_.]\w\w")
+_CAPITALS = re.compile(r"[a-z][A-Z]|[A-Z]{3}")
+_HINT = re.compile(rf"{_CODE.pattern}|{_CAPITALS.pattern}|\s[-A-Z]| defin")
 _NAME = re.compile(r"^-|[A-Z_]|\w\.\w")
 _ASKING = frozenset(
     "class def fn func function struct enum interface trait method option flag setting parameter "  # noqa: SIM905
@@ -118,7 +122,7 @@ class Exact(Reranker):
         """Those spelt as the query is come before those in another letter case."""
         if not (self.view.settings.leads and (name := self._name_in(query.text))):
             return None
-        numbers = self._search(query, self.view.settings.analyzer.counts(name), _BY_NAME, MOST_DEFINITIONS)
+        numbers = self._search(query, self.view.settings.analyzer.counts(name), _BY_NAME, MOST_DEFINITIONS).numbers
         leads = (lead_parts(chunk.document, chunk.start, chunk.end) for chunk in self.view.chunks(numbers))
         defined = {n: names_of(lead) for n, lead in zip(numbers.tolist(), leads, strict=True) if lead.defines}
         same = [number for number, names in defined.items() if name in names]
@@ -126,29 +130,46 @@ class Exact(Reranker):
         return Match(same or alike, f"this chunk defines {name}") if alike else None
 
     def _only_holder(self, query: Query) -> Match | None:
-        """Any word counts as a code where the query has few, and the chunk holds them all."""
-        view, analyzer, words = self.view, self.view.settings.analyzer, query.text.split()
-        guessed = {term for _, meant in query.corrections for term in analyzer.terms(meant)}
-        codes = {}
-        for place, word in enumerate(words):
-            named = word[0].isupper() and place and words[place - 1][-1] not in ".?!:"
-            code = bool(_CODE.search(word) or named) and not (query.text.isupper() and word.isalpha())
-            for token in analyzer.tokens(word) if code or len(words) <= FEW_WORDS else ():
-                codes |= {term: code for term in analyzer.token_terms(fold(token))[:1] if term not in guessed}
-        for df, term in sorted(zip(view.dfs(list(codes)), codes, strict=True)):
+        view, asked, terms = self.view, self._singled_out(query), self.terms(query)
+        short = len(query.own_terms(terms)) <= FEW_WORDS or len(query.text.split()) <= FEW_WORDS
+        for df, term in sorted(zip(view.dfs(list(asked)), asked, strict=True)):
             if not 0 < df <= MOST_HOLDERS:
                 continue
             holders = view.top([{term: 1.0}], dict, Bm25(), df)[0].numbers
-            if len(set(view.doc_ids(holders))) == 1:
-                terms = self.terms(query)
-                best = self._search(query, terms, Bm25(), 1, AnyTerm((term,))).tolist()
-                if best and (codes[term] or all(view.tfs(best[0], list(query.own_terms(terms))))):
-                    return Match(best, f"no other document holds {term}", holders.tolist())
+            best = self._search(query, terms, Bm25(), 1, AnyTerm((term,)))
+            if not len(best.numbers) or len({*view.doc_ids(holders), *self._writing_apart(term)}) > 1:
+                continue
+            if asked[term] == WORD:
+                meant = all(view.tfs(int(best.numbers[0]), list(view.settings.analyzer.counts(query.text))))
+            else:
+                share = best.scores[0] / self._search(query, terms, Bm25(), 1).scores[0]
+                meant = asked[term] == CODE or short or share >= LEAST_SHARE
+            if meant:
+                return Match(best.numbers.tolist(), f"no other document holds {term}", holders.tolist())
         return None
 
-    def _search(
-        self, query: Query, terms: Mapping[str, float], weighting: Bm25, k: int, *required: AnyTerm
-    ) -> Integers:
+    def _singled_out(self, query: Query) -> dict[str, int]:
+        """The terms of the query's codes and names and, if it has few words, of those too. None is a correction."""
+        analyzer, words, found = self.view.settings.analyzer, query.text.split(), {}
+        guessed = {term for _, meant in query.corrections for term in analyzer.terms(meant)}
+        for place, word in enumerate(words):
+            capital = word[0].isupper() and place and words[place - 1][-1] not in ".?!:"
+            named = (capital or _CAPITALS.search(word)) and not query.text.isupper()
+            kind = CODE if _CODE.search(word) else NAME if named else WORD
+            for token in analyzer.tokens(word) if kind != WORD or len(words) <= FEW_WORDS else ():
+                found |= {term: kind for term in analyzer.token_terms(fold(token))[:1] if term not in guessed}
+        return found
+
+    def _writing_apart(self, term: str) -> list[str]:
+        """Documents that have a code with other signs or spaces between its parts."""
+        parts = tuple(re.findall(r"[^\W_]+", term))
+        if len(parts) < 2:
+            return []
+        condition = Condition((Phrase(parts),))
+        (found,) = self.view.top([{}], dict, Bm25(), MOST_HOLDERS + 1, condition_of=lambda _: condition)
+        return self.view.doc_ids(found.numbers)
+
+    def _search(self, query: Query, terms: Mapping[str, float], weighting: Bm25, k: int, *required: AnyTerm) -> Scored:
         own = query.condition.clauses if query.condition else Condition()
         condition = Condition((*own.required, *required), own.excluded)
-        return self.view.top([terms], dict, weighting, k, condition_of=lambda _: condition or None)[0].numbers
+        return self.view.top([terms], dict, weighting, k, condition_of=lambda _: condition or None)[0]
