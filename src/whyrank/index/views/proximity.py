@@ -221,7 +221,8 @@ class _Lexicon:
         for words, first, (start, end) in zip(self._words, self._firsts.tolist(), pairwise(bounds), strict=False):
             spelt += _spelt(words, unknown[start:end] - first) if start < end else ()
         keys, starts, listed = list(analyzer.stems(spelt)), np.zeros(len(spelt), np.uint32), list[int]()
-        for at in [at for at, plain in enumerate(analyzer.plain_words(spelt)) if not plain]:
+        stopped = np.fromiter(map(analyzer.stop_words.__contains__, spelt), bool, len(spelt))
+        for at in np.flatnonzero(stopped | ~analyzer.plain_words(spelt)[1]).tolist():
             terms = analyzer.terms_of(spelt[at])
             keys[at] = terms[0] if terms else spelt[at]
             starts[at] = 0 if len(terms) == 1 else self._used + len(listed) if terms else _NO_TERMS

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from whyrank.caching import Memo
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
-from whyrank.scoring.arrays import Scored
+from whyrank.scoring.arrays import Scored, deeper
 from whyrank.scoring.conditions import AnyTerm, Condition, Phrase
-from whyrank.scoring.weightings import Bm25
+from whyrank.scoring.weightings import IN_NAME, Bm25
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
@@ -21,12 +22,13 @@ from whyrank.text.tokens import fold
 
 LIFT = 0.1  # How far a lifted chunk stands above the next, as a share of the first hit's score.
 MOST_HOLDERS = 8  # Chunks of the one document that holds a code.
-MOST_DEFINITIONS = 30  # Looked at.
+FIRST_DEFINITIONS, MOST_DEFINITIONS = 30, 400  # Chunks that are read for one.
 FEW_WORDS = 3
 # The only holder of a code is always put first. That of a name is too if the query is short, or if it has this share of
 # the best BM25 score. That of any other word must hold all the terms of a short query.
 CODE, NAME, WORD = range(3)
 LEAST_SHARE = 0.7
+LEAST_COUNT = 0.85  # In the query. A name that `focus` took for small talk, such as Tuesday, counts less.
 
 _REMEMBERED_QUERIES = 256
 _BY_NAME = Bm25(name_bonus=100)  # The chunks that define a term come before all others.
@@ -122,10 +124,15 @@ class Exact(Reranker):
         """Those spelt as the query is come before those in another letter case."""
         if not (self.view.settings.leads and (name := self._name_in(query.text))):
             return None
-        numbers = self._search(query, self.view.settings.analyzer.counts(name), _BY_NAME, MOST_DEFINITIONS).numbers
-        leads = (lead_parts(chunk.document, chunk.start, chunk.end) for chunk in self.view.chunks(numbers))
-        defined = {n: names_of(lead) for n, lead in zip(numbers.tolist(), leads, strict=True) if lead.defines}
-        same = [number for number, names in defined.items() if name in names]
+        view, terms = self.view, self.view.settings.analyzer.counts(name)
+        defined: dict[int, set[str]] = {}
+        for found in deeper(partial(self._search, query, terms, _BY_NAME), FIRST_DEFINITIONS, MOST_DEFINITIONS):
+            new = found.numbers[len(defined) :]
+            for number, chunk in zip(new.tolist(), view.chunks(new), strict=True):
+                defined[number] = names_of(lead_parts(chunk.document, chunk.start, chunk.end))
+            same = [number for number, names in defined.items() if name in names]
+            if same or not len(new) or IN_NAME not in view.marks(int(new[-1]), list(terms)):
+                break
         alike = [number for number, names in defined.items() if name.casefold() in map(str.casefold, names)]
         return Match(same or alike, f"this chunk defines {name}") if alike else None
 
@@ -143,7 +150,7 @@ class Exact(Reranker):
                 meant = all(view.tfs(int(best.numbers[0]), list(view.settings.analyzer.counts(query.text))))
             else:
                 share = best.scores[0] / self._search(query, terms, Bm25(), 1).scores[0]
-                meant = asked[term] == CODE or short or share >= LEAST_SHARE
+                meant = asked[term] == CODE or short or (share >= LEAST_SHARE and terms.get(term, 0) > LEAST_COUNT)
             if meant:
                 return Match(best.numbers.tolist(), f"no other document holds {term}", holders.tolist())
         return None
