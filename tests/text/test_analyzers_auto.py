@@ -66,6 +66,7 @@ def test_a_quantity_is_not_taken_for_its_neighbour():
         ("rows HAVING a count", ["row", "HAVING", "count"]),
         ("HOW DO I FIRE A KILN", ["fire", "kiln"]),
         ("having", ["HAVING"]),
+        ("and what about it", []),
     ],
 )
 def test_a_stop_word_is_asked_for_only_where_it_looks_meant(query, terms):

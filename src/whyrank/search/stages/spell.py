@@ -41,10 +41,11 @@ class Spell(Rewriter):
         self._speller, self._weight = speller_of(view, edits=edits), weight
 
     def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
-        rewritten = []
-        for query, found in zip(queries, self._speller.screen([query.text for query in queries]), strict=True):
-            mended = self._corrected(query) if found.has_unknown else query
-            rewritten.append(self._with_compounds(mended, found.compounds) if found.compounds else mended)
+        rewritten, found = list(queries), self._speller.screen([query.text for query in queries])
+        for place in sorted(found.with_unknown):
+            rewritten[place] = self._corrected(queries[place])
+        for place, compounds in found.compounds.items():
+            rewritten[place] = self._with_compounds(rewritten[place], compounds)
         return rewritten
 
     def _with_compounds(self, query: Query, compounds: dict[str, Compound]) -> Query:

@@ -27,6 +27,7 @@ SYMBOLS = OPERATORS + "-!*/?#"
 _LONGEST_JOINED, _LONGEST_DOTTED = 30, 12  # Nobody types a longer name without its signs.
 _MOST_NUMBERS = 3  # Letters with more numbers among them are a hash, whose parts mean nothing.
 _SERIAL_DIGITS = 7  # With so many digits, 555-1234 is one number. 10-20 is two.
+_KEYWORD_TOKENS = 2
 _REMEMBERED_TOKENS = 200_000
 
 _PLAIN = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")
@@ -106,11 +107,12 @@ class Auto(Analyzer):
     def asked(self, tokens: list[str], query: str) -> list[str]:
         """A stop word is a term only in capitals, as a keyword or an acronym is written.
 
-        A sentence all in capitals does not mean them, and a query that has no other words does.
+        A sentence all in capitals does not mean them, and a query of nothing but one or two of them does.
         """
         if query.isupper() and len(tokens) > SHORT_QUERY_TOKENS:
             tokens = [token.lower() if fold(token) in self.stop_words else token for token in tokens]
-        return tokens if any(map(self._weighted, tokens)) else [token.upper() for token in tokens]
+        is_keyword = len(tokens) <= _KEYWORD_TOKENS and "?" not in query and not any(map(self._weighted, tokens))
+        return [token.upper() for token in tokens] if is_keyword else tokens
 
     def words_of(self, token: str) -> Sequence[str]:
         """As the general analyzer's tokens."""

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, compress, islice, pairwise, product
+from itertools import chain, compress, islice, product
 from operator import not_
 from os.path import commonprefix
 from typing import NamedTuple
@@ -81,10 +81,10 @@ class Compound(NamedTuple):
 
 
 class Screening(NamedTuple):
-    """What a quick look at a query shows."""
+    """What a quick look at some queries shows, by their places."""
 
-    has_unknown: bool
-    compounds: dict[str, Compound]  # By their terms.
+    with_unknown: set[int]
+    compounds: dict[int, dict[str, Compound]]  # By their terms.
 
 
 class _Piece(NamedTuple):
@@ -127,26 +127,28 @@ class Speller:
         self._edits, self._classic = edits, classic
         self._analyzer, self._language = analyzer, _language_of(analyzer)
         self._vocabulary = vocabulary
+        self._joins = edits and analyzer.general and not classic
         self._stop_words = self._language.stop_words
         self._likeliest = lru_cache(_REMEMBERED_WORDS)(self._likeliest_of)
         self._compound = lru_cache(_REMEMBERED_WORDS)(self._compound_of)
 
-    def screen(self, texts: Sequence[str]) -> list[Screening]:
+    def screen(self, texts: Sequence[str]) -> Screening:
         """A quick test, which spares most queries the search for corrections."""
-        pieces = [list(map(self._language.piece, text.split())) for text in texts]
-        pairs = list(map(self._pairs, pieces))
-        joined = self._analyzer.stems([first + second for own in pairs for first, second in own])
-        terms = [term for own in pieces for piece in own for term in piece.terms]
+        piece, terms, owners, pairs = self._language.piece, list[str](), list[int](), []
+        for place, text in enumerate(texts):
+            first = ""
+            for own, head, tail in map(piece, text.split()):
+                terms += own
+                if first and tail and not (first[-1].isdigit() and tail[0].isdigit()):  # Two numbers are not one.
+                    pairs.append((place, first, tail))
+                first = head if self._joins else ""
+            owners += [place] * (len(terms) - len(owners))
+        joined = self._analyzer.stems([first + second for _, first, second in pairs])
         dfs = self._vocabulary.dfs(joined + terms)
-        unknown = set() if all(dfs[len(joined) :]) else set(compress(terms, map(not_, dfs[len(joined) :])))
-        held = zip(joined, dfs, strict=False)
-        return [
-            Screening(
-                bool(unknown) and any(not unknown.isdisjoint(piece.terms) for piece in own),
-                {term: self._compound(*pair, df) for pair, (term, df) in zip(own_pairs, held, strict=False) if df},
-            )
-            for own, own_pairs in zip(pieces, pairs, strict=True)
-        ]
+        compounds: dict[int, dict[str, Compound]] = {}
+        for (place, first, second), term, df in compress(zip(pairs, joined, dfs, strict=False), dfs):
+            compounds.setdefault(place, {})[term] = self._compound(first, second, df)
+        return Screening(set(compress(owners, map(not_, dfs[len(joined) :]))), compounds)
 
     def _compound_of(self, first: str, second: str, df: int) -> Compound:
         """It is not needed where it is mostly written with its parts marked, as wi-fi and WiFi are; nor where it is
@@ -163,16 +165,6 @@ class Speller:
         has_parts = not (first + second).isalpha() or 2 * sum(dfs(sorted(spellings))) > df
         by_chance = math.prod(dfs(terms)) / self._vocabulary.chunks ** (len(terms) - 1)
         return Compound(f"{first} {second}", not has_parts and 2 * df > by_chance)
-
-    def _pairs(self, pieces: list[_Piece]) -> list[tuple[str, str]]:
-        """Neighbours that may be one word. Two numbers are not."""
-        if self._classic or not self._edits or not self._analyzer.general:
-            return []
-        return [
-            (one.head, other.tail)
-            for one, other in pairwise(pieces)
-            if one.head and other.tail and not (one.head[-1].isdigit() and other.tail[0].isdigit())
-        ]
 
     def unknown_words(self, text: str) -> set[str]:
         """Those that `corrections` would try to correct, folded."""
