@@ -19,7 +19,7 @@ def cite(document: Document, start: int, end: int) -> str:
     'stock.xlsx, sheet Clay, row 7'
     """
     origin = document.origin
-    if origin is None or not origin.file:
+    if origin is None or not (origin.file or (origin.layout and is_record(document))):
         return document.id
     layout = origin.layout or Layout()
     headings, anchor, _ = place_of(document.text, layout, start, end)
@@ -35,7 +35,7 @@ def cite(document: Document, start: int, end: int) -> str:
     ]
     place = [part for part in parts if part]
     if is_record(document) and not (origin.sheet or origin.row or line) and document.id != origin.file:
-        place.insert(1, document.id)  # A record with no line or row is found by its id.
+        place.insert(bool(origin.file), document.id)  # A record with no line or row is found by its id.
     return ", ".join(place)
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from whyrank import Index
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.citation import cite
 from whyrank.text.leads import lead_parts
@@ -88,6 +89,15 @@ def test_a_long_function_is_cut_under_its_name(read):
     assert all(text.endswith("heat)") for _, text in found[:-1])
 
 
+@pytest.mark.parametrize("lines", [18, 40, 90])
+def test_a_short_function_stays_whole_below_a_long_comment(read, lines):
+    comment = "".join(f"   * Step {number} of the firing is told of here.\n" for number in range(lines))
+    method = "@Override\n  void fire() {\n" + "    heat = step(heat);\n\n" * 30 + "  }"
+    found = chunks(read("A.java", f"class Kiln {{\n  /**\n{comment}   */\n  {method}\n}}"))
+    assert method in found[-1][1]
+    assert all(name == "Kiln.fire" and text.endswith(("here.", "*/")) for name, text in found[1:-1])
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -101,3 +111,12 @@ def test_a_long_function_is_cut_under_its_name(read):
 )
 def test_what_does_not_parse_is_still_read(read, name, text):
     assert "".join("".join(chunk for _, chunk in chunks(read(name, text))).split()) == "".join(text.split())
+
+
+def test_a_definition_ranks_above_its_uses(tmp_path):
+    (tmp_path / "models.py").write_text("class Shelf:\n    '''Holds pots while they dry, in a warm room.'''\n")
+    for number in range(5):
+        (tmp_path / f"use{number}.py").write_text(
+            f"def stack{number}(shelf: Shelf) -> Shelf:\n    return Shelf(shelf)\n"
+        )
+    assert Index.build(tmp_path).search("Shelf")[0].citation == "models.py, lines 1–2, Shelf"

@@ -239,6 +239,7 @@ def test_a_record_as_long_as_a_page_is_cut_like_a_file():
     index = Index.build(records)
     hit = index.search("damper")[0]
     assert (hit.text, hit.lead) == ("## Cooling\n\nOpen the damper.", "Kiln (guide/kiln)\nCooling")
+    assert hit.citation == "guide/kiln.md, Kiln > Cooling"
     assert [index.search(word)[0].id for word in ("potash", "feldspar")] == ["abstract", "cut"]
     assert Index.build(records, chunk="classic").search("damper")[0].id == "guide/kiln.md"
 

@@ -35,6 +35,7 @@ LINKS = 5  # Long chunks weigh each term less, so that a list of links ranks bel
 LABEL_CHARACTERS = 24
 
 _LABEL = re.compile(r"\n\n[*_]*[^\W\d_][\w ]*[*_]*\Z")  # A paragraph such as "Note".
+_DECORATES = re.compile(r"[ \t]*(?:@|#\[|\w)")  # Or gives the type, on a line of its own.
 _COLONS = (":", "：")
 _WORDY = re.compile(r"[^\W_]")
 _RULE = re.compile(r"[-=+|: \t]*$", re.MULTILINE)
@@ -82,7 +83,7 @@ class _Edges:
             around = (parent.start, parent.end) if parent and entry.local else span_around(layout.lists, entry.start)
             apart.append((parent is None or apart[entry.parent]) and not (around and is_short(*around)))
             if apart[-1]:
-                self._add_entry(entry.start, max(entry.body, entry.start), entry.end)
+                self._add_entry(entry.start, entry.start if layout.kind == "code" else entry.body, entry.end)
 
     def stretches(self, links: list[Span]) -> list[tuple[int, int, int]]:
         """The start of each, the first text under its headings and terms, and its end."""
@@ -139,7 +140,8 @@ class _Stretch:
         self._text, self._layout, self._start, self._opening, self._words = text, layout, start, opening, words
         self._division = Division(text, start, end, words=words, characters=most_characters(words))
         self._lists = [trim(text, *span) for span in _reaching(layout.lists, start, end, _FIRST)]
-        self._short_lists = [span for span in self._lists if span[0] >= start and self._division.fits(*span)]
+        kept = _past_comments(text, layout, start, end) if layout.kind == "code" else self._lists
+        self._whole = [span for span in kept if span[0] >= start and self._division.fits(*span)]
         self._tables = _reaching(layout.tables, start, end, _START)
         self._table_spans = [trim(text, table.start, table.end) for table in self._tables]
         self._led = {*map(_FIRST, self._lists), *map(_FIRST, self._table_spans)}
@@ -165,6 +167,7 @@ class _Stretch:
         # And a long one is better than a cut that parts a term or a lead-in from what follows, or a row from itself.
         division.allow(self._words * (1 if is_code else CODE))
         cut(lines)
+        cut(lines, small=is_code)
         cut(division.word_starts)
         division.allow(self._words * (1 if is_code else ROW if self._tables else CODE))
         division.cut(lambda start, end: map(_FIRST, sentences(self._text, start, end)), after=self._opening)
@@ -176,13 +179,13 @@ class _Stretch:
         self._division.cut(boundaries, after=self._opening, small=small, only=self._is_free)
 
     def _is_free(self, cut: int) -> bool:
-        """Not just after a lead-in or a label, and not in a table or a short list."""
+        """Not just after a lead-in or a label, and not in a table, a short list or a short function."""
         last = trim(self._text, self._start, cut)[1] - 1 if self._text[cut - 1].isspace() else cut - 1
         if self._text[last] in _COLONS or (cut in self._led and not span_around(self._layout.blocks, last)):
             return False
         if _LABEL.search(self._text, max(last - LABEL_CHARACTERS, 0), last + 1):
             return False
-        return not (_inside(self._short_lists, cut) or _inside(self._table_spans, cut))
+        return not (_inside(self._whole, cut) or _inside(self._table_spans, cut))
 
     def _paragraphs(self, start: int, end: int) -> list[tuple[Span, bool]]:
         if (start, end) not in self._parts:
@@ -222,6 +225,18 @@ class _Stretch:
                 lines = _starts(self._text, "\n", max(start, table.start), min(end, table.end))
                 head = len(table.header.splitlines()) + 1 if start <= trim(self._text, table.start, end)[0] else 0
                 yield from [line for line in lines if not _RULE.match(self._text, line)][head:]
+
+
+def _past_comments(text: str, layout: Layout, start: int, end: int) -> list[Span]:
+    """The definition that a stretch of code opens with, from its decorators on."""
+    place = bisect_left(layout.entries, text.rfind("\n", 0, start) + 1, key=_START)
+    for entry in layout.entries[place : place + 1]:
+        if start <= entry.body < end:
+            first = text.rfind("\n", 0, entry.body) + 1
+            while first > start and _DECORATES.match(text, above := text.rfind("\n", 0, first - 1) + 1):
+                first = above
+            return [trim(text, max(first, start), end)]
+    return []
 
 
 def _starts(text: str, separator: str, start: int, end: int) -> list[int]:

@@ -59,7 +59,7 @@ class Chunker:
             return self.name == "document" or (self.name == "classic" and is_record(document))
         if document.origin and document.origin.whole:
             return True
-        if not is_record(document):
+        if document.layout:  # A file, or a record that was found to be a page.
             return False
         longest = SHORT_PAGE_CHARACTERS if document.id.endswith(_PAGE_SUFFIXES) else PAGE_CHARACTERS
         return len(document.text) <= longest or not _CHUNK_FIELDS.isdisjoint(document.metadata)
