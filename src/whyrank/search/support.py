@@ -19,13 +19,12 @@ from whyrank.text.analyzers import Analyzer
 
 THRESHOLD = 1.0
 
-# Chosen on the collections of `benchmarks.support`, so that under a tenth of each one's answerable questions are weak.
+# Chosen on the collections of `benchmarks.support`, so that under a tenth of their answerable questions are weak.
 _SATURATION, _LENGTH_SHARE, _USUAL_TERMS = 2.0, 0.3, 60
 _MOST_WEIGHT = 4.0  # Of a question's words. No passage holds all of a long message.
-_CORRECTED = 0.5  # What a word counts whose spelling was guessed.
-_LEAST_TERMS = 1000  # Of a corpus, when allowing for chance matches.
-_WORDS_SCALE = 14.0
-_WITH_MODEL_WORDS, _WITH_MODEL_SIMILARITY = 0.5, 2.0
+_SMALL, _LARGE = 3.5, 6  # Corpora, by the logarithm of their terms. That a small one lacks one word says little.
+_WORDS_ALONE, _WORDS_WITH_MODEL, _SIMILARITY = 14.5, 6.0, 8.5
+_OWN_SUBJECT = 3  # Terms. A follow-up with fewer is judged together with the question before it.
 _MOST_WORDS = 64  # The rarest ones, of a longer message.
 _NAMED = 3
 _LENGTHS = Bm25()
@@ -44,7 +43,6 @@ class _Word(NamedTuple):
     df: int
     typed: str
     tf: float  # In the best hit.
-    corrected: bool
 
 
 def support_of(method: Method, query: Asked, scored: Scored, threshold: float | None = None) -> Support:
@@ -55,13 +53,16 @@ def support_of(method: Method, query: Asked, scored: Scored, threshold: float | 
     if not len(scored.numbers):
         return Support(True, 0.0, _joined("there is no hit", _unknown(words)))
     length = float(view.lengths(scored.numbers[:1], _LENGTHS)[0])
-    value, why = _word_evidence(words, length, view.size, view.total_length), _held(words, text != rewritten.text)
-    if (similarity := _similarity(method, text, int(scored.numbers[0]))) is not None:
-        value = _WITH_MODEL_WORDS * value + _WITH_MODEL_SIMILARITY * max(similarity, 0.0)
+    size = max(math.log10(view.total_length or 1), _SMALL)  # In a larger corpus, more matches by chance.
+    evidence, why = _word_evidence(words, length, view.size, size), _held(words, text != rewritten.text)
+    if (similarity := _similarity(method, text, int(scored.numbers[0]))) is None:
+        value = _WORDS_ALONE * evidence / size
+    else:
+        value = (_WORDS_WITH_MODEL * evidence + _SIMILARITY * max(similarity, 0.0)) / size
         why += f"; the model gives it a similarity of {max(similarity, 0):.2f}, where unrelated texts have 0"
     if corrections := rewritten.corrections[:_NAMED]:
         why = f"with {', '.join(f'{typed[:40]!r} read as {meant!r}' for typed, meant in corrections)}, {why}"
-    if words and all(word.tf and not word.corrected for word in words):
+    if words and not corrections and all(word.tf for word in words):
         value = max(value, THRESHOLD)
     return Support(value < (THRESHOLD if threshold is None else threshold), value, why)
 
@@ -72,11 +73,9 @@ def _similarity(method: Method, text: str, number: int) -> float | None:
 
 
 def _question(view: View, query: Query) -> str:
-    """A question that names nothing is judged together with the one before it."""
     analyzer = view.settings.analyzer
-    return (
-        with_subject(analyzer, query) if query.history and len(subject_terms(analyzer, query.text)) < 2 else query.text
-    )
+    leans = query.history and len(subject_terms(analyzer, query.text)) < _OWN_SUBJECT
+    return with_subject(analyzer, query) if leans else query.text
 
 
 @lru_cache(maxsize=50_000)
@@ -99,29 +98,27 @@ def _words(method: Method, query: Query, text: str, scored: Scored) -> list[_Wor
         for stage in method.pipeline.walk():
             for term, tf in stage.made_up_for(query, number).items():
                 tfs[term] = max(tf, tfs.get(term, 0))
-    guessed = {term for _, meant in query.corrections for term in analyzer.counts(meant)}
     return [
-        _Word(df or int(term in tfs), typed[term], tfs.get(term, 0), term in guessed)
-        for df, term in rarest
-        if not df or term in tfs
+        _Word(df or int(term in tfs), typed[term], tfs.get(term, 0)) for df, term in rarest if not df or term in tfs
     ]
 
 
-def _word_evidence(words: Sequence[_Word], length: float, chunks: int, terms: int) -> float:
-    """How much of the question the hit holds, and how often. In a larger corpus, more would match by chance.
+def _word_evidence(words: Sequence[_Word], length: float, chunks: int, size: float) -> float:
+    """How much of the question the hit holds, and how often.
 
-    Here one of two words is unknown, and the other has the weight √(ln 4 / ln 12) = 0.7469:
+    The first word is the rarest. Here it is unknown and weighs 3 / 6, and the other √(ln 4 / ln 12) = 0.7469,
+    of which the hit has 2 / (2 + 2):
 
-    >>> round(_word_evidence([_Word(0, "pizza", 0, False), _Word(1, "kiln", 2, False)], 60, 5, 1000), 3)
-    1.319
+    >>> round(_word_evidence([_Word(0, "pizza", 0), _Word(1, "kiln", 2)], 60, 5, 3), 4)
+    0.3344
     """
     saturation, rarest = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * length / _USUAL_TERMS), bm25_idf(0, chunks)
     held = asked = 0.0
-    for df, _, tf, corrected in words:
-        weight = math.sqrt(bm25_idf(df, chunks) / rarest)
+    for df, _, tf in words:
+        weight = math.sqrt(bm25_idf(df, chunks) / rarest) if df or asked else min(size / _LARGE, 1.0)
         asked += weight
-        held += weight * tf / (tf + saturation) * (_CORRECTED if corrected else 1.0)
-    return held and _WORDS_SCALE * held / math.sqrt(min(asked, _MOST_WEIGHT)) / math.log10(max(terms, _LEAST_TERMS))
+        held += weight * tf / (tf + saturation)
+    return held and held / math.sqrt(min(asked, _MOST_WEIGHT))
 
 
 def _held(words: Sequence[_Word], with_history: bool) -> str:
@@ -133,6 +130,8 @@ def _held(words: Sequence[_Word], with_history: bool) -> str:
         return "the question has no searchable word"
     if len(distinct) == 1:
         said = f"the best hit {'holds' if held else 'lacks'} {whose} one word, {_listed(distinct)}"
+    elif len(held) == len(distinct) == 2:
+        said = f"the best hit holds both of {whose} words"
     elif held and lacking:
         said = f"the best hit holds {len(held)} of {whose} {len(distinct)} words ({_listed(held, 'and')})"
     else:
