@@ -70,7 +70,7 @@ def test_what_only_resembles_a_header_or_a_number_is_kept(tmp_path, name, text, 
             "q.csv",
             'Search Term,Total Searches,Thumbs Up,Thumbs Down\nkiln hours,"1,200",3,\nKiln  hours,4,,2\nclay,1,0,0\n',
         ),
-        ("q.csv", "Question;Count;Helpful;Not helpful\r\nkiln hours;1.204;3;2\r\nclay;;0;0\r\n"),
+        ("q.csv", "Question;Count;Helpful;Not helpful\r\nkiln hours;1.204;3;2\r\nclay;n/a;0;0\r\nTotal;1.205;3;2\r\n"),
         (
             "q.tsv",
             "query\tn\tfeedback\n"

@@ -59,6 +59,7 @@ COLUMNS = Columns(
     ("query",),
     {1: ("query",), 2: ("id", "query")},
 )
+_TOTALS = ("total", "totals", "grand total", "sum")
 _THUMBS = dict.fromkeys((*YES, "up", "thumbsup", "like", "good", "helpful", "positive", "1", "+1", "👍"), "up")
 _THUMBS |= dict.fromkeys(("no", "n", "false", "down", "thumbsdown", "dislike", "bad", "negative", "-1", "👎"), "down")
 _THUMBS |= dict.fromkeys(("nothelpful", "unhelpful"), "down")
@@ -173,7 +174,7 @@ def _count(cell: object, blank: int = 0) -> int:
     """
     text = "" if cell is None else str(cell).strip().lower()
     if not text or text in (*YES, *NO):
-        return int(text in YES) if text else blank
+        return blank if text in ("", "-", "n/a") else int(text in YES)
     digits = re.sub(r"[\s.,'\u2019](?=\d{3}(?!\d))", "", without_point(text))
     if not digits.isdecimal() or len(digits) > 15:
         raise InputError(f'the count "{text}" is not a whole number. Write it in digits, such as 1200.')
@@ -261,6 +262,8 @@ def _entries(path: Path, encoding: str, problems: Problems) -> Iterator[Entry]:
 
 def _table_entries(path: Path, encoding: str, problems: Problems) -> Iterator[Entry]:
     records = list(read_columns(path, COLUMNS, encoding=encoding, skip=problems.add_error))
+    if records[1:] and "count" in records[-1][1] and records[-1][1]["query"].lower().strip(":") in _TOTALS:
+        del records[-1]
     ids = [cells.get("id", "") for _, cells in records]
     texts = [cells["query"] for _, cells in records]
     if texts[1:] and all(map(NUMBER.fullmatch, texts[1:])) and all(re.search(r"[^\W\d] +\S|^\D+$", key) for key in ids):

@@ -15,7 +15,7 @@ from whyrank.text.alignment import Fingerprints, align
 from whyrank.text.lists import some
 
 _SHAPES = 'Return a list, best first, of ids, (id, score) pairs, texts, or dicts with "doc_id" and "text".'
-TEXT_FIELDS = ("text", "page_content", "content", "chunk_text", "chunk", "document")
+TEXT_FIELDS = ("text", "page_content", "content", "chunk_text", "chunk", "body", "passage", "document")
 _NESTED = ("payload", "metadata", "meta", "properties", "node")
 _DOCUMENT = ("doc_id", "docno", "ref_doc_id", "document_id")
 _PATH = ("source", "file_path", "path", "url", "file_name", "filename", "file")

@@ -38,11 +38,12 @@ _NUMBERING = re.compile(
 )
 
 _TAGS = "a|b|i|u|s|p|em|strong|code|kbd|tt|var|samp|mark|span|sub|sup|small|abbr|br|img"
-_TAGS += "|div|pre|h[1-6]|[oud]l|li|d[dt]|t[rdh]|table"
+_TAGS += "|div|pre|h[1-6]|[oud]l|li|d[dt]|t[rdh]|table|tbody|thead|acronym|blockquote|cite|q|hr|section"
 # Of Markdown, HTML, reStructuredText and AsciiDoc: what a rendered page does not show, and has letters in it.
 _TARGETS = re.compile(
     r"\]\((?:[^()\n]|\([^()\n]{0,200}\)){0,1000}\)|\]\[[^\[\]\n]{0,100}\]"
     rf"|</?(?:{_TAGS})(?:\s[^<>]{{0,1000}})?/?>|<[^<>\s]{{1,1000}}>(?=`)|:[a-z:]{{2,20}}:(?=`)"
+    r"|</[a-z][\w:-]{0,30}>|<[a-z][\w:-]{0,30}\s+[\w:-]{1,40}=[^<>]{0,1000}>"  # Unlike <file>, these are surely tags.
     r"|link(?:git)?:(?:[^\s\[]{0,1000}/[^\s\[]{0,200}(?=\[))?"
 )
 _EMPHASIS = re.compile(

@@ -3,7 +3,7 @@ import math
 import pytest
 from click.testing import CliRunner
 
-from whyrank import Index
+from whyrank import Index, evaluate
 from whyrank.cli.main import cli
 
 DOCUMENTS = [
@@ -27,7 +27,7 @@ DOCUMENTS = [
     ],
 )
 def test_a_document_that_was_not_returned_has_a_cause(doc_id, rank, cause, evidence):
-    explanation = Index.build(DOCUMENTS).explain("kiln", doc_id, k=1, where={"open": True})
+    explanation = Index.build(DOCUMENTS).explain("kiln", doc_id, k=1, method="bm25", where={"open": True})
     assert (explanation.doc_id, explanation.rank, explanation.cause) == (doc_id, rank, cause)
     assert evidence in explanation.why
 
@@ -111,3 +111,15 @@ def test_a_remedy_must_fit_the_budget_and_a_larger_one_is_offered(tmp_path):
         "budget_loss",
         ["--budget 8"],
     )
+
+
+def test_a_miss_that_the_earlier_turns_caused_is_named():
+    texts = {"gas": "The gas kiln has a door and burns propane.", "shed": "The shed has a door.", "clay": "Wet clay."}
+    index = Index.build([{"id": name, "text": text} for name, text in texts.items()])
+    history = [{"role": "user", "content": "does the gas kiln burn propane"}]
+    cases = [{"id": name, "query": "and the door?", "history": history, "relevant": [name]} for name in ("gas", "shed")]
+    follow_up, other = evaluate(index, cases, k=1).runs[0].cases
+    assert (follow_up.causes, other.causes, other.misses[0].facts["rank_alone"]) == ([], ["history"], 1)
+    assert index.explain("and the door?", "shed", k=1, history=history).cause == "history"
+    told = evaluate(index, cases, k=1, methods=lambda query, history=(): ["gas" if history else "shed"])
+    assert told.runs[0].causes == {"history": 1}

@@ -21,6 +21,8 @@ from whyrank.search.selection import DEFAULT_K
 from whyrank.text.matches import find_matches
 from whyrank.text.rendering import typed_words
 
+_ALL_STAGES = 4  # Of a longer method, only those that changed the rank are shown.
+
 
 @click.command()
 @flags.target_argument()
@@ -71,8 +73,11 @@ def _print_passage(explanation: Explanation, method: Method, asked: Asked) -> No
     chunks = map(method.view.chunk, method.view.chunks_of(explanation.doc_id or "") if explanation.id else ())
     if (chunk := next((chunk for chunk in chunks if chunk.id == explanation.id), None)) is None:
         return
-    if explanation.stages[1:] or explanation.stages[0].sides:
-        say("Rank by stage: " + _way(explanation.stages))
+    stages = explanation.stages
+    if len(stages) > _ALL_STAGES:
+        stages = tuple(stage for stage in stages if stage.sides or stage.rank != stage.rank_before)
+    if stages[1:] or (stages and stages[0].sides):
+        say("Rank by stage: " + _way(stages))
     say(INDENT + one_line(explanation.citation), dim=True)
     matches = find_matches(method.view.settings.analyzer, chunk.text, method.query_terms(asked))
     print_passage(chunk, [(chunk.start + start, chunk.start + end) for start, end in matches], indent=INDENT)

@@ -87,7 +87,7 @@ def attempts(inquiry: Inquiry, method: Method, options: SearchOptions) -> tuple[
 
     for spec in _variants(inquiry, method):
         with suppress(InputError):  # An old index or a cluster may not serve it.
-            tried.append(attempt(f'--method "{spec}"', method.varied(spec), options))
+            tried.append(attempt(f'--method "{short_name(str(spec))}"', method.varied(spec), options))
     if inquiry.placings[-1] and not options.collapse:
         collapsed = attempt("--collapse", method, options.changed(collapse=True))
         tried += [collapsed] if collapsed.rank != inquiry.placings[-1].rank else []
@@ -199,4 +199,4 @@ def _explained(blank: Explanation, inquiry: Inquiry, method: Method) -> Explanat
 
 def short_name(spec: str) -> str:
     """The default method goes by its name, and not by its stages."""
-    return "auto" if spec == str(parse_spec(default_method(default_settings()))) else spec
+    return spec.replace(str(parse_spec(default_method(default_settings()))), "auto")

@@ -115,7 +115,7 @@ def _has_other_words(chunk: Passage, text: str) -> bool:
 def _difference(chunk: Passage, place: Span, text: str) -> str:
     """The chunk from a little before where it parts from the source."""
     own = wording(chunk.text)
-    held = sum(len(wording(text[start : min(end, place[1])]).text) for start, end in chunk.held if start < place[1])
+    held = sum(len(wording(text[start : min(end, place[1])]).text) for start, end in chunk.held if start <= place[0])
     at = min(align(chunk.text, text).before + held, len(own.text) - 1) if held else 0
     start = int(own.sources[at]) if at > 0 else 0
     words = word_spans(chunk.text, 0, start)[-8:]

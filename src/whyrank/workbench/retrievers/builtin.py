@@ -10,6 +10,7 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.runs import SavedHit, SavedRanking
 from whyrank.index.policy import Policy, Where
+from whyrank.scoring.arrays import depths
 from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import Index, bind
 from whyrank.search.passages import Retrieved, Run
@@ -81,10 +82,10 @@ def _deep_enough(
 ) -> dict[str, Retrieved]:
     found: dict[str, Retrieved] = {}
     (chunks, docs), every = cutoffs.depth(measures), any(measure.reads_unjudged for measure in measures)
-    depth = max(cutoffs.k or 1, _FIRST_DEPTH_OF_A_BUDGET) if cutoffs.budget else max(chunks, docs)
-    depth += bool(cutoffs.ignore_identical_ids)
+    first = max(cutoffs.k or 1, _FIRST_DEPTH_OF_A_BUDGET) if cutoffs.budget else max(chunks, docs)
+    first += bool(cutoffs.ignore_identical_ids)
     unbudgeted = replace(cutoffs.options, budget=None)
-    while cases:
+    for depth in depths(first):
         queries, short = [case.asked for case in cases], []
         for case, query, chosen in zip(cases, queries, select(method, queries, depth, unbudgeted), strict=True):
             hits = retrieved(method, query, chosen)
@@ -94,7 +95,8 @@ def _deep_enough(
             lacking = len(seen := set(hits.doc_ids)) < docs and (every or not seen.issuperset(case.relevant or ()))
             if unspent and (len(hits.doc_ids) < chunks or lacking):
                 short.append(case)
-        cases, depth = short, depth * 4
+        if not (cases := short):
+            break
     return found
 
 

@@ -266,6 +266,13 @@ class UserFunction(External):
         if self._allowed(requests):
             self.calls.ask_all(requests)
 
+    def _shortfalls(
+        self, rankings: Mapping[str, Retrieved], cutoffs: Cutoffs, measures: Sequence[Measure]
+    ) -> Iterator[str]:
+        bare = (hits.passage(0).id for hits in rankings.values() if hits.doc_ids and not hits.texts[0])
+        if self.view and any(measure.family.over_chunks for measure in measures) and not self._are_chunks(bare):
+            yield f'{self.name} returns whole documents. If it serves passages, give each hit its "text".'
+
     def saved(self, cases: Sequence[Case]) -> list[SavedRanking]:
         """Its hits as it gave them, with the documents that they were traced to."""
         saved = []

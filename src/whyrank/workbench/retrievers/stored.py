@@ -50,6 +50,8 @@ def read_stored(stored: Chunks, encoding: str = "utf-8") -> list[GivenHit]:
             raise InputError(
                 f"{where} has neither an id nor a text. {_SHAPE}", file=file, line=number if file else None
             ) from None
+        if not chunk.text and any(name in chunk.fields for name in TEXT_FIELDS[:2]):
+            continue  # An empty chunk would stand for all of its document.
         fields = {name: value for name, value in chunk.fields.items() if isinstance(value, str | int | bool)}
         chunks.append(chunk._replace(fields=fields))  # Without its vector.
     if not chunks:
@@ -65,7 +67,10 @@ def _records(file: Path, encoding: str) -> Iterator[tuple[int, Any]]:
     elif suffix(file) in (".csv", ".tsv", *workbooks.SUFFIXES):
         columns = Columns({"text": TEXT_FIELDS}, ("text",), keeps_others=True)
         for line, cells in read_columns(file, columns, encoding=encoding):
-            yield line, {name.removeprefix(OTHER).lower(): cell for name, cell in cells.items() if cell}
+            yield (
+                line,
+                {name.removeprefix(OTHER).lower(): cell for name, cell in cells.items() if cell or name == "text"},
+            )
     else:
         yield from read_json_lines(file, encoding)
 

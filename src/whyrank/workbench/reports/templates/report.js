@@ -268,6 +268,7 @@ function standing({ stage, rank, sides }) {
 /** @param {Miss} miss */
 function missCard(miss) {
   const excerpt = miss.excerpt === undefined ? null : data.excerpts[miss.excerpt];
+  const finding = (miss.remedies ?? []).filter(({ found }) => found);
   const typed = miss.stages[0]?.rank_before ?? null;
   const steps = [...(typed === null ? [] : [`as typed: rank ${typed}`]), ...miss.stages.map(standing)];
   const stages = element("ol", "stages", ...steps.map((step) => element("li", "", step)));
@@ -281,8 +282,8 @@ function missCard(miss) {
     excerpt && source(miss.doc_id, excerpt.citation),
     element("p", "", miss.evidence),
     stages,
-    ...(miss.remedies ?? []).map(({ change, rank, found }) =>
-      element("p", found ? "found" : "soft", `${found ? "Found" : "Still missed"} if you ${change}${rank ? `: rank ${rank}` : ""}`)),
+    ...finding.map(({ change, rank }) => element("p", "found", `Found at rank ${rank} if you ${change}.`)),
+    miss.remedies && !finding.length && note("None of the remedies that were tried finds it."),
     excerpt?.blocks ? passage(excerpt, miss.marks ?? []) : miss.quote && element("q", "", miss.quote),
   );
 }
