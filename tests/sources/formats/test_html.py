@@ -94,6 +94,11 @@ def test_an_undeclared_character_set_is_not_guessed(read):
         read("a.html", "<p>Мука</p>".encode("cp1251"))
 
 
+def test_a_page_of_too_many_elements_is_refused(read):
+    with pytest.raises(InputError, match="1,000,000 elements"):
+        read("a.html", "<p>" * 1_000_001)
+
+
 def test_a_merged_cell_is_in_each_of_its_places(read):
     head = "<thead><tr><th rowspan=9>Day<th colspan=2>Hours<tr><th>From<th>To</thead>"
     rows = "<tr><td rowspan=0>Monday<td>9<td>11<tr><td><td>17<tr hidden><td>1<td>2<tr><td colspan=' 2px'>shut"

@@ -244,6 +244,14 @@ def test_a_record_as_long_as_a_page_is_cut_like_a_file():
     assert Index.build(records, chunk="classic").search("damper")[0].id == "guide/kiln.md"
 
 
+def test_a_text_past_what_is_parsed_is_still_cut_by_its_headings_and_sentences(monkeypatch):
+    monkeypatch.setattr("whyrank.sources.formats.markdown.PARSED_MARKS", 2)
+    monkeypatch.setattr("whyrank.text.chunkers.auto.WINDOW_CHARACTERS", 900)
+    found = passages("a.md", f"# Kiln\n\n## Firing\n\n{prose(90)}")
+    assert " ".join(each.text for each in found).endswith(prose(90))
+    assert all(each.text.endswith("shed.") and each.lead.headings == ("Firing",) for each in found)
+
+
 def test_the_earlier_chunker_heeds_no_guessed_structure():
     assert len(passages("a.txt", "Kiln\n====\n\n-a::\n\tAll.\n\nAsh\n===\n\n-b::\n\tBoth.", "classic")) == 1
 

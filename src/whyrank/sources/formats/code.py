@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from whyrank.layout import Entry, Origin
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, suffix
 from whyrank.sources.formats.outline import Outline
-from whyrank.sources.formats.verbatim import Lines, read_source
+from whyrank.sources.formats.verbatim import Lines, read_source, scanned
 from whyrank.sources.options import Omit, ReadOptions
 
 # A larger file, or one with longer lines on average, was written by a program. It is cut at blank lines.
@@ -105,15 +105,18 @@ _NO_NAME = re.compile(r"<[^<>]*>|\[.*\]|[&*'\"]|\b(?:mut|dyn) |\.prototype\b|^(?
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
     text = read_source(file.path, options.encoding)
-    lines, outline, kind = Lines(text), Outline(), suffix(file.path)
+    layout = replace(scanned(text, partial(_scan, kind=suffix(file.path))).layout(), verbatim=True, kind="code")
+    yield Document(file.name, text, origin=Origin(file.name, layout=layout))
+
+
+def _scan(lines: Lines, kind: str) -> Outline:
+    text, outline = lines.text, Outline()
     firsts = [number for number, pair in enumerate(pairwise(["", *lines.texts])) if _opens_block(*pair)]
     outline.blocks = [lines.span(first, stop) for first, stop in pairwise([*firsts, len(lines.texts)])]
     grammar = _BY_SUFFIX.get(".hpp" if kind == ".h" and _IS_CPP.search(text) else kind)
     if grammar and len(text) <= min(PARSED_CHARACTERS, LINE_CHARACTERS * len(lines.texts)):
         outline.entries = _Definitions(text, grammar).entries
-    yield Document(
-        file.name, text, origin=Origin(file.name, layout=replace(outline.layout(), verbatim=True, kind="code"))
-    )
+    return outline
 
 
 def _opens_block(previous: str, line: str) -> bool:

@@ -12,10 +12,13 @@ from msgspec.structs import replace
 from whyrank.layout import Entry, Origin, Span, Table
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
+from whyrank.sources.formats import plain
 from whyrank.sources.formats.outline import LEAST_LINKS, Outline
-from whyrank.sources.formats.verbatim import Lines, named_item, next_text, read_marked_up
+from whyrank.sources.formats.verbatim import Lines, named_item, next_text, read_marked_up, scanned
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.text.leads import HEADING_CHARACTERS
+
+PARSED_MARKS = 400_000  # Lines, cells and items, at 1 kB each in the parser. A text with more is read as plain.
 
 _BLOCKS = {"fence", "code_block", "table_open"}
 _LISTS = {"bullet_list_open", "ordered_list_open"}
@@ -28,7 +31,7 @@ _TERM = re.compile(
     rf"{_ANCHOR}(\*\*(?:[^*]|\*(?!\*)){{1,200}}\*\*:?|`[^`]{{1,100}}`(?:(?:,| or) `[^`]{{1,100}}`)*){_ANCHOR}\\?"
 )
 _ASIDE = re.compile(r"(?:notes?|important|warning|tip|caution|examples?|topics|contents|see also|)\W*", re.IGNORECASE)
-_DEFINES = re.compile(r" {0,3}:[ \t]+\S")
+_DEFINES = re.compile(r" {0,3}:\s+\S")
 _POINTS = re.compile(r"\s*(?:[-*+]|[0-9]+[.)])?[\s*]*\[(?:[^\[\]]|\[[^\[\]]*\])+\][(\[](?!\w+://)")
 _TAG = re.compile(r"<[^<>]*>")
 
@@ -39,7 +42,7 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
 
 def outlined(record: Document) -> Document:
     """A record that is as long as a page, with the structure that it has if it is read as Markdown."""
-    layout = replace(scan(Lines(record.text)).layout(record.text), kind="record")
+    layout = replace(scanned(record.text, scan).layout(record.text), kind="record")
     return replace(record, origin=replace(record.origin or Origin(""), layout=layout))
 
 
@@ -50,6 +53,8 @@ def _parser(*, inline: bool) -> MarkdownIt:
 
 
 def scan(lines: Lines) -> Outline:
+    if len(lines.texts) + sum(map(lines.text.count, ("|", "* ", "- ", "+ ", ">"))) > PARSED_MARKS:
+        return plain.scan(lines)
     outline = Outline()
     tokens = _parser(inline=False).parse("\n".join(lines.texts))
     outermost = []

@@ -13,7 +13,7 @@ from whyrank.layout import Origin, Page
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, read_text
 from whyrank.sources.formats.markdown import scan
-from whyrank.sources.formats.verbatim import Lines
+from whyrank.sources.formats.verbatim import scanned
 from whyrank.sources.options import Omit, ReadOptions
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -54,7 +54,7 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
             pages.append(Page(offset, number))
             offset += len(part) + 2
     text = "\n\n".join(parts)
-    outline = scan(Lines(text))
+    outline = scanned(text, scan)
     layout = replace(outline.layout(text), pages=tuple(pages), unit="cell")
     yield Document(file.name, text, outline.first_heading, origin=Origin(file.name, layout=layout))
 

@@ -40,10 +40,10 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
     if file.path.name.lower().removesuffix(".gz").endswith(".rst.txt"):  # How Sphinx publishes its sources.
         yield from rst.read(file, options, omit)
     else:
-        yield read_marked_up(file.path, file.name, options.encoding, partial(_scan, kind=suffix(file.path)), "text")
+        yield read_marked_up(file.path, file.name, options.encoding, partial(scan, kind=suffix(file.path)), "text")
 
 
-def _scan(lines: Lines, kind: str) -> Outline:
+def scan(lines: Lines, kind: str = ".txt") -> Outline:
     outline, taken, headings = Outline(), set[int](), set[int]()
     unclosed: set[str] = set()
     number = 0

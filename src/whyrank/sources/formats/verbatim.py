@@ -17,6 +17,7 @@ from whyrank.sources.formats.front_matter import read_front_matter
 from whyrank.sources.formats.outline import Outline
 
 TERM_CHARACTERS = 70  # A longer line above an indented one is a paragraph with a hanging indent.
+SCANNED_LINES = 1_000_000
 SPELLINGS = 8  # Of one option.
 BLANK = -1  # The indent of a blank line.
 
@@ -188,13 +189,18 @@ def read_source(path: Path, encoding: str) -> str:
     return text
 
 
+def scanned(text: str, scan: Callable[[Lines], Outline], body: int = 0) -> Outline:
+    """A text of very many lines was written by a program, and is read without its structure."""
+    return Outline() if max(text.count("\n"), text.count("\r")) > SCANNED_LINES else scan(Lines(text, body))
+
+
 def read_marked_up(
     path: Path, name: str, encoding: str, scan: Callable[[Lines], Outline], kind: str = "file"
 ) -> Document:
     """A text with optional front matter. `scan` finds the structure of what follows that."""
     text = read_source(path, encoding)
     metadata, body = read_front_matter(text, path)
-    outline = scan(Lines(text, body))
+    outline = scanned(text, scan, body)
     key = next((key for key in metadata if key.lower() == "title"), "")
     title = str(metadata.pop(key)).strip() if key and isinstance(metadata[key], str | int | float) else ""
     layout = replace(outline.layout(text, body), body=body, verbatim=True, kind=kind)

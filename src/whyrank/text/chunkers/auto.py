@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import islice, pairwise
 from operator import attrgetter, itemgetter
 from typing import TypeVar
 
@@ -33,6 +34,7 @@ ROW = 5
 LINKS = 5  # Long chunks weigh each term less, so that a list of links ranks below the pages that it points to.
 
 LABEL_CHARACTERS = 24
+WINDOW_CHARACTERS = 1_000_000
 
 _LABEL = re.compile(r"\n\n[*_]*[^\W\d_][\w ]*[*_]*\Z")  # A paragraph such as "Note".
 _DECORATES = re.compile(r"[ \t]*(?:@|#\[|\w)")  # Or gives the type, on a line of its own.
@@ -90,6 +92,7 @@ class _Edges:
         text, layout = self._text, self._layout
         edges = {edge for edge in self._edges if not _inside(layout.links, edge)}
         edges |= {layout.body, len(text), *(edge for run in links for edge in run)}
+        edges |= {edge for span in pairwise(sorted(edges)) for edge in _windows(text, *span)}
         is_slide = layout.unit == "slide"
         stretches: list[tuple[int, int, int]] = []
         waiting = None  # The start of any headings that have no text yet.
@@ -225,6 +228,13 @@ class _Stretch:
                 lines = _starts(self._text, "\n", max(start, table.start), min(end, table.end))
                 head = len(table.header.splitlines()) + 1 if start <= trim(self._text, table.start, end)[0] else 0
                 yield from [line for line in lines if not _RULE.match(self._text, line)][head:]
+
+
+def _windows(text: str, start: int, end: int) -> Iterator[int]:
+    """Edges in a very long stretch, so that the places of all its words are never held at once."""
+    for near in range(start + WINDOW_CHARACTERS, end - WINDOW_CHARACTERS, WINDOW_CHARACTERS):
+        found = (text.find(separator, near, near + WINDOW_CHARACTERS // 2) for separator in ("\n\n", "\n", ". ", " "))
+        yield from islice((edge + 1 for edge in found if edge >= 0), 1)
 
 
 def _past_comments(text: str, layout: Layout, start: int, end: int) -> list[Span]:

@@ -33,7 +33,7 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
 
 def add_html(composer: Composer, source: str, path: Path, *, heading: str = "", book_styles: str | None = None) -> None:
     """Add a page that is part of a book or a message. `heading` serves if it has none of its own."""
-    _check_nesting(source, path)
+    _check_size(source, path)
     tree = LexborHTMLParser(source)
     if heading and tree.css_first(HEADINGS) is None:
         composer.outline.open(composer.offset, 1, heading)
@@ -57,7 +57,7 @@ def _parse(path: Path, encoding: str) -> LexborHTMLParser:
     """The parser heeds a character set that the page declares. For any other page, --encoding holds."""
     content = read_bytes(path)
     if content.count(b"<") > limits.HTML_NESTING:
-        _check_nesting(content.replace(b"\0", b"").decode("latin-1"), path)
+        _check_size(content.replace(b"\0", b"").decode("latin-1"), path)
     if suffix(path) == ".xhtml" and (converted := from_xhtml(content)):
         return LexborHTMLParser(converted)
     tree = LexborHTMLParser(content, encoding=True)
@@ -67,8 +67,10 @@ def _parse(path: Path, encoding: str) -> LexborHTMLParser:
     return LexborHTMLParser(read_source(path, encoding))
 
 
-def _check_nesting(source: str, path: Path) -> None:
+def _check_size(source: str, path: Path) -> None:
     """The parser's time grows with the square of the depth, so that is estimated before it runs."""
+    if source.count("<") - source.count("</") > limits.XML_NODES // 2:  # Each holds a text too.
+        raise InputError(f"has more than the limit of {limits.XML_NODES // 2:,} elements. Split it.", file=path)
     depth = 0
     for tag in _NESTING_TAG.finditer(source):
         depth = max(depth - 1, 0) if tag[1] else depth + 1
