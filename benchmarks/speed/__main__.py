@@ -10,7 +10,19 @@ from benchmarks.speed.engines import ENGINES
 from benchmarks.speed.measurements import Bench
 from whyrank import InputError
 
-PARTS = ["build", "compiling", "quality", "first", "queries", "phrases", "methods", "features", "one_off"]
+PARTS = [
+    "default",
+    "small",
+    "build",
+    "compiling",
+    "quality",
+    "first",
+    "queries",
+    "phrases",
+    "methods",
+    "features",
+    "one_off",
+]
 
 
 def main():

@@ -27,6 +27,7 @@ def records(corpus):
 class Whyrank:
     package = "whyrank"
     variants = (None,)
+    method = "bm25"
 
     def build(self, corpus, folder, threads=1):
         import whyrank
@@ -40,14 +41,19 @@ class Whyrank:
         view_of(self.index).settings.analyzer.token_terms.cache_clear()  # So that no stem is remembered either.
 
     def search(self, queries, k, variant=None, **options):
-        return [(hits.doc_ids, hits.scores) for hits in self.index.search_many(queries, k, **options)]
+        rankings = self.index.search_many(queries, k, **{"method": self.method} | options)
+        return [(hits.doc_ids, hits.scores) for hits in rankings]
 
-    def search_one(self, query, k, variant=None):
-        hits = self.index.search(query, k)
+    def search_one(self, query, k, variant=None, **options):
+        hits = self.index.search(query, k, **{"method": self.method} | options)
         return hits.doc_ids, hits.scores
 
     def search_phrases(self, phrases, k):
         return self.search(phrases, k, method="syntax | bm25")
+
+
+class WhyrankAuto(Whyrank):
+    method = None  # The index's own.
 
 
 class Bm25s:
@@ -95,7 +101,14 @@ class Bm25qApproximate(Bm25q):
 class Tantivy:
     package = "tantivy"
     variants = (None,)
-    postings, stop_words = "freq", STOP_WORDS
+    postings, stop_words, fields = "freq", STOP_WORDS, ("text",)
+
+    @staticmethod
+    def _documents(corpus):
+        return ({"id": doc_id, "text": text} for doc_id, text in records(corpus))
+
+    def _parsed(self, words):
+        return self.index.parse_query_lenient(words, ["text"])[0]
 
     def _index(self, folder):
         import tantivy
@@ -103,7 +116,8 @@ class Tantivy:
         schema = tantivy.SchemaBuilder()
         schema.add_unsigned_field("number", fast=True)
         schema.add_text_field("id", stored=True, tokenizer_name="raw", index_option="basic")
-        schema.add_text_field("text", stored=True, tokenizer_name="english", index_option=self.postings)
+        for field in self.fields:
+            schema.add_text_field(field, stored=True, tokenizer_name="english", index_option=self.postings)
         self.schema = schema.build()
         builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple()).filter(tantivy.Filter.lowercase())
         builder = builder.filter(tantivy.Filter.custom_stopword(list(self.stop_words))).filter(
@@ -118,8 +132,8 @@ class Tantivy:
 
         folder.mkdir()
         writer = self._index(folder).writer(heap_size=256_000_000, num_threads=threads)
-        for number, (doc_id, text) in enumerate(records(corpus)):
-            document = tantivy.Document(id=doc_id, text=text)
+        for number, fields in enumerate(self._documents(corpus)):
+            document = tantivy.Document(**fields)
             document.add_unsigned("number", number)
             writer.add_document(document)
         writer.commit()
@@ -138,8 +152,7 @@ class Tantivy:
         return [self.search_one(query, k) for query in queries]
 
     def search_one(self, query, k, variant=None):
-        parsed, _ = self.index.parse_query_lenient(re.sub(r"\W+", " ", query.lower()), ["text"])
-        return self._best(parsed, k)
+        return self._best(self._parsed(re.sub(r"\W+", " ", query.lower())), k)
 
     def _best(self, parsed, k):
         hits = self.searcher.search(parsed, k, count=False).hits
@@ -155,6 +168,23 @@ class TantivyPositions(Tantivy):
 
     def search_phrases(self, phrases, k):
         return [self._best(self.index.parse_query(phrase, ["text"]), k) for phrase in phrases]
+
+
+class TantivyFields(Tantivy):
+    """The first line of a title and the rest are fields of their own, which count twice."""
+
+    package = "tantivy-fields"
+    fields = ("title", "headings", "text")
+
+    @staticmethod
+    def _documents(corpus):
+        with corpus.open(encoding="utf-8") as lines:
+            for record in map(json.loads, lines):
+                title, _, headings = record.get("title", "").partition("\n")
+                yield {"id": record["_id"], "title": title, "headings": headings, "text": record["text"]}
+
+    def _parsed(self, words):
+        return self.index.parse_query_lenient(words, self.fields, field_boosts={"title": 2.0, "headings": 2.0})[0]
 
 
 class Pisa:
@@ -201,10 +231,12 @@ class Pisa:
 
 ENGINES = {
     "whyrank": Whyrank,
+    "whyrank auto": WhyrankAuto,
     "bm25s": Bm25s,
     "bm25q": Bm25q,
     "bm25q approximate": Bm25qApproximate,
     "tantivy": Tantivy,
     "tantivy with positions": TantivyPositions,
+    "tantivy with fields": TantivyFields,
     "PISA": Pisa,
 }

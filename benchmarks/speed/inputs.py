@@ -86,6 +86,12 @@ def own_queries(path):
     return random.Random(0).sample(queries, len(queries))
 
 
+def small_corpus(whole, passages=20_000):
+    with whole.open(encoding="utf-8") as file:
+        lines = list(file)
+    return made(whole.with_name("small.jsonl"), map(json.loads, lines[:: max(1, len(lines) // passages)][:passages]))
+
+
 def warm_up_corpus(whole):
     """Large enough for every engine to load or compile its kernels."""
     with whole.open(encoding="utf-8") as lines:

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -27,6 +28,8 @@ tokens = bm25s.tokenize(sys.argv[2], stopwords="en", stemmer=Stemmer.Stemmer("en
 print(model.retrieve(tokens, k=10, show_progress=False))
 """
 
+ONLY_TITLED = AUTO, FIELDS = "whyrank auto", "tantivy with fields"
+YOUNG_SECONDS = 2
 LINEAR_WEIGHTS = {"first_stage": 1, "coverage": 0.2, "title": 0.1, "closeness": 0.2}
 
 
@@ -43,7 +46,7 @@ class Bench:
     def __init__(self, engines, rounds, corpus, queries=None):
         self.engines, self.rounds, self.corpus, self.work = engines, rounds, corpus, corpus.parent
         self.own_queries, self.own_corpus = bool(queries), self.work != inputs.WORK
-        self.searchers = [name for name in engines if name != "tantivy with positions"]
+        self.searchers = [name for name in engines if name not in (*ONLY_TITLED, "tantivy with positions")]
         self.samples = defaultdict(lambda: defaultdict(list))
         self.many = queries or inputs.query_log("nq-open", 12_000)
         others = min(300, len(self.many) // 10)  # For warming up, so that the timed ones are new.
@@ -79,7 +82,9 @@ class Bench:
 
     def builders(self):
         """Both bm25q rows share one index."""
-        return list(dict.fromkeys(name.removesuffix(" approximate") for name in self.engines))
+        return list(
+            dict.fromkeys(name.removesuffix(" approximate") for name in self.engines if name not in ONLY_TITLED)
+        )
 
     def built(self, name, label="", corpus=None):
         """The index's folder. If it is missing, it is built now, untimed."""
@@ -100,6 +105,50 @@ class Bench:
             self.built(name)
         if "whyrank" in self.engines:
             self.built("whyrank", "-shares", self.with_shares)
+
+    def default(self):
+        """`auto`, on passages with titles and headings. Each round opens the indexes anew, so no query was seen."""
+        corpus = (lambda: self.corpus) if self.own_corpus else inputs.titled_corpus
+        names = [name for name in (AUTO, "whyrank", "bm25s", FIELDS) if name in self.engines]
+        folders = {name: self.built(name, "-titled", corpus) for name in names}
+        trials = {
+            report.AUTO_BATCH: (self.short, {}, (AUTO, "bm25s")),
+            report.AUTO_ONE_CALL: (self.short[:1500], {"singly": True}, (AUTO, FIELDS)),
+        }
+        with ExitStack() as stack:
+            runs = {name: stack.enter_context(self.start(name)) for name in names}
+            for turn in range(min(self.rounds, 3)):
+                for row, (queries, options, rivals) in trials.items():
+                    for name in (name for name in rivals if name in runs):
+                        if name == AUTO or not turn:  # The peers remember nothing of a query.
+                            runs[name](worker.load, folders[name])
+                        runs[name](worker.search, self.others, 10)
+                        self.record(row, name, len(queries) / runs[name](worker.search, queries, 10, **options))
+            ours = [name for name in (AUTO, "whyrank") if name in runs]
+            for name in ours:
+                runs[name](worker.load, folders[name])
+                runs[name](worker.search, self.others, 10)
+            for turn, name in product(range(self.rounds), ours):
+                queries = self.short[turn :: self.rounds][:20]
+                seconds = runs[name](worker.search_under_new_policies, queries, 10)
+                self.record(report.NEW_POLICIES, name, len(queries) / seconds)
+        for query, name in product(self.short[: 2 * self.rounds], ours):
+            method = [] if name == AUTO else ["--method=bm25"]
+            command = [Path(sys.executable).with_name("whyrank"), "search", *method, "--", folders[name], query]
+            self.record(
+                report.WHOLE_SEARCH, name, worker.timed(subprocess.run, command, check=False, capture_output=True)
+            )
+
+    def small(self):
+        """20,000 passages: building them, and the first queries of a new process."""
+        corpus, queries = inputs.small_corpus(self.corpus), self.short[:1500]
+        for _, name in product(range(min(self.rounds, 5)), (n for n in ("whyrank", "tantivy") if n in self.engines)):
+            folder = self.folder(name, "-small")
+            with self.start(name) as run:
+                self.record(report.SMALL_BUILD, name, run(worker.build, corpus, folder))
+            with self.start(name) as run:
+                seconds = run(worker.search_when_young, folder, queries, 10, YOUNG_SECONDS)
+                self.record(report.YOUNG, name, len(queries) / seconds)
 
     def build(self):
         for _ in range(min(self.rounds, 3)):
@@ -189,7 +238,7 @@ class Bench:
 
     def phrases(self):
         phrases = inputs.sampled_phrases(self.corpus, 2200)
-        names = [name for name in self.engines if hasattr(ENGINES[name], "search_phrases")]
+        names = [name for name in self.builders() if hasattr(ENGINES[name], "search_phrases")]
         with ExitStack() as stack:
             runs = {name: stack.enter_context(self.start(name)) for name in names}
             for name, run in runs.items():
@@ -262,7 +311,13 @@ class Bench:
 
     def one_off(self):
         commands = {
-            "whyrank": [Path(sys.executable).with_name("whyrank"), "search", self.folder("whyrank"), ONE_OFF_QUERY],
+            "whyrank": [
+                Path(sys.executable).with_name("whyrank"),
+                "search",
+                self.folder("whyrank"),
+                ONE_OFF_QUERY,
+                "--method=bm25",
+            ],
             "bm25s": [sys.executable, "-c", BM25S_SCRIPT, self.folder("bm25s"), ONE_OFF_QUERY],
         }
         commands = {name: command for name, command in commands.items() if name in self.engines and self.built(name)}

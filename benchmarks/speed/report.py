@@ -10,6 +10,9 @@ SHORT, ONE_CALL, DEEP, LONG = (
     "Long, k=10, q/s",
 )
 FIRST, PHRASES = "Short, k=10, never seen before, q/s", "Phrases, k=10, q/s"
+AUTO_BATCH, AUTO_ONE_CALL = "With titles, never seen before, q/s", "With titles, one call each, q/s"
+NEW_POLICIES, WHOLE_SEARCH = "With titles, a new policy each, q/s", "With titles, a whole command, s"
+YOUNG, SMALL_BUILD = "20,000 passages, a young process, q/s", "20,000 passages, build, s"
 LOG = "Short, k=10, MS MARCO log, q/s"
 
 
@@ -37,6 +40,15 @@ def _targets(medians, times):
     def between(one, other):
         return lambda: ours(one) / ours(other)
 
+    def auto_over(row, peer):
+        return lambda: medians[row]["whyrank auto"] / medians[row][peer]
+
+    yield "auto, never seen before: rate over bm25s", auto_over(AUTO_BATCH, "bm25s"), 1.5
+    yield "auto, one call each: rate over tantivy with fields", auto_over(AUTO_ONE_CALL, "tantivy with fields"), 1
+    yield "auto, a new policy each: time over bm25", lambda: 1 / auto_over(NEW_POLICIES, "whyrank")(), -2.5
+    yield "auto, a whole command: time over bm25", auto_over(WHOLE_SEARCH, "whyrank"), -1.25
+    yield "20,000 passages, a young process: rate over tantivy", over(YOUNG, "tantivy"), 1
+    yield "20,000 passages: building speed over tantivy", lambda: 1 / over(SMALL_BUILD, "tantivy")(), 1
     yield "Never seen before: rate over exact bm25q", over(FIRST, "bm25q"), 3
     yield "Never seen before: rate over approximate bm25q", over(FIRST, "bm25q approximate"), 2
     yield "Phrases: rate over tantivy's", over(PHRASES, "tantivy with positions"), 1

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.speed.engines import ENGINES
 
 CORES = sorted(os.sched_getaffinity(0))
+STARTED = time.monotonic()
 engine = None
 
 
@@ -71,6 +72,21 @@ def search(queries, k, variant=None, *, singly=False, **options):
     if singly:
         return timed(lambda: [engine.search_one(query, k, variant) for query in queries])
     return timed(engine.search, queries, k, variant, **options)
+
+
+def search_under_new_policies(queries, k):
+    """Each policy keeps over half of the titled corpus, and has not been seen before."""
+    policies = (f"source!=dict-gcide|none-{time.time_ns()}-{number}" for number in range(len(queries)))
+    return timed(
+        lambda: [engine.search_one(query, k, where=where) for query, where in zip(queries, policies, strict=True)]
+    )
+
+
+def search_when_young(folder, queries, k, age):
+    """The process opens the index, idles until it is so many seconds old, and answers its first queries."""
+    engine.open(folder)
+    time.sleep(max(0.0, age - (time.monotonic() - STARTED)))
+    return timed(lambda: [engine.search_one(query, k) for query in queries])
 
 
 def search_phrases(phrases, k):

@@ -55,7 +55,7 @@ _USERS_RERANKER = Kind(RERANKER, "functions.UserRerankerConfig")
 # What `auto` stands for. Every number is written out, so that an index which stores this ranks the same in any release.
 AUTO_REWRITERS = "syntax(strict=0) | spell(edits=2,weight=0.9) | focus(repeats=1,words=25,odds=8)"
 AUTO_RETRIEVER = "bm25(k1=1.2,b=0.75,lead_bonus=0.2,name_bonus=0.3)"
-AUTO_RERANKERS = "proximity(depth=30,weight=0.2,pairs=0.3,lead=0.3) | exact"
+AUTO_RERANKERS = "proximity(depth=20,weight=0.2,pairs=0.3,lead=0.3) | exact"
 AUTO = f"{AUTO_REWRITERS} | {AUTO_RETRIEVER} | {AUTO_RERANKERS}"
 
 
