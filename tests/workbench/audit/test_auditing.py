@@ -80,13 +80,22 @@ def test_the_offered_chunking_mends_long_passages():
 def test_an_analyzer_is_offered_only_if_it_suits_more_documents():
     german = [f"Der Ofen {n} ist heiß, und wir warten bis zum Morgen auf die Töpfe." for n in range(9)]
     assert remedies([*CLEAN, german[0]])["language"].startswith("Index the german ones apart")
-    assert remedies([*CLEAN, *german])["language"] == "--analyzer german."
+    assert remedies([*CLEAN, *german])["language"] == "--analyzer auto:german."
 
 
 def test_an_encoding_is_offered_only_where_the_file_was_misread():
     garbled = "crème brûlée".encode().decode("latin-1")
     assert "--encoding" not in remedies([garbled])["garbled"]
     assert "--encoding utf-8" in remedies([garbled], encoding="latin-1")["garbled"]
+
+
+def test_a_file_that_could_not_be_read_is_a_finding_with_its_reason(tmp_path):
+    (tmp_path / "kiln.md").write_text("Fire the kiln.")
+    (tmp_path / "prices.docx").write_bytes(b"PK, but no more")
+    with pytest.warns(UserWarning, match="prices.docx"):
+        (finding,) = audit(Index.build(tmp_path))["findings"]
+    (example,) = finding["examples"]
+    assert (finding["finding"], example["citation"]) == ("skipped", "prices.docx") and "damaged" in example["note"]
 
 
 def test_templated_records_are_compared_a_bounded_number_of_times(monkeypatch):

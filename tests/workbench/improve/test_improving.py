@@ -43,6 +43,7 @@ def whyrank(*arguments, status=0):
 def folder(tmp_path):
     for name, lines in {"notes": NOTES, "cases": NICKNAMES}.items():
         (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    (tmp_path / "whyrank.toml").write_text('analyzer = "english"\n')
     return tmp_path
 
 
@@ -50,12 +51,13 @@ def folder(tmp_path):
     ("remedy", "settings", "question", "changed"),
     [
         ("spell", {}, lambda n, thing: thing[0] + thing[2] + thing[1] + thing[3:], {"method": "spell | bm25"}),
-        ("analyzer", {"analyzer": "plain"}, lambda n, thing: f"{thing}s", {"analyzer": "english"}),
+        ("analyzer", {"analyzer": "plain"}, lambda n, thing: f"{thing}s", {"analyzer": "auto"}),
         ("title-weight", {"title_weight": 0}, lambda n, thing: f"t{n}", {"title-weight": 1}),
     ],
 )
 def test_a_planted_fault_is_named_and_mended(remedy, settings, question, changed):
-    found = improve(Index.build(NOTES, **settings), asked(question))
+    found = improve(Index.build(NOTES, **settings), asked(question), method="bm25")
+    found["changed"].pop("support")
     (kept,) = (each for each in found["remedies"] if each["kept"])
     assert (kept["remedy"], kept["causes"], len(kept["fixed"]), kept["broken"]) == (
         remedy,
@@ -73,8 +75,8 @@ def test_a_fault_that_shows_without_labels_is_mended_on_a_gain_that_could_be_cha
         {"id": f"{n}{side}", "title": f"w{n}" * (side == "b"), "text": f"w{n} clay"} for n in range(6) for side in "ab"
     ]
     cases = [{"query": f"w{n}", "relevant": [f"{n}{'b' if n < 4 else 'a'}"]} for n in range(6)]
-    found = improve(Index.build(notes, title_weight=0), cases, vary="title-weight")
-    assert (found["changed"], found["cross_validated"]["verdict"]) == ({"title-weight": 1}, "unclear")
+    found = improve(Index.build(notes, title_weight=0), cases, method="bm25", vary="title-weight")
+    assert (found["changed"], found["certainty"]) == ({"title-weight": 1}, "likely")
     harmed = [case | {"relevant": [f"{n}a"]} for n, case in enumerate(cases)]
     assert improve(Index.build(notes, title_weight=0), harmed, vary="title-weight")["changed"] == {}
 
@@ -82,14 +84,15 @@ def test_a_fault_that_shows_without_labels_is_mended_on_a_gain_that_could_be_cha
 def test_copies_are_collapsed():
     notes = [{"id": f"{thing}{copy}", "text": f"{thing} {thing} stock"} for thing in THINGS for copy in range(5)]
     notes += [{"id": thing, "text": f"How to mend a {thing} with glue."} for thing in THINGS]
-    found = improve(Index.build(notes), asked(lambda n, thing: thing), k=2, vary="collapse")
-    assert (found["changed"], found["fitted"]) == ({"collapse": True}, pytest.approx(1 / math.log2(3)))
+    found = improve(Index.build(notes), asked(lambda n, thing: thing), k=2, method="bm25", vary="collapse")
+    assert (found["changed"]["collapse"], found["fitted"]) == (True, pytest.approx(1 / math.log2(3)))
 
 
 def test_past_questions_are_written_and_serve_the_next_command(folder):
-    found = whyrank("improve", folder, "--vary", "questions", "--json")
+    found = whyrank("improve", folder, "--method", "bm25", "--vary", "questions", "--json")
     method = "fuse(bm25,questions(file=whyrank-questions.json),weights=0.85:0.15)"
-    assert tomllib.loads((folder / "whyrank.toml").read_text()) == found["settings"] == {"method": method}
+    assert tomllib.loads((folder / "whyrank.toml").read_text()) == found["settings"] | {"analyzer": "english"}
+    assert found["settings"]["method"] == method
     assert [hit["doc_id"] for hit in whyrank("search", folder, "nick3x", "--json")["hits"]] == ["hammer"]
     assert whyrank("info", folder, "--json")["documents"] == len(NOTES)
     assert "was trained on 36 of these cases" in whyrank("eval", folder)
@@ -104,27 +107,83 @@ def test_a_question_that_stands_alone_teaches_nothing_about_itself():
         *asked(lambda n, thing: f"nick{n}x"),
         *(case | {"id": f"again {case['id']}"} for case in asked(lambda n, thing: f"nick{n}x?")),
     ]
-    found = improve(Index.build(NOTES), cases, vary="questions")
+    found = improve(Index.build(NOTES, analyzer="english"), cases, vary="questions")
     assert ([each["gain"] for each in found["remedies"]], found["changed"]) == ([0], {})
 
 
-def test_with_too_few_cases_nothing_is_written_and_it_says_how_many_more(folder):
+def test_three_cases_fixed_and_none_broken_is_a_likely_gain_and_is_taken(folder):
     cases = asked(lambda n, thing: thing + "q" * (n < 3))
     (folder / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
-    printed = whyrank("improve", folder, "--vary", "spell")
-    # 3 of 12 gain 1: (2.8 × 0.452 / 0.25)² = 26 cases.
-    assert "nothing is changed. About 14 more cases" in printed
-    assert not (folder / "whyrank.toml").exists()
+    first, second, third = whyrank("improve", folder, "--method", "bm25", "--vary", "spell").splitlines()[:3]
+    assert first == "The answer is in the first three hits for 9 of 12 questions."
+    assert second.startswith("With spell, expect that for 12") and "likely, but not shown" in third
+    assert "3 got better and 0 worse" in third and "spell | bm25" in (folder / "whyrank.toml").read_text()
+
+
+def test_shuffled_labels_change_nothing():
+    rng = random.Random(0)
+    index = Index.build([" ".join(rng.choices(THINGS, k=rng.randint(2, 12))) for _ in range(30)])
+    for _ in range(3):
+        cases = [
+            {"id": str(n), "query": f"{THINGS[n % 12]} {THINGS[n // 2]}", "relevant": [str(rng.randrange(30))]}
+            for n in range(20)
+        ]
+        found = improve(index, cases, vary=["b", "k1", "feedback", "support"])
+        assert (found["changed"], found["labels_beat_chance"]) == ({}, False)
+
+
+def test_the_support_threshold_is_the_conformal_quantile_and_serves_at_once(folder):
+    cases = [
+        {
+            "id": str(n),
+            "query": " ".join([THINGS[n % 12], *(f"odd{m}x" for m in range(2 - n))]),
+            "relevant": [THINGS[n % 12]],
+        }
+        for n in range(19)
+    ]
+    before = Index.build(folder)
+    values = sorted(before.search(case["query"]).support.value for case in cases)
+    found = improve(before, cases, vary="support")
+    assert found["changed"] == {"support": pytest.approx(values[1], abs=1e-4)}  # The second of 19: 0.1 × (19 + 1).
+    found.save(folder)
+    after = Index.build(folder)
+    assert sum(after.search(case["query"]).support.weak for case in cases) == 1
+    assert improve(after, cases, vary="support")["changed"] == {}
+
+
+def test_a_case_is_searched_after_its_history_and_under_its_policy():
+    notes = [note | {"owner": note["id"]} for note in NOTES]
+    history = lambda thing: [{"role": "user", "content": f"tell me about the {thing}"}]  # noqa: E731
+    cases = [
+        {
+            "id": t,
+            "query": "and where is it kept?",
+            "history": history(t),
+            "where": f"owner!={THINGS[n - 1]}",
+            "relevant": [t],
+        }
+        for n, t in enumerate(THINGS)
+    ]
+    found = improve(Index.build(notes), cases)
+    assert (found["before"], found["certainty"]) == (1, None)
+
+
+def test_a_failed_call_is_no_miss():
+    def retrieve(query):
+        return [query] if query != "kettle" else 1 / 0
+
+    found = improve(Index.build(NOTES), asked(lambda n, thing: thing), method=retrieve)
+    assert (found["cases"], found["before"], found["calls"]) == (11, 1, 12) and "kettle" in found["not_tried"][0]
 
 
 def test_what_no_setting_mends_goes_to_a_person(folder):
     cases = [*asked(lambda n, thing: thing), {"id": "lost", "query": "shed", "relevant": ["gone"]}]
-    cases.append({"id": "pail", "query": "pail", "relevant": ["bucket"]})
+    cases += [{"id": query, "query": query, "relevant": ["bucket"]} for query in ("pail", "fetch my pail", "tub")]
     found = improve(Index.build([note | {"title": ""} for note in NOTES]), cases, vary="spell")
     assert [(each["cause"], each["doc_id"], each["cases"]) for each in found["by_hand"]] == [
         ("missing_source", "gone", ["lost"])
     ]
-    assert [(each["word"], each["candidates"][0]) for each in found["synonyms"]] == [("pail", "bucket")]
+    assert [(each["word"], each["candidates"]) for each in found["synonyms"]] == [("pail", ["bucket"])]
 
 
 def test_test_cases_are_never_read_and_a_dry_run_writes_nothing(folder):
@@ -132,7 +191,8 @@ def test_test_cases_are_never_read_and_a_dry_run_writes_nothing(folder):
         improve(Index.build(NOTES), [case | {"split": "test"} for case in NICKNAMES], split="test")
     page = folder.parent / f"{folder.name}.html"
     assert whyrank("improve", folder, "--vary", "questions", "--dry-run", "--report", page, "--json")["changed"]
-    assert sorted(path.name for path in folder.iterdir()) == ["cases.jsonl", "notes.jsonl"]
+    assert sorted(path.name for path in folder.iterdir()) == ["cases.jsonl", "notes.jsonl", "whyrank.toml"]
+    assert "method" not in (folder / "whyrank.toml").read_text()
     assert "nick3x today" in page.read_text()
 
 
@@ -183,7 +243,7 @@ def test_the_rankers_weights_are_those_that_a_general_optimiser_finds():
 
 
 def test_explain_says_which_remedy_would_have_found_a_miss():
-    best, *others = Index.build(NOTES).explain("lantren", "lantern").remedies
+    best, *others = Index.build(NOTES).explain("lantren", "lantern", method="bm25").remedies
     assert (best.change, best.rank, best.found) == ('--method "spell | bm25"', 1, True)
     assert others and not any(each.found for each in others)
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from whyrank.caching import Memo
 from whyrank.errors import InputError
 from whyrank.index.views.proximity import counts_in
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
-from whyrank.scoring.arrays import Floats, Scored
+from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.weightings import Bm25
 from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
@@ -24,6 +25,7 @@ from whyrank.search.stages.rescoring import Rescorer
 
 FILE = "whyrank-ranker.json"
 DEPTH = 30
+_KEPT_QUERIES = 1024
 FEATURES = {
     "first_stage": "its score so far, from 0 for the lowest of the reranked hits to 1 for the highest",
     "bm25": "its BM25 for the query's own words / Σ idf of those words",
@@ -56,15 +58,20 @@ class LinearConfig(StageConfig):
 class Features:
     def __init__(self, view: View) -> None:
         self.view, self._proximity = view, Proximity(view, 1, 0.0)
+        self._rows: Memo[Query, dict[int, Floats]] = Memo(_KEPT_QUERIES)
 
     def of_hits(self, query: Query, hits: Scored) -> Floats:
         """A row for each hit, in the order of `FEATURES`."""
         spread = float(np.ptp(hits.scores))
         first = (hits.scores - hits.scores.min()) / spread if spread else np.zeros(len(hits.scores))
-        return np.column_stack([first, self.of_chunks(query, hits)])
+        rows, numbers = self._rows.get(query, dict), hits.numbers.tolist()
+        if new := [number for number in numbers if number not in rows]:
+            rows.update(zip(new, self._of_chunks(query, np.array(new)), strict=True))
+        return np.column_stack([first, np.array([rows[number] for number in numbers])])
 
-    def of_chunks(self, query: Query, hits: Scored) -> Floats:
+    def _of_chunks(self, query: Query, numbers: Integers) -> Floats:
         """The features that do not depend on the other hits."""
+        hits = Scored(numbers, np.zeros(len(numbers)))
         view, idfs, bm25 = self.view, self._proximity.idfs(query), Bm25()
         weights, terms = np.array(list(idfs.values())), list(idfs)
         total, (tfs, in_title) = math.fsum(idfs.values()) or 1.0, counts_in(view, hits.numbers, terms)

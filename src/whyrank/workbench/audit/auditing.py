@@ -11,9 +11,7 @@ from whyrank import progress
 from whyrank.checks import checked_count, checked_query
 from whyrank.errors import InputError
 from whyrank.evaluation.queries import Question, read_questions
-from whyrank.index.format.source_record import SourceRecord
 from whyrank.index.policy import Where
-from whyrank.index.store import LocalStore
 from whyrank.search.index import Index, bind, setup_of, store_of, view_of
 from whyrank.search.pipeline.stage import local_view
 from whyrank.workbench.audit import checks
@@ -22,6 +20,7 @@ from whyrank.workbench.audit.gaps import gaps_of, served_by
 
 MAX_TOKENS = 256  # Of the default encoder.
 OF_THE_DOCUMENTS = (
+    checks.skipped,
     checks.no_text,
     checks.garbled,
     checks.language,
@@ -52,7 +51,7 @@ def audit(
     view, store, findings = local_view(view_of(index, where), "an audit"), store_of(index), []
     corpus = Corpus(
         view,
-        store.source_record if isinstance(store, LocalStore) else SourceRecord(),
+        store,
         max_tokens=checked_count("max_tokens", max_tokens),
         collapsed=setup_of(index).options.collapse,
     )

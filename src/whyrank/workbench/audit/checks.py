@@ -4,14 +4,12 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
-
-import numpy as np
+from functools import cache
 
 from whyrank.evaluation.queries import Question
-from whyrank.index.views.view import View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.weightings import Bm25
+from whyrank.search.diagnosis.names import why_skipped
 from whyrank.search.pipeline.method import REASONS, Method
 from whyrank.search.pipeline.query import Query
 from whyrank.search.suggestions import suggestions
@@ -25,15 +23,10 @@ from whyrank.text.words import count_words
 from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Example, Finding, example, remedy
 from whyrank.workbench.audit.gaps import Served
 
-# What a sample of an index's chunks says about its documents: their language, and whether they are technical.
-
-_CHUNKS = 400
 _READ_CHARACTERS = 2000
 _FEWEST_WORDS = 8
 _STOP_SHARE = 0.15  # Running text in any language has about a third of stop words.
 _SCRIPTS = {"Cyrillic": "russian", "Greek": "greek", "Arabic": "arabic", "Devanagari": "hindi", "Tamil": "tamil"}
-_IDENTIFIER = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z][a-z]|\w\(\)|(?<![\w-])--[a-z]|\w::\w|->")
-_TECHNICAL_SHARE = 0.2  # Of the chunks.
 
 
 @cache
@@ -67,30 +60,6 @@ def analyzer_for(text: str, current: Analyzer) -> str | None:
     return "plain" if 2 * sum(map(len, current.unread(text))) > letters > 0 else None
 
 
-class Sample:
-    """Evenly spread over the eligible chunks. On a cluster it is empty."""
-
-    def __init__(self, view: View) -> None:
-        self._analyzer = view.settings.analyzer
-        numbers = view.local.numbers if view.local else np.zeros(0, np.int64)
-        self.chunks: list[Chunk] = [view.chunk(number) for number in numbers[:: 1 + len(numbers) // _CHUNKS].tolist()]
-
-    @cached_property
-    def analyzer(self) -> str | None:
-        """That of the commonest language. Text around each chunk is read too, as a tiny chunk tells nothing."""
-        texts = (chunk.document.text[chunk.start : chunk.start + _READ_CHARACTERS] for chunk in self.chunks)
-        languages = Counter(filter(None, (analyzer_for(text, self._analyzer) for text in texts)))
-        return (
-            min(languages, key=lambda name: (-languages[name], name))
-            if languages.total() > len(self.chunks) / 5
-            else None
-        )
-
-    @cached_property
-    def is_technical(self) -> bool:
-        return sum(bool(_IDENTIFIER.search(chunk.text)) for chunk in self.chunks) > _TECHNICAL_SHARE * len(self.chunks)
-
-
 _GARBLED = {
     "UTF-8 read as Latin-1": re.compile("[ÂÃ][\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]|â€|[ÐÑ][\x80-\xbf][ÐÑ]"),
     "characters that could not be decoded": re.compile("\ufffd"),
@@ -102,9 +71,24 @@ _SHOWN_BEFORE = 40
 _SCAN = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp|gif)$", re.IGNORECASE)
 
 
+def skipped(corpus: Corpus) -> Finding:
+    """A file with no document has no fields, so no policy can admit it."""
+    names = [] if corpus.view.policy else sorted(file.name for file in corpus.sources.skipped.values())
+    reasons = {name: why_skipped(corpus.store, name, near=False) for name in names[:EXAMPLES]}
+    return Finding(
+        "skipped",
+        len(names),
+        f"Files that could not be read: {len(names):,}. No search can find what they hold.",
+        "Each note says why. Mend or replace the file, or leave it out with --exclude GLOB.",
+        [
+            Example(citation=name, note=found.why if found else "it could not be read")
+            for name, found in reasons.items()
+        ],
+    )
+
+
 def no_text(corpus: Corpus) -> Finding:
     view = corpus.view
-    # A file with no document has no fields, so no policy can admit it.
     unread = [] if view.policy else [file.name for file in corpus.sources.files.values() if not file.documents]
     found = [Example(citation=name, note="the file gave no text") for name in unread]
     pages, records = len(found), 0
@@ -180,14 +164,15 @@ def language(corpus: Corpus) -> Finding:
             found.append((middle, fitting))
     wanted = Counter(name for _, name in found).most_common()
     name, count = wanted[0] if wanted else ("", 0)
-    apart = f"Index the {name} ones apart, with --include GLOB --analyzer {name}. Here their words match only as spelt."
+    flag = f"--analyzer auto:{name}" if analyzer.recipe.name == "auto" and name != "plain" else f"--analyzer {name}"
+    apart = f"Index the {name} ones apart, with --include GLOB {flag}. Here their words match only as spelt."
     return Finding(
         "language",
         len(found),
-        f"{len(found):,} of {total:,} documents need another analyzer than {analyzer.recipe.name}: "
+        f"{len(found):,} of {total:,} documents need another analyzer than {analyzer.recipe.language}: "
         + ", ".join(f"{count:,} {name}" for name, count in wanted)
         + ".",
-        f"--analyzer {name}." if count > suited and 2 * count > len(found) else apart,
+        f"{flag}." if count > suited and 2 * count > len(found) else apart,
         [example(chunk, name) for chunk, name in found[:EXAMPLES]],
     )
 

@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from whyrank.index.format.source_record import SourceRecord
-from whyrank.index.views.local import LocalView
+from whyrank.index.store import LocalStore
+from whyrank.index.views.view import LocalView, Store
 from whyrank.model import Chunk, Document
 from whyrank.search.copies import CopyFinder
 from whyrank.text.citation import cite
@@ -62,8 +63,9 @@ def example(chunk: Chunk, note: str = "", text: str | None = None) -> Example:
 class Corpus:
     """The eligible documents that an audit reads. `chunks` holds each chunk by its number, in order of document id."""
 
-    def __init__(self, view: LocalView, sources: SourceRecord, *, max_tokens: int, collapsed: bool) -> None:
-        self.view, self.sources, self.max_tokens, self.collapsed = view, sources, max_tokens, collapsed
+    def __init__(self, view: LocalView, store: Store, *, max_tokens: int, collapsed: bool) -> None:
+        self.view, self.store, self.max_tokens, self.collapsed = view, store, max_tokens, collapsed
+        self.sources = store.source_record if isinstance(store, LocalStore) else SourceRecord()
         read = {number: view.chunk(number) for number in np.sort(view.numbers).tolist()}  # As they are stored.
         self.chunks = {number: read[number] for number in view.numbers.tolist()}
 

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
@@ -26,6 +26,7 @@ from whyrank.search.support import support_of
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.citation import cite
 from whyrank.text.leads import is_record, lead_parts, section_of
+from whyrank.text.spelling.typos import everyday_share
 from whyrank.text.tokens import fold
 
 GAPS, _EXAMPLES = 50, 5
@@ -117,14 +118,6 @@ def gaps_of(method: Method, served: Sequence[Served]) -> tuple[list[Gap], int]:
     return gaps[:GAPS], sum(served[place].question.count for place in failing)
 
 
-@cache
-def _everyday_share() -> Callable[[str], float]:
-    """A word's share of spoken English."""
-    from spellchecker import SpellChecker
-
-    return SpellChecker(language="en").word_usage_frequency
-
-
 class _Subjects:
     """The terms of every question, how well each would name a subject, and where the documents treat it."""
 
@@ -157,7 +150,7 @@ class _Subjects:
         if not any(map(str.isalpha, word)) or (len(word) == 1 and word.isascii()):
             return 0.1
         english = self._view.settings.recipe.language == "english"
-        return min(1.0, -math.log10(_everyday_share()(word) + 1e-9) / 5) ** 4 if english else 1.0
+        return min(1.0, -math.log10(everyday_share(word) + 1e-9) / 5) ** 4 if english else 1.0
 
     def _weight(self, term: str) -> float:
         """A word that no other question has, such as a name or a slip, would leave each in a group of its own."""

@@ -1,7 +1,7 @@
 """`Improvement`: what `improve` found, and the files that make later searches use it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,31 +9,47 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from whyrank.errors import InputError
+from whyrank.index.format.folder import is_index
+from whyrank.index.store import LocalStore
 from whyrank.saving import replacing, write_text
-from whyrank.search.index import Index
+from whyrank.search.index import Index, bind, resources_of, setup_of
+from whyrank.search.models import encode, needs_encoding
 from whyrank.search.pipeline.registry import STAGES, with_paths
+from whyrank.search.setup import RESTRICTIONS
 from whyrank.search.stages import linear, questions
 from whyrank.sources.files import read_text
+from whyrank.sources.settings_file import FILE, INDEXING, KEYS, spelt
 from whyrank.workbench.improve.candidates import Candidate
+from whyrank.workbench.improve.outside import Outside
 
-# Changing some settings of a whyrank.toml, and leaving the rest of it as its owner wrote it.
-
-FILE = "whyrank.toml"
+_FILES = ("stop_words", "protect", "metadata")  # The settings that may name one.
 
 
-def updated_defaults(file: Path, settings: Mapping[str, Any]) -> str:
-    """The file's new text. It need not exist yet."""
+def updated_settings(file: Path, settings: Mapping[str, Any], restrictions: Mapping[str, Sequence[str]] = {}) -> str:
+    """The new text of a whyrank.toml, which need not exist yet. The rest stays as its owner wrote it.
+
+    Restrictions are only ever added to those that it has.
+    """
     import tomlkit
 
     try:
         document = tomlkit.parse(read_text(file) if file.exists() else "")
     except tomlkit.exceptions.TOMLKitError as error:
         raise InputError(f"is not valid TOML: {error}. Mend it, or name another file.", file=file) from error
-    spelt = {key.lower().replace("_", "-"): key for key in document}
-    for name, value in settings.items():
-        if document.get(spelt.get(name, name)) != value:
-            document[spelt.get(name, name)] = value
+    written = {spelt(key.lower()): key for key in document}
+    values, wanted = {name: document.unwrap()[key] for name, key in written.items()}, dict(settings)
+    for name, rules in restrictions.items():
+        own = values.get(name, [])
+        own = own if isinstance(own, list) else [own]
+        wanted |= {name: own + new} if (new := [rule for rule in rules if rule not in own]) else {}
+    for name, value in wanted.items():
+        if values.get(name) != value:
+            document[written.get(name, name)] = value
     return tomlkit.dumps(document)
+
+
+def settings_file(path: str | os.PathLike[str]) -> Path:
+    return Path(path) if Path(path).suffix.lower() == ".toml" else Path(path, FILE)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +63,8 @@ class Improvement(Mapping[str, Any]):
     setup: Candidate
     learned: Mapping[str, str]  # The text of each file that the method reads, by its name.
     result: dict[str, Any]
+    homes: Sequence[Path] = ()  # The folders that the index was read from.
+    outside: Outside | None = None
 
     def __getitem__(self, key: str) -> Any:
         return self.result[key]
@@ -78,24 +96,51 @@ class Improvement(Mapping[str, Any]):
     def _temporary(self) -> TemporaryDirectory[str]:
         return TemporaryDirectory(prefix="whyrank-")
 
-    def save(self, path: str | os.PathLike[str], *, beside: Mapping[str, Any] | None = None) -> Path:
+    def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the settings into a folder's whyrank.toml, or into a .toml file, with the files that they name.
 
-        Other keys and comments stay. A new file also gets the settings in `beside`.
+        Other keys and comments stay. A saved index is cut and analyzed anew, if that has changed. A file elsewhere also
+        gets the rest of the index's setup, with its `where` and `exclude`.
+        Around your own retriever, this saves the index that `python` opens.
         """
-        file = Path(path) if Path(path).suffix.lower() == ".toml" else Path(path, FILE)
+        if self.outside:
+            self.outside.source.save(path)
+            return Path(path)
+        file = settings_file(path)
         for stage in (stage for stage in self.setup.spec.walk() if stage.name not in STAGES):
             raise InputError(
                 f"cannot name the function {stage.name}. Give the method and the settings yourself.", file=file
             )
         own = with_paths(self.setup.spec, lambda named: _seen_from(file.parent, named))
-        method = replace(self.setup, spec=own).whole(questions.FILE, linear.FILE)
-        settings = {**({} if file.exists() else beside or {}), **self["settings"], "method": str(method)}
-        text = updated_defaults(file, settings)
+        method = str(replace(self.setup, spec=own).whole(questions.FILE, linear.FILE))
+        saved = LocalStore.open(file.parent) if file.name == FILE and is_index(file.parent) else None
+        others, restrictions = self._rest_of_the_setup(file, saved)
+        settings = others | self["settings"] | {"method": method}
+        text = updated_settings(file, settings, restrictions)
+        if saved:
+            held = saved.snapshot.settings
+            indexing = {key: settings[spelt(key)] for key in INDEXING if spelt(key) in settings}
+            if (wanted := held.changed(**indexing)) != held:
+                saved.reindex(wanted)
         self._write_learned(file.parent)  # First, so that the settings never name a file that is not there.
         with replacing(file) as draft:
             write_text(draft, [text])
+        if saved and needs_encoding(method):
+            encode(bind(Index.open(file.parent, encoder=resources_of(self.index).encoder)))
         return file
+
+    def _rest_of_the_setup(self, file: Path, saved: LocalStore | None) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings and the restrictions that a file needs, unless it is one from which they came."""
+        setup = setup_of(self.index)
+        if file.name == FILE and (saved or file.parent.resolve() in self.homes):
+            return {}, {}
+        values = {key: list(v) if isinstance(v, tuple) else v for key, v in setup.values.items() if key in KEYS}
+        plain = {spelt(key): value for key, value in values.items() if isinstance(value, str | int | float | list)}
+        plain |= {
+            spelt(key): _seen_from(file.parent, str(values[key])) for key in _FILES if isinstance(values.get(key), str)
+        }
+        restrictions = {key: plain.pop(key) for key in RESTRICTIONS if key in plain}
+        return {} if file.exists() else plain, restrictions
 
     def _write_learned(self, folder: Path) -> None:
         for name, text in self.learned.items():

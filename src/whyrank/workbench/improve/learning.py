@@ -13,6 +13,8 @@ from whyrank.search.pipeline.query import Query
 from whyrank.search.stages.linear import DEPTH, FEATURES, Features
 from whyrank.search.stages.questions import Answer, PastQuestion, Place, Questions, answering
 
+Examples = Sequence[tuple[Floats, Floats]]
+
 # The penalty on each squared weight, beside the summed loss of the cases. With few cases it keeps the order as it came.
 _PENALTY = 1.0
 _START = 4.0  # The weight of the first stage, towards which the penalty pulls.
@@ -30,10 +32,6 @@ def answers_of(case: Case, view: View, rel: int) -> dict[Answer, int]:
     return {answer: grade for answer, grade in (answers | whole).items() if answering(view, answer)}
 
 
-def past_questions(cases: Sequence[Case], view: View, rel: int) -> tuple[PastQuestion, ...]:
-    return tuple(PastQuestion(case.query, tuple(answers_of(case, view, rel))) for case in cases)
-
-
 class OtherQuestions(Questions):
     """For measuring on the very cases that it holds: a question finds neither itself nor its near copies."""
 
@@ -46,18 +44,18 @@ class OtherQuestions(Questions):
         return counted
 
 
-def examples(method: Method, features: Features, cases: Sequence[Case], rel: int) -> list[tuple[Floats, Floats]]:
+def examples(method: Method, features: Features, answers: Sequence[tuple[Case, Mapping[Answer, int]]]) -> Examples:
     """For each case with a right hit to learn from: its hits' features, and their grades."""
-    found, view = [], method.view
-    for case, hits in zip(cases, method.rank([case.query for case in cases], DEPTH), strict=True):
-        graded = {n: grade for answer, grade in answers_of(case, view, rel).items() for n in answering(view, answer)}
+    found = []
+    for (case, its), hits in zip(answers, method.rank([case.asked for case, _ in answers], DEPTH), strict=True):
+        graded = {number: grade for answer, grade in its.items() for number in answering(method.view, answer)}
         grades = np.array([graded.get(number, 0) for number in hits.numbers.tolist()], float)
         if grades.any():
-            found.append((features.of_hits(method.rewritten(case.query), hits), grades))
+            found.append((features.of_hits(method.rewritten(case.asked), hits), grades))
     return found
 
 
-def fitted_weights(examples: Sequence[tuple[Floats, Floats]]) -> dict[str, float]:
+def fitted_weights(examples: Examples) -> dict[str, float]:
     """Newton's method on the listwise softmax loss. The weights are rounded, for redoing a score by hand."""
     prior = _START * np.eye(len(FEATURES))[0]
     weights, size = prior.copy(), max((len(grades) for _, grades in examples), default=1)

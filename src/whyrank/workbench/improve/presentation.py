@@ -6,22 +6,17 @@ from typing import Any
 from whyrank.search.stages import linear, questions
 from whyrank.text.lists import some
 from whyrank.workbench.reports.layout import Table, render_page
+from whyrank.workbench.reports.summary import counted
 
-_VERDICTS = {
-    "higher": "The gain is more than chance would give.",
-    "lower": "Tuning made the held-out cases worse.",
-    "unclear": "This could be chance.",
-    "too_few": "Too few cases differ to tell.",
-}
-_LISTED = 10
+_LISTED, _FEW_CASES = 10, 10
 
 Result = Mapping[str, Any]
 
 
 def tried_line(result: Result) -> str:
-    settings = f"{result['tried']:,} setting{'s' * (result['tried'] != 1)}"
+    calls = f" Calls to your retriever: {result['calls']:,}." if result["calls"] else ""
     cases = f"{result['cases']:,} {result['split']} cases"
-    return f"Tried {settings} for {_measure(result)} on {cases}. This is not a test."
+    return f"Tried {counted(result['tried'], 'setting')} for {_measure(result)} on {cases}.{calls}"
 
 
 def _measure(result: Result) -> str:
@@ -29,15 +24,14 @@ def _measure(result: Result) -> str:
 
 
 def gain_lines(result: Result) -> list[str]:
+    """None if there was nothing to bet on."""
+    if result["best"] == result["start"]:
+        return []
     held = result["cross_validated"]
     # The t interval knows nothing of the measure's range, 0 to 1.
     low, high = (min(max(end, -result["before"]), 1 - result["before"]) for end in held["interval"])
     p = "p < 0.001" if held["p_value"] < 0.001 else f"p = {held['p_value']:.3f}"
-    return [
-        f"Cross-validated gain: {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} ({p}).",
-        f"Cases won {len(held['wins']):,}, lost {len(held['losses']):,}. {_VERDICTS[held['verdict']]}",
-        f"{held['agreeing_folds']} of {held['folds']} folds chose the same best settings.",
-    ]
+    return [f"On cases set aside, the gain is {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} ({p})."]
 
 
 def causes_line(result: Result) -> str:
@@ -58,7 +52,7 @@ def idle_lines(result: Result) -> list[str]:
 
 
 def remedy_table(result: Result) -> Table:
-    """Each row is measured on top of the rows above it that hold up."""
+    """Each row is measured on the cases that chose it, on top of what was chosen above it."""
     rows = [
         [
             each["remedy"],
@@ -80,22 +74,45 @@ def remedy_line(remedy: Mapping[str, Any]) -> str:
 
 
 def verdict_lines(result: Result) -> list[str]:
-    held, lines = (
+    """What anyone can repeat, how sure it is, and what else was set."""
+    lines = [result["summary"], *(_bet_lines(result) if result["certainty"] else [_why_not(result)])]
+    if "support" in result["changed"]:
+        lines.append(
+            f"Support is now weak below {result['changed']['support']:g}, "
+            "so that at most one answerable question in ten is called weak."
+        )
+    return lines + ["Time ran out before every remedy was tried. Give it more time."] * (not result["finished"])
+
+
+def _bet_lines(result: Result) -> list[str]:
+    held, names = (
         result["cross_validated"],
-        [] if result["finished"] else ["Time ran out before every remedy was tried."],
+        dict.fromkeys(each["remedy"] for each in result["remedies"] if each["kept"]),
     )
-    if result["changed"]:
-        lines += ["The fault shows without the labels, so it is mended all the same."] * (held["verdict"] != "higher")
-        return [*lines, f"Expect {_measure(result)} to go from {result['before']:.4f} to about {held['mean']:.4f}."]
-    more = result["more_cases"]
-    settle = (
-        f"About {more:,} more cases would settle it."
-        if more
-        else "No remedy showed a gain that more cases would confirm."
-        if result["finished"]
-        else "Give it more time."
-    )
-    return [*lines, f"No gain is sure enough, so nothing is changed. {settle}"]
+    moved = f"{len(held['wins']):,} got better and {len(held['losses']):,} worse"
+    record = f"Of the cases that had no part in the choice, {moved}"
+    sureness = {
+        "shown": f"The gain is shown. {record}, which is more than chance would give.",
+        "likely": f"The gain is likely, but not shown. {record}, which chance could give too. More cases would tell.",
+    }
+    return [
+        f"With {', '.join(names)}, expect that for {result['answered'][1]:,}, "
+        f"and {_measure(result)} to go from {result['before']:.4f} to about {held['mean']:.4f}.",
+        sureness[result["certainty"]],
+    ]
+
+
+def _why_not(result: Result) -> str:
+    if result["before"] >= 1:
+        return "Every case has its best score already, so the ranking stays as it is."
+    if not result["finished"]:
+        return "The ranking stays as it is."
+    if not result["labels_beat_chance"]:
+        advice = "Label more cases" if result["cases"] < _FEW_CASES else "Check that they belong to these questions"
+        return f"The labels fit the hits no better than chance would, so nothing is changed. {advice}."
+    if result["best"] == result["start"]:
+        return "No remedy gained enough to bet on, so the ranking stays as it is."
+    return "What helped the cases that chose it did not help the others, so the ranking stays as it is."
 
 
 def by_hand_lines(result: Result) -> list[str]:

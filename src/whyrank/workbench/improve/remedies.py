@@ -1,125 +1,146 @@
-"""The remedies: for each, the causes that it answers, and the candidates that it proposes where it sees a reason to."""
+"""The remedies: for each, the causes that it answers, what it proposes, and how it usually does.
+
+A new one is a function and a line in `STEPS`. The priors are from `python -m benchmarks.improve DATA priors`.
+"""
 
 import re
+import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
+from whyrank.search.models import models_method
 from whyrank.search.pipeline.method import Method
-from whyrank.search.pipeline.specs import StageSpec
+from whyrank.search.pipeline.registry import AUTO, AUTO_RETRIEVER, STAGES
+from whyrank.search.pipeline.specs import Spec, StageSpec, parse_spec
 from whyrank.search.stages.lexical import Bm25Config
-from whyrank.text.values import parse_number
 from whyrank.text.words import count_words
-from whyrank.workbench.improve.candidates import Candidate
+from whyrank.workbench.improve.candidates import OF_BM25, Candidate
 from whyrank.workbench.improve.evidence import Situation
+from whyrank.workbench.improve.selection import Prior
 
-MISMATCH, OUTRANKED = ("lexical_mismatch",), ("outranked", "beyond_depth", "demoted")
-CUT = ("split_span", "budget_loss")
-_OF_BM25 = ("bm25", "rm3", "adapted", "hybrid")
+MISMATCH, OUTRANKED = ("lexical_mismatch", "misspelt_query"), ("outranked", "beyond_depth", "demoted", "just_past_k")
+CUT, EITHER = ("split_span", "budget_loss"), (*MISMATCH, *OUTRANKED)
+RERANKED = 10  # Hits.
+
+EVIDENT = Prior(0.5, 0.15)  # For a fault that shows without any label.
+USUALLY = Prior(0.15, 0.1)
+OFTEN = Prior(0.05, 0.1)
+SOMETIMES = Prior(0.0, 0.08)
+SELDOM = Prior(-0.08, 0.06)
+
 _TINY_WORDS, _HUGE_WORDS = 30, 300  # Of a chunk.
 _FIELD_WORDS = 2
 _MANY = 0.5  # Of the questions. Among well-typed ones, about a tenth have a word that only looks misspelt.
+_MANY_ANSWERS = 4  # For each question.
+_CHUNKERS = ("auto:300", "auto:200", "auto:100", "auto:50", "passage:100", "sentence", "document")
 
 
 class Proposal(NamedTuple):
     why: str
-    setups: Sequence[Candidate]
-    evident: bool = False  # The fault shows without any label.
+    candidates: Sequence[Candidate]
+    prior: Prior
 
 
 class Remedy(NamedTuple):
+    """`needs`: a new `index`, `models` to download, `labels` to learn from, or to be `named` in --vary."""
+
     name: str
     causes: tuple[str, ...]
     propose: Callable[[Situation], Proposal | None]
+    needs: str = ""
 
 
 def analyzer(seen: Situation) -> Proposal | None:
-    sample, current = seen.evidence.sample, seen.view.settings.recipe
-    fitting = sample.analyzer or ("english" if not current.stemmer_version else current.name)
-    if fitting != current.name and (fitting, current.name) != ("english", "technical"):
-        why = f"the documents read as {fitting}, and the analyzer is {current.name}"
-        return Proposal(why, [seen.setup.indexed(analyzer=fitting)], evident=fitting == sample.analyzer)
-    dropping = seen.evidence.with_dropped_words
-    if current.name == "english" and (sample.is_technical or len(dropping & seen.ids) > len(seen.ids) / 20):
-        why = (
-            "the documents are full of identifiers"
-            if sample.is_technical
-            else f"{seen.share(dropping)} lose a word or sign"
-        )
-        return Proposal(why, [seen.setup.indexed(analyzer="technical")])
-    return None
+    current, language = seen.view.settings.recipe, seen.evidence.language
+    if current.name == "auto" and current.language == language:
+        return None
+    better = [seen.now.indexed(analyzer="auto" if current.name != "auto" else f"auto:{language}")]
+    if current.language != language:
+        return Proposal(f"the documents read as {language}, and the analyzer as {current.language}", better, EVIDENT)
+    return Proposal("the analyzer auto also reads names, codes and flags", better, OFTEN)
 
 
 def spelling(seen: Situation) -> Proposal | None:
-    if seen.setup.has("spell") or not seen.evidence.misspelt & seen.ids:
+    misspelt = seen.evidence.misspelt & seen.ids
+    if seen.now.stage("spell") or not misspelt:
         return None
-    why = f"{seen.share(seen.evidence.misspelt)} seem to have a misspelt word"
-    setups = [seen.setup.adding("spell"), seen.setup.adding("spell", weight="1")]
-    return Proposal(why, setups, len(seen.evidence.misspelt & seen.ids) >= _MANY * len(seen.ids))
+    prior = EVIDENT if len(misspelt) >= _MANY * len(seen.ids) else USUALLY
+    return Proposal(f"{seen.share(misspelt)} seem to have a misspelt word", [seen.now.adding("spell")], prior)
 
 
 def collapsing(seen: Situation) -> Proposal | None:
-    if seen.setup.options.collapse or not seen.evidence.with_copies & seen.ids:
+    copied = seen.evidence.with_copies & seen.ids
+    if seen.now.options.collapse or not copied:
         return None
-    collapsed = replace(seen.setup, options=replace(seen.setup.options, collapse=True))
-    return Proposal(f"{seen.share(seen.evidence.with_copies)} get copies among their hits", [collapsed])
+    collapsed = replace(seen.now, options=replace(seen.now.options, collapse=True))
+    prior = OFTEN if len(copied) >= _MANY * len(seen.ids) else SELDOM
+    return Proposal(f"{seen.share(copied)} get copies among their hits", [collapsed], prior)
 
 
 def chunking(seen: Situation) -> Proposal | None:
     """Each chunking costs an index, so only those are tried that the sizes and the misses call for."""
-    view, causes = seen.view, seen.causes
+    view, causes, prior = seen.view, seen.causes, SOMETIMES
     words = round(sum(count_words(chunk.text) for chunk in seen.chunks) / max(1, len(seen.chunks)))
     cut = any(len(view.chunks_of(chunk.document.id)) > 1 for chunk in seen.chunks[:50])
-    by_span = view.settings.chunk != "document" and seen.setup.options.budget is not None
-    if cut and words < _TINY_WORDS:
-        why, chunkers = f"chunks are tiny, at {words} words", ["auto", "passage:200" if by_span else "document"]
+    if cut and words < _TINY_WORDS and not view.settings.leads:
+        why, chunkers, prior = f"chunks are tiny, at {words} words", ["auto:100"], EVIDENT
     elif words > _HUGE_WORDS or (causes["budget_loss"] and not cut):
-        why, chunkers = f"chunks are long, at {words} words", ["passage:100", "passage:200"]
+        why, chunkers = f"chunks are long, at {words} words", ["passage:200" if view.settings.leads else "auto:100"]
+    elif not view.settings.leads and any(chunk.document.layout for chunk in seen.chunks):
+        why, chunkers, prior = "a chunk can be found by the headings above it", ["auto:100"], USUALLY
     elif causes["split_span"] > causes["budget_loss"]:
-        why, chunkers = f"{causes['split_span']:,} answers were cut in two", ["words:120+40", "passage:200"]
-    elif cut:
-        why, chunkers = (
-            f"chunks have about {words} words",
-            [f"passage:{max(25, words // 20 * 10)}" if by_span else "document"],
-        )
+        why, chunkers = f"{causes['split_span']:,} answers were cut in two", ["auto:200"]
+    elif cut and seen.now.options.budget:
+        why, chunkers = f"chunks have about {words} words", [f"auto:{max(25, view.settings.chunk_size // 2)}"]
     else:
         return None
-    return Proposal(why, [seen.setup.indexed(chunk=chunker) for chunker in chunkers if chunker != view.settings.chunk])
+    return Proposal(why, [seen.now.indexed(chunk=chunker) for chunker in chunkers], prior)
 
 
 def title_weight(seen: Situation) -> Proposal | None:
     if seen.view.settings.title_weight or not any(chunk.document.title for chunk in seen.chunks):
         return None
-    return Proposal("titles are not scored", [seen.setup.indexed(title_weight=1)], evident=True)
+    return Proposal("titles are not scored", [seen.now.indexed(title_weight=1)], EVIDENT)
 
 
-def _field(
-    name: str, weights: Sequence[int], held: Callable[[Situation], bool]
-) -> Callable[[Situation], Proposal | None]:
-    def propose(seen: Situation) -> Proposal | None:
-        if seen.setup.retriever.name not in _OF_BM25 or not held(seen):
+def default(seen: Situation) -> Proposal | None:
+    """What a user has set stays as it is."""
+    stages, now = parse_spec(AUTO).stages, seen.now
+    if now.stage("exact") or now.retriever.name not in ("bm25", "tfidf", "keyword"):
+        return None
+    whole = replace(now, spec=Spec(tuple(_with_own(stage, now) for stage in stages)))
+    for own in (own for own in now.spec.stages if own != now.retriever and not whole.stage(own.name)):
+        if own.name not in STAGES:
             return None
-        return Proposal(
-            f"a word may count for more in the {name}", [seen.setup.given(**{name: str(w)}) for w in weights]
-        )
-
-    return propose
+        whole = whole.adding(own.name, **dict(own.arguments))
+    return Proposal("the default method weighs headings and nearness, and forgives typing", [whole], USUALLY)
 
 
-title = _field("title", (2, 4), lambda seen: any(chunk.document.title for chunk in seen.chunks))
-headings = _field(
-    "headings", (1, 3), lambda seen: any((it := each.document.layout) and it.sections for each in seen.chunks)
-)
-path = _field("path", (1,), lambda seen: any(chunk.document.layout for chunk in seen.chunks))
+def _with_own(stage: StageSpec, now: Candidate) -> StageSpec:
+    own = now.stage(stage.name)
+    return stage.given(dict(own.arguments)) if own else stage
+
+
+def _field(name: str, weights: Sequence[int], seen: Situation) -> Proposal | None:
+    """A lead holds the headings and the path already."""
+    documents, stage = [chunk.document for chunk in seen.chunks], seen.now.stage(*OF_BM25)
+    held = any(each.title if name == "title" else each.layout and not seen.view.settings.leads for each in documents)
+    if not (stage and held):
+        return None
+    candidates = [seen.now.given(stage, **{name: str(weight)}) for weight in weights]
+    return Proposal(f"a word may count for more in the {name}", candidates, SELDOM if name == "title" else OFTEN)
 
 
 def record_fields(seen: Situation) -> Proposal | None:
     counts = Counter(name for chunk in seen.chunks for name in _text_fields(chunk.document.metadata))
     names = [name for name, _ in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:4]]
-    if seen.setup.retriever.name not in _OF_BM25 or not names:
+    if not (names and (stage := seen.now.stage(*OF_BM25))):
         return None
-    return Proposal(f"text in {', '.join(names)} is not searched", [seen.setup.given(**{name: "1"}) for name in names])
+    candidates = [seen.now.given(stage, **{name: "1"}) for name in names]
+    return Proposal(f"text in {', '.join(names)} is not searched", candidates, SOMETIMES)
 
 
 def _text_fields(metadata: dict[str, object]) -> Iterator[str]:
@@ -133,131 +154,140 @@ def _text_fields(metadata: dict[str, object]) -> Iterator[str]:
             yield name.lower()
 
 
-def _retriever(name: str, replaces: Sequence[str], why: str) -> Callable[[Situation], Proposal | None]:
-    def propose(seen: Situation) -> Proposal | None:
-        old = seen.setup.retriever
-        if old.name not in replaces or seen.setup.has("feedback"):
-            return None
-        own = ("feedback", "terms", "share", "weight", "seed")
-        kept = tuple(argument for argument in old.arguments if argument[0] not in own)
-        return Proposal(why, [seen.setup.swapped(old, StageSpec(name, kept))])
+def keywords(seen: Situation) -> Proposal | None:
+    """For a retriever that knows only vectors, or whose insides are not known."""
+    now = seen.now
+    if now.stage(*OF_BM25, "tfidf", "keyword", "auto"):
+        return None
+    sides = (Spec((now.retriever,)), parse_spec(AUTO_RETRIEVER if now.stage("spell") else f"spell | {AUTO_RETRIEVER}"))
+    fused = [StageSpec("fuse", (("fusion", how), ("weights", weights)), sides) for how, weights in _WITH_KEYWORDS]
+    candidates = [now.swapped(now.retriever, each) for each in fused]
+    exact = [each if each.stage("exact") else each.adding("exact") for each in candidates]
+    return Proposal("keyword search finds the names and codes that vectors blur", exact, USUALLY)
 
-    return propose
+
+_WITH_KEYWORDS = (("minmax", "1:1"), ("minmax", "1:3"), ("rrf", "1:1"))
 
 
-bm25 = _retriever("bm25", ("tfidf", "keyword"), "BM25 allows for a word's rarity and a chunk's length")
-feedback = _retriever("rm3", ("bm25",), "the best hits can lend the query their words")
-adapted = _retriever("adapted", ("bm25", "rm3"), "the documents can teach which words go together")
-hybrid = _retriever("hybrid", ("bm25", "rm3", "adapted"), "a pretrained model knows other words for the same thing")
+def feedback(seen: Situation) -> Proposal | None:
+    """It helps where many documents are relevant, and hurts where one is."""
+    if seen.now.stage("feedback", "rm3", "adapted", "hybrid") or not seen.now.stage("bm25"):
+        return None
+    if statistics.fmean(map(len, seen.answers)) >= _MANY_ANSWERS:
+        why, prior = "questions have many answers, and the best hits can lend their words", USUALLY
+    else:
+        why, prior = "the best hits can lend the query their words", SELDOM
+    return Proposal(why, [seen.now.adding("feedback", share=share) for share in ("0.3", "0.5")], prior)
+
+
+def adapted(seen: Situation) -> Proposal | None:
+    """It is trained anew after every change, so it is tried only if it is named."""
+    if not (old := seen.now.stage("bm25")) or seen.now.stage("adapted"):
+        return None
+    own = [StageSpec("adapted", old.arguments).given(more) for more in ({}, {"feedback": "0", "weight": "0.4"})]
+    return Proposal(
+        "the documents can teach which words go together", [seen.now.swapped(old, new) for new in own], OFTEN
+    )
+
+
+def hybrid(seen: Situation) -> Proposal | None:
+    if seen.now.stage("dense", "hybrid") or not all(stage.name in STAGES for stage in seen.now.spec.walk()):
+        return None
+    whole = replace(seen.now, spec=parse_spec(models_method(seen.view.settings)))
+    if (old := seen.now.stage(*OF_BM25)) and (new := whole.stage(*OF_BM25)):
+        whole = whole.given(new, **{name: value for name, value in old.arguments if old.name == "bm25"})
+    if synonyms := seen.now.stage("synonyms"):
+        whole = whole.adding("synonyms", **dict(synonyms.arguments))
+    return Proposal("a pretrained model knows other words for the same thing", [whole], USUALLY)
+
+
+def fusion_weights(seen: Situation) -> Proposal | None:
+    fuse = seen.now.retriever
+    if len(fuse.sides) != 2 or seen.evidence.trials.outside:
+        return None
+    candidates = [seen.now.given(fuse, weights=weights) for weights in ("1:3", "1:1", "3:1")]
+    return Proposal("one side of the fusion may suit these questions better", candidates, SOMETIMES)
 
 
 def proximity(seen: Situation) -> Proposal | None:
-    if seen.setup.has("proximity", "rerank"):
+    if seen.now.stage("proximity", "rerank"):
         return None
-    return Proposal("words that stand together may belong together", [seen.setup.adding("proximity")])
+    return Proposal("words that stand together may belong together", [seen.now.adding("proximity")], OFTEN)
 
 
 def rerank(seen: Situation) -> Proposal | None:
-    setups = [seen.setup.adding("rerank", depth="20", weight=weight) for weight in ("0.3", "0.6", "1")]
-    return None if seen.setup.has("rerank") else Proposal("a cross-encoder reads question and passage together", setups)
+    if seen.now.stage("rerank"):
+        return None
+    candidates = [seen.now.adding("rerank", depth=str(RERANKED), weight=weight) for weight in ("0.3", "0.6", "1")]
+    return Proposal("a cross-encoder reads question and passage together", candidates, OFTEN)
 
 
 def questions(seen: Situation) -> Proposal | None:
-    cases = [case for case in seen.evidence.cases if case.id in seen.ids]
-    answers = Counter(doc_id for case in cases for doc_id, grade in (case.relevant or {}).items() if grade > 0)
-    sharing = frozenset(case.id for case in cases if any(answers[doc_id] > 1 for doc_id in case.relevant or {}))
-    setups = [replace(seen.setup, questions=share) for share in (0.15, 0.3, 0.5)]
-    return Proposal(f"{seen.share(sharing)} share an answer with another", setups) if sharing else None
+    counts = Counter(doc_id for answers in seen.answers for doc_id in answers)
+    sharing = sum(any(counts[doc_id] > 1 for doc_id in answers) for answers in seen.answers)
+    if not sharing:
+        return None
+    why = f"{sharing:,} of {len(seen.ids):,} questions share an answer with another"
+    return Proposal(why, [replace(seen.now, questions=share) for share in (0.15, 0.3, 0.5)], OFTEN)
 
 
 def linear(seen: Situation) -> Proposal | None:
-    return Proposal("the labels can teach what a good hit looks like", [replace(seen.setup, linear=True)])
+    return Proposal("the labels can teach what a good hit looks like", [replace(seen.now, linear=True)], SELDOM)
 
 
-# Repairs of a fault that shows in the evidence. They need less proof than a change that merely might help.
-REPAIRS = [
-    Remedy("analyzer", (*MISMATCH, *OUTRANKED), analyzer),
-    Remedy("collapse", (*OUTRANKED, "budget_loss"), collapsing),
-    Remedy("title-weight", (*MISMATCH, *OUTRANKED), title_weight),
-    Remedy("spell", (*MISMATCH, *OUTRANKED), spelling),
-    Remedy("chunk", (*CUT, *MISMATCH, *OUTRANKED), chunking),
-]
-# Each inner list holds rivals, of which one at most is taken.
-WEIGHTS = [
-    [Remedy("bm25", OUTRANKED, bm25)],
-    [Remedy("title", OUTRANKED, title)],
-    [Remedy("headings", (*MISMATCH, *OUTRANKED), headings)],
-    [Remedy("path", (*MISMATCH, *OUTRANKED), path)],
-    [Remedy("fields", (*MISMATCH, *OUTRANKED), record_fields)],
-]
-STAGES = [
-    [
-        Remedy(name, (*MISMATCH, *OUTRANKED), propose)
-        for name, propose in (("feedback", feedback), ("adapted", adapted), ("hybrid", hybrid))
-    ],
+def _other_values(stage_name: str, argument: str, tried: Sequence[float], seen: Situation) -> Proposal | None:
+    if not (stage := seen.now.stage(stage_name)):
+        return None
+    candidates = [seen.now.given(stage, **{argument: f"{value:.15g}"}) for value in tried]
+    return Proposal("another value may suit better", candidates, SELDOM)
+
+
+def _other_settings(key: str, tried: Sequence[object], seen: Situation) -> Proposal:
+    return Proposal("another value may suit better", [seen.now.indexed(**{key: value}) for value in tried], SELDOM)
+
+
+def numbers_of(method: Method, start: Candidate) -> list[Remedy]:
+    """One for each of the start's numbers. The retriever's go by their names, and others as in `proximity.weight`."""
+    remedies = [
+        Remedy("chunk", (*CUT, *OUTRANKED), partial(_other_settings, "chunk", _CHUNKERS), "named"),
+        Remedy("title-weight", OUTRANKED, partial(_other_settings, "title_weight", (0, 1, 2, 4)), "named"),
+    ]
+    for written in start.spec.walk():
+        own = written == (start.stage(*OF_BM25) or start.retriever)
+        config = next((stage for stage in method.stages if stage.name == written.name), None)
+        config = config or STAGES.get(written.name, STAGES["keyword"]).load()()
+        tried = {name: field.metadata.get("tried") for name, field in config.declared().items()}
+        usual = tried.keys() & ({"k1", "b", "weight"} if own else ())
+        tried |= {name: values for name, (_, values) in config.tried_if_named(method.view).items()}
+        for name, values in ((name, values) for name, values in tried.items() if values):
+            label, propose = (
+                name if own else f"{written.name}.{name}",
+                partial(_other_values, written.name, name, values),
+            )
+            remedies.append(Remedy(label, OUTRANKED, propose, "" if name in usual else "named"))
+    return remedies
+
+
+NUMBERS: list[Remedy] = []  # Stands for those of `numbers_of`, each as a step.
+# In the order in which they are tried. Each inner list holds rivals, of which one at most is taken.
+STEPS = [
+    [Remedy("analyzer", EITHER, analyzer, "index")],
+    [Remedy("collapse", (*OUTRANKED, "budget_loss", "crowded_out"), collapsing)],
+    [Remedy("title-weight", EITHER, title_weight, "index")],
+    [Remedy("spell", EITHER, spelling)],
+    [Remedy("chunk", (*CUT, *EITHER), chunking, "index")],
+    [Remedy("auto", EITHER, default)],
+    [Remedy("keywords", (*EITHER, "exact_term", "beyond_encoder", "not_ingested"), keywords)],
+    [Remedy("hybrid", EITHER, hybrid, "models")],
+    [Remedy("weights", OUTRANKED, fusion_weights)],
+    [Remedy("title", OUTRANKED, partial(_field, "title", (2, 4)))],
+    [Remedy("headings", EITHER, partial(_field, "headings", (1, 3)))],
+    [Remedy("path", EITHER, partial(_field, "path", (1,)))],
+    [Remedy("fields", EITHER, record_fields)],
+    NUMBERS,
+    [Remedy("feedback", EITHER, feedback), Remedy("adapted", EITHER, adapted, "named")],
     [Remedy("proximity", OUTRANKED, proximity)],
-    [Remedy("rerank", OUTRANKED, rerank)],
+    [Remedy("rerank", OUTRANKED, rerank, "models")],
+    [Remedy("questions", EITHER, questions, "labels")],
+    [Remedy("linear", OUTRANKED, linear, "labels")],
 ]
-LEARNED = [Remedy("questions", (*MISMATCH, *OUTRANKED), questions), Remedy("linear", OUTRANKED, linear)]
-NEED_MODELS = ("hybrid", "rerank")
-
-
-# The numbers and index settings that can be turned, each as a remedy that proposes its other values.
-
-OF_THE_INDEX: dict[str, Sequence[Any]] = {
-    "chunk": ("document", "passage:300", "passage:200", "passage:100", "passage:50", "sentence"),
-    "title-weight": (0, 1, 2, 4),
-}
-
-
-class Parameter(NamedTuple):
-    remedy: Remedy
-    value: Callable[[Candidate], str]
-    usual: bool = True  # Whether it is turned unasked.
-
-
-def parameters_of(method: Method, start: Candidate) -> dict[str, Parameter]:
-    """A retriever's arguments go by their own names, and another stage's as in `proximity.weight`."""
-    settings = method.view.settings
-    found = {name: _of_the_index(name, getattr(settings, name.replace("-", "_"))) for name in OF_THE_INDEX}
-    for written, stage in zip(start.spec.stages, method.stages, strict=True):
-        prefix = "" if written is start.retriever else f"{stage.name}."
-        for name, field in sorted(stage.declared().items(), key=lambda pair: pair[0] != "weight"):
-            if tried := field.metadata.get("tried"):
-                found[prefix + name] = _of_a_stage(prefix + name, stage.name, name, getattr(stage, name), tried)
-        for name, (weight, tried) in stage.tried_if_named(method.view).items():
-            found[name] = _of_a_stage(name, stage.name, name, weight, tried)._replace(usual=name in stage.arguments())
-    return found
-
-
-def _of_the_index(name: str, own: Any) -> Parameter:
-    key = name.replace("-", "_")
-
-    def at(setup: Candidate, value: Any) -> Candidate:
-        changed = setup.indexed(**{key: value})
-        return changed if value != own else replace(changed, settings=tuple(p for p in changed.settings if p[0] != key))
-
-    def propose(seen: Situation) -> Proposal:
-        return Proposal(
-            "another value may suit better", [at(seen.setup, value) for value in (own, *OF_THE_INDEX[name])]
-        )
-
-    return Parameter(Remedy(name, (*CUT, *OUTRANKED), propose), lambda setup: str(dict(setup.settings).get(key, own)))
-
-
-def _of_a_stage(label: str, stage: str, argument: str, own: float, tried: Sequence[float]) -> Parameter:
-    def written(setup: Candidate) -> Any:
-        return next((each for each in setup.spec.stages if each.name == stage), None)
-
-    def value(setup: Candidate) -> str:
-        return f"{parse_number(dict(written(setup).arguments).get(argument, repr(own))):.15g}"
-
-    def propose(seen: Situation) -> Proposal | None:
-        if (old := written(seen.setup)) is None:
-            return None
-        others = [text for text in (f"{each:.15g}" for each in (own, *tried)) if text != value(seen.setup)]
-        return Proposal(
-            "another value may suit better", [seen.setup.swapped(old, old.given({argument: text})) for text in others]
-        )
-
-    return Parameter(Remedy(label, OUTRANKED, propose), value)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
@@ -55,7 +57,8 @@ _ALIKE = 0.7  # The share of their words that two questions with one answer have
 def groups_of(cases: Sequence[Case]) -> dict[str, str]:
     """For each case's id, a name that it shares with its repeats and near copies. The cases' order has no say."""
     tokens = load_analyzer(recipe_for("plain")).tokens
-    texts = {case.id: " ".join(case.query.casefold().split()) for case in cases}
+    said = {case.id: [*(turn.content for turn in case.history if turn.role == "user"), case.query] for case in cases}
+    texts = {case_id: " ".join(" ".join(turns).casefold().split()) for case_id, turns in said.items()}
     words, leaders = {text: set(tokens(text)) for text in texts.values()}, {text: text for text in texts.values()}
 
     def leader(text: str) -> str:
@@ -74,32 +77,71 @@ def groups_of(cases: Sequence[Case]) -> dict[str, str]:
     return {case_id: leader(text) for case_id, text in texts.items()}
 
 
-def deal_folds(cases: Sequence[Case]) -> list[list[str]]:
-    """Dealt by a hash of the question, so that the file's order does not count."""
+def deal_folds(cases: Sequence[Case], values: Mapping[str, float] = {}) -> list[list[str]]:
+    """Dealt by their `values` at the start, so that the misses spread over the folds, and then by a hash."""
     members: dict[bytes, list[str]] = {}
     for case_id, group in sorted(groups_of(cases).items()):
         members.setdefault(hashlib.sha256(group.encode(errors="replace")).digest(), []).append(case_id)
     if len(members) < 2:
-        raise InputError("Tuning needs at least two answerable questions, and dozens to tell a gain from chance.")
-    groups = [members[key] for key in sorted(members)]
+        raise InputError("`improve` needs at least two answerable questions, and dozens to tell a gain from chance.")
+    groups = sorted((members[key] for key in sorted(members)), key=lambda ids: round(values.get(ids[0], 0.0), 1))
     return [[case_id for group in groups[fold::FOLDS] for case_id in group] for fold in range(min(FOLDS, len(groups)))]
 
 
-# Chooses among proposed changes, one step at a time, and repeats the whole choice without each fold of the cases.
-# Each held-out case is then measured under what was chosen, and learned, without it. That is the gain to expect.
-
-S = TypeVar("S", bound=Hashable)  # A setup.
+S = TypeVar("S", bound=Hashable)  # A candidate.
 Ids = frozenset[str]
 Values = Mapping[str, float]  # By case id.
 Measure = Callable[[S, Ids], Values | None]  # On every case, having learned from these alone. None if it cannot run.
 
+SURE = 0.8  # The chance of a gain from which a change is made.
+LEAST_GAIN = 0.002
+_EFFECTS = np.linspace(-0.995, 0.995, 200)
+_SHUFFLES, _SHUFFLED_CASES, _BY_CHANCE = 2000, 100, 0.01
 
-class Step(NamedTuple, Generic[S]):
-    """Rival changes, of which at most one is taken."""
 
-    propose: Callable[[S, Ids], Sequence[tuple[str, S]]]  # From a setup and these cases alone: each with its remedy.
-    errors: float = 0.0  # How many standard errors above 0 its gain must be.
-    least: float = TIE
+class Prior(NamedTuple):
+    """How a remedy's effect varies over collections.
+
+    An effect is the mean change in a case's value, over the root of its mean square: 1 if every case gains alike.
+    """
+
+    mean: float
+    spread: float
+
+
+class Bet(NamedTuple):
+    gain: float  # To expect on other cases.
+    chance: float  # That it is above 0.
+
+
+def bet(changes: Sequence[float], prior: Prior) -> Bet:
+    """Bayes' rule. The prior has heavy tails (Student's t, with 3 degrees of freedom), so that cases can overrule it.
+
+    >>> three_fixed = [1.0] * 3 + [0.0] * 32
+    >>> bet(three_fixed, Prior(0.05, 0.1)).chance > SURE > bet(three_fixed, Prior(-0.1, 0.05)).chance
+    True
+    >>> bet([1.0] * 10, Prior(-0.1, 0.05)).chance > SURE
+    True
+    """
+    size = math.sqrt(statistics.fmean(change**2 for change in changes))
+    if size <= TIE:
+        return Bet(0.0, 0.0)
+    seen = statistics.fmean(changes) / size
+    # Of each effect: the log likelihood of normal changes with that mean and a mean square of 1, then the prior.
+    squares, variance = 1 - 2 * _EFFECTS * seen + _EFFECTS**2, 1 - _EFFECTS**2
+    logs = -len(changes) / 2 * (np.log(variance) + squares / variance)
+    logs -= 2 * np.log1p(((_EFFECTS - prior.mean) / prior.spread) ** 2 / 3)
+    weights = np.exp(logs - logs.max())
+    return Bet(size * float(np.average(_EFFECTS, weights=weights)), float(np.average(_EFFECTS > 0, weights=weights)))
+
+
+class Offer(NamedTuple, Generic[S]):
+    remedy: str
+    candidate: S
+    prior: Prior
+
+
+Step = Callable[[S, Ids], Sequence[Offer[S]]]  # Rival changes, proposed from these cases alone. At most one is taken.
 
 
 class Tried(NamedTuple, Generic[S]):
@@ -114,13 +156,12 @@ class Tried(NamedTuple, Generic[S]):
 @dataclass(frozen=True)
 class Choice(Generic[S]):
     best: S  # Chosen on all the cases.
+    by_fold: list[S]  # Chosen without each fold.
     tried: list[Tried[S]]
     before: Values  # Under the start.
     fitted: Values  # Under `best`, on the cases that chose it: too hopeful.
     held_out: Values
     gain: Comparison  # Of the held-out values over the start's.
-    folds: int
-    agreeing_folds: int  # Those that chose `best` too.
     finished: bool
 
 
@@ -157,45 +198,45 @@ def choose(
 
     (best, *others), before = setups, held_out([start] * len(folds))
     fitted, after = measure(best, everyone) or {}, held_out(others)
-    return Choice(
-        best, tried, before, fitted, after, compare(before, [after])[0], len(folds), others.count(best), finished
-    )
+    return Choice(best, others, tried, before, fitted, after, compare(before, [after])[0], finished)
 
 
 def _take(step: Step[S], setup: S, ids: Ids, measure: Measure[S]) -> tuple[S, list[Tried[S]]]:
-    """A tie goes to the earlier proposal, and nothing changes without a gain."""
-    before, leaders = measure(setup, ids) or {}, dict[str, tuple[float, bool, S]]()
-    for remedy, proposed in step.propose(setup, ids):
-        if proposed != setup and (after := measure(proposed, ids)) is not None:
+    """A tie goes to the earlier offer. However good a remedy usually is, nothing changes unless these cases gain."""
+    before, best = measure(setup, ids) or {}, dict[str, tuple[bool, float, S]]()
+    for remedy, offered, prior in step(setup, ids):
+        if offered != setup and (after := measure(offered, ids)) is not None:
             changes = [after[case_id] - before[case_id] for case_id in sorted(ids)]
-            gain = statistics.fmean(changes)
-            if remedy not in leaders or gain > leaders[remedy][0] + TIE:
-                leaders[remedy] = (
-                    gain,
-                    gain >= max(step.least, step.errors * standard_error(changes)) - TIE / 2,
-                    proposed,
-                )
-    sound = [(gain, proposed) for gain, holds, proposed in leaders.values() if holds]
+            gain, chance = bet(changes, prior)
+            holds = math.fsum(changes) > TIE and gain >= LEAST_GAIN and chance >= SURE
+            if remedy not in best or (holds, gain - TIE) > best[remedy][:2]:
+                best[remedy] = holds, gain, offered
+    sound = [(gain, offered) for holds, gain, offered in best.values() if holds]
     chosen = max(sound, key=lambda each: each[0])[1] if sound else setup
-    return chosen, [Tried(remedy, setup, proposed, proposed == chosen) for remedy, (_, _, proposed) in leaders.items()]
+    return chosen, [Tried(remedy, setup, offered, offered == chosen) for remedy, (_, _, offered) in best.items()]
 
 
-def standard_error(changes: Sequence[float]) -> float:
+def beat_chance(cases: Sequence[Case], doc_ids: Sequence[Sequence[str]]) -> bool:
+    """Whether the labels fit each question's own hits better than those of other questions, by a permutation test.
+
+    With labels that do not, such as those of another export, any gain is noise.
     """
-    >>> standard_error([0.0, 2.0])
-    1.0
-    """
-    return statistics.stdev(changes) / math.sqrt(len(changes)) if len(changes) > 1 else 0.0
+    step = 1 + (len(cases) - 1) // _SHUFFLED_CASES
+    relevant = [{doc_id for doc_id, grade in (case.relevant or {}).items() if grade > 0} for case in cases[::step]]
+    ranks = [{doc_id: 1 / rank for rank, doc_id in enumerate(dict.fromkeys(its), 1)} for its in doc_ids[::step]]
+    fit = np.array([[max((own[d] for d in wanted & own.keys()), default=0.0) for wanted in relevant] for own in ranks])
+    rows = np.arange(len(fit))
+    shuffled = fit[rows, np.random.default_rng(0).permuted(np.tile(rows, (_SHUFFLES, 1)), axis=1)].sum(axis=1)
+    return bool(np.mean(shuffled >= fit.trace() - 1e-9) <= _BY_CHANCE)
 
 
-def cases_to_settle(changes: Sequence[float]) -> int | None:
-    """How many cases like these would show their mean gain four times in five, at p < 0.05. None without a gain.
+def cases_to_settle(changes: Sequence[float]) -> int:
+    """How many cases like these, which gain, would show that gain four times in five, at p < 0.05.
 
     >>> cases_to_settle([0.0, 0.0, 0.0, 1.0])  # (2.8 × 0.5 / 0.25)²
     32
     """
-    gain = statistics.fmean(changes)
-    if gain <= TIE:
-        return None
     differing = sum(abs(change) > TIE for change in changes) / len(changes)
-    return math.ceil(max((2.8 * standard_error(changes) / gain) ** 2 * len(changes), cases_needed() / differing))
+    return math.ceil(
+        max((2.8 * statistics.stdev(changes) / statistics.fmean(changes)) ** 2, cases_needed() / differing)
+    )

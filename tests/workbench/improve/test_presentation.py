@@ -9,5 +9,5 @@ from whyrank.workbench.improve.presentation import gain_lines
 )
 def test_the_printed_gain_keeps_the_measure_between_0_and_1(interval, shown):
     held = {"gain": 0.2, "interval": interval, "p_value": 0.5, "verdict": "unclear", "wins": [], "losses": []}
-    result = {"before": 0.2, "cross_validated": held | {"folds": 5, "agreeing_folds": 5}}
+    result = {"before": 0.2, "cross_validated": held, "start": {"method": "bm25"}, "best": {"method": "rm3"}}
     assert f"roughly {shown} " in gain_lines(result)[0]
