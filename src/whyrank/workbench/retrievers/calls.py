@@ -46,14 +46,14 @@ class Calls:
         self._parameters: Mapping[str, inspect.Parameter] = {}
         with suppress(TypeError, ValueError):  # A function written in C may have no signature.
             self._parameters = dict(list(inspect.signature(function).parameters.items())[1:])
-        self._k = next((name for name in _DEPTH if name in self._parameters), None)
-        own = self._parameters[self._k].default if self._k else None
+        self.k_name = next((name for name in _DEPTH if name in self._parameters), None)
+        own = self._parameters[self.k_name].default if self.k_name else None
         self.own_depth: int | None = own if isinstance(own, int) and own > 0 else None
         self.depth = self.own_depth or DEFAULT_K  # For a request that names none.
 
     @property
     def takes_k(self) -> bool:
-        return self._k is not None
+        return self.k_name is not None
 
     def takes(self, name: str) -> bool:
         return name in self._parameters
@@ -86,7 +86,7 @@ class Calls:
         """Without what the function has no parameter for, so that equal calls are equal requests."""
         return Request(
             request.query,
-            (request.k or self.depth) if self._k else None,
+            (request.k or self.depth) if self.k_name else None,
             request.where if self.takes("where") else b"null",
             request.history if self.takes("history") else (),
         )
@@ -110,7 +110,7 @@ class Calls:
         if self._failed_in_a_row >= _DOWN:
             return FailedCall(f"not asked, since the last {_DOWN} calls had failed")
         given = {"where": msgspec.json.decode(request.where), "history": msgspec.to_builtins(list(request.history))}
-        arguments: dict[str, Any] = {self._k: request.k} if self._k else {}
+        arguments: dict[str, Any] = {self.k_name: request.k} if self.k_name else {}
         for name in filter(self.takes, given):
             if given[name] or self._parameters[name].default is inspect.Parameter.empty:
                 arguments[name] = given[name]
