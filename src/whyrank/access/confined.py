@@ -17,9 +17,9 @@ from whyrank.index.views.view import View
 from whyrank.model import Document, Explanation
 from whyrank.search.index import (
     Index,
-    behind,
     read_again,
     resources_of,
+    screened_by,
     setup_of,
     state_of,
     store_of,
@@ -138,7 +138,7 @@ class Confined:
                 offers = Offers(specs, resources_of(self._source), held.offers.stages if held else ())
                 # What a rule's names mean is settled once, so that no later commit changes it.
                 policy = held.policy if held and held.setup.policy == setup.policy else view_of(self._source).policy
-                screened = behind(self._source, partial(screen, policy=policy))
+                screened = screened_by(self._source, partial(screen, policy=policy))
                 held = self._held = _Held(state, screened, setup, policy, offers)
             return held
 

@@ -4,9 +4,9 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -15,26 +15,23 @@ from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes
 from whyrank.index.format.manifest import Layer, SavedSetup
-from whyrank.index.policy import NO_POLICY, Policy, Where, parse_policy
+from whyrank.index.policy import NO_POLICY, Where, parse_policy
 from whyrank.index.settings import Settings, default_settings
 from whyrank.index.store import LocalStore
 from whyrank.index.views.view import Store, View
 from whyrank.model import Document, Explanation
 from whyrank.search.erasure import ERASERS
-from whyrank.search.models import encode, needs_encoding, without_training
-from whyrank.search.pipeline.method import Method, create_method
+from whyrank.search.models import encode, needs_encoding
+from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import asked_after
 from whyrank.search.pipeline.resources import Encode, Rerank, Resources, Retrieve
-from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.results import Ranking
 from whyrank.search.selection import DEFAULT_K, SearchOptions, select
-from whyrank.search.setup import INDEX, LIFT, Setup, file_layer, given_layer, to_save
+from whyrank.search.served import Served, changeable
+from whyrank.search.setup import LIFT, Setup, given_layer, to_save
 from whyrank.sources.options import Metadata, ReadOptions, user_readers
-from whyrank.sources.settings_file import FILE
 
 if TYPE_CHECKING:
-    from functools import _lru_cache_wrapper
-
     from whyrank.index.views.documents import StoredDocument
     from whyrank.search.log import QueryLog
 from whyrank.text.analyzers.choosing import WordList
@@ -44,20 +41,8 @@ Documents = Iterable[Any]  # Documents, dicts, strings, Paths, Files, LangChain 
 History = Iterable[Any]  # Turns, in any form that `asked_after` takes.
 Readers = Mapping[str, Callable[[Path], Any]]
 
-_KEPT_METHODS = 16
 _PREPARED_FROM, _PREPARED_AFTER_BUILDING = 5000, 100_000  # Chunks. A larger build is usually saved, and not searched.
 _PREPARED_AFTER_SECONDS = 0.25
-
-
-class _Served(NamedTuple):
-    """One version of an index under its setup. A search keeps the one that it took, whatever comes meanwhile."""
-
-    head: object  # The version of the index as it is stored.
-    stamp: tuple[int, ...]  # Of a saved index's whyrank.toml.
-    layers: tuple[Layer, ...]
-    setup: Setup
-    store: Store  # The same documents indexed again in memory, if the setup asks for other settings than are stored.
-    bound: "_lru_cache_wrapper[Method]"
 
 
 class Index:
@@ -73,61 +58,35 @@ class Index:
         given: Sequence[Layer] = (),
         log: "QueryLog | None" = None,
     ) -> None:
-        """Its setup is what the store carries, then `stated` or an opened folder's whyrank.toml, and then `given`."""
         self._store, self._opened, self._stated, self._given = store, opened, tuple(stated), tuple(given)
         self._resources, self._log = resources or Resources(), log
-        self._settings_file = str(opened / FILE) if isinstance(opened, Path) else ""
         self._source: Path | None = None  # The file or folder that it was built from.
         self._lock = threading.Lock()
         if isinstance(store, LocalStore):
             store.erasers = ERASERS
         self._served = self._resolved()
 
-    def _current(self) -> _Served:
+    def _current(self) -> Served:
         """Follows what has been committed, and the index's whyrank.toml."""
         if self._opened:
             self._store.follow()
-        served = self._served
-        if served.head is self._store.head and served.stamp == _stamp(self._settings_file):
+        if (served := self._served).is_current():
             return served
         with self._lock:
             if self._served is served:
                 self._served = self._resolved()
             return self._served
 
-    def _resolved(self) -> _Served:
-        store, resources, head, stamp = self._store, self._resources, self._store.head, _stamp(self._settings_file)
-        own = [_own_layer(self._opened, store)] if isinstance(self._opened, Path) else []
-        layers = (*store.setup.layers, *self._stated, *own, *self._given)
-        setup, resources.carried = Setup.resolve(*layers), store.setup.files
-        # What a source stated is stored already, and its word lists may be gone by now.
-        if indexing := Setup.resolve(*own, *self._given).indexing:
-            stored = store.view(NO_POLICY).settings
-            if (wanted := stored.changed(**indexing)) != stored:
-                store = _local(store, "given other settings").rebuilt(wanted)
-
-        @lru_cache(_KEPT_METHODS)
-        def bound(method: str, policy: Policy) -> Method:
-            view = store.view(policy)
-            try:
-                made = create_method(parse_spec(method), view, resources)
-            except InputError as error:
-                if method != setup.method or not (origin := setup.origins["method"]).endswith(FILE):
-                    raise
-                raise InputError(f"method is wrong: {error}", file=origin) from error
-            if "support" in setup.values and parse_spec(method) == parse_spec(setup.method):
-                made.support_threshold = setup.values["support"]
-            return made
-
-        return _Served(head, stamp, layers, setup, store, bound)
+    def _resolved(self) -> Served:
+        folder = self._opened if isinstance(self._opened, Path) else None
+        return Served(self._store, self._resources, folder, self._stated, self._given)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of an opened index opens it again. One of an index in memory indexes its documents again."""
         functions = {name: getattr(self._resources, name) for name in ("encoder", "methods", "rerankers")}
         if self._opened:
-            return partial(open_index, given=self._given, log=self._log.file if self._log else None, **functions), (
-                self._opened,
-            )
+            log = self._log.file if self._log else None
+            return partial(open_index, given=self._given, log=log, **functions), (self._opened,)
         snapshot = local_store(self, "copied").snapshot
         documents = [document for part in snapshot.parts for batch in part.batches() for document in batch.documents]
         return _indexed_again, (snapshot.settings, documents, carried_setup(self), functions)
@@ -210,7 +169,7 @@ class Index:
 
     def save(self, path: PathLike) -> None:
         """Write a copy with its setup to a folder, replacing any index there, atomically."""
-        _local(self._current().store, "saved").save(Path(path), carried_setup(self))
+        changeable(self._current().store, "saved").save(Path(path), carried_setup(self))
 
     def update(self, *, add: Documents = (), remove: Iterable[str] = (), metadata: Metadata | None = None) -> None:
         """Remove documents, then add some, replacing those of the same id. Atomic, and durable on an opened index.
@@ -266,7 +225,7 @@ class Index:
         served = self._current()
         options = served.setup.options.changed(budget=budget, collapse=collapse)
         k = served.setup.get("k", k, DEFAULT_K)
-        return logged(self, search(_bound(served, method, where), query, k, options, history))
+        return logged(self, search(served.bind(method, where), query, k, options, history))
 
     def search_many(
         self,
@@ -283,7 +242,7 @@ class Index:
         if isinstance(queries, str):
             raise InputError("`search_many` takes a list of queries. For one, use `search`.")
         served, texts = self._current(), [checked_query(query) for query in queries]
-        bound, options = _bound(served, method, where), served.setup.options.changed(budget=budget, collapse=collapse)
+        bound, options = served.bind(method, where), served.setup.options.changed(budget=budget, collapse=collapse)
         k = checked_count("k", served.setup.get("k", k, DEFAULT_K))
         chosen = select(bound, texts, k, options, checked_count("threads", threads, MAX_THREADS))
         return [logged(self, Ranking(bound, text, each)) for text, each in zip(texts, chosen, strict=True)]
@@ -435,27 +394,6 @@ def _resources(
     return Resources(encoder, methods or {}, rerankers or {})
 
 
-def _own_layer(folder: Path, store: Store) -> Layer:
-    """A saved index's whyrank.toml. It cannot be served while it holds what that file excludes."""
-    layer = file_layer(folder, INDEX)
-    if "exclude" in layer.values:
-        applied = _local(store, "read").source_record.options.exclude
-        if missing := [pattern for pattern in layer.values["exclude"] if pattern not in applied]:
-            problem = f'excludes "{missing[0]}", which the index has not left out yet. Run `whyrank index` again.'
-            raise InputError(problem, file=layer.origin)
-    return layer
-
-
-def _stamp(file: str) -> tuple[int, ...]:
-    if not file or not os.access(file, os.F_OK, follow_symlinks=False):  # Faster than an exception.
-        return ()
-    try:
-        status = os.stat(file)  # noqa: PTH116
-    except OSError as error:
-        return (error.errno or 0,)
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
 def carried_setup(index: Index) -> SavedSetup:
     return to_save(index._current().layers, index._store.setup.files)
 
@@ -470,20 +408,7 @@ def _indexed_again(
 
 def bind(index: Index, method: str | None = None, where: Where = None) -> Method:
     """A method over the index as it is now, under its policy and any further rules. Later updates do not reach it."""
-    return _bound(index._current(), method, where)
-
-
-def _bound(served: _Served, method: str | None, where: Where) -> Method:
-    spec, policy = served.setup.method if method is None else method, served.setup.policy
-    policy = policy & parse_policy(where) if where else policy
-    if not isinstance(spec, str):
-        raise InputError(f'A method is text such as "bm25", not {type(method).__name__}. Name a function in methods=.')
-    if where and spec == served.setup.method and policy != served.setup.policy:
-        spec = without_training(spec)
-    if (bound := served.bound(spec, policy)).outdated():
-        served.bound.cache_clear()
-        return served.bound(spec, policy)
-    return bound
+    return index._current().bind(method, where)
 
 
 def search(method: Method, query: str, k: int, options: SearchOptions, history: History | None = None) -> Ranking:
@@ -519,13 +444,7 @@ def resources_of(index: Index) -> Resources:
 
 def local_store(index: Index, done: str) -> LocalStore:
     """What is stored, and may be changed."""
-    return _local(index._store, done)
-
-
-def _local(store: Store, done: str) -> LocalStore:
-    if not isinstance(store, LocalStore):
-        raise InputError(f"An index on a cluster cannot be {done}. Change a local index, and publish it again.")
-    return store
+    return changeable(index._store, done)
 
 
 def rebuilt(index: Index, **settings: Any) -> Index:
@@ -536,7 +455,7 @@ def rebuilt(index: Index, **settings: Any) -> Index:
     return with_layers(index, given_layer(**settings))
 
 
-def behind(index: Index, screen: Callable[[Store], Store]) -> Index:
+def screened_by(index: Index, screen: Callable[[Store], Store]) -> Index:
     """The index as it is now, with a store of `screen`'s making, which must itself apply the policy."""
     served = index._current()
     layers = [*served.layers, given_layer(where=LIFT)]

@@ -1,1 +1,0 @@
-"""Retrievers: the stage of a pipeline that finds and scores chunks."""

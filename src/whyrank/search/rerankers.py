@@ -1,1 +1,0 @@
-"""Rerankers: the stages that reorder the first hits of a retriever."""

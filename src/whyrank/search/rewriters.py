@@ -1,1 +1,0 @@
-"""Rewriters: the stages that change a query before it is searched."""

@@ -1,1 +1,0 @@
-"""The words of a view as its documents spell them: for corrections, suggestions and prefixes."""
