@@ -59,17 +59,25 @@ def questions(data, name):
     return found
 
 
-def judged(index, method, asked, seconds):
-    """The values of support, and the top scores. Adds to `seconds` those of the searches and those of the support."""
-    values, scores = [], []
-    for text, history in asked:
-        start = time.process_time()
-        hits = index.search(text, method=method, history=history)
-        searched = time.process_time()
-        values.append(hits.support.value)
-        seconds += searched - start, time.process_time() - searched
-        scores.append(hits.scores[0] if hits else 0.0)
-    return np.array(values), np.array(scores)
+def judged(index, method, asked):
+    """The values of support, and the top scores."""
+    rankings = [index.search(text, method=method, history=history) for text, history in asked]
+    return np.array([(hits.support.value, hits.scores[0] if hits else 0.0) for hits in rankings]).T
+
+
+def cost(index, method, asked):
+    """Once all is loaded, on texts that no cache has seen."""
+    seconds = np.zeros(3)
+    for text, _ in asked[:100]:
+        times = [time.process_time()]
+        hits = index.search(f"{text} ", method=method)
+        times.append(time.process_time())
+        _ = hits.support
+        times.append(time.process_time())
+        hits.to_dict()
+        seconds += np.diff([*times, time.process_time()])
+    search, support, reply = seconds * 1000 / len(asked[:100])
+    return f"{support:.2f} ms, beside {search:.2f} for the search and {reply:.2f} for its hits' texts and terms"
 
 
 def auroc(higher, lower):
@@ -84,13 +92,12 @@ def main():
     found = {"Top score": {}, "`support`": {}} | ({} if given.no_models else {"With `--models`": {}})
     for name in [*EVERYDAY, "scifact"]:
         index, method = saved_index(given.data, name, models=not given.no_models)
+        asked = questions(given.data, name)
         for label, spec in zip(list(found)[1:], ("auto", method), strict=False):
-            seconds = np.zeros(2)
-            index.search("the first query loads all", method=spec).to_dict()
-            for kind, asked in questions(given.data, name).items():
-                found[label][name, kind], scores = judged(index, spec, asked, seconds if kind == "yes" else np.zeros(2))
+            for kind, own in asked.items():
+                found[label][name, kind], scores = judged(index, spec, own)
                 found["Top score"].setdefault((name, kind), scores)
-            print(f"{name}, {label}: it adds {seconds[1] / seconds[0]:.1%} to a search", flush=True)
+            print(f"{name}, {label}: {cost(index, spec, asked['yes'])}", flush=True)
 
     def separation(values, kind):
         return [auroc(values[name, f"{kind}yes"], values[name, f"{kind}no"]) for name in WITH_UNANSWERABLE]

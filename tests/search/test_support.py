@@ -109,3 +109,13 @@ def test_a_synonym_in_the_hit_counts_as_the_word(index, tmp_path):
     (tmp_path / "synonyms.txt").write_text("oven, kiln\n")
     support = index.search("oven", method=f'synonyms(file="{tmp_path}/synonyms.txt") | auto').support
     assert (support.weak, support.why) == (False, "the best hit holds the question's one word, 'oven'")
+
+
+def test_the_hits_text_gives_the_same_support_as_the_postings(monkeypatch):
+    draw, words = random.Random(0), ["kiln", "Kilns", "renewCard", "wi-fi", "the", "750ml", "clay", "周末"]
+    texts = [" ".join(draw.choices(words, k=draw.randint(1, 9))) for _ in range(60)]
+    index = Index.build({"id": str(at), "title": draw.choice(words), "text": t} for at, t in enumerate(texts[:30]))
+    from_postings = [index.search(query).support for query in texts[30:]]
+    monkeypatch.setattr("whyrank.search.support._FEW_POSTINGS", 0)
+    monkeypatch.setattr("whyrank.search.support._POSTINGS_A_CHARACTER", 0)
+    assert [index.search(query).support for query in texts[30:]] == from_postings

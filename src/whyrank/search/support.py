@@ -4,7 +4,8 @@ The hit's own score would not do: it has another scale for each method, and grow
 """
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _SMALL, _LARGE = 3.5, 6  # Corpora, by the logarithm of their terms. That a smal
 _WORDS_ALONE, _WORDS_WITH_MODEL, _SIMILARITY = 14.5, 6.0, 8.5
 _OWN_SUBJECT = 3  # Terms. A follow-up with fewer is judged together with the question before it.
 _MOST_WORDS = 64  # The rarest ones, of a longer message.
+_FEW_POSTINGS, _POSTINGS_A_CHARACTER = 10_000, 10
 _NAMED = 3
 _LENGTHS = Bm25()
 
@@ -91,16 +93,25 @@ def _words(method: Method, query: Query, text: str, scored: Scored) -> list[_Wor
         for term in _naming_terms(analyzer, token):
             typed.setdefault(term, token)
     rarest = sorted(zip(view.dfs(list(typed)), typed, strict=True))
-    known = [term for df, term in rarest if df][:_MOST_WORDS]
+    known = dict([(term, df) for df, term in rarest if df][:_MOST_WORDS])
     tfs: dict[str, float] = dict.fromkeys(known, 0)
     for number in scored.numbers[:1].tolist():
-        tfs.update(zip(known, view.tfs(number, known), strict=True))
+        tfs.update(zip(known, _tfs(view, number, known), strict=True))
         for stage in method.pipeline.walk():
             for term, tf in stage.made_up_for(query, number).items():
                 tfs[term] = max(tf, tfs.get(term, 0))
     return [
         _Word(df or int(term in tfs), typed[term], tfs.get(term, 0)) for df, term in rarest if not df or term in tfs
     ]
+
+
+def _tfs(view: View, number: int, dfs: Mapping[str, int]) -> list[int]:
+    """From the postings or from the chunk's text, whichever is less to read."""
+    if (postings := sum(dfs.values())) > _FEW_POSTINGS:
+        chunk = view.chunk(number)
+        if (chunk.end - chunk.start) * _POSTINGS_A_CHARACTER < postings:
+            return list(map(Counter(view.settings.chunk_terms(chunk)).__getitem__, dfs))
+    return view.tfs(number, list(dfs))
 
 
 def _word_evidence(words: Sequence[_Word], length: float, chunks: int, size: float) -> float:

@@ -128,7 +128,7 @@ class Conversation:
         by_turn /= by_turn.sum(axis=0).max(initial=0.0) or 1.0
 
         (first,) = self._search([alone], TURN_HITS)
-        own = np.zeros(len(numbers))
+        own: Floats = np.zeros(len(numbers))
         if len(first.numbers) and len(numbers):
             own = _Scale.of(first)(next(self._retriever.top_k([alone])).scores(numbers))
         agreement = float((own * by_turn.sum(axis=0)).max(initial=0.0))
