@@ -6,6 +6,7 @@ import pytest
 
 import whyrank
 from tests.releases.pin import letters
+from tests.search.stages.test_fusion import word_sums
 
 pytestmark = pytest.mark.cluster
 
@@ -62,3 +63,15 @@ def test_mistakes_are_named(node, name, publish):
         whyrank.Index.open(url, encoder=lambda texts: letters(texts)).search("kiln", method="dense")
     with pytest.warns(UserWarning, match="has no vectors"), pytest.raises(whyrank.InputError, match="--method dense"):
         publish(local, url).search("kiln", method="hybrid")
+
+
+@pytest.mark.parametrize("models", [False, True])
+def test_a_conversation_and_its_support_are_those_of_the_local_index(node, name, publish, models):
+    texts = ["cedar kiln price 900", "birch wheel price 400", "the cedar kiln is large", "glaze needs much stirring"]
+    notes = [{"id": str(at), "text": text, "open": at != 2} for at, text in enumerate(texts)]
+    local = whyrank.Index.build(notes, encoder=lambda texts: word_sums(map(str.lower, texts)), models=models)
+    published = publish(local, f"{node}/{name}", None)
+    for query in ("what is its price?", "glaez", "best pizza price"):
+        asked = {"history": [("user", "cedar kiln")], "where": {"open": True}}
+        ours, theirs = local.search(query, **asked), published.search(query, **asked)
+        assert (theirs.doc_ids, theirs.scores, theirs.support) == (ours.doc_ids, ours.scores, ours.support)
