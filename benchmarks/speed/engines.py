@@ -53,7 +53,7 @@ class Whyrank:
 
 
 class WhyrankAuto(Whyrank):
-    method = None  # The index's own.
+    method = "auto"
 
 
 class Bm25s:

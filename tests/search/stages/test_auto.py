@@ -1,0 +1,165 @@
+"""The stages of `auto`, by hand, and what it makes of queries as people type them."""
+
+import math
+import random
+
+import pytest
+
+from whyrank import Document, Index
+from whyrank.search.index import setup_of, view_of
+from whyrank.search.pipeline.registry import AUTO
+
+PAGES = {
+    "gas": "The gas kiln needs a flue, and a gas supply.",
+    "electric": "An electric kiln plugs into the wall.",
+    "apart": "Gas is sold in bottles, far from any kiln.",
+    "commit": "git commit -m takes the message, and git push --force overwrites.",
+    "find": "find -name matches a file by its name, and find -type by its kind.",
+    "missing": "The message relation does not exist means that the table has another name.",
+    "users": "All users share one table of passwords.",
+}
+SOURCE = """
+def get_headers(headers):
+    return Headers(headers) or Headers() or Headers([])
+
+
+def headers():
+    return Headers()
+
+
+class Headers:
+    '''A mapping of names to values, which keeps their order and ignores their letter case when it looks one up.'''
+
+    def get(self, name):
+        return Headers.lookup(self, name)
+"""
+
+
+@pytest.fixture(scope="module")
+def pages():
+    return Index.build([{"id": name, "text": text} for name, text in PAGES.items()])
+
+
+@pytest.fixture(scope="module")
+def code(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("code")
+    (folder / "models.py").write_text(SOURCE)
+    return Index.build(folder)
+
+
+def test_a_new_index_stores_the_pipeline_and_not_its_name(pages):
+    assert setup_of(pages).method == AUTO
+    assert pages.search("gas kiln") == pages.search("gas kiln", method="auto") != []
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("kiln -gas", {"electric"}),
+        ('kiln -"gas kiln"', {"electric", "apart"}),
+        ('"gas kiln"', {"gas"}),
+        ('flue for a "gas kiln"', {"gas"}),
+        ('"kiln gas"', {"gas", "electric", "apart"}),  # No chunk holds it.
+        ("-gas", {"gas", "apart"}),
+        ("kiln +flue", {"gas"}),
+    ],
+)
+def test_typed_marks_are_syntax(pages, query, found):
+    assert set(pages.search(query).doc_ids) == found
+
+
+@pytest.mark.parametrize(
+    ("query", "page"),
+    [
+        ("git commit -m", "commit"),
+        ("--force", "commit"),
+        ("git push -f -force", "commit"),
+        ("find -name", "find"),
+        ('relation "users" does not exist', "missing"),
+        ('relation "all users" does not exist', "missing"),
+        ('ERROR: relation "all users" is unknown in the table', "missing"),
+    ],
+)
+def test_pasted_marks_are_text(pages, query, page):
+    assert page in pages.search(query, 2).doc_ids
+
+
+def test_a_term_in_the_lead_adds_its_bonus_and_explain_tells_the_leads_part():
+    index = Index.build([{"id": "a", "title": "Kiln", "text": "hot"}, {"id": "b", "title": "Hot", "text": "kiln"}])
+    idf = math.log(1 + 0.5 / 2.5)
+    assert index.search("kiln", method="bm25(lead_bonus=0.5)").scores == pytest.approx([1.5 * idf, idf])
+    statistics = index.explain("kiln", "a", method="bm25(lead_bonus=0.5)").statistics
+    assert statistics["lead"]["score"] == pytest.approx(1.5 * idf)
+    assert "lead" not in index.explain("kiln", "b", method="bm25(lead_bonus=0.5)").statistics
+
+
+def test_pairs_and_the_lead_by_hand():
+    index = Index.build([{"title": "Kiln door", "text": "fire the kiln"}, {"title": "Ash pit", "text": "kiln to fire"}])
+    plain = {hit.doc_id: hit.score for hit in index.search("fire the kiln now", method="bm25")}
+    hits = index.search("fire the kiln now", method="bm25 | proximity(weight=0,pairs=0.6,lead=0.5)")
+    assert hits.scores == pytest.approx([plain["0"] * (1 + 0.6 * 2 / 3 + 0.5 * 1 / 2), plain["1"]])
+
+
+def test_a_term_that_chunks_repeat_counts_more():
+    index = Index.build(["kiln kiln", "kiln please", "ash please", "clay clay"])
+    plain = index.search("kiln", method="bm25").scores
+    assert index.search("kiln", method="focus | bm25").scores == pytest.approx([s * (1 + 1 / 4) for s in plain])
+    assert index.search("please", method="focus | bm25") == index.search("please", method="bm25")
+
+
+@pytest.mark.parametrize("where", [None, "shelf=1"])
+def test_repeats_are_counted_alike_on_both_paths(monkeypatch, where):
+    rng, words = random.Random(0), [f"w{letter}" for letter in "bcdfghjklm"]
+    texts = [
+        [*rng.choices(words, range(1, 11), k=rng.randrange(25)), *["rare"] * (n % 500 < 1) * 2] for n in range(4000)
+    ]
+    index = Index.build([{"text": " ".join([*text, "x"]), "shelf": n % 2} for n, text in enumerate(texts)])
+    asked, eligible = [*words, "rare", "x", "zebra"], texts[1::2] if where else texts
+    expected, corpus = [sum(text.count(word) > 1 for text in eligible) for word in asked], view_of(index, where).corpus
+    assert corpus.frequencies(asked, repeats=True)[1] == expected
+    monkeypatch.setenv("WHYRANK_KERNELS", "always")
+    corpus.count_queries(1)
+    assert corpus.table is not None
+    assert corpus.frequencies(asked, repeats=True)[1] == expected
+
+
+def test_small_talk_does_not_drown_a_question():
+    notes = [f"Glaze recipe {number} uses feldspar, silica and a frit, ground and sieved." for number in range(400)]
+    notes += ["Crazing comes of a glaze that shrinks more than its body.", "Sorry, my brother is away this morning."]
+    message = (
+        "Good morning, and sorry to write again. My brother is away this week, so I am on my own and rather lost. "
+        "What causes crazing in a glaze? Thanks a lot!"
+    )
+    index = Index.build(notes)
+    assert (index.search(message, method="bm25")[0].doc_id, index.search(message)[0].doc_id) == ("401", "400")
+
+
+@pytest.mark.parametrize("method", ["auto", "mine | exact"])
+def test_the_only_holder_of_a_code_comes_first(method):
+    texts = ["Error when saving a draft", "Saving a draft is slow", f"{'The job ran on. ' * 15}It ended with X9021."]
+    documents = [Document(str(n), text, metadata={"open": n < 2}) for n, text in enumerate(texts)]
+    index = Index.build(documents, methods={"mine": lambda query: ["0", "1"]})
+    query = "error X9021 when saving a draft"
+    hits = index.search(query, method=method)
+    assert hits.doc_ids == ["2", "0", "1"]
+    assert hits.scores[0] == pytest.approx(1.1 * hits.scores[1])
+    assert index.search(query, 1, method=method) == hits[:1]
+    explanation = index.explain(query, "2", method=method)
+    assert sum(term.score for term in explanation.terms) == pytest.approx(hits.scores[0])
+    assert "2" not in index.search(query, method=method, where="open=true").doc_ids
+    index.update(add=[{"id": "3", "text": f"{'All was well. ' * 25}Then came X9021."}])
+    assert index.search(query, method=method).doc_ids[0] == "0"
+
+
+@pytest.mark.parametrize(
+    ("query", "opening"),
+    [
+        ("Headers", "class Headers"),
+        ("headers", "def headers"),
+        ("where is the Headers class defined?", "class Headers"),
+        ("Headers.get", "def get(self"),
+        ("get_headers()", "def get_headers"),
+    ],
+)
+def test_a_definition_comes_before_its_uses(code, query, opening):
+    assert opening in code.search(query)[0].text
