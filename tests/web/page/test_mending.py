@@ -1,5 +1,7 @@
+import json
 import threading
 import tomllib
+from urllib.parse import urljoin
 
 import pytest
 
@@ -25,21 +27,24 @@ def test_a_remedy_is_tried_from_a_miss_and_measured_on_all_the_cases(page, visit
 
 
 def test_improve_is_run_read_and_applied_by_keyboard(page, visit, tab_to, phone, tmp_path):
-    visit(DOCUMENTS, "tab=improve&chunk=sentence", cases=MISSPELT)
+    (tmp_path / "notes.jsonl").write_text("\n".join(map(json.dumps, DOCUMENTS)))
+    visit(tmp_path, "tab=improve&chunk=sentence", cases=MISSPELT)
     tab_to(page.locator("#improve-start"))
     page.keyboard.press("Enter")
-    expect(page.locator(".outcome h2")).to_have_text(
-        "Expect nDCG@10 to go from 0.0000 to about 1.0000.", timeout=90_000
-    )
+    expect(page.locator(".outcome h2")).to_contain_text("first three hits for 0 of 12", timeout=90_000)
     expect(page.locator(".tried tbody tr", has_text="kept").locator("td")).to_contain_text(["+1.0000", "12", "0"])
     phone()
     assert not (tmp_path / "whyrank.toml").exists()
     tab_to(page.get_by_role("button", name="Apply"))
     page.keyboard.press("Enter")
     expect(page.get_by_label("Method", exact=True)).to_have_value("spell | bm25")
-    assert tomllib.loads((tmp_path / "whyrank.toml").read_text()) == {"method": "spell | bm25", "chunk": "sentence"}
+    written = tomllib.loads((tmp_path / "whyrank.toml").read_text())
+    assert (written["method"], written["chunk"]) == ("spell | bm25", "sentence")
     page.keyboard.press("Enter")
     expect(page.locator(".baseline")).to_contain_text("12 won, 0 lost")
+    assert "method=spell" not in page.url  # It is the server's own now, so the address names no temporary file.
+    served = page.request.get(urljoin(page.url, "/api/search?q=envgine")).json()
+    assert (served["method"], served["hits"][0]["doc_id"]) == ("spell | bm25", "engine")
 
 
 def test_improve_shows_its_progress_and_stops(page, visit, monkeypatch, tmp_path):
