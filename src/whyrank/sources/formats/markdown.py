@@ -31,6 +31,7 @@ _TERM = re.compile(
     rf"{_ANCHOR}(\*\*(?:[^*]|\*(?!\*)){{1,200}}\*\*:?|`[^`]{{1,100}}`(?:(?:,| or) `[^`]{{1,100}}`)*){_ANCHOR}\\?"
 )
 _ASIDE = re.compile(r"(?:notes?|important|warning|tip|caution|examples?|topics|contents|see also|)\W*", re.IGNORECASE)
+_BARE_TERM = re.compile(r"-{0,2}\w[\w.=<>-]*\w(?:, --?[\w=<>-]+)* *")  # With its definition indented below.
 _DEFINES = re.compile(r" {0,3}:\s+\S")
 _POINTS = re.compile(r"\s*(?:[-*+]|[0-9]+[.)])?[\s*]*\[(?:[^\[\]]|\[[^\[\]]*\])+\][(\[](?!\w+://)")
 _TAG = re.compile(r"<[^<>]*>")
@@ -74,6 +75,8 @@ def scan(lines: Lines) -> Outline:
             outline.lists.append(lines.span(first, stop))
         elif token.type == "list_item_open":
             outline.entries += filter(None, [named_item(lines, first, stop)])
+        elif token.type == "paragraph_open" and token.level == 0 and lines.texts[first][:1] in ("*", "`"):
+            _add_named_paragraph(lines, first, stop, outline)
         elif token.type == "html_block" and token.level == 0:
             _add_html(lines, first, outline)
     outline.entries += _terms(lines, outermost)
@@ -87,6 +90,15 @@ def _shown(heading: str) -> str:
         return source
     parts = _parser(inline=True).parseInline(source)[0].children or []
     return "".join(part.content for part in parts if part.type in _SHOWN)
+
+
+def _add_named_paragraph(lines: Lines, first: int, stop: int, outline: Outline) -> None:
+    """Such paragraphs in a row are a list without bullets, as in a glossary."""
+    entry = None if _TERM.fullmatch(lines.texts[first]) else named_item(lines, first, stop)
+    if entry and not _ASIDE.fullmatch(entry.name):
+        joins = bool(outline.lists) and lines.text[outline.lists[-1][1] : entry.start].isspace()
+        outline.lists.append((outline.lists.pop()[0] if joins else entry.start, entry.end))
+        outline.entries.append(entry)
 
 
 def _terms(lines: Lines, outermost: list[Token]) -> Iterator[Entry]:
@@ -119,6 +131,8 @@ def _terms_in(lines: Lines, first: int, stop: int) -> Iterator[tuple[int, int, s
     ]
     if defined:
         yield from defined
+    elif stop > first + 1 and texts[first + 1].startswith(("  ", "\t")) and _BARE_TERM.fullmatch(texts[first]):
+        yield first, first + 1, texts[first].strip(), True
     elif (found := _TERM.fullmatch(texts[first])) and not _ASIDE.fullmatch(name := _shown(found[1].strip("*: "))):
         is_wrapped = stop > first + 1 and found[1][0] == "`" and texts[first + 1][:1].islower()
         if not is_wrapped and not name.endswith("."):

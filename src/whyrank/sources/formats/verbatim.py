@@ -18,6 +18,7 @@ from whyrank.sources.formats.outline import Outline
 
 TERM_CHARACTERS = 70  # A longer line above an indented one is a paragraph with a hanging indent.
 SCANNED_LINES = 1_000_000
+BRIEF_WORDS = 3
 SPELLINGS = 8  # Of one option.
 BLANK = -1  # The indent of a blank line.
 
@@ -85,9 +86,9 @@ def tidy_row(row: str) -> str:
 
 
 def named_item(lines: Lines, first: int, stop: int) -> Entry | None:
-    """The item of a list as an entry, if it is of the form "- `--force`: Overwrite"."""
+    """A paragraph or the item of a list as an entry, if it is of the form "- `--force`: Overwrite"."""
     bullet = BULLET.match(lines.texts[first])
-    if not (bullet and (found := _NAMED_ITEM.match(lines.texts[first], bullet.end()))):
+    if not (found := _NAMED_ITEM.match(lines.texts[first], bullet.end() if bullet else 0)):
         return None
     (start, end), body = lines.span(first, stop), lines.starts[first] + found.end()
     name = re.sub(r"`|\*\*|\\(?=\W)", "", found[1]).rstrip(": ")
@@ -151,16 +152,22 @@ def _indented_terms(lines: Lines, taken: Container[int]) -> Iterator[_Term]:
         opens = not 0 <= above <= indent or number - 1 in taken or number == done or lines.texts[number - 1][-1:] == ":"
         if term[0] == "-" and (option := _OPTION.match(line)):
             found = _option(lines, number, option) if opens or above < indent else None
-        elif opens and indents[number + 1] > indent and len(term) <= TERM_CHARACTERS:
-            stop = 0 if BULLET.match(line) or _NO_TERM.search(term) else lines.below(number)
-            found = (
-                _Term(number, stop, lines.entry(number, number + 1, stop, term.partition(" : ")[0])) if stop else None
-            )
+        elif opens and len(term) <= TERM_CHARACTERS and _heads_indent(lines, number, term):
+            stop, name = lines.below(number), term.partition(" : ")[0].removesuffix(":")
+            found = _Term(number, stop, lines.entry(number, number + 1, stop, name))
         else:
             continue
         if found:
             done = found.stop
             yield found
+
+
+def _heads_indent(lines: Lines, number: int, term: str) -> bool:
+    """A term of a few words may end in a colon, and have a blank line below it."""
+    is_brief = len(term.split()) <= BRIEF_WORDS
+    if lines.indents[next_text(lines, number + 1) if is_brief else number + 1] <= lines.indents[number]:
+        return False
+    return not (BULLET.match(term) or _NO_TERM.search(term.removesuffix(":") if is_brief else term))
 
 
 def _option(lines: Lines, first: int, option: re.Match[str]) -> _Term | None:
@@ -175,7 +182,7 @@ def _option(lines: Lines, first: int, option: re.Match[str]) -> _Term | None:
     last = first
     while last < first + SPELLINGS and indents[last + 1] == indents[first] and _OPTION.fullmatch(texts[last + 1]):
         last += 1
-    stop, names = lines.below(last), ", ".join(map(str.strip, texts[first : last + 1]))
+    stop, names = lines.below(last), ", ".join(text.strip().rstrip(":") for text in texts[first : last + 1])
     return _Term(first, stop, lines.entry(first, last + 1, stop, names), is_option=True) if stop > last + 1 else None
 
 
