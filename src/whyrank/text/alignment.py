@@ -159,6 +159,8 @@ _GRAM = 12
 _WINDOWS = 400
 _COMMON = 100  # A piece that more texts have says nothing of which is meant.
 _CANDIDATES = 5
+_SAMPLES = 3
+_SHIFTED = np.arange(_GRAM).reshape(-1, 1) + np.arange(_GRAM)  # Of so many neighbouring windows, one is a piece.
 _MULTIPLIERS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _GRAM + 1, dtype=np.uint64)
 _NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
 
@@ -193,6 +195,8 @@ class Fingerprints:
     def holders(self, text: str) -> list[int]:
         """The places of those that hold most of it, and equally much. None holds a text of which half is elsewhere."""
         letters, text = _letters(text), text.strip()
+        if len(letters) >= _SAMPLES * 2 * _GRAM and len(sampled := self._sampled(letters)) == 1:
+            return list(sampled)
         middle = max(0, (len(letters) - _WINDOWS) // 2)
         candidates, is_clear = self._voted(letters[middle : middle + _WINDOWS])
         if is_clear:
@@ -204,6 +208,19 @@ class Fingerprints:
         matched = {place: align(text, self._documents[place]).matched for place in candidates[:_CANDIDATES]}
         most = max([len(wording(text).text) // 2, 1, *matched.values()])
         return sorted(place for place in matched if matched[place] == most)
+
+    def _sampled(self, letters: bytes) -> set[int]:
+        """The documents that hold each of a few samples of it. As a rule that is one, and saves the vote."""
+        step = (len(letters) - 2 * _GRAM) // _SAMPLES
+        places = _SHIFTED + step * np.arange(1, _SAMPLES + 1).reshape(-1, 1, 1)
+        sought = (np.frombuffer(letters, np.uint8)[places] @ _MULTIPLIERS).ravel()
+        firsts, lasts = self._hashes.searchsorted(sought).tolist(), self._hashes.searchsorted(sought + 1).tolist()
+        found: list[set[int]] = [set() for _ in range(_SAMPLES)]
+        for at, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
+            if first < last <= first + _COMMON:
+                found[at // _GRAM].update(self._owners[first:last].tolist())
+        samples = [letters[step * n : step * n + 2 * _GRAM] for n in range(1, _SAMPLES + 1)]
+        return {each for each in set.intersection(*found) if all(part in self._letters[each] for part in samples)}
 
     def _voted(self, letters: bytes) -> tuple[list[int], bool]:
         """The likely documents, and whether the first is beyond doubt. A piece's vote is shared among those with it."""
