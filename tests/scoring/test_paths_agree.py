@@ -1,10 +1,14 @@
 """The compiled search path against its plain reference: the same chunks, in the same order, with the same bits."""
 
 import random
+import string
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
+import Stemmer
+from spellchecker import SpellChecker
 
 import whyrank
 from whyrank.index.policy import NO_POLICY
@@ -82,7 +86,12 @@ def test_both_paths_agree_on_leads_names_and_pairs(monkeypatch, tmp_path):
     rng = random.Random(2)
 
     def words(longest):
-        return " ".join(rng.choices([*WORDS[:25], "the", "of", "maxSize", "pool.max_size"], k=rng.randint(1, longest)))
+        return " ".join(
+            rng.choices(
+                [*WORDS[:25], "the", "of", "maxSize", "pool.max_size", "dying", "dies", "a.b", "b"],
+                k=rng.randint(1, longest),
+            )
+        )
 
     for number in range(60):
         functions = (f"def {name}():\n    return '{words(30)}'\n" for name in rng.sample(WORDS[:25], 3))
@@ -164,3 +173,11 @@ def test_selection_agrees_with_sorting(seed):
 
     assert sort_best(scores, ranks, count, k, np.empty(count + 1, np.int64)) == k
     assert ranks[:k].tolist() == expected
+
+
+def test_an_english_stem_opens_as_its_word_does_which_lets_the_kernel_pass_words_over():
+    openings = ["".join(letters) for size in (1, 2) for letters in product(string.ascii_lowercase, repeat=size)]
+    endings = ["", "y", "s", "e", "es", "ed", "ing", "ies", "ied", "ying", "ly", "edly", "ingly", "eed", "sses", "ys"]
+    words = [*map("".join, product(openings, endings)), *filter(str.isalpha, SpellChecker().word_frequency.dictionary)]
+    for word, stem in zip(words, Stemmer.Stemmer("english").stemWords(words), strict=True):
+        assert word.startswith(stem[:2]) or (word[:2], stem[1]) == (f"{stem[0]}y", "i")

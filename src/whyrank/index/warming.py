@@ -25,7 +25,6 @@ from whyrank.scoring.weightings import Bm25, TfIdf
 
 _POLL_SECONDS, _COMPILING_SECONDS = 1.0, 900.0
 _SMALL_INDEX = 2_000_000  # Terms. There, reading a new term takes most of a `bm25` query's time, so all are read.
-_COMMON_WORDS = 20_000
 _ENDING = threading.Event()
 _BUSY = threading.Lock()  # No process may fork or end in the middle of loading.
 
@@ -64,15 +63,14 @@ def _guard_process() -> None:
 
 
 def _ready(view: View) -> None:
-    from whyrank.index.views.proximity import prepare_words
+    from whyrank.index.views.proximity import unpack_words
 
     if view.local and view.local.snapshot.table is None and not paths.failed():  # Or searches are under way already.
         view.local.corpus.count_queries(0)
         if view.total_length <= _SMALL_INDEX:
-            view.local.scorer(Bm25()).prepare(
-                [t for part in view.local.snapshot.parts for t in part.segment.terms.all()]
-            )
-        prepare_words(view, _COMMON_WORDS if view.total_length <= _SMALL_INDEX else 0)
+            terms = [term for part in view.local.snapshot.parts for term in part.segment.terms.all()]
+            view.local.scorer(Bm25()).prepare(terms, view.local.spelt_words().decode().split("\0"))
+        unpack_words(view)
 
 
 @cache
@@ -95,7 +93,7 @@ def _run_search_kernels(store: LocalStore) -> None:
     view.dfs(["kiln"])
     store.view(parse_policy("doc_id=one")).top([query], dict, TfIdf(), 1)
     FeedbackTerms(view).strongest([[0]], 1)
-    measure(view, [Sought(["kiln"], [1.0], ())], [np.arange(1)])
+    measure(view, [Sought(["kiln"], [1.0], ())], np.arange(1), [1])
     counts_in(view, np.arange(1), ["kiln"])
 
 

@@ -187,11 +187,13 @@ class CompiledScorer:
                     weights[at] = weight
         return np.array(places, np.int64), np.array(weights, np.float64), np.array(ends, np.int64)
 
-    def prepare(self, terms: Sequence[str]) -> None:
-        """These are all the terms that there are."""
+    def prepare(self, terms: Sequence[str], words: Sequence[str]) -> None:
+        """These are all the terms that there are, and the words that queries are likely to have."""
         for start in range(0, len(terms), _ADMITTED_TERMS):  # Searches get their turn in between.
             self._admit(terms[start : start + _ADMITTED_TERMS])
         self._has_all = True
+        if self._table.analyzer.general:
+            self._learn([*filter(_PLAIN_WORD.fullmatch, words), *self._table.analyzer.stop_words])
 
     def _places_of(self, terms: list[str]) -> list[int]:
         if not (self._has_all or all(map(self._places.__contains__, terms))):

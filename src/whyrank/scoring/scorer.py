@@ -140,10 +140,10 @@ class Scorer:
             return _in_slices(partial(compiled.top_texts, k=k), texts, k, threads)
         return self._top(texts, analyzer.counts, k, threads, None)
 
-    def prepare(self, terms: Sequence[str]) -> None:
+    def prepare(self, terms: Sequence[str], words: Sequence[str]) -> None:
         """Weigh the postings of these terms, which are all that there are, before a query has them."""
         if compiled := self._compiled or self._consider_compiling(0):
-            compiled.prepare(terms)
+            compiled.prepare(terms, words)
 
     def _top_plainly(self, query: TermCounts, condition: Condition | None, k: int) -> Scored:
         scores = self.scores(query)

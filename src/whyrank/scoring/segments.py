@@ -106,9 +106,9 @@ class SegmentTable:
         self._held.append(array)
         return array.ctypes.data
 
-    def frequencies(self, asked: Sequence[str], bits: Integers | None, *, repeats: bool) -> list[list[int]]:
-        """The terms' dfs and, in a second list, their repeats."""
-        found = np.zeros((1 + repeats, len(asked)), np.int64)
+    def frequencies(self, asked: Sequence[str], bits: Integers | None) -> list[list[int]]:
+        """The terms' dfs, and how many chunks hold each more than once."""
+        found = np.zeros((2, len(asked)), np.int64)
         self.check(decode.count_postings(self.rows, *spelled(asked), ALL if bits is None else bits, found))
         counted: list[list[int]] = found.tolist()
         return counted

@@ -104,11 +104,10 @@ class LocalCorpus:
         return marks
 
     def frequencies(self, terms: Sequence[str], *, repeats: bool) -> list[list[int]]:
-        """The terms' dfs; then, if asked or if it costs nothing more, the numbers of chunks that hold them twice."""
-        repeats = repeats or self.bits is not None
+        """The terms' dfs; then, if asked or if it costs little more, the numbers of chunks that hold them twice."""
         if (table := self.table) is not None:
-            return table.frequencies(terms, self.bits, repeats=repeats)
-        if repeats:
+            return table.frequencies(terms, self.bits)
+        if repeats or self.bits is not None:
             bounds, _, tfs = self.postings(terms)
             return [np.diff(bounds).tolist(), [int(np.count_nonzero(tfs[a:b] > 1)) for a, b in pairwise(bounds)]]
         parts, hashed = self._snapshot.parts, zip(terms, map(term_hash, terms), strict=True)
@@ -181,7 +180,7 @@ class Frequencies:
         if len(self._known[0]) > _REMEMBERED_DFS:
             self._known = {}, {}
         known = self._known
-        if new := list(set(filterfalse(known[repeats].__contains__, terms))):
+        if new := [*{*filterfalse(known[repeats].__contains__, terms)}]:
             for kind, counts in zip(known, self._corpus.frequencies(new, repeats=repeats), strict=False):
                 kind.update(zip(new, counts, strict=True))
         return list(map(known[repeats].__getitem__, terms))

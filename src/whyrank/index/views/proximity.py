@@ -3,11 +3,13 @@
 The plain way reads the chunks' text. The compiled way reads their stored words, and must give the same bits.
 """
 
+import math
 import threading
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, count, pairwise, repeat
+from itertools import accumulate, chain, pairwise, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,14 +21,13 @@ from whyrank.text.analyzers import Analyzer
 from whyrank.text.phrases import tokens_in_order
 
 if TYPE_CHECKING:
-    from whyrank.scoring.segments import SegmentTable, Words
+    from whyrank.scoring.segments import SegmentTable
 
 Pair = tuple[str, str]  # The keys of two words in a row. A word's key is its first term or, for a stop word, itself.
 
 _STORED_WORDS_FROM = 50_000  # Characters. The words of a longer chunk are unpacked sooner than its text is cut.
 _CHUNKS_A_QUERY = 1.5  # The plain way reads so many in the time that a plain search of a small index takes.
-_LEARNED_AT_ONCE = 1000
-_FEW_WORDS = 40  # More are spelt sooner all at once.
+_NO_KEY = 2**32 - 1
 _NO_TERMS = 1  # The place of an empty list in `_Lexicon.terms`.
 
 
@@ -41,8 +42,8 @@ class Found(NamedTuple):
 
     distances: dict[str, int]
     pairs: set[Pair]
-    lead_matches: int  # Of the lead's terms, those that are sought.
-    lead_terms: int
+    lead_matches: int  # Of the lead's words, those that have a sought term.
+    lead_words: int
 
 
 @lru_cache(8)
@@ -92,8 +93,7 @@ def find(view: View, numbers: Integers, sought: Sought) -> list[Found]:
         apart = distances((place, held[word]) for place, word in enumerate(words) if word in held)
         lines = (_keys(terms.__getitem__, line) for line in ([*lead, words] if pairs else ()))
         met = pairs.intersection(chain.from_iterable(map(pairwise, lines)))
-        in_lead = [term for line in lead for word in line for term in terms[word]]
-        found.append(Found(apart, met, sum(term in wanted for term in in_lead), len(in_lead)))
+        found.append(Found(apart, met, sum(word in held for line in lead for word in line), sum(map(len, lead))))
     return found
 
 
@@ -114,22 +114,26 @@ def _read(view: View, numbers: Integers) -> Iterable[tuple[list[Sequence[str]], 
             yield lead, tokens_in_order(analyzer, chunk.text)
 
 
-def measures(found: Found, sought: Sought) -> tuple[float, int, int, int]:
-    """Σ idf / distance, in order; the number of pairs; the lead's terms that are sought; and all its terms."""
+def shares(found: Found, sought: Sought) -> tuple[float, float, float]:
+    """Each from 0 to 1: closeness, the share of the pairs that the chunk has, and the share of its lead that is sought.
+
+    >>> shares(Found({"a": 2, "b": 2}, {("a", "b")}, 1, 4), Sought("ab", [3.0, 1.0], [("a", "b")]))
+    (0.5, 1.0, 0.25)
+    """
     near = 0.0
     for term, idf in zip(sought.terms, sought.idfs, strict=True):
-        near += idf / found.distances.get(term, np.inf)
-    return near, len(found.pairs), found.lead_matches, found.lead_terms
+        near += idf / found.distances.get(term, math.inf)
+    pairs, lead = len(found.pairs) / max(len(sought.pairs), 1), found.lead_matches / max(found.lead_words, 1)
+    return near / (math.fsum(sought.idfs) or 1.0), pairs, lead
 
 
-def measure(view: View, queries: Sequence[Sought], hits: Sequence[Integers]) -> Floats:
-    """A row of `measures` for each hit of each query."""
+def measure(view: View, queries: Sequence[Sought], numbers: Integers, hits: Sequence[int]) -> Floats:
+    """The three rows of `shares` for some chunks, of which so many are the hits of each query."""
     if lexicon := _lexicon(view):
-        return lexicon.measure(queries, hits)
-    rows = [
-        measures(each, own) for own, numbers in zip(queries, hits, strict=True) for each in find(view, numbers, own)
-    ]
-    return np.array(rows, float).reshape(-1, 4)
+        return lexicon.measure(queries, numbers, hits)
+    own_hits = (numbers[start:end] for start, end in pairwise(accumulate(hits, initial=0)))
+    rows = [shares(each, own) for own, its in zip(queries, own_hits, strict=True) for each in find(view, its, own)]
+    return np.array(rows, float).reshape(-1, 3).T
 
 
 def counts_in(view: View, numbers: Integers, terms: Sequence[str]) -> tuple[Floats, Flags]:
@@ -153,10 +157,9 @@ def counts_in(view: View, numbers: Integers, terms: Sequence[str]) -> tuple[Floa
     return (weight * counts[::2] + counts[1::2]).astype(float), counts[::2] > 0
 
 
-def prepare_words(view: View, learned: int) -> None:
-    """Unpacks the stored words, and learns the commonest, so that the first searches on the compiled path need not."""
-    if lexicon := _lexicon(view):
-        lexicon.learn_first(learned)
+def unpack_words(view: View) -> None:
+    """So that the first search on the compiled path need not."""
+    _lexicon(view)
 
 
 def _has_words(view: View) -> bool:
@@ -170,84 +173,65 @@ def _lexicon(view: View) -> "_Lexicon | None":
 
 
 class _Lexicon:
-    """The compiled way. It learns each word's terms when a chunk first shows it, for all the views of a snapshot."""
+    """The compiled way, for all the views of a snapshot. It learns a word's terms when the word may first matter."""
 
     def __init__(self, table: "SegmentTable") -> None:
         from whyrank.scoring.kernels import proximity
 
         self._kernels, self._analyzer = proximity, _of_words(table.analyzer)
+        recipe = table.analyzer.recipe
+        self._opens_as_its_stem = recipe.stemmer == "english" or not recipe.stemmer_version
         self._words, rows = table.words
-        ends = np.cumsum([len(words) + 1 for words in self._words])
-        self._firsts = np.append(0, ends)
-        self._rows = np.column_stack([rows, self._firsts[:-1], ends - 1])
-        self._lexicon = np.zeros((ends[-1], 2), np.uint32)  # As the kernels describe it.
-        self._lexicon[self._firsts[:-1]] = 1, _NO_TERMS  # The end of a line has a key that no query has.
+        self._firsts = [*accumulate((len(words) + 1 for words in self._words), initial=0)]
+        self._spellings = [(words.spellings, np.array(words.spelling_bounds, np.uint32)) for words in self._words]
+        addresses = [[array.ctypes.data for array in arrays] for arrays in self._spellings]
+        self._rows = np.column_stack([rows, addresses, self._firsts[:-1], np.array(self._firsts[1:]) - 1])
+        self._lexicon = np.zeros((self._firsts[-1] + 1, 2), np.uint32)  # As the kernels describe it.
+        self._lexicon[self._firsts[:-1]] = proximity.LINE_END, _NO_TERMS
+        self._lexicon[-1] = proximity.OTHER_WORD, _NO_TERMS
         self._terms, self._used = np.zeros(1 << 16, np.uint32), _NO_TERMS + 1
         self._numbers: dict[str, int] = {}  # Of the terms and keys.
-        self._unused_numbers = count(2)
         self._lock = threading.Lock()
 
-    def measure(self, queries: Sequence[Sought], hits: Sequence[Integers]) -> Floats:
-        read = self._read(np.concatenate(hits))
-        asked = self._numbered(chain.from_iterable(chain(own.terms, *own.pairs) for own in queries))
-        idfs = np.array([idf for own in queries for idf in own.idfs], float)
-        sizes = [(len(numbers), len(own.terms), len(own.pairs)) for own, numbers in zip(queries, hits, strict=True)]
-        return self._kernels.measure(*read, asked, idfs, np.array(sizes, np.int64))
+    def measure(self, queries: Sequence[Sought], numbers: Integers, hits: Sequence[int]) -> Floats:
+        keys, idfs, sizes = list[str](), list[float](), list[int]()
+        for own, count in zip(queries, hits, strict=True):
+            keys += chain(own.terms, *own.pairs)
+            idfs += *own.idfs, math.fsum(own.idfs) or 1.0
+            sizes += count, len(own.terms), len(own.pairs)
+        table, found = np.array(sizes, np.int64).reshape(-1, 3), np.empty((3, len(numbers)))
+        self._kernels.measure(*self._read(numbers, keys, table), np.array(idfs), table, found)
+        return found
 
     def counts(self, numbers: Integers, terms: Sequence[str]) -> Integers:
-        return self._kernels.count_terms(*self._read(numbers), self._numbered(terms))
+        counts = np.zeros((2 * len(numbers), len(terms)), np.int64)
+        self._kernels.count_terms(*self._read(numbers, terms, np.array([[len(numbers), len(terms), 0]])), counts)
+        return counts
 
-    def learn_first(self, words: int) -> None:
-        """A segment's words are numbered from the commonest. Searches get their turn between the slices."""
-        for first, end in pairwise(self._firsts.tolist()):
-            for start in range(first, min(end, first + words), _LEARNED_AT_ONCE):
-                with self._lock:
-                    unknown = np.flatnonzero(self._lexicon[start : min(end, start + _LEARNED_AT_ONCE), 0] == 0)
-                    self._learn(start + unknown)
-
-    def _numbered(self, terms: Iterable[str]) -> Integers:
-        return np.array(list(map(self._numbers.get, terms, repeat(0))), np.uint64)
-
-    def _read(self, chunks: Integers) -> tuple[Integers, ...]:
-        words, ends, unknown = self._kernels.read_words(self._rows, chunks.astype(np.int64), self._lexicon)
+    def _read(self, chunks: Integers, keys: Sequence[str], sizes: Integers) -> tuple[Integers, ...]:
+        """The chunks' words and their bounds, what the kernels look them up in, and the numbers of the keys."""
+        spelt = "\0".join([*keys, "\0"]).encode(errors="replace") if self._opens_as_its_stem else b""
+        ends = np.empty(2 * len(chunks) + 1, np.int64)
+        words = self._kernels.read_words(
+            self._rows, chunks.astype(np.int64), self._lexicon, np.frombuffer(spelt, np.uint8), sizes, ends
+        )
         with self._lock:  # Even if all are known: another thread may still be writing their rows.
-            if len(unknown):
-                self._learn(_distinct(unknown))
-            return words, ends, self._lexicon, self._terms
+            self._learn(set(words[ends[-1] :].tolist()))
+            asked = np.array([*map(self._numbers.get, keys, repeat(_NO_KEY))], np.uint64)
+            return words, ends, self._lexicon, self._terms, asked
 
-    def _learn(self, unknown: Integers) -> None:
-        """They come in order. Most are plain words, whose one term is their stem, and are stemmed in one call."""
-        analyzer, bounds, spelt = self._analyzer, unknown.searchsorted(self._firsts).tolist(), list[str]()
-        for words, first, (start, end) in zip(self._words, self._firsts.tolist(), pairwise(bounds), strict=False):
-            spelt += _spelt(words, unknown[start:end] - first) if start < end else ()
-        keys, starts, listed = list(analyzer.stems(spelt)), np.zeros(len(spelt), np.uint32), list[int]()
-        stopped = np.fromiter(map(analyzer.stop_words.__contains__, spelt), bool, len(spelt))
-        for at in np.flatnonzero(stopped | ~analyzer.plain_words(spelt)[1]).tolist():
-            terms = analyzer.terms_of(spelt[at])
-            keys[at] = terms[0] if terms else spelt[at]
-            starts[at] = 0 if len(terms) == 1 else self._used + len(listed) if terms else _NO_TERMS
-            listed += [len(terms), *self._new_numbers(terms)] if len(terms) > 1 else ()
-        end = self._used + len(listed)
-        if end > len(self._terms):
-            self._terms = np.append(self._terms, np.zeros(end, np.uint32))
-        self._terms[self._used : end], self._used = listed, end
-        self._lexicon[unknown, 1], self._lexicon[unknown, 0] = starts, list(self._new_numbers(keys))
-
-    def _new_numbers(self, terms: Iterable[str]) -> Iterable[int]:
-        return map(self._numbers.setdefault, terms, self._unused_numbers)
-
-
-def _spelt(words: "Words", numbers: Integers) -> list[str]:
-    if len(numbers) < _FEW_WORDS:
-        return list(map(words.__getitem__, numbers.tolist()))
-    bounds = np.asarray(words.spelling_bounds)
-    starts = bounds[numbers - 1].astype(np.int64)
-    sizes = bounds[numbers] - starts
-    places = np.arange(sizes.sum()) + (starts + sizes - np.cumsum(sizes)).repeat(sizes)
-    return words.spellings[places].tobytes().decode().split("\0")[:-1]
-
-
-def _distinct(numbers: Integers) -> Integers:
-    """As `np.unique`, in a tenth of its time."""
-    ordered = np.sort(numbers)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    def _learn(self, unknown: Iterable[int]) -> None:
+        numbers, lexicon, listed, first_key = self._numbers, self._lexicon.data, list[int](), self._kernels.FIRST_KEY
+        for number in unknown:
+            segment = bisect_right(self._firsts, number) - 1
+            word = self._words[segment][number - self._firsts[segment]]
+            terms = self._analyzer.token_terms(word)
+            keys = [numbers.setdefault(key, first_key + len(numbers)) for key in terms or (word,)]
+            lexicon[number, 1] = 0 if len(terms) == 1 else self._used + len(listed) if terms else _NO_TERMS
+            lexicon[number, 0] = keys[0]
+            listed += (len(keys), *keys) if len(keys) > 1 else ()
+        if listed:
+            end = self._used + len(listed)
+            if end > len(self._terms):
+                self._terms = np.append(self._terms, np.zeros(end, np.uint32))
+            self._terms[self._used : end], self._used = listed, end

@@ -10,47 +10,103 @@ from whyrank.scoring.kernels.instructions import pointer, prefetch
 from whyrank.scoring.kernels.jit import Array, Whole, kernel, leaf, signed
 
 KEY, TERMS = range(2)
-CLOSENESS, PAIRS, LEAD_MATCHES, LEAD_TERMS, MEASURES = range(5)
+LINE_END, OTHER_WORD, FIRST_KEY = 1, 2, 3  # Keys. The last row of `lexicon` stands for any word that cannot matter.
+BASE, SEQUENCES, SEQUENCE_BOUNDS, SPELLINGS, SPELLING_BOUNDS, FIRST_WORD, LAST_WORD = range(7)  # Of a segment's row.
+CLOSENESS, PAIRS, LEAD = range(3)
 _SIEVE = 4096  # Most words are told from the query's by one look here.
-_MASK = np.uint64(_SIEVE - 1)
+_ONE, _MASK, _I, _Y = np.uint64(1), np.uint64(_SIEVE - 1), ord("i"), ord("y")
+
+
+@leaf
+def _read_openings(keys: Array, place: int, count: int, openings: Array) -> int:
+    """Note the first two bytes that a word or part with one of these keys can have. Returns where the keys end.
+
+    An English stem opens as its word does, but that "dying" gives "die".
+    """
+    for first in range(64):
+        openings[first] = 0
+    for _ in range(count):
+        second = keys[place + 1]
+        seconds = _ONE << np.uint64(second & 63) | np.uint64(second == _I) << np.uint64(_Y & 63)
+        openings[keys[place] & 63] |= seconds if second else ~np.uint64(0)
+        while keys[place]:
+            place += 1
+        place += 1
+    return place
+
+
+@leaf
+def _may_match(spelling: Whole, place: int, openings: Array) -> bool:
+    opens = True
+    while spelling[place]:
+        letter = spelling[place]
+        if opens and openings[letter & 63] >> np.uint64(spelling[place + 1] & 63) & _ONE:
+            return True
+        opens, place = not ((97 <= letter <= 122) | (48 <= letter <= 57)), place + 1
+    return False
+
+
+@leaf
+def _unpack(row: Array, start: int, end: int, words: Array, count: int) -> tuple[int, int]:
+    """Write one chunk's words from `count` on. Returns where those of its lead end, and where all do."""
+    text, first, last = pointer(row[SEQUENCES], np.uint8), row[FIRST_WORD], row[LAST_WORD]
+    number, shift, lead = 0, 0, count
+    for place in range(start, end):
+        more = signed(text[place]) >> 7
+        number |= signed(text[place] & 127) << (shift & 31)
+        words[np.uint64(count)] = min(first + number, last)
+        count += 1 - more
+        lead = count if text[place] == 0 else lead
+        number, shift = number * more, (shift + 7) * more
+    return lead, count
+
+
+@leaf
+def _list_unknown(row: Array, words: Array, lexicon: Array, openings: Array, places: Array, unknown: Array) -> int:
+    """List the words that `lexicon` lacks and that may matter. The others that it lacks become its last word."""
+    spellings, bounds = pointer(row[SPELLINGS], np.uint8), pointer(row[SPELLING_BOUNDS], np.uint32)
+    lacking, count = np.uint64(0), 0
+    for at in range(np.uint64(len(words))):
+        places[lacking] = at
+        lacking += np.uint64(lexicon[words[at], KEY] == 0)
+    for place in places[: signed(lacking)]:
+        if len(openings) and not _may_match(spellings, signed(bounds[words[place] - row[FIRST_WORD] - 1]), openings):
+            words[place] = len(lexicon) - 1
+        else:
+            unknown[count], count = words[place], count + 1
+    return count
 
 
 @kernel
-def read_words(rows: Array, chunks: Array, lexicon: Array) -> tuple[Array, Array, Array]:
-    """The chunks' words, end to end; the bounds of each lead and each text; and the words that `lexicon` lacks.
+def read_words(rows: Array, chunks: Array, lexicon: Array, keys: Array, sizes: Array, ends: Array) -> Array:
+    """The chunks' words, end to end, and after them those to be learned. Writes the bounds of each lead and text.
 
-    A row holds a segment's first chunk, the addresses of its sequences and their bounds, and its first and last word.
+    `sizes` is as in `measure`. `keys` spells each query's, with NUL after each; if it is empty, every word matters.
     """
-    places, size = np.empty((len(chunks), 3), np.int64), 0
+    extents, size, longest = np.empty((len(chunks), 3), np.int64), 0, 0
     for at in range(len(chunks)):
         segment = len(rows) - 1
-        while rows[segment, 0] > chunks[at]:
+        while rows[segment, BASE] > chunks[at]:
             segment -= 1
-        bounds, local = pointer(rows[segment, 2], np.uint32), chunks[at] - rows[segment, 0]
-        places[at, 0], places[at, 1], places[at, 2] = segment, bounds[local], bounds[local + 1]
-        size += places[at, 2] - places[at, 1]
-    words, ends, count = np.empty(size + 1, np.uint32), np.zeros(2 * len(chunks) + 1, np.int64), 0
-    for at in range(len(chunks)):
-        ahead = min(at + 4, len(chunks) - 1)
-        for line in range(0, 192, 64):
-            prefetch(pointer(rows[places[ahead, 0], 1], np.uint8), places[ahead, 1] + line)
-        segment, number, shift = places[at, 0], 0, 0
-        text, first, last = pointer(rows[segment, 1], np.uint8), rows[segment, 3], rows[segment, 4]
-        ends[2 * at + 1] = count
-        for place in range(places[at, 1], places[at, 2]):
-            more = signed(text[place]) >> 7
-            number |= signed(text[place] & 127) << (shift & 31)
-            words[np.uint64(count)] = min(first + number, last)
-            count += 1 - more
-            if text[place] == 0:  # The words before it were the lead's.
-                ends[2 * at + 1] = count
-            number, shift = number * more, (shift + 7) * more
-        ends[2 * at + 2] = count
-    unknown, lacking = np.empty(count + 1, np.uint32), np.uint64(0)
-    for at in range(np.uint64(count)):
-        unknown[lacking] = words[at]
-        lacking += np.uint64(lexicon[words[at], KEY] == 0)
-    return words[:count], ends, unknown[: signed(lacking)]
+        bounds, local = pointer(rows[segment, SEQUENCE_BOUNDS], np.uint32), chunks[at] - rows[segment, BASE]
+        extents[at, 0], extents[at, 1], extents[at, 2] = segment, bounds[local], bounds[local + 1]
+        size, longest = size + extents[at, 2] - extents[at, 1], max(longest, extents[at, 2] - extents[at, 1])
+    words, places = np.empty(2 * size + 2, np.uint32), np.empty(longest + 1, np.int64)
+    openings, at, key_place, lacking, ends[0] = np.empty(64 if len(keys) else 0, np.uint64), 0, 0, size + 1, 0
+    for query in range(len(sizes)):
+        if len(keys):
+            key_place = _read_openings(keys, key_place, sizes[query, 1] + 2 * sizes[query, 2], openings)
+        for _ in range(sizes[query, 0]):
+            ahead = min(at + 4, len(chunks) - 1)
+            for line in range(0, 192, 64):
+                prefetch(pointer(rows[extents[ahead, 0], SEQUENCES], np.uint8), extents[ahead, 1] + line)
+            row, first = rows[extents[at, 0]], ends[2 * at]
+            ends[2 * at + 1], ends[2 * at + 2] = _unpack(row, extents[at, 1], extents[at, 2], words, first)
+            lacking += _list_unknown(row, words[first : ends[2 * at + 2]], lexicon, openings, places, words[lacking:])
+            at += 1
+    for place in range(lacking - size - 1):
+        words[ends[-1] + place] = words[size + 1 + place]
+    return words[: ends[-1] + lacking - size - 1]
 
 
 @leaf
@@ -120,39 +176,41 @@ def _find_distances(
 
 
 @leaf
-def _tally(words: Array, lexicon: Array, terms: Array, wanted: Array, counts: Array) -> int:
-    """Adds to the wanted terms' counts, and gives the number of all the terms."""
-    length = 0
+def _lead_share(words: Array, lexicon: Array, terms: Array, wanted: Array) -> float:
+    matches, count = 0, 0
     for word in words:
+        found = False
         for turn in range(_term_count(lexicon, terms, word)):
-            term = _term(lexicon, terms, word, turn)
-            column, length = _column(wanted, term), length + 1
-            if column >= 0:
-                counts[column] += 1
-    return length
+            found |= _column(wanted, _term(lexicon, terms, word, turn)) >= 0
+        matches, count = matches + found, count + (lexicon[word, KEY] != LINE_END)
+    return matches / max(count, 1)
 
 
 @kernel
-def count_terms(words: Array, ends: Array, lexicon: Array, terms: Array, wanted: Array) -> Array:
-    """For each lead and each text, in turn, the counts of the wanted terms."""
-    counts = np.zeros((len(ends) - 1, len(wanted)), np.int64)
+def count_terms(words: Array, ends: Array, lexicon: Array, terms: Array, wanted: Array, counts: Array) -> None:
+    """For each lead and each text, in turn, add up the counts of the wanted terms."""
     for part in range(len(counts)):
-        _tally(words[ends[part] : ends[part + 1]], lexicon, terms, wanted, counts[part])
-    return counts
+        for word in words[ends[part] : ends[part + 1]]:
+            for turn in range(_term_count(lexicon, terms, word)):
+                column = _column(wanted, _term(lexicon, terms, word, turn))
+                if column >= 0:
+                    counts[part, column] += 1
 
 
 @kernel
-def measure(words: Array, ends: Array, lexicon: Array, terms: Array, asked: Array, idfs: Array, sizes: Array) -> Array:
-    """A row of measures for each chunk. Its closeness is not yet divided by the sum of the idfs.
+def measure(
+    words: Array, ends: Array, lexicon: Array, terms: Array, asked: Array, idfs: Array, sizes: Array, found: Array
+) -> None:
+    """Write each chunk's closeness, share of pairs and share of its lead, a row for each of the three.
 
     A row of `sizes` has one query's numbers of chunks, terms and pairs. `asked` has its terms, then its pairs' keys.
+    `idfs` has its terms' idfs, and then what their sum is to be divided by.
     """
-    found, sieve = np.zeros((len(ends) // 2, MEASURES)), np.zeros(_SIEVE, np.uint8)
-    scratch, chunk, start, first_idf = np.empty((3, len(asked) + 1), np.int64), 0, 0, 0
-    longest = 0
+    sieve, longest = np.zeros(_SIEVE, np.uint8), 0
     for at in range(0, len(ends) - 1, 2):
         longest = max(longest, ends[at + 2] - ends[at])
     sifted = np.empty(longest + 1, np.int64)
+    scratch, chunk, start, first_idf = np.empty((3, len(asked) + 1), np.int64), 0, 0, 0
     for query in range(len(sizes)):
         middle = start + sizes[query, 1]
         end = middle + 2 * sizes[query, 2]
@@ -160,20 +218,16 @@ def measure(words: Array, ends: Array, lexicon: Array, terms: Array, asked: Arra
         for at in range(start, end):
             sieve[asked[at] & _MASK] = 1
         for _ in range(sizes[query, 0]):
-            first, text, last = ends[2 * chunk], ends[2 * chunk + 1], ends[2 * chunk + 2]
-            own = words[first:last]
+            own, lead, near = words[ends[2 * chunk] : ends[2 * chunk + 2]], ends[2 * chunk + 1] - ends[2 * chunk], 0.0
             places = sifted[: _sift(own, lexicon, sieve, sifted)]
-            _find_distances(own, places, text - first, lexicon, terms, sieve, wanted, scratch)
+            _find_distances(own, places, lead, lexicon, terms, sieve, wanted, scratch)
             for column in range(len(wanted)):
                 if scratch[0, column]:
-                    found[chunk, CLOSENESS] += idfs[first_idf + column] / scratch[0, column]
-                scratch[0, column] = 0
-            found[chunk, LEAD_TERMS] = _tally(words[first:text], lexicon, terms, wanted, scratch[0])
-            for column in range(len(wanted)):
-                found[chunk, LEAD_MATCHES] += scratch[0, column]
-            found[chunk, PAIRS] = _count_pairs(own, places, lexicon, pairs, scratch[0])
+                    near += idfs[first_idf + column] / scratch[0, column]
+            found[CLOSENESS, chunk] = near / idfs[first_idf + len(wanted)]
+            found[PAIRS, chunk] = _count_pairs(own, places, lexicon, pairs, scratch[0]) / max(sizes[query, 2], 1)
+            found[LEAD, chunk] = _lead_share(own[:lead], lexicon, terms, wanted)
             chunk += 1
         for at in range(start, end):
             sieve[asked[at] & _MASK] = 0
-        start, first_idf = end, first_idf + len(wanted)
-    return found
+        start, first_idf = end, first_idf + len(wanted) + 1

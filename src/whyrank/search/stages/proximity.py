@@ -8,7 +8,7 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.views.proximity import Sought, find, measure, measures, pairs_of
+from whyrank.index.views.proximity import Sought, find, measure, pairs_of, shares
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import Floats, Scored
@@ -37,21 +37,11 @@ class ProximityConfig(StageConfig):
         return Proximity(view, self.depth, self.weight, self.pairs, self.lead)
 
 
-def shares(measured: Floats, queries: Sequence[Sought], hits: Sequence[int]) -> Floats:
-    """From so many rows of `measures` for each query, three rows of numbers from 0 to 1: closeness, pairs and lead.
-
-    >>> shares(np.array([[2.0, 1, 1, 4]]), [Sought("ab", [3.0, 1.0], [("a", "b")])], [1]).ravel().tolist()
-    [0.5, 1.0, 0.25]
-    """
-    wholes = np.array([(math.fsum(own.idfs) or 1.0, len(own.pairs) or 1) for own in queries]).repeat(hits, axis=0).T
-    near, pairs, lead_matches, lead_terms = measured.T
-    return np.array([near / wholes[0], pairs / wholes[1], lead_matches / np.maximum(lead_terms, 1)])
-
-
 class Proximity(Rescorer):
     def __init__(self, view: View, depth: int, weight: float, pairs: float = 0.0, lead: float = 0.0) -> None:
         super().__init__(view, depth)
         self._weights = weight, pairs, lead
+        self._column = np.array(self._weights, float)[:, None]
 
     def sought(self, queries: Sequence[Query]) -> list[Sought]:
         analyzer, size = self.view.settings.analyzer, self.view.size
@@ -70,38 +60,37 @@ class Proximity(Rescorer):
         return dict(zip(sought.terms, sought.idfs, strict=True))
 
     def closeness(self, query: Query, hits: Scored) -> Floats:
-        return np.asarray(self._shares([query], [hits])[0])
+        return np.asarray(measure(self.view, self.sought([query]), hits.numbers, [len(hits.numbers)])[0])
 
-    def _shares(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Floats:
-        sought, hits = self.sought(queries), [each.numbers for each in rankings]
-        return shares(measure(self.view, sought, hits), sought, list(map(len, hits)))
-
-    def _bonuses(self, scores: Floats, found: Floats) -> list[Floats]:
+    def _bonuses(self, scores: Floats | float, found: Floats) -> Floats:
         """Each is a share of the score, so that one weight suits every retriever's scale."""
-        sizes = np.abs(scores)
-        return [weight * sizes * share for weight, share in zip(self._weights, found, strict=True)]
+        return np.asarray(self._column * np.abs(scores) * found)
 
-    def _rescored(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Floats:
-        scores = np.concatenate([each.scores for each in rankings])
-        return np.asarray(sum(self._bonuses(scores, self._shares(queries, rankings)), scores))
+    def _rescored(self, queries: Sequence[Query], hits: Scored, sizes: Sequence[int]) -> Floats:
+        near, pairs, lead = self._bonuses(hits.scores, measure(self.view, self.sought(queries), hits.numbers, sizes))
+        return np.asarray(hits.scores + near + pairs + lead)
 
     def rescored(self, query: Query, hits: Scored) -> Floats:
-        return self._rescored([query], [hits])
+        return self._rescored([query], hits, [len(hits.numbers)])
 
     def reorder_all(self, queries: Sequence[Query], rankings: Sequence[Scored]) -> Iterable[Scored]:
-        size = _SLICE_HITS // (self.depth or 1) + 1
+        if len(queries) == 1:
+            return [self.reorder(queries[0], rankings[0])]
+        size, reordered = _SLICE_HITS // (self.depth or 1) + 1, list[Scored]()
         for start in range(0, len(queries), size):
             some = rankings[start : start + size]
-            scores, sizes = self._rescored(queries[start : start + size], some), [len(own.numbers) for own in some]
+            hits = Scored(np.concatenate([own.numbers for own in some]), np.concatenate([own.scores for own in some]))
+            sizes = [len(own.numbers) for own in some]
+            scores = self._rescored(queries[start : start + size], hits, sizes)
             order = np.lexsort((-scores, np.arange(len(some)).repeat(sizes)))
-            numbers, scores = np.concatenate([own.numbers for own in some])[order], scores[order]
-            yield from (Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(accumulate(sizes, initial=0)))
+            numbers, scores = hits.numbers[order], scores[order]
+            reordered += (Scored(numbers[a:b], scores[a:b]) for a, b in pairwise(accumulate(sizes, initial=0)))
+        return reordered
 
     def arithmetic(self, query: Query, hits: Scored, place: int, before: Arithmetic) -> Arithmetic:
         (sought,), (weight, pairs, lead) = self.sought([query]), self._weights
         (found,) = find(self.view, hits.numbers[place : place + 1], sought)
-        own = shares(np.array([measures(found, sought)]), [sought], [1])
-        near, in_pairs, in_lead = own[:, 0].tolist()
+        near, in_pairs, in_lead = own = shares(found, sought)
         apart = {term: found.distances[term] for term in sought.terms if term in found.distances}
         summed = (f"{t} {idf:.6f} / {apart[t]}" for t, idf in zip(sought.terms, sought.idfs, strict=True) if t in apart)
         steps = [
@@ -117,13 +106,13 @@ class Proximity(Rescorer):
                 f"pairs = {len(met)} of {len(sought.pairs)}" + f": {', '.join(met)}" * bool(met),
             ]
             facts |= {"pairs": in_pairs, "pairs_held": met}
-        if lead and found.lead_terms:
-            share = f"{found.lead_matches} of {found.lead_terms}"
-            steps.append(f"it adds {lead:g} × score × the share of the lead's terms that the query has: {share}")
+        if lead and found.lead_words:
+            share = f"{found.lead_matches} of {found.lead_words}"
+            steps.append(f"it adds {lead:g} × score × the share of the lead's words that the query has: {share}")
             facts["lead"] = in_lead
-        bonuses = [float(bonus[0]) for bonus in self._bonuses(np.array([before.score]), own)]
+        bonuses = self._bonuses(before.score, np.array(own)[:, None]).ravel().tolist()
         parts = [
-            TermScore(name, bonus, working=f"{its:g} × {abs(before.score):.6f} × {share[0]:.6f}")
+            TermScore(name, bonus, working=f"{its:g} × {abs(before.score):.6f} × {share:.6f}")
             for name, bonus, its, share in zip(_PARTS, bonuses, self._weights, own, strict=True)
             if bonus or name == _PARTS[0]
         ]
