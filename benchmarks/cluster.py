@@ -110,9 +110,9 @@ def settled_bytes(client: Client, name: str) -> int:
         time.sleep(0.5)
 
 
-def ours(url: str):
+def ours(url: str, method: str | None = "bm25"):
     index = whyrank.Index.open(url)
-    return lambda queries: [ranking.doc_ids for ranking in index.search_many(queries, K)]
+    return lambda queries: [ranking.doc_ids for ranking in index.search_many(queries, K, method=method)]
 
 
 def ask(search, queries: list[str], size: int) -> None:
@@ -143,6 +143,8 @@ def measure(url: str, scratch: Path, corpus: Path, queries: list[str]) -> dict:
     figures["single"] = rates({"whyrank": ours(target), "stock": stock.search}, single, 1)
     figures["whole"] = rates({"whyrank": ours(target), "stock": stock.search}, whole, BATCH)
     figures["sliced"] = rates({"whyrank": ours(target), "stock": stock.search_in_slices}, sliced, BATCH)
+    default = queries[WARM_UP + 3 * TIMED :][: TIMED // 4]
+    figures["auto"] = rates({"whyrank": ours(target, None), "stock": stock.search}, default, 1)
     figures["batched"] = min(figures["whole"], figures["sliced"], key=lambda rate: rate["whyrank"] / rate["stock"])
     indexes = [whyrank.Index.open(saved), whyrank.Index.open(target)]
     pairs = zip(*(index.search_many(queries[:CHECKED], K) for index in indexes), strict=True)
@@ -155,6 +157,7 @@ def report(figures: dict) -> bool:
     rows = {
         "Queries a second, one at a time": figures["single"],
         f"Queries a second, {BATCH} at a time": figures["batched"],
+        "Queries a second with `auto`, one at a time": figures["auto"],
         "Passages loaded a second": {side: passages / spent for side, spent in figures["load_seconds"].items()},
         "Bytes a passage, with its text": {side: size / passages for side, size in figures["bytes"].items()},
     }
@@ -169,6 +172,7 @@ def report(figures: dict) -> bool:
     print(f"  publishing: {figures['load_seconds']['whyrank'] * scale / 3600:,.0f} hours at this machine's rate")
     print(f"  one query: at most about {scale * cores / figures['batched']['whyrank']:.1f} core-seconds")
     fast = all(figures[way]["whyrank"] >= TARGET_RATIO * figures[way]["stock"] for way in ("single", "batched"))
+    fast &= TARGET_RATIO * figures["load_seconds"]["whyrank"] <= figures["load_seconds"]["stock"]
     return fast and figures["equal"] == CHECKED
 
 
@@ -182,14 +186,14 @@ def main() -> None:
         if not path.is_file():
             parser.error(f"{path} does not exist.")
     queries = list(dict.fromkeys(row["text"] for row in records(arguments.queries)))
-    if len(queries) < WARM_UP + 3 * TIMED:
-        parser.error(f"{arguments.queries} needs {WARM_UP + 3 * TIMED:,} different queries.")
+    if len(queries) < WARM_UP + 4 * TIMED:
+        parser.error(f"{arguments.queries} needs {WARM_UP + 4 * TIMED:,} different queries.")
     with node() as (url, scratch):
         figures = measure(url, scratch, arguments.corpus, queries)
     if arguments.out:
         arguments.out.write_text(json.dumps(figures, indent=2) + "\n")
     if not report(figures):
-        sys.exit(f"Missed: every top ten equal, at {TARGET_RATIO} of the stock query rate or more.")
+        sys.exit(f"Missed: every top ten equal, at {TARGET_RATIO} of the stock rates of queries and of loading.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """One policy for each user, on the speed corpus: `python -m benchmarks.policies`.
 
-Every document gets metadata of its own. Each query then runs under a policy that the index has never seen, and is set
-beside the same query with no policy. The exit status is 1 if a median passes the target.
+Every document gets metadata of its own. Each query then runs under a policy that the index has never seen, with `bm25`
+and with `auto`. The exit status is 1 if a median passes its target.
 """
 
 import argparse
@@ -16,10 +16,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed.inputs import query_log, speed_corpus
+from benchmarks.speed.inputs import query_log, titled_corpus
 from whyrank import Index
 
-TARGET_MS = 20
+TARGET_MS, TARGET_RATIO = 20, 2.5  # Of `bm25`; and of `auto`, in times that.
+METHODS = ("bm25", "auto")
 USERS, GROUPS, START = 50_000, 200, datetime(2015, 1, 1)
 
 
@@ -59,27 +60,25 @@ def main() -> int:
     parser.add_argument("--cpu", action="store_true", help="measure processor time, for a busy machine")
     arguments = parser.parse_args()
     clock = time.process_time if arguments.cpu else time.perf_counter
-    index, rng = Index.build(documents(arguments.corpus or speed_corpus())), random.Random(1)
-    queries = query_log("msmarco-dev", arguments.policies + 1)
+    index, rng = Index.build(documents(arguments.corpus or titled_corpus())), random.Random(1)
+    queries, size = query_log("msmarco-dev", arguments.policies + 1), index.info()["documents"]
 
-    def milliseconds(query: str, where: Any) -> float:
+    def milliseconds(query: str, method: str, where: Any) -> float:
         start = clock()
-        _ = index.search(query, where=where).doc_ids
+        _ = index.search(query, method=method, where=where).doc_ids
         return 1000 * (clock() - start)
 
-    plain = statistics.median([milliseconds(query, None) for query in queries])
-    print(f"{index.info()['documents']:,} documents. With no policy, a query takes {plain:.2f} ms.\n")
-    print("| Policy | First, which reads the field | Median | 95th percentile | Peak memory, after the first and all |")
-    print("|---|---|---|---|---|")
+    plain = {method: statistics.median([milliseconds(query, method, None) for query in queries]) for method in METHODS}
+    print(f"{size:,} documents. With no policy, bm25 takes {plain['bm25']:.2f} ms, and auto {plain['auto']:.2f} ms.\n")
+    print("| Policy | First, which reads the field | Median, bm25 | Median, auto | Ratio | Peak memory |")
+    print("|---|---|---|---|---|---|")
     missed = False
-    for name, make in policies(index.info()["documents"]).items():
-        first, before = milliseconds(queries[0], make(rng)), peak_megabytes()
-        times = sorted(milliseconds(query, make(rng)) for query in queries[1:])
-        median, late = statistics.median(times), times[len(times) * 95 // 100]
-        print(
-            f"| {name} | {first:.0f} ms | {median:.1f} ms | {late:.1f} ms | {before:.0f}, {peak_megabytes():.0f} MB |"
-        )
-        missed |= median > TARGET_MS
+    for name, make in policies(size).items():
+        first = milliseconds(queries[0], "bm25", make(rng))
+        times = [[milliseconds(query, method, make(rng)) for method in METHODS] for query in queries[1:]]
+        (bm25, auto), peak = map(statistics.median, zip(*times, strict=True)), peak_megabytes()
+        print(f"| {name} | {first:.0f} ms | {bm25:.1f} ms | {auto:.1f} ms | {auto / bm25:.1f} | {peak:.0f} MB |")
+        missed |= bm25 > TARGET_MS or auto > TARGET_RATIO * bm25
     return int(missed)
 
 

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 import whyrank
-from whyrank.cluster import client
+from whyrank.cluster import client, view
 from whyrank.cluster.address import parse_address
 from whyrank.cluster.client import ClusterError
 from whyrank.errors import InputError
@@ -108,7 +108,8 @@ def test_a_partial_result_is_an_error(served, proxy, fault):
         whyrank.Index.open(f"{proxy(partial)}/{served}").search("kiln")
 
 
-def test_a_small_batch_takes_one_search_request_and_statistics_are_fetched_once(served, proxy):
+def test_a_small_batch_takes_one_search_request_and_statistics_are_fetched_once(served, proxy, monkeypatch):
+    monkeypatch.setattr(view, "FOLLOW_SECONDS", 600)
     asked = []
 
     def note(request):
@@ -117,12 +118,13 @@ def test_a_small_batch_takes_one_search_request_and_statistics_are_fetched_once(
 
     index = whyrank.Index.open(f"{proxy(note)}/{served}")
     for _ in range(2):
-        assert all(ranking.doc_ids for ranking in index.search_many(QUERIES, 1))
-    assert asked == ["_mapping", "_mget", "_msearch", "_msearch"]
+        assert all(ranking.doc_ids for ranking in index.search_many(QUERIES, 1, method="bm25"))
+    assert asked == ["_mapping", "_mget", "_mget", "_msearch", "_msearch"]
 
 
 def test_a_reader_of_many_terms_reads_their_statistics_ahead(node, name, publish, proxy):
-    local = whyrank.Index.build(" ".join(f"t{n}x{m}" for m in range(100 + n)) for n in range(150))
+    texts = (" ".join(f"t{n}x{m}" for m in range(100 + n)) for n in range(150))
+    local = whyrank.Index.build(texts, analyzer="english")
     publish(local, f"{node}/{name}")
     fetched = []
 
@@ -133,9 +135,9 @@ def test_a_reader_of_many_terms_reads_their_statistics_ahead(node, name, publish
 
     index = whyrank.Index.open(f"{proxy(note)}/{name}")
     for query in (f"t{n}x0" for n in range(100)):
-        assert index.search(query).scores == local.search(query).scores
-    # 26,175 terms make 52 buckets. Each request takes one that is wanted, and as many more as are held.
-    assert [len(ids) for ids in fetched] == [1, 2, 4, 8, 16, 21]
+        assert index.search(query, method="bm25").scores == local.search(query, method="bm25").scores
+    # 26,175 terms make 52 buckets. After the setup, a request takes the one wanted, and as many more as are held.
+    assert [len(ids) for ids in fetched[1:]] == [1, 2, 4, 8, 16, 21]
 
 
 def test_credentials_come_from_the_environment_and_are_never_shown(served, proxy, monkeypatch):

@@ -60,6 +60,7 @@ def pair(node, publish):
 
 
 def ranked(index, queries, k, **options):
+    options = {"method": "bm25"} | options
     return [(ranking.doc_ids, ranking.scores) for ranking in index.search_many(queries, k, **options)]
 
 
@@ -73,6 +74,7 @@ def test_rankings_equal_the_local_ones(pair, method, k):
     assert any(len(doc_ids) == k for doc_ids, _ in local)
 
 
+@pytest.mark.filterwarnings("ignore:.*leaves out values")
 @pytest.mark.parametrize("where", POLICIES)
 def test_a_policy_means_what_it_means_locally(pair, where):
     queries = [" ".join(WORDS), "kiln w7 w59", "3.11.7", "zebra"]

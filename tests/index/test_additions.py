@@ -71,7 +71,8 @@ def test_langchain_documents_keep_their_text_and_are_cited():
             documents.Document("Sieve it.", id="p3", metadata={"source": "glaze.pdf", "page": 2, "page_label": "iii"}),
             documents.Document("Wedge it.", metadata={"source": "clay.md", "Header 1": "Clay", "Header 2": "Use"}),
             documents.Document("Bare text."),
-        ]
+        ],
+        chunk="passage:40",
     )
     assert citation(index, "mason") == "docs/kiln.md, Kiln > Repairs"
     assert citation(index, "sieve") == "glaze.pdf, page 3 (printed iii)"
@@ -85,7 +86,7 @@ def test_llamaindex_nodes_keep_their_ids_and_are_cited():
     schema = pytest.importorskip("llama_index.core.schema")
     page = schema.TextNode(id_="n1", text="Sieve it.", metadata={"file_name": "glaze.pdf", "page_label": "4"})
     whole = schema.Document(id_="n2", text=MARKDOWN, metadata={"file_path": "kiln.md"})
-    index = Index.build([schema.NodeWithScore(node=page), whole])
+    index = Index.build([schema.NodeWithScore(node=page), whole], chunk="passage:40")
     [hit] = index.search("sieve")
     assert (hit.doc_id, hit.text, hit.citation) == ("n1", "Sieve it.", "glaze.pdf, page 4")
     assert citation(index, "mason") == "kiln.md, Kiln > Repairs"

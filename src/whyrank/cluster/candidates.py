@@ -34,7 +34,7 @@ UNDER_WAY = 2  # Slices, at least: the cluster works on one while another is sco
 _READ_HITS = 64  # Of a longer ranking, usually only the ids are read.
 _SLICE_HITS = 10_000  # Bounds the size of a reply.
 MAX_CLAUSES = 1000  # OpenSearch allows 1,024 in all.
-_FLOAT32_SLACK = 1 + 1e-6  # The cluster rounds a boost, a product and a sum, each by 6e-8 at most.
+_FLOAT32_SLACK = 1 + 1e-6  # The cluster rounds a boost, a product, a sum and a quotient, each by 6e-8 at most.
 _ROUNDING = 2.0**-8  # About the share by which a stored weight was rounded up.
 _LEAST_BOOST = 2.0**-20  # Keeps products within float32. Raising a boost only raises the bound.
 _ORDER = [{"_score": "desc"}, {"number": "asc"}]
@@ -77,7 +77,7 @@ def bounding(weighting: Weighting, manifest: Manifest, average: float) -> tuple[
         return "bm25", 1.0
     # The ratio of two BM25 weights is linear-fractional in tf and length, so it peaks at a corner of their triangle.
     tf, lengths = np.array([[1, 1, manifest.longest], [1, manifest.longest, manifest.longest]], float)
-    stored = layout.WEIGHTED["bm25"].in_chunks(
+    stored = layout.STORED.in_chunks(
         tf, 1.0, lengths, manifest.stored_average or manifest.total_length / manifest.chunks
     )
     return "bm25", float((weighting.in_chunks(tf, 1.0, lengths, average, IN_TEXT) / stored).max())
@@ -130,11 +130,10 @@ class Search:
         boosts = [weight * idf for weight, idf in zip(weights, idfs, strict=True)]
         self._scale = max(boosts, default=0.0) or 1.0
         clauses = list(map(self._clauses, terms, boosts))
-        size = max(1, plan.clauses // (1 + len(plan.bonuses)))
+        size = max(1, plan.clauses // max(map(len, clauses), default=1))
         groups = (list(chain.from_iterable(clauses[start : start + size])) for start in range(0, len(clauses), size))
-        self._cursors = [
-            _Cursor({"bool": {"should": group, "filter": plan.filters, "minimum_should_match": 1}}) for group in groups
-        ]
+        queries = ({"bool": {"should": group, "filter": plan.filters, "minimum_should_match": 1}} for group in groups)
+        self._cursors = [_Cursor(plan.asking.normed(query) if plan.field == "tfidf" else query) for query in queries]
         self._exact = plan.field is None and len(self._cursors) == 1
         self._page = min(k, WINDOW) if self._exact else first_page(k, plan)
         # Paging needs a total order. Most queries end on their first page, which comes faster without one.
@@ -188,11 +187,10 @@ class Search:
         if plan.field is None:
             return [{"constant_score": {"filter": asking.weighted(term)}}]
         boost = max(boost / self._scale, _LEAST_BOOST)
-        clause = asking.weighted(term, plan.field, boost)
-        bonuses = (
-            {"constant_score": {"filter": asking.marked(term, mark), "boost": boost * bonus / plan.excess}}
-            for mark, bonus in plan.bonuses.items()
-        )
+        if plan.field == "tfidf":
+            return asking.counted(term, boost)
+        clause = asking.weighted(term, boost)
+        bonuses = (asking.marked(term, mark, boost * bonus / plan.excess) for mark, bonus in plan.bonuses.items())
         return [plan.widened(clause, term, boost) if plan.widened else clause, *bonuses]
 
     def _settled(self) -> bool:

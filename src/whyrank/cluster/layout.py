@@ -23,13 +23,11 @@ from whyrank.index.format.postings import term_hash
 from whyrank.index.settings import Settings
 from whyrank.layout import Span
 from whyrank.model import Document
-from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
+from whyrank.scoring.weightings import Bm25
 
 FORMAT = 3
-# Each field holds the chunks' weights under one weighting, less the idf. They only find candidates.
-WEIGHTED: dict[str, Weighting] = {"bm25": Bm25(k1=1.2, b=0.75), "tfidf": TfIdf()}
-# A weight is stored as a term frequency: so many steps, rounded up. BM25's are near 1, and TF-IDF's near 0.03.
-STEPS = {"bm25": 512, "tfidf": 16_384}
+STORED = Bm25(k1=1.2, b=0.75)  # The chunks' weights under this, less the idf, find the candidates.
+STEPS = 512  # A weight is stored as a term frequency: so many steps to 1, rounded up.
 STRIDE = 1 << 20  # Codes set aside for each metadata field. The files have the first ones.
 REPEATED = 9  # Beside the marks of a lead, the one of a term that a chunk holds more than once.
 SETUP_ID, FILES_ID = "setup", "files"
@@ -173,15 +171,29 @@ def field_code(name: str) -> int:
 class Clauses:
     """How the terms of a published version are asked for."""
 
-    def weighted(self, term: str, field: str = "bm25", boost: float = 1.0) -> Query:
+    def weighted(self, term: str, boost: float = 1.0) -> Query:
         """The chunks that hold a term, each scored by its stored weight times the boost."""
-        return {"term": {field: {"value": term_token(term), "boost": boost / STEPS[field]}}}
+        return {"term": {"bm25": {"value": term_token(term), "boost": boost / STEPS}}}
+
+    def counted(self, term: str, boost: float) -> list[Query]:
+        """Together, they score a chunk by the term's tf times the boost."""
+        once = {"constant_score": {"filter": self.weighted(term), "boost": boost}}
+        return [once, self.marked(term, REPEATED, boost)]
+
+    def normed(self, query: Query) -> Query:
+        """Divides the scores that `counted` gives by the chunks' TF-IDF norms."""
+        return {"function_score": {"query": query, "field_value_factor": {"field": "norm", "modifier": "reciprocal"}}}
+
+    def heads(self, doc_ids: Sequence[str]) -> Query:
+        """The records that hold these documents."""
+        return {"bool": {"filter": [{"terms": {"owner": list(map(owner, doc_ids))}}, {"term": {"head": True}}]}}
 
     def any_of(self, terms: Sequence[str]) -> Query:
         return {"terms": {"bm25": list(map(term_token, terms))}}
 
-    def marked(self, term: str, mark: int) -> Query:
-        return {"term": {"marks": f"{mark}{term_token(term)}"}}
+    def marked(self, term: str, mark: int, boost: float = 1.0) -> Query:
+        """Scored by the boost, and for `REPEATED` by that times the tf less one."""
+        return {"term": {"marks": {"value": f"{mark}{term_token(term)}", "boost": boost}}}
 
     def field_term(self, name: str, term: str) -> str:
         return f"{field_code(name):x}:{term_token(term)}"
@@ -193,9 +205,18 @@ class Clauses:
 class EarlierClauses(Clauses):
     """Formats 1 and 2 stored weights as rank features, which take several times as long to load."""
 
-    def weighted(self, term: str, field: str = "bm25", boost: float = 1.0) -> Query:
+    def weighted(self, term: str, boost: float = 1.0, field: str = "bm25") -> Query:
         feature = term.replace("%", "%25").replace(".", "%2E")
         return {"rank_feature": {"field": f"{field}.{feature}", "linear": {}, "boost": boost}}
+
+    def counted(self, term: str, boost: float) -> list[Query]:
+        return [self.weighted(term, boost, "tfidf")]
+
+    def normed(self, query: Query) -> Query:
+        return query
+
+    def heads(self, doc_ids: Sequence[str]) -> Query:
+        return {"terms": {"key": list(map(document_key, doc_ids))}}
 
     def any_of(self, terms: Sequence[str]) -> Query:
         return {"terms": {"terms": terms}}
@@ -255,11 +276,11 @@ def mappings(name: str, manifest: Manifest) -> dict[str, Any]:
         "_source": {"enabled": False, "recovery_source_enabled": False},
         "dynamic": "strict",
         "properties": {
-            **dict.fromkeys(WEIGHTED, weights),
+            "bm25": weights,
             "number": {"type": "long"},
             "digest": {"type": "long", "index": False},
             "norm": {"type": "double", "index": False},
-            "marks": text | {"index_options": "docs"},
+            "marks": weights,
             "words": text,
             "fields": {"type": "binary", "doc_values": True},
             "field_terms": text | {"index_options": "docs"},
@@ -270,7 +291,7 @@ def mappings(name: str, manifest: Manifest) -> dict[str, Any]:
             **graph,
             "length": {"type": "long", "index": False},
             "codes": {"type": "long"},
-            "key": {"type": "long", "doc_values": False},
+            "head": {"type": "boolean", "doc_values": False},
             "row": {"type": "binary", "doc_values": True},
             "packed": {"type": "binary", "store": True},
         },

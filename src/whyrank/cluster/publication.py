@@ -160,10 +160,9 @@ class Publication:
         return [CutDocument(source.document, source.spans) for source in sources]
 
     def _read_sources(self, doc_ids: list[str]) -> list[Source | None]:
-        keys = list(map(layout.document_key, doc_ids))
-        groups = [keys[start : start + _AT_ONCE] for start in range(0, len(keys), _AT_ONCE)]
+        groups = [doc_ids[start : start + _AT_ONCE] for start in range(0, len(doc_ids), _AT_ONCE)]
         bodies = [
-            {"query": {"terms": {"key": some}}, "size": len(some) + 9, "stored_fields": ["packed"]} for some in groups
+            {"query": self.clauses.heads(ids), "size": len(ids) + 9, "stored_fields": ["packed"]} for ids in groups
         ]
         hits = [hit for reply in self.search(bodies) for hit in hits_of(reply)]
         sources = self._placed([_decode_source(layout.unpack(hit.fields.packed[0])) for hit in hits])

@@ -29,6 +29,7 @@ from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.views.view import LocalView
 
 _BULK_BYTES = 2_000_000
+_READY_BULKS = 24  # So many wait their turn, which keeps the cluster busy while the next segment is prepared.
 _SHARD_CHUNKS = 20_000_000  # About 14 GB of short passages, at the bytes that the benchmark measures.
 _STALLED_SECONDS = 60
 _READERS_SECONDS = 3 * FOLLOW_SECONDS  # For open readers to move on, before the version that they use is deleted.
@@ -190,12 +191,15 @@ class Publisher:
     def _fill(self, index: str, records: Records, threads: int) -> None:
         with ThreadPoolExecutor(threads) as pool, progress.task("Publishing", records.actions) as advance:
             running: deque[Future[int]] = deque()
-            for batch in _batches(records):
-                if len(running) >= threads:
-                    advance(running.popleft().result())
-                running.append(pool.submit(self._send, index, batch))
-            for future in running:
-                advance(future.result())
+            try:
+                for batch in _batches(records):
+                    while running and (running[0].done() or len(running) >= threads + _READY_BULKS):
+                        advance(running.popleft().result())
+                    running.append(pool.submit(self._send, index, batch))
+                for future in running:
+                    advance(future.result())
+            finally:
+                pool.shutdown(cancel_futures=True)
 
     def _send(self, index: str, batch: list[bytes]) -> int:
         path = f"/{_inlet(index)}/_bulk?require_alias=true&filter_path=items.*.status,items.*.error"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,7 +24,7 @@ from whyrank.index.format.sequences import decode_numbers
 from whyrank.index.views.view import LocalView
 from whyrank.model import Document
 from whyrank.scoring.arrays import Flags, Floats, Integers
-from whyrank.scoring.weightings import MARKS
+from whyrank.scoring.weightings import MARKS, TfIdf
 
 _GAP = 1 << 24  # Numbers left free before each document.
 _BUCKET_TERMS = 512  # A reader fetches a whole bucket to learn one df, and keeps it.
@@ -42,7 +42,6 @@ class _Record(Struct, omit_defaults=True, gc=False):
     length: int | None = None
     norm: float | None = None
     bm25: str = ""
-    tfidf: str = ""
     marks: str = ""
     words: str = ""
     row: bytes = b""
@@ -54,7 +53,7 @@ class _Record(Struct, omit_defaults=True, gc=False):
     vector: bytes = b""
     cut: bool | None = None
     graph: Sequence[float] = ()
-    key: int | None = None
+    head: bool = False
     packed: bytes = b""
 
     def action(self, record_id: object) -> bytes:
@@ -83,17 +82,11 @@ class Records:
     ) -> None:
         self.manifest, self.erases = manifest, erases
         self._inventory, self._catalogue, self._firsts, self._fresh = inventory, catalogue, firsts, fresh
-        self._dropped, self._shared = dropped, []
-        self.count = int(inventory.slots.sum())  # What the index must hold in the end.
-        for record_id, content in self._shared_contents():
-            self.count += 1
-            if (digest := digest_of(record_id.encode() + content)) not in held:
-                # A number below all the chunks', so that one ordered search lists every record.
-                self._shared.append(
-                    _Record(-1 - (digest >> 1), digest, packed=layout.compress(content)).action(record_id)
-                )
+        self._held, self._dropped = held, dropped
+        shared = len((layout.SETUP_ID, layout.FILES_ID)) + 2 * manifest.buckets + len(manifest.fields) + manifest.places
+        self.count = int(inventory.slots.sum()) + shared  # What the index must hold in the end.
         self.sent = int(fresh.sum())  # Documents.
-        self.actions = int(inventory.slots[fresh].sum()) + len(dropped) + len(self._shared)
+        self.actions = int(inventory.slots[fresh].sum()) + len(dropped) + shared  # At most.
 
     def __iter__(self) -> Iterator[bytes]:
         yield from (b'{"delete":{"_id":"%b"}}\n' % record_id.encode() for record_id in self._dropped)
@@ -103,7 +96,10 @@ class Records:
             if len(sent):
                 yield from self._of_segment(place, sent[np.argsort(inventory.locals[sent])])
                 release(part.segment.buffer)
-        yield from self._shared
+        for record_id, content in self._shared_contents():
+            if (digest := digest_of(record_id.encode() + content)) not in self._held:
+                # A number below all the chunks', so that one ordered search lists every record.
+                yield _Record(-1 - (digest >> 1), digest, packed=layout.compress(content)).action(record_id)
 
     def _of_segment(self, place: int, documents: Integers) -> Iterator[bytes]:
         inventory, manifest, snapshot = self._inventory, self.manifest, self._inventory.view.snapshot
@@ -114,14 +110,14 @@ class Records:
         all_spans = list(zip(*(segment.arrays[name].tolist() for name in ("chunk_starts", "chunk_ends")), strict=True))
         metadata_codes, codes = segment.arrays["metadata_codes"].tolist(), dict[object, list[int]]()
         compress = zstandard.ZstdCompressor(level=1).compress
-        columns = (inventory.locals, self._firsts, inventory.digests, inventory.keys)
-        for local, first, digest, key in zip(*(column[documents].tolist() for column in columns), strict=True):
+        columns = (inventory.locals, self._firsts, inventory.digests)
+        for local, first, digest in zip(*(column[documents].tolist() for column in columns), strict=True):
             document, spans = segment.document(local), tuple(all_spans[bounds[local] : bounds[local + 1]])
             doc_id, origin, file = document.id, document.origin, inventory.file_of(document)
             stored = Document(doc_id, document.text, document.title, document.metadata, origin and unplaced(origin))
             packed, owner = compress(_encode(Source(stored, spans, first))), layout.owner(doc_id)
             if not spans:
-                yield _Record(first, digest, key=key, packed=packed).action(first)
+                yield _Record(first, digest, owner=owner, head=True, packed=packed).action(first)
             if (kind := (metadata_codes[local], file)) not in codes:
                 codes[kind] = self._catalogue.codes(document.metadata, file)
             for position, (start, end) in enumerate(spans):
@@ -130,7 +126,7 @@ class Records:
                 record.codes, record.owner = codes[kind], owner
                 record.fields, record.field_lengths, record.field_terms = texts.of_chunk(document, start, end)
                 if not position:
-                    record.key, record.packed = key, packed
+                    record.head, record.packed = True, packed
                 if has_vector[chunk]:
                     record.vector, record.cut = vectors[chunk].astype("<f4").tobytes(), bool(cut[chunk])
                     record.graph = vectors[chunk].tolist() if manifest.vectors and manifest.vectors.graph else ()
@@ -161,59 +157,66 @@ class Records:
 
 def _spread(words: Iterable[str], size: int) -> list[list[str]]:
     buckets: list[list[str]] = [[] for _ in range(size)]
-    for word in sorted(words):
+    for word in words:
         buckets[layout.bucket_of(word, size)].append(word)
-    return buckets
+    return list(map(sorted, buckets))
 
 
 class _Chunks:
-    """A segment's postings, turned round to give each chunk's terms."""
+    """A segment's postings, turned round to give each chunk's terms. What is text is joined for all chunks at once."""
 
     def __init__(self, view: LocalView, segment: Segment, base: int, average: float) -> None:
         chunks, counts = segment.all_postings()
         order = np.argsort(chunks, kind="stable")
-        owners, spellings, self._tfs = chunks[order], segment.terms.all(), counts[order]
+        owners, spellings, tfs = chunks[order], segment.terms.all(), counts[order].astype(np.int64)
         terms = np.arange(len(spellings)).repeat(np.diff(segment.posting_bounds.astype(np.int64)))[order]
-        self._terms, self._marks = np.array(spellings, object)[terms], _marks(segment, spellings, chunks)[order]
+        marks, bounds = _marks(segment, spellings, chunks)[order], owners.searchsorted(np.arange(segment.chunks + 1))
+        self._terms, self._tfs, self._bounds = np.array(spellings, object)[terms], tfs, bounds.tolist()
+        self._marks, self._marked = marks, np.bincount(owners, marks, segment.chunks).astype(bool).tolist()
+        self._lengths = segment.lengths.tolist()
+        self._norms = view.lengths(np.arange(base, base + segment.chunks), TfIdf()).tolist()
+
         tokens = np.array(list(map(layout.term_token, spellings)), object)[terms]
-        self._bounds = owners.searchsorted(np.arange(segment.chunks + 1)).tolist()
-        numbers = np.arange(base, base + segment.chunks)
-        lengths = {field: view.lengths(numbers, weighting) for field, weighting in layout.WEIGHTED.items()}
-        self._lengths, self._norms = segment.lengths.tolist(), lengths["tfidf"].tolist()
-        self._weighted = []  # For each field, the postings' tokens, each followed by its weight.
-        for field, weighting in layout.WEIGHTED.items():
-            with np.errstate(divide="ignore"):  # A deleted chunk may have no norm.
-                weights = weighting.in_chunks(self._tfs.astype(float), 1.0, lengths[field][owners], average)
-            steps = np.ceil(np.nan_to_num(weights, posinf=0) * layout.STEPS[field]).astype(np.int64)
-            endings = np.array([f"|{step} " for step in range(int(steps.max(initial=0)) + 1)], object)
-            self._weighted.append(np.column_stack([tokens, endings[steps]]).ravel())
+        weights = layout.STORED.in_chunks(tfs.astype(float), 1.0, segment.lengths.astype(float)[owners], average)
+        self._weighted = _joined(bounds, tokens, _spelt(np.ceil(weights * layout.STEPS).astype(np.int64), "|{} "))
+        places = np.flatnonzero(kinds := np.column_stack([marks, (tfs > 1) * layout.REPEATED]).ravel())
+        postings, kinds = places // 2, kinds[places]
+        times = _spelt(np.where(kinds == layout.REPEATED, tfs[postings] - 1, 1), "|{} ")
+        self._mark_tokens = _joined(postings.searchsorted(bounds), _spelt(kinds, "{}"), tokens[postings], times)
         words = segment.words(view.settings)
-        self._words = np.array([layout.GAP_WORD, *map(layout.token, words.all())], object)[
-            decode_numbers(words.sequences)
-        ]
-        self._word_bounds = np.append(0, (words.sequences < 128).cumsum())[words.bounds].tolist()
-        self._marked = np.bincount(owners, self._marks, segment.chunks).astype(bool).tolist()
-        marks = np.column_stack([self._marks, (self._tfs > 1) * layout.REPEATED]).ravel()
-        places = np.flatnonzero(marks)
-        self._mark_tokens = np.array(list("0123456789"), object)[marks[places]] + tokens[places // 2]
-        self._mark_bounds = (places // 2).searchsorted(self._bounds).tolist()
+        spelt = np.array([f"{word} " for word in (layout.GAP_WORD, *map(layout.token, words.all()))], object)
+        word_bounds = np.append(0, (words.sequences < 128).cumsum())[words.bounds]
+        self._words = _joined(word_bounds, spelt[decode_numbers(words.sequences)])
 
     def record(self, chunk: int, doc_id: str, position: int, number: int, digest: int) -> _Record:
-        start, end, length, norm = (
-            self._bounds[chunk],
-            self._bounds[chunk + 1],
+        own, length, norm = (
+            slice(self._bounds[chunk], self._bounds[chunk + 1]),
             self._lengths[chunk],
             self._norms[chunk],
         )
-        terms, marks = self._terms[start:end].tolist(), {}
+        terms, marks = self._terms[own].tolist(), {}
         if self._marked[chunk]:
-            marks = {term: mark for term, mark in zip(terms, self._marks[start:end].tolist(), strict=True) if mark}
-        tfs = dict(zip(terms, self._tfs[start:end].tolist(), strict=True))
-        bm25, tfidf = ("".join(each[2 * start : 2 * end].tolist()) for each in self._weighted)
-        marked = " ".join(self._mark_tokens[self._mark_bounds[chunk] : self._mark_bounds[chunk + 1]].tolist())
-        words = " ".join(self._words[self._word_bounds[chunk] : self._word_bounds[chunk + 1]].tolist())
-        row = layout.encode_row(Row(doc_id, position, length, norm, tfs, marks))
-        return _Record(number, digest, length, norm, bm25, tfidf, marked, words, row)
+            marks = {term: mark for term, mark in zip(terms, self._marks[own].tolist(), strict=True) if mark}
+        row = Row(doc_id, position, length, norm, dict(zip(terms, self._tfs[own].tolist(), strict=True)), marks)
+        texts = self._weighted[chunk], self._mark_tokens[chunk], self._words[chunk]
+        return _Record(number, digest, length, norm, *texts, layout.encode_row(row))
+
+
+def _spelt(numbers: Integers, form: str) -> Any:
+    distinct = np.flatnonzero(np.bincount(numbers))
+    texts = np.empty(int(numbers.max(initial=0)) + 1, object)
+    texts[distinct] = list(map(form.format, distinct.tolist()))
+    return texts[numbers]
+
+
+def _joined(bounds: Integers, *columns: Any) -> list[str]:
+    """The texts of some rows, end to end, for each run of them.
+
+    >>> _joined(np.array([0, 2, 3]), np.array(["a", "b", "c"], object), _spelt(np.array([1, 2, 1]), "|{} "))
+    ['a|1 b|2 ', 'c|1 ']
+    """
+    texts = np.column_stack(columns).ravel().tolist()
+    return ["".join(texts[start:end]) for start, end in pairwise((bounds * len(columns)).tolist())]
 
 
 def _marks(segment: Segment, terms: list[str], chunks: Integers) -> Integers:
@@ -290,7 +293,7 @@ def changed_records(inventory: Inventory, vectors: VectorsEntry | None, before: 
         return None
     manifest = _manifest(inventory, catalogue, vectors)
     sizes = inventory.sizes[kept]
-    norms = view.lengths(_runs(inventory.numbers[kept], sizes), layout.WEIGHTED["tfidf"])
+    norms = view.lengths(_runs(inventory.numbers[kept], sizes), TfIdf())
     excess = float((held.norms[_runs(starts, sizes)][norms > 0] / norms[norms > 0]).max(initial=1.0))
     growth = (manifest.stored_average or 1.0) / (old.stored_average or 1.0)
     outgrown = manifest.buckets > _OUTGROWN * old.buckets or manifest.places > _OUTGROWN * old.places

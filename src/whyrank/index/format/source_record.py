@@ -17,7 +17,7 @@ from whyrank.sources.options import ReadOptions
 ADDED = "\0added"
 
 
-class FileState(Struct, frozen=True, array_like=True):
+class FileState(Struct, frozen=True, array_like=True, gc=False):
     name: str
     stamp: tuple[int, ...]  # Size, inode and times; empty where they prove nothing.
     digest: str

@@ -1,12 +1,13 @@
 """Whether an index is behind its sources, at the cost of one `stat` for each file and folder."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 from whyrank.errors import InputError
-from whyrank.index.format.source_record import FileState, SourceRecord
+from whyrank.index.format.source_record import SourceRecord
 from whyrank.sources.patterns import digest_of, stamp_of_entry
 
 _HASHED_BYTES = 32 << 20  # To see whether files with a new time have new content. Past this, they are taken to.
@@ -21,10 +22,16 @@ def is_behind(record: SourceRecord, *, most: int | None = None, touched: bool = 
         return True
     states = [*record.files.values(), *record.skipped.values()]
     if most is not None and len(states) > most:
-        states = sorted(states, key=lambda state: -state.modified)[:most]
+        states = sorted(states, key=attrgetter("modified"), reverse=True)[:most]
     budget = 0 if touched else _HASHED_BYTES
     for state in states:
-        found = dict(_found(record, state))
+        if _size_and_time(f"{record.roots[0]}/{state.name}") == state.seen:  # As it nearly always is.
+            continue
+        places = (
+            root if root.endswith(state.name) and Path(root).is_file() else f"{root}/{state.name}"
+            for root in record.roots
+        )
+        found = {path: seen for path in places if (seen := _size_and_time(path))}
         if state.seen in found.values():
             continue
         alike = [path for path, (size, _) in found.items() if not state.seen or size == state.seen[0]]
@@ -38,16 +45,12 @@ def is_behind(record: SourceRecord, *, most: int | None = None, touched: bool = 
     )
 
 
-def _found(record: SourceRecord, state: FileState) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Each file of that name, with its size and time. A root may be a file."""
-    for root in record.roots:
-        for path in (f"{root}/{state.name}", *[root] * root.endswith(state.name)):
-            try:
-                status = os.stat(path)  # noqa: PTH116 (a Path for each of many files is slow)
-            except (OSError, ValueError):
-                continue
-            yield path, (status.st_size, status.st_mtime_ns)
-            break
+def _size_and_time(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of many files is slow)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _lists_otherwise(root: str, seen: Mapping[str, str], record: SourceRecord, most: int | None) -> bool:
