@@ -16,7 +16,7 @@ from whyrank import limits
 from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
 from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, UNSPACED_RUN, fold, normalise, unicode_tokens, word_pattern
 
-# What a term counts for in a query, beside the 1 of a word. These had the best nDCG@10 in `benchmarks.words`.
+# What a term counts for in a query, beside the 1 of a word. At 1 each, the mean nDCG@10 was .009 lower.
 _PART = 0.4  # Found inside a word, or by joining words; and an identifier or a code as a whole.
 _SPELLING = 0.05  # Hyphens and capitals say little, but put the form that was typed first.
 
@@ -217,16 +217,15 @@ class Auto(Analyzer):
         return exact, words, parts
 
 
-def _add_joined(name: str, longest: int, joined: list[str]) -> None:
+def _add_joined(name: str, longest: int, parts: list[str]) -> None:
     whole = name.replace("-", "").replace("_", "")
-    if whole.isalpha():
-        joined += [whole] if len(whole) <= longest and whole not in joined else []
-        return
-    whole = _SEPARATOR.sub("", whole)
-    if len(whole) > longest or whole == name or whole in joined:
-        return
-    if not _BETWEEN_DIGITS.search(name) or ("." not in name and sum(map(str.isdigit, whole)) >= _SERIAL_DIGITS):
-        joined.append(whole)
+    if not whole.isalpha():
+        whole = _SEPARATOR.sub("", whole)
+        is_serial = "." not in name and sum(map(str.isdigit, whole)) >= _SERIAL_DIGITS
+        if whole == name or (_BETWEEN_DIGITS.search(name) and not is_serial):
+            return
+    if len(whole) <= longest:
+        parts.append(whole)
 
 
 def _add_parts(run: str, exact: list[str], parts: list[str]) -> None:

@@ -23,7 +23,7 @@ _MOST_COSTS = {3: (NEAR, 9.0), 4: (math.inf, 11.5), 5: (math.inf, 13.5), 6: (mat
 _MOST_SPLIT_COST = 22.0
 _LETTERS_AN_EDIT = 3  # Two edits reach as many words as one edit does in a word so much shorter.
 _NAME_LETTERS = 2  # A word with a capital is probably a name, and is treated as if it were so much shorter.
-_LONGEST_ACRONYM = 4
+_LONGEST_ACRONYM, _LONGEST_NAME = 4, 200
 _STOP_WORD_SHARE = 0.005  # Of all words in a text, taken for each stop word, since the index does not count them.
 _SHORT_PART, _RARE = 4, math.log(200_000)
 _SHORT_NAME = 6  # Up to this length, a word may be written apart in pieces of two letters: wi fi.
@@ -333,6 +333,7 @@ class Speller:
         members = (
             (name, member)
             for name in _NAME.finditer(text)
+            if len(name[0]) <= _LONGEST_NAME
             for member in _MEMBER.finditer(text, *name.span())
             if member.start() not in plain and len(member[0]) > SHORTEST_WORD
             if not self._is_known(name[0]) and not self._is_known(member[0])
