@@ -155,6 +155,12 @@ def test_a_lead_in_stays_with_its_list(name, form, item, sentences):
     assert long[-1].lead.header == "Do these in spring:"
 
 
+def test_a_label_stays_with_its_text_and_short_items_are_no_labels():
+    assert "Note\n\nThe lid" in passages("a.html", f"<p>{prose(6)}<p>Note<p>{prose(6, 'lid')}")[1].text
+    found = passages("a.html", "<ul>" + "".join(f"<li>Red {tree} tree" for tree in TREES))
+    assert all(each.text.endswith("tree") and count_words(each.text) <= 100 for each in found)
+
+
 def test_a_listing_stays_whole_under_its_lead_in():
     listing = "```\n" + "fire --cone six\n\n" * 32 + "```"
     assert holding("Run this", passages("a.md", f"{prose(9)} Run this on the kiln:\n\n{listing}")).text.endswith(

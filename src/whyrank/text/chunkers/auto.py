@@ -36,7 +36,7 @@ LINKS = 5  # Long chunks weigh each term less, so that a list of links ranks bel
 LABEL_CHARACTERS = 24
 WINDOW_CHARACTERS = 1_000_000
 
-_LABEL = re.compile(r"\n\n[*_]*[^\W\d_][\w ]*[*_]*\Z")  # A paragraph such as "Note".
+_LABEL = re.compile(r"[.!?)]\n\n[*_]*[^\W\d_][\w ]*[*_]*\Z")  # A paragraph such as "Note", after a sentence.
 _DECORATES = re.compile(r"[ \t]*(?:@|#\[|\w)")  # Or gives the type, on a line of its own.
 _COLONS = (":", "：")
 _WORDY = re.compile(r"[^\W_]")
