@@ -2,6 +2,7 @@ import json
 import math
 import random
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,15 @@ from scipy.special import log_softmax
 
 from whyrank import Index, InputError, evaluate, improve
 from whyrank.cli.main import cli
-from whyrank.search.stages.questions import erase_quotes
+from whyrank.evaluation.case_files import load_cases
+from whyrank.search.selection import SearchOptions
+from whyrank.search.stages.linear import Ranker
+from whyrank.search.stages.questions import PastQuestions, erase_quotes
+from whyrank.workbench.improve.candidates import Candidate
 from whyrank.workbench.improve.learning import fitted_weights
+from whyrank.workbench.improve.selection import choose_objective
+from whyrank.workbench.improve.trials import Trials
+from whyrank.workbench.retrievers.retriever import Cutoffs
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 THINGS = "bucket trowel ladder hammer blanket candle mirror basket kettle pillow saddle lantern".split()  # noqa: SIM905
@@ -166,6 +174,20 @@ def test_a_case_is_searched_after_its_history_and_under_its_policy():
     ]
     found = improve(Index.build(notes), cases)
     assert (found["before"], found["certainty"]) == (1, None)
+
+
+def test_what_is_saved_ranks_as_what_was_measured_and_is_read_back(tmp_path):
+    index, ids = Index.build(NOTES), frozenset(case["id"] for case in NICKNAMES)
+    trials = Trials(index, choose_objective(load_cases(NICKNAMES, "dev"), [], Cutoffs(10), 1), None)
+    candidate = replace(Candidate.of("auto", SearchOptions()), questions=0.3, linear=True)
+    asked, ranker = tmp_path / "asked.json", tmp_path / "ranker.json"
+    asked.write_text(PastQuestions(2, trials.past_questions(ids)).text())
+    ranker.write_text(Ranker(1, trials.weights(candidate, ids)).text())
+    method = str(candidate.whole(str(asked), str(ranker)))
+    new = load_cases([{"query": "is nick3x near the shed or the ladder", "relevant": ["hammer"]}], "dev")
+    measured, served = trials.run(candidate, ids, new).cases[0].retrieved, index.search(new[0].query, method=method)
+    assert (list(measured.doc_ids[:10]), list(measured.scores[:10])) == (served.doc_ids, list(served.scores))
+    assert method.endswith("| exact") and Candidate.of(method, SearchOptions()) == candidate
 
 
 def test_a_failed_call_is_no_miss():

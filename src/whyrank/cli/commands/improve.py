@@ -11,7 +11,9 @@ from whyrank.cli.options.functions import whole_function
 from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say, warn
 from whyrank.errors import InputError
+from whyrank.index.views.view import View
 from whyrank.saving import replacing, write_text
+from whyrank.search.index import view_of
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.selection import OPTIONS
 from whyrank.sources.settings_file import FILE, spelt
@@ -21,6 +23,7 @@ from whyrank.workbench.improve.improvement import Improvement, updated_settings
 from whyrank.workbench.improve.improving import Search, after
 
 _WORTH_SAYING = 5  # Seconds.
+_ENCODED_AT_ONCE = 200  # Chunks, which take a few seconds.
 
 
 @click.command()
@@ -56,6 +59,8 @@ def improve(target: str | None, as_json: bool, report: Path | None, **given: Any
     for output in filter(None, (report, file)):
         labels.refuse_overwriting(output, list(map(given.get, ("cases", "queries", "qrels", "stored"))), index)
     method = given["method"] and (whole_function(given["method"]) or given["method"])
+    if index and not callable(method) and (given["models"] or "hybrid" in given["vary"]):
+        _refuse_to_lose_vectors(view_of(index), target)
     asked = {name: given[name] for name in ("measure", "k", "rel", *OPTIONS)}
     search = Search.of(index, cases, method, given["stored"], None if index else given["where"], **asked)
     for line in search.warnings():
@@ -76,6 +81,15 @@ def improve(target: str | None, as_json: bool, report: Path | None, **given: Any
         warn(f"not everything could be tried: {line}")
     if report:
         note(f"Wrote {report}.")
+
+
+def _refuse_to_lose_vectors(view: View, target: str | None) -> None:
+    if view.local and view.local.cache is None and view.size > _ENCODED_AT_ONCE:
+        raise InputError(
+            f"is no saved index, so its {view.size:,} chunks would be encoded now, and again for every search. "
+            "Run `whyrank index` first, and improve that index.",
+            file=target,
+        )
 
 
 def _duration(seconds: float) -> str:

@@ -27,7 +27,7 @@ class Candidate:
         stages, share = list[StageSpec](), 0.0
         for stage in parse_spec(method).stages:
             if stage.name == "fuse" and [side.stages[0].name for side in stage.sides[1:]] == ["questions"]:
-                share = FuseConfig(sides=((), ()), weights=dict(stage.arguments).get("weights", "")).shares()[1]
+                share = shares_of(stage)[1]
                 stages += stage.sides[0].stages
             else:
                 stages += parse_spec(AUTO).stages if stage == StageSpec("auto") else [stage]
@@ -78,6 +78,10 @@ class Candidate:
             sides = (Spec((self.retriever,)), Spec((StageSpec("questions", (("file", questions),)),)))
             whole = whole.swapped(self.retriever, StageSpec("fuse", (("weights", self.weights),), sides))
         return whole.spec
+
+
+def shares_of(fuse: StageSpec) -> tuple[float, ...]:
+    return FuseConfig(sides=((),) * len(fuse.sides), weights=dict(fuse.arguments).get("weights", "")).shares()
 
 
 def _role(stage: StageSpec) -> str:

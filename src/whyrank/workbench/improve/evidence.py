@@ -1,5 +1,6 @@
 """What remedies are proposed from, and what is left for a person: the misses, and a sample of the documents."""
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -81,6 +82,17 @@ class Situation(NamedTuple):
     @property
     def chunks(self) -> Sequence[Chunk]:
         return self.evidence.chunks
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether most chunks are a part of their document."""
+        view, chunks = self.view, self.chunks[:: 1 + len(self.chunks) // 50]
+        return 2 * sum(len(view.chunks_of(chunk.document.id)) > 1 for chunk in chunks) > len(chunks)
+
+    @property
+    def value(self) -> float:
+        values = self.evidence.trials.values(self.now, self.ids)
+        return statistics.fmean(values[case_id] for case_id in self.ids)
 
     @property
     def answers(self) -> list[list[str]]:

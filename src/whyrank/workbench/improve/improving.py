@@ -139,7 +139,7 @@ class Search:
 
     def _plan(self, vary: Sequence[str], models: bool) -> list[list[Remedy]]:
         """The steps to take. A new index would have to be encoded anew, so beside vectors none is made unasked."""
-        numbers = [[remedy] for remedy in remedies.numbers_of(self._evidence.method, self._start)]
+        numbers = [[remedy] for remedy in remedies.numbers_of(self._evidence.method, self._start, vary)]
         steps = [step for rivals in remedies.STEPS for step in (numbers if rivals is remedies.NUMBERS else [rivals])]
         known = list(dict.fromkeys([*(remedy.name for rivals in steps for remedy in rivals), SUPPORT]))
         for name in (name for name in vary if name not in known):

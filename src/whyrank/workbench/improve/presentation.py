@@ -34,11 +34,14 @@ def gain_lines(result: Result) -> list[str]:
     return [f"On cases set aside, the gain is {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} ({p})."]
 
 
+def _had_learned(result: Result) -> bool:
+    return any(file in result["start"]["method"] for file in (questions.FILE, linear.FILE))
+
+
 def causes_line(result: Result) -> str:
     causes = ", ".join(f"{count:,} {cause}" for cause, count in result["causes"].items())
     # What was learned from these very cases would hide their misses, so they are diagnosed without it.
-    learned = any(file in result["start"]["method"] for file in (questions.FILE, linear.FILE))
-    misses = "Misses without what was learned from labels" if learned else "Misses"
+    misses = "Misses without what was learned from labels" if _had_learned(result) else "Misses"
     return f"At the start, {result['measure']} is {result['before']:.4f}. {misses}: {causes or 'none'}."
 
 
@@ -61,7 +64,7 @@ def remedy_table(result: Result) -> Table:
             f"{len(each['broken']):,}",
             f"{1000 * (each['seconds'][1] - each['seconds'][0]):+.1f}",
             f"{round(each['words'][1] - each['words'][0]):+,}",
-            "kept" if each["kept"] else "",
+            ("kept" if each["gain"] > 0 else "kept, as it usually helps") if each["kept"] else "",
         ]
         for each in effective(result)
     ]
@@ -76,6 +79,8 @@ def remedy_line(remedy: Mapping[str, Any]) -> str:
 def verdict_lines(result: Result) -> list[str]:
     """What anyone can repeat, how sure it is, and what else was set."""
     lines = [result["summary"], *(_bet_lines(result) if result["certainty"] else [_why_not(result)])]
+    if result["changed"] and _had_learned(result):
+        lines.append("What was learned from labels is learned anew from these cases.")
     if "support" in result["changed"]:
         lines.append(
             f"Support is now weak below {result['changed']['support']:g}, "

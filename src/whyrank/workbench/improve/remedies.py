@@ -4,20 +4,20 @@ A new one is a function and a line in `STEPS`. The priors are from `python -m be
 """
 
 import re
-import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from whyrank.search.index import resources_of
 from whyrank.search.models import models_method
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.registry import AUTO, AUTO_RETRIEVER, STAGES
 from whyrank.search.pipeline.specs import Spec, StageSpec, parse_spec
 from whyrank.search.stages.lexical import Bm25Config
 from whyrank.text.words import count_words
-from whyrank.workbench.improve.candidates import OF_BM25, Candidate
+from whyrank.workbench.improve.candidates import OF_BM25, Candidate, shares_of
 from whyrank.workbench.improve.evidence import Situation
 from whyrank.workbench.improve.selection import Prior
 
@@ -26,15 +26,15 @@ CUT, EITHER = ("split_span", "budget_loss"), (*MISMATCH, *OUTRANKED)
 RERANKED = 10  # Hits.
 
 EVIDENT = Prior(0.5, 0.15)  # For a fault that shows without any label.
-USUALLY = Prior(0.15, 0.1)
-OFTEN = Prior(0.05, 0.1)
-SOMETIMES = Prior(0.0, 0.08)
-SELDOM = Prior(-0.08, 0.06)
+USUALLY = Prior(0.15, 0.07)
+OFTEN = Prior(0.04, 0.07)
+SOMETIMES = Prior(0.0, 0.07)
+SELDOM = Prior(-0.06, 0.09)
 
 _TINY_WORDS, _HUGE_WORDS = 30, 300  # Of a chunk.
 _FIELD_WORDS = 2
 _MANY = 0.5  # Of the questions. Among well-typed ones, about a tenth have a word that only looks misspelt.
-_MANY_ANSWERS = 4  # For each question.
+_MOSTLY_RIGHT = 0.75  # A mean value.
 _CHUNKERS = ("auto:300", "auto:200", "auto:100", "auto:50", "passage:100", "sentence", "document")
 
 
@@ -55,7 +55,7 @@ class Remedy(NamedTuple):
 
 def analyzer(seen: Situation) -> Proposal | None:
     current, language = seen.view.settings.recipe, seen.evidence.language
-    if current.name == "auto" and current.language == language:
+    if not seen.chunks or (current.name == "auto" and current.language == language):
         return None
     better = [seen.now.indexed(analyzer="auto" if current.name != "auto" else f"auto:{language}")]
     if current.language != language:
@@ -84,7 +84,7 @@ def chunking(seen: Situation) -> Proposal | None:
     """Each chunking costs an index, so only those are tried that the sizes and the misses call for."""
     view, causes, prior = seen.view, seen.causes, SOMETIMES
     words = round(sum(count_words(chunk.text) for chunk in seen.chunks) / max(1, len(seen.chunks)))
-    cut = any(len(view.chunks_of(chunk.document.id)) > 1 for chunk in seen.chunks[:50])
+    cut = seen.is_cut
     if cut and words < _TINY_WORDS and not view.settings.leads:
         why, chunkers, prior = f"chunks are tiny, at {words} words", ["auto:100"], EVIDENT
     elif words > _HUGE_WORDS or (causes["budget_loss"] and not cut):
@@ -131,7 +131,7 @@ def _field(name: str, weights: Sequence[int], seen: Situation) -> Proposal | Non
     if not (stage and held):
         return None
     candidates = [seen.now.given(stage, **{name: str(weight)}) for weight in weights]
-    return Proposal(f"a word may count for more in the {name}", candidates, SELDOM if name == "title" else OFTEN)
+    return Proposal(f"a word may count for more in the {name}", candidates, SOMETIMES if name == "title" else OFTEN)
 
 
 def record_fields(seen: Situation) -> Proposal | None:
@@ -170,14 +170,12 @@ _WITH_KEYWORDS = (("minmax", "1:1"), ("minmax", "1:3"), ("rrf", "1:1"))
 
 
 def feedback(seen: Situation) -> Proposal | None:
-    """It helps where many documents are relevant, and hurts where one is."""
+    """It drifts where the first hits are mostly right already, and where they are neighbours in one long page."""
     if seen.now.stage("feedback", "rm3", "adapted", "hybrid") or not seen.now.stage("bm25"):
         return None
-    if statistics.fmean(map(len, seen.answers)) >= _MANY_ANSWERS:
-        why, prior = "questions have many answers, and the best hits can lend their words", USUALLY
-    else:
-        why, prior = "the best hits can lend the query their words", SELDOM
-    return Proposal(why, [seen.now.adding("feedback", share=share) for share in ("0.3", "0.5")], prior)
+    prior = USUALLY if seen.value < _MOSTLY_RIGHT and not seen.is_cut and not seen.now.stage("dense") else SELDOM
+    candidates = [seen.now.adding("feedback", share=share) for share in ("0.3", "0.5")]
+    return Proposal("the best hits can lend the query their words", candidates, prior)
 
 
 def adapted(seen: Situation) -> Proposal | None:
@@ -193,7 +191,8 @@ def adapted(seen: Situation) -> Proposal | None:
 def hybrid(seen: Situation) -> Proposal | None:
     if seen.now.stage("dense", "hybrid") or not all(stage.name in STAGES for stage in seen.now.spec.walk()):
         return None
-    whole = replace(seen.now, spec=parse_spec(models_method(seen.view.settings)))
+    own = resources_of(seen.evidence.trials.index(seen.now)).encoder is not None
+    whole = replace(seen.now, spec=parse_spec(models_method(seen.view.settings, own_encoder=own)))
     if (old := seen.now.stage(*OF_BM25)) and (new := whole.stage(*OF_BM25)):
         whole = whole.given(new, **{name: value for name, value in old.arguments if old.name == "bm25"})
     if synonyms := seen.now.stage("synonyms"):
@@ -205,7 +204,8 @@ def fusion_weights(seen: Situation) -> Proposal | None:
     fuse = seen.now.retriever
     if len(fuse.sides) != 2 or seen.evidence.trials.outside:
         return None
-    candidates = [seen.now.given(fuse, weights=weights) for weights in ("1:3", "1:1", "3:1")]
+    first, second = shares_of(fuse)
+    candidates = [seen.now.given(fuse, weights=f"{10 * first * times:.2g}:{10 * second:.2g}") for times in (0.5, 2)]
     return Proposal("one side of the fusion may suit these questions better", candidates, SOMETIMES)
 
 
@@ -223,16 +223,17 @@ def rerank(seen: Situation) -> Proposal | None:
 
 
 def questions(seen: Situation) -> Proposal | None:
+    """It helps as far as the answers recur."""
     counts = Counter(doc_id for answers in seen.answers for doc_id in answers)
-    sharing = sum(any(counts[doc_id] > 1 for doc_id in answers) for answers in seen.answers)
-    if not sharing:
+    if not (recurring := sum(count for count in counts.values() if count > 1) / counts.total()):
         return None
-    why = f"{sharing:,} of {len(seen.ids):,} questions share an answer with another"
-    return Proposal(why, [replace(seen.now, questions=share) for share in (0.15, 0.3, 0.5)], OFTEN)
+    prior = USUALLY if recurring > 2 / 3 else OFTEN if recurring > 1 / 4 else SELDOM
+    why = f"{recurring:.0%} of the answers are those of another question too"
+    return Proposal(why, [replace(seen.now, questions=share) for share in (0.15, 0.3)], prior)
 
 
 def linear(seen: Situation) -> Proposal | None:
-    return Proposal("the labels can teach what a good hit looks like", [replace(seen.now, linear=True)], SELDOM)
+    return Proposal("the labels can teach what a good hit looks like", [replace(seen.now, linear=True)], OFTEN)
 
 
 def _other_values(stage_name: str, argument: str, tried: Sequence[float], seen: Situation) -> Proposal | None:
@@ -246,8 +247,11 @@ def _other_settings(key: str, tried: Sequence[object], seen: Situation) -> Propo
     return Proposal("another value may suit better", [seen.now.indexed(**{key: value}) for value in tried], SELDOM)
 
 
-def numbers_of(method: Method, start: Candidate) -> list[Remedy]:
-    """One for each of the start's numbers. The retriever's go by their names, and others as in `proximity.weight`."""
+def numbers_of(method: Method, start: Candidate, named: Sequence[str] = ()) -> list[Remedy]:
+    """One for each of the start's numbers. The retriever's go by their names, and others as in `proximity.weight`.
+
+    The extreme values are tried only for those that are `named`.
+    """
     remedies = [
         Remedy("chunk", (*CUT, *OUTRANKED), partial(_other_settings, "chunk", _CHUNKERS), "named"),
         Remedy("title-weight", OUTRANKED, partial(_other_settings, "title_weight", (0, 1, 2, 4)), "named"),
@@ -260,10 +264,8 @@ def numbers_of(method: Method, start: Candidate) -> list[Remedy]:
         usual = tried.keys() & ({"k1", "b", "weight"} if own else ())
         tried |= {name: values for name, (_, values) in config.tried_if_named(method.view).items()}
         for name, values in ((name, values) for name, values in tried.items() if values):
-            label, propose = (
-                name if own else f"{written.name}.{name}",
-                partial(_other_values, written.name, name, values),
-            )
+            label = name if own else f"{written.name}.{name}"
+            propose = partial(_other_values, written.name, name, values if label in named else values[1:-1])
             remedies.append(Remedy(label, OUTRANKED, propose, "" if name in usual else "named"))
     return remedies
 

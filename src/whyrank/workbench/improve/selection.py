@@ -93,7 +93,7 @@ Ids = frozenset[str]
 Values = Mapping[str, float]  # By case id.
 Measure = Callable[[S, Ids], Values | None]  # On every case, having learned from these alone. None if it cannot run.
 
-SURE = 0.8  # The chance of a gain from which a change is made.
+SURE = 0.7  # The chance of a gain from which a change is made.
 LEAST_GAIN = 0.002
 _EFFECTS = np.linspace(-0.995, 0.995, 200)
 _SHUFFLES, _SHUFFLED_CASES, _BY_CHANCE = 2000, 100, 0.01
@@ -202,13 +202,13 @@ def choose(
 
 
 def _take(step: Step[S], setup: S, ids: Ids, measure: Measure[S]) -> tuple[S, list[Tried[S]]]:
-    """A tie goes to the earlier offer. However good a remedy usually is, nothing changes unless these cases gain."""
+    """A tie goes to the earlier offer."""
     before, best = measure(setup, ids) or {}, dict[str, tuple[bool, float, S]]()
     for remedy, offered, prior in step(setup, ids):
         if offered != setup and (after := measure(offered, ids)) is not None:
             changes = [after[case_id] - before[case_id] for case_id in sorted(ids)]
             gain, chance = bet(changes, prior)
-            holds = math.fsum(changes) > TIE and gain >= LEAST_GAIN and chance >= SURE
+            holds = gain >= LEAST_GAIN and chance >= SURE
             if remedy not in best or (holds, gain - TIE) > best[remedy][:2]:
                 best[remedy] = holds, gain, offered
     sound = [(gain, offered) for holds, gain, offered in best.values() if holds]
