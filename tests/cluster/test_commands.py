@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -102,8 +103,9 @@ def test_a_server_follows_each_publish_without_a_restart(node, name, publish):
                     return [(hit["doc_id"], hit["text"]) for hit in json.load(reply)["hits"]]
 
             assert found() == [("open", "kiln")]
-            for text in ("kiln two", "kiln three"):  # The second removes the version that the server opened.
+            for text in ("kiln two", "kiln three"):
                 publish(whyrank.Index.build([row | {"text": text} for row in rows]), url)
+            time.sleep(0.6)  # As a publish waits before it deletes a version.
             assert found() == [("open", "kiln three")]
         finally:
             server.terminate()

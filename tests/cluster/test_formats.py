@@ -1,6 +1,7 @@
-"""Each fixture holds the mappings of a published index, and then the bulk requests that filled it."""
+"""Each fixture holds the mappings and any settings of a published index, and then the bulk requests that filled it."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,8 @@ def loaded(node, name, api):
         mappings, *lines = (FIXTURES / fixture).read_bytes().splitlines(True)
         mappings, index = json.loads(mappings), f"{name}-whyrank-0"
         mappings["_meta"]["whyrank"]["name"] = name
-        api("PUT", f"/{index}", {"settings": {"number_of_replicas": 0}, "mappings": mappings, "aliases": {name: {}}})
+        settings = mappings.pop("settings", {}) | {"number_of_replicas": 0}
+        api("PUT", f"/{index}", {"settings": settings, "mappings": mappings, "aliases": {name: {}}})
         records = [action + fields for action, fields in zip(lines[::2], lines[1::2], strict=True)]
         Client(parse_address(f"{node}/{name}")).each(f"/{index}/_bulk?refresh=true", records, "items")
         return whyrank.Index.open(f"{node}/{name}", encoder=pin.letters)
@@ -30,14 +32,23 @@ def loaded(node, name, api):
     return load
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_each_format_opens(loaded, version):
     [hit] = loaded(f"published-{version}.jsonl").search("kiln", where="visibility=public")
     assert (hit.doc_id, hit.text, round(hit.score, 6)) == ("a", "kiln hot", 0.693147)
 
 
-def test_format_2_serves_phrases_fields_files_and_vectors(loaded):
-    index = loaded("published-2.jsonl")
+def test_format_3_serves_its_setup_and_leads(loaded):
+    index = loaded("published-3.jsonl")
+    assert len(index.search("kiln clay")) == 2
+    bonus = index.search("glaze").scores[0] - index.search("glaze", method="bm25").scores[0]
+    assert bonus == pytest.approx(math.log(1 + 3.5 / 1.5))  # One idf, of a term in one chunk of four.
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_later_formats_serve_phrases_fields_files_and_vectors(loaded, version):
+    index = loaded(f"published-{version}.jsonl")
+    assert index.search("kiln", method="tfidf").doc_ids == ["b", "a"]
     assert index.search('"kiln hot"', method="syntax | bm25").doc_ids == ["a"]
     assert index.search("private", method="bm25(visibility=1)", where="path=*.jsonl").doc_ids == ["b"]
     [hit] = index.search("link", 1, method="dense")

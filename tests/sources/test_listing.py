@@ -192,3 +192,11 @@ def test_a_table_finds_the_rows_that_trying_every_pattern_finds():
         names = ["/".join(parts[: end + 1]) for end in range(len(parts))]
         matched = {name for name, value in table(names[-1]).items() if value}
         assert matched == {pattern for pattern in rows if fnmatch.filter(names, pattern)}
+
+
+@pytest.mark.parametrize(("name", "hinted"), [("kiln.JPG", True), ("kiln.mp3", False)])
+def test_pictures_that_are_not_read_bring_the_flag_that_reads_them(tmp_path, name, hinted):
+    (tmp_path / name).write_bytes(b"\0")
+    with pytest.warns(UserWarning, match="other kinds") as caught:
+        Index.build(tmp_path)
+    assert ("--images" in str(caught[0].message)) == hinted

@@ -106,7 +106,7 @@ class PublishedFields(Fields):
         if entry.first_code is None:
             raise InputError(too_varied(field.name))
         if field.builtin:
-            return entry.first_code, [fields.get(field.builtin) for fields in self._publication.file_values]
+            return entry.first_code, [fields.get(field.builtin) for fields in self._publication.file_values()]
         return entry.first_code, list(map(field.value_in, self._publication.field_values(place)))
 
 

@@ -1,7 +1,7 @@
 """Reading one published version. It never changes, so whatever is fetched from it can be remembered."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from operator import sub
 from typing import Any
 
@@ -43,6 +43,8 @@ class Publication:
         self._sources: Memo[str, Source | None] = Memo(64)
         self._places: Memo[int, dict[int, tuple[int, int, int]]] = Memo(4096)
         self.field_values = lru_cache(maxsize=16)(self._field_values)
+        # Not `cached_property`, whose lock all instances would share while one waits for the cluster.
+        self.file_values, self.spelt_words = cache(self._file_values), cache(self._spelt_words)
 
     def search(self, bodies: Sequence[Mapping[str, Any]]) -> list[Any]:
         """One reply for each search, from every shard."""
@@ -101,7 +103,6 @@ class Publication:
     def sources(self, doc_ids: Sequence[str]) -> list[Source | None]:
         return self._sources.each(doc_ids, self._read_sources)
 
-    @cached_property
     def setup(self) -> SavedSetup:
         if self.manifest.format < 3:
             return NO_SETUP
@@ -112,13 +113,11 @@ class Publication:
         values = msgspec.json.decode(self.packed([layout.values_id(place)])[0], type=list[dict[str, Any] | None])
         return [value or {} for value in values]
 
-    @cached_property
-    def file_values(self) -> list[dict[str, Any]]:
+    def _file_values(self) -> list[dict[str, Any]]:
         files = msgspec.json.decode(self.packed([layout.FILES_ID])[0], type=list[File | None])
         return [file_fields(file.name, file.modified) if file else {} for file in files]
 
-    @cached_property
-    def spelt_words(self) -> bytes:
+    def _spelt_words(self) -> bytes:
         buckets = self.packed([layout.words_id(bucket) for bucket in range(self.manifest.buckets)])
         return "".join(f"{word}\0" for bucket in buckets for word in msgspec.json.decode(bucket)).encode()
 

@@ -281,7 +281,7 @@ def changed_records(inventory: Inventory, vectors: VectorsEntry | None, before: 
         return None
     try:
         catalogue = Catalogue(inventory.values, inventory.files, *_listings(before))
-        held, same_setup = _held(before), before.setup == inventory.setup
+        held, same_setup = _held(before), before.setup() == inventory.setup
     except ClusterError:  # A full publish mends a version that is damaged, or has lost a shard.
         return None
     own = held.numbers >= 0

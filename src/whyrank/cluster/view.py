@@ -62,7 +62,7 @@ class ClusterView(View):
         return self.searcher.first_meeting(condition, None)
 
     def spelt_words(self) -> bytes | None:
-        return self.publication.spelt_words if self.publication.manifest.format > 1 else None
+        return self.publication.spelt_words() if self.publication.manifest.format > 1 else None
 
     def holds_tokens(self, tokens: Sequence[str]) -> list[bool]:
         if not self.searcher.filters:
@@ -131,7 +131,7 @@ class ClusterStore(Store):
         return moved
 
     def _hold(self, publication: Publication) -> None:
-        self._state = publication, publication.setup, lru_cache(_KEPT_VIEWS)(partial(ClusterView, publication))
+        self._state = publication, publication.setup(), lru_cache(_KEPT_VIEWS)(partial(ClusterView, publication))
 
     def counts(self) -> dict[str, int]:
         manifest = self._state[0].manifest

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from whyrank.errors import InputError
 from whyrank.saving import DRAFT, remove_abandoned_drafts
 from whyrank.sources import patterns
-from whyrank.sources.files import SourceFile, check_encoding, read_head, suffix
+from whyrank.sources.files import SourceFile, check_encoding, read_head, stamp_of_entry, suffix
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, is_read
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.patterns import Gitignores, compile_patterns
@@ -25,6 +25,7 @@ from whyrank.sources.withheld import head_of, is_output, is_secret
 _INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
 _BEIR_CORPUS = ("corpus.jsonl", "corpus.jsonl.gz")
 _BEIR_LABELS = ("queries.jsonl", "queries.jsonl.gz", "qrels")
+_BEIR_FILES = re.compile(r"qrels.*|(queries|conversations|unanswerable)\.jsonl(\.gz)?", re.IGNORECASE)
 _TREC_LABELS = re.compile(r"(^|/)(topics|queries|qrels)([./]|$)", re.IGNORECASE)
 _TEXT_NAMES = re.compile(r"(readme|licen[cs]e|copying|changelog|news|makefile|dockerfile)\.", re.IGNORECASE)
 _JSON_SETTINGS = re.compile(r"(package(-lock)?|composer|bower|deno|[jt]sconfig.*|.*[.-]config|.*\.schema)\.json")
@@ -32,6 +33,7 @@ _BAD_NAME = "its name is not valid Unicode. Rename it."
 # Why a file is left out that its owner may be looking for.
 SECRET = "Private keys and credentials, not read: {}."
 OUTSIDE = "Links that lead out of the source, not followed: {}. To read what they lead to, name it as a source."
+LABELS = "Not read, since they hold labels, runs or reports: {}. To read one, name it as a source."
 BESIDE_BEIR = "Not read, since they lie beside a BEIR corpus: {}. To read one, name it as a source."
 
 
@@ -123,7 +125,7 @@ class _Walk:
 
     def _note(self, name: str) -> None:
         if printable(name) == name:
-            self.listing.seen[name] = patterns.stamp_of_entry(self.prefix + name)
+            self.listing.seen[name] = stamp_of_entry(self.prefix + name)
 
     def _check_patterns(self) -> None:
         """A shell completes paths from the working folder. As a pattern, one would silently match nothing."""
@@ -167,7 +169,7 @@ class _Walk:
             name = folder + base + "/" * entry.is_dir(follow_symlinks=False)
             if self.only and not self.only(name):
                 continue
-            if self._is_left_out(base, name, gitignores) or (corpus and base.lower() in _BEIR_LABELS):
+            if self._is_left_out(base, name, gitignores) or (corpus and _BEIR_FILES.fullmatch(base)):
                 self.listing.ignored += 1
             elif is_benchmark and base != corpus:
                 self._leave_out(name, None if is_output(base) else BESIDE_BEIR)
@@ -209,6 +211,7 @@ class _Walk:
             self.listing.named.setdefault(warning, []).append(printable(name))
 
     def _sort_by_kind(self) -> None:
+        outputs: list[str] = []
         kinds = {file.name: suffix(file.path) for file in self.found}
         collections = {file.name for file in self.found if kinds[file.name] in MAYBE_TREC and self._is_trec(file)}
         for file in sorted(self.found, key=lambda file: file.name):
@@ -218,13 +221,15 @@ class _Walk:
             elif is_secret(base, head):
                 self._leave_out(file.name, SECRET)
             elif is_output(base, head) or ((collections or kind == ".trec") and self._is_trec_labels(file)):
-                self._leave_out(file.name)
+                outputs.append(file.name)
             elif _JSON_SETTINGS.fullmatch(base) and not self.options.text_field:
                 self.listing.others.append(file.name)
             elif is_read(kind, self.options) or (kind not in PICTURES and self._is_unmarked_text(file, kind)):
                 self.listing.files.append(file)
             else:
                 self.listing.others.append(file.name)
+        for name in outputs:
+            self._leave_out(name, None if self.listing.files else LABELS)
         self.listing.others.sort()
 
     def _is_unmarked_text(self, file: SourceFile, kind: str) -> bool:

@@ -1,7 +1,6 @@
 """Patterns for paths: those that leave files out, and the globs of rules and tables of metadata."""
 
 import fnmatch
-import hashlib
 import os
 import re
 import unicodedata
@@ -11,8 +10,6 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from xxhash import xxh3_64
 
 from whyrank.errors import InputError
 from whyrank.sources.files import BOM, read_bytes
@@ -91,25 +88,6 @@ def _over(folder: Path, gitignores: Gitignores) -> Gitignores:
 
 def posix_folder(folder: Path) -> str:
     return folder.as_posix().rstrip("/") + "/"
-
-
-def digest_of(path: str | Path) -> str:
-    """Empty for a file that cannot be opened."""
-    try:
-        with Path(path).open("rb") as content:
-            return str(hashlib.file_digest(content, xxh3_64).hexdigest())
-    except OSError:
-        return ""
-
-
-def stamp_of_entry(path: str) -> str:
-    """Of what a listing depends on: a folder's time, where the path ends in a slash, or else a file's hash."""
-    if not path.endswith("/"):
-        return digest_of(path) if os.path.isfile(path) else ""  # noqa: PTH113
-    try:
-        return str(os.stat(path).st_mtime_ns)  # noqa: PTH116
-    except OSError:
-        return ""
 
 
 # Patterns for paths, as rules and tables of metadata write them.

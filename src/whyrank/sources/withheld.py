@@ -57,9 +57,7 @@ _OWN_JSON = re.compile(
     r'|\A\{\s*"format": ?\d+,\s*("questions"|"weights"|"index_version"|"event"|"checksum")|\A\{"query_id":.*"hits":'
 )
 _JSON_KEY = re.compile(r'"(\w+)": ?')
-_CASE_KEYS = frozenset(
-    ("format", "id", "query", "split", "history", "where", "answer", "count", "thumbs_up", "thumbs_down")
-)
+_CASE_KEYS = frozenset(("format", "id", "query", "split", "history", "where", "count", "thumbs_up", "thumbs_down"))
 _LABEL_KEYS = frozenset(("relevant", "spans", "forbidden"))
 _QUERY_COLUMNS = frozenset(("query", "queryid", "qid"))
 _LABEL_COLUMNS = frozenset(("docid", "corpusid", "docno")), frozenset(("rating", "grade", "relevance", "score"))
@@ -82,7 +80,7 @@ def is_output(name: str, head: str = "") -> bool:
     line = head.partition("\n")[0]
     if line.startswith("{"):
         keys = set(_JSON_KEY.findall(line)) if '"query"' in line else set()
-        is_case = "query" in keys and bool(keys <= _CASE_KEYS - {"answer"} or keys & _LABEL_KEYS)
+        is_case = "query" in keys and "text" not in keys and bool(keys <= _CASE_KEYS or keys & _LABEL_KEYS)
         return is_case or bool(_OWN_JSON.search(head))
     columns = set(re.split(r"[,;\t|]", re.sub(r'[ "\r_-]', "", line[:500].lower())))
     is_report = columns >= {"run", "id", "query", "status"}

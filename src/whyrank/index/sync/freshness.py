@@ -8,7 +8,7 @@ from pathlib import Path
 
 from whyrank.errors import InputError
 from whyrank.index.format.source_record import SourceRecord
-from whyrank.sources.patterns import digest_of, stamp_of_entry
+from whyrank.sources.files import digest_of, stamp_of_entry
 
 _HASHED_BYTES = 32 << 20  # To see whether files with a new time have new content. Past this, they are taken to.
 

@@ -18,11 +18,10 @@ from whyrank.index.format.source_record import FileState, SourceRecord
 from whyrank.index.sync.parallel import ParallelPass
 from whyrank.index.sync.source_pass import Intake, SourcePass, modified_second, name_taken, stamp_of
 from whyrank.index.write.revision import Revision
-from whyrank.sources.files import SourceFile
+from whyrank.sources.files import SourceFile, digest_of
 from whyrank.sources.kinds import reader_version
 from whyrank.sources.listing import printable
 from whyrank.sources.options import ReadOptions
-from whyrank.sources.patterns import digest_of
 
 _UNMOUNTED = "has no file to read, as when a share is not mounted"
 

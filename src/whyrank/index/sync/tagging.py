@@ -15,11 +15,12 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.changes import some
-from whyrank.index.format.documents import encode_metadata
+from whyrank.index.format.documents import Batch, encode_metadata
 from whyrank.index.format.snapshot import Part, Snapshot
 from whyrank.index.format.source_record import Tags
 from whyrank.index.policy.eligibility import fields_of
 from whyrank.index.policy.fields import folded
+from whyrank.index.write.revision import Revision
 from whyrank.model import Document
 from whyrank.scoring.arrays import Flags
 from whyrank.sources.listing import printable
@@ -131,8 +132,15 @@ class Tagger:
     def _of_file(self, file: str) -> str:
         if file not in self._files:
             describe = self._describe
-            self._files[file] = _encoded(describe(file), file) if describe else self._before.files.get(file, "")
+            earlier = self._before.files
+            self._files[file] = _encoded(describe(file), file) if describe else earlier.get(file, self._withheld)
         return self._files[file]
+
+    @cached_property
+    def _withheld(self) -> str:
+        """A file that comes after the program has gone cannot give itself the fields that the program gave others."""
+        names = {name for tags in set(self._before.files.values()) if tags for name in msgspec.json.decode(tags)}
+        return encode_metadata(dict.fromkeys(names)).decode() if names else ""
 
 
 def _encoded(fields: object, file: str) -> str:
@@ -162,3 +170,36 @@ def _overlaid(metadata: dict[str, Any], layers: Iterable[str]) -> dict[str, Any]
 def _differ(one: Any, other: Any) -> bool:
     """To Python, 1 equals True."""
     return encode_metadata(one) != encode_metadata(other)
+
+
+# Brings stored documents' tags and files' times up to date from the stored text, so that no file is read.
+
+
+def restated(revision: Revision, tagger: Tagger, times: Mapping[str, int], *, retag: bool) -> Snapshot:
+    """`times` holds the new time of each source file that was touched and not changed."""
+    old = revision.old
+    batches = (batch for part in old.parts for batch in _restated(part, tagger, times, retag))
+    return revision.finish(batches)
+
+
+def _restated(part: Part, tagger: Tagger, times: Mapping[str, int], retag: bool) -> Iterator[Batch]:
+    segment = part.segment
+    stale = np.array([source in times for source in segment.sources])[segment.arrays["source_codes"]]
+    if retag:
+        stale |= tagger.outdated(part)
+    for batch in part.without(np.flatnonzero(~stale).tolist()).batches() if stale.any() else ():
+        assert batch.spans is not None
+        restated = [tagger.tagged(_dated(document, times.get(batch.source))) for document in batch.documents]
+        changed = [place for place, document in enumerate(restated) if _differs(document, batch.documents[place])]
+        if changed:
+            yield Batch([restated[at] for at in changed], batch.source, [batch.spans[at] for at in changed])
+
+
+def _dated(document: Document, modified: int | None) -> Document:
+    if modified is None or document.origin is None:
+        return document
+    return replace(document, origin=replace(document.origin, modified=modified))
+
+
+def _differs(one: Document, other: Document) -> bool:
+    return one.origin != other.origin or encode_metadata(one.metadata) != encode_metadata(other.metadata)

@@ -17,13 +17,12 @@ from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import SourceRecord, StoredRecord
 from whyrank.index.settings import Settings
 from whyrank.index.sync.additions import Additions, added_files
-from whyrank.index.sync.retagging import restated
 from whyrank.index.sync.source_pass import ATTEMPTS, Intake, RewrittenError
 from whyrank.index.sync.synchronise import synchronise
-from whyrank.index.sync.tagging import Tagger
+from whyrank.index.sync.tagging import Tagger, restated
 from whyrank.index.write.revision import Revision
+from whyrank.sources.files import digest_of
 from whyrank.sources.options import Metadata
-from whyrank.sources.patterns import digest_of
 from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
 
 _Change = Callable[[Revision, Intake], tuple[Snapshot, SourceRecord]]

@@ -176,3 +176,11 @@ def test_any_history_of_files_tables_and_times_equals_a_fresh_build(share, seed)
             kept, fresh = ([document.to_dict() for document in each.documents()] for each in both)
             assert kept == fresh
             assert len({each.info()["index_version"] for each in both}) == 1
+
+
+def test_a_file_that_comes_after_the_program_cannot_name_its_own_group(share):
+    (share / "sly.md").rename(share.with_name("sly.md"))
+    index(share, metadata=lambda path: {"group": "hr"})
+    share.with_name("sly.md").rename(share / "sly.md")
+    index(share)
+    assert metadata(opened(share))["sly.md"] == {}
