@@ -2,7 +2,9 @@
 
 import codecs
 import gzip
+import hashlib
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from msgspec import Struct
+from xxhash import xxh3_64
 
 from whyrank import limits
 from whyrank.errors import InputError
@@ -108,6 +111,25 @@ def _too_large(problem: str, limit: int, path: Path, line: int | None = None) ->
 
 def _is_gzipped(path: Path) -> bool:
     return path.name.lower().endswith(".gz")
+
+
+def digest_of(path: str | Path) -> str:
+    """Empty for a file that cannot be opened."""
+    try:
+        with Path(path).open("rb") as content:
+            return str(hashlib.file_digest(content, xxh3_64).hexdigest())
+    except OSError:
+        return ""
+
+
+def stamp_of_entry(path: str) -> str:
+    """Of what a listing depends on: a folder's time, where the path ends in a slash, or else a file's hash."""
+    if not path.endswith("/"):
+        return digest_of(path) if os.path.isfile(path) else ""  # noqa: PTH113
+    try:
+        return str(os.stat(path).st_mtime_ns)  # noqa: PTH116
+    except OSError:
+        return ""
 
 
 def check_encoding(encoding: str) -> None:
