@@ -233,3 +233,28 @@ def test_a_saved_run_is_finished_after_a_failure_and_diagnosed_without_a_call(in
     said = command("eval --run r.jsonl --stored stored.jsonl --min R@10=0")
     assert said.exit_code == 0
     assert said.stdout.startswith("Your store lacks the answer to 1 of your 4 misses. Ingest: p0.md.")
+
+
+@pytest.mark.parametrize("label", ["1", "7"])
+def test_with_no_source_labels_name_documents_or_else_chunks(label):
+    stored = [{"id": "1" if label == "1" else "6", "doc_id": "2", "text": "Wet clay."}]
+    stored.append({"id": "7", "doc_id": "1" if label == "1" else "2", "text": "Hot kiln."})
+    report = whyrank.evaluate(
+        None, [{"query": "kiln", "relevant": [label]}], methods=lambda query: stored, stored=stored
+    )
+    assert report.runs[0].measures["RR@10"] == 0.5
+
+
+def test_probes_stay_within_three_calls_for_a_miss_and_a_retriever_that_is_down_is_left_alone(index):
+    asked, cases = [], [CASE | {"id": str(at), "query": f"question {at}"} for at in range(100)]
+    long = [{"text": " ".join(texts), "source": page} for page, texts in PARAGRAPHS.items()]
+    whyrank.evaluate(index, cases, methods=retriever(long, asked), stored=long, k=3)
+    assert 200 < len(asked) == len({*asked}) + 100 <= 400
+
+    def down(query):
+        asked.append(query)
+        return [] if len(asked) < 3 else 1 / 0
+
+    asked.clear()
+    run = whyrank.evaluate(index, cases, methods=down).runs[0]
+    assert (run.queries, len(run.failed), len(asked) < 30) == (2, 98, True)

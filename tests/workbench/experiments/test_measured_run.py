@@ -78,9 +78,9 @@ def test_the_very_context_of_a_search_is_measured(index, budget, count):
 
 
 def test_recall_by_depth_is_what_a_greater_k_would_give(index):
-    by_depth = whyrank.evaluate(index, CASES, k=2, budget=9).runs[0].recall_by_depth
+    by_depth = whyrank.evaluate(index, CASES, methods="bm25", k=2, budget=9).runs[0].recall_by_depth
     names = [f"SpanRecall@{depth}" for depth in (*by_depth, 1000)]
-    means = list(whyrank.evaluate(index, CASES, measures=names).runs[0].measures.values())
+    means = list(whyrank.evaluate(index, CASES, methods="bm25", measures=names).runs[0].measures.values())
     assert [*by_depth.values(), by_depth[max(by_depth)]] == pytest.approx(means)
     assert by_depth[10] > by_depth[2]
 

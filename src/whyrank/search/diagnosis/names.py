@@ -27,6 +27,7 @@ _SEARCHED_HITS = 200
 _QUOTE_HITS = 20
 _LONGEST_NAME = 200
 _COMPARED_NAMES = 30
+_ALL_COMPARED = 5000  # Among more, a near name must begin or end alike.
 _LEAST_LIKENESS = 0.7
 
 
@@ -53,6 +54,10 @@ def _same_name(names: Names, written: str) -> str | None:
 
 def _nearest(names: Names, written: str) -> list[str]:
     key = _key(written)
+    if 2 * sum(map(str.isdigit, key)) > len(key):  # The next number is another document.
+        return []
+    if len(names) > _ALL_COMPARED:
+        names = {name: names[name] for name in names if name[:2] == key[:2] or name[-3:] == key[-3:] or key in name}
     pairs = {key[at : at + 2] for at in range(len(key) - 1)}
     alike = nlargest(_COMPARED_NAMES, names, key=lambda name: sum(pair in name for pair in pairs) - len(name) / 100)
     words = [_letters(word) for word in re.findall(r"[^\W_]+", _stem(written))]

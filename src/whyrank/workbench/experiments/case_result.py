@@ -24,10 +24,12 @@ from whyrank.evaluation.spans import (
 )
 from whyrank.layout import Span
 from whyrank.model import Attempt, Document, StageRank
+from whyrank.search.context import build_context
 from whyrank.search.diagnosis.causes import CAUSES, Cause, diagnose
 from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
 from whyrank.search.diagnosis.outside import REMEDIES, Outside, Remedy
 from whyrank.search.passages import Passage, Retrieved
+from whyrank.search.pipeline.method import Method
 from whyrank.search.support import Support, support_of
 from whyrank.sources.pictures.describe import misperceived
 from whyrank.text.words import count_words
@@ -185,7 +187,17 @@ class MissFinder:
 
     def _miss(self, wanted: Wanted, quote: str | None = None) -> Miss:
         inquiry = Inquiry(self._outcome, wanted)
-        return Miss(inquiry, quote, self._left_out_of_context(inquiry))
+        return Miss(inquiry, quote, self._left_out_of_context(inquiry) or self._neighbour_left_out(wanted))
+
+    def _neighbour_left_out(self, wanted: Wanted) -> Cause | None:
+        outcome, budget, neighbours = self._outcome, self._cutoffs.budget, self._cutoffs.context
+        if not (budget and neighbours and outcome.view):
+            return None
+        parts = build_context(outcome.view, outcome.retrieved.passages(outcome.listed), neighbours=neighbours).passages
+        if not wanted.is_in([Passage("", part.doc_id, part.start, part.end) for part in parts]):
+            return None
+        evidence = f"It lies beside a hit, and the context had no room for it within the budget of {budget:,}."
+        return Cause("budget_loss", evidence, {"budget": budget})
 
     def _left_out_of_context(self, inquiry: Inquiry) -> Cause | None:
         """The cause, where the hits held more of it than the context that was made of them."""
@@ -357,12 +369,8 @@ class CaseResult:
 
     @cached_property
     def support(self) -> Support | None:
-        """As a search gives it. None for a retriever that is not ours."""
-        method, scored = self._run.retriever.scope(self.case).method, self.ranked.scored
-        if method is None or scored is None:
-            return None
         served = self.listed if self.ranked is self.retrieved else self._run.cutoffs.k
-        return support_of(method, self.case.asked, scored.at(slice(served)), method.support_threshold)
+        return served_support(self._run.retriever.scope(self.case).method, self.case, self.ranked, served)
 
     @cached_property
     def hits(self) -> list[Passage]:
@@ -502,6 +510,13 @@ class CaseResult:
             "hits": list(map(_hit_to_dict, self.hits)),
             "misses": [miss.to_dict() for miss in self.misses],
         }
+
+
+def served_support(method: Method | None, case: Case, hits: Retrieved, served: int | None) -> Support | None:
+    """As a search for so many hits gives it. None for a retriever that is not ours."""
+    if method is None or hits.scored is None:
+        return None
+    return support_of(method, case.asked, hits.scored.at(slice(served)), method.support_threshold)
 
 
 def _hit_to_dict(hit: Passage) -> dict[str, Any]:

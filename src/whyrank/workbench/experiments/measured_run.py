@@ -17,7 +17,7 @@ from whyrank.search.diagnosis.causes import CAUSES, CHECKS
 from whyrank.search.diagnosis.outside import REMEDIES
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.text.lists import some
-from whyrank.workbench.experiments.case_result import CaseResult, Measuring
+from whyrank.workbench.experiments.case_result import CaseResult, Measuring, served_support
 from whyrank.workbench.retrievers.external import UserFunction
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
@@ -81,13 +81,10 @@ class MeasuredRun:
 
     def _context(self, case: Case, neighbours: int) -> Retrieved:
         """The passages that `Ranking.context` gives for the first k hits, each with the score of its best hit."""
-        ranked, view = self._ranked[case.id], self.retriever.scope(case).view
-        hits = ranked.passages(self.k or DEFAULT_K)
-        parts = (
-            build_context(view, hits, budget=self.budget, count=self.cutoffs.count, neighbours=neighbours).passages
-            if view
-            else ()
-        )
+        ranked, (view, method), k = self._ranked[case.id], self.retriever.scope(case), self.k or DEFAULT_K
+        hits, support = ranked.passages(k), served_support(method, case, ranked, k)  # A weak one takes a line.
+        options: dict[str, Any] = {"budget": self.budget, "count": self.cutoffs.count, "neighbours": neighbours}
+        parts = build_context(view, hits, support=support, **options).passages if view else ()
         best = [part.ranks[0] - 1 for part in parts]
         return Retrieved(
             [part.doc_id for part in parts],
@@ -193,7 +190,8 @@ class MeasuredRun:
         First comes one that mends the fault. Then comes the greatest gain, of those whose losses are all known and
         which serve no more text.
         """
-        cases, ranked = [case for case in self.cases if case.outside], []
+        cases = [case for case in self.cases if case.outside]
+        ranked: list[tuple[tuple[int, ...], TriedRemedy]] = []
         for remedy in REMEDIES if any(case.misses for case in cases) else ():
             known = [each for case in cases if (each := case.tried(remedy))]
             found, lost = sum(each.found for each in known), sum(each.lost for each in known)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -78,12 +78,19 @@ def _records(file: Path, encoding: str) -> Iterator[tuple[int, Any]]:
 def corpus_of(chunks: Sequence[GivenHit], cases: Iterable[Case]) -> Index:
     """For want of a source: a document for each that the chunks name, as the labels call it, and cut as they are."""
     labelled = {doc_id for case in cases for doc_id in (*(case.relevant or ()), *_forbidden(case))}
+    chunks = [chunk if chunk.text else chunk._replace(id=None, text=chunk.id or "") for chunk in chunks]
+
+    @cache
+    def as_labelled(name: str) -> str | None:
+        return next((end for end in path_ends(name) if end in labelled), None)
+
+    # The labels may name the chunks themselves. If they name any document, an equal id is a coincidence.
+    by_document = any(as_labelled(name) for chunk in chunks for name in (*chunk.doc_ids, *chunk.paths))
+    by_id = not by_document and any(chunk.id in labelled for chunk in chunks)
     documents: dict[str, list[GivenHit]] = defaultdict(list)
     for number, chunk in enumerate(chunks, 1):
-        chunk = chunk if chunk.text else chunk._replace(id=None, text=chunk.id or "")
-        names = [*filter(None, [chunk.id]), *chunk.doc_ids, *chunk.paths]
-        known = next((end for name in names for end in path_ends(name) if end in labelled), None)
-        documents[known or next(iter([*chunk.doc_ids, *chunk.paths, *names]), f"chunk {number}")].append(chunk)
+        names = [*(() if by_id else (*chunk.doc_ids, *chunk.paths)), chunk.id or f"chunk {number}"]
+        documents[next(filter(None, map(as_labelled, names[:-1])), names[0])].append(chunk)
     return Index.build(map(_document, documents, documents.values()), chunk="separated")
 
 
