@@ -40,7 +40,9 @@ class Scores:
             changed = [case for case in cases if not sheet.holds(case)]
             if changed:
                 report = measure(self._setups, setup, changed)
-                sheet.scores |= {result.id: result for result in report.runs[0].cases}
+                for result in report.runs[0].cases:
+                    _ = result.standings  # Diagnosed under the lock, since other requests share it.
+                    sheet.scores[result.id] = result
                 # What is said of a few cases may be untrue of all, and what was said of all may have been mended.
                 whole = len(changed) == len(cases)
                 sheet.warnings = [line for line in report.warnings if whole or line in sheet.warnings]
