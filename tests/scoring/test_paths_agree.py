@@ -179,5 +179,7 @@ def test_an_english_stem_opens_as_its_word_does_which_lets_the_kernel_pass_words
     openings = ["".join(letters) for size in (1, 2) for letters in product(string.ascii_lowercase, repeat=size)]
     endings = ["", "y", "s", "e", "es", "ed", "ing", "ies", "ied", "ying", "ly", "edly", "ingly", "eed", "sses", "ys"]
     words = [*map("".join, product(openings, endings)), *filter(str.isalpha, SpellChecker().word_frequency.dictionary)]
+    words += [word + ending for word in words[:12_000:3] for ending in ("ly", "ness", "ation", "ful", "al", "ies")]
     for word, stem in zip(words, Stemmer.Stemmer("english").stemWords(words), strict=True):
-        assert word.startswith(stem[:2]) or (word[:2], stem[1]) == (f"{stem[0]}y", "i")
+        shared = stem[:3] if len(stem) > 3 else stem[:2]
+        assert word.startswith(shared) or (len(stem) < 4 and (word[:2], stem[1]) == (f"{stem[0]}y", "i"))

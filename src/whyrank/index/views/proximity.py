@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from whyrank import limits
 from whyrank.index.settings import TITLE
 from whyrank.index.views.view import View
 from whyrank.scoring.arrays import Flags, Floats, Integers
@@ -23,7 +24,7 @@ from whyrank.text.phrases import tokens_in_order
 if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable
 
-Pair = tuple[str, str]  # The keys of two words in a row. A word's key is its first term or, for a stop word, itself.
+Pair = tuple[str, str]  # The keys of two words in a row: a word's first term, or a stop word with a space.
 
 _STORED_WORDS_FROM = 50_000  # Characters. The words of a longer chunk are unpacked sooner than its text is cut.
 _CHUNKS_A_QUERY = 1.5  # The plain way reads so many in the time that a plain search of a small index takes.
@@ -56,14 +57,14 @@ def pairs_of(analyzer: Analyzer, text: str) -> dict[Pair, None]:
     """
     >>> from whyrank.text.analyzers import load_analyzer, recipe_for
     >>> list(pairs_of(load_analyzer(recipe_for("english")), "Firing the kilns"))
-    [('fire', 'the'), ('the', 'kiln')]
+    [('fire', 'the '), ('the ', 'kiln')]
     """
     analyzer = _of_words(analyzer)
     return dict.fromkeys(pairwise(_keys(analyzer.token_terms, tokens_in_order(analyzer, text))))
 
 
 def _keys(terms_of: Callable[[str], Sequence[str]], words: Sequence[str]) -> list[str]:
-    return [terms[0] if terms else word for word, terms in zip(words, map(terms_of, words), strict=True)]
+    return [terms[0] if terms else word + " " for word, terms in zip(words, map(terms_of, words), strict=True)]
 
 
 def distances(places: Iterable[tuple[int, Collection[str]]]) -> dict[str, int]:
@@ -186,9 +187,9 @@ class _Lexicon:
         self._spellings = [(words.spellings, np.array(words.spelling_bounds, np.uint32)) for words in self._words]
         addresses = [[array.ctypes.data for array in arrays] for arrays in self._spellings]
         self._rows = np.column_stack([rows, addresses, self._firsts[:-1], np.array(self._firsts[1:]) - 1])
-        self._lexicon = np.zeros((self._firsts[-1] + 1, 2), np.uint32)  # As the kernels describe it.
-        self._lexicon[self._firsts[:-1]] = proximity.LINE_END, _NO_TERMS
-        self._lexicon[-1] = proximity.OTHER_WORD, _NO_TERMS
+        self._lexicon = np.zeros((self._firsts[-1] + 1, 3), np.uint32)  # As the kernels describe it.
+        self._lexicon[self._firsts[:-1]] = proximity.LINE_END, _NO_TERMS, 0
+        self._lexicon[-1] = proximity.OTHER_WORD, _NO_TERMS, 0
         self._terms, self._used = np.zeros(1 << 16, np.uint32), _NO_TERMS + 1
         self._numbers: dict[str, int] = {}  # Of the terms and keys.
         self._lock = threading.Lock()
@@ -220,13 +221,17 @@ class _Lexicon:
             asked = np.array([*map(self._numbers.get, keys, repeat(_NO_KEY))], np.uint64)
             return words, ends, self._lexicon, self._terms, asked
 
-    def _learn(self, unknown: Iterable[int]) -> None:
+    def _learn(self, unknown: Collection[int]) -> None:
         numbers, lexicon, listed, first_key = self._numbers, self._lexicon.data, list[int](), self._kernels.FIRST_KEY
-        for number in unknown:
-            segment = bisect_right(self._firsts, number) - 1
-            word = self._words[segment][number - self._firsts[segment]]
-            terms = self._analyzer.token_terms(word)
-            keys = [numbers.setdefault(key, first_key + len(numbers)) for key in terms or (word,)]
+        analyzer, firsts = self._analyzer, self._firsts
+        segments = [bisect_right(firsts, number) - 1 for number in unknown]
+        spelt = [self._words[own][number - firsts[own]] for own, number in zip(segments, unknown, strict=True)]
+        for number, word, stem in zip(unknown, spelt, analyzer.stems(spelt), strict=True):
+            if word.isalnum() and word not in analyzer.stop_words and len(word) <= limits.TERM_CHARACTERS:
+                lexicon[number, 0] = numbers.setdefault(stem, first_key + len(numbers))
+                continue
+            terms = analyzer.token_terms(word)
+            keys = [numbers.setdefault(key, first_key + len(numbers)) for key in terms or (word + " ",)]
             lexicon[number, 1] = 0 if len(terms) == 1 else self._used + len(listed) if terms else _NO_TERMS
             lexicon[number, 0] = keys[0]
             listed += (len(keys), *keys) if len(keys) > 1 else ()

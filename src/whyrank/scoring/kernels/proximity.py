@@ -1,7 +1,8 @@
 """Reads the stored words of some chunks, and measures where a query's terms stand among them.
 
 Words are numbered through all the segments. Row w of `lexicon` holds the number of word w's key, which is its first
-term or else itself, and where its terms stand in `terms`, after their count; 0 if the key is its only term.
+term or else itself; where its terms stand in `terms`, after their count, or 0 if the key is its only term; and, until
+it is learned, how it opens.
 """
 
 import numpy as np
@@ -9,41 +10,53 @@ import numpy as np
 from whyrank.scoring.kernels.instructions import pointer, prefetch
 from whyrank.scoring.kernels.jit import Array, Whole, kernel, leaf, signed
 
-KEY, TERMS = range(2)
+KEY, TERMS, OPENING = range(3)
 LINE_END, OTHER_WORD, FIRST_KEY = 1, 2, 3  # Keys. The last row of `lexicon` stands for any word that cannot matter.
 BASE, SEQUENCES, SEQUENCE_BOUNDS, SPELLINGS, SPELLING_BOUNDS, FIRST_WORD, LAST_WORD = range(7)  # Of a segment's row.
 CLOSENESS, PAIRS, LEAD = range(3)
 _SIEVE = 4096  # Most words are told from the query's by one look here.
-_ONE, _MASK, _I, _Y = np.uint64(1), np.uint64(_SIEVE - 1), ord("i"), ord("y")
+_MASK = np.uint64(_SIEVE - 1)
+# An English stem of four bytes or more opens with its word's first three. A shorter one shares at least the first two,
+# but that "dying" gives "die". So a word whose opening is not that of any key cannot matter, and need not be stemmed.
+_OPENINGS = 1 << 15  # Five bits of each of three bytes.
+_KNOWN, _IN_PARTS = 1 << 15, 1 << 16  # Flags beside a word's opening.
+_STOP, _I, _Y = ord(" "), ord("i") & 31, ord("y") & 31  # A stop word's key ends with a space, whose five bits are 0.
 
 
 @leaf
-def _read_openings(keys: Array, place: int, count: int, openings: Array) -> int:
-    """Note the first two bytes that a word or part with one of these keys can have. Returns where the keys end.
+def _opening(spelling: Whole, place: int) -> int:
+    second = signed(spelling[place + 1])
+    third = signed(spelling[place + 2]) if second and second != _STOP else 0
+    return int((signed(spelling[place]) & 31) << 10 | (second & 31) << 5 | third & 31)
 
-    An English stem opens as its word does, but that "dying" gives "die".
-    """
-    for first in range(64):
-        openings[first] = 0
+
+@leaf
+def _mark_openings(keys: Array, place: int, count: int, openings: Array, mark: int) -> int:
+    """Mark those that a word or part with one of these keys can have. Returns where the keys end."""
     for _ in range(count):
-        second = keys[place + 1]
-        seconds = _ONE << np.uint64(second & 63) | np.uint64(second == _I) << np.uint64(_Y & 63)
-        openings[keys[place] & 63] |= seconds if second else ~np.uint64(0)
+        opening, start = _opening(keys, place), place
         while keys[place]:
             place += 1
+        whole = (place - start > 3 and keys[start] < 128) or keys[place - 1] == _STOP
+        free = 0 if whole else 5 if place - start > 1 else 10  # Bits.
+        for other in range(1 << free):
+            openings[opening >> free << free | other] = mark
+        for third in range(32 if free == 5 and opening >> 5 & 31 == _I else 0):
+            openings[opening >> 10 << 10 | _Y << 5 | third] = mark
         place += 1
     return place
 
 
 @leaf
-def _may_match(spelling: Whole, place: int, openings: Array) -> bool:
-    opens = True
+def _any_part_opens(spelling: Whole, place: int, openings: Array) -> int:
+    """1 if the word or a part of it has a marked opening, plus 2 if it has parts."""
+    opens, found = True, 0
     while spelling[place]:
         letter = spelling[place]
-        if opens and openings[letter & 63] >> np.uint64(spelling[place + 1] & 63) & _ONE:
-            return True
+        found |= openings[_opening(spelling, place)] if opens else 0
         opens, place = not ((97 <= letter <= 122) | (48 <= letter <= 57)), place + 1
-    return False
+        found |= 2 * opens
+    return found
 
 
 @leaf
@@ -70,10 +83,16 @@ def _list_unknown(row: Array, words: Array, lexicon: Array, openings: Array, pla
         places[lacking] = at
         lacking += np.uint64(lexicon[words[at], KEY] == 0)
     for place in places[: signed(lacking)]:
-        if len(openings) and not _may_match(spellings, signed(bounds[words[place] - row[FIRST_WORD] - 1]), openings):
-            words[place] = len(lexicon) - 1
-        else:
-            unknown[count], count = words[place], count + 1
+        word = words[place]
+        opening, matters = lexicon[word, OPENING], 1
+        if len(openings) and opening & (_KNOWN | _IN_PARTS) == _KNOWN:
+            matters = openings[opening & _OPENINGS - 1]
+        elif len(openings):
+            start = signed(bounds[word - row[FIRST_WORD] - 1])
+            found = _any_part_opens(spellings, start, openings)
+            matters, lexicon[word, OPENING] = found & 1, _opening(spellings, start) | _KNOWN | _IN_PARTS * (found >> 1)
+        unknown[count], words[place] = word, word if matters else len(lexicon) - 1
+        count += matters
     return count
 
 
@@ -92,10 +111,10 @@ def read_words(rows: Array, chunks: Array, lexicon: Array, keys: Array, sizes: A
         extents[at, 0], extents[at, 1], extents[at, 2] = segment, bounds[local], bounds[local + 1]
         size, longest = size + extents[at, 2] - extents[at, 1], max(longest, extents[at, 2] - extents[at, 1])
     words, places = np.empty(2 * size + 2, np.uint32), np.empty(longest + 1, np.int64)
-    openings, at, key_place, lacking, ends[0] = np.empty(64 if len(keys) else 0, np.uint64), 0, 0, size + 1, 0
+    openings, at, key_place, lacking, ends[0] = np.zeros(_OPENINGS if len(keys) else 0, np.uint8), 0, 0, size + 1, 0
     for query in range(len(sizes)):
-        if len(keys):
-            key_place = _read_openings(keys, key_place, sizes[query, 1] + 2 * sizes[query, 2], openings)
+        own_keys = sizes[query, 1] + 2 * sizes[query, 2] if len(keys) else 0
+        _mark_openings(keys, key_place, own_keys, openings, 1)
         for _ in range(sizes[query, 0]):
             ahead = min(at + 4, len(chunks) - 1)
             for line in range(0, 192, 64):
@@ -104,6 +123,7 @@ def read_words(rows: Array, chunks: Array, lexicon: Array, keys: Array, sizes: A
             ends[2 * at + 1], ends[2 * at + 2] = _unpack(row, extents[at, 1], extents[at, 2], words, first)
             lacking += _list_unknown(row, words[first : ends[2 * at + 2]], lexicon, openings, places, words[lacking:])
             at += 1
+        key_place = _mark_openings(keys, key_place, own_keys, openings, 0)
     for place in range(lacking - size - 1):
         words[ends[-1] + place] = words[size + 1 + place]
     return words[: ends[-1] + lacking - size - 1]

@@ -100,7 +100,7 @@ class Proximity(Rescorer):
         ]
         facts: dict[str, object] = {"closeness": near, "distances": apart}
         if pairs and sought.pairs:
-            met = [" ".join(pair) for pair in sought.pairs if pair in found.pairs]
+            met = [" ".join(map(str.strip, pair)) for pair in sought.pairs if pair in found.pairs]
             steps += [
                 f"it adds {pairs:g} × score × the share of the query's pairs of words that stand in a row here",
                 f"pairs = {len(met)} of {len(sought.pairs)}" + f": {', '.join(met)}" * bool(met),
