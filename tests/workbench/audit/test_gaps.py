@@ -59,6 +59,12 @@ def test_an_excluded_page_is_never_named_and_old_thumbs_lapse(folder):
     assert gaps(folder, [Question("1", "glaze", down=1, hits=("old.md",))]) == []
 
 
+def test_an_export_keeps_its_counts_and_may_have_a_row_for_the_empty_search(folder, tmp_path):
+    (tmp_path / "export.csv").write_text('Search term;Total searches\n;88\nsauna;"1,204"\nkiln;7\n')
+    with pytest.warns(UserWarning, match="line 2"):
+        assert gaps(folder, tmp_path / "export.csv") == [("sauna", 1204, "lacking", None)]
+
+
 def test_our_own_log_reaches_the_terminal_the_json_and_the_page(folder, tmp_path):
     log, page = tmp_path / "log.jsonl", tmp_path / "audit.html"
     index = Index.build(folder, log=log)

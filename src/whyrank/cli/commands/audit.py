@@ -8,11 +8,11 @@ import click
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, note, one_line, print_json, say, warn
-from whyrank.evaluation.queries import read_questions
 from whyrank.saving import replacing, write_text
 from whyrank.workbench.audit import auditing
 from whyrank.workbench.audit.checks import times
 from whyrank.workbench.audit.findings import shortened
+from whyrank.workbench.audit.gaps import read_log
 from whyrank.workbench.reports.layout import render_page
 
 _SHOWN_GAPS, _SHOWN_EXAMPLES, _SHOWN_WORDS, _SHOWN_CHARACTERS = 10, 3, 10, 100
@@ -31,7 +31,7 @@ _SHOWN_GAPS, _SHOWN_EXAMPLES, _SHOWN_WORDS, _SHOWN_CHARACTERS = 10, 3, 10, 100
 @flags.json_flag
 def audit(target: str, queries: Path | None, report: Path | None, as_json: bool, **given: Any) -> None:
     """Find copies, lost or garbled text and, from a query log, the subjects that go unanswered. It needs no labels."""
-    asked = read_questions(queries, encoding=labels.encoding_of(given), warn=warn) if queries else ()
+    asked = read_log(queries, warn, labels.encoding_of(given)) if queries else ()
     index = labels.open_labelled_target(target, given | {"queries": queries})
     if report:
         labels.refuse_overwriting(report, [queries], index)

@@ -23,6 +23,7 @@ from whyrank.index.format.folder import is_index
 from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import bind
 from whyrank.text.citation import cite
+from whyrank.workbench.audit.gaps import read_log
 from whyrank.workbench.labelling import model_labelling
 from whyrank.workbench.labelling.edits import add_cases, convert, editable_cases, merged
 from whyrank.workbench.labelling.language_model import UNUSABLE
@@ -227,7 +228,10 @@ def _refuse_to_replace(queries: Path | None, file: Path) -> None:
 
 def _cases_to_add(cases: Path | None, queries: Path | None) -> list[Case]:
     """The cases, then the questions that they lack."""
-    asked = as_cases(read_questions(queries, numbered=True)) if queries else []
+    if queries and queries.suffix.lower() == ".txt":
+        asked = as_cases(read_questions(queries, numbered=True))
+    else:
+        asked = as_cases(read_log(queries, warn)) if queries else []
     return merged(read_cases(cases) if cases else [], asked)
 
 

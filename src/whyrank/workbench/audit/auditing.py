@@ -1,8 +1,10 @@
 """`audit`: the faults that an index's documents show by themselves, and those that a query log shows."""
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -10,13 +12,13 @@ import msgspec
 from whyrank import progress
 from whyrank.checks import checked_count, checked_query
 from whyrank.errors import InputError
-from whyrank.evaluation.queries import Question, read_questions
+from whyrank.evaluation.queries import Question
 from whyrank.index.policy import Where
 from whyrank.search.index import Index, bind, setup_of, store_of, view_of
 from whyrank.search.pipeline.stage import local_view
 from whyrank.workbench.audit import checks
 from whyrank.workbench.audit.findings import Corpus
-from whyrank.workbench.audit.gaps import gaps_of, served_by
+from whyrank.workbench.audit.gaps import gaps_of, read_log, served_by
 
 MAX_TOKENS = 256  # Of the default encoder.
 OF_THE_DOCUMENTS = (
@@ -47,7 +49,9 @@ def audit(
     """
     if not isinstance(index, Index):
         raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
-    asked = read_questions(queries) if isinstance(queries, str | os.PathLike) else _counted(queries or ())
+    asked = (
+        read_log(Path(queries), warnings.warn) if isinstance(queries, str | os.PathLike) else _counted(queries or ())
+    )
     view, store, findings = local_view(view_of(index, where), "an audit"), store_of(index), []
     corpus = Corpus(
         view,

@@ -3,16 +3,18 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from whyrank import progress
 from whyrank.errors import InputError
-from whyrank.evaluation.queries import Question
+from whyrank.evaluation.cases import Problems
+from whyrank.evaluation.queries import Question, read_questions
 from whyrank.index.policy import Where, parse_policy
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
@@ -84,6 +86,15 @@ class Gap(Struct, frozen=True):
     place: Place | None  # Where the documents hold the subject.
     examples: Sequence[Asked]
     summary: str  # The verdict, the place and the reason, as a sentence.
+
+
+def read_log(path: Path, warn: Callable[[str], object], encoding: str = "utf-8") -> list[Question]:
+    """An export often has a row for the empty search, which is left out."""
+    problems = Problems()
+    questions = read_questions(path, encoding=encoding, problems=problems)
+    if problems.found:
+        warn(f"Rows that are no question, and were left out: {len(problems.found):,}. {problems.found[0].evidence}")
+    return questions
 
 
 def served_by(index: Index, questions: Sequence[Question], method: str | None, where: Where) -> list[Served]:

@@ -90,10 +90,10 @@ def verdict_lines(result: Result) -> list[str]:
 
 
 def _bet_lines(result: Result) -> list[str]:
-    held, names = (
-        result["cross_validated"],
-        dict.fromkeys(each["remedy"] for each in result["remedies"] if each["kept"]),
-    )
+    held = result["cross_validated"]
+    names = list(dict.fromkeys(each["remedy"] for each in result["remedies"] if each["kept"]))
+    before, after = result["answered"]
+    answered = "as many" if after == before else f"that for {after:,}"
     moved = f"{len(held['wins']):,} got better and {len(held['losses']):,} worse"
     record = f"Of the cases that had no part in the choice, {moved}"
     sureness = {
@@ -101,7 +101,7 @@ def _bet_lines(result: Result) -> list[str]:
         "likely": f"The gain is likely, but not shown. {record}, which chance could give too. More cases would tell.",
     }
     return [
-        f"With {', '.join(names)}, expect that for {result['answered'][1]:,}, "
+        f"With {' and '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}, expect {answered}, "
         f"and {_measure(result)} to go from {result['before']:.4f} to about {held['mean']:.4f}.",
         sureness[result["certainty"]],
     ]
