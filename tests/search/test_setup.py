@@ -13,8 +13,11 @@ from whyrank import Index, InputError, StorageError
 from whyrank.access import following as following_module
 from whyrank.access.confined import Confined
 from whyrank.cli.main import cli
+from whyrank.search.index import read_again
 
-pytestmark = pytest.mark.filterwarnings("ignore:Documents left out", "ignore:A whyrank.toml excludes")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Documents left out", "ignore:A whyrank.toml excludes", "ignore:.*no longer restricts"
+)
 
 
 def write(name, text):
@@ -162,10 +165,35 @@ def test_a_served_folder_is_followed_and_nothing_is_served_while_its_rules_canno
                 return True
             time.sleep(0.01)
 
-    with following_module.following(index, confined), pytest.warns(match="Nothing is served"):
+    with following_module.following(index, confined), pytest.warns(match="Nothing is served|no longer restricts"):
         Path("top/a/tea.md").rename("top/a/coffee.md")
         assert comes_to(["coffee", "lunch"])
         write("top/a/whyrank.toml", "where = ")
         assert comes_to(None)
         write("top/a/whyrank.toml", 'where = "path=lunch.md"')
         assert comes_to(["lunch"])
+
+
+def test_a_settings_file_that_vanishes_lifts_nothing_from_an_index_and_an_edit_says_what_it_lifts():
+    run("index", "top/a", "--out", "saved")
+    built = Index.build("top/a")
+    Path("top/a/whyrank.toml").unlink()
+    for _ in range(2):
+        assert "rules still hold" in CliRunner().invoke(cli, ["index", "top/a", "--out", "saved"]).stderr
+        assert found("saved") == ["lunch", "tea"]
+    with pytest.warns(match="rules still hold"):
+        read_again(built)
+    assert stems(built.search("pay").doc_ids) == ["lunch", "tea"]
+    write("top/a/whyrank.toml", "")
+    assert (
+        "no longer restricts: folder!=hr, drafts/"
+        in CliRunner().invoke(cli, ["index", "top/a", "--out", "saved"]).stderr
+    )
+    assert found("saved") == ["lunch", "pay", "raise", "tea"]
+
+
+@pytest.mark.parametrize("line", ['exclude = "draft/"', 'exclude = "Drafts"', 'where = "folder!=draftss"'])
+def test_a_rule_that_nearly_names_a_folder_is_warned_of(line):
+    write("top/a/whyrank.toml", line)
+    with pytest.warns(match='"drafts" is, and is not kept out'):
+        Index.build("top")

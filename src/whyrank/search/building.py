@@ -1,6 +1,7 @@
 """Indexing files under a setup: in memory, or into a saved index that then carries the setup."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,7 +15,20 @@ from whyrank.search.erasure import ERASERS
 from whyrank.search.models import fetch_models, models_method
 from whyrank.search.pipeline.registry import default_method, with_paths
 from whyrank.search.pipeline.specs import parse_spec
-from whyrank.search.setup import DEFAULT, GIVEN, INDEX, Setup, file_layer, given_layer, renewed, source_layer, to_save
+from whyrank.search.setup import (
+    DEFAULT,
+    GIVEN,
+    INDEX,
+    RESTRICTIONS,
+    SOURCE,
+    Setup,
+    file_layer,
+    given_layer,
+    renewed,
+    source_layer,
+    to_save,
+)
+from whyrank.sources.settings_file import FILE
 
 
 def first_layers(settings: Settings) -> list[Layer]:
@@ -30,7 +44,7 @@ def index_in_memory(
     source: Path, given: Layer, *, held: LocalStore | None = None, threads: int | None = None
 ) -> tuple[LocalStore, Changes]:
     """With `held`, which was made so before, only the files that have changed are read."""
-    stated = source_layer([source])
+    stated = _stated([source], held)
 
     def carried(settings: Settings) -> SavedSetup:
         return SavedSetup((*first_layers(settings), stated))
@@ -51,7 +65,7 @@ def index_sources(
 ) -> tuple[LocalStore, Changes]:
     """Create a saved index, or bring one up to date. What is not stated or given stays as the index has it."""
     held = LocalStore.open(folder) if not rebuild and (folder / NAME).is_file() else None
-    source, own = source_layer(sources), file_layer(folder, INDEX)
+    source, own = _stated(sources, held), file_layer(folder, INDEX)
     layers = renewed(_carried_by(held), source) if held else [source]
 
     def carried(settings: Settings) -> SavedSetup:
@@ -69,6 +83,31 @@ def index_sources(
     if models and "method" in own.values:
         changes.notes.append(f"{own.origin} names a method, which is used in place of the models'. Delete that line.")
     return store, changes
+
+
+def _stated(sources: Sequence[Path], held: LocalStore | None) -> Layer:
+    """A whyrank.toml that has vanished lifts nothing, since a copy or a clean-up may have lost it."""
+    stated = source_layer(sources)
+    if held is None or len(sources) > 1 or held.source_record.roots != (str(sources[0].resolve()),):
+        return stated
+    before = next((layer for layer in held.setup.layers if layer.kind == SOURCE), stated)
+    if not (
+        lost := [
+            rule
+            for key in RESTRICTIONS
+            for rule in before.values.get(key, ())
+            if rule not in stated.values.get(key, ())
+        ]
+    ):
+        return stated
+    file, rules = sources[0] / FILE, ", ".join(lost)
+    if file.exists():
+        warnings.warn(f"{file} no longer restricts: {rules}.", stacklevel=1)
+        return stated
+    warnings.warn(f"{file} is gone, and its rules still hold: {rules}. An empty file lifts them.", stacklevel=1)
+    return replace(
+        before, values={key: before.values[key] for key in RESTRICTIONS if key in before.values}, checksum=""
+    )
 
 
 def _carried_by(store: LocalStore) -> list[Layer]:

@@ -10,12 +10,12 @@ from click.core import ParameterSource
 from whyrank.cli.options.flags import LIFTED
 from whyrank.cli.options.functions import functions_in_flags
 from whyrank.cli.output.changes import SEARCH_LOOKS_AT, warn_if_behind
-from whyrank.cli.output.terminal import note
+from whyrank.cli.output.terminal import note, warn
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
 from whyrank.index.format.folder import is_index
 from whyrank.index.format.manifest import Layer
-from whyrank.search.index import Index, bind, build_index, local_store, open_index, setup_of, store_of
+from whyrank.search.index import Index, bind, build_index, local_store, open_index, setup_of, store_of, view_of
 from whyrank.search.setup import LIFT, Setup, given_layer
 from whyrank.sources.settings_file import KEYS, spelt
 
@@ -63,6 +63,11 @@ def encode_new(folder: Path) -> None:
     from whyrank.search.models import encode, needs_encoding
 
     index = open_index(folder)
+    try:
+        view_of(index)
+    except InputError as error:
+        warn(f"{folder} cannot be searched under its policy. {error}")
+        return
     if needs_encoding(setup_of(index).method):
         encode(bind(index))
 

@@ -1,7 +1,10 @@
 """The `where` and `exclude` of every whyrank.toml above a file hold for it, however the file was reached."""
 
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +13,7 @@ from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.policy import NO_POLICY, Policy, parse_policy
-from whyrank.index.policy.fields import Field, Fields
+from whyrank.index.policy.fields import Field, Fields, is_builtin
 from whyrank.model import Document
 from whyrank.sources.listing import Listing
 from whyrank.sources.patterns import compile_patterns
@@ -94,7 +97,20 @@ def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
         excludes = compile_patterns(exclude, "exclude").match_file
     except InputError as error:
         raise InputError(str(error), file=folder / FILE) from error
+    unequal = (test for test in policy.tests if test.operator == "!=" and is_builtin(test.field))
+    _warn_of_typos(folder, [*exclude, *(value for test in unequal for value in test.values)])
     return [_Folder(os.path.join(folder, ""), policy, excludes)]  # noqa: PTH118
+
+
+def _warn_of_typos(folder: Path, paths: Iterable[str]) -> None:
+    """A rule that names nothing may wait for its folder. One that nearly names something was meant for that."""
+    with suppress(OSError):
+        names = {entry.name.casefold(): entry.name for entry in folder.iterdir()}
+        for first in dict.fromkeys(path.removeprefix("./").lstrip("/").partition("/")[0] for path in paths):
+            near = get_close_matches(first.casefold(), names, 1, 0.8) if set(first).isdisjoint("*?[!") else []
+            if near and first not in names.values():
+                problem = f'names "{first}", which is not there. "{names[near[0]]}" is, and is not kept out.'
+                warnings.warn(f"{folder / FILE} {problem}", stacklevel=1)
 
 
 def beyond(served: Collection[str], name: str, stated: Iterable[StatedPolicy]) -> list[StatedPolicy]:
