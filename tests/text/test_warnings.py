@@ -62,6 +62,11 @@ def test_syntax_without_its_stage_is_pointed_out(analyzer, method, parts):
     assert [line for line in lines if "plain words" in line] == [told] * bool(parts)
 
 
+def test_stop_words_alone_are_said_to_be_dropped_and_not_unknown():
+    (line,) = word_warnings(bind(Index.build(["the who"])), "the who")
+    assert "drops all or part of: the, who" in line
+
+
 def test_a_language_given_as_ocr_is_refused():
     with pytest.raises(InputError, match="follows the analyzer"):
         Index.build(["kiln"], ocr="deu")

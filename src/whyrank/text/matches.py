@@ -57,6 +57,8 @@ def unknown_words(analyzer: Analyzer, query: str, dfs: Dfs) -> list[str]:
     """Folded, but not stemmed. `dfs` gives the number of eligible chunks that hold each of some terms."""
     tokens = analyzer.asked(analyzer.tokens(query), query)
     needed = {token: terms for token in tokens if (terms := analyzer.naming_terms(token))}
+    if analyzer.keeps_case:  # Documents may well hold a stop word, though never in capitals.
+        needed = {token: terms for token, terms in needed.items() if fold(token) not in analyzer.stop_words}
     wanted = list(dict.fromkeys(term for terms in needed.values() for term in terms))
     known = {term for term, df in zip(wanted, dfs(wanted), strict=True) if df}
     unknown = [token for token, terms in needed.items() if not known.issuperset(terms)]
@@ -132,7 +134,7 @@ def dropped_words(analyzer: Analyzer, query: str) -> list[str]:
             lost = not analyzer.unread(token) and asked.keys().isdisjoint(analyzer.terms(token))
             lost = lost and fold(token).partition("'")[0] in analyzer.stop_words
             capitals = token.isupper() and len(token) > 1 and not shouted
-            meant = capitals or token in quoted or not (asked or operators)
+            meant = capitals or token in quoted or not (operators or (asked and analyzer.terms(query)))
         if lost and meant and not any(fold(token) in term for term in analyzer.protected & asked.keys()):
             dropped.append(token if len(token) <= 30 else f"{token[:20]}…")
     signs = [word for word in query.split() if not word.isascii() and _is_signs(word) and not analyzer.terms(word)]

@@ -95,6 +95,12 @@ def test_a_word_is_found_as_the_documents_write_it(typed, written):
     assert "0" not in index.search(typed, method="bm25").doc_ids
 
 
+@pytest.mark.parametrize(("typed", "written"), [("quick books", "Quickbooks"), ("power shot", "PowerShot")])
+def test_a_name_that_is_only_written_as_one_word_outranks_a_part_of_it(typed, written):
+    index = Index.build([f"See {written}.", "Old books.", "Power tools.", "A long shot.", "Quick help."])
+    assert index.search(typed).doc_ids[0] == "0"
+
+
 def test_a_real_word_is_never_suggested_away_but_an_earlier_index_ranks_as_it_did():
     earlier = Index.build(["a base"], analyzer="english", chunk="classic")
     assert earlier.search("bake", method=SPELL).corrections == {"bake": "base"}

@@ -134,7 +134,7 @@ class Builder:
             running: deque[Future[Segment]] = deque()
             for job in jobs:
                 running.append(pool.submit(job))
-                if len(running) >= self._threads:
+                if len(running) > self._threads:
                     segments.append(running.popleft().result())
             return segments + [future.result() for future in running]
 

@@ -14,9 +14,9 @@ from whyrank.search.pipeline.stage import Rewriter, Search
 from whyrank.search.vocabulary import speller_of
 from whyrank.text.spelling.speller import MOST_EDITS, Compound, corrected
 
-# What two words count for as one. A name such as TransitGateway is found by its parts already, and counting it again
-# at 0.4 cost .07 of nDCG@10 on manuals.
-_COMPOUND, _FOUND_BY_PARTS = 0.4, 0.001
+# What two words count for as one. Where documents also write them apart, the compound is mostly an identifier that its
+# parts have found already, and 0.4 cost .07 of nDCG@10 on manuals.
+_ONLY_SPELLING, _OTHER_SPELLING = 1.2, 0.001
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ class Spell(Rewriter):
             return query
         sources = {**(query.sources or {}), **{term: f'joined from "{words}"' for term, words in new.items()}}
         step = "spell: also as one word: " + ", ".join(new.values())
-        terms |= {term: _COMPOUND if compounds[term].needed else _FOUND_BY_PARTS for term in new}
+        terms |= {term: _ONLY_SPELLING if compounds[term].is_only else _OTHER_SPELLING for term in new}
         return replace(query, terms=terms, sources=sources, steps=(*query.steps, step))
 
     def _corrected(self, query: Query) -> Query:

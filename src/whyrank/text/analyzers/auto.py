@@ -18,7 +18,7 @@ from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, UNSPACED_RUN, fold, no
 
 # What a term counts for in a query, beside the 1 of a word. At 1 each, the mean nDCG@10 was .009 lower.
 _PART = 0.4  # Found inside a word, or by joining words; and an identifier or a code as a whole.
-_SPELLING = 0.05  # Hyphens and capitals say little, but put the form that was typed first.
+_HYPHENS, _CAPITALS = 0.25, 0.05  # These say little, but put the form that was typed first.
 
 SIGNS = "-_.$@#\\"  # One or two of these may begin a name: --force, .NET, $HOME, __init__.
 OPERATORS = "<>=&|+%^~@:"  # Two or three symbols that stand alone are a term, if one of them is among these.
@@ -31,12 +31,12 @@ _KEYWORD_TOKENS = 2
 _REMEMBERED_TOKENS = 200_000
 
 _PLAIN = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")
-_HYPHENS = re.compile("[\u2010\u2011\u2212]")
+_OTHER_HYPHENS = re.compile("[\u2010\u2011\u2212]")
 _DOT = re.compile(r"\.(?:(?<![0-9]\.)|(?![0-9]))")  # But for a decimal point.
 _JOINT = re.compile(r"[-_&/,+#]+")
 _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)*)")
 _BETWEEN_DIGITS = re.compile(r"[0-9][-_&/.]+[0-9]")
-_IDENTIFIER = re.compile(r"[_.+#&/]")
+_IDENTIFIER = re.compile(r"[_+#&/]")
 _SEPARATOR = re.compile(r"[-_&/,.']")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s(?![a-z]))|(?<=[A-Z]{2})(?=s$)")
 
@@ -75,7 +75,7 @@ class Auto(Analyzer):
     >>> auto.terms("the HAVING --force 750ml")
     ['HAVING', '--force', 'forc', '750ml', '750', 'ml']
     >>> auto.counts("Wi-Fi"), auto.counts("renewCard")
-    ({'wi-fi': 0.05, 'wi': 1.0, 'fi': 1.0, 'wifi': 0.4}, \
+    ({'wi-fi': 0.25, 'wi': 1.0, 'fi': 1.0, 'wifi': 0.4}, \
 {'renewCard': 0.05, 'renewcard': 1.0, 'renew': 0.4, 'card': 0.4})
     """
 
@@ -90,7 +90,7 @@ class Auto(Analyzer):
         return _ascii_token().findall(folded) if folded.isascii() else [token for token, _, _ in self.scan(folded)]
 
     def fold(self, text: str) -> str:
-        return text if text.isascii() else _HYPHENS.sub("-", normalise(text))
+        return text if text.isascii() else _OTHER_HYPHENS.sub("-", normalise(text))
 
     def scan(self, folded: str) -> Iterator[Token]:
         if folded.isascii():
@@ -154,7 +154,7 @@ class Auto(Analyzer):
         if not words:
             return tuple(exact[:1])
         bare = fold(token).lstrip(SIGNS)
-        if _IDENTIFIER.search(bare) and not _NUMBER.match(bare):
+        if (_IDENTIFIER.search(bare) or _DOT.search(bare)) and not _NUMBER.match(bare):
             whole = _SEPARATOR.sub("", bare)
             return (self.stems([whole])[0] if whole in parts + words else bare if bare in exact else words[0],)
         pieces = (piece for word in words for piece in _pieces(word))
@@ -255,4 +255,6 @@ def _exact_weight(form: str) -> float:
     """The signs of a flag or of C++ make another word."""
     if form[0] in SIGNS or form[-1] in "+#":
         return 1.0
-    return _PART if _IDENTIFIER.search(form) or _NUMBER.search(form) else _SPELLING
+    if form.replace("-", "").isalpha():
+        return _HYPHENS if "-" in form else _CAPITALS
+    return _PART

@@ -77,7 +77,7 @@ class Compound(NamedTuple):
     """Neighbouring words of a query that documents also write as one."""
 
     words: str
-    needed: bool  # Whether the two words alone would mostly miss the chunks that write it so.
+    is_only: bool  # Whether they seem never to write it apart.
 
 
 class Screening(NamedTuple):
@@ -151,20 +151,11 @@ class Speller:
         return Screening(set(compress(owners, map(not_, dfs[len(joined) :]))), compounds)
 
     def _compound_of(self, first: str, second: str, df: int) -> Compound:
-        """It is not needed where it is mostly written with its parts marked, as wi-fi and WiFi are; nor where it is
-        far rarer than the two words would be together by chance.
-        """
-        humped = (
-            head + tail for head in (first, first.title(), first.upper()) for tail in (second.title(), second.upper())
-        )
-        spellings = {f"{first}-{second}", f"{first}_{second}", *(name for name in humped if not name.isupper())}
-        dfs, terms = (
-            self._vocabulary.dfs,
-            [term for word in (first, second) for term in self._language.piece(word).terms],
-        )
-        has_parts = not (first + second).isalpha() or 2 * sum(dfs(sorted(spellings))) > df
-        by_chance = math.prod(dfs(terms)) / self._vocabulary.chunks ** (len(terms) - 1)
-        return Compound(f"{first} {second}", not has_parts and 2 * df > by_chance)
+        """One that is far rarer than its two words would be together by chance is not looked into."""
+        vocabulary, terms = self._vocabulary, self._language.piece(first).terms + self._language.piece(second).terms
+        by_chance = vocabulary.chunks * math.prod(max(each, 1) / vocabulary.chunks for each in vocabulary.dfs(terms))
+        words = f"{first} {second}"
+        return Compound(words, 2 * df >= by_chance and not vocabulary.holds_phrase(words))
 
     def unknown_words(self, text: str) -> set[str]:
         """Those that `corrections` would try to correct, folded."""
