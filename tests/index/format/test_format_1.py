@@ -12,7 +12,7 @@ import pytest
 from whyrank import Index
 from whyrank.index.store import LocalStore
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-1"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "index-1"
 
 
 def test_it_ranks_cites_and_filters():

@@ -15,7 +15,7 @@ from whyrank.index.format import postings
 from whyrank.index.format.postings import PackedLists, pack_postings
 from whyrank.index.store import LocalStore
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "index-2"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "index-2"
 
 
 def test_it_ranks_and_finds_phrases():
