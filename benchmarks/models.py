@@ -12,6 +12,7 @@ import random
 import re
 import statistics
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from whyrank.search.index import bind, view_of
 from whyrank.search.models import encode, models_method
 from whyrank.search.passages import Retrieved
 from whyrank.search.pipeline.query import asked_after
+from whyrank.search.pipeline.registry import AUTO_RETRIEVER
 from whyrank.search.selection import rank_documents
 
 WORK = Path(__file__).parent / "work" / "models"
@@ -32,6 +34,7 @@ CONVERSATIONS = "mtrag-un-pooled"
 EVERYDAY = ["aws-docs", "cosqa-dev", CONVERSATIONS, "hint3-curekart", "hint3-sofmattress"]
 COLLECTIONS = [*EVERYDAY, "cranfield", "vaswani", "scifact"]
 WEIGHTS = ["2:3.5", "2:5", "2:7"]
+LEXICAL = ["bm25(k1=0.9,b=0.5)", "bm25", AUTO_RETRIEVER]
 
 
 def lines(file):
@@ -80,7 +83,7 @@ def print_table(header, rows):
 
 
 def quality_table(data, names):
-    """Left out, a collection gets the weights that are best on the others."""
+    """Left out, a collection gets the weights and the lexical side that are best on the others."""
     rows, tried = {"`auto`": [], "`hybrid`": [], "`--models`": []}, []
     for name in names:
         (index, method), cases = saved_index(data, name, models=True), answerable(data, name)
@@ -91,7 +94,8 @@ def quality_table(data, names):
         print(f"{name}: {index.info()['chunks']:,} chunks, {milliseconds:.0f} ms a query", flush=True)
         for values, spec in zip(rows.values(), ("auto", "hybrid", method), strict=True):
             values.append(ndcg(index, spec, cases))
-        tried.append([ndcg(index, re.sub(r"weights=[\d.:]+", f"weights={each}", method), cases) for each in WEIGHTS])
+        fusions = (f"fuse({lexical},dense,weights={weights}" for lexical, weights in product(LEXICAL, WEIGHTS))
+        tried.append([ndcg(index, re.sub(r"fuse\(.*weights=[\d.:]+", fusion, method), cases) for fusion in fusions])
     totals = np.sum(tried, axis=0)
     rows["The same, each left out"] = [own[(totals - own).argmax()] for own in tried]
     print_table(["nDCG@10", *names, "Mean"], {label: [*row, statistics.fmean(row)] for label, row in rows.items()})

@@ -8,7 +8,7 @@ from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.settings import Settings
 from whyrank.search.erasure import ERASERS
 from whyrank.search.pipeline.method import Method
-from whyrank.search.pipeline.registry import AUTO_RETRIEVER, AUTO_REWRITERS
+from whyrank.search.pipeline.registry import AUTO_REWRITERS
 from whyrank.search.pipeline.specs import StageSpec, parse_spec
 from whyrank.search.pipeline.stage import local_view
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from whyrank.search.stages.dense import Dense
 
 # Chosen on the collections of `benchmarks.models`. Feedback gained on abstracts what it lost elsewhere.
+_LEXICAL = "bm25(k1=0.9,b=0.5)"  # With no bonus for the lead, which the model reads too.
 _FUSION = "weights=2:5,fusion=strength"
 _RERANKERS = "proximity(depth=30,weight=0.2,pairs=0.1,lead=0.1) | exact"
 _REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"  # Of the multilingual model.
@@ -27,7 +28,7 @@ def models_method(settings: Settings, *, own_encoder: bool = False) -> str:
     """Written out, so that a later release changes no saved index. A program's own encoder serves any language."""
     model = None if own_encoder else _model_for(settings)
     dense = f"dense(model={model})" if model else "dense"
-    return f"{AUTO_REWRITERS} | fuse({AUTO_RETRIEVER},{dense},{_FUSION}) | {_RERANKERS}"
+    return f"{AUTO_REWRITERS} | fuse({_LEXICAL},{dense},{_FUSION}) | {_RERANKERS}"
 
 
 def _model_for(settings: Settings) -> str | None:
