@@ -100,7 +100,14 @@ def test_a_lock_of_format_1_is_read_and_a_newer_or_damaged_one_is_refused():
 
 @pytest.mark.parametrize(
     "line",
-    ['method = "keyword"', 'chunk = "sentence"', 'analyzer = "plain"', "budget = 50", 'where = ["doc_id!=long1"]'],
+    [
+        'method = "keyword"',
+        'chunk = "sentence"',
+        'analyzer = "plain"',
+        "budget = 50",
+        'exclude = ["drafts/"]',
+        'where = ["doc_id!=long1"]',
+    ],
 )
 def test_the_gate_measures_what_is_served_and_says_how_to_serve_what_was_locked(line):
     Path("notes/whyrank.toml").write_text(line)
@@ -129,3 +136,22 @@ def test_a_lock_of_the_first_release_names_its_method_and_none_names_python_code
     for spec, lines in ((None, ['method = "rm3(b=0.5,terms=5)"']), ("bm25 | os:getcwd", [])):
         Path("notes/whyrank.lock").write_text(json.dumps(lock | {"spec": spec}))
         assert whyrank("eval notes --frozen --json", 1)["frozen"]["restore"] == lines
+
+
+def test_an_exclusion_can_be_tested_by_forbidding_its_file():
+    Path("notes/draft.md").write_text("w1 w1 w1")
+    write_lines("notes/cases.jsonl", [{"query": "w1", "forbidden": ["draft.md"]}])
+    Path("notes/whyrank.toml").write_text('exclude = ["draft*"]')
+    assert "No forbidden document was returned" in whyrank("eval notes")
+    Path("notes/whyrank.toml").unlink()
+    whyrank("eval notes", 1)
+    write_lines("notes/cases.jsonl", [{"query": "w1", "forbidden": ["notes.jsonl"]}])  # Its records have other ids.
+    whyrank("eval notes", 2)
+
+
+def test_a_lock_that_names_no_patterns_matches_whatever_is_excluded():
+    Path("notes/whyrank.toml").write_text('exclude = ["x"]\nmethod = "bm25"\nanalyzer = "english"\nchunk = "sentence"')
+    shutil.copy(LOCK, "notes/whyrank.lock")
+    assert matches() == (True, True)
+    renewed = whyrank("freeze notes --json")
+    assert (renewed["revision"], renewed["settings"]["exclude"]) == (read_lock(LOCK).revision, ["x"])

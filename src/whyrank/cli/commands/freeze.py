@@ -31,7 +31,7 @@ def freeze(target: str, again: bool, as_json: bool, **given: Any) -> None:
     """
     cases, index = labels.named_cases(target, given), labels.open_labelled_target(target, given)
     file, bound = freezing.lock_beside(cases.path or Path()), bind(index)
-    settings = freezing.settings_of(bound, setup_of(index).options, given["context"])
+    settings = freezing.settings_of(bound, setup_of(index).options, given["context"]) | freezing.reading_of(index)
     lock = freezing.freeze(file, settings, cases, spec=bound.spec, again=again)
     if as_json:
         print_json({"file": str(file), **msgspec.structs.asdict(lock)})

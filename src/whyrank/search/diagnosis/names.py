@@ -144,6 +144,17 @@ def why_skipped(store: Store, written: str, *, withheld: bool = False, near: boo
     return None
 
 
+def is_left_out(store: Store, name: str) -> bool:
+    """Whether a file of just this name lies in a source, and gave no document."""
+    if not isinstance(store, LocalStore):
+        return False
+    record = store.source_record
+    names = {(root, name.removeprefix(f"{root.name}/" * bool(record.roots[1:]))) for root in map(Path, record.roots)}
+    lying = [each for root, each in names if _lies_in(root, each)]
+    read = {state.name for state in record.files.values() if state.documents}
+    return bool(lying) and read.isdisjoint(own for root, each in names for own in (each, f"{root.name}/{each}"))
+
+
 def _lies_in(root: Path, name: str) -> bool:
     return not Path(name).is_absolute() and ".." not in Path(name).parts and os.path.isfile(root / name)  # noqa: PTH113
 
@@ -159,9 +170,13 @@ def _why_unread(root: Path, name: str, options: ReadOptions, withheld: bool) -> 
         other = f"If it is text, add --include '*{Path(name).suffix}'; otherwise convert it, or give a --reader."
         return f"is of a kind that is not read. {picture if name.lower().endswith(PICTURES) else other}"
     if not listing.files:
-        rule = "is left out by .gitignore, exclude or include, or for being hidden or one of whyrank's own files."
+        rule = "is left out by .gitignore, by exclude or include, or for being hidden or one of whyrank's own files."
         said = (f"is left out. {warning.format(name)}" for warning in listing.named)
-        return next(said, f"{rule} Change the rule, or name the file as a source.") if withheld else None
+        return (
+            next(said, f"{rule} To search it, take the pattern out of .gitignore or whyrank.toml.")
+            if withheld
+            else None
+        )
     try:
         has_text = any(document.text.strip() for document in read_file(listing.files[0], options))
     except InputError as error:

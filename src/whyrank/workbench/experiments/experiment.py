@@ -18,14 +18,14 @@ from whyrank.evaluation.groups import grouped
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
 from whyrank.search.diagnosis.explain import short_name
-from whyrank.search.diagnosis.names import why_skipped
+from whyrank.search.diagnosis.names import is_left_out, why_skipped
 from whyrank.search.external_hits import GivenHit
 from whyrank.search.index import Index, rebuilt, setup_of, store_of, view_of
 from whyrank.search.pipeline.specs import Spec, parse_spec
 from whyrank.search.setup import Setup
 from whyrank.workbench.experiments.case_result import check_attributes
 from whyrank.workbench.experiments.findings import Findings
-from whyrank.workbench.experiments.freezing import lock_beside, status_of_report
+from whyrank.workbench.experiments.freezing import lock_beside, reading_of, status_of_report
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin
 from whyrank.workbench.retrievers.calls import Calls, Function
@@ -84,6 +84,8 @@ def experiment(
     skipped = cache(partial(why_skipped, store_of(index), near=False)) if index and view and not view.policy else None
     for _, retriever in retrievers:
         retriever.skipped = skipped
+        if index:
+            retriever.is_left_out = cache(partial(is_left_out, store_of(index)))
     spans = any(case.spans for case in cases) and all(retriever.has_passages() for _, retriever in retrievers)
     names = [*map(str, listed(measures) or all_cutoffs[0].default_measures(spans=spans)), *also]
     grid = list(product(retrievers, all_cutoffs))
@@ -102,6 +104,7 @@ def experiment(
         unread=read.unread,
         groups=groups,
         questions=read.questions,
+        reading=reading_of(index),
         sources=store_of(index).sources if index else (),
     )
     return replace(report, frozen=status_of_report(lock_beside(read.path), report)) if read.path else report

@@ -64,6 +64,7 @@ class Findings:
     questions: Sequence[Question] = ()  # The cases as people asked them, where they come from a log or a table.
     sources: Sequence[Path] = ()  # No document among them is ever saved over.
     gaps: Sequence[Mapping[str, Any]] = ()  # The subjects of those that are served badly, as `audit` gives them.
+    reading: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Which files are read, as a lock has it.
     compared: int = 0  # How many cases without labels a baseline has too.
     changed: Sequence[Change] = ()  # Of those. The most asked come first.
 

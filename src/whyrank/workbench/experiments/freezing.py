@@ -13,8 +13,10 @@ from whyrank.errors import InputError
 from whyrank.evaluation.cases import FORBIDDEN, HISTORY, WHERE, Case, hash_cases, written
 from whyrank.evaluation.ratings import without_table_rows
 from whyrank.index.policy import parse_policy
+from whyrank.index.store import LocalStore
 from whyrank.index.views.view import View
 from whyrank.saving import replacing, write_text
+from whyrank.search.index import Index, store_of
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.registry import STAGES, with_paths
@@ -32,9 +34,10 @@ from whyrank.workbench.retrievers.builtin import Builtin
 FILE = "whyrank.lock"
 FORMAT = 1
 
+_READING = ("exclude", "include")
 # The keys of a lock's settings that are not the method's.
 _SHARED = {"analyzer", "stop_list_version", "stemmer_version", "stop_words", "protect", "title_weight", "language"}
-_SHARED |= {"chunk", "chunk_size", "leads", "policy", "context", *OPTIONS}
+_SHARED |= {"chunk", "chunk_size", "leads", "policy", "context", *OPTIONS, *_READING}
 _SAID_AS = {"chunk_size": "chunk", "leads": "chunk", "stop_list_version": "analyzer", "stemmer_version": "analyzer"}
 _SAID_AS |= {"language": "analyzer"}
 
@@ -69,6 +72,14 @@ def lock_beside(cases: Path) -> Path:
     """A BEIR folder has one lock, whether its qrels are named or not."""
     folder = cases if cases.is_dir() else cases.parent
     return (folder.parent if folder.name == "qrels" else folder) / FILE
+
+
+def reading_of(index: Index | None) -> dict[str, list[str]]:
+    """The patterns that choose the files. Nothing where they are not known, as on a cluster."""
+    store = store_of(index) if index else None
+    if not isinstance(store, LocalStore):
+        return {}
+    return {name: list(getattr(store.source_record.options, name)) for name in _READING}
 
 
 def settings_of(method: Method, options: SearchOptions, context: int | None = None) -> dict[str, Any]:
@@ -132,12 +143,13 @@ def freeze(
     revision = 1
     if lock_file.exists():
         lock, status = read_lock(lock_file), frozen_status(lock_file, settings, tests)
-        if status["settings_match"] and status["cases_match"]:
+        same = status["settings_match"] and status["cases_match"]
+        if same and settings.keys() <= lock.settings.keys():
             return lock
-        if not again:
+        if not (same or again):
             advice = "To replace it, add --again; reports will then say so."
             raise InputError(f"{status['summary']} {advice}", file=lock_file)
-        revision = lock.revision + 1
+        revision = lock.revision + (not same)  # An earlier release's lock only gains what it did not hold.
     lock = Lock(
         FORMAT,
         revision,
@@ -180,7 +192,7 @@ def require_lock(lock_file: Path | None) -> None:
 def _restoring_lines(lock: Lock, changed: Sequence[str]) -> list[str]:
     """What whyrank.toml must say for the locked settings to be served. Paths are from the lock's folder."""
     then = lock.settings
-    wanted = {name: then.get(name) for name in ("analyzer", "title_weight", *OPTIONS) if name in changed}
+    wanted = {name: then.get(name) for name in ("analyzer", "title_weight", *OPTIONS, *_READING) if name in changed}
     if "language" in changed and then.get("language") and then.get("analyzer") == "auto":
         wanted["analyzer"] = f"auto:{then['language']}"
     if {"chunk", "chunk_size", "leads"}.intersection(changed):
@@ -210,7 +222,10 @@ def _first_method(settings: Mapping[str, Any]) -> str | None:
 
 
 def frozen_gates(lock_file: Path, report: Findings) -> list[Gate]:
-    statuses = {run.label: frozen_status(lock_file, _settings_of_run(run), report.cases) for run in report.runs}
+    statuses = {
+        run.label: frozen_status(lock_file, _settings_of_run(run) | dict(report.reading), report.cases)
+        for run in report.runs
+    }
     return [
         Gate(label, "frozen", bool(status["settings_match"] and status["cases_match"]), _with_remedy(status), [])
         for label, status in statuses.items()
@@ -233,6 +248,9 @@ def frozen_status(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[
         typed := sorted(parse_policy(settings["policy"]).typed().rules())
     ) == lock.settings.get("policy"):
         settings = {**settings, "policy": typed}
+    # They had no patterns either, and nor has a cluster.
+    patterns = {name: settings.get(name, lock.settings[name]) for name in _READING if name in lock.settings}
+    settings = {name: value for name, value in settings.items() if name not in _READING} | patterns
     settings_match = _hash(settings) == lock.settings_hash
     cases_match = lock.cases_hash in (hash_cases(tests), hash_cases(_tests(cases, columns=())))
     changed = [
@@ -253,7 +271,10 @@ def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None
     """None without test cases. Of several runs, it speaks of the one that was frozen, or else of the first."""
     if not _tests(report.cases):
         return None
-    statuses = {run.label: frozen_status(lock_file, _settings_of_run(run), report.cases) for run in report.runs}
+    statuses = {
+        run.label: frozen_status(lock_file, _settings_of_run(run) | dict(report.reading), report.cases)
+        for run in report.runs
+    }
     status = max(statuses.values(), key=lambda status: bool(status["settings_match"]))
     alike = [label for label, other in statuses.items() if other == status]
     if len(alike) == len(statuses):

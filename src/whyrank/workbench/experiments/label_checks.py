@@ -49,7 +49,7 @@ def problems_of(case: Case, retriever: Retriever) -> Iterator[LabelProblem]:
     for doc_id in (doc_id for doc_id in banned if retriever.text_of(doc_id) is None):
         if "*" in doc_id or doc_id.endswith("/"):
             yield LabelProblem(case.id, doc_id, UNUSABLE, f'"{FORBIDDEN}" takes exact ids, not the pattern "{doc_id}".')
-        else:
+        elif not retriever.is_left_out(doc_id):  # That file would leak if its exclusion were lost.
             near = near_names(retriever.view, doc_id) if retriever.view else []
             hint = f'Did you mean "{near[0]}"?' if near else "Give its present id, or take it out."
             yield LabelProblem(case.id, doc_id, MISSING, f'No document has the forbidden id "{doc_id}". {hint}')
