@@ -15,9 +15,7 @@ from whyrank.access.confined import Confined
 from whyrank.cli.main import cli
 from whyrank.search.index import read_again
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:Documents left out", "ignore:A whyrank.toml excludes", "ignore:.*no longer restricts"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:Documents left out", "ignore:A whyrank.toml excludes")
 
 
 def write(name, text):
