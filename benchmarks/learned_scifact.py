@@ -56,7 +56,8 @@ def main():
     source = parser.parse_args().data / "scifact"
     if not source.is_dir():
         parser.error(f"{source} is not a folder. Give the one that holds the collections.")
-    index, train, test = whyrank.Index.build(source), cases_of(source, "train"), cases_of(source, "test")
+    index = whyrank.Index.build(source, analyzer="english", chunk="document")
+    train, test = cases_of(source, "train"), cases_of(source, "test")
     free, every = free_of_overlap(test, train), {case["id"] for case in test}
     groups = {"All": every, "Overlapping": every - free, "Free of overlap": free}
     with tempfile.TemporaryDirectory() as folder:

@@ -68,7 +68,8 @@ class World:
 def prepared(folder: Path, world: World, size: int) -> whyrank.Index:
     folder = folder / f"index-{size}"
     if not folder.exists():
-        whyrank.Index.build({"id": str(n), "text": world.text(n), "user": n % 100} for n in range(size)).save(folder)
+        records = ({"id": str(n), "text": world.text(n), "user": n % 100} for n in range(size))
+        whyrank.Index.build(records, analyzer="english").save(folder)  # `auto` would cut each word at its digits.
     return whyrank.Index.open(folder, encoder=world)
 
 

@@ -10,6 +10,7 @@ from whyrank.cli.main import cli
 from whyrank.index.settings import default_settings
 from whyrank.search.models import models_method
 from whyrank.vectors.encoders.languages import MULTILINGUAL_MODEL
+from whyrank.vectors.store.cache import key_of
 
 
 def test_chunks_are_encoded_when_they_are_added_and_only_then():
@@ -41,3 +42,12 @@ def test_a_missing_extra_leaves_a_saved_index_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "[dense]" in CliRunner().invoke(cli, [*command, "--models"]).stderr
     assert Index.open(tmp_path / "index").search("kiln").doc_ids == ["kiln.txt"]
+
+
+def test_a_saved_copy_takes_the_vectors_along_but_not_those_of_removed_texts(tmp_path):
+    index = Index.build(notes(300), models=True, encoder=Counting())
+    index.update(add=[{"id": "new", "text": "kiln"}], remove=["7"])
+    index.save(tmp_path)
+    found = Index.open(tmp_path, encoder=(encoder := Counting())).search("query", 400)
+    assert (found, encoder.seen) == (index.search("query", 400), [])
+    assert not any(key_of("note 7") in file.read_bytes() for file in tmp_path.glob("cache/vectors/*/*"))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from whyrank.errors import InputError
 from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.settings import Settings
+from whyrank.index.views.view import View
 from whyrank.search.erasure import ERASERS
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.registry import AUTO_REWRITERS
@@ -74,6 +75,12 @@ def without_training(method: str) -> str:
 
     spec = parse_spec(method)
     return method if spec.mapped(lexical_side) == spec else str(spec.mapped(lexical_side))
+
+
+def copy_vectors(method: Method, copy: View) -> None:
+    """To a saved copy of the method's index, whose first search would else encode everything again."""
+    for stage in dense_stages(method):
+        stage.copy_to(local_view(copy, "saving"))
 
 
 def publish(

@@ -116,6 +116,9 @@ class Dense(VectorRetriever):
         """What a publish takes along."""
         return None
 
+    def copy_to(self, view: LocalView) -> None:
+        """Give a saved copy of the index the vectors that have been encoded."""
+
     def similarity(self, text: str, number: int) -> float | None:
         """The cosine of a text and a chunk, scaled so that unrelated texts have 0 with any model."""
         if (floor := self.encoder.unrelated_cosine) is None:
@@ -198,6 +201,10 @@ class LocalDense(Dense):
         """Encode what has no vector yet and, for approximate search, group the vectors."""
         if isinstance(vectors := self.vectors, approximate.ApproximateVectors):
             _ = vectors.listed
+
+    def copy_to(self, view: LocalView) -> None:
+        if (folder := _folder_for(self.encoder, None, view)) and not self.precomputed:
+            VectorCache(folder).take(view, self._cache.blocks(self.view, None))
 
     def published(self) -> "OwnVectors | None":
         from whyrank.cluster.inventory import OwnVectors
@@ -312,11 +319,15 @@ class _Cache(VectorCache):
         return self._precomputed
 
 
+def _folder_for(encoder: Encoder, file: Path | None, view: LocalView) -> Path | None:
+    if not (view.cache and encoder.identity):
+        return None
+    identity = f"{encoder.identity} {file.name!a}" if file else encoder.identity
+    return view.cache / FOLDER / xxh3_64_hexdigest(identity.encode())
+
+
 def _cache_for(encoder: Encoder, file: Path | None, view: LocalView, resources: Resources) -> _Cache:
-    folder = None
-    if view.cache and encoder.identity:
-        identity = f"{encoder.identity} {file.name!a}" if file else encoder.identity
-        folder = view.cache / FOLDER / xxh3_64_hexdigest(identity.encode())
+    folder = _folder_for(encoder, file, view)
     # Indexes that differ only in their analyzer share their vectors. Those with other chunks would drop each other's.
     chunks = (view.settings.chunk, bool(view.settings.title_weight))
     cache: _Cache = resources.cache.setdefault((VectorCache, encoder.identity, file, folder, chunks), _Cache(folder))

@@ -1,1 +1,1 @@
-"""The token-mean model: one table of token vectors, its training, its file and the method that ranks by it."""
+"""The token-mean model: one table of token vectors, its training and its file."""

@@ -176,6 +176,13 @@ class VectorCache:
                 self.storage.drop_packs()
             return [block for each in segments for block in self._blocks_of(view, *each)]
 
+    def take(self, view: LocalView, blocks: Iterable[Block]) -> None:
+        """Store for a view's chunks the vectors that another index has for the same texts."""
+        for block in blocks:
+            _, keys, cut, vectors = block.table.rows(block.rows)
+            self.storage.loose.update(zip(keys.view("V16").tolist(), map(Encoded, vectors, cut), strict=True))
+        self.blocks(view, None)
+
     def _spare(self, tags: list[str], variant: str) -> list[str]:
         """The packs, and the tables of segments that are gone. Another process may have newer segments than ours."""
         folder, spare = self.storage.folder, []
