@@ -4,6 +4,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ import msgspec
 
 from whyrank.checks import MAX_THREADS, checked_count, checked_query
 from whyrank.cluster.address import is_url
-from whyrank.errors import InputError
+from whyrank.errors import InputError, MissingExtraError
 from whyrank.index.changes import Changes
 from whyrank.index.format.manifest import Layer, SavedSetup
 from whyrank.index.policy import NO_POLICY, Where, parse_policy
@@ -21,7 +22,7 @@ from whyrank.index.store import LocalStore
 from whyrank.index.views.view import Store, View
 from whyrank.model import Document, Explanation
 from whyrank.search.erasure import ERASERS
-from whyrank.search.models import encode, needs_encoding
+from whyrank.search.models import copy_vectors, encode, needs_encoding
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import asked_after
 from whyrank.search.pipeline.resources import Encode, Rerank, Resources, Retrieve
@@ -170,6 +171,9 @@ class Index:
     def save(self, path: PathLike) -> None:
         """Write a copy with its setup to a folder, replacing any index there, atomically."""
         changeable(self._current().store, "saved").save(Path(path), carried_setup(self))
+        if needs_encoding(setup_of(self).method):
+            with suppress(InputError, MissingExtraError):  # The copy is whole without its vectors.
+                copy_vectors(bind(self), LocalStore.open(Path(path)).view(NO_POLICY))
 
     def update(self, *, add: Documents = (), remove: Iterable[str] = (), metadata: Metadata | None = None) -> None:
         """Remove documents, then add some, replacing those of the same id. Atomic, and durable on an opened index.
