@@ -27,7 +27,7 @@ from whyrank.text.languages import SAMPLES, collection_language
 
 SEGMENT_CHUNKS = 1 << 16  # So that a posting's chunk number takes two bytes.
 SEGMENT_BYTES = 24_000_000  # Bounds the memory of a build.
-_SCANNED_BYTES = 8_000_000  # At a time, on the plain path, which needs 15 times as much memory for that.
+_SCANNED_BYTES = 4_000_000  # At a time, on the plain path, which needs 15 times as much memory for that.
 _BATCH_DOCUMENTS = 1024
 _REPORTED_DROPS = 10_000
 

@@ -25,7 +25,7 @@ Arrays = dict[str, Integers]  # By their names in docs/formats.md.
 
 _RESERVED_TOKENS = 10_000_000  # Only the pages that are written cost memory, and the system gets them back.
 _ANALYZED_TOKENS = 20_000  # So many new tokens are analyzed at a time.
-_VOCABULARY_TOKENS = 400_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
+_VOCABULARY_TOKENS = 300_000  # Past this the vocabulary starts afresh, so that memory does not grow with the corpus.
 
 
 class Inverted(NamedTuple):
@@ -233,7 +233,9 @@ class Inverter:
         tokens, ranks = lines.gather(rows), np.empty(len(order), np.int64)
         ranks[order] = np.arange(len(order))
         holders = owners.repeat(lines.sizes(rows)).repeat(terms.sizes(tokens))
-        keys, counts = np.unique(ranks.take(terms.gather(tokens)) << 32 | holders, return_counts=True)
+        keys = np.sort(ranks.take(terms.gather(tokens)) << 32 | holders)
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        keys, counts = keys.take(firsts), np.diff(firsts, append=len(keys))
         dfs = np.bincount(keys >> 32, minlength=len(order))
         packed = pack_postings(np.append(0, dfs[dfs > 0].cumsum()), keys & 0xFFFFFFFF, counts, chunks)
         return order[dfs > 0], packed | {"chunk_lengths": np.bincount(holders, minlength=chunks)}
@@ -297,8 +299,8 @@ def _term_order(spellings: Ragged, hashes: Integers) -> Integers:
     """By hash, and then by spelling."""
     keys = np.sort(hashes.astype(np.uint64) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))
     terms = np.asarray(keys & np.uint64(0xFFFFFFFF), np.int64)
-    same = np.flatnonzero(hashes[terms[1:]] == hashes[terms[:-1]])
-    colliding, (spelt, bounds) = np.union1d(same, same + 1), spellings
+    same = hashes[terms[1:]] == hashes[terms[:-1]]
+    colliding, (spelt, bounds) = np.flatnonzero(np.append(same, False) | np.append(False, same)), spellings
     terms[colliding] = sorted(terms[colliding], key=lambda t: (hashes[t], spelt[bounds[t] : bounds[t + 1]].tobytes()))
     return terms
 
