@@ -150,6 +150,8 @@ def test_secrets_are_left_out_and_pages_about_them_are_not(tmp_path):
     assert listed(tmp_path, secrets | pages) == sorted(pages)
     with pytest.warns(UserWarning, match="credentials, not read: 8 "):
         Index.build(tmp_path)
+    with pytest.warns(UserWarning, match=r"not read: 1 \(deploy\)"):
+        assert Index.build([tmp_path / "deploy", tmp_path / "secrets.py"]).info()["documents"] == 1
 
 
 def test_our_outputs_are_no_documents_and_replace_none(tmp_path, monkeypatch):
@@ -167,6 +169,7 @@ def test_our_outputs_are_no_documents_and_replace_none(tmp_path, monkeypatch):
     printed("run w --queries w/labels.jsonl --out w/run.txt")
     Path("w/r.md").rename("w/renamed.txt")
     assert listed(Path("w"), {}) == ["faq.jsonl", "kiln.md"]
+    assert not list_files(Path("w/renamed.txt"), ReadOptions()).files
     for name in ("w/r.html", "w/l.xlsx", "w/new.md"):
         refuse_overwriting_document(name, ["w"])
     with pytest.raises(InputError, match="would be lost"):

@@ -106,7 +106,7 @@ class Records:
         segment, base = snapshot.parts[place].segment, snapshot.bases[place]
         chunks = _Chunks(inventory.view, segment, base, manifest.stored_average or 1.0)
         (vectors, cut), texts = inventory.vectors_of(place), TextFields(manifest.settings)
-        has_vector, bounds = vectors.any(axis=1).tolist(), segment.chunk_bounds.tolist()
+        has_vector, bounds = np.asarray(vectors.any(axis=1)).tolist(), segment.chunk_bounds.tolist()
         all_spans = list(zip(*(segment.arrays[name].tolist() for name in ("chunk_starts", "chunk_ends")), strict=True))
         metadata_codes, codes = segment.arrays["metadata_codes"].tolist(), dict[object, list[int]]()
         compress = zstandard.ZstdCompressor(level=1).compress
@@ -169,7 +169,7 @@ class _Chunks:
         chunks, counts = segment.all_postings()
         order = np.argsort(chunks, kind="stable")
         owners, spellings, tfs = chunks[order], segment.terms.all(), counts[order].astype(np.int64)
-        terms = np.arange(len(spellings)).repeat(np.diff(segment.posting_bounds.astype(np.int64)))[order]
+        terms = np.arange(len(spellings)).repeat(_dfs(segment))[order]
         marks, bounds = _marks(segment, spellings, chunks)[order], owners.searchsorted(np.arange(segment.chunks + 1))
         self._terms, self._tfs, self._bounds = np.array(spellings, object)[terms], tfs, bounds.tolist()
         self._marks, self._marked = marks, np.bincount(owners, marks, segment.chunks).astype(bool).tolist()
@@ -202,6 +202,10 @@ class _Chunks:
         return _Record(number, digest, length, norm, *texts, layout.encode_row(row))
 
 
+def _dfs(postings: Postings) -> Any:
+    return np.diff(postings.posting_bounds).astype(np.int64)
+
+
 def _spelt(numbers: Integers, form: str) -> Any:
     distinct = np.flatnonzero(np.bincount(numbers))
     texts = np.empty(int(numbers.max(initial=0)) + 1, object)
@@ -223,7 +227,7 @@ def _marks(segment: Segment, terms: list[str], chunks: Integers) -> Integers:
     """Of each of a segment's postings, given as its `terms` and `chunks`."""
 
     def keys(postings: Postings, places: Integers, chunks: Integers) -> Integers:
-        return places.repeat(np.diff(postings.posting_bounds.astype(np.int64))) * segment.chunks + chunks
+        return places.repeat(_dfs(postings)) * segment.chunks + chunks
 
     marks, own = np.zeros(len(chunks), np.uint8), keys(segment, np.arange(len(terms)), chunks)
     numbers = dict(zip(terms, count()))

@@ -20,7 +20,7 @@ from whyrank.sources.options import ReadOptions
 from whyrank.sources.patterns import Gitignores, compile_patterns
 from whyrank.sources.records import trec
 from whyrank.sources.settings_file import FILE
-from whyrank.sources.withheld import head_of, is_output, is_secret
+from whyrank.sources.withheld import head_of, holds_secret, is_output, is_secret
 
 _INDEX_MARKERS = ("whyrank-index.json", "whyrank-index.lock")  # An index that is being built has only the second.
 _BEIR_CORPUS = ("corpus.jsonl", "corpus.jsonl.gz")
@@ -33,7 +33,7 @@ _BAD_NAME = "its name is not valid Unicode. Rename it."
 # Why a file is left out that its owner may be looking for.
 SECRET = "Private keys and credentials, not read: {}."
 OUTSIDE = "Links that lead out of the source, not followed: {}. To read what they lead to, name it as a source."
-LABELS = "Not read, since they hold labels, runs or reports: {}. To read one, name it as a source."
+LABELS = "Not read, since they hold labels, runs or reports: {}. To read one, name it, with --text-field."
 BESIDE_BEIR = "Not read, since they lie beside a BEIR corpus: {}. To read one, name it as a source."
 
 
@@ -75,6 +75,11 @@ def list_files(source: Path, options: ReadOptions, *, only: Callable[[str], bool
         raise InputError("is a pipe or a device, not a file. Save its content to a file first.", file=source)
     if printable(source.name) != source.name:
         raise InputError(_BAD_NAME, file=printable(str(source)))
+    head = head_of(source)  # A shell's pattern names files too, so a name is not yet a wish to index a secret.
+    if holds_secret(source.name, head):
+        return Listing(ignored=1, named={SECRET: [source.name]})
+    if is_output("", head) and not options.text_field:
+        return Listing(ignored=1, named={LABELS: [source.name]})
     return Listing([SourceFile(source, source.name, required=True)])
 
 

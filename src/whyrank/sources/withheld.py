@@ -64,11 +64,13 @@ _LABEL_COLUMNS = frozenset(("docid", "corpusid", "docno")), frozenset(("rating",
 
 
 def is_secret(name: str, head: str = "") -> bool:
-    """Whether a file of this name, which starts with `head`, holds a private key or credentials.
+    """Whether a file of this name, which starts with `head`, is a private key or credentials."""
+    return bool(_SECRET_NAME.fullmatch(name)) or holds_secret(name, head)
 
-    Among a file's many records, one that quotes a key does not make it so.
-    """
-    if _SECRET_NAME.fullmatch(name) or _SECRET_START.match(head):
+
+def holds_secret(name: str, head: str) -> bool:
+    """By its content alone. Among a file's many records, one that quotes a key does not make it so."""
+    if _SECRET_START.match(head):
         return True
     return "PRIVATE KEY" in head and ".jsonl" not in name.lower() and bool(_KEY.search(head))
 

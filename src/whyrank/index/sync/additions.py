@@ -18,6 +18,7 @@ from whyrank.index.format.source_record import ADDED, SourceRecord
 from whyrank.index.sync.source_pass import Intake, SourcePass, dated, modified_second, name_taken, stamp_of
 from whyrank.index.write.builder import batched
 from whyrank.model import Document
+from whyrank.sources.files import SourceFile
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import File
 from whyrank.sources.readers import read_content, read_file
@@ -124,9 +125,9 @@ class Additions:
             if Path(content).is_dir():
                 raise InputError("is a folder, and a File is one file. Give the Path alone.", file=content)
             listing = list_files(Path(content), intake.options)
-            [found] = listing.files
+            listing.files = [found := SourceFile(Path(content), name, required=True)]  # Whatever it holds.
             intake.denied.add(listing.denied(found.path))
-            documents = read_file(replace(found, name=name), intake.options, omit, **intake.for_readers)
+            documents = read_file(found, intake.options, omit, **intake.for_readers)
             return dated(documents, modified_second(stamp_of(found.path)))
         content = content.read() if hasattr(content, "read") else content
         if not isinstance(content, str | bytes | bytearray | memoryview):
