@@ -12,6 +12,7 @@ from spellchecker import SpellChecker
 
 import whyrank
 from whyrank.index.policy import NO_POLICY
+from whyrank.index.views import proximity
 from whyrank.scoring.kernels.accumulate import WINDOW
 from whyrank.scoring.kernels.select import select, sort_best
 from whyrank.scoring.weightings import Bm25
@@ -99,6 +100,7 @@ def test_both_paths_agree_on_leads_names_and_pairs(monkeypatch, tmp_path):
         (tmp_path / f"page{number}.md").write_text(f"# {words(3)}\n\n{words(30)}\n\n## {words(3)}\n\n{words(130)}\n")
     index = whyrank.Index.build(tmp_path)
     index.update(add=[{"id": f"r{n}", "title": words(3), "text": words(20)} for n in range(30)], remove=["w3.py"])
+    monkeypatch.setattr(proximity, "_STORED_WORDS_FROM", 200)
     index.save(tmp_path / "index")
     queries = ["", "the", *(words(6) for _ in range(40))]
 

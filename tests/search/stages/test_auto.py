@@ -157,9 +157,22 @@ def test_the_only_holder_of_a_code_comes_first(method):
         ("Headers", "class Headers"),
         ("headers", "def headers"),
         ("where is the Headers class defined?", "class Headers"),
+        ("web.get_headers", "def get_headers"),
         ("Headers.get", "def get(self"),
         ("get_headers()", "def get_headers"),
     ],
 )
 def test_a_definition_comes_before_its_uses(code, query, opening):
     assert opening in code.search(query)[0].text
+
+
+def test_a_pages_name_finds_its_opening_and_joined_flags_their_options(tmp_path):
+    options = "".join(f"## -{flag}\n\nWith -{flag}, {what} go too.\n\n" for flag, what in ["fb", "dc", "ne"])
+    (tmp_path / "tool-clean.md").write_text(f"# Removing files\n\nIt takes away what is not tracked.\n\n{options}")
+    (tmp_path / "settings.md").write_text(
+        "# Tool settings\n\n## clean.force\n\nThe tool may clean, and tool clean obeys."
+    )
+    index = Index.build(tmp_path)
+    assert index.search("tool clean", method="bm25")[0].doc_id == "settings.md"
+    assert (index.search("tool clean")[0].doc_id, index.search("tool clean")[0].start) == ("tool-clean.md", 0)
+    assert sorted(hit.text[:5] for hit in index.search("tool clean -fd", 2)) == ["## -d", "## -f"]

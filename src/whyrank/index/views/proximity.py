@@ -7,16 +7,17 @@ import math
 import threading
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from functools import lru_cache, partial
 from itertools import accumulate, chain, pairwise, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from whyrank import limits
+from whyrank.caching import Memo
 from whyrank.index.settings import TITLE
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.phrases import tokens_in_order
@@ -28,6 +29,7 @@ Pair = tuple[str, str]  # The keys of two words in a row: a word's first term, o
 
 _STORED_WORDS_FROM = 50_000  # Characters. The words of a longer chunk are unpacked sooner than its text is cut.
 _CHUNKS_A_QUERY = 1.5  # The plain way reads so many in the time that a plain search of a small index takes.
+_REMEMBERED_LONG_CHUNKS = 64
 _NO_KEY = 2**32 - 1
 _NO_TERMS = 1  # The place of an empty list in `_Lexicon.terms`.
 
@@ -87,32 +89,37 @@ def distances(places: Iterable[tuple[int, Collection[str]]]) -> dict[str, int]:
 
 def find(view: View, numbers: Integers, sought: Sought) -> list[Found]:
     """The plain way. Distances are those in the text. A pair may also stand in one line of the lead."""
-    analyzer, wanted, pairs, found = _of_words(view.settings.analyzer), set(sought.terms), set(sought.pairs), []
-    for lead, words in _read(view, numbers):
-        terms = {word: analyzer.token_terms(word) for word in {*words, *chain.from_iterable(lead)}}
-        held = {word: wanted.intersection(own) for word, own in terms.items() if not wanted.isdisjoint(own)}
-        apart = distances((place, held[word]) for place, word in enumerate(words) if word in held)
-        lines = (_keys(terms.__getitem__, line) for line in ([*lead, words] if pairs else ()))
-        met = pairs.intersection(chain.from_iterable(map(pairwise, lines)))
-        found.append(Found(apart, met, sum(word in held for line in lead for word in line), sum(map(len, lead))))
-    return found
-
-
-def _read(view: View, numbers: Integers) -> Iterable[tuple[list[Sequence[str]], Sequence[str]]]:
-    """The words of each line of a chunk's lead, and those of its text."""
-    settings, local, analyzer = view.settings, view.local, _of_words(view.settings.analyzer)
+    settings, local, analyzer, found = view.settings, view.local, _of_words(view.settings.analyzer), []
     if local:
         local.corpus.count_queries(int(len(numbers) / _CHUNKS_A_QUERY))
     for number, chunk in zip(numbers.tolist(), view.chunks(numbers), strict=True):
         lead = [tokens_in_order(analyzer, line) for _, line in settings.lead_lines(chunk)]
         if local and chunk.end - chunk.start > _STORED_WORDS_FROM and _has_words(view):
-            segment, own = local.snapshot.place(number)
-            stored = segment.words(settings)
-            sequence = stored.of(own)
-            text = sequence[np.flatnonzero(sequence == 0).max(initial=-1) + 1 :]
-            yield lead, np.array(["", *stored.all()], object)[text].tolist()
+            remembered = local.kept(Found, lambda: Memo[Hashable, Found](_REMEMBERED_LONG_CHUNKS))
+            key = number, tuple(sought.terms), tuple(sought.pairs)  # Showing a hit asks again.
+            found.append(remembered.get(key, partial(_find_in_stored, local, number, lead, sought)))
         else:
-            yield lead, tokens_in_order(analyzer, chunk.text)
+            found.append(_find(analyzer, lead, tokens_in_order(analyzer, chunk.text), sought))
+    return found
+
+
+def _find_in_stored(view: LocalView, number: int, lead: list[list[str]], sought: Sought) -> Found:
+    segment, own = view.snapshot.place(number)
+    stored = segment.words(view.settings)
+    sequence = stored.of(own)
+    text = sequence[np.flatnonzero(sequence == 0).max(initial=-1) + 1 :]
+    return _find(_of_words(view.settings.analyzer), lead, np.array(["", *stored.all()], object)[text].tolist(), sought)
+
+
+def _find(analyzer: Analyzer, lead: list[list[str]], words: list[str], sought: Sought) -> Found:
+    wanted, distinct = set(sought.terms), list({*words, *chain.from_iterable(lead)})
+    terms = dict(zip(distinct, map(analyzer.token_terms, distinct), strict=True))
+    held = {word: wanted.intersection(own) for word, own in terms.items() if not wanted.isdisjoint(own)}
+    apart = distances((place, held[word]) for place, word in enumerate(words) if word in held)
+    key_of = dict(zip(distinct, _keys(terms.__getitem__, distinct), strict=True)).__getitem__
+    lines = (pairwise(map(key_of, line)) for line in ([*lead, words] if sought.pairs else ()))
+    met = set(sought.pairs).intersection(chain.from_iterable(lines))
+    return Found(apart, met, sum(word in held for line in lead for word in line), sum(map(len, lead)))
 
 
 def shares(found: Found, sought: Sought) -> tuple[float, float, float]:

@@ -1,4 +1,4 @@
-"""`exact`: puts first the definition of a name that is the whole query, or the only document that holds a code."""
+"""`exact`: puts first the definition or the page whose name is the query, or the only document that holds a code."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ from whyrank.text.tokens import fold
 LIFT = 0.1  # How far a lifted chunk stands above the next, as a share of the first hit's score.
 MOST_HOLDERS = 8  # Chunks of the one document that holds a code.
 FIRST_DEFINITIONS, MOST_DEFINITIONS = 30, 400  # Chunks that are read for one.
-FEW_WORDS = 3
+FEW_WORDS, TITLE_WORDS, MOST_PAGES = 3, 4, 2
 # The only holder of a code is always put first. That of a name is too if the query is short, or if it has this share of
 # the best BM25 score. That of any other word must hold all the terms of a short query.
 CODE, NAME, WORD = range(3)
@@ -32,6 +32,7 @@ LEAST_COUNT = 0.85  # In the query. A name that `focus` took for small talk, suc
 
 _REMEMBERED_QUERIES = 256
 _BY_NAME = Bm25(name_bonus=100)  # The chunks that define a term come before all others.
+_BY_LEAD = Bm25(lead_bonus=100)
 # Letters with digits, a number too long for a year, or words joined by _ or a dot.
 _CODE = re.compile(r"[^\W\d_]-?\d|\d[^\W\d_]\d|\d{5}|\w[_.]\w\w")
 _CAPITALS = re.compile(r"[a-z][A-Z]|[A-Z]{3}")
@@ -72,6 +73,18 @@ def names_of(lead: Lead) -> set[str]:
     return names - {""}
 
 
+def _qualified(lead: Lead) -> str:
+    return lead.headings[-1] if lead.headings else lead.defines
+
+
+def _name_words(name: str) -> list[str]:
+    """
+    >>> _name_words("git-rebase(1)"), _name_words("Git rebase?")
+    (['git', 'rebase'], ['git', 'rebase'])
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"\(\d\w?\)$", "", fold(name)))
+
+
 class Exact(Reranker):
     """It looks its matches up in the index, so it serves after any retriever, wherever that had them."""
 
@@ -103,14 +116,20 @@ class Exact(Reranker):
         """The chunks to put first, with their scores. Of the hits, only the first counts."""
         text = query.text
         bare = text.islower() and text.replace(" ", "").isalpha() and " defin" not in text  # Spares most the pattern.
-        if not (len(hits.numbers) and (len(text.split()) <= FEW_WORDS or (not bare and _HINT.search(text)))):
+        if not (len(hits.numbers) and (len(text.split()) <= TITLE_WORDS or (not bare and _HINT.search(text)))):
             return {}, ""
-        match = self._matches.get(query, lambda: self._definitions(query) or self._only_holder(query))
+        match = self._matches.get(query, lambda: self._named(query) or self._only_holder(query))
         first, top = int(hits.numbers[0]), float(hits.scores[0])
         if match is None or match.numbers == [first] or first in match.others:
             return {}, ""
         steps = range(len(match.numbers), 0, -1)
         return {n: top + step * LIFT * (abs(top) or 1) for n, step in zip(match.numbers, steps, strict=True)}, match.why
+
+    def _named(self, query: Query) -> Match | None:
+        """Definitions that are spelt as the query is, then pages, then other definitions."""
+        (same, alike), pages = self._definitions(query), self._pages(query)
+        numbers = list(dict.fromkeys([*same, *pages, *(() if same else alike)]))
+        return Match(numbers, "the query names what this chunk defines, or the page that it opens") if numbers else None
 
     def _name_in(self, text: str) -> str | None:
         """The query's one word or, among words that only ask about it, one that is written as names are."""
@@ -120,21 +139,42 @@ class Exact(Reranker):
             words = words if all(map(_NAME.search, words)) or _ASKING.intersection(text.split()) else []
         return words[0] if len(words) == 1 else None
 
-    def _definitions(self, query: Query) -> Match | None:
-        """Those spelt as the query is come before those in another letter case."""
+    def _definitions(self, query: Query) -> tuple[list[int], list[int]]:
+        """Those spelt as the query is, and those in any letter case."""
         if not (self.view.settings.leads and (name := self._name_in(query.text))):
-            return None
+            return [], []
         view, terms = self.view, self.view.settings.analyzer.counts(name)
-        defined: dict[int, set[str]] = {}
+        leads: dict[int, Lead] = {}
         for found in deeper(partial(self._search, query, terms, _BY_NAME), FIRST_DEFINITIONS, MOST_DEFINITIONS):
-            new = found.numbers[len(defined) :]
+            new = found.numbers[len(leads) :]
             for number, chunk in zip(new.tolist(), view.chunks(new), strict=True):
-                defined[number] = names_of(lead_parts(chunk.document, chunk.start, chunk.end))
-            same = [number for number, names in defined.items() if name in names]
+                leads[number] = lead_parts(chunk.document, chunk.start, chunk.end)
+            same = [number for number, lead in leads.items() if name in names_of(lead)]
             if same or not len(new) or IN_NAME not in view.marks(int(new[-1]), list(terms)):
                 break
-        alike = [number for number, names in defined.items() if name.casefold() in map(str.casefold, names)]
-        return Match(same or alike, f"this chunk defines {name}") if alike else None
+        alike = [number for number, lead in leads.items() if name.casefold() in map(str.casefold, names_of(lead))]
+        # As in httpx.get, where a package or module stands before the whole qualified name.
+        outer = [n for n, lead in leads.items() if lead.defines and f".{name}".endswith(f".{_qualified(lead)}")]
+        return sorted(same or outer, key=lambda number: number not in outer), alike
+
+    def _pages(self, query: Query) -> list[int]:
+        """The openings of the documents whose title or file name is the query."""
+        view, words, terms = self.view, _name_words(query.text), self.view.settings.analyzer.counts(query.text)
+        if not view.settings.leads or len(query.text.split()) > TITLE_WORDS:
+            return []
+        found, firsts = self._search(query, terms, _BY_LEAD, MOST_DEFINITIONS), {}
+        leading = found.numbers[found.scores > 0.9 * found.scores.max(initial=0)]
+        if not len(leading) or not any(view.marks(int(leading[0]), list(terms))):
+            return []
+        for doc_id, number in zip(view.doc_ids(leading), leading.tolist(), strict=True):
+            firsts.setdefault(doc_id, number)
+        openings = []
+        for chunk in view.chunks(np.array([*firsts.values()][:FIRST_DEFINITIONS])):
+            lead = lead_parts(chunk.document, chunk.start, chunk.end)
+            if words in (_name_words(lead.title), _name_words(lead.name.rpartition("/")[2])):
+                openings.append(view.chunks_of(chunk.document.id).start)
+        admitted = [number for number in openings if not (query.condition and query.condition.objection(number))]
+        return admitted[:MOST_PAGES]
 
     def _only_holder(self, query: Query) -> Match | None:
         view, asked, terms = self.view, self._singled_out(query), self.terms(query)

@@ -19,6 +19,7 @@ from whyrank.search.pipeline.stage import Rewriter
 from whyrank.search.vocabulary import PREFIX_TERMS, Expansion, expansions
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.phrases import phrase_tokens
+from whyrank.text.spelling.typos import real_words
 from whyrank.text.syntax import Part, syntax_parts
 from whyrank.text.tokens import fold
 
@@ -34,6 +35,7 @@ TYPED_WORDS = 16  # A longer query was pasted, or written as a message.
 RUN_WORDS = 3  # So many words in a row, beside a quote and in a chunk too, are a message that the chunk quotes.
 _PASTED = re.compile(r"\n|\w:\s|[=|;{}<>$]")
 _FLAG = re.compile(r"(?<!\S)(?:--\w|-[A-Za-z](?!\w))")
+_JOINED_FLAGS = re.compile(r"(?<=\s)-([A-Za-z]{2,5})(?!\S)")
 _READ_FOR_A_FLAG = 20  # Chunks.
 
 
@@ -115,6 +117,10 @@ class Syntax(Rewriter):
     def rewritten(self, query: Query) -> Query:
         parts = list(syntax_parts(query.text))
         if parts and not self._strict:
+            if (text := with_flags_apart(self.view, query.text)) != query.text:
+                return replace(
+                    query, text=text, steps=(*query.steps, f"syntax: read as the flags of a command: {text}")
+                )
             meant = meant_parts(self.view, query.text, parts)
             if as_text := [query.text[part.start : part.end] for part in parts if part not in meant]:
                 query = replace(query, steps=(*query.steps, f"syntax: read as text: {', '.join(as_text)[:200]}"))
@@ -189,6 +195,18 @@ def meant_parts(view: View, text: str, parts: Sequence[Part]) -> list[Part]:
     if (clauses := list(filter(None, required.values()))) and not len(_best(view, text, clauses, 1)):
         return [part for part in meant if part not in required]
     return meant
+
+
+def with_flags_apart(view: View, text: str) -> str:
+    """Reads -fd as -f -d, if one of the best documents for the other words has each of those flags."""
+    if not (joined := _JOINED_FLAGS.search(text)) or not all(view.dfs(flags := [f"-{each}" for each in joined[1]])):
+        return text
+    before, after = text[: joined.start()], text[joined.end() :]
+    best = {*view.doc_ids(_best(view, before + after, [], _READ_FOR_A_FLAG // 4))}
+    for flag in flags:
+        best &= {*view.doc_ids(_best(view, before + after, [AnyTerm((flag,))], _READ_FOR_A_FLAG))}
+    is_word = joined[1].lower() in real_words(view.settings.recipe.language) and len(joined[1]) > 2
+    return f"{before}{joined[0]} {' '.join(flags)}{after}" if best and not is_word else text
 
 
 def _is_flag(view: View, text: str, part: Part) -> bool:
