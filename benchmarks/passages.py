@@ -31,6 +31,8 @@ from benchmarks.chunking import BUDGETS
 from benchmarks.quality import labelled_cases, print_header, print_row
 from benchmarks.span_collections import DATA, WORK, chunking_evaluation_references
 from whyrank import Index
+from whyrank.evaluation.case_files import cases_of
+from whyrank.evaluation.cases import Case
 from whyrank.text.words import count_words
 
 MOST_NAMES = 400  # Of each kind, a seeded sample.
@@ -38,7 +40,8 @@ OPENING_WORDS = 6  # A hit holds a definition if it has so many of its first wor
 EARLIER = {"analyzer": "english", "chunk": "classic"}
 RECORDS = (
     *("cranfield", "vaswani/doc-text.trec", "scifact", "cosqa-dev", "mtrag-un-pooled"),
-    *("hint3-curekart", "hint3-sofmattress", "xquad/xquad.en.json"),
+    *("hint3-curekart", "hint3-sofmattress"),
+    *(f"xquad/xquad.{language}.json" for language in ("en", "de", "zh", "th")),
 )
 
 # How a definition's first line looks, and LangChain's name for the language.
@@ -196,7 +199,12 @@ def code_table(arguments: argparse.Namespace) -> None:
         print_row(f"`{folder.name}` ({language}), {len(names)} names", *(f"{share:.1%}" for share in shares))
 
 
-def ndcg(search: Search, cases: list, depth: int) -> float:
+def answerable_cases(source: Path) -> list[Case]:
+    cases = cases_of(source) if source.suffix == ".json" else labelled_cases(source)
+    return [case for case in cases if any(grade > 0 for grade in case.relevant.values())]
+
+
+def ndcg(search: Search, cases: list[Case], depth: int) -> float:
     """Of documents, each at the place of its best chunk."""
     qrels = {case.id: {doc_id: int(grade) for doc_id, grade in case.relevant.items()} for case in cases}
     run = {
@@ -219,7 +227,7 @@ def as_files(collection: Path) -> Path:
 def pages_table(arguments: argparse.Namespace) -> None:
     print_header("nDCG@10", *COLUMNS)
     records = arguments.data / "aws-docs"
-    cases = list(labelled_cases(records))
+    cases = answerable_cases(records)
     for name, source in (("records", records), ("files", as_files(records))):
         print_row(f"`aws-docs` as {name}", *(f"{ndcg(search, cases, 200):.3f}" for search in engines(source)))
 
@@ -227,9 +235,10 @@ def pages_table(arguments: argparse.Namespace) -> None:
 def records_table(arguments: argparse.Namespace) -> None:
     print_header("nDCG@10", *COLUMNS)
     for name in RECORDS:
-        cases = list(labelled_cases(arguments.data / name))
+        cases = answerable_cases(arguments.data / name)
         print_row(
-            f"`{name.split('/')[0]}`", *(f"{ndcg(search, cases, 30):.3f}" for search in engines(arguments.data / name))
+            f"`{name.removesuffix('/doc-text.trec').removeprefix('xquad/')}`",
+            *(f"{ndcg(search, cases, 30):.3f}" for search in engines(arguments.data / name)),
         )
 
 
@@ -268,9 +277,9 @@ def spans_table(arguments: argparse.Namespace) -> None:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The best of three."""
+    """The better of two."""
     times = []
-    for _ in range(3):
+    for _ in range(2):
         start = time.process_time()
         work()
         times.append(time.process_time() - start)

@@ -161,6 +161,12 @@ def test_a_label_stays_with_its_text_and_short_items_are_no_labels():
     assert all(each.text.endswith("tree") and count_words(each.text) <= 100 for each in found)
 
 
+@pytest.mark.parametrize("sentences", [6, 8, 9])
+def test_a_sentence_around_a_listing_is_not_cut(sentences):
+    page = f"<p>{prose(sentences)} It is the same as<pre>{'fire six ' * 6}</pre><p>but takes longer. {prose(7, 'lid')}"
+    assert "but takes longer." in holding("the same as", passages("a.html", page)).text
+
+
 def test_a_listing_stays_whole_under_its_lead_in():
     listing = "```\n" + "fire --cone six\n\n" * 32 + "```"
     assert holding("Run this", passages("a.md", f"{prose(9)} Run this on the kiln:\n\n{listing}")).text.endswith(

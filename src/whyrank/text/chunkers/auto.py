@@ -186,9 +186,16 @@ class _Stretch:
         last = trim(self._text, self._start, cut)[1] - 1 if self._text[cut - 1].isspace() else cut - 1
         if self._text[last] in _COLONS or (cut in self._led and not span_around(self._layout.blocks, last)):
             return False
-        if _LABEL.search(self._text, max(last - LABEL_CHARACTERS, 0), last + 1):
+        if _LABEL.search(self._text, max(last - LABEL_CHARACTERS, 0), last + 1) or self._parts_sentence(last, cut):
             return False
         return not (_inside(self._whole, cut) or _inside(self._table_spans, cut))
+
+    def _parts_sentence(self, last: int, cut: int) -> bool:
+        """A sentence may run into a listing, and go on after it. `last` is the place of the sign before the cut."""
+        before, after = (span_around(self._layout.blocks, offset) for offset in (last, cut))
+        if before and not after:
+            return self._text[cut].islower()
+        return bool(after and not before) and (self._text[last].isalpha() or self._text[last] == ",")
 
     def _paragraphs(self, start: int, end: int) -> list[tuple[Span, bool]]:
         if (start, end) not in self._parts:
