@@ -59,6 +59,12 @@ def test_an_excluded_page_is_never_named_and_old_thumbs_lapse(folder):
     assert gaps(folder, [Question("1", "glaze", down=1, hits=("old.md",))]) == []
 
 
+def test_a_subject_that_many_ask_for_is_not_taken_for_a_slip(folder):
+    assert Index.build(folder).search("glazr").doc_ids == ["glaze.md"]
+    log = [f"glazr {word}" for word in ("stir", "dip", "pot", "once", "the")]
+    assert (gaps(folder, log), gaps(folder, log[:3])) == ([("glazr", 5, "lacking", None)], [])
+
+
 def test_an_export_keeps_its_counts_and_may_have_a_row_for_the_empty_search(folder, tmp_path):
     (tmp_path / "export.csv").write_text('Search term;Total searches\n;88\nsauna;"1,204"\nkiln;7\n')
     with pytest.warns(UserWarning, match="line 2"):

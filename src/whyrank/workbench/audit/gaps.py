@@ -38,6 +38,7 @@ _RIVAL = 0.5  # A word may be a question's subject if it weighs this share of it
 _TELLING = 0.3  # The least rarity of a subject: that of one word in 5,000.
 _CANDIDATES = 30  # Chunks, among which a subject's place is looked for.
 _CHARACTERS_FOR_A_USE = 800  # A document is about a word that it uses once in so much text.
+_NO_SLIP = 5  # Questions.
 _FEW_MENTIONS = 50  # Passages. For a word in no more, an entry in a list of terms is as good as a heading.
 _LOOKED_UP, _FEWEST_QUESTIONS, _SAMPLED = 400, 3, 12  # Subjects, the questions that make one, and those that are read.
 
@@ -242,12 +243,17 @@ class _Subjects:
         return [each for each in fullest if each in chosen]
 
     def meant(self, term: str) -> str:
-        """The word that the method searches for in its place, or would with `spell`."""
+        """The word that the method searches for in its place, or would with `spell`.
+
+        One that many questions have, and more than have its correction, is no slip.
+        """
         if self.dfs[term]:
             return ""
         word = self.spelt[term]
         corrections = dict(self._method.rewritten(word).corrections) or suggestions(self._method, word)
-        return next(iter(corrections.values()), "")
+        meant = next(iter(corrections.values()), "")
+        rightly = min((len(self._asking.get(other, ())) for other in self._terms_in(meant)), default=0)
+        return "" if len(self._asking[term]) >= max(_NO_SLIP, rightly) else meant
 
     def _meant_term(self, term: str) -> str:
         return min(self._terms_in(self.meant(term)), default=term)
