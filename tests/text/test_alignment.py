@@ -51,4 +51,5 @@ def test_fingerprints_find_the_documents_that_a_scan_finds():
         start = draw.randrange(len(every := document.split()))
         text = " ".join(every[start : start + draw.choice([2, 6, 12, 100])])
         assert fingerprints.holders(text) == [place for place, each in enumerate(documents) if text in each]
+        assert 1 in Fingerprints([documents[0], text]).parts_of(document)
     assert fingerprints.holders("Nothing like this stands in any of the documents, whatever its length.") == []

@@ -185,6 +185,10 @@ class ResultReader:
         named = next(filter(None, map(self._named, hit.paths)), None)
         return [named] if named else (self._holders(hit.text) if hit.text else []) or list(filter(None, [by_id]))
 
+    def is_named(self, hit: GivenHit) -> bool:
+        """Whether its document can be told without a search for its text."""
+        return not hit.text or any(map(self._named, (*hit.doc_ids, *hit.paths))) or bool(self._by_own_id(hit))
+
     def _by_own_id(self, hit: GivenHit) -> str | None:
         if hit.id is None or (hit.id in self._stored and self._text_of(hit.id) is None):
             return None

@@ -191,6 +191,7 @@ class Fingerprints:
         hashes, owners = hashes[order], owners[order]
         new = np.append(True, (hashes[1:] != hashes[:-1]) | (owners[1:] != owners[:-1]))[: len(hashes)]
         self._hashes, self._owners = hashes[new], owners[new]
+        self._sizes = np.bincount(self._owners, minlength=len(documents))  # In pieces.
 
     def holders(self, text: str) -> list[int]:
         """The places of those that hold most of it, and equally much. None holds a text of which half is elsewhere."""
@@ -222,15 +223,30 @@ class Fingerprints:
         samples = [letters[step * n : step * n + 2 * _GRAM] for n in range(1, _SAMPLES + 1)]
         return {each for each in set.intersection(*found) if all(part in self._letters[each] for part in samples)}
 
+    def parts_of(self, document: str) -> list[int]:
+        """The other way round: the places of the texts that may stand in a document."""
+        letters = _letters(document)
+        found = (
+            self._owners[self._pieces_in(letters, len(self._documents))[0]]
+            if len(letters) >= _GRAM
+            else self._owners[:0]
+        )
+        likely = 3 * np.bincount(found, minlength=len(self._sizes)) >= self._sizes
+        short = (place for place in np.flatnonzero(self._sizes == 0).tolist() if self._letters[place] in letters)
+        return sorted([*np.flatnonzero(likely & (self._sizes > 0)).tolist(), *short])
+
+    def _pieces_in(self, letters: bytes, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where the pieces that it holds are listed, up to `most` times each, and how often each one is."""
+        sought = np.unique(sliding_window_view(np.frombuffer(letters, np.uint8), _GRAM) @ _MULTIPLIERS)
+        firsts = self._hashes.searchsorted(sought)
+        counts = np.minimum(self._hashes.searchsorted(sought, side="right") - firsts, most)
+        return np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts), counts
+
     def _voted(self, letters: bytes) -> tuple[list[int], bool]:
         """The likely documents, and whether the first is beyond doubt. A piece's vote is shared among those with it."""
         if len(letters) < _GRAM:
             return [], False
-        sought = np.sort(sliding_window_view(np.frombuffer(letters, np.uint8), _GRAM) @ _MULTIPLIERS)
-        firsts = self._hashes.searchsorted(sought)
-        counts = self._hashes.searchsorted(sought, side="right") - firsts
-        counts = np.minimum(counts, _COMMON)
-        places = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
+        places, counts = self._pieces_in(letters, _COMMON)
         owners, which = np.unique(self._owners[places], return_inverse=True)
         votes = np.bincount(which, 1 / counts.repeat(counts))
         order = np.argsort(-votes, kind="stable")[:_COMMON]

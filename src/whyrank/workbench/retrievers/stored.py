@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from whyrank import progress
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case, forbidden
 from whyrank.evaluation.columns import OTHER, Columns, read_columns
@@ -27,6 +26,7 @@ from whyrank.search.passages import Passage, Retrieved
 from whyrank.sources.files import suffix
 from whyrank.sources.records import json_values, parquet
 from whyrank.sources.tables import workbooks
+from whyrank.text.alignment import Fingerprints
 from whyrank.text.chunkers.fixed import SEPARATOR
 
 Chunks = str | PathLike[str] | Iterable[Any]
@@ -34,6 +34,7 @@ Chunks = str | PathLike[str] | Iterable[Any]
 _STORED = "stored="
 _SHAPE = 'Give each chunk as a text, or with its "text" and, if it is known, its document\'s "source" or "doc_id".'
 _KEPT_DOCUMENTS = 2048
+_SAMPLED_CHUNKS = 100
 _FEW_VALUES = 10  # A filter's field has few values among the hits.
 
 
@@ -122,33 +123,32 @@ class Store:
         self.passages_of = lru_cache(_KEPT_DOCUMENTS)(self._passages_of)
 
     @cached_property
-    def _owners(self) -> list[Sequence[str]]:
-        """The documents that each chunk may be from."""
-        owners = []
-        with progress.task("Tracing the stored chunks", len(self._chunks)) as advance:
-            for chunk in self._chunks:
-                owners.append(self._reader.documents_of(chunk))
-                advance(1)
-        return owners
-
-    @cached_property
-    def _by_document(self) -> dict[str, list[GivenHit]]:
-        chunks = defaultdict(list)
-        for chunk, doc_ids in zip(self._chunks, self._owners, strict=True):
-            for doc_id in doc_ids:
+    def _named(self) -> dict[str | None, list[GivenHit]]:
+        """By their documents. Under None are those that only their text can trace."""
+        chunks = defaultdict[str | None, list[GivenHit]](list)
+        for chunk in self._chunks:
+            for doc_id in self._reader.documents_of(chunk) if self._reader.is_named(chunk) else [None]:
                 chunks[doc_id].append(chunk)
         return chunks
 
+    @cached_property
+    def _unnamed(self) -> Fingerprints:
+        return Fingerprints([chunk.text for chunk in self._named[None]])
+
+    def _chunks_of(self, doc_id: str) -> list[GivenHit]:
+        unnamed, view = self._named[None], self._reader.view
+        document = view.document(doc_id) if view and unnamed else None
+        likely = (unnamed[place] for place in self._unnamed.parts_of(document.text)) if document else ()
+        return [*self._named[doc_id], *(chunk for chunk in likely if doc_id in self._reader.documents_of(chunk))]
+
     def _passages_of(self, doc_id: str) -> Sequence[Passage]:
-        return list(dict.fromkeys(self._reader.passage(chunk, doc_id) for chunk in self._by_document.get(doc_id, ())))
+        return list(dict.fromkeys(self._reader.passage(chunk, doc_id) for chunk in self._chunks_of(doc_id)))
 
     def warnings(self) -> list[str]:
-        """Only once a miss has made it look."""
-        foreign = sum(not doc_ids for doc_ids in self.__dict__.get("_owners", ()))
-        share = f"{foreign:,} of the {len(self._chunks):,} stored chunks"
-        return [f"{share} are from no document of the source. Is it the one that was ingested?"] * (
-            2 * foreign > len(self._chunks)
-        )
+        sample = self._chunks[:: 1 + len(self._chunks) // _SAMPLED_CHUNKS]
+        if 2 * sum(not self._reader.documents_of(chunk) for chunk in sample) <= len(sample):
+            return []
+        return ["Most stored chunks are from no document of the source. Give the folder that was ingested."]
 
     def note(self, hits: Iterable[GivenHit]) -> None:
         for name, value in (pair for hit in hits for pair in self._reader.completed(hit).fields.items()):
@@ -156,7 +156,7 @@ class Store:
                 self._seen[name].add(value)
 
     def oddity(self, doc_id: str) -> tuple[str, object] | None:
-        chunks = self._by_document.get(doc_id, ())
+        chunks = self._chunks_of(doc_id)
         for name, value in chunks[0].fields.items() if chunks else ():
             seen = self._seen.get(name, ())
             shared = name not in (*NAME_FIELDS, *TEXT_FIELDS) and all(each.fields.get(name) == value for each in chunks)
@@ -168,8 +168,8 @@ class Store:
     def _keywords(self) -> tuple[Index, list[int]]:
         """An index of each distinct text, and the place of the first chunk that has it."""
         firsts: dict[str, int] = {}
-        for place, (chunk, doc_ids) in enumerate(zip(self._chunks, self._owners, strict=True)):
-            firsts.setdefault(chunk.text or (self._reader.passage(chunk, doc_ids[0]).text if doc_ids else ""), place)
+        for place, chunk in enumerate(self._chunks):
+            firsts.setdefault(chunk.text or self._reader.read([chunk], quiet=True).text(0), place)
         documents = (Document(f"{number:09}", text) for number, text in enumerate(firsts))
         return Index.build(documents, chunk="document"), list(firsts.values())
 
