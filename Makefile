@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NEEDS_MORE := browser or model or cluster or integration
+LEAN_ON_LIBRARIES := tests/sources tests/vectors tests/web/test_api.py tests/integrations/test_mcp.py tests/releases \
+	tests/test_doors.py tests/cli/test_commands.py
 
-.PHONY: demo test test-more test-cluster test-all lint bench cluster cluster-stop
+.PHONY: demo test test-more test-cluster test-lowest test-all lint bench cluster cluster-stop
 
 demo: .venv/has-base
 	@$(BIN)/whyrank demo
@@ -17,6 +19,15 @@ test-more: .venv/has-dev
 
 test-cluster: .venv/has-dev
 	$(BIN)/pytest -q -m cluster
+
+# Every dependency at the lowest version that pyproject.toml allows.
+test-lowest: .venv/lowest
+	.venv/lowest/bin/pytest -q -m "not (browser or model or cluster)" $(LEAN_ON_LIBRARIES)
+
+.venv/lowest: pyproject.toml .venv/has-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python --resolution lowest-direct \
+		--editable '.[test,approximate,dense,langchain,llamaindex,mcp,opensearch]'
 
 test-all: test test-more test-cluster
 

@@ -37,63 +37,66 @@ NAMES = (
 SIGNATURES = {
     "Document": "id, text, title='', metadata=<factory>, origin=None",
     "File": "name, content, metadata=<factory>",
-    "Index.build": "source, *, analyzer='english', chunk='auto', title_weight=1, stop_words=None, protect=None, "
-    "id_field=None, text_field=(), title_field=None, encoding='utf-8', include=(), exclude=(), images=None, "
-    "metadata=None, ocr=False, readers=None, strict=False, threads=1, encoder=None, methods=None, rerankers=None",
-    "Index.open": "path, *, encoder=None, methods=None, rerankers=None, readers=None",
+    "Index.build": "source, *, analyzer=None, chunk=None, title_weight=None, stop_words=None, protect=None, "
+    "id_field=None, text_field=(), title_field=None, encoding=None, include=(), exclude=(), images=None, "
+    "metadata=None, ocr=None, readers=None, strict=None, where=None, models=False, log=None, threads=None, "
+    "encoder=None, methods=None, rerankers=None",
+    "Index.open": "path, *, where=None, log=None, encoder=None, methods=None, rerankers=None, readers=None",
     "Index.save": "path",
     "Index.update": "*, add=(), remove=(), metadata=None",
     "Index.compact": "",
     "Index.documents": "*, where=None",
     "Index.document": "doc_id, *, where=None",
     "Index.refresh": "",
-    "Index.search": "query, k=10, *, method='bm25', where=None, budget=None, collapse=False",
-    "Index.search_many": "queries, k=10, *, method='bm25', where=None, threads=1",
-    "Index.explain": "query, doc_id=None, *, k=10, method='bm25', where=None, against=None",
+    "Index.search": "query, k=None, *, method=None, where=None, budget=None, collapse=None, history=None",
+    "Index.search_many": "queries, k=None, *, method=None, where=None, budget=None, collapse=None, threads=1",
+    "Index.explain": "query, doc_id=None, *, k=None, method=None, where=None, against=None, history=None",
+    "Index.feedback": "search_id, *, thumb=None, click=None",
     "Index.analyze": "text",
     "Index.info": "",
     "Ranking.context": "*, budget=None, count=None, neighbours=0",
     "Ranking.facets": "field",
-    "Ranking.to_dict": "*, context=0",
+    "Ranking.to_dict": "*, context=0, offset=0",
     "Ranking.to_pandas": "qid='1'",
     "Hit.context": "chunks",
     "Hit.to_dict": "*, context=0",
     "to_pandas": "rankings, qids=None",
-    "evaluate": "index, cases, *, methods=None, measures=None, k=None, where=None, budget=None, collapse=False, "
-    "context=None, count=None, split=None, rel=1, by=(), ignore_identical_ids=False, grammar=None, strict=False, "
-    "baseline=None, max_drop=None, min=None, frozen=False",
-    "compare": "index, cases, *, methods=('bm25',), chunks=None, ks=None, measures=None, where=None, budget=None, "
-    "collapse=False, context=None, count=None, split=None, rel=1, by=(), ignore_identical_ids=False, grammar=None, "
-    "strict=False",
-    "audit": "index, queries=None, *, method='bm25', where=None, max_tokens=256",
+    "evaluate": "index, cases, *, methods=None, stored=None, measures=None, k=None, where=None, budget=None, "
+    "collapse=None, context=None, count=None, split=None, rel=None, by=(), ignore_identical_ids=None, grammar=None, "
+    "strict=None, baseline=None, max_drop=None, min=None, max=None, frozen=False",
+    "compare": "index, cases, *, methods=None, stored=None, chunks=None, ks=None, measures=None, where=None, "
+    "budget=None, collapse=None, context=None, count=None, split=None, rel=None, by=(), ignore_identical_ids=None, "
+    "grammar=None, strict=None",
+    "audit": "index, queries=None, *, method=None, where=None, max_tokens=256",
     "questions": "index, llm, out, *, drafts=50, model=None, where=None, split='dev'",
-    "judge": "index, llm, cases, *, methods=('bm25', 'tfidf', 'keyword'), k=5, model=None, where=None, every=False",
-    "improve": "index, cases, *, method='bm25', measure=None, k=10, where=None, budget=None, collapse=False, "
-    "split='dev', rel=1, vary=(), models=False, time=None",
+    "judge": "index, llm, cases, *, methods=None, k=5, model=None, where=None, every=False",
+    "improve": "index, cases, *, method=None, stored=None, measure=None, k=None, where=None, budget=None, "
+    "collapse=None, split='dev', rel=None, vary=(), models=False, time=None",
     "Report.save": "path",
     "Report.to_dict": "",
     "Report.to_pandas": "table='means'",
-    "answer": "index, question, *, grammar=None, method='bm25', where=None",
+    "answer": "index, question, *, grammar=None, method=None, where=None",
     "Answer.to_dict": "",
     "train": "index, pairs=None, *, dim=128, rate=1.0, updates=None, seed=0, where=None",
 }
 
 ATTRIBUTES = {
     "document": "id text title metadata",
-    "chunk": "id document start end text",
-    "ranking": "query doc_ids scores unknown_terms suggestions corrections approximate reason",
-    "context": "text size passages to_dict",
+    "chunk": "id document start end text lead",
+    "ranking": "query doc_ids scores unknown_terms suggestions corrections approximate reason support id history",
+    "support": "weak value why",
+    "context": "text size passages support to_dict",
     "stored document": "id text title metadata path filetype modified chunks to_dict",
-    "hit": "rank id doc_id start end score title text metadata citation matches terms twins chunk",
+    "hit": "rank id doc_id start end score title lead text metadata citation matches terms twins chunk",
     "explanation": "query method index_version id doc_id rank cause why score terms steps statistics unknown_terms "
     "citation text stages facts remedies against gap",
     "stage": "stage rank score rank_before sides",
     "term": "term score tf df idf working source",
     "report": "runs index_version policy split warnings frozen",
-    "run": "label method k budget queries measures causes cases",
-    "case": "id query labelled answerable unsupported_hit unknown_terms relevant measures hits misses",
+    "run": "label method k budget queries measures causes cases support fault remedies calls failed",
+    "case": "id query labelled answerable unsupported_hit unknown_terms relevant measures hits misses support failure",
     "case's hit": "rank id doc_id start end text score grade terms",
-    "miss": "doc_id cause evidence quote rank facts stages",
+    "miss": "doc_id cause evidence quote rank facts stages remedies",
     "improvement": "index method collapse save to_dict",
     "answer": "question answer citation reason why doc_id rank candidates verdicts",
     "model": "losses parameters model_hash vectors save export to_dict",
@@ -106,10 +109,10 @@ INDEXING = f"--analyzer --stop-words --protect --chunk --title-weight {READING}"
 LABELS = "--cases --queries --qrels --split"
 SEARCHING = "--method --where --budget --collapse"
 MEASURING = f"{LABELS} {SEARCHING} -k --run --measure --rel --grammar --per-case --report --context --by"
-MEASURING += " --ignore-identical-ids"
+MEASURING += " --ignore-identical-ids --stored"
 TUNING = f"--vary --measure -k --rel --out --dry-run --json {LABELS} {SEARCHING} {INDEXING}"
 FLAGS = {
-    "index": f"--out --rebuild --remove-missing --threads --json {INDEXING}",
+    "index": f"--models --out --rebuild --remove-missing --threads --json {INDEXING}",
     "add": f"--json {READING}",
     "remove": "--json",
     "info": f"--json {INDEXING}",
@@ -118,31 +121,37 @@ FLAGS = {
     "show": f"--where --json {INDEXING}",
     "audit": f"--queries --max-tokens --method --where --report --json {INDEXING}",
     "questions": f"--llm --model --drafts --out --split --where --json {INDEXING}",
-    "search": f"-k --context --prompt --facet --json {SEARCHING} {INDEXING}",
-    "explain": f"--doc --against -k --method --where --json {INDEXING}",
+    "search": f"-k --history --context --prompt --facet --json {SEARCHING} {INDEXING}",
+    "explain": f"--doc --against -k --history {SEARCHING} --json {INDEXING}",
     "run": f"--queries --cases --split --out -k --threads --ignore-identical-ids --json {SEARCHING} {INDEXING}",
-    "eval": f"--baseline --max-drop --min --frozen --json {MEASURING} {INDEXING}",
+    "eval": f"--baseline --max-drop --min --max --frozen --json {MEASURING} {INDEXING}",
     "compare": f"--json {MEASURING} {INDEXING}",
     "label": f"--judge --llm --model --queries --cases --out --all -k --method --where --json {INDEXING}",
-    "improve": f"--models --time --report {TUNING}",
+    "improve": f"--stored --models --time --report {TUNING}",
     "freeze": f"--again --context --json {LABELS} {SEARCHING} {INDEXING}",
     "train": f"--pairs --out --dim --rate --updates --seed --export --where --json {INDEXING}",
     "answer": f"--grammar --method --where --json {INDEXING}",
-    "serve": f"--port --host --cases -k --method --where --budget --collapse --json {INDEXING}",
-    "mcp": f"--method --where {INDEXING}",
+    "serve": f"--api --log --allow-origin --port --host --cases -k {SEARCHING} --json {INDEXING}",
+    "mcp": f"--log --method --where {INDEXING}",
     "publish": f"--method --full --shards --replicas --threads --json {INDEXING}",
     "demo": "--copy --json",
 }
 
-BM25, DENSE = "k1 b synonyms", "model file bits pooling max_tokens query_prefix chunk_prefix search vectors"
+BM25, DENSE = (
+    "k1 b synonyms lead_bonus name_bonus",
+    "model file bits pooling max_tokens query_prefix chunk_prefix search vectors",
+)
 METHOD_ARGUMENTS = {
-    "syntax": "",
+    "auto": "",
+    "syntax": "strict",
+    "focus": "repeats words odds",
+    "exact": "",
     "spell": "edits weight",
     "synonyms": "file",
     "feedback": "chunks terms share vector_share",
     "questions": "file",
     "fuse": "weights fusion",
-    "proximity": "depth weight",
+    "proximity": "depth weight pairs lead",
     "rerank": "depth weight model file bits max_tokens",
     "linear": "file depth",
     "diverse": "per_document",
@@ -158,57 +167,65 @@ METHOD_ARGUMENTS = {
 
 WORDS = {
     "whyrank.toml": "analyzer chunk title-weight id-field text-field title-field encoding include exclude images "
-    "stop-words protect ocr metadata strict method where k budget collapse context measure rel",
+    "stop-words protect ocr metadata strict method where k budget collapse context support measure rel",
     "environment": "WHYRANK_KERNELS WHYRANK_TOKEN WHYRANK_OPENSEARCH_USER WHYRANK_OPENSEARCH_PASSWORD "
     "WHYRANK_OPENSEARCH_CA WHYRANK_LLM_KEY",
-    "measures": "nDCG RR R P AP Success Rprec Bpref Judged SpanRecall Words",
+    "measures": "nDCG RR R P AP Success Rprec Bpref Judged SpanRecall Words FalseAlarms Catches",
     "causes": "missing_source stale_source ineligible perception budget_loss split_span lexical_mismatch outranked "
-    "not_returned filtered_by_query approximation demoted beyond_depth",
+    "not_returned filtered_by_query approximation demoted beyond_depth history outdated_copy not_ingested "
+    "misspelt_query crowded_out filtered_out beyond_encoder exact_term just_past_k",
     "reasons": "empty_query empty_index no_eligible_documents no_known_terms no_evidence over_budget "
     "filtered_by_query no_results",
 }
 
 ROUTES = {
-    "GET /api/search": "q k method where budget collapse facet",
-    "GET /api/explain": "q doc against k method where",
+    "GET /api/search": "q k method where budget collapse facet history offset",
+    "GET /api/context": "q k method where budget collapse neighbours history",
+    "GET /api/explain": "q doc against k method where history",
+    **dict.fromkeys([f"POST /api/{name}" for name in ("search", "context", "explain", "feedback")], ""),
+    "GET /healthz": "",
     "GET /api/info": "",
 }
 
 TOOLS = {
-    "search": "query k where method",
-    "context": "query budget neighbours k where method",
-    "explain": "query doc_id against k where method",
-    "read_passage": "id context offset",
+    "search": "query k where method history",
+    "context": "query budget neighbours k where method history",
+    "explain": "query doc_id against k where method history",
+    "read_passage": "id context offset start_line end_line",
 }
 
 # A command or a route, the way to an object in its JSON (through the first member of each list), and that one's keys.
-SETTINGS = "analyzer stop_list_version stemmer_version chunk chunk_size title_weight"
-HIT = "rank id doc_id start end score title text metadata citation matches terms"
-RANKING = "query method index_version policy unknown_terms suggestions corrections approximate reason hits"
+SETTINGS = "analyzer stop_list_version stemmer_version chunk chunk_size title_weight language leads"
+HIT = "rank id doc_id start end score title lead text metadata citation matches terms"
+RANKING = "query method index_version policy unknown_terms suggestions corrections approximate reason support hits"
 CHANGES = (
     "documents chunks index_version added replaced removed kept_without_source files_read files_unchanged "
-    "files_removed files_ignored sources_left_out skipped omitted other_files dropped_tokens notes"
+    "files_removed files_ignored sources_left_out skipped omitted other_files dropped_tokens notes language withheld"
 )
 REPORT = (
     "format index_version policy split cases_hash rel formulas frozen warnings label_problems gates comparisons runs "
-    "model_labelled agreement"
+    "model_labelled agreement changed gaps"
 )
 RUN = (
     f"label method index_version {SETTINGS} k budget collapse provenance queries measures denominators without_hits "
-    "causes cases context ignore_identical_ids recall_by_depth groups"
+    "causes cases context ignore_identical_ids recall_by_depth groups support fault remedies calls failed"
 )
 SEARCH, ANSWER = "search notes kiln --collapse --context 1", "answer sheets 'What is the price of the Cedar kiln?'"
 EVAL, COMPARE = "eval notes --min RR@10=0", "compare sheets --method bm25 --method tfidf"
-IMPROVE = "improve pottery --cases pottery/typed.cases.jsonl --dry-run"
+IMPROVE = "improve pottery --cases pottery/typed.cases.jsonl --method bm25 --dry-run"
 TUNED = "measure budget split cases tried start best before fitted cross_validated changed settings file"
+BET = "summary answered certainty labels_beat_chance python calls"
+SETUP = "method policy setup kernels"
 AGAINST = "explain notes kiln --doc c --against a"
 JSON_KEYS = [
     ("index notes --out new.index", "", CHANGES),
     ("add notes.index sheets/note.txt", "", CHANGES),
     ("remove notes.index c", "", CHANGES),
-    ("info notes.index", "", f"documents chunks terms segments bytes index_version sources {SETTINGS}"),
-    ("check notes.index", "", "ok problem index_version"),
+    ("info notes.index", "", f"documents chunks terms segments bytes index_version sources behind {SETTINGS} {SETUP}"),
+    ("check notes.index", "", "ok problem index_version behind"),
     (SEARCH, "", RANKING),
+    (SEARCH, "support", ATTRIBUTES["support"]),
+    ("/api/context?q=kiln", "", "query method index_version policy text passages size support"),
     (SEARCH, "hits", f"{HIT} twins context"),
     (SEARCH, "hits.terms", "term score"),
     (SEARCH, "hits.twins", "id doc_id start end citation"),
@@ -218,7 +235,7 @@ JSON_KEYS = [
     ("explain notes kiln", "terms", ATTRIBUTES["term"]),
     ("run notes --out bm25.run", "", "method index_version queries hits without_hits"),
     (EVAL, "", REPORT),
-    (EVAL, "frozen", "settings_match cases_match summary"),
+    (EVAL, "frozen", "settings_match cases_match summary restore"),
     (EVAL, "label_problems", "case doc_id problem evidence"),
     (EVAL, "gates", "run measure passed summary cases"),
     (EVAL, "runs", RUN),
@@ -233,9 +250,9 @@ JSON_KEYS = [
     (COMPARE, "runs.answers.cases", "id expected outcome retrieved_first rescued answer citation reason why doc_id "
      "rank candidates"),
     ("label --cases notes/cases.jsonl --out ratings.csv", "", "file cases answerable unanswerable to_label"),
-    (IMPROVE, "", f"{TUNED} causes finished not_tried more_cases by_hand synonyms remedies"),
+    (IMPROVE, "", f"{TUNED} causes finished not_tried more_cases by_hand synonyms remedies {BET}"),
     (IMPROVE, "remedies", "remedy change why causes fixed broken gain kept seconds words"),
-    ("audit notes", "", "documents chunks queries index_version policy passed findings"),
+    ("audit notes", "", "documents chunks queries index_version policy passed findings failing gaps"),
     ("audit notes", "findings", "finding count summary remedy examples"),
     ("audit notes", "findings.examples", "id doc_id citation text note"),
     ("compact notes.index", "", "documents chunks index_version bytes purged"),
@@ -254,7 +271,7 @@ JSON_KEYS = [
     ("/api/search?q=kiln", "", RANKING),
     ("/api/search?q=kiln", "hits", HIT),
     ("/api/explain?q=kiln", "", ATTRIBUTES["explanation"]),
-    ("/api/info", "", f"documents chunks terms index_version policy methods {SETTINGS}"),
+    ("/api/info", "", f"documents chunks terms index_version policy method methods {SETTINGS}"),
     ("/api/search?k=0", "", "error"),
 ]  # fmt: skip
 
@@ -324,6 +341,7 @@ def test_attributes():
         "document": ranking[0].chunk.document,
         "chunk": ranking[0].chunk,
         "ranking": ranking,
+        "support": ranking.support,
         "context": ranking.context(),
         "stored document": index.document("a"),
         "stage": index.explain("kiln").stages[0],
@@ -409,10 +427,10 @@ def test_retrievers():
         "count",
         "neighbours",
     ]
-    assert spelt(llamaindex.WhyrankRetriever.narrow) == "*, where=None, filters=None"
+    assert spelt(llamaindex.WhyrankRetriever.narrow) == "*, where=None, filters=None, history=None"
     assert spelt(llamaindex.WhyrankRetriever) == (
-        "index, *, similarity_top_k=4, method='bm25', where=None, filters=None, callback_manager=None, "
-        "budget=None, count=None, neighbours=0"
+        "index, *, similarity_top_k=None, method=None, where=None, filters=None, callback_manager=None, "
+        "budget=None, count=None, neighbours=0, history=None"
     )
 
 
