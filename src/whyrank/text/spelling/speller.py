@@ -147,15 +147,16 @@ class Speller:
         dfs = self._vocabulary.dfs(joined + terms)
         compounds: dict[int, dict[str, Compound]] = {}
         for (place, first, second), term, df in compress(zip(pairs, joined, dfs, strict=False), dfs):
-            compounds.setdefault(place, {})[term] = self._compound(first, second, df)
+            if compound := self._compound(first, second, df):
+                compounds.setdefault(place, {})[term] = compound
         return Screening(set(compress(owners, map(not_, dfs[len(joined) :]))), compounds)
 
-    def _compound_of(self, first: str, second: str, df: int) -> Compound:
-        """One that is far rarer than its two words would be together by chance is not looked into."""
+    def _compound_of(self, first: str, second: str, df: int) -> Compound | None:
+        """None for one that is far rarer than its two words would be together by chance."""
         vocabulary, terms = self._vocabulary, self._language.piece(first).terms + self._language.piece(second).terms
         by_chance = vocabulary.chunks * math.prod(max(each, 1) / vocabulary.chunks for each in vocabulary.dfs(terms))
         words = f"{first} {second}"
-        return Compound(words, 2 * df >= by_chance and not vocabulary.holds_phrase(words))
+        return Compound(words, not vocabulary.holds_phrase(words)) if 2 * df >= by_chance else None
 
     def unknown_words(self, text: str) -> set[str]:
         """Those that `corrections` would try to correct, folded."""
