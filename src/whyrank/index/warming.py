@@ -57,7 +57,8 @@ def prepare(view: Callable[[], View], *, delay: float = 0.0) -> None:
 
 @cache
 def _guard_process() -> None:
-    atexit.register(lambda: (_ENDING.set(), _BUSY.acquire()))
+    atexit.register(_BUSY.acquire)
+    atexit.register(_ENDING.set)  # The last one registered runs first.
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=_BUSY.acquire, after_in_parent=_BUSY.release, after_in_child=_BUSY.release)
 

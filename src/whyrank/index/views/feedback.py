@@ -41,7 +41,7 @@ class FeedbackTerms:
         lengths = view.snapshot.lengths
         if not compiled_feedback(self._asked, view.snapshot.total_length, table.postings):
             return None
-        from whyrank.scoring.feedback import ChunkTerms, TermValues
+        from whyrank.scoring.statistics import ChunkTerms, TermValues
 
         chunks = view.snapshot.kept(ChunkTerms, lambda: ChunkTerms(table, lengths))
         return view.kept(TermValues, lambda: TermValues(table, chunks, view.corpus.bits, view.size)).greatest

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from whyrank.scoring.segments import SegmentTable
 
 Pair = tuple[str, str]  # The keys of two words in a row: a word's first term, or a stop word with a space.
+_Read = tuple[Integers, Integers, Integers, Integers, Integers]
 
 _STORED_WORDS_FROM = 50_000  # Characters. The words of a longer chunk are unpacked sooner than its text is cut.
 _CHUNKS_A_QUERY = 1.5  # The plain way reads so many in the time that a plain search of a small index takes.
@@ -216,7 +217,7 @@ class _Lexicon:
         self._kernels.count_terms(*self._read(numbers, terms, np.array([[len(numbers), len(terms), 0]])), counts)
         return counts
 
-    def _read(self, chunks: Integers, keys: Sequence[str], sizes: Integers) -> tuple[Integers, ...]:
+    def _read(self, chunks: Integers, keys: Sequence[str], sizes: Integers) -> _Read:
         """The chunks' words and their bounds, what the kernels look them up in, and the numbers of the keys."""
         spelt = "\0".join([*keys, "\0"]).encode(errors="replace") if self._opens_as_its_stem else b""
         ends = np.empty(2 * len(chunks) + 1, np.int64)

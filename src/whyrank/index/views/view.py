@@ -16,9 +16,8 @@ from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.policy import Policy, eligibility
 from whyrank.index.policy.fields import Fields
 from whyrank.index.settings import Settings
-from whyrank.index.views.bm25f import FieldedView
+from whyrank.index.views.bm25f import FieldedView, FieldWeights, WeightedView
 from whyrank.index.views.corpus import Frequencies, LocalCorpus
-from whyrank.index.views.fields import FieldWeights, WeightedView
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Flags, Floats, Integers, Scored
 from whyrank.scoring.conditions import AnyTerm, Clause, Condition, Phrase

@@ -73,6 +73,15 @@ def names_of(lead: Lead) -> set[str]:
     return names - {""}
 
 
+def _words(text: str) -> list[str]:
+    """In a script without spaces, up to three characters count as one.
+
+    >>> _words("错误E4711在哪里出现 now")
+    ['错误', 'E4711', '在哪里', '出现', 'now']
+    """
+    return text.split() if text.isascii() else re.findall(r"[^\s\u0e00-\U0010ffff]+|[\u0e00-\U0010ffff]{1,3}", text)
+
+
 def _qualified(lead: Lead) -> str:
     return lead.headings[-1] if lead.headings else lead.defines
 
@@ -116,7 +125,7 @@ class Exact(Reranker):
         """The chunks to put first, with their scores. Of the hits, only the first counts."""
         text = query.text
         bare = text.islower() and text.replace(" ", "").isalpha() and " defin" not in text  # Spares most the pattern.
-        if not (len(hits.numbers) and (len(text.split()) <= TITLE_WORDS or (not bare and _HINT.search(text)))):
+        if not (len(hits.numbers) and (len(_words(text)) <= TITLE_WORDS or (not bare and _HINT.search(text)))):
             return {}, ""
         match = self._matches.get(query, lambda: self._named(query) or self._only_holder(query))
         first, top = int(hits.numbers[0]), float(hits.scores[0])
@@ -133,7 +142,7 @@ class Exact(Reranker):
 
     def _name_in(self, text: str) -> str | None:
         """The query's one word or, among words that only ask about it, one that is written as names are."""
-        words = [word.strip("`'\"?,").removesuffix("()").replace("::", ".") for word in text.split()]
+        words = [word.strip("`'\"?,").removesuffix("()").replace("::", ".") for word in _words(text)]
         if len(words) > 1:
             words = [word for word in words if word.lower() not in _ASKING and self.view.settings.analyzer.terms(word)]
             words = words if all(map(_NAME.search, words)) or _ASKING.intersection(text.split()) else []
@@ -160,9 +169,9 @@ class Exact(Reranker):
     def _pages(self, query: Query) -> list[int]:
         """The openings of the documents whose title or file name is the query."""
         view, words, terms = self.view, _name_words(query.text), self.view.settings.analyzer.counts(query.text)
-        if not view.settings.leads or len(query.text.split()) > TITLE_WORDS:
+        if not view.settings.leads or len(_words(query.text)) > TITLE_WORDS:
             return []
-        found, firsts = self._search(query, terms, _BY_LEAD, MOST_DEFINITIONS), {}
+        found, firsts = self._search(query, terms, _BY_LEAD, MOST_DEFINITIONS), dict[str, int]()
         leading = found.numbers[found.scores > 0.9 * found.scores.max(initial=0)]
         if not len(leading) or not any(view.marks(int(leading[0]), list(terms))):
             return []
@@ -178,7 +187,7 @@ class Exact(Reranker):
 
     def _only_holder(self, query: Query) -> Match | None:
         view, asked, terms = self.view, self._singled_out(query), self.terms(query)
-        short = len(query.own_terms(terms)) <= FEW_WORDS or len(query.text.split()) <= FEW_WORDS
+        short = len(query.own_terms(terms)) <= FEW_WORDS or len(_words(query.text)) <= FEW_WORDS
         for df, term in sorted(zip(view.dfs(list(asked)), asked, strict=True)):
             if not 0 < df <= MOST_HOLDERS:
                 continue
@@ -197,7 +206,7 @@ class Exact(Reranker):
 
     def _singled_out(self, query: Query) -> dict[str, int]:
         """The terms of the query's codes and names and, if it has few words, of those too. None is a correction."""
-        analyzer, words, found = self.view.settings.analyzer, query.text.split(), {}
+        analyzer, words, found = self.view.settings.analyzer, _words(query.text), dict[str, int]()
         guessed = {term for _, meant in query.corrections for term in analyzer.terms(meant)}
         for place, word in enumerate(words):
             capital = word[0].isupper() and place and words[place - 1][-1] not in ".?!:"

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.views.fields import MOST_FIELDS, MOST_WEIGHT, ByField, FieldWeights, WeightedView
+from whyrank.index.views.bm25f import MOST_FIELDS, MOST_WEIGHT, ByField, FieldWeights, WeightedView
 from whyrank.index.views.view import View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import AllScores, Scored
