@@ -15,8 +15,7 @@ from whyrank.index.policy import NO_POLICY, Either, Policy
 from whyrank.index.policy.eligibility import eligible_documents, own_fields
 from whyrank.index.settings import Settings
 from whyrank.index.store import LocalStore
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import Store, View
+from whyrank.index.views.view import LocalView, Store, View
 from whyrank.model import SUCCESSOR, Chunk, Document
 from whyrank.search.pipeline.method import Method
 from whyrank.sources.records.fields import is_successor

@@ -10,7 +10,7 @@ from whyrank.access.screens import redacted_in
 from whyrank.answering.grammar import Grammar, Interpretation
 from whyrank.answering.records import NotARecord, Record, read_records
 from whyrank.answering.spelling import plain
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.model import Document
 from whyrank.search.pipeline.method import Method
 from whyrank.search.stages.synonyms import parse_rules

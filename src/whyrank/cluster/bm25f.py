@@ -23,8 +23,8 @@ from whyrank.cluster.filters import require_format_2
 from whyrank.cluster.layout import Query, Row, field_code
 from whyrank.cluster.publication import NUMBERS
 from whyrank.index.settings import TITLE, Settings
-from whyrank.index.views import fields as text_fields
-from whyrank.index.views.fields import BUILT_IN, Chunks, FieldWeights, WeightedView, check_fields, unweighted, weighted
+from whyrank.index.views import bm25f as text_fields
+from whyrank.index.views.bm25f import BUILT_IN, Chunks, FieldWeights, WeightedView, check_fields, unweighted, weighted
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.scoring.conditions import Condition

@@ -15,7 +15,7 @@ from whyrank.cluster.publication import Publication
 from whyrank.errors import InputError
 from whyrank.index.format.manifest import SavedSetup
 from whyrank.index.policy import Policy
-from whyrank.index.views.fields import FieldWeights, WeightedView
+from whyrank.index.views.bm25f import FieldWeights, WeightedView
 from whyrank.index.views.view import Store, View
 from whyrank.model import Chunk, Document
 from whyrank.scoring.arrays import Floats, Integers, Scored

@@ -21,8 +21,7 @@ from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import SourceRecord, StoredRecord
 from whyrank.index.policy import NO_POLICY, Policy
 from whyrank.index.settings import Settings, default_settings
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import Store
+from whyrank.index.views.view import LocalView, Store
 from whyrank.sources.options import Metadata, ReadOptions, UserReader
 from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
 

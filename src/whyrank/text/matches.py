@@ -36,12 +36,12 @@ def _fold_with_offsets(analyzer: Analyzer, text: str) -> tuple[str, Sequence[int
     folded = analyzer.fold(text)
     if text.isascii() and len(folded) == len(text):
         return folded, range(len(text)), range(1, len(text) + 1)
-    pieces, starts, ends = [], [], []
-    for grapheme in unicode_pattern(r"\X").finditer(text):
-        piece = analyzer.fold(grapheme[0])
-        pieces.append(piece)
-        starts += [grapheme.start()] * len(piece)
-        ends += [grapheme.end()] * len(piece)
+    pieces, starts, ends = list[str](), list[int](), list[int]()
+    for part in unicode_pattern(r"[\x00-\x7f]+(?![^\x00-\x7f])|\X").finditer(text):  # ASCII, or one grapheme.
+        pieces.append(piece := analyzer.fold(part[0]))
+        one_to_one = part[0].isascii() and len(piece) == len(part[0])
+        starts += range(*part.span()) if one_to_one else [part.start()] * len(piece)
+        ends += range(part.start() + 1, part.end() + 1) if one_to_one else [part.end()] * len(piece)
     return "".join(pieces), starts, ends
 
 

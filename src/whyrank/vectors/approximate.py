@@ -17,7 +17,7 @@ import numpy as np
 from whyrank import progress
 from whyrank.errors import MissingExtraError, import_extra
 from whyrank.index.format import container
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.scoring.arrays import Floats, Integers, Scored
 from whyrank.vectors.exact import on_grid
 from whyrank.vectors.scan import ChunkVectors

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrank import progress
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.scoring.arrays import AllScores, Flags, Floats, Integers, Scored
 from whyrank.scoring.plain import best
 from whyrank.scoring.scorer import Q

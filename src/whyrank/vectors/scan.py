@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise, repeat
 
 import numpy as np
 
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.scoring.arrays import AllScores, Flags, Floats, Integers, Scored
 from whyrank.vectors.encoders.conventions import SIMILARITIES
 from whyrank.vectors.exact import Vectors, on_grid

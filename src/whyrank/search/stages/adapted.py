@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.scoring.arrays import Floats
 from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.resources import Resources

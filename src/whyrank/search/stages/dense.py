@@ -12,8 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from whyrank.errors import InputError
 from whyrank.index.settings import Settings
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.model import Arithmetic
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.search.pipeline.config import StageConfig, argument

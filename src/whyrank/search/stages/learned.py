@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from whyrank.errors import InputError
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import Floats, Scored
 from whyrank.search.pipeline.config import StageConfig, argument

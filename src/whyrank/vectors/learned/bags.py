@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.scoring.arrays import Integers
 
 Bags: TypeAlias = Any  # A `scipy.sparse.csr_array`.

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from whyrank import progress
 from whyrank.errors import InputError
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.saving import replacing
 from whyrank.scoring.arrays import Integers
 from whyrank.vectors.learned.bags import texts_of

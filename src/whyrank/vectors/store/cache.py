@@ -19,7 +19,7 @@ from whyrank import progress
 from whyrank.errors import InputError, StorageError
 from whyrank.index.format.folder import SEGMENT
 from whyrank.index.format.snapshot import Part
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.scoring.arrays import Flags, Integers
 from whyrank.vectors.encoders.encoder import Encoded, Encoder, model_text
 from whyrank.vectors.exact import on_grid

@@ -22,7 +22,7 @@ from whyrank.evaluation.cases import Case, default_id, parse_split
 from whyrank.evaluation.model_labels import agreement, drafted, model_labels
 from whyrank.evaluation.spans import locate
 from whyrank.index.policy import Where
-from whyrank.index.views.local import LocalView
+from whyrank.index.views.view import LocalView
 from whyrank.model import Chunk
 from whyrank.saving import replacing, write_text
 from whyrank.search.index import Index, view_of

@@ -14,8 +14,7 @@ from typing import Any
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.index.policy import Where
-from whyrank.index.views.local import LocalView
-from whyrank.index.views.view import View
+from whyrank.index.views.view import LocalView, View
 from whyrank.saving import replacing, write_text
 from whyrank.search.index import Index, bind
 from whyrank.search.pipeline.stage import local_view
