@@ -119,3 +119,9 @@ def test_the_hits_text_gives_the_same_support_as_the_postings(monkeypatch):
     monkeypatch.setattr("whyrank.search.support._FEW_POSTINGS", 0)
     monkeypatch.setattr("whyrank.search.support._POSTINGS_A_CHARACTER", 0)
     assert [index.search(query).support for query in texts[30:]] == from_postings
+
+
+def test_small_talk_in_a_long_message_is_no_part_of_the_question(index):
+    talk = "Good morning, I hope that you are well and that your family had a nice time last week. Thanks a lot, dear. "
+    support = index.search(talk + "Does the kiln cool overnight?").support
+    assert (support.weak, support.why) == (False, "the best hit holds all of the question's 3 words")

@@ -25,6 +25,7 @@ _SATURATION, _LENGTH_SHARE, _USUAL_TERMS = 2.0, 0.3, 60
 _MOST_WEIGHT = 4.0  # Of a question's words. No passage holds all of a long message.
 _SMALL, _LARGE = 3.5, 6  # Corpora, by the logarithm of their terms. That a small one lacks one word says little.
 _WORDS_ALONE, _WORDS_WITH_MODEL, _SIMILARITY = 14.5, 6.0, 8.5
+_SMALL_TALK = 0.25  # A word that the method weighs less than this, as `focus` may, is no part of the question.
 _OWN_SUBJECT = 3  # Terms. A follow-up with fewer is judged together with the question before it.
 _MOST_WORDS = 64  # The rarest ones, of a longer message.
 _FEW_POSTINGS, _POSTINGS_A_CHARACTER = 10_000, 10
@@ -92,6 +93,8 @@ def _words(method: Method, query: Query, text: str, scored: Scored) -> list[_Wor
     for token in analyzer.asked(analyzer.tokens(text), text):
         for term in _naming_terms(analyzer, token):
             typed.setdefault(term, token)
+    if weights := query.terms:
+        typed = {term: token for term, token in typed.items() if weights.get(term, 1.0) >= _SMALL_TALK} or typed
     rarest = sorted(zip(view.dfs(list(typed)), typed, strict=True))
     known = dict([(term, df) for df, term in rarest if df][:_MOST_WORDS])
     tfs: dict[str, float] = dict.fromkeys(known, 0)
