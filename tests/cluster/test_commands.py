@@ -1,6 +1,7 @@
 """Through the installed command."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -96,7 +97,7 @@ def test_a_server_follows_each_publish_without_a_restart(node, name, publish):
     command = [shutil.which("whyrank", path=Path(sys.executable).parent), "serve", url, "--port=0", "--where=shown=yes"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            address = server.stdout.readline().split()[-1].rstrip("/")
+            address = re.search(r"http://127.0.0.1:\d+", server.stdout.readline().split()[-1])[0]
 
             def found():
                 with urlopen(f"{address}/api/search?q=kiln", timeout=60) as reply:
