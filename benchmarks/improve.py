@@ -93,7 +93,7 @@ def first_week(data, only=(), method=None):
             after = kept_by(found) and ndcg(found.index, rest, found.method, found.collapse)
             gains.append(after - ndcg(index, rest, method) if after else 0.0)
         whole = whyrank.improve(index, cases, method=method)
-        rows.append((whole["cross_validated"]["gain"] * bool(whole["certainty"]), statistics.fmean(gains)))
+        rows.append((max(0, whole["cross_validated"]["gain"]) * bool(whole["certainty"]), statistics.fmean(gains)))
         losses, runs = losses + sum(gain < -0.01 for gain in gains), runs + len(gains)
         yield (
             f"| {name} | {index.info()['chunks']:,} | {whole['before']:.4f} | {rows[-1][0]:+.4f} | {rows[-1][1]:+.4f} "

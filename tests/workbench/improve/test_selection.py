@@ -61,6 +61,17 @@ def test_a_setting_that_suits_one_case_gains_nothing_held_out():
     assert chosen([[7]], value, prior=Prior(-0.08, 0.06)).best == 0
 
 
+def test_only_what_usually_helps_holds_up_without_a_gain_on_the_cases_set_aside():
+    def value(setup, case_id):
+        return float(setup == 7 == int(case_id))
+
+    usual, doubtful = chosen([[7]], value), chosen([[7]], value, prior=Prior(0, 0.5))
+    assert [(each.best, each.gain.difference, each.holds_up) for each in (usual, doubtful)] == [
+        (7, 0, True),
+        (7, 0, False),
+    ]
+
+
 def test_on_noise_the_fitted_gain_is_large_and_the_cross_validated_one_is_not():
     noise = random.Random(0)
     choices = [chosen([range(1, 20)], lambda *_: noise.random(), prior=Prior(0.5, 0.1)) for _ in range(25)]

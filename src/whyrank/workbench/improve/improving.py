@@ -174,13 +174,13 @@ class Search:
     def improve(
         self, vary: Sequence[str] = (), *, models: bool = False, stop: Callable[[], bool] = bool
     ) -> Improvement:
-        """The best bet is taken if it also gains on cases that had no part in choosing it."""
+        """The best bet is taken if it holds up on cases that had no part in choosing it."""
         plan, trials = self._plan(vary, models), self._trials
         choice = choose(self._start, list(map(self._step, plan)), self._folds, trials.values_if_possible, stop)
         before, held_out = self._held_out([self._start] * len(self._folds)), self._held_out(choice.by_fold)
         informed = beat_chance([each.case for each in held_out], [each.retrieved.doc_ids for each in held_out])
-        gains = choice.best != self._start and choice.gain.difference > TIE
-        taken = gains and (informed or choice.gain.p_value <= _CERTAIN)
+        gains = choice.best != self._start and choice.holds_up
+        taken = gains and (informed or (choice.gain.verdict == "higher" and choice.gain.p_value <= _CERTAIN))
         kept, served = (choice.best, held_out) if taken else (self._start, before)
         calibrates = informed and choice.finished and not self._outside and (taken or not vary or SUPPORT in vary)
         threshold = _threshold(served) if calibrates else None
@@ -201,7 +201,7 @@ class Search:
             "not_tried": sorted({*trials.refused.values(), *self._notes}),
             "finished": choice.finished,
             "causes": dict(Situation(self._start, self._everyone, self._evidence).causes.most_common()),
-            "more_cases": self._more_cases(choice) if certainty == "likely" else None,
+            "more_cases": self._more_cases(choice) if certainty == "likely" and choice.gain.difference > TIE else None,
             "by_hand": for_a_person(self._evidence.misses),
             "synonyms": suggested_synonyms(self._evidence, choice.fitted if taken else choice.before),
             "python": self._outside.python(kept) if self._outside and taken else None,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from whyrank.evaluation.significance import TIE
 from whyrank.search.stages import linear, questions
 from whyrank.text.lists import some
 from whyrank.workbench.reports.layout import Table, render_page
@@ -90,20 +91,22 @@ def verdict_lines(result: Result) -> list[str]:
 
 
 def _bet_lines(result: Result) -> list[str]:
-    held = result["cross_validated"]
-    names = list(dict.fromkeys(each["remedy"] for each in result["remedies"] if each["kept"]))
-    before, after = result["answered"]
-    answered = "as many" if after == before else f"that for {after:,}"
+    held, (before, after) = result["cross_validated"], result["answered"]
+    *others, last = dict.fromkeys(each["remedy"] for each in result["remedies"] if each["kept"])
+    kept = f"{', '.join(others)} and {last}" if others else last
     moved = f"{len(held['wins']):,} got better and {len(held['losses']):,} worse"
     record = f"Of the cases that had no part in the choice, {moved}"
-    sureness = {
-        "shown": f"The gain is shown. {record}, which is more than chance would give.",
-        "likely": f"The gain is likely, but not shown. {record}, which chance could give too. More cases would tell.",
-    }
+    if held["gain"] <= TIE:
+        return [
+            f"With {kept}, expect a small gain in {_measure(result)}.",
+            "The gain is likely, but not shown: that usually helps, and these cases neither confirm nor refute it.",
+        ]
     return [
-        f"With {' and '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}, expect {answered}, "
+        f"With {kept}, expect {'as many' if after == before else f'that for {after:,}'}, "
         f"and {_measure(result)} to go from {result['before']:.4f} to about {held['mean']:.4f}.",
-        sureness[result["certainty"]],
+        f"The gain is shown. {record}, which is more than chance would give."
+        if result["certainty"] == "shown"
+        else f"The gain is likely, but not shown. {record}, which chance could give too. More cases would tell.",
     ]
 
 

@@ -174,7 +174,7 @@ def feedback(seen: Situation) -> Proposal | None:
     if seen.now.stage("feedback", "rm3", "adapted", "hybrid") or not seen.now.stage("bm25"):
         return None
     prior = USUALLY if seen.value < _MOSTLY_RIGHT and not seen.is_cut and not seen.now.stage("dense") else SELDOM
-    candidates = [seen.now.adding("feedback", share=share) for share in ("0.3", "0.5")]
+    candidates = [seen.now.adding("feedback", chunks=chunks, share="0.3") for chunks in ("3", "10")]
     return Proposal("the best hits can lend the query their words", candidates, prior)
 
 

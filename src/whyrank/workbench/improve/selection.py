@@ -151,6 +151,7 @@ class Tried(NamedTuple, Generic[S]):
     before: S
     after: S
     taken: bool
+    prior: Prior
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,17 @@ class Choice(Generic[S]):
     held_out: Values
     gain: Comparison  # Of the held-out values over the start's.
     finished: bool
+
+    @property
+    def holds_up(self) -> bool:
+        """Whether it gains on the cases set aside. Remedies that usually help need only not be refuted by those."""
+        priors = [each.prior for each in self.tried if each.taken]
+        if not priors or self.gain.difference > TIE:
+            return bool(priors)
+        changes = [self.held_out[case_id] - before for case_id, before in self.before.items()]
+        refuted = self.gain.difference < -statistics.stdev(changes) / math.sqrt(len(changes))
+        gains = math.fsum(self.fitted.values()) > math.fsum(self.before.values()) + TIE
+        return gains and not refuted and all(prior.mean > 0 for prior in priors)
 
 
 class _Stopped(Exception):
@@ -203,17 +215,17 @@ def choose(
 
 def _take(step: Step[S], setup: S, ids: Ids, measure: Measure[S]) -> tuple[S, list[Tried[S]]]:
     """A tie goes to the earlier offer."""
-    before, best = measure(setup, ids) or {}, dict[str, tuple[bool, float, S]]()
+    before, best = measure(setup, ids) or {}, dict[str, tuple[bool, float, S, Prior]]()
     for remedy, offered, prior in step(setup, ids):
         if offered != setup and (after := measure(offered, ids)) is not None:
             changes = [after[case_id] - before[case_id] for case_id in sorted(ids)]
             gain, chance = bet(changes, prior)
             holds = gain >= LEAST_GAIN and chance >= SURE
             if remedy not in best or (holds, gain - TIE) > best[remedy][:2]:
-                best[remedy] = holds, gain, offered
-    sound = [(gain, offered) for holds, gain, offered in best.values() if holds]
+                best[remedy] = holds, gain, offered, prior
+    sound = [(gain, offered) for holds, gain, offered, _ in best.values() if holds]
     chosen = max(sound, key=lambda each: each[0])[1] if sound else setup
-    return chosen, [Tried(remedy, setup, offered, offered == chosen) for remedy, (_, _, offered) in best.items()]
+    return chosen, [Tried(name, setup, new, new == chosen, prior) for name, (_, _, new, prior) in best.items()]
 
 
 def beat_chance(cases: Sequence[Case], doc_ids: Sequence[Sequence[str]]) -> bool:
