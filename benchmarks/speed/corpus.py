@@ -27,7 +27,7 @@ HEADING = re.compile(
 NEEDS = "The speed corpus comes from Debian 12's packages, through apt-get. Elsewhere, give your own with --corpus."
 
 
-def _unpack(package, folder):
+def unpack(package, folder):
     if not shutil.which("apt-get"):
         raise SystemExit(NEEDS)
     fetched = subprocess.run(["apt-get", "download", package], cwd=folder, capture_output=True, text=True, check=False)
@@ -56,7 +56,7 @@ def debian_records():
     number = 0
     for package, pattern in FILES.items():
         with tempfile.TemporaryDirectory() as name:
-            _unpack(package, Path(name))
+            unpack(package, Path(name))
             for file in filter(Path.is_file, sorted(Path(name).rglob(pattern))):
                 with (gzip.open if file.suffix == ".dz" else open)(file, "rb") as content:
                     text = content.read().decode(errors="replace")

@@ -86,6 +86,14 @@ def own_queries(path):
     return random.Random(0).sample(queries, len(queries))
 
 
+def html_manual():
+    folder = WORK / "postgresql-doc-15"
+    if not (pages := folder / "usr/share/doc/postgresql-doc-15/html").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        corpus.unpack("postgresql-doc-15", folder)
+    return pages
+
+
 def small_corpus(whole, passages=20_000):
     with whole.open(encoding="utf-8") as file:
         lines = list(file)

@@ -150,6 +150,16 @@ class Bench:
                 seconds = run(worker.search_when_young, folder, queries, 10, YOUNG_SECONDS)
                 self.record(report.YOUNG, name, len(queries) / seconds)
 
+    def folders(self):
+        """A real folder of HTML, beside the time of parsing it, and on two cores."""
+        for _ in range(min(self.rounds, 3) if "whyrank" in self.engines and not self.own_corpus else 0):
+            pages, folder = inputs.html_manual(), self.folder("whyrank", "-html")
+            for row, threads in {report.HTML: 1, report.HTML_TWO_CORES: 2}.items():
+                with self.start("whyrank") as run:
+                    self.record(row, "whyrank", run(worker.build, pages, folder, threads))
+            with self.start("whyrank") as run:
+                self.record(report.HTML_PARSED, "whyrank", run(worker.parse_pages, pages))
+
     def build(self):
         for _ in range(min(self.rounds, 3)):
             for name in self.builders():

@@ -13,6 +13,8 @@ FIRST, PHRASES = "Short, k=10, never seen before, q/s", "Phrases, k=10, q/s"
 AUTO_BATCH, AUTO_ONE_CALL = "With titles, never seen before, q/s", "With titles, one call each, q/s"
 NEW_POLICIES, WHOLE_SEARCH = "With titles, a new policy each, q/s", "With titles, a whole command, s"
 YOUNG, SMALL_BUILD = "20,000 passages, a young process, q/s", "20,000 passages, build, s"
+HTML, HTML_TWO_CORES = "A folder of HTML, build, s", "A folder of HTML, two cores, s"
+HTML_PARSED = "A folder of HTML, only parsed, s"
 LOG = "Short, k=10, MS MARCO log, q/s"
 
 
@@ -49,6 +51,8 @@ def _targets(medians, times):
     yield "auto, a whole command: time over bm25", auto_over(WHOLE_SEARCH, "whyrank"), -1.25
     yield "20,000 passages, a young process: rate over tantivy", over(YOUNG, "tantivy"), 1
     yield "20,000 passages: building speed over tantivy", lambda: 1 / over(SMALL_BUILD, "tantivy")(), 1
+    yield "A folder of HTML: time over parsing it with selectolax", between(HTML, HTML_PARSED), -10
+    yield "A folder of HTML: two cores over one", between(HTML, HTML_TWO_CORES), 1.6
     yield "Never seen before: rate over exact bm25q", over(FIRST, "bm25q"), 3
     yield "Never seen before: rate over approximate bm25q", over(FIRST, "bm25q approximate"), 2
     yield "Phrases: rate over tantivy's", over(PHRASES, "tantivy with positions"), 1
@@ -66,7 +70,7 @@ def _targets(medians, times):
     yield "Long, k=10: rate over the fastest exact peer", over(LONG, *EXACT_PEERS), 1.25
     yield "Building: speed over bm25s", lambda: 1 / over("Build, s", "bm25s")(), 4
     yield "Building: speed over tantivy", lambda: 1 / over("Build, s", "tantivy")(), 2
-    yield "Two threads over one, building", between("Build, s", "Build, two threads, s"), 1.5
+    yield "Two threads over one, building", between("Build, s", "Build, two threads, s"), 1.6
     yield "Two threads over one, querying", between("Two threads, q/s", "Plain, q/s"), 1.8
     yield "Peak memory over bm25s's", over("Peak memory, MB", "bm25s"), -0.5
     yield "Peak memory over tantivy's", over("Peak memory, MB", "tantivy"), -1.5

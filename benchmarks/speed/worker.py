@@ -58,6 +58,12 @@ def build(corpus, folder, threads=1):
     return timed(engine.build, corpus, folder, threads)
 
 
+def parse_pages(folder):
+    from selectolax.lexbor import LexborHTMLParser
+
+    return timed(lambda: [LexborHTMLParser(page.read_bytes()).body.text() for page in sorted(folder.glob("*.html"))])
+
+
 def peak_megabytes():
     """Not `ru_maxrss`, which starts at the peak of the parent. Processes that read files are not counted."""
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6

@@ -1,5 +1,0 @@
-"""Import `LocalView` from `view`."""
-
-from whyrank.index.views.view import LocalView
-
-__all__ = ["LocalView"]
