@@ -163,8 +163,8 @@ class _Details:
             added = {"hits": [self._hit(case, hit.rank - 1, hit) for hit in case.hits[:_SHOWN]]}
         else:
             added = {"hits": [self._hit(case, place) for place in range(min(case.listed, _BRIEF_HITS))]}
-        row |= added
         self._room -= _size(added)
+        row |= added if self._room > 0 else {}
         return self._room > 0
 
     def _miss(self, miss: Miss) -> Shown:
