@@ -28,7 +28,7 @@ def test_at_weight_1_the_models_score_ranks(rerank):
 
 def test_weight_blends_the_two_scores_and_explain_gives_both(rerank):
     index = Index.build(TEXTS)
-    first = np.array([by_id(index.search("hot kiln"))[n] for n in range(3)])
+    first = np.array([by_id(index.search("hot kiln", method="bm25"))[n] for n in range(3)])
     own = np.array([pair_score("hot kiln", text) for text in TEXTS[:3]])
     parts = [weight * (scores - scores.min()) / np.ptp(scores) for weight, scores in ((0.75, first), (0.25, own))]
     blended = by_id(index.search("hot kiln", method=rerank("weight=0.25")))
@@ -107,7 +107,7 @@ def test_the_default_model_gives_the_scores_on_its_card():
 
 def test_the_default_model_finds_an_answer_past_its_512_tokens():
     filler = "The museum shop sells postcards, and the kiln room has a green door. " * 60
-    index = Index.build([filler, filler + "The kiln is fired to 1,240 degrees on Fridays."])
+    index = Index.build([filler, filler + "The kiln is fired to 1,240 degrees on Fridays."], chunk="document")
     question = "How hot is the kiln fired?"
     hits = index.search(question, method="bm25 | rerank(weight=1)")
     assert hits.doc_ids == ["1", "0"] and hits.scores[0] > hits.scores[1] + 3

@@ -147,7 +147,7 @@ def test_evaluate_and_explain_give_one_cause_where_no_word_is_known():
     index = built()
     report = whyrank.evaluate(index, [{"query": "yak", "relevant": ["a"]}], methods=["adapted"], k=1)
     assert index.explain("yak", "a", method="adapted").cause == "lexical_mismatch"
-    assert "It holds none of the query's terms: yak." in json.dumps(report.to_dict())
+    assert "It holds none of the query's words: yak." in json.dumps(report.to_dict())
 
 
 @pytest.mark.parametrize(
