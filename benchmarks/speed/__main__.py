@@ -13,6 +13,7 @@ from whyrank import InputError
 PARTS = [
     "default",
     "small",
+    "folders",
     "build",
     "compiling",
     "quality",
@@ -29,7 +30,13 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--rounds", type=int, default=7, help="each figure is a median of so many (7); builds of 3")
     parser.add_argument("--times", type=int, default=1, help="also measure a corpus so many times as large")
-    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="see docs/benchmarks.md")
+    parser.add_argument(
+        "--parts",
+        nargs="*",
+        choices=PARTS,
+        default=PARTS,
+        help="run only these; a part builds the indexes that it lacks",
+    )
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="run only these")
     parser.add_argument("--corpus", type=Path, help="a file or folder of your own documents")
     parser.add_argument("--queries", type=Path, help="a file of your own queries, as `whyrank run` takes it")
