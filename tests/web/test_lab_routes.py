@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from whyrank import Index
 from whyrank.access.screens import ScreenedStore
 from whyrank.index.policy import NO_POLICY
-from whyrank.web.lab import scores
+from whyrank.web.lab import summary
 
 
 def test_causes_and_words_follow_chunking_and_budget(serve, notes, cases):
@@ -53,9 +53,9 @@ def test_a_new_label_measures_one_case(serve, notes, monkeypatch):
         serve(notes, cases=[{"id": str(n), "query": f"kiln {n}", "relevant": ["kiln"]} for n in range(30)]),
         [],
     )
-    experiment = scores.experiment
+    experiment = summary.experiment
     monkeypatch.setattr(
-        scores, "experiment", lambda *given, **more: sizes.append(len(given[1])) or experiment(*given, **more)
+        summary, "experiment", lambda *given, **more: sizes.append(len(given[1])) or experiment(*given, **more)
     )
     client.get("/api/lab/cases?k=1")
     client.post("/api/lab/grade", json={"case": "7", "doc_id": "clay", "grade": 1}).raise_for_status()

@@ -6,9 +6,17 @@ from typing import Any, NamedTuple
 
 from whyrank.access.screens import screened
 from whyrank.answering.catalogue import Catalogue, catalogue_of, resolved
-from whyrank.answering.grammar import Grammar, GrammarName, Interpretation, load_grammar, simplest
+from whyrank.answering.grammar import (
+    Grammar,
+    GrammarName,
+    Interpretation,
+    has_han,
+    load_grammar,
+    plain,
+    simplest,
+    value_key,
+)
 from whyrank.answering.records import Entry, NotARecord, Record, read_records
-from whyrank.answering.spelling import has_han, plain, value_key
 from whyrank.checks import checked_query
 from whyrank.errors import InputError
 from whyrank.index.policy import Where

@@ -7,9 +7,8 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from whyrank.access.screens import redacted_in
-from whyrank.answering.grammar import Grammar, Interpretation
+from whyrank.answering.grammar import Grammar, Interpretation, plain
 from whyrank.answering.records import NotARecord, Record, read_records
-from whyrank.answering.spelling import plain
 from whyrank.index.views.view import LocalView
 from whyrank.model import Document
 from whyrank.search.pipeline.method import Method

@@ -5,8 +5,7 @@ from typing import Any
 
 from whyrank.answering.answers import Answer, answer_by
 from whyrank.answering.catalogue import catalogue_of
-from whyrank.answering.grammar import GrammarName, load_grammar
-from whyrank.answering.spelling import as_text, value_key
+from whyrank.answering.grammar import GrammarName, as_text, load_grammar, value_key
 from whyrank.errors import InputError
 from whyrank.evaluation.cases import Case
 from whyrank.search.pipeline.method import Method

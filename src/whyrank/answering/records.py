@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from whyrank.answering.grammar import Grammar
-from whyrank.answering.spelling import as_text, name_key, plain, version_key
+from whyrank.answering.grammar import Grammar, as_text, name_key, plain, version_key
 from whyrank.layout import Span
 from whyrank.model import SUCCESSOR, Chunk, Document
 from whyrank.sources.formats.verbatim import Lines

@@ -20,7 +20,7 @@ from whyrank.cli.output.bars import terminal_bar
 from whyrank.cli.output.terminal import warn
 from whyrank.errors import WhyrankError
 
-# By the user's steps. Each is the command in the module of its name in `commands`.
+# By the user's steps. Each is in the module of its name in `commands`, or in one that it shares.
 STEPS = {
     "Index your documents": ("index", "add", "remove", "compact", "show", "info", "check", "audit"),
     "Search, and ask why": ("search", "explain", "answer"),
@@ -30,7 +30,8 @@ STEPS = {
     "Serve": ("serve", "mcp", "publish"),
     "Learn by example": ("demo",),
 }
-_MODULES = {"mcp": "serve"}  # For those that share a module.
+_SHARED = {"index": "add remove compact", "info": "check show", "eval": "compare freeze", "serve": "mcp"}
+_MODULES = {name: module for module, names in _SHARED.items() for name in names.split()}
 COMMANDS = [name for names in STEPS.values() for name in names]
 _OTHER_TOOLS_FLAGS = {"-o": "--out", **dict.fromkeys(["-n", "--k", "--top", "--top-k", "--limit"], "-k")}
 _LASTING = ("serve", "mcp", "label", "demo")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
 from whyrank.evaluation.cases import HISTORY, TABLE_ROWS, Case
-from whyrank.text.lists import some
+from whyrank.text.words import some
 
 NONE = "(none)"
 _MOST_EVIDENT_GROUPS = 30

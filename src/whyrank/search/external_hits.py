@@ -12,7 +12,7 @@ from whyrank.index.views.view import View
 from whyrank.model import Chunk
 from whyrank.search.passages import Passage, Retrieved
 from whyrank.text.alignment import Fingerprints, align
-from whyrank.text.lists import some
+from whyrank.text.words import some
 
 _SHAPES = 'Return a list, best first, of ids, (id, score) pairs, texts, or dicts with "doc_id" and "text".'
 TEXT_FIELDS = ("text", "page_content", "content", "chunk_text", "chunk", "body", "passage", "document")

@@ -1,6 +1,7 @@
-"""Words, for sizes and budgets: a run between whitespace, where each Han, kana or Thai grapheme is one."""
+"""Words, for sizes and budgets, and lists of them for messages."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from whyrank.layout import Span
 if TYPE_CHECKING:
     import numpy as np
     import regex
+
 
 _SHORT = 200  # Characters. Arrays repay their cost on longer text.
 # Latin, Greek, Cyrillic, punctuation and symbols: none of them is a word by itself.
@@ -67,3 +69,15 @@ def _spaces() -> "np.ndarray":
     import numpy as np
 
     return np.array([chr(code).isspace() for code in range(0x2C00)])
+
+
+# A long list of names, cut short for a message.
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """
+    >>> some("abc", 2)
+    'a, b and 1 more'
+    """
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

@@ -1,10 +1,11 @@
-"""`eval` and `compare`."""
+"""`eval`, `compare` and `freeze`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from whyrank import limits
 from whyrank.cli.commands.answer import chosen_grammar, grammar_flag
@@ -12,12 +13,14 @@ from whyrank.cli.options import flags, labels
 from whyrank.cli.options.functions import whole_function
 from whyrank.cli.options.indexing import CHUNKERS, index_flags, index_flags_but_chunk
 from whyrank.cli.output.report import print_report
-from whyrank.cli.output.terminal import note, print_json, warn
+from whyrank.cli.output.terminal import counted, note, print_json, say, warn
 from whyrank.evaluation.case_files import CaseSet
 from whyrank.evaluation.queries import is_log
-from whyrank.search.index import Index
+from whyrank.search.diagnosis.explain import short_name
+from whyrank.search.index import Index, bind, setup_of
 from whyrank.search.selection import OPTIONS
 from whyrank.workbench import evaluating
+from whyrank.workbench.experiments import freezing
 from whyrank.workbench.experiments.gates import GateError
 from whyrank.workbench.reports import summary
 from whyrank.workbench.reports.report import renderer
@@ -141,3 +144,31 @@ def _deliver(report: Any, given: dict[str, Any]) -> None:
         note(f"Wrote {path}.")
     for line in report.warnings:
         warn(line)
+
+
+__all__ = ["compare"]
+
+
+@click.command()
+@flags.target_argument()
+@labels.label_flags
+@flags.method_flag
+@flags.where_flag
+@flags.search_flags
+@labels.context_flag
+@click.option("--again", is_flag=True, help="Replace a lock that no longer matches. Reports will say so.")
+@index_flags
+@flags.json_flag
+def freeze(target: str, again: bool, as_json: bool, **given: Any) -> None:
+    """Record hashes of the settings and the test cases, before the test is run.
+
+    Every report on test cases then says whether both still match whyrank.lock.
+    """
+    cases, index = labels.named_cases(target, given), labels.open_labelled_target(target, given)
+    file, bound = freezing.lock_beside(cases.path or Path()), bind(index)
+    settings = freezing.settings_of(bound, setup_of(index).options, given["context"]) | freezing.reading_of(index)
+    lock = freezing.freeze(file, settings, cases, spec=bound.spec, again=again)
+    if as_json:
+        print_json({"file": str(file), **msgspec.structs.asdict(lock)})
+    else:
+        say(f"{file} holds the settings of {short_name(bound.spec)} and {counted(lock.cases, 'test case')}.")

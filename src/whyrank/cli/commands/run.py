@@ -18,7 +18,7 @@ from whyrank.evaluation.queries import read_questions
 from whyrank.evaluation.runs import SavedRanking, is_named_for_passages, read_passage_run, write_passage_run, write_run
 from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import setup_of
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.retrievers.builtin import Builtin, document_run, passage_run
 from whyrank.workbench.retrievers.calls import Calls
 from whyrank.workbench.retrievers.external import Known, UserFunction

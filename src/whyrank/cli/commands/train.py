@@ -66,8 +66,7 @@ def train(
     Cases of the split `train` give the pairs. Without any, the model learns from the corpus alone.
     """
     from whyrank.workbench.training import train as training
-    from whyrank.workbench.training.pairs import own_training_cases
-    from whyrank.workbench.training.train import check_export, check_model_path
+    from whyrank.workbench.training.train import check_export, check_model_path, own_training_cases
 
     check_model_path(out)
     if export:

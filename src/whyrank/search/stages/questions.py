@@ -24,8 +24,8 @@ from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Retriever
 from whyrank.search.stages.learned_files import StoredFile, Versioned
 from whyrank.sources.files import BOM, read_bytes
-from whyrank.text.lists import some
 from whyrank.text.quotes import places_of
+from whyrank.text.words import some
 from whyrank.vectors.learned.model import query_hash
 
 FILE = "whyrank-questions.json"

@@ -14,9 +14,8 @@ from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Query
 from whyrank.web.lab.casebook import Casebook
 from whyrank.web.lab.passages import chunk_named, chunks_over, shown_chunk, shown_ranking, title_of
-from whyrank.web.lab.scores import measure
 from whyrank.web.lab.setups import Setup, Setups
-from whyrank.web.lab.summary import row_of
+from whyrank.web.lab.summary import measure, row_of
 from whyrank.web.lab.why import explain
 from whyrank.workbench.experiments.case_result import CaseResult, Miss
 from whyrank.workbench.labelling.edits import grades_of, revision

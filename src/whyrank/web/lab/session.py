@@ -30,8 +30,8 @@ from whyrank.web.lab.editing import Editor
 from whyrank.web.lab.improving import Improving
 from whyrank.web.lab.jobs import Auditing
 from whyrank.web.lab.learning import LearningLab
-from whyrank.web.lab.scores import Scores
 from whyrank.web.lab.setups import LEARNED, Setups, served_k
+from whyrank.web.lab.summary import Scores
 from whyrank.workbench.labelling.pooling import as_cases, by_need
 
 _EXAMPLES, _TO_LABEL = 6, 8

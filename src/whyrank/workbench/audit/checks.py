@@ -17,9 +17,8 @@ from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
 from whyrank.text.chunkers.spec import parse_chunker
 from whyrank.text.languages import BY_LANGUAGE
 from whyrank.text.leads import is_record
-from whyrank.text.lists import some
 from whyrank.text.tokens import fold, unicode_pattern
-from whyrank.text.words import count_words
+from whyrank.text.words import count_words, some
 from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Example, Finding, example, remedy
 from whyrank.workbench.audit.gaps import Served
 

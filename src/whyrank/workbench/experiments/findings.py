@@ -15,7 +15,7 @@ from whyrank.evaluation.cases import SPLITS, Case, LabelProblem, hash_cases
 from whyrank.evaluation.model_labels import Agreement, agreement, is_model_labelled
 from whyrank.evaluation.queries import Question
 from whyrank.index.views.view import View
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.experiments.label_checks import doubts, perhaps_answered, problem_warnings, problems_of
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin

@@ -26,7 +26,7 @@ from whyrank.sources.files import read_text
 from whyrank.sources.settings_file import FILE as SETTINGS_FILE
 from whyrank.sources.settings_file import spelt
 from whyrank.text.chunkers.spec import parse_chunker
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.experiments.findings import Findings, Gate
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin

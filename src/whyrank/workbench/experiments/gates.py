@@ -16,8 +16,8 @@ from whyrank.evaluation.measures import Measure, parse_measure, words
 from whyrank.evaluation.queries import is_log, read_questions
 from whyrank.evaluation.significance import TIE
 from whyrank.sources.files import read_text
-from whyrank.text.lists import some
 from whyrank.text.values import parse_number
+from whyrank.text.words import some
 from whyrank.workbench.experiments.findings import FORMAT, Change, Findings, Gate
 from whyrank.workbench.experiments.freezing import frozen_gates
 from whyrank.workbench.experiments.label_checks import MISSING, UNREADABLE, UNUSABLE, misplaced_guard

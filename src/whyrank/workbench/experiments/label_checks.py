@@ -19,7 +19,7 @@ from whyrank.evaluation.cases import (
 from whyrank.evaluation.groups import keys_of
 from whyrank.evaluation.spans import locate
 from whyrank.search.diagnosis.names import near_names
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.experiments.case_result import CaseResult, described, nearest_quote
 from whyrank.workbench.retrievers.retriever import Retriever
 

@@ -16,7 +16,7 @@ from whyrank.search.context import build_context
 from whyrank.search.diagnosis.causes import CAUSES, CHECKS
 from whyrank.search.diagnosis.outside import REMEDIES
 from whyrank.search.passages import Passage, Retrieved
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.experiments.case_result import CaseResult, Measuring, served_support
 from whyrank.workbench.retrievers.external import UserFunction
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever

@@ -11,7 +11,7 @@ from whyrank.index.store import LocalStore
 from whyrank.search.index import Index, resources_of, setup_of, store_of
 from whyrank.search.selection import DEFAULT_K
 from whyrank.search.setup import LIFT, given_layer
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.improve.candidates import Candidate
 from whyrank.workbench.improve.selection import Objective
 from whyrank.workbench.retrievers.calls import Calls, Function

@@ -5,7 +5,7 @@ from typing import Any
 
 from whyrank.evaluation.significance import TIE
 from whyrank.search.stages import linear, questions
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.reports.layout import Table, render_page
 from whyrank.workbench.reports.summary import counted
 

@@ -7,7 +7,7 @@ from typing import Any
 from whyrank.evaluation.model_labels import is_model_labelled, model_labels
 from whyrank.model import Arithmetic
 from whyrank.search.diagnosis.causes import CAUSES, CHECKS
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.experiments.case_result import CaseResult
 from whyrank.workbench.experiments.findings import Contrast, Findings, Gate
 from whyrank.workbench.experiments.measured_run import MeasuredRun

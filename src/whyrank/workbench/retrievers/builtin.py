@@ -16,7 +16,7 @@ from whyrank.search.index import Index, bind
 from whyrank.search.passages import Retrieved, Run
 from whyrank.search.pipeline.method import Method
 from whyrank.search.selection import NO_OPTIONS, rank_documents, retrieved, select
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Narrow, Retriever, Scope, without_document
 
 _BATCH = 1000

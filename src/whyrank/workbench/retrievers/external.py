@@ -30,7 +30,7 @@ from whyrank.search.index import Index, bind, resources_of, view_of
 from whyrank.search.passages import Retrieved
 from whyrank.search.pipeline.method import Method
 from whyrank.search.selection import DEFAULT_K, rank_documents, retrieved
-from whyrank.text.lists import some
+from whyrank.text.words import some
 from whyrank.workbench.retrievers.calls import Calls, Request
 from whyrank.workbench.retrievers.retriever import Cutoffs, Retriever, Scope, without_document
 from whyrank.workbench.retrievers.stored import Store
