@@ -30,11 +30,12 @@ USUALLY = Prior(0.15, 0.07)
 OFTEN = Prior(0.04, 0.07)
 SOMETIMES = Prior(0.0, 0.07)
 SELDOM = Prior(-0.06, 0.09)
+VARIOUSLY = Prior(-0.03, 0.13)  # For a number, whose best value differs much between collections.
 
 _TINY_WORDS, _HUGE_WORDS = 30, 300  # Of a chunk.
 _FIELD_WORDS = 2
 _MANY = 0.5  # Of the questions. Among well-typed ones, about a tenth have a word that only looks misspelt.
-_MOSTLY_RIGHT = 0.75  # A mean value.
+_MOSTLY_RIGHT = 0.78  # A mean value.
 _CHUNKERS = ("auto:300", "auto:200", "auto:100", "auto:50", "passage:100", "sentence", "document")
 
 
@@ -240,7 +241,7 @@ def _other_values(stage_name: str, argument: str, tried: Sequence[float], seen: 
     if not (stage := seen.now.stage(stage_name)):
         return None
     candidates = [seen.now.given(stage, **{argument: f"{value:.15g}"}) for value in tried]
-    return Proposal("another value may suit better", candidates, SELDOM)
+    return Proposal("another value may suit better", candidates, VARIOUSLY)
 
 
 def _other_settings(key: str, tried: Sequence[object], seen: Situation) -> Proposal:
