@@ -16,7 +16,7 @@ from whyrank.cli.output.report import print_report
 from whyrank.cli.output.terminal import counted, note, print_json, say, warn
 from whyrank.evaluation.case_files import CaseSet
 from whyrank.evaluation.queries import is_log
-from whyrank.search.diagnosis.explain import short_name
+from whyrank.search.diagnosis.explain import label_of
 from whyrank.search.index import Index, bind, setup_of
 from whyrank.search.selection import OPTIONS
 from whyrank.workbench import evaluating
@@ -171,4 +171,4 @@ def freeze(target: str, again: bool, as_json: bool, **given: Any) -> None:
     if as_json:
         print_json({"file": str(file), **msgspec.structs.asdict(lock)})
     else:
-        say(f"{file} holds the settings of {short_name(bound.spec)} and {counted(lock.cases, 'test case')}.")
+        say(f"{file} holds the settings of {label_of(bound.spec)} and {counted(lock.cases, 'test case')}.")

@@ -13,7 +13,7 @@ from whyrank.cli.output.hits import INDENT, print_passage, warn_of_search
 from whyrank.cli.output.terminal import one_line, print_json, print_table, say
 from whyrank.model import Attempt, Explanation, StageRank
 from whyrank.search.diagnosis.explain import explain as explained
-from whyrank.search.diagnosis.explain import short_name
+from whyrank.search.diagnosis.explain import label_of
 from whyrank.search.index import bind, setup_of, store_of
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked, as_query, asked_after
@@ -67,7 +67,7 @@ def explain(target: str, query: str, doc: str | None, against: str | None, as_js
 
 def _print_passage(explanation: Explanation, method: Method, asked: Asked) -> None:
     verdict = f"not returned ({explanation.cause})" if explanation.cause else f"rank {explanation.rank}"
-    say(one_line(f"{explanation.id or explanation.doc_id}: {verdict}, by {short_name(explanation.method)}"), bold=True)
+    say(one_line(f"{explanation.id or explanation.doc_id}: {verdict}, by {label_of(explanation.method)}"), bold=True)
     if explanation.why:
         say(explanation.why)
     chunks = map(method.view.chunk, method.view.chunks_of(explanation.doc_id or "") if explanation.id else ())

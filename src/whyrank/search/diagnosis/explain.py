@@ -1,6 +1,7 @@
 """`explain`: a passage's score written out, its way through the stages, and the cause if it was not returned."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from whyrank.model import Attempt, Explanation, Gap, TermGap
 from whyrank.search.diagnosis.causes import DEEPEST_RERANK, diagnose
 from whyrank.search.diagnosis.inquiry import Inquiry, Outcome, Wanted
 from whyrank.search.diagnosis.names import why_skipped
+from whyrank.search.models import models_method
 from whyrank.search.pipeline.method import REASONS, Method
 from whyrank.search.pipeline.pipeline import joined
 from whyrank.search.pipeline.query import Asked, as_query
@@ -195,6 +197,13 @@ def _explained(blank: Explanation, inquiry: Inquiry, method: Method) -> Explanat
         "statistics": written.statistics,
     }
     return replace(blank, **fields, id=chunk.id, citation=cite(chunk.document, chunk.start, chunk.end), text=chunk.text)
+
+
+def label_of(spec: str) -> str:
+    """For people. Unlike a short name, it need not be a method that they could type."""
+    usual = str(parse_spec(models_method(default_settings())))
+    with_any_model = re.escape(usual).replace("dense", r"dense(?:\(model=[^(),]*\))?")
+    return short_name(re.sub(with_any_model, "auto with models", spec))
 
 
 def short_name(spec: str) -> str:

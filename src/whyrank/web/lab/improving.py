@@ -91,6 +91,7 @@ class Improving:
         found, start, budget = run.found, run.start, run.found["budget"]
         before = {name: getattr(start, name) for name in ("method", "where", *_OF_THE_INDEX)}
         before |= {"k": None if budget else self._setups.k(start), "budget": budget, "collapse": start.options.collapse}
+        served = self._confined.methods[0]
         named = {case_id for each in found["remedies"] for case_id in (*each["fixed"], *each["broken"])}
         return {
             "verdict": presentation.verdict_lines({**found, "finished": True}),
@@ -108,6 +109,7 @@ class Improving:
                 "Not tried": found["not_tried"],
             },
             "flags": as_flags(found["settings"]) if found["changed"] else None,
+            "replaces": served if start.method and start.method != served else None,
             "before": before,
             "after": before | dict(found.setup.settings) | {"method": found.method, "collapse": found.collapse},
             "applied": run.applied,

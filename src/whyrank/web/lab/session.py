@@ -18,10 +18,11 @@ from whyrank.evaluation.queries import Question, read_questions
 from whyrank.index.policy import Condition
 from whyrank.index.views.view import View
 from whyrank.search.diagnosis.causes import CAUSES
+from whyrank.search.diagnosis.explain import label_of
 from whyrank.search.index import resources_of
-from whyrank.search.models import models_method
 from whyrank.search.pipeline.method import REASONS
 from whyrank.search.pipeline.registry import RETRIEVER, default_method, kind_of
+from whyrank.search.pipeline.specs import parse_spec
 from whyrank.sources.records.fields import is_successor
 from whyrank.text.analyzers.choosing import analyzer_names
 from whyrank.web.lab.casebook import Casebook
@@ -101,19 +102,21 @@ class Lab:
             for stage in offered
         }
         settings = confined.view().settings
+        own = str(parse_spec(default_method(settings)))
+        methods = [spec for spec in confined.methods if spec != "auto" or own not in confined.methods]
         additions = [stage for stage in offered if stages[stage.name]["role"] != RETRIEVER]
         return confined.info() | {
             "name": self.name,
             "versions": self.versions(),
             "k": served_k(confined),
-            "names": {default_method(settings): "auto", models_method(settings): "auto with models"},
+            "names": {spec: label_of(spec) for spec in (own, *methods) if label_of(spec) != spec},
             "has_log": self._log is not None,
             "has_models": confined.local and find_spec("onnxruntime") is not None,
             "most_k": limits.SERVED_K,
             **confined.setup.options.described(),
             "local": confined.local,
             "labels_file": self.casebook.writable and self.casebook.writable.path.name,
-            "methods": [*confined.methods, *([LEARNED] if confined.local else [])],
+            "methods": [*methods, *([LEARNED] if confined.local else [])],
             "stages": stages,
             "additions": list(map(str, additions)),
             "analyzers": analyzer_names(),

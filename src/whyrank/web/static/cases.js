@@ -165,7 +165,7 @@ export function setUpCases(overview) {
   });
   // The open case comes first, so that a label shows without waiting for the list.
   const measure = whenChanged(() => listLane((signal) => shown().then(() => get("lab/cases", { ...request(), split: state.split }, signal)), showSummary, listFailed));
-  const logged = whenChanged(() => get("lab/asked").then(showAsked, () => showAsked([])));
+  const logged = whenChanged(() => get("lab/asked").then(showAsked, (error) => fill(byId("asked"), problem(error))));
   onChange(() => {
     if (state.tab !== "cases") return;
     const versions = [request(), overview.versions, edits];

@@ -3,7 +3,7 @@
 import { causeBadge } from "./causes.js";
 import { badge, byId, h, signed, table } from "./dom.js";
 import { setUpJob } from "./job.js";
-import { short } from "./pipeline.js";
+import { named, short } from "./pipeline.js";
 import { givenSettings, servedSettings, state, update } from "./state.js";
 
 const SHOWN_CASES = 12;
@@ -33,7 +33,7 @@ function remedyTable({ remedies, queries }) {
 }
 
 function view({ result, applies }, order) {
-  const { verdict, finished, summary, flags, before, after, applied, lists } = result;
+  const { verdict, finished, summary, flags, before, after, applied, lists, replaces } = result;
   const see = () => update({
     ...(!applied && asState(after)), baseline: JSON.stringify(asState(before)), tab: "cases", show: "", order: "change", case: "", ask: "",
   });
@@ -47,6 +47,7 @@ function view({ result, applies }, order) {
       h("h2", verdict.join(" ")),
       !finished && h("p.notice", "It was stopped before every remedy was tried."),
       summary.map((line) => h("p.quiet", line)),
+      flags && replaces && !applied && h("p.notice", `This run began from ${named(before.method)}, and the server ranks by ${named(replaces)}. Apply replaces that, though the two were not compared. To compare them, choose it as the method and run Improve again.`),
       flags && [h("pre", short(flags)), h("div.group",
         applies && !applied && h("button.primary", { "data-key": "apply", "data-then": "see", onclick: apply }, "Apply"),
         h("button", { "data-key": "see", onclick: see }, "See the cases that it moves"),

@@ -17,7 +17,7 @@ from whyrank.evaluation.cases import Case
 from whyrank.evaluation.groups import grouped
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
-from whyrank.search.diagnosis.explain import short_name
+from whyrank.search.diagnosis.explain import label_of
 from whyrank.search.diagnosis.names import is_left_out, why_skipped
 from whyrank.search.external_hits import GivenHit
 from whyrank.search.index import Index, rebuilt, setup_of, store_of, view_of
@@ -73,7 +73,7 @@ def experiment(
     for name, method in methods:
         if isinstance(method, str):
             own = {chunk: Builtin.of(each, method, where) for chunk, each in indexes.items() if each}
-            retrievers += [(f"{name or short_name(each.name)} {chunk}".strip(), each) for chunk, each in own.items()]
+            retrievers += [(f"{name or label_of(each.name)} {chunk}".strip(), each) for chunk, each in own.items()]
         elif isinstance(method, PathLike):
             retrievers.append((name or str(method), saved_run(Path(method), known, encoding=read.encoding)))
         else:

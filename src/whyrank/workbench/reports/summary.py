@@ -102,6 +102,8 @@ def first_steps(run: MeasuredRun) -> list[str]:
         if best.untried:
             loss = f"{loss * bool(best.lost)}; it was not tried on {counted(best.untried, 'question')} without a miss"
         steps.append(f"{best.doing} would find {_of_misses(run, best.found)}{loss}.")
+        if "keyword" in best.change and not run.retriever.knows_its_chunks:
+            steps[-1] += " That searched your source, and not your store: give --stored to try it on your own chunks."
     return steps
 
 

@@ -11,7 +11,7 @@ from whyrank.evaluation.measures import Measure
 from whyrank.evaluation.runs import SavedHit, SavedRanking
 from whyrank.index.policy import Policy, Where
 from whyrank.scoring.arrays import depths
-from whyrank.search.diagnosis.explain import short_name
+from whyrank.search.diagnosis.explain import label_of
 from whyrank.search.index import Index, bind
 from whyrank.search.passages import Retrieved, Run
 from whyrank.search.pipeline.method import Method
@@ -54,7 +54,7 @@ class Builtin(Retriever):
 
     def retrieve(self, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]) -> dict[str, Retrieved]:
         found: dict[str, Retrieved] = {}
-        with progress.task(f"Searching with {short_name(self.name)}", len(cases)) as advance:
+        with progress.task(f"Searching with {label_of(self.name)}", len(cases)) as advance:
             for method, group in self.by_method(cases).items():
                 for first in range(0, len(group), _BATCH):
                     batch = group[first : first + _BATCH]
@@ -67,7 +67,7 @@ class Builtin(Retriever):
 
     def warnings(self, cases: Sequence[Case]) -> list[str]:
         seen = _trained_on(cases, set(self.method.provenance().get(_TRAINED, ())))
-        name = short_name(self.name)
+        name = label_of(self.name)
         leak = f"{name} was trained on {len(seen):,} of these cases ({some(seen)}), so its figures flatter it."
         tied = [case.id for case in cases if case.counted and self.method_of(case).lacks_evidence(case.asked)]
         luck = (

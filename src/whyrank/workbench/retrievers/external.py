@@ -61,6 +61,7 @@ class External(Retriever):
         self._index, self._reading = index, Reading()
         self._reader = ResultReader(name, view, {each.id: each for each in stored if each.id and each.text})
         self.store = Store(stored, self._reader, is_corpus=known.is_corpus) if stored and view else None
+        self.knows_its_chunks = self.store is not None
         self._notes: list[str] = []
         self._withheld: dict[str, list[str]] = {}
         self._untraced: dict[str, list[str]] = {}

@@ -104,6 +104,7 @@ Narrow = Callable[[Policy], Scope]  # The scope under a case's own policy, on to
 
 class Retriever(ABC):
     unbounded_depth = False  # Whether it ranks as deep as it is asked, so that a measure needs some cutoff.
+    knows_its_chunks = False  # Whether the chunks of somebody else's store were given.
 
     def __init__(self, name: str, scope: Scope, narrow: Narrow | None = None) -> None:
         self.name, self.view, self.method = name, scope.view, scope.method
