@@ -152,7 +152,8 @@ class _Subjects:
         for place, terms in enumerate(self._terms):
             for term in _leading(terms, self._weights):
                 self._about[term].append(place)
-        common = (term for term, its in self._about.items() if len(its) >= _FEWEST_QUESTIONS)
+        most = max(_FEW_MENTIONS, self._view.size / 20)  # A commoner word, such as "example", is no subject.
+        common = (term for term, its in self._about.items() if len(its) >= _FEWEST_QUESTIONS and self.dfs[term] <= most)
         leading = heapq.nlargest(_LOOKED_UP, common, key=lambda term: len(self._about[term]))
         self.untreated = {term for term in leading if self._rarity(term) > _TELLING and self._is_untreated(term)}
 

@@ -32,7 +32,8 @@ def gain_lines(result: Result) -> list[str]:
     # The t interval knows nothing of the measure's range, 0 to 1.
     low, high = (min(max(end, -result["before"]), 1 - result["before"]) for end in held["interval"])
     p = "p < 0.001" if held["p_value"] < 0.001 else f"p = {held['p_value']:.3f}"
-    return [f"On cases set aside, the gain is {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} ({p})."]
+    open_ = ", which leaves it open" if low < 0 < high else ""
+    return [f"On cases set aside, the gain is {held['gain']:+.4f}, roughly {low:+.4f} to {high:+.4f} ({p}){open_}."]
 
 
 def _had_learned(result: Result) -> bool:
@@ -52,7 +53,7 @@ def effective(result: Result) -> list[Mapping[str, Any]]:
 
 def idle_lines(result: Result) -> list[str]:
     idle = [each["remedy"] for each in result["remedies"] if not (each["fixed"] or each["broken"])]
-    return [f"These changed no case: {', '.join(idle)}."] if idle else []
+    return [f"These gained nothing: {', '.join(idle)}."] if idle else []
 
 
 def remedy_table(result: Result) -> Table:
@@ -84,8 +85,8 @@ def verdict_lines(result: Result) -> list[str]:
         lines.append("What was learned from labels is learned anew from these cases.")
     if "support" in result["changed"]:
         lines.append(
-            f"Support is now weak below {result['changed']['support']:g}, "
-            "so that at most one answerable question in ten is called weak."
+            f"With a support threshold of {result['changed']['support']:g}, "
+            "at most one answerable question in ten is called weak."
         )
     return lines + ["Time ran out before every remedy was tried. Give it more time."] * (not result["finished"])
 

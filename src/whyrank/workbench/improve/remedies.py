@@ -220,7 +220,7 @@ def rerank(seen: Situation) -> Proposal | None:
     if seen.now.stage("rerank"):
         return None
     candidates = [seen.now.adding("rerank", depth=str(RERANKED), weight=weight) for weight in ("0.3", "0.6", "1")]
-    return Proposal("a cross-encoder reads question and passage together", candidates, OFTEN)
+    return Proposal("a cross-encoder reads question and passage together", candidates, SOMETIMES)
 
 
 def questions(seen: Situation) -> Proposal | None:

@@ -95,6 +95,7 @@ Measure = Callable[[S, Ids], Values | None]  # On every case, having learned fro
 
 SURE = 0.7  # The chance of a gain from which a change is made.
 LEAST_GAIN = 0.002
+_TO_REFUTE = 20  # Fewer cases could refute nothing, so they must gain.
 _EFFECTS = np.linspace(-0.995, 0.995, 200)
 _SHUFFLES, _SHUFFLED_CASES, _BY_CHANCE = 2000, 100, 0.01
 
@@ -174,7 +175,7 @@ class Choice(Generic[S]):
         changes = [self.held_out[case_id] - before for case_id, before in self.before.items()]
         refuted = self.gain.difference < -statistics.stdev(changes) / math.sqrt(len(changes))
         gains = math.fsum(self.fitted.values()) > math.fsum(self.before.values()) + TIE
-        return gains and not refuted and all(prior.mean > 0 for prior in priors)
+        return gains and not refuted and len(changes) >= _TO_REFUTE and all(prior.mean > 0 for prior in priors)
 
 
 class _Stopped(Exception):
