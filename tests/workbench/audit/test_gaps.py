@@ -65,6 +65,11 @@ def test_a_subject_that_many_ask_for_is_not_taken_for_a_slip(folder):
     assert (gaps(folder, log), gaps(folder, log[:3])) == ([("glazr", 5, "lacking", None)], [])
 
 
+def test_a_short_question_with_a_word_that_no_document_holds_is_a_gap_whatever_its_support(folder):
+    (folder / "whyrank.toml").write_text("support = 0.01\n")
+    assert gaps(folder, ["fire the kiln with propane"]) == [("fire kiln propane", 1, "lacking", None)]
+
+
 def test_an_export_keeps_its_counts_and_may_have_a_row_for_the_empty_search(folder, tmp_path):
     (tmp_path / "export.csv").write_text('Search term;Total searches\n;88\nsauna;"1,204"\nkiln;7\n')
     with pytest.warns(UserWarning, match="line 2"):
@@ -79,7 +84,7 @@ def test_our_own_log_reaches_the_terminal_the_json_and_the_page(folder, tmp_path
     command = ["audit", str(folder), "--queries", str(log)]
     printed = CliRunner().invoke(cli, [*command, "--report", str(page)], catch_exceptions=False).stdout
     assert printed.startswith("3 of 4 questions") and "sauna: asked 2 times" in printed and "1 thumb down" in printed
-    assert "&lt;b&gt;sauna" in page.read_text() and "The documents hold it, at glaze.md" in page.read_text()
+    assert "&lt;b&gt;sauna" in page.read_text() and "The documents seem to hold it, at glaze.md" in page.read_text()
     assert [gap["down"] for gap in json.loads(CliRunner().invoke(cli, [*command, "--json"]).stdout)["gaps"]] == [0, 1]
     refused = CliRunner().invoke(cli, ["questions", str(folder), "--llm", "json:dumps", "--out", f"{folder}/kiln.md"])
     assert (refused.exit_code, (folder / "kiln.md").read_text()) == (2, PAGES["kiln.md"])

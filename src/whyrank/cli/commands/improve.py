@@ -66,7 +66,8 @@ def improve(target: str | None, as_json: bool, report: Path | None, **given: Any
     for line in search.warnings():
         warn(line)
     if (seconds := search.seconds(given["vary"], models=given["models"])) >= _WORTH_SAYING:
-        note(f"This will take about {_duration(seconds)}. --time SECONDS sets a limit.")
+        limit = f"It stops after {given['time']:g} seconds." if given["time"] else "--time SECONDS sets a limit."
+        note(f"Trying every remedy takes about {_duration(seconds)}. {limit}")
     found = search.improve(given["vary"], models=given["models"], stop=stop)
     result = _written(found, file, given)
     if report:

@@ -251,3 +251,5 @@ def _print_state(file: Path, as_json: bool, graded: dict[str, Any] | None = None
             say(f"It agrees with a person on relevance in {both['same_side']:,} of {both['pairs']:,} pairs.")
         parts = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())
         say(f"{file} holds {counted(len(cases), 'case')}: {parts}.")
+        if begun := sum(case.answerable for case in cases) - answerable:
+            say(f"Half done, but with an answer, and so measured already: {begun:,}.")

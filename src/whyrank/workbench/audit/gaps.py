@@ -38,6 +38,7 @@ _RIVAL = 0.5  # A word may be a question's subject if it weighs this share of it
 _TELLING = 0.3  # The least rarity of a subject: that of one word in 5,000.
 _CANDIDATES = 30  # Chunks, among which a subject's place is looked for.
 _CHARACTERS_FOR_A_USE = 800  # A document is about a word that it uses once in so much text.
+_SHORT = 5  # Terms. So short a question turns on any word of it that no document holds.
 _NO_SLIP = 5  # Questions.
 _FEW_MENTIONS = 50  # Passages. For a word in no more, an entry in a list of terms is as good as a heading.
 _LOOKED_UP, _FEWEST_QUESTIONS, _SAMPLED = 400, 3, 12  # Subjects, the questions that make one, and those that are read.
@@ -152,7 +153,9 @@ class _Subjects:
         for place, terms in enumerate(self._terms):
             for term in _leading(terms, self._weights):
                 self._about[term].append(place)
-        most = max(_FEW_MENTIONS, self._view.size / 20)  # A commoner word, such as "example", is no subject.
+        most = self.most_mentions = max(
+            _FEW_MENTIONS, self._view.size / 20
+        )  # A commoner word, such as "example", is no subject.
         common = (term for term, its in self._about.items() if len(its) >= _FEWEST_QUESTIONS and self.dfs[term] <= most)
         leading = heapq.nlargest(_LOOKED_UP, common, key=lambda term: len(self._about[term]))
         self.untreated = {term for term in leading if self._rarity(term) > _TELLING and self._is_untreated(term)}
@@ -202,6 +205,8 @@ class _Subjects:
     def failing(self) -> list[int]:
         """The places of the questions that were served badly. A click speaks for the hits, as a thumb up does."""
         unserved = {place for term in self.untreated for place in self._about[term]}
+        unknown = (t for t in self._about if not self.dfs[t] and self._rarity(t) > _TELLING and not self.meant(t))
+        unserved.update(place for term in unknown for place in self._about[term] if len(self._terms[place]) <= _SHORT)
         return [
             place
             for place, each in enumerate(self.served)
@@ -264,6 +269,8 @@ class _Subjects:
         term, homes = self._meant_term(term), dict[str, Chunk]()
         (hits,) = self._view.top([dict.fromkeys(subject, 0.5) | {term: 1.0}], dict, Bm25(), _CANDIDATES)
         treating = [chunk for chunk in map(self._chunk, hits.numbers.tolist()) if self._treats(chunk, term)]
+        if others := {each for each in subject if self.dfs[each]} - {term}:  # One shared word may be chance.
+            treating = [chunk for chunk in treating if others & self._terms_in(f"{chunk.lead} {chunk.text}")]
         # One short section is no treatment of what hundreds of passages mention.
         if term not in self.untreated or len(treating) >= min(_CANDIDATES / 3, self.dfs[term] / 10):
             for chunk in treating:
@@ -287,16 +294,19 @@ def _gap(subjects: _Subjects, term: str, members: Sequence[int]) -> Gap | None:
     """None if the first hits are where the subject is treated, and nobody objected to them."""
     word, terms = subjects.spelt[term], subjects.subject(term, members)
     homes, served = subjects.homes(terms, term), [subjects.served[place] for place in members]
-    failed = [each for each in served if each.rejected or homes.keys().isdisjoint(each.doc_ids)]
+    is_subject = subjects.dfs[term] <= subjects.most_mentions
+    failed = [each for each in served if each.rejected or (is_subject and homes.keys().isdisjoint(each.doc_ids))]
     if not failed:
         return None
     failed.sort(key=lambda each: (-each.question.count, -each.question.down, len(each.question.query)))
     asked, place = [each.question for each in failed], None
-    summary = f"The documents seem to lack it: {_why_lacking(word, subjects.dfs[term])}."
+    unknown = (subjects.spelt[each] for each in terms if not subjects.dfs[each])
+    lacked = "" if subjects.dfs[term] else '" or "'.join(unknown)
+    summary = f"The documents seem to lack it: {_why_lacking(lacked or word, subjects.dfs[term])}."
     if home := next(iter(homes.values()), None):
         place = Place(home.id, home.document.id, cite(home.document, home.start, home.end))
         why = _why_missed(failed[0], homes, word, subjects.meant(term))
-        summary = f"The documents hold it, at {place.citation}, but {why}."
+        summary = f"The documents seem to hold it, at {place.citation}, but {why}."
     return Gap(
         subject=" ".join(subjects.spelt[each] for each in terms),
         count=sum(each.count for each in asked),

@@ -75,7 +75,9 @@ class Outside:
         imports, name = _imported(self._function)
         imports = ["import asyncio"] * _is_async(self._function) + ["import whyrank", *imports]
         if self.needs_saving:
-            imports.append(f"# Save that index with `found.save({str(self.folder)!r})`, unless the command has.")
+            imports.append(
+                "# It opens a copy of your chunks, which the command writes, as does the result's save(folder)."
+            )
         opening = self._opening or f"whyrank.Index.open({str(self.folder)!r}"
         options = "".join(f", {key}={value!r}" for key, value in kept.options.described().items() if value)
         lines = [

@@ -120,8 +120,8 @@ def _why_not(result: Result) -> str:
         advice = "Label more cases" if result["cases"] < _FEW_CASES else "Check that they belong to these questions"
         return f"The labels fit the hits no better than chance would, so nothing is changed. {advice}."
     if result["best"] == result["start"]:
-        return "No remedy gained enough to bet on, so the ranking stays as it is."
-    return "What helped the cases that chose it did not help the others, so the ranking stays as it is."
+        return "No remedy gained on enough cases to bet on it, so the ranking stays as it is."
+    return "The best remedies did not hold up on cases that were set aside, so the ranking stays as it is."
 
 
 def by_hand_lines(result: Result) -> list[str]:

@@ -280,7 +280,7 @@ STEPS = [
     [Remedy("spell", EITHER, spelling)],
     [Remedy("chunk", (*CUT, *EITHER), chunking, "index")],
     [Remedy("auto", EITHER, default)],
-    [Remedy("keywords", (*EITHER, "exact_term", "beyond_encoder", "not_ingested"), keywords)],
+    [Remedy("keywords", (*EITHER, "exact_term", "beyond_encoder"), keywords)],
     [Remedy("hybrid", EITHER, hybrid, "models")],
     [Remedy("weights", OUTRANKED, fusion_weights)],
     [Remedy("title", OUTRANKED, partial(_field, "title", (2, 4)))],
