@@ -80,7 +80,7 @@ def test_a_long_text_is_read_in_parts():
     text = "kiln " * (limits.TOOL_CHARACTERS // 5) + "the end"
     module = pytest.importorskip("whyrank.integrations.mcp", exc_type=ImportError)
     _, (found, rest) = called(
-        module.create_server(Confined(whyrank.Index.build([text]))),
+        module.create_server(Confined(whyrank.Index.build([text], chunk="document"))),
         ("search", {"query": "kiln"}),
         ("read_passage", {"id": "0", "offset": limits.TOOL_CHARACTERS}),
     )
