@@ -31,7 +31,7 @@ def scifact(public_data, node, installed, tmp_path_factory):
     return folder / "index", f"{node}/scifact"
 
 
-@pytest.mark.parametrize("flags", [[], ["--where", "year>=2015"]])
+@pytest.mark.parametrize("flags", [["--method", "bm25"], ["--where", "year>=2015"]])
 def test_all_300_scifact_top_tens_over_three_shards_equal_the_local_ones(scifact, public_data, installed, flags):
     labels = ["--queries", scifact[0].parent / "queries.jsonl", "--qrels", public_data / "scifact/qrels/test.tsv"]
     local, published = (json.loads(installed("eval", target, *labels, *flags, "--json").stdout) for target in scifact)
