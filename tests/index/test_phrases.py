@@ -79,6 +79,26 @@ def test_both_paths_agree_on_required_and_excluded_terms(monkeypatch):
         assert not any(view.holds(number, clause) for number in numbers for clause in condition.excluded)
 
 
+def test_both_paths_agree_on_a_phrase_of_stop_words_beside_other_terms(monkeypatch):
+    rng = random.Random(0)
+    documents = [spaced(rng, rng.randrange(30)) for _ in range(1000)]
+    queries = [
+        (
+            {word: rng.choice([0.5, 1.0]) for word in rng.sample([*WORDS[7:], "unknown"], rng.randint(1, 3))},
+            Condition((Phrase(tuple(rng.choices(WORDS[:4], k=rng.randint(1, 3)))),)),
+        )
+        for _ in range(100)
+    ]
+    results = []
+    for kernels in ("never", "always"):
+        monkeypatch.setenv("WHYRANK_KERNELS", kernels)
+        found = view_of(Index.build(documents)).top(queries, lambda q: q[0], Bm25(), 7, condition_of=lambda q: q[1])
+        results.append([(scored.numbers.tolist(), scored.scores.tolist()) for scored in found])
+    assert results[0] == results[1]
+    assert sum(scores[-1] > 0 for _, scores in results[0] if scores) > 10
+    assert sum(scores[0] > scores[-1] == 0 for _, scores in results[0] if scores) > 10
+
+
 @pytest.mark.parametrize("kernels", ["never", "always"])
 def test_segments_of_both_formats_are_searched_as_one(monkeypatch, tmp_path, kernels):
     monkeypatch.setenv("WHYRANK_KERNELS", kernels)

@@ -17,7 +17,7 @@ from whyrank.scoring.kernels.decode import mark_postings, read_postings
 from whyrank.scoring.kernels.jit import Array
 from whyrank.scoring.kernels.search import search
 from whyrank.scoring.kernels.tally import tally
-from whyrank.scoring.plain import Corpus
+from whyrank.scoring.plain import Corpus, best
 from whyrank.scoring.segments import ALL, SegmentTable, spelled
 from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
 
@@ -30,6 +30,7 @@ _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so 
 _REMEMBERED_WORDS, _REMEMBERED_LENGTH = 200_000, 100
 _PLAIN_WORD = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")
 _pack_term = struct.Struct("=dd").pack
+_MOST_OPTIONAL_TERMS = 8  # Beside a phrase of stop words. Each takes a search of its own.
 _UNKNOWN = -1
 _NO_WORDS = np.empty((0, 3), np.int64)
 
@@ -153,7 +154,7 @@ class CompiledScorer:
                 excluded += clause.terms
             else:
                 phrases.append(clause.tokens)
-        if not required and (len(places) or excluded or not required_phrases):
+        if not required and (len(places) > _MOST_OPTIONAL_TERMS or excluded or not required_phrases):
             return None
         needed = self._places_of(required)
         if _UNKNOWN in needed:
@@ -161,14 +162,24 @@ class CompiledScorer:
         words, rows = table.words if phrases else ([], _NO_WORDS)
         tokens = list(chain.from_iterable(phrases))
         word_numbers = np.array([own.number(token) for own in words for token in tokens], np.int64)
-        return Scored(
-            *conjunction(
+
+        def holding(needed: list[int], places: Integers, weights: Floats) -> tuple[Integers, Floats]:
+            found: tuple[Integers, Floats] = conjunction(
                 self._arena, table.ties, self._eligible, places, weights, min(k, table.slots),
                 np.array(needed, np.int64), np.array(self._places_of(excluded), np.int64),
                 rows, word_numbers.reshape(len(words), len(tokens)),
                 np.array([*accumulate(map(len, phrases))], np.int64), required_phrases,
-            )
-        )  # fmt: skip
+            )  # fmt: skip
+            return found
+
+        if needed or not len(places):
+            return Scored(*holding(needed, places, weights))
+        # A phrase of stop words demands no term. A hit is among the best that hold some term, or else it scores 0.
+        parts = [holding([place], places, weights) for place in places.tolist() if place != _UNKNOWN]
+        if all(np.count_nonzero(scores) < k for _, scores in parts):
+            parts.append(holding([], places[:0], weights[:0]))
+        numbers, firsts = np.unique(np.concatenate([numbers for numbers, _ in parts]), return_index=True)
+        return best(numbers, np.concatenate([scores for _, scores in parts])[firsts], k, table.ties[0].take)
 
     def _weighted(self, queries: Sequence[TermCounts]) -> tuple[Integers, Floats, Integers]:
         """The terms' places and their weights in the query, end to end, and where each query ends."""
