@@ -195,3 +195,25 @@ def test_a_rule_that_nearly_names_a_folder_is_warned_of(line):
     write("top/a/whyrank.toml", line)
     with pytest.warns(match='"drafts" is, and is not kept out'):
         Index.build("top")
+
+
+GERMAN = "Die Häuser sind alt, und wir haben sie mit dem Holz aus der Stadt gebaut."
+
+
+def test_hidden_documents_have_no_say_in_the_language():
+    for number in range(4):
+        write(f"top/a/hr/{number}.md", GERMAN)
+    assert run("index", "top/a", "--out", "saved")["language"] == "english"
+    assert run("remove", "saved", "tea.md")["language"] == "english"
+    assert run("info", "saved", "--chunk", "sentence")["language"] == "english"
+    write("top/a/whyrank.toml", 'exclude = ["drafts/"]')
+    assert run("index", "top/a", "--out", "saved")["language"] == "german"
+    write("saved/whyrank.toml", 'where = "folder!=hr"')
+    assert run("index", "top/a", "--out", "saved")["language"] == "english"
+
+
+def test_the_language_is_that_of_the_eligible_documents_through_updates():
+    hidden = [{"id": number, "text": "The pots are in the kiln, and it is hot.", "open": "no"} for number in range(4)]
+    index = Index.build([{"id": "haus", "text": GERMAN, "open": "yes"}, *hidden[:2]], where="open=yes")
+    index.update(add=hidden[2:])
+    assert index.info()["language"] == "german"

@@ -1,4 +1,5 @@
 import fnmatch
+import json
 import os
 import random
 import shutil
@@ -203,3 +204,57 @@ def test_pictures_that_are_not_read_bring_the_flag_that_reads_them(tmp_path, nam
     with pytest.warns(UserWarning, match="other kinds") as caught:
         Index.build(tmp_path)
     assert ("--images" in str(caught[0].message)) == hinted
+
+
+KEY = "-----BEGIN EC " + "PRIVATE KEY-----\n" + ("MHcC/EEI" * 8 + "\n") * 2 + "tail==\n-----END EC PRIVATE KEY-----\n"
+PROSE = "The kiln is hot.\n\n" * 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("run.md", PROSE + KEY),
+        ("run.html", f"<p>{PROSE}</p><p>{KEY.replace(chr(10), '<br>')}</p>"),
+        ("run.py", "x = 1\n" * 3000 + "".join(f"# {line}\n" for line in KEY.splitlines())),
+        ("run.txt", PROSE + "AGE-SECRET-" + "KEY-1" + "Q" * 58),
+        ("run.json", json.dumps([{"text": PROSE}, {"text": "Robot", "login": {"key": KEY}}])),
+        ("settings", "HOST=db\n" * 3000 + "DB_PASSWORD=MHcC\n"),
+    ],
+    ids=lambda value: value[:8],
+)
+def test_a_secret_far_down_a_file_is_not_indexed(tmp_path, name, content):
+    listed(tmp_path, {name: content, "manual.md": f"{PROSE}A key starts with {KEY.splitlines()[0]}\n\nKeep it safe."})
+    with pytest.warns(UserWarning, match=f"Left out of {name}: .* a private key or credentials"):
+        documents = list(Index.build(tmp_path).documents())
+    assert [each.id for each in documents] == ["manual.md", *["run.json#1"] * name.endswith(".json")]
+
+
+def test_a_record_of_jsonl_loses_only_its_keys(tmp_path):
+    records = [{"text": f'Use "{KEY}" or {KEY}.'}, {"text": "Cut", "log": [KEY[:-40], "kept"]}, {"text": "Clay"}]
+    listed(tmp_path, {"a.jsonl": "\n".join(json.dumps(record).replace("/", "\\/") for record in records)})
+    gone = "[a private key, left out]"
+    assert [(each.text, each.metadata) for each in Index.build(tmp_path).documents()] == [
+        (f'Use "{gone}\n" or {gone}\n.', {}),
+        ("Cut", {"log": [gone, "kept"]}),
+        ("Clay", {}),
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {".config/git/ignore": "a.md\n/docs/b.md\nc.md"},
+        {".config/git/ignore": "d.md", ".gitconfig": "[include]\npath = more", "more": "[core]\nexcludesfile = ~/own"},
+    ],
+)
+def test_the_users_own_excludes_hold_within_a_repository(tmp_path, monkeypatch, settings):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.delenv("GIT_CONFIG_GLOBAL", raising=False)
+    listed(tmp_path, settings | {"own": "a.md\n/docs/b.md\nc.md"})
+    files = {f"docs/{name}.md": "" for name in "abcd"} | {".gitignore": "!c.md"}
+    assert len(listed(tmp_path / "repo", files)) == 4
+    subprocess.run(["git", "init", "-q", tmp_path / "repo"], check=True)
+    assert listed(tmp_path / "repo", {}) == ["docs/c.md", "docs/d.md"]
+    assert listed(tmp_path / "repo/docs", {}) == ["c.md", "d.md"]

@@ -83,8 +83,9 @@ class LocalStore(Store):
         folder: Path | None = None,
         options: ReadOptions | None = None,
         setup: SavedSetup = NO_SETUP,
+        policy: Policy = NO_POLICY,
     ) -> "LocalStore":
-        record = SourceRecord(options=options or ReadOptions())
+        record = SourceRecord(options=options or ReadOptions(), policy=tuple(policy.rules()))
         store = cls(Version(Snapshot(settings), StoredRecord.of(record, folder), setup=setup), folder)
         store.readers = record.options.readers
         return store
@@ -168,7 +169,9 @@ class LocalStore(Store):
 
     def rebuilt(self, settings: Settings) -> "LocalStore":
         """The same documents under other settings, in memory."""
-        return LocalStore(Version(self._under(settings), StoredRecord.of(SourceRecord(), None), setup=self.setup))
+        held = self.source_record
+        record = SourceRecord(options=held.options, rules=held.rules, policy=held.policy)
+        return LocalStore(Version(self._under(settings), StoredRecord.of(record, None), setup=self.setup))
 
     def reindex(self, settings: Settings) -> None:
         """Commit the same documents under other settings, from their stored text."""
@@ -181,7 +184,7 @@ class LocalStore(Store):
 
         rechunk = settings.chunker != self.snapshot.settings.chunker
         batches = chain.from_iterable(part.batches(rechunk=rechunk) for part in self.snapshot.parts)
-        return Revision(Snapshot(settings), settings).finish(batches)
+        return Revision(Snapshot(settings), settings, self.source_record.policy).finish(batches)
 
     def update(
         self,

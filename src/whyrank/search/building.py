@@ -77,8 +77,17 @@ def index_sources(
     # The policy in the index's own file is applied to its searches, and may be deleted before the next `index`.
     unpoliced = replace(own, values={key: value for key, value in own.values.items() if key != "where"})
     setup = Setup.resolve(*layers, unpoliced, given)
+    further = frozenset(own.values.get("where", ()))
     store, changes = _synchronised(
-        sources, folder, setup, carried, held=held, rebuild=rebuild, remove_missing=remove_missing, threads=threads
+        sources,
+        folder,
+        setup,
+        carried,
+        further,
+        held=held,
+        rebuild=rebuild,
+        remove_missing=remove_missing,
+        threads=threads,
     )
     if models and "method" in own.values:
         changes.notes.append(f"{own.origin} names a method, which is used in place of the models'. Delete that line.")
@@ -134,6 +143,7 @@ def _synchronised(
     folder: Path | None,
     setup: Setup,
     carried: Callable[[Settings], SavedSetup],
+    further: frozenset[str] = frozenset(),
     *,
     held: LocalStore | None,
     rebuild: bool = False,
@@ -147,7 +157,7 @@ def _synchronised(
         settings=setup.indexing,
         reading=setup.reading | {"exclude": (*setup.get("exclude", default=()), *_method_files(setup, sources))},
         strict=setup.get("strict", default=False),
-        restrictions=setup.restrictions,
+        restrictions=replace(setup.restrictions, further=further),
         setup_for=carried,
         erasers=ERASERS,
         rebuild=rebuild,

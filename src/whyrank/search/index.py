@@ -332,7 +332,8 @@ def build_index(
         setup = Setup.resolve(given)
         reading, settings = setup.reading, default_settings().changed(**setup.indexing)
         metadata, strict = reading.pop("metadata", None), setup.get("strict", default=False)
-        store = LocalStore.empty(settings, None, ReadOptions(**reading), SavedSetup(tuple(first_layers(settings))))
+        carried = SavedSetup(tuple(first_layers(settings)))
+        store = LocalStore.empty(settings, None, ReadOptions(**reading), carried, setup.policy)
         changes = store.update(
             source, metadata=metadata, strict=strict, threads=threads, restrictions=setup.restrictions
         )
@@ -405,7 +406,7 @@ def carried_setup(index: Index) -> SavedSetup:
 def _indexed_again(
     settings: Settings, documents: list[Document], setup: SavedSetup, functions: dict[str, Any]
 ) -> Index:
-    store = LocalStore.empty(settings, setup=setup)
+    store = LocalStore.empty(settings, setup=setup, policy=Setup.resolve(*setup.layers).policy)
     store.update(documents)
     return Index(store, Resources(**functions))
 

@@ -38,7 +38,7 @@ _TABLE = (
     Reader("formats.archives", 2, ".zip", container=True),
     Reader("formats.pictures", 0, ".png .jpg .jpeg .tif .tiff .bmp .webp"),
     Reader("records.table_rows", 2, ".csv .tsv .xlsx .xlsm .xls .ods"),
-    Reader("records.jsonl", 0, ".jsonl .ndjson"),
+    Reader("records.jsonl", 1, ".jsonl .ndjson"),
     Reader("records.json_files", 1, ".json"),
     Reader("records.parquet", 0, ".parquet"),
     Reader("records.trec", 0, ".trec"),

@@ -45,6 +45,7 @@ class Listing(Struct):
     mounts: list[str] = field(default_factory=list)  # Folders that are mount points, as shares are.
     named: dict[str, list[str]] = field(default_factory=dict)  # Those of the ignored that are worth a warning, by it.
     seen: dict[str, str] = field(default_factory=dict)  # The stamps of what it depends on, by path from the source.
+    rules: list[str] = field(default_factory=list)  # The restrictions that were applied to it, as `restrict` says them.
 
     def denied(self, source: Path) -> int:
         """The mode bits of the group, and of others, if those cannot read every one of the files."""
@@ -125,7 +126,8 @@ class _Walk:
     def _gitignores(self, folder: Path) -> Gitignores:
         files = patterns.ignore_files(folder)
         for file in files:
-            self._note(os.path.relpath(file, self.real_root))
+            with suppress(ValueError):  # On Windows, no path leads to another drive.
+                self._note(os.path.relpath(file, self.real_root))
         return tuple((patterns.posix_folder(folder), patterns.read_gitignore(f)) for f in files if os.path.isfile(f))  # noqa: PTH113
 
     def _note(self, name: str) -> None:

@@ -58,7 +58,22 @@ def ignore_files(folder: Path) -> list[Path]:
         git = folder / os.fsdecode(read_bytes(git)).removeprefix("gitdir:").strip()
         if os.path.isfile(git / "commondir"):  # noqa: PTH113
             git /= os.fsdecode(read_bytes(git / "commondir")).strip()
-    return [git / "info" / "exclude", folder / ".gitignore"]
+    return [
+        *(_global_excludes(folder) if os.path.lexists(git) else ()),
+        git / "info" / "exclude",
+        folder / ".gitignore",
+    ]
+
+
+def _global_excludes(repository: Path) -> list[Path]:
+    """Only git knows all the places in which `core.excludesFile` may be set."""
+    import subprocess
+
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "-C", str(repository), "config", "--null", "--path", "core.excludesFile"]
+        named = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=10).stdout
+        return [repository / os.fsdecode(named.rstrip(b"\0"))]
+    return [Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")]  # noqa: PTH111
 
 
 def folders_above(folder: Path) -> list[Path]:

@@ -18,6 +18,8 @@ from whyrank.sources.kinds import MAYBE_TREC, PICTURES, READERS, is_read
 from whyrank.sources.options import UNHIDE, Nest, Omit, ReaderOptions, ReadOptions, WholeFileError
 from whyrank.sources.records import trec
 
+SECRET_PART = "which holds a private key or credentials."
+
 
 def read_file(
     file: SourceFile,
@@ -33,7 +35,18 @@ def read_file(
     """
     if not isinstance(options, ReaderOptions):  # A file within a file has them already.
         options = ReaderOptions(**asdict(options), analyzer=analyzer, cache=cache)
-    return _documents(import_module(f"{__package__}.{_module(file, options)}").read, file, options, omit)
+    module = _module(file, options)
+    documents = _documents(import_module(f"{__package__}.{module}").read, file, options, omit)
+    return documents if module == READERS[".jsonl"].module else _without_secrets(documents, file, omit)
+
+
+def _without_secrets(documents: Iterator[Document], file: SourceFile, omit: Omit) -> Iterator[Document]:
+    """JSONL is not brought here: it is also read in parts, and its reader cuts the keys out itself."""
+    for document in documents:
+        if withheld.is_secret_document(document):
+            omit(f"{'its text' if document.id == file.name else document.id}, {SECRET_PART}")
+        else:
+            yield document
 
 
 def _documents(
@@ -122,7 +135,7 @@ class Inner:
         if withheld.is_output(base, head):
             return []
         if withheld.is_secret(base, head):
-            self._omit(f"{name}, which holds a private key or credentials.")
+            self._omit(f"{name}, {SECRET_PART}")
             return []
         if self.nest.depth >= limits.DEPTH:
             self._omit(f"{name}, which lies within more than {limits.DEPTH} archives or messages. Unpack it first.")

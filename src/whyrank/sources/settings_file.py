@@ -48,6 +48,7 @@ class Restrictions(Struct, frozen=True):
 
     served: frozenset[str] = frozenset()  # The rules of the index's own policy, which every search applies.
     lifted: frozenset[str] = frozenset()  # The keys that whoever holds the files has set aside.
+    further: frozenset[str] = frozenset()  # The rules in a saved index's own file, which hold only while that is there.
 
 
 NONE_LIFTED = Restrictions()

@@ -125,7 +125,7 @@ def _outline(text: str, file: str, metadata: dict[str, Any]) -> Layout:
     if "#" in text and not text.startswith("\ufeff") and (reader is None or reader is READERS[".md"]):
         try:
             [read] = read_content(text, "text.md", ReadOptions())
-        except InputError:  # Then it is not Markdown, and is kept as plain text.
+        except ValueError:  # Then it is not read as Markdown, and is kept as plain text.
             pass
         else:
             layout = replace(read.layout, verbatim=False, body=0) if read.layout and read.text == text else layout

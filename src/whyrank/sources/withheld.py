@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from whyrank.errors import InputError
+from whyrank.model import Document
 
 HEAD_BYTES = 16_384
 
@@ -24,7 +25,12 @@ _SECRET_NAME = re.compile(
 )
 _KEY_HEADER = r"----[- ]BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?[- ]----"
 # A manual may show the header, but not with a key after it.
-_KEY = re.compile(_KEY_HEADER + r"""(?:[\w-]{1,20}: .*|\\[rn]|[\s"'+,>])*+[A-Za-z0-9+/]{60}""")
+_KEY = re.compile(
+    _KEY_HEADER + r"""(?:[\w-]{1,20}: [^\n\\]{0,200}|\\++[rn]|//|[\s"'+,>#*\\]++){0,40}+(?:\\?[A-Za-z0-9+/]){60}"""
+    r"|AGE-SECRET-KEY-1[0-9A-Z]{58}|Private-Lines: \d+(?:\\[rn]|\s)++[A-Za-z0-9+/]{40}"
+)
+_KEY_SIGNS = ("PRIVATE KEY", "AGE-SECRET-KEY-1", "Private-Lines: ")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _SECRET_STARTS = (
     _KEY_HEADER,
     r"PuTTY-User-Key-File-",
@@ -32,7 +38,8 @@ _SECRET_STARTS = (
     r"([#;].*\n|\s)*+\[[^\]\n]+\]\s++((\[.*+|[\w .-]++=.*+)\s++)*?(?i:aws_secret_access_key|password) *= *\S",
     r"machine\s+\S+\s+login\s+\S+\s+password\s",  # netrc
     r"(https?://[^\s:/@]+:[^\s@]+@\S+\s*)++\Z",  # git's stored credentials
-    r"(?=(#.*|(export )?[A-Z]\w*=.*|\s)*+\Z)(.*\n)*?(export )?\w*(PASSWORD|SECRET|TOKEN|API_KEY)\w*=[^\s$]",  # dotenv
+    r"(?=(#.*|(export )?[A-Z]\w*=.*|\s)*+\Z)"  # dotenv
+    r"(.*+\n)*?(export )?(?=\w*?(PASSWORD|SECRET|TOKEN|API_KEY))\w++=[^\s$]",
     r'\{\s*"type": *"(service_account|authorized_user)",[^{}]*"(private_key|refresh_token)"',
     r'(?i:[\w ,"]{0,60}access key id"?,"?secret access key|(name,)?"?url"?,"?username"?,"?password)',
 )
@@ -70,9 +77,38 @@ def is_secret(name: str, head: str = "") -> bool:
 
 def holds_secret(name: str, head: str) -> bool:
     """By its content alone. Among a file's many records, one that quotes a key does not make it so."""
-    if _SECRET_START.match(head):
+    return bool(_SECRET_START.match(head)) or (not re.search(r"(?i)\.(jsonl|ndjson)", name) and _holds_key(head))
+
+
+def is_secret_document(document: Document) -> bool:
+    """As it was read: so also far down a file, and in a format whose bytes do not show it."""
+    text = document.text
+    if _holds_key(text) or (document.metadata and _holds_key(str(document.metadata))):
         return True
-    return "PRIVATE KEY" in head and ".jsonl" not in name.lower() and bool(_KEY.search(head))
+    return len(text) > HEAD_BYTES and bool(_SECRET_START.match(text))
+
+
+def may_hold_key(content: bytes) -> bool:
+    return any(sign.encode() in content for sign in _KEY_SIGNS)
+
+
+def without_keys(record: str) -> str:
+    """A line of JSON in which each string has lost its keys. One that is cut short takes the rest of its string."""
+
+    def cleared(string: re.Match[str]) -> str:
+        text, kept, start = string[0], [], 0
+        while key := _KEY.search(text, start):
+            kept += [text[start : key.start()], "[a private key, left out]"]
+            end = re.compile(r'----[- ]END [A-Z0-9 ]*[- ]----|(?="?\Z)').search(text, key.end())
+            start = end.end() if end else len(text)
+        return "".join([*kept, text[start:]])
+
+    return _JSON_STRING.sub(cleared, record) if _holds_key(record) else record
+
+
+def _holds_key(text: str) -> bool:
+    pem, age, putty = _KEY_SIGNS  # This sees every record, and a loop would double its time.
+    return (pem in text or age in text or putty in text) and bool(_KEY.search(text))
 
 
 def is_output(name: str, head: str = "") -> bool:

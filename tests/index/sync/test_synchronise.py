@@ -412,3 +412,19 @@ def test_other_settings_are_committed_from_the_stored_text(notes, out):
     store.reindex(store.snapshot.settings.changed(chunk="sentence"))
     assert_fresh(out, notes, chunk="sentence")
     assert index(notes, out=out) == {"files_unchanged": 3}
+
+
+def test_a_bounded_look_sees_an_old_file_go_and_any_rule_change(notes):
+    (notes / "sub").mkdir()
+    for name in ("sub/old.md", "sub/.gitignore"):
+        (notes / name).write_text("Old.")
+        os.utime(notes / name, (1e9, 1e9))
+    for folder in (notes, notes / "sub"):
+        os.utime(folder, (1e9, 1e9))
+    index(notes, out=(out := notes.parent / "index"))
+    (notes / "sub/.gitignore").write_text("*.md")
+    assert LocalStore.open(out).is_behind(1)
+    (notes / "sub/.gitignore").write_text("Old.")
+    assert not LocalStore.open(out).is_behind(2)
+    (notes / "sub/old.md").unlink()
+    assert LocalStore.open(out).is_behind(2)

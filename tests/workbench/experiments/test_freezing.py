@@ -155,3 +155,19 @@ def test_a_lock_that_names_no_patterns_matches_whatever_is_excluded():
     assert matches() == (True, True)
     renewed = whyrank("freeze notes --json")
     assert (renewed["revision"], renewed["settings"]["exclude"]) == (read_lock(LOCK).revision, ["x"])
+
+
+@pytest.mark.parametrize("line", ['exclude = ["pay.md"]', 'where = ["filetype!=md"]'])
+@pytest.mark.parametrize(("folder", "file"), [("notes/hr", "hr/whyrank.toml"), (".", "../whyrank.toml")])
+@pytest.mark.filterwarnings("ignore:Documents left out")
+def test_the_rules_of_other_folders_are_locked(folder, file, line):
+    Path("notes/hr").mkdir()
+    Path("notes/hr/pay.md").write_text("Salaries.")
+    Path(folder, "whyrank.toml").write_text(line)
+    whyrank("freeze notes")
+    whyrank("index notes --out saved")
+    whyrank("eval saved --cases notes/cases.jsonl --frozen")
+    Path(folder, "whyrank.toml").unlink()
+    assert f"Gone: {file}: {line}." in whyrank("eval notes --frozen", 1)
+    whyrank("index notes --out saved")
+    whyrank("eval saved --cases notes/cases.jsonl --frozen", 1)

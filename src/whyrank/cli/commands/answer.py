@@ -10,6 +10,7 @@ from whyrank.answering.grammar import FILE, grammar_beside
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import is_source, open_target
+from whyrank.cli.output.changes import SEARCH_LOOKS_AT
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say
 from whyrank.search.setup import source_layer
 from whyrank.sources.records.fields import EVERY_COLUMN
@@ -51,7 +52,9 @@ def answer(
     if is_source(target) and not (given["text_field"] or "text_field" in source_layer([Path(target)]).values):
         given["text_field"] = (EVERY_COLUMN,)
     chosen = chosen_grammar(grammar, target)
-    result = answers.answer(open_target(target, given), question, grammar=chosen, method=method, where=where)
+    result = answers.answer(
+        open_target(target, given, looks_at=SEARCH_LOOKS_AT), question, grammar=chosen, method=method, where=where
+    )
     if as_json:
         print_json(result.to_dict())
     else:

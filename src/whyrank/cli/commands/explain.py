@@ -9,6 +9,7 @@ from whyrank.checks import checked_query
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
+from whyrank.cli.output.changes import SEARCH_LOOKS_AT
 from whyrank.cli.output.hits import INDENT, print_passage, warn_of_search
 from whyrank.cli.output.terminal import one_line, print_json, print_table, say
 from whyrank.model import Attempt, Explanation, StageRank
@@ -39,7 +40,7 @@ _ALL_STAGES = 4  # Of a longer method, only those that changed the rank are show
 def explain(target: str, query: str, doc: str | None, against: str | None, as_json: bool, **given: Any) -> None:
     """Write out a score's arithmetic, and say why a document was not returned."""
     refuse_swapped(target, query)
-    index = open_target(target, given)
+    index = open_target(target, given, looks_at=SEARCH_LOOKS_AT)
     method, setup, asked = bind(index), setup_of(index), asked_after(query, given["history"] or None)
     wanted, other = (None if each is None else checked_query(each) for each in (doc, against))
     k = setup.get("k", default=DEFAULT_K)

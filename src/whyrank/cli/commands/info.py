@@ -28,7 +28,7 @@ _LISTED = 20
 @flags.json_flag
 def info(target: str, as_json: bool, **given: Any) -> None:
     """Show an index's size, version and sources, and each setting with where it came from."""
-    facts = open_target(target, given, looks_at=None).info()
+    facts = open_target(target, given).info()
     if is_index(Path(target)):
         store = LocalStore.open(Path(target))
         facts |= {"sources": list(store.source_record.roots), "behind": store.is_behind()}

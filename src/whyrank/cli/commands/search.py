@@ -8,6 +8,7 @@ import click
 from whyrank.cli.options import flags
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.options.target import open_target, refuse_swapped
+from whyrank.cli.output.changes import SEARCH_LOOKS_AT
 from whyrank.cli.output.hits import print_facets, print_ranking, warn_of_search
 from whyrank.cli.output.terminal import note, print_json, say
 from whyrank.errors import InputError
@@ -40,7 +41,7 @@ def search(
 ) -> None:
     """Rank passages for a query, with the terms that made each score."""
     refuse_swapped(target, query)
-    index = open_target(target, given)
+    index = open_target(target, given, looks_at=SEARCH_LOOKS_AT)
     bound, setup = bind(index), setup_of(index)
     options, k, context = setup.options, setup.get("k", default=DEFAULT_K), setup.get("context", default=0)
     # With neighbours, only the merged context can be held to a budget.

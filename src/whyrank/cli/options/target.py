@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from whyrank.cli.options.flags import LIFTED
 from whyrank.cli.options.functions import functions_in_flags
-from whyrank.cli.output.changes import SEARCH_LOOKS_AT, warn_if_behind
+from whyrank.cli.output.changes import warn_if_behind
 from whyrank.cli.output.terminal import note, warn
 from whyrank.cluster.address import is_url
 from whyrank.errors import InputError
@@ -38,7 +38,7 @@ def is_source(target: str) -> bool:
     return not is_url(target) and not is_index(Path(target))
 
 
-def open_target(target: str, flags: dict[str, Any], *, looks_at: int | None = SEARCH_LOOKS_AT) -> Index:
+def open_target(target: str, flags: dict[str, Any], *, looks_at: int | None = None) -> Index:
     """`setup_of` it then has the settings that hold. `flags` may put other values in place of typed ones."""
     given = typed_layer(**{name: flags[name] for name in ("chunk", "encoding", "text_field") if name in flags})
     if is_source(target):

@@ -50,6 +50,8 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     seen: tuple[dict[str, str], ...] = ()  # For each root, its `Listing.seen`.
     table_digest: str = ""
     denied: int = 0  # The mode bits that the index must not have, since some source lacked them.
+    rules: tuple[str, ...] = ()  # The sources' `Listing.rules`.
+    policy: tuple[str, ...] = ()  # The rules that a document must pass to have a say in the language.
 
     def with_paths(self, changed: Callable[[str], str]) -> "SourceRecord":
         return replace(

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from itertools import islice
-from operator import attrgetter
+from itertools import filterfalse, islice
+from operator import attrgetter, methodcaller
 from pathlib import Path
 
 from whyrank.errors import InputError
@@ -11,18 +11,24 @@ from whyrank.index.format.source_record import SourceRecord
 from whyrank.sources.files import digest_of, stamp_of_entry
 
 _HASHED_BYTES = 32 << 20  # To see whether files with a new time have new content. Past this, they are taken to.
+_is_folder = methodcaller("endswith", "/")
 
 
 def is_behind(record: SourceRecord, *, most: int | None = None, touched: bool = False) -> bool:
-    """`most` bounds the files that are looked at: those that changed last come first.
+    """With `most`, only so many of the newest files are looked at, and those in a folder whose time has moved.
 
     With `touched`, a file's new time is a change, whatever its content.
     """
     if record.tags.table and record.table_digest not in ("", digest_of(record.tags.table)):
         return True
+    listed = [(root, seen, _moved(root, seen, most)) for root, seen in zip(record.roots, record.seen, strict=False)]
     states = [*record.files.values(), *record.skipped.values()]
     if most is not None and len(states) > most:
-        states = sorted(states, key=attrgetter("modified"), reverse=True)[:most]
+        states.sort(key=attrgetter("modified"), reverse=True)
+        folders = {name.removeprefix("./")[:-1] for _, _, moved in listed for name in moved}
+        states[most:] = (
+            [state for state in states[most:] if state.name.rpartition("/")[0] in folders] if folders else []
+        )
     budget = 0 if touched else _HASHED_BYTES
     for state in states:
         if _size_and_time(f"{record.roots[0]}/{state.name}") == state.seen:  # As it nearly always is.
@@ -40,9 +46,13 @@ def is_behind(record: SourceRecord, *, most: int | None = None, touched: bool = 
             return bool(state.seen)  # An index of an earlier release has no times to go by.
         if state.digest not in map(digest_of, alike):
             return True
-    return any(
-        _lists_otherwise(root, seen, record, most) for root, seen in zip(record.roots, record.seen, strict=False)
-    )
+    return any(_lists_otherwise(root, seen, moved, record) for root, seen, moved in listed)
+
+
+def _moved(root: str, seen: Mapping[str, str], most: int | None) -> list[str]:
+    """Of the first `most` folders, and of all the files of rules."""
+    names = [*islice(filter(_is_folder, seen), most), *filterfalse(_is_folder, seen)]
+    return [name for name in names if stamp_of_entry(f"{root}/{name}") != seen[name]]
 
 
 def _size_and_time(path: str) -> tuple[int, int] | None:
@@ -53,10 +63,9 @@ def _size_and_time(path: str) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _lists_otherwise(root: str, seen: Mapping[str, str], record: SourceRecord, most: int | None) -> bool:
+def _lists_otherwise(root: str, seen: Mapping[str, str], moved: list[str], record: SourceRecord) -> bool:
     """A folder's time also moves for what is never read, so its new entries are judged as a listing would."""
-    moved = [name for name, stamp in islice(seen.items(), most) if stamp_of_entry(f"{root}/{name}") != stamp]
-    if not moved or not all(name.endswith("/") for name in moved):
+    if not moved or not all(map(_is_folder, moved)):
         return bool(moved)
     from whyrank.index.sync.restrictions import restrict
     from whyrank.sources.listing import list_files

@@ -1,5 +1,6 @@
 """The `where` and `exclude` of every whyrank.toml above a file hold for it, however the file was reached."""
 
+import json
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -15,7 +16,7 @@ from whyrank.errors import InputError
 from whyrank.index.policy import NO_POLICY, Policy, parse_policy
 from whyrank.index.policy.fields import Field, Fields, is_builtin
 from whyrank.model import Document
-from whyrank.sources.listing import Listing
+from whyrank.sources.listing import Listing, printable
 from whyrank.sources.patterns import compile_patterns
 from whyrank.sources.settings_file import FILE, read_settings
 
@@ -33,6 +34,7 @@ class _Folder(NamedTuple):
     path: str  # With a separator at its end.
     policy: Policy
     excludes: Callable[[str], bool]
+    patterns: tuple[str, ...]
 
 
 class _Unseen(Fields):
@@ -50,17 +52,26 @@ class _Unseen(Fields):
         return False
 
 
-def restrict(source: Path, listing: Listing, lifted: Collection[str]) -> dict[str, list[StatedPolicy]]:
+def restrict(
+    source: Path, listing: Listing, lifted: Collection[str], own: Collection[str] = ()
+) -> dict[str, list[StatedPolicy]]:
     """Takes what is excluded out of a listing, and gives the policies of the other files by their names.
 
-    A link falls under the rules of where it stands, and of where it leads.
+    A link falls under the rules of where it stands, and of where it leads. The listing's `rules` name all that were
+    met, but for those at the top that the index has as its `own`.
     """
     root = source.resolve() if source.is_dir() else source.parent.resolve()
 
     @cache
     def above(folder: str) -> tuple[_Folder, ...]:
         parent = os.path.dirname(folder)  # noqa: PTH120 (a Path for each of many files is slow)
-        return (*(above(parent) if parent != folder else ()), *_stated(Path(folder), lifted))
+        stated = _stated(Path(folder), lifted)
+        for each in stated:
+            file = printable(Path(os.path.relpath(folder, root), FILE).as_posix())
+            for key, rules in (("where", each.policy.rules()), ("exclude", each.patterns)):
+                if rules and not (file == FILE and set(rules) <= set(own)):
+                    listing.rules.append(f"{file}: {key} = {json.dumps(sorted(rules) if key == 'where' else rules)}")
+        return (*(above(parent) if parent != folder else ()), *stated)
 
     real = cache(os.path.realpath)
 
@@ -99,7 +110,7 @@ def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
         raise InputError(str(error), file=folder / FILE) from error
     unequal = (test for test in policy.tests if test.operator == "!=" and is_builtin(test.field))
     _warn_of_typos(folder, [*exclude, *(value for test in unequal for value in test.values)])
-    return [_Folder(os.path.join(folder, ""), policy, excludes)]  # noqa: PTH118
+    return [_Folder(os.path.join(folder, ""), policy, excludes, tuple(exclude))]  # noqa: PTH118
 
 
 def _warn_of_typos(folder: Path, paths: Iterable[str]) -> None:

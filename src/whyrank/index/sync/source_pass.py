@@ -109,11 +109,12 @@ class SourcePass:
         self.unsteady: set[str] = set()  # The files that never held still.
         table = intake.tagger.table
         tables = {Path(table).resolve(), Path(table).parent.resolve() / Path(table).name} if table else set()
+        own = {*intake.restrictions.served, *intake.options.exclude}
         seen: set[str] = set()
         repeats: Counter[str] = Counter()
         for source in sources:
             self.listings.append(listing := list_files(source, intake.options))
-            had_files, policies = bool(listing.files), restrict(source, listing, intake.restrictions.lifted)
+            had_files, policies = bool(listing.files), restrict(source, listing, intake.restrictions.lifted, own)
             if had_files and not listing.files:
                 warnings.warn(f"A {FILE} excludes all of {source}. To read it anyway, give --exclude ''.", stacklevel=1)
             intake.denied.add(listing.denied(source))

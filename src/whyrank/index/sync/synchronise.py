@@ -132,6 +132,7 @@ def _listed(
     empty = tuple(root for root, listing in zip(roots, reading.listings, strict=True) if not listing.files)
     mounts = tuple(folder for listing in reading.listings for folder in listing.mounts)
     seen = tuple(listing.seen for listing in reading.listings)
+    record = replace(record, rules=tuple(sorted(rule for listing in reading.listings for rule in listing.rules)))
     return replace(record, roots=roots, options=options, files=files, empty_roots=empty, mounts=mounts, seen=seen)
 
 

@@ -50,6 +50,8 @@ class Writer:
         def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
             return synchronise(revision, self._record, sources, intake, remove_missing=remove_missing)
 
+        policy = tuple(sorted(self.restrictions.served | self.restrictions.further))
+        self._record = replace(self._record, policy=policy)
         tags, roots = self._record.tags, self._record.roots
         if tags.table and roots and sources and not Path(tags.table).exists():  # It may have moved with the sources.
             moved = os.path.normpath(sources[0].resolve() / os.path.relpath(tags.table, roots[0]))
@@ -101,6 +103,7 @@ class Writer:
         metadata = self.earlier_metadata if self.metadata is None and not before.tags.table else self.metadata
         tagger = Tagger(before.tags, metadata, options.encoding, retag=retag)
         revision = self._revision(self.version.snapshot, settings)
+        revision.has_new_policy = before.policy != self.version.sources.record.policy
         changes, cache = revision.changes, self.folder / CACHE / OCR if self.folder else None
         intake = Intake(
             options, tagger, changes, settings.recipe.name, cache, self.strict, frozenset(unsteady), self.restrictions
@@ -122,7 +125,7 @@ class Writer:
         return Version(snapshot, StoredRecord.of(record, self.folder)), changes
 
     def _revision(self, old: Snapshot, settings: Settings) -> Revision:
-        return Revision(old, settings, threads=self.threads, scratch=self.folder)
+        return Revision(old, settings, self._record.policy, threads=self.threads, scratch=self.folder)
 
 
 def _touched(before: SourceRecord, now: SourceRecord) -> dict[str, int]:

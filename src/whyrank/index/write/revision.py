@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
@@ -14,6 +15,8 @@ from whyrank.index.changes import Changes
 from whyrank.index.format.documents import Batch, Piece
 from whyrank.index.format.segment import Segment
 from whyrank.index.format.snapshot import Part, Snapshot
+from whyrank.index.policy import Policy, parse_policy
+from whyrank.index.policy.eligibility import eligible_documents, own_fields
 from whyrank.index.settings import Settings
 from whyrank.index.write.builder import Builder, is_small
 from whyrank.model import Document
@@ -47,9 +50,16 @@ def _next_group(parts: Sequence[Part]) -> list[Part]:
 
 class Revision:
     def __init__(
-        self, old: Snapshot, settings: Settings, *, threads: int | None = 1, scratch: Path | None = None
+        self,
+        old: Snapshot,
+        settings: Settings,
+        rules: Sequence[str] = (),
+        *,
+        threads: int | None = 1,
+        scratch: Path | None = None,
     ) -> None:
-        self.old = old
+        """Only documents that pass the `rules` have a say in the language."""
+        self.old, self._policy, self.has_new_policy = old, parse_policy(list(rules)), False
         self.changes = Changes()
         follows = settings.follows_language
         if follows and old.settings.follows_language:
@@ -86,9 +96,10 @@ class Revision:
         return self._in_its_language([*parts, *map(Part, segments)])
 
     def _in_its_language(self, parts: list[Part]) -> Snapshot:
-        """The language depends on the documents alone, so any history of updates ends as a fresh build does."""
-        builder, sample = self._builder, _sample(parts)
-        if self.settings.follows_language and (not sample or sample != _sample(self.old.parts)):
+        """The language depends on the eligible documents alone, so any history ends as a fresh build does."""
+        builder, follows = self._builder, self.settings.follows_language
+        sample = _sample(Snapshot(self.settings, parts), self._policy) if follows else set()
+        if follows and (not sample or self.has_new_policy or sample != _sample(self.old, self._policy)):
             language = collection_language([segment.document(number).text for segment, number in sample])
             if language != builder.settings.recipe.language:
                 builder = Builder(self.settings.in_language(language), threads=self.threads, scratch=self._scratch)
@@ -109,11 +120,14 @@ class Revision:
         return len(found)
 
 
-def _sample(parts: Sequence[Part]) -> set[tuple[Segment, int]]:
-    """The live documents with the lowest fingerprints: as good as random, and the same in any layout."""
-    lowest = []
-    for part in parts:
-        numbers = np.flatnonzero(part.live)
+def _sample(snapshot: Snapshot, policy: Policy) -> set[tuple[Segment, int]]:
+    """The eligible documents with the lowest fingerprints: as good as random, and the same in any layout."""
+    lowest, eligible = [], [part.live for part in snapshot.parts]
+    with suppress(InputError):  # A search says what is wrong with the policy.
+        if policy:
+            policy = policy.resolved_among(own_fields(snapshot))
+            eligible = [eligible_documents(part, policy) for part in snapshot.parts]
+    for part, numbers in zip(snapshot.parts, map(np.flatnonzero, eligible), strict=True):
         fingerprints = part.segment.arrays["fingerprints"][numbers]
         places = np.argpartition(fingerprints, SAMPLES)[:SAMPLES] if len(numbers) > SAMPLES else range(len(numbers))
         lowest += [(int(fingerprints[place]), part.segment, int(numbers[place])) for place in places]

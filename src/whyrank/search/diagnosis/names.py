@@ -17,7 +17,7 @@ from whyrank.search.external_hits import path_ends
 from whyrank.sources.kinds import PICTURES
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import ReadOptions
-from whyrank.sources.readers import read_file
+from whyrank.sources.readers import SECRET_PART, read_file
 from whyrank.text.quotes import places_of
 from whyrank.text.tokens import fold
 
@@ -177,11 +177,13 @@ def _why_unread(root: Path, name: str, options: ReadOptions, withheld: bool) -> 
             if withheld
             else None
         )
+    omitted: list[str] = []
     try:
-        has_text = any(document.text.strip() for document in read_file(listing.files[0], options))
+        has_text = any(document.text.strip() for document in read_file(listing.files[0], options, omitted.append))
     except InputError as error:
         return f"was skipped: {error.problem}"
     if not has_text:
-        return "holds no text. If it is a scan, add --ocr."
+        is_secret = any(part.endswith(SECRET_PART) for part in omitted)
+        return "holds a private key or credentials." if is_secret else "holds no text. If it is a scan, add --ocr."
     late = "came after the index was made, or a whyrank.toml keeps it out. Run `whyrank index` again."
     return late if withheld else None

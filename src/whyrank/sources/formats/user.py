@@ -33,7 +33,7 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
         raise InputError(f"{reader.name} failed on it ({type(cause).__name__}: {cause}).", file=file.path) from error
     try:
         if isinstance(result, str):
-            documents = list(read_content(result, file.name, ReadOptions(), kind=".md"))
+            documents = list(read_content(result, file.name, ReadOptions(), omit, kind=".md"))
         else:
             names = [file.name] if single else [f"{file.name}#{number + 1}" for number in range(len(parts))]
             documents = [_document(part, name) for part, name in zip(parts, names, strict=True)]

@@ -14,7 +14,7 @@ from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.layout import Origin
 from whyrank.model import Document
-from whyrank.sources import files
+from whyrank.sources import files, withheld
 from whyrank.sources.files import SourceFile
 from whyrank.sources.options import Omit, ReadOptions
 from whyrank.sources.records.fields import choose_fields, to_document
@@ -60,7 +60,7 @@ def read_plainly(path: Path, name: str, options: ReadOptions) -> Iterator[Docume
 def _map_line(text: str, path: Path, origin: Origin, number: int, options: ReadOptions) -> Document:
     try:
         # Files joined end to end keep their BOMs.
-        record = checked_record(decode(text.removeprefix(files.BOM)))
+        record = checked_record(decode(withheld.without_keys(text.removeprefix(files.BOM))))
         return to_document(record, options, f"{origin.file}#{number}", origin)
     except json.JSONDecodeError as error:
         problem = f"is not JSON ({error.msg}: column {error.colno}). Write one whole record on each line."
@@ -85,7 +85,7 @@ def _blocks(
             lines = block.splitlines() if b"\r" in block else io.BytesIO(block).readlines()
             if len(block) - block.rfind(b"\n", 0, -1) > limits.RECORD_BYTES:
                 raise files.record_too_large(path, line + block.count(b"\n", 0, -1))
-            documents = _map_columns(lines, name, line, number, options)
+            documents = None if withheld.may_hold_key(block) else _map_columns(lines, name, line, number, options)
             if documents is None:
                 documents = list(_map_lines(lines, path, name, line, number, options))
             yield documents

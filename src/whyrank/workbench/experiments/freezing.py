@@ -34,7 +34,8 @@ from whyrank.workbench.retrievers.builtin import Builtin
 FILE = "whyrank.lock"
 FORMAT = 1
 
-_READING = ("exclude", "include")
+_PATTERNS = ("exclude", "include")
+_READING = (*_PATTERNS, "folder_rules")
 # The keys of a lock's settings that are not the method's.
 _SHARED = {"analyzer", "stop_list_version", "stemmer_version", "stop_words", "protect", "title_weight", "language"}
 _SHARED |= {"chunk", "chunk_size", "leads", "policy", "context", *OPTIONS, *_READING}
@@ -75,11 +76,12 @@ def lock_beside(cases: Path) -> Path:
 
 
 def reading_of(index: Index | None) -> dict[str, list[str]]:
-    """The patterns that choose the files. Nothing where they are not known, as on a cluster."""
+    """The patterns that choose the files, and the rules of other folders' whyrank.toml. A cluster knows neither."""
     store = store_of(index) if index else None
     if not isinstance(store, LocalStore):
         return {}
-    return {name: list(getattr(store.source_record.options, name)) for name in _READING}
+    record = store.source_record
+    return {name: list(getattr(record.options, name)) for name in _PATTERNS} | {"folder_rules": list(record.rules)}
 
 
 def settings_of(method: Method, options: SearchOptions, context: int | None = None) -> dict[str, Any]:
@@ -192,7 +194,7 @@ def require_lock(lock_file: Path | None) -> None:
 def _restoring_lines(lock: Lock, changed: Sequence[str]) -> list[str]:
     """What whyrank.toml must say for the locked settings to be served. Paths are from the lock's folder."""
     then = lock.settings
-    wanted = {name: then.get(name) for name in ("analyzer", "title_weight", *OPTIONS, *_READING) if name in changed}
+    wanted = {name: then.get(name) for name in ("analyzer", "title_weight", *OPTIONS, *_PATTERNS) if name in changed}
     if "language" in changed and then.get("language") and then.get("analyzer") == "auto":
         wanted["analyzer"] = f"auto:{then['language']}"
     if {"chunk", "chunk_size", "leads"}.intersection(changed):
@@ -263,6 +265,9 @@ def frozen_status(lock_file: Path, settings: Mapping[str, Any], cases: Sequence[
     of_cases = "match" if cases_match else f"differ{counts}"
     again = f" It was frozen {lock.revision:,} times, perhaps after the test was seen." if lock.revision > 1 else ""
     summary = f"Against {lock_file.name}, the settings {of_settings} and the test cases {of_cases}.{again}"
+    if "folder_rules" in changed:
+        then, now = (set(each["folder_rules"]) for each in (lock.settings, settings))
+        summary += "".join(f" {'Gone' if rule in then else 'New'}: {rule}." for rule in sorted(then ^ now))
     restore = [] if settings_match else _restoring_lines(lock, changed)
     return {"settings_match": settings_match, "cases_match": cases_match, "summary": summary, "restore": restore}
 
