@@ -14,8 +14,8 @@ def suggestions(method: Method, query: Asked) -> dict[str, str]:
     from whyrank.search.vocabulary import speller_of  # Most searches never need it.
 
     speller, text = speller_of(method.view, suggesting=True), method.rewritten(query).text
-    spared = {word for word in speller.unknown_words(text) if not any(word in token for token in unknown)}
-    return {fold(each.typed): each.meant for each in speller.corrections(text, spared)}
+    corrections = speller.corrections(text, lambda word: not any(word in token for token in unknown))
+    return {fold(each.typed): each.meant for each in corrections}
 
 
 def _has(method: Method, name: str) -> bool:

@@ -58,6 +58,11 @@ UNSPACED_RUN = f"(?:{UNSPACED}{MARK}*)+"
 WORD_OR_RUN = f"({word_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
 
 
+def only_words(ascii_text: str) -> bool:
+    """Whether its spaces alone cut it into tokens, as they do most queries."""
+    return ascii_text.replace(" ", "").isalnum()
+
+
 @cache
 def unicode_pattern(pattern: str) -> Any:
     import regex

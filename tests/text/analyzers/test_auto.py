@@ -95,6 +95,16 @@ def test_many_tokens_at_once_give_what_each_gives():
         assert sorted(zip(rows.tokens.tolist(), rows.strings, strict=True), key=lambda pair: pair[0]) == expected
 
 
+def test_the_short_cuts_for_plain_words_give_what_the_full_rules_do():
+    english = load_analyzer(recipe_for("english"))
+    for text in texts(4, 3000):
+        for analyzer in (AUTO, english):
+            assert analyzer.tokens(text) == [token for token, _, _ in analyzer.scan(analyzer.fold(text))]
+        for token in AUTO.tokens(text):
+            exact, words, parts = AUTO.forms(token)
+            assert AUTO.terms_of(token) == (*exact, *AUTO.stems(words + parts))
+
+
 def test_compiled_queries_score_as_plain_ones(monkeypatch):
     corpus, queries, found = texts(1, 300), [*texts(2, 300), "the", "THE A B THE AB"], []
     for choice in ("never", "always"):

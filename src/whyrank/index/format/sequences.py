@@ -70,10 +70,6 @@ class Words:
     def __len__(self) -> int:
         return len(self.spelling_bounds) - 1
 
-    def __getitem__(self, number: int) -> str:
-        bounds = self.spelling_bounds
-        return self._text[bounds[number - 1] + 1 : bounds[number]].decode()
-
     @cached_property
     def spelling_bounds(self) -> Any:
         return string_bounds(self.spellings).data

@@ -5,17 +5,17 @@ The plain way reads the chunks' text. The compiled way reads their stored words,
 
 import math
 import threading
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import accumulate, chain, pairwise, repeat
+from itertools import accumulate, chain, count, pairwise, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from whyrank import limits
 from whyrank.caching import Memo
+from whyrank.index.format.container import all_strings
 from whyrank.index.settings import TITLE
 from whyrank.index.views.view import LocalView, View
 from whyrank.scoring.arrays import Flags, Floats, Integers
@@ -190,24 +190,25 @@ class _Lexicon:
         self._kernels, self._analyzer = proximity, _of_words(table.analyzer)
         recipe = table.analyzer.recipe
         self._opens_as_its_stem = recipe.stemmer == "english" or not recipe.stemmer_version
-        self._words, rows = table.words
-        self._firsts = [*accumulate((len(words) + 1 for words in self._words), initial=0)]
-        self._spellings = [(words.spellings, np.array(words.spelling_bounds, np.uint32)) for words in self._words]
+        segments, rows = table.words
+        firsts = [*accumulate((len(words) + 1 for words in segments), initial=0)]
+        self._spellings = [(words.spellings, np.array(words.spelling_bounds, np.uint32)) for words in segments]
         addresses = [[array.ctypes.data for array in arrays] for arrays in self._spellings]
-        self._rows = np.column_stack([rows, addresses, self._firsts[:-1], np.array(self._firsts[1:]) - 1])
-        self._lexicon = np.zeros((self._firsts[-1] + 1, 3), np.uint32)  # As the kernels describe it.
-        self._lexicon[self._firsts[:-1]] = proximity.LINE_END, _NO_TERMS, 0
+        self._rows = np.column_stack([rows, addresses, firsts[:-1], np.array(firsts[1:]) - 1])
+        self._lexicon = np.zeros((firsts[-1] + 1, 3), np.uint32)  # As the kernels describe it.
+        self._lexicon[firsts[:-1]] = proximity.LINE_END, _NO_TERMS, 0
         self._lexicon[-1] = proximity.OTHER_WORD, _NO_TERMS, 0
         self._terms, self._used = np.zeros(1 << 16, np.uint32), _NO_TERMS + 1
         self._numbers: dict[str, int] = {}  # Of the terms and keys.
+        self._new_numbers = count(proximity.FIRST_KEY)
         self._lock = threading.Lock()
 
     def measure(self, queries: Sequence[Sought], numbers: Integers, hits: Sequence[int]) -> Floats:
         keys, idfs, sizes = list[str](), list[float](), list[int]()
-        for own, count in zip(queries, hits, strict=True):
+        for own, chunks in zip(queries, hits, strict=True):
             keys += chain(own.terms, *own.pairs)
             idfs += *own.idfs, math.fsum(own.idfs) or 1.0
-            sizes += count, len(own.terms), len(own.pairs)
+            sizes += chunks, len(own.terms), len(own.pairs)
         table, found = np.array(sizes, np.int64).reshape(-1, 3), np.empty((3, len(numbers)))
         self._kernels.measure(*self._read(numbers, keys, table), np.array(idfs), table, found)
         return found
@@ -225,26 +226,27 @@ class _Lexicon:
             self._rows, chunks.astype(np.int64), self._lexicon, np.frombuffer(spelt, np.uint8), sizes, ends
         )
         with self._lock:  # Even if all are known: another thread may still be writing their rows.
-            self._learn(set(words[ends[-1] :].tolist()))
+            if len(words) > ends[-1]:
+                self._learn(words[ends[-1] :])
             asked = np.array([*map(self._numbers.get, keys, repeat(_NO_KEY))], np.uint64)
             return words, ends, self._lexicon, self._terms, asked
 
-    def _learn(self, unknown: Collection[int]) -> None:
-        numbers, lexicon, listed, first_key = self._numbers, self._lexicon.data, list[int](), self._kernels.FIRST_KEY
-        analyzer, firsts = self._analyzer, self._firsts
-        segments = [bisect_right(firsts, number) - 1 for number in unknown]
-        spelt = [self._words[own][number - firsts[own]] for own, number in zip(segments, unknown, strict=True)]
-        for number, word, stem in zip(unknown, spelt, analyzer.stems(spelt), strict=True):
-            if word.isalnum() and word not in analyzer.stop_words and len(word) <= limits.TERM_CHARACTERS:
-                lexicon[number, 0] = numbers.setdefault(stem, first_key + len(numbers))
-                continue
-            terms = analyzer.token_terms(word)
-            keys = [numbers.setdefault(key, first_key + len(numbers)) for key in terms or (word + " ",)]
-            lexicon[number, 1] = 0 if len(terms) == 1 else self._used + len(listed) if terms else _NO_TERMS
-            lexicon[number, 0] = keys[0]
-            listed += (len(keys), *keys) if len(keys) > 1 else ()
+    def _learn(self, unknown: Integers) -> None:
+        analyzer, number_of, listed = self._analyzer, self._numbers.setdefault, list[int]()
+        unknown, octets = self._kernels.spell_words(self._rows, unknown, self._lexicon)
+        spelt, stop_words, longest = all_strings(octets.data), analyzer.stop_words, limits.TERM_CHARACTERS
+        keys = list(map(number_of, analyzer.stems(spelt), self._new_numbers))  # Right for all but these few:
+        for at in [
+            at for at, word in enumerate(spelt) if not word.isalnum() or word in stop_words or len(word) > longest
+        ]:
+            terms = analyzer.token_terms(spelt[at])
+            own = list(map(number_of, terms or (spelt[at] + " ",), self._new_numbers))
+            self._lexicon[unknown[at], 1] = 0 if len(terms) == 1 else self._used + len(listed) if terms else _NO_TERMS
+            keys[at] = own[0]
+            listed += (len(own), *own) if len(own) > 1 else ()
         if listed:
             end = self._used + len(listed)
             if end > len(self._terms):
                 self._terms = np.append(self._terms, np.zeros(end, np.uint32))
             self._terms[self._used : end], self._used = listed, end
+        self._lexicon[unknown, 0] = keys

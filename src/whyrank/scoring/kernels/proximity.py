@@ -129,6 +129,30 @@ def read_words(rows: Array, chunks: Array, lexicon: Array, keys: Array, sizes: A
     return words[: ends[-1] + lacking - size - 1]
 
 
+@kernel
+def spell_words(rows: Array, words: Array, lexicon: Array) -> tuple[Array, Array]:
+    """Those of some words that `lexicon` lacks, each once, and their spellings with NUL after each."""
+    seen, extents = np.zeros(2 * len(words) + 1, np.uint32), np.empty((len(words), 2), np.int64)
+    count, size = 0, 0
+    for word in words:
+        slot = signed(word) * 2654435761 % len(seen)
+        while seen[slot] and seen[slot] != word:
+            slot = (slot + 1) % len(seen)
+        if not (seen[slot] or lexicon[word, KEY]):
+            segment = 0
+            while rows[segment, LAST_WORD] < word:
+                segment += 1
+            bounds, own = pointer(rows[segment, SPELLING_BOUNDS], np.uint32), signed(word) - rows[segment, FIRST_WORD]
+            start, end = signed(bounds[own - 1]), signed(bounds[own])
+            extents[count, 0], extents[count, 1] = rows[segment, SPELLINGS] + start, end - start
+            seen[slot], words[count], count, size = word, word, count + 1, size + end - start
+    octets, size = np.empty(size, np.uint8), 0
+    for at in range(count):
+        for offset in range(extents[at, 1]):
+            octets[size], size = pointer(extents[at, 0], np.uint8)[offset], size + 1
+    return words[:count], octets
+
+
 @leaf
 def _term_count(lexicon: Array, terms: Array, word: Whole) -> int:
     return int(signed(terms[lexicon[word, TERMS]])) if lexicon[word, TERMS] else 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -62,7 +63,7 @@ class Spell(Rewriter):
         return replace(query, terms=terms, sources=sources, steps=(*query.steps, step))
 
     def _corrected(self, query: Query) -> Query:
-        spared = self._spared(query)
+        spared = partial(self._is_made_up_for, query)
         corrections = self._speller.corrections(query.text, spared)
         if not corrections:
             return query
@@ -94,11 +95,6 @@ class Spell(Rewriter):
             steps=(*query.steps, step),
         )
 
-    def _spared(self, query: Query) -> set[str]:
-        """The unknown words that a later stage makes up for, as a rule of synonyms does."""
-        if not self.later:
-            return set()
-        unknown = left = sorted(self._speller.unknown_words(query.text))
-        for rewriter in self.later:
-            left = rewriter.still_unknown(query, left)
-        return set(unknown) - set(left)
+    def _is_made_up_for(self, query: Query, word: str) -> bool:
+        """By a later stage, as a rule of synonyms makes up for an unknown word."""
+        return not all(rewriter.still_unknown(query, [word]) for rewriter in self.later)

@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 
 from whyrank import limits
 from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
-from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, UNSPACED_RUN, fold, normalise, unicode_tokens, word_pattern
+from whyrank.text.tokens import (
+    ASCII_WORD,
+    LETTER,
+    MARK,
+    UNSPACED_RUN,
+    fold,
+    normalise,
+    only_words,
+    unicode_tokens,
+    word_pattern,
+)
 
 # What a term counts for in a query, beside the 1 of a word. At 1 each, the mean nDCG@10 was .009 lower.
 _PART = 0.4  # Found inside a word, or by joining words; and an identifier or a code as a whole.
@@ -87,7 +97,9 @@ class Auto(Analyzer):
 
     def tokens(self, text: str) -> list[str]:
         folded = self.fold(text)
-        return _ascii_token().findall(folded) if folded.isascii() else [token for token, _, _ in self.scan(folded)]
+        if folded.isascii():
+            return folded.split() if only_words(folded) else _ascii_token().findall(folded)
+        return [token for token, _, _ in self.scan(folded)]
 
     def fold(self, text: str) -> str:
         return text if text.isascii() else _OTHER_HYPHENS.sub("-", normalise(text))
@@ -136,6 +148,8 @@ class Auto(Analyzer):
         return [token.lower() if token.isascii() else fold(token) for token in tokens], plain
 
     def terms_of(self, token: str) -> tuple[str, ...]:
+        if _PLAIN.fullmatch(token) and (word := token.lower()) not in self.stop_words:
+            return tuple(self.stems([word]))
         exact, words, parts = self.forms(token)
         return (*exact, *self.stems(words + parts))
 

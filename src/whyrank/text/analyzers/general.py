@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from whyrank import limits
 from whyrank.text.languages import STOP_LIST_VERSION, UNSPACED_SCRIPTS
-from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, fold, unicode_pattern, unicode_tokens
+from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, fold, only_words, unicode_pattern, unicode_tokens
 
 # An analyzer as an index stores it.
 
@@ -98,7 +98,7 @@ class Analyzer:
     def tokens(self, text: str) -> list[str]:
         folded = self.fold(text)
         if folded.isascii():
-            return ASCII_WORD.findall(folded)
+            return folded.split() if only_words(folded) else ASCII_WORD.findall(folded)
         return [token for token, _, _ in self.scan(folded)]
 
     def fold(self, text: str) -> str:
@@ -156,6 +156,8 @@ class Analyzer:
 
     def terms_of(self, token: str) -> tuple[str, ...]:
         """An identifier gives itself, unstemmed, and then its parts."""
+        if token.isalnum() and token not in self.stop_words and len(token) <= limits.TERM_CHARACTERS:
+            return tuple(self.stems([token]))
         if self.recipe.name == "english" and "'" in token and token not in self.protected:
             token = ENGLISH_CLITIC.sub("", token)
         if token in self.protected:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, compress, islice, product
 from operator import not_
@@ -158,14 +158,8 @@ class Speller:
         words = f"{first} {second}"
         return Compound(words, not vocabulary.holds_phrase(words)) if 2 * df >= by_chance else None
 
-    def unknown_words(self, text: str) -> set[str]:
-        """Those that `corrections` would try to correct, folded."""
-        words = _words(text)
-        plain = {fold(words[place][0]) for place in self._unknown_places(text, words, ())}
-        return plain | {fold(member[0]) for _, member in self._unknown_members(text, words)}
-
-    def corrections(self, text: str, spared: Collection[str] = ()) -> list[Correction]:
-        """In the order of the text. `spared` are folded words to leave as they are."""
+    def corrections(self, text: str, spared: Callable[[str], bool] = lambda word: False) -> list[Correction]:
+        """In the order of the text. `spared` says which unknown words, folded, to leave as they are."""
         words = _words(text)
         found: list[Correction] = []
         for place in self._unknown_places(text, words, spared):
@@ -173,7 +167,7 @@ class Speller:
             if words[place].start() >= done and (correction := self._correction(text, words, place, done)):
                 found.append(correction)
         for name, member in self._unknown_members(text, words):
-            if fold(member[0]) not in spared and (meant := self._meant_in_name(name, member)):
+            if not spared(fold(member[0])) and (meant := self._meant_in_name(name, member)):
                 found.append(Correction(*member.span(), member[0], meant))
         return sorted(found)
 
@@ -192,21 +186,20 @@ class Speller:
                 return best[1]
         return Correction(*word.span(), word[0], meant) if meant else None
 
-    def _unknown_places(self, text: str, words: list[re.Match[str]], spared: Collection[str]) -> list[int]:
+    def _unknown_places(self, text: str, words: list[re.Match[str]], spared: Callable[[str], bool]) -> list[int]:
         analyzer = self._analyzer
         if analyzer.recipe.name == "han-bigram":  # It glues words together, so none can be told apart.
             return []
-        terms = {}
-        for place, word in enumerate(words):
-            folded = fold(word[0])
-            if folded not in self._stop_words and folded not in spared and (naming := analyzer.naming_terms(folded)):
+        terms, folded = {}, [fold(word[0]) for word in words]
+        for place, word in enumerate(folded):
+            if word not in self._stop_words and (naming := analyzer.naming_terms(word)):
                 terms[place] = naming[0]
         dfs = self._vocabulary.dfs(list(terms.values()))
         unknown = [place for place, df in zip(terms, dfs, strict=True) if not df]
         tokens = map(fold, analyzer.tokens(text)) if analyzer.protected else ()
         protected = {word[0] for term in analyzer.protected.intersection(tokens) for word in _words(term)}
-        doubtful = (place for place in unknown if fold(words[place][0]) not in protected)
-        return list(islice((place for place in doubtful if not self._is_as_meant(text, words[place])), CORRECTED_WORDS))
+        doubtful = (at for at in unknown if folded[at] not in protected and not self._is_as_meant(text, words[at]))
+        return [place for place in islice(doubtful, CORRECTED_WORDS) if not spared(folded[place])]
 
     def _is_as_meant(self, text: str, word: re.Match[str]) -> bool:
         """A part of a contraction, such as doesn't or we've, or a word that the analyzer cannot read."""
