@@ -102,3 +102,49 @@ def test_what_a_splitter_made_is_known_to_be_a_chunk_and_a_loaded_file_is_not():
         SimpleNamespace(node_id="d", doc_id="d", get_content=lambda: page, metadata={}),
     ]
     assert [document.origin.whole for document in to_documents(values, ReadOptions())] == [True] * 3 + [False] * 2
+
+
+RECORDS = "id,text,year\na1,The kiln is hot,2020\na2,The clay is wet,2021\n"
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    ("below", "found"),
+    [
+        (
+            "\nTools\ntool,price,shelf\ntrowel,4,B",
+            [("tool: trowel\nprice: 4\nshelf: B", {"tool": "trowel", "price": 4, "shelf": "B"})],
+        ),
+        ("\nMember,Role\nAnn,Potter", [("Member: Ann\nRole: Potter", {"Member": "Ann", "Role": "Potter"})]),
+        ("\ntext,id,room,size\nDry glaze,b1,back,4", [("Dry glaze", {"room": "back", "size": 4})]),
+        ("---,---,---\nyear,id,text\n2022,a3,Dry glaze", [("Dry glaze", {"year": 2022})]),
+        ("\na3,Name,pending\na4,Dry,2022", [("Name", {"year": "pending"}), ("Dry", {"year": 2022})]),
+        (
+            "\nlast,Name,soon\nmore,The glaze is dry,2022",
+            [("Name", {"year": "soon"}), ("The glaze is dry", {"year": 2022})],
+        ),
+    ],
+)
+def test_what_stands_below_records_keeps_its_own_header(tmp_path, kind, below, found):
+    (tmp_path / "a.csv").write_text(RECORDS + below)
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, line in enumerate((RECORDS + below).split("\n")):
+            sheet.write_row(row, 0, line.split(","))
+    first = [("The kiln is hot", {"year": 2020}), ("The clay is wet", {"year": 2021})]
+    assert [each[1:] for each in read(tmp_path / f"a.{kind}")] == first + found
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("Clay,Weight,Colour\n,kg,\nBall,20,red", ["Clay: Ball\nWeight kg: 20\nColour: red"]),
+        ("Clay,Weight,Heat\nUnit,(kg),°C\nBall,20,900", ["Clay: Ball\nWeight (kg): 20\nHeat °C: 900"]),
+        ("Clay,Weight\n,n/a\nBall,20", ["Weight: n/a", "Clay: Ball\nWeight: 20"]),
+        ("```\nClay,Weight\n----,------\nBall,20\n(1 row)\n```", ["Clay: Ball\nWeight: 20", "(1 row)"]),
+        ("id,text,weight\n-,-,kg\na1,Kiln,20", ["Kiln"]),
+    ],
+)
+def test_units_and_typed_lines_are_no_rows(tmp_path, content, texts):
+    (tmp_path / "a.csv").write_text(content, "utf-8")
+    assert [text for _, text, _ in read(tmp_path / "a.csv")] == texts

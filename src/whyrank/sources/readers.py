@@ -37,7 +37,23 @@ def read_file(
         options = ReaderOptions(**asdict(options), analyzer=analyzer, cache=cache)
     module = _module(file, options)
     documents = _documents(import_module(f"{__package__}.{module}").read, file, options, omit)
-    return documents if module == READERS[".jsonl"].module else _without_secrets(documents, file, omit)
+    if module == READERS[".jsonl"].module:
+        return documents
+    return _without_secrets(_within_lines(documents, options.nest.outermost if options.nest else file.path), file, omit)
+
+
+def _within_lines(documents: Iterator[Document], outermost: Path) -> Iterator[Document]:
+    """A line may be a section or a chunk, which takes a hundred times its bytes. Records have limits of their own."""
+    lines = 0
+    for document in documents:
+        if document.layout:
+            lines += max(map(document.text.count, "\r\n"))
+        if lines > limits.SMALL_LINES and lines > (limit := max(limits.SMALL_LINES, outermost.stat().st_size)):
+            problem = (
+                f"unpacks to more than the limit of {limit:,} lines for a file of its size. Unpack or split it first."
+            )
+            raise WholeFileError(problem, file=outermost)
+        yield document
 
 
 def _without_secrets(documents: Iterator[Document], file: SourceFile, omit: Omit) -> Iterator[Document]:

@@ -30,6 +30,7 @@ _KEY = re.compile(
     r"|AGE-SECRET-KEY-1[0-9A-Z]{58}|Private-Lines: \d+(?:\\[rn]|\s)++[A-Za-z0-9+/]{40}"
 )
 _KEY_SIGNS = ("PRIVATE KEY", "AGE-SECRET-KEY-1", "Private-Lines: ")
+_HOLDERS = (str, list, dict)
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _SECRET_STARTS = (
     _KEY_HEADER,
@@ -82,10 +83,11 @@ def holds_secret(name: str, head: str) -> bool:
 
 def is_secret_document(document: Document) -> bool:
     """As it was read: so also far down a file, and in a format whose bytes do not show it."""
+    for value in document.metadata.values():
+        if isinstance(value, _HOLDERS) and _holds_key(str(value)):
+            return True
     text = document.text
-    if _holds_key(text) or (document.metadata and _holds_key(str(document.metadata))):
-        return True
-    return len(text) > HEAD_BYTES and bool(_SECRET_START.match(text))
+    return _holds_key(text) or (len(text) > HEAD_BYTES and bool(_SECRET_START.match(text)))
 
 
 def may_hold_key(content: bytes) -> bool:

@@ -95,3 +95,29 @@ def test_a_lack_of_memory_is_not_damage_and_skips_no_file(tmp_path, monkeypatch,
 def test_a_message_of_too_many_parts_is_refused(read_all):
     with pytest.raises(InputError, match="limit of 3,000 parts"):
         read_all("a.eml", 'Content-Type: multipart/mixed; boundary="b"\n\n' + "--b\n\nrye\n" * 3001 + "--b--")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.zip", packed({f"{number}.md": "# a\n" * 2000 for number in range(3)})),
+        ("a.zip", packed({"in.zip": packed({f"{number}.html": "<p>a" * 1000 for number in range(3)})})),
+        ("a.md.gz", gzip.compress(b"a\r\r" * 3000)),
+    ],
+    ids=["markdown", "html", "gzip"],
+)
+def test_the_lines_of_all_that_a_small_file_unpacks_to_count_together(read_all, monkeypatch, name, content):
+    monkeypatch.setattr(limits, "SMALL_LINES", 6000)
+    assert read_all(name, content)
+    monkeypatch.setattr(limits, "SMALL_LINES", 5000)
+    with pytest.raises(InputError, match="limit of 5,000 lines"):
+        read_all(name, content)
+    assert read_all("plain.md", b"a\n" * 6000)
+
+
+def test_the_chapters_of_a_book_count_together(read_all, monkeypatch):
+    monkeypatch.setattr(limits, "PARAGRAPHS", 100)
+    spine = '<package><item id="a" href="a.html"/>' + '<itemref idref="a"/>' * 3 + "</package>"
+    book = {"META-INF/container.xml": '<rootfile full-path="a.opf"/>', "a.opf": spine, "a.html": "<p>a" * 40}
+    with pytest.raises(InputError, match="limit of 100 paragraphs"):
+        read_all("a.epub", packed(book))

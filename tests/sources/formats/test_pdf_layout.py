@@ -201,3 +201,31 @@ def test_the_letters_of_a_ligature_are_read_from_the_right(read, ligature):
     cmap += "<43> <0645> endbfchar endcmap"
     content = drawn([(300, 700, "CBA")], objects=[f"<</Length {len(cmap)}>>\nstream\n{cmap}\nendstream"])
     assert read("a.pdf", content.replace(b"/Encoding/WinAnsiEncoding", b"/ToUnicode 100 0 R")).text == "كلام"
+
+
+ROTA = [
+    ("Room", "Monday", "Friday", "Fee"),
+    ("Kiln", "Ann", "Bo", "12"),
+    ("Shop", "", "Hal", "5"),
+    ("Yard", "", "", "7"),
+]
+
+
+@pytest.mark.parametrize(("x", "words"), [(222, "Closed"), (228, "14")])
+def test_a_cell_in_the_middle_of_two_columns_is_under_both(read, x, words):
+    lines = read("a.pdf", drawn([*ledger(ROTA, 0.5, 0.5), (x, 658, words)])).text.split("\n")
+    assert lines == [
+        "Room | Monday | Friday | Fee",
+        "Kiln | Ann | Bo | 12",
+        "Shop |  | Hal | 5",
+        f"Yard | {words} | {words} | 7",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lowest", "row"), [(668, "Yard | 30 | 30 | 7"), (654, "Yard | 30 |  | 7"), (None, "Yard | 30 |  | 7")]
+)
+def test_a_cell_is_merged_across_where_a_wall_breaks_off(read, lowest, row):
+    walls = [f"{x} {y} m {x} 710 l S" for x, y in ((55, 654), (145, 654), (235, lowest), (325, 654), (415, 654)) if y]
+    text = read("a.pdf", drawn([*ledger([*ROTA[:3], ("Yard", "30", "", "7")], 0, 0), *walls])).text
+    assert text.split("\n")[2:] == ["Shop |  | Hal | 5", row]

@@ -25,7 +25,7 @@ def test_each_value_keeps_its_row_and_headers(kind):
     (table,) = document.layout.tables
     rows = f"{HEADER}\nDeck | Rye | 12 | 11\nDeck | Spelt |  | 9\nRack | Closed"
     assert table.header == HEADER
-    assert document.text[table.start : table.end] == rows + (" |  |" if kind == "pdf" else " | Closed | Closed")
+    assert document.text[table.start : table.end] == rows + " | Closed | Closed"
 
 
 @pytest.mark.parametrize("kind", ["docx", "odt", "rtf", "pdf"])

@@ -8,6 +8,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from whyrank import limits
+from whyrank.errors import InputError
 from whyrank.layout import Entry, Layout, Origin, Page, Section, Span, Table, span_around
 from whyrank.model import Document
 from whyrank.sources.options import Omit
@@ -156,6 +157,8 @@ class Composer:
                 lists.append((start, self.offset + len(paragraph)))
             if self._unit == "paragraph" and (number or (self._pages and self._pages[-1].label)):
                 self._pages.append(Page(self.offset, 0, number))
+            if len(self._paragraphs) >= limits.PARAGRAPHS:
+                raise InputError(f"has more than the limit of {limits.PARAGRAPHS:,} paragraphs. Split it.")
             self._paragraphs.append(paragraph)
             self.offset += len(paragraph) + 2
 

@@ -4,10 +4,11 @@ A table with a text column holds records. In any other, a row's text lists each 
 """
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -31,10 +32,10 @@ from whyrank.sources.records.fields import (
 )
 from whyrank.sources.records.json_values import Record, checked_record, decode
 from whyrank.sources.tables import delimited, workbooks
-from whyrank.sources.tables.grid import Cells, check_cells, is_copy, row_line
+from whyrank.sources.tables.grid import Cells, check_cells, is_copy, is_rule, row_line, units
 from whyrank.sources.tables.headers import column_names, extent
-from whyrank.sources.tables.regions import TITLE_CHARACTERS, Line, Note, Table, regions
-from whyrank.sources.tables.rows import CellReader, Row, below_header, named_rows
+from whyrank.sources.tables.regions import SEEN_ROWS, TITLE_CHARACTERS, Line, Note, Table, regions, starts_table
+from whyrank.sources.tables.rows import CellReader, Records, Row, below_header, named_rows
 
 # A CSV file streams. Its rows beyond either of these continue the last table.
 DIVIDED_ROWS = 5_000
@@ -138,7 +139,8 @@ class _Reader:
 
     def _parts(self, sheet: str, rows: Callable[[], Rows]) -> Iterator[_Titled | Note]:
         headerless = ("id", "text") if suffix(self._file.path) == ".tsv" else ()
-        seen = ((number, cells) for number, cells in rows() if cells is not None)
+        gaps: set[int] = set()
+        seen = _noting_gaps(_lines(rows(), is_sheet=bool(sheet)), gaps)
         records = below_header(seen, self._expected, headerless, widen=bool(sheet))
         names = [name.lower() for name in records.names]
         is_contents = bool(sheet) and names[:2] == ["contents", "column 2"]  # The title of a list of sheets.
@@ -150,8 +152,17 @@ class _Reader:
         is_title = len(" ".join(above)) <= TITLE_CHARACTERS and not (self._options.title_field or "title" in names)
         if above and not is_title:
             yield Note(records.above[0][0], "\n".join(above))
-        for row in named_rows(self._file.path, sheet, self._separator, records):
-            yield _Titled(row, above if is_title else (), is_record=True)
+        stack = _Stack(records, gaps, self._holds_records)
+        titles: list[str] | None = above if is_title else []
+        while titles is not None:
+            for row in named_rows(self._file.path, sheet, self._separator, Records(stack.names, stack.rows())):
+                yield _Titled(row, titles, is_record=True)
+            titles = stack.next_titles()
+        yield from self._listed(sheet, stack.rest())
+
+    def _holds_records(self, header: Cells) -> bool:
+        wanted = {name.strip().lower() for name in self._options.text_field if name != EVERY_COLUMN}
+        return wanted <= {name.lower() for name in header} if wanted else has_text(header)
 
     def _listed(self, sheet: str, lines: Iterator[Line]) -> Iterator[_Titled | Note]:
         head = list(lines) if sheet else _head(lines)
@@ -211,12 +222,67 @@ class _Reader:
         return " ".join(" – ".join(filter(None, [*titles, sheet if tells_more else "", group])).split())
 
 
+class _Stack:
+    """A table of records, and whatever tables stand below it. Of its rows, only a few are held at a time."""
+
+    def __init__(self, records: Records, gaps: set[int], holds_records: Callable[[Cells], bool]) -> None:
+        self.names, self._rows, self._gaps, self._holds_records = records.names, records.rows, gaps, holds_records
+        self._ahead: deque[tuple[int, Cells]] = deque()
+        self._header: int | None = None  # The next table's, among the rows ahead.
+
+    def rows(self) -> Iterator[tuple[int, Cells]]:
+        """Up to the next table."""
+        ahead, names, was_apart = self._ahead, set(self.names), True
+        above: deque[Cells] = deque(maxlen=SEEN_ROWS)
+        while row := ahead.popleft() if ahead else next(self._rows, None):
+            number, cells = row
+            is_apart = number in self._gaps
+            if cells[0] in names and len(names) > 1 and names == set(filter(None, cells)):  # Files joined end to end.
+                self._header = 0
+            elif is_apart and not was_apart:  # Some files have a gap after every row.
+                self._header = starts_table(self.names, list(above), self._peek(row))
+            elif not above and (own := units(cells, [line.cells for line in self._peek(row)[1:]])):
+                row = number, own
+            if self._header is not None:
+                ahead.appendleft(row)
+                return
+            self._gaps.discard(number)
+            was_apart = is_apart
+            above.append(cells)
+            yield row
+
+    def _peek(self, row: tuple[int, Cells]) -> list[Line]:
+        self._ahead += islice(self._rows, max(2 * SEEN_ROWS - len(self._ahead), 0))
+        return list(map(self._line, [row, *self._ahead]))
+
+    def _line(self, row: tuple[int, Cells]) -> Line:
+        return Line(*row, row[0] in self._gaps)
+
+    def next_titles(self) -> list[str] | None:
+        """Go on to the next table, if that holds records too."""
+        header, self._header = self._header, None
+        if header is None or not self._holds_records(cells := self._ahead[header][1]):
+            return None
+        self.names = column_names(cells)
+        return ["".join(self._ahead.popleft()[1]).strip() for _ in range(header + 1)][:-1]
+
+    def rest(self) -> Iterator[Line]:
+        return map(self._line, chain(self._ahead, self._rows))
+
+
+def _noting_gaps(lines: Iterable[Line], gaps: set[int]) -> Iterator[tuple[int, Cells]]:
+    for number, cells, after_gap in lines:
+        if after_gap:
+            gaps.add(number)
+        yield number, cells
+
+
 def _lines(rows: Rows, *, is_sheet: bool) -> Iterator[Line]:
-    """A sheet gives only the rows that hold something, with their cells stripped."""
+    """Without typed lines. A sheet gives only the rows that hold something, with their cells stripped."""
     before, after_gap = 0, False
     for number, cells in rows:
         after_gap, before = after_gap or (is_sheet and number > before + 1), number
-        if cells is not None:
+        if cells is not None and not (cells and is_rule(cells)):
             if any(cells := cells if is_sheet else list(map(str.strip, cells))):
                 yield Line(number, cells, after_gap)
             after_gap = not any(cells) and (after_gap or not is_sheet)

@@ -17,6 +17,11 @@ Cells = list[str]  # A cell with nothing more to tell is a plain string.
 
 _FIGURE = re.compile(r"[-+−(<>~ ]*[$€£¥]? ?[.,]?\d[-\d.,:/' \xa0\u202fTeE+]*[%$€£¥)*]*")
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d(?:[-/](?:\d\d)?\d\d)?")
+_UNIT = re.compile(
+    r"(?!(?i:n/?a|n\.a\.?|nan|null|none|tb[acd])$)(?:[(\[].{1,20}[)\]]|\S{1,4}|\S*[%°/$€£²³]\S*|[a-z]{1,10})"
+)
+_NO_UNIT = re.compile(r"[-–—]*|[(\[]?(?:units?|-)[)\]:]?", re.IGNORECASE)
+_RULE = re.compile(r"\s*[-=_*`~+:|][-=_*`~+:| ]{2,}")
 
 
 class Cell(str):
@@ -68,6 +73,25 @@ def is_figure(cell: str) -> bool:
 def is_marked(cells: Cells) -> bool:
     """Whether the file marks a row as a header."""
     return all(getattr(cell, "is_header", False) for cell in cells if cell) and any(cells)
+
+
+def is_rule(cells: Cells) -> bool:
+    """Whether a row is only a typed line."""
+    return not cells[0][:1].isalnum() and all(map(_RULE.fullmatch, filter(None, cells))) and any(cells)
+
+
+def units(cells: Cells, body: Sequence[Cells]) -> Cells | None:
+    """A row without its dashes and label, if all that it holds besides are units above columns of figures.
+
+    >>> units(["Unit", "kg", "-"], [["Ball", "20", "red"]]), units(["Ball", "n/a", "red"], [["China", "21", "red"]])
+    (['', 'kg', ''], None)
+    """
+    own = ["" if _NO_UNIT.fullmatch(cell) else cell for cell in cells]
+    for place, cell in enumerate(own):
+        below = [row[place] for row in body[:3] if place < len(row) and row[place]] if cell else []
+        if cell and (is_figure(cell) or not (_UNIT.fullmatch(cell) and below and all(map(is_figure, below)))):
+            return None
+    return own if any(own) else None
 
 
 def filled(cells: Cells) -> int:
@@ -182,6 +206,12 @@ def header_depth(rows: Sequence[Cells]) -> int:
 
 
 def _is_lower_tier(upper: Cells, lower: Cells, body: Sequence[Cells]) -> bool:
+    if (
+        (named := units(lower, body))
+        and all(above for above, unit in zip(upper, named, strict=True) if unit)
+        and filled(upper) > 1
+    ):
+        return True
     own = [place for place, cell in enumerate(lower) if cell and not is_copy(cell)]
     if not any(own) or (len(own) < 2 and not any(map(is_copy, lower))):
         return False
@@ -217,6 +247,8 @@ def _spread(upper: Cells, lower: Cells) -> Cells:
 def joined_names(header: Sequence[Cells]) -> Cells:
     """Each column's name, from the top down: "Price" over "min" is "Price min"."""
     tiers = [header[-1]]
+    if len(header) > 1 and header[0][0] and _NO_UNIT.fullmatch(header[-1][0]):  # The label of a row of units.
+        tiers = [["", *header[-1][1:]]]
     for upper in reversed(header[:-1]):
         tiers.insert(0, _spread(upper, tiers[0]))
     names = (

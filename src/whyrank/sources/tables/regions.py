@@ -30,7 +30,8 @@ LIST_ROWS = 20  # A single column of more rows is a table.
 SEEN_ROWS = 8  # What a column holds is judged from this many rows.
 CUTS = 6  # How often a region may be divided again.
 
-_NOTE = re.compile(r"[*†#\[]|\(?\d\)|(?:notes?|sources?|n\.?b\.?)\b|.*[:：]$|.*\w[:：] ", re.IGNORECASE)
+_NOTE = re.compile(r"[*†#\[]|\(?\d\)|\(\d+ rows?\b|(?:notes?|sources?|n\.?b\.?)\b|.*[:：]$|.*\w[:：] ", re.IGNORECASE)
+_DIGITS = re.compile(r"\d+")
 _NO_VALUE = re.compile(r"\W*|n/?a|n\.a\.?|nan|null|none|tb[acd]|unknown|\[?[a-z]\]?", re.IGNORECASE)
 _USUAL_NAME = re.compile(
     r"(?:\w+ )?(?:name|id|item|date|description|type|category|status|role|owner|contact|phone|e-?mail|address)",
@@ -214,6 +215,32 @@ def _stacked(lines: list[Line]) -> Iterator[int]:
         if is_start:
             start, body = at, at + _depth(lines, at)
             yield at
+
+
+def starts_table(header: Cells, above: Sequence[Cells], lines: Sequence[Line]) -> int | None:
+    """The place of another table's header among lines that follow some records and a gap. Titles may come first.
+
+    One odd record must not end its table, so the rows below must have another shape, or the header a known name.
+    """
+    width = max(map(len, [header, *above, *(line.cells for line in lines)]))
+    known = [*(Line(0, cells, False) for cells in [header, *above]), *lines]
+    known = [line._replace(cells=line.cells + [""] * (width - len(line.cells))) for line in known]
+    titles = next((at for at, line in enumerate(lines[:4]) if filled(line.cells) > 1), None)
+    if titles is None or not _starts_another(known, at := 1 + len(above) + titles, 0, 1, apart=True):
+        return None
+    cells, before = known[at].cells, [line.cells for line in known[1 : 1 + len(above)]]
+    pairs = zip(cells, before[-1], strict=True)
+    is_record = any(a and _DIGITS.sub("0", a) == _DIGITS.sub("0", b) for a, b in pairs if _DIGITS.search(b))
+    below = _shape(_block(known, at)[1:])
+    is_record = is_record or extent(cells) < below[0] or any(len(cell.split()) > LABEL_WORDS for cell in cells)
+    is_named = len(set(filter(None, cells)) & set(header)) > 1
+    return titles if is_named or not (is_record or _shape(before) == below) else None
+
+
+def _shape(rows: Sequence[Cells]) -> tuple[int, set[int], list[bool]]:
+    """Their width, their columns of figures, and those of phrases."""
+    phrases = [any(len(cell.split()) > 2 for cell in cells) for cells in zip(*rows, strict=True)]
+    return max(map(extent, rows), default=0), _figure_columns(rows), phrases
 
 
 def _depth(lines: list[Line], at: int) -> int:

@@ -22,6 +22,7 @@ class Line:
     pieces: list["Line"] = field(default_factory=list)  # Of a whole row of the page.
     cells: list["Line"] = field(default_factory=list)  # Of a table's row.
     floor: float = math.inf  # How far down a cell reaches that is merged over several rows.
+    walls: tuple[float, float] | None = None  # The upright strokes to the left and right of a piece.
     is_aside: bool = False  # A header or footer, which a sentence may run past.
     opens_paragraph: bool | None = None  # None where only its place can tell.
 

@@ -17,7 +17,7 @@ from whyrank.errors import InputError
 from whyrank.sources.files import read_bytes
 from whyrank.sources.formats.pdf.glyphs import Glyphs, upright_box
 from whyrank.sources.formats.pdf.lines import Line, PdfPage, joined, rows_of
-from whyrank.sources.formats.pdf.tables import Rule, with_merged_cells
+from whyrank.sources.formats.pdf.tables import Rule, note_walls, with_merged_cells
 from whyrank.sources.options import Nest, Omit
 from whyrank.sources.pictures.ocr import Recogniser
 
@@ -150,10 +150,11 @@ def _page(handle: Any, number: int, label: str) -> PdfPage:
         if angle != handle.get_rotation():  # PDFium orders text as it is displayed, so the text must be upright.
             handle.set_rotation(angle)
             return _page(handle, number, label) if handle.get_rotation() == angle else PdfPage(number, label, 0, 0, [])
-        rules = _rules(handle)
+        rules, walls = _rules(handle)
         short = [complex((left + right) / 2, y) for y, left, right in rules if right - left < 9]
         by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces(short)
     pieces = with_merged_cells(by_angle.pop(angle, []), [] if angle else rules)
+    note_walls(pieces, [] if angle else walls)
     askew = [joined(row) for group in by_angle.values() for row in rows_of(group)]
     askew += add_annotations(handle, angle, pieces)
     _, bottom, _, top = upright_box(handle.get_bbox(), angle)
@@ -164,18 +165,20 @@ def _page(handle: Any, number: int, label: str) -> PdfPage:
     return page
 
 
-def _rules(handle: Any) -> list[Rule]:
-    """Level strokes. A page of drawings is not searched."""
+def _rules(handle: Any) -> tuple[list[Rule], list[Rule]]:
+    """Level strokes, and upright ones. A page of drawings is not searched."""
     if raw.FPDFPage_CountObjects(handle) > DRAWING_OBJECTS:
-        return []
+        return [], []
     shapes = (raw.FPDFPage_GetObject(handle, place) for place in range(raw.FPDFPage_CountObjects(handle)))
-    rules, edges = [], [ctypes.c_float() for _ in range(4)]
+    rules, walls, edges = [], [], [ctypes.c_float() for _ in range(4)]
     for shape in shapes:
         if raw.FPDFPageObj_GetType(shape) == raw.FPDF_PAGEOBJ_PATH and raw.FPDFPageObj_GetBounds(shape, *edges):
             left, bottom, right, top = (edge.value for edge in edges)
             if right - left > 2 and top - bottom < (1.5 if right - left < 9 else 3):
                 rules.append(((bottom + top) / 2, left, right))
-    return rules
+            elif right - left < 3 < top - bottom:
+                walls.append(((left + right) / 2, bottom, top))
+    return rules, walls
 
 
 def _has_picture(handle: Any, share: float) -> bool:

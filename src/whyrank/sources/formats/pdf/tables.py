@@ -25,7 +25,7 @@ WIDE = 60  # Columns. More are the labels of a drawing.
 _MARKER = re.compile(r"[^\w\s]|o|\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{1,4})[.)]|[\dA-Z]{1,2}(?:\.\d+)+\.?")
 
 Rows = list[list[Line]]
-Rule = tuple[float, float, float]  # A level stroke's height, and its left and right ends.
+Rule = tuple[float, float, float]  # A level stroke's height, and its left and right ends; or the same, turned.
 
 
 def with_merged_cells(pieces: list[Line], rules: list[Rule]) -> list[Line]:
@@ -65,6 +65,14 @@ def with_merged_cells(pieces: list[Line], rules: list[Rule]) -> list[Line]:
                 merged.y, merged.floor, merged.pieces = max(piece.y for piece in first), floor, []
                 joins |= dict.fromkeys(cell) | {cell[0]: merged}
     return [kept for piece in pieces if (kept := joins.get(piece, piece))]
+
+
+def note_walls(pieces: list[Line], walls: list[Rule]) -> None:
+    for row in rows_of(pieces) if len(walls) > 2 else ():
+        beside = sorted(x for x, bottom, top in walls if bottom < row[0].y + row[0].size / 4 < top)
+        for piece in row:
+            if 0 < (at := bisect(beside, piece.x + 1)) < len(beside) and piece.right - 1 < beside[at]:
+                piece.walls = beside[at - 1], beside[at]
 
 
 def _stacks(pieces: list[Line]) -> list[list[Line]]:
@@ -287,6 +295,11 @@ def _columns(rows: list[Line]) -> list[Extent]:
             if len(touched := _touched(extent, columns)) == 1:
                 users[touched[0]].add(number)
     upper = {0} if _has_upper_tier(rows) else set()
+    for place in reversed(range(1, len(columns) - 1)):
+        # Under no name, and only ever between two empty places, stand cells that are merged across those.
+        beside = users[place - 1], users[place + 1]
+        if all(len(upper) in side and len(side - upper) > 1 and side.isdisjoint(users[place]) for side in beside):
+            del columns[place], users[place]
     for place in reversed(range(len(columns))):
         if place < len(columns) and (own := users[place] - upper) and max(own) < min(3, len(rows) - 1):
             sides = [at for at in (place + 1, place - 1) if 0 <= at < len(users)]
@@ -306,15 +319,24 @@ def _has_amounts(row: Line) -> bool:
 
 
 def _placed(rows: list[Line], columns: list[Extent]) -> list[list[range]] | None:
-    """The columns of each cell. None if they cannot be told."""
+    """The columns of each cell: several if it fills its walls, or lies between two. None if they cannot be told."""
     placed, has_tier = [], _has_upper_tier(rows)
     for row in rows[has_tier:]:
         spans: list[range] = []
-        for extent in _extents(row):
-            free = [place for place in _touched(extent, columns) if not spans or place >= spans[-1].stop]
+        for cell, (extent, following) in zip(
+            row.cells or [row], pairwise([*_extents(row), (math.inf, 0)]), strict=True
+        ):
+            touched, after = _touched(extent, columns), bisect(columns, extent)
+            is_between = bool(row.cells) and not touched and 0 < after < len(columns)
+            free = [
+                place
+                for place in ([after - 1, after] if is_between else touched)
+                if not spans or place >= spans[-1].stop
+            ]
             if not free:
                 return None
-            spans.append(range(free[0], free[0] + 1))
+            covered = [place for place in free if columns[place][1] <= following[0] and (cell.walls or is_between)]
+            spans.append(range(free[0], max(covered, default=free[0]) + 1))
         placed.append(spans)
     if not has_tier:
         return placed
@@ -354,8 +376,23 @@ def _miss(extent: Extent, below: Extent) -> float:
     return min(abs(extent[0] - below[0]), abs(extent[1] - below[1]), abs(sum(extent) - sum(below)) / 2)
 
 
+def _widen_merged(table: list[Line]) -> None:
+    """Below the first row, a cell takes all the room between its walls if other rows have a wall within that."""
+    walls = sorted({x for row in table for cell in row.cells for x in cell.pieces[0].walls or ()})
+    for row in table[1:]:
+        rooms = [cell.pieces[0].walls for cell in row.cells]
+        for cell, room in zip(row.cells, rooms, strict=True):
+            if (
+                room
+                and rooms.count(room) == 1
+                and bisect(walls, room[0] + cell.size) < bisect(walls, room[1] - cell.size)
+            ):
+                cell.x, cell.right, cell.walls = room[0] + 1, room[1] - 1, room
+
+
 def align(table: list[Line], spelt: Callable[[str], str]) -> str:
     """Write each row with its cells in their columns, and return the header. Rows that join that are left empty."""
+    _widen_merged(table)
     columns = _columns(table)
     # Many more columns than any row has cells are those of a listing or a drawing.
     is_grid = len(columns) <= min(WIDE, max(len(row.cells) for row in table) + max(len(columns) // 4, 1))
