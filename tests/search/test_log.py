@@ -60,3 +60,15 @@ def test_a_full_disk_warns_once_and_stops_no_search():
     with pytest.warns(match="No space left") as warned:
         assert [index.search("kiln").doc_ids for _ in range(3)] == [["a"]] * 3
     assert len(warned) == 1
+
+
+def test_a_click_must_be_on_a_hit_of_that_search_whoever_logged_it(log):
+    records = [{"id": f"k{number:02}", "text": "kiln"} for number in range(30)]
+    search_id = Index.build(records, log=log).search("kiln", k=25, method="bm25").id
+    other = Index.build(records, log=log)
+    other.search_many(["kiln"] * 100, k=30)
+    for click in ("k00", "k24"):
+        other.feedback(search_id, click=click)
+    with pytest.raises(InputError, match="not on a hit"):
+        other.feedback(search_id, click="k25")
+    assert [line["click"] for line in lines(log) if "click" in line] == ["k00", "k24"]

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from whyrank import Index
+from whyrank import Index, InputError
 from whyrank.access.screens import ScreenedStore
 from whyrank.index.policy import NO_POLICY
 from whyrank.web.lab import summary
+from whyrank.workbench.improve.improving import Search
 
 
 def test_causes_and_words_follow_chunking_and_budget(serve, notes, cases):
@@ -242,3 +243,27 @@ def test_what_improve_learns_serves_the_page_and_is_applied_with_its_files(serve
     client.post("/api/lab/improve/apply").raise_for_status()
     (named,) = re.findall(r"questions\(file=([^)]+)", (tmp_path / "whyrank.toml").read_text())
     assert (tmp_path / named).parent == tmp_path and (tmp_path / named).is_file()
+
+
+def test_improve_refuses_to_encode_what_no_index_keeps_and_says_its_cost(serve, monkeypatch):
+    def status():
+        return client.get("/api/lab/improve").json()
+
+    cases = [{"query": f"kiln {number}", "relevant": [str(number)]} for number in range(20)]
+    client = serve([{"id": number, "text": "kiln"} for number in range(201)], cases=cases)
+    client.post("/api/lab/improve/start", json={"models": True}).raise_for_status()
+    while status()["running"]:
+        time.sleep(0.05)
+    assert "No saved index holds these 201 chunks" in status()["problem"]
+    said = []
+
+    def improve(*_, **__):
+        said.append(status()["tasks"][0]["label"])
+        raise InputError("Enough.")
+
+    monkeypatch.setattr(Search, "seconds", lambda *_, **__: 250)
+    monkeypatch.setattr(Search, "improve", improve)
+    client.post("/api/lab/improve/start", json={}).raise_for_status()
+    while status()["running"]:
+        time.sleep(0.05)
+    assert (said, status()["problem"]) == (["Trying every remedy takes about 4 minutes"], "Enough.")

@@ -5,6 +5,7 @@ import re
 import stat
 import threading
 import warnings
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ _START = b'{"format":1,"event":"'
 _LOGGED_HITS = 20
 _LONGEST_ID = 4096
 _PRIVATE = 0o600
+_SOUGHT_BYTES = (1 << 16, 1 << 20, 1 << 24)  # Of the file's end, for the search that a click belongs to.
 
 
 class QueryLog:
@@ -47,6 +49,8 @@ class QueryLog:
         if ranking.history:
             logged["history"] = ranking.history
         logged["hits"] = [{"id": hit.id, "doc_id": hit.doc_id, "score": hit.score} for hit in ranking[:_LOGGED_HITS]]
+        if later := [hit.id for hit in ranking[_LOGGED_HITS:]]:
+            logged["later_hits"] = later
         search_id = os.urandom(8).hex()
         self._append("search", search_id, logged | {"support": {"weak": support.weak, "value": support.value}})
         return search_id
@@ -58,8 +62,24 @@ class QueryLog:
             raise InputError('Give a thumb, which is "up" or "down", or as a click the id of a hit.')
         if click and len(click := checked_query(click)) > _LONGEST_ID:
             raise InputError(f"A click is the id of a hit, of at most {_LONGEST_ID:,} characters.")
+        if click and (hits := self._hits(search_id)) is not None and click not in hits:
+            raise InputError("That click is not on a hit of that search. Give the `id` of one of its hits.")
         given = {"thumb": thumb, "click": click}
         self._append("feedback", search_id, {name: value for name, value in given.items() if value})
+
+    def _hits(self, search_id: str) -> list[str] | None:
+        """From the file, since another process may have searched. None if that no longer shows the search."""
+        with suppress(OSError, ValueError, LookupError, msgspec.DecodeError):
+            if self.file.is_file():
+                with self.file.open("rb") as opened:
+                    end, sought = opened.seek(0, os.SEEK_END), _START + f'search","id":"{search_id}"'.encode()
+                    for size in _SOUGHT_BYTES:
+                        opened.seek(start := max(end - size, 0))
+                        if (place := opened.read(size).rfind(sought)) >= 0:
+                            opened.seek(start + place)
+                            logged = msgspec.json.decode(opened.readline())
+                            return [*(hit["id"] for hit in logged["hits"]), *logged.get("later_hits", ())]
+        return None
 
     def _append(self, event: str, search_id: str, fields: dict[str, Any]) -> None:
         """In one write, so that a kill loses no line that was reported. A full disk warns once, and stops nothing."""

@@ -79,11 +79,12 @@ def evaluate(
     named = gates.measures(listed(setup.get("measure", measures)), setup.get("k", k))
     options = {"budget": budget, "collapse": collapse}
     index, chunks_held, is_corpus = _with_stored(index, stored, read)
+    chosen = contenders(methods, index)
     findings = experiment(
         index,
         read,
-        contenders(methods, index),
-        all_cutoffs=all_cutoffs(index, listed(k), options, context, count, ignore_identical_ids),
+        chosen,
+        all_cutoffs=all_cutoffs(index, chosen, listed(k), options, context, count, ignore_identical_ids),
         measures=named,
         also=[bound.measure for bound in gates.bounds],
         where=where,
@@ -131,12 +132,13 @@ def compare(
     setup, options = _setup(index), {"budget": budget, "collapse": collapse}
     read = load_cases(cases, split, strict=setup.get("strict", strict, False))
     index, chunks_held, is_corpus = _with_stored(index, stored, read)
+    chosen = with_baseline(contenders(methods, index))
     findings = experiment(
         index,
         read,
-        with_baseline(contenders(methods, index)),
+        chosen,
         chunks=listed(chunks),
-        all_cutoffs=all_cutoffs(index, listed(ks), options, context, count, ignore_identical_ids),
+        all_cutoffs=all_cutoffs(index, chosen, listed(ks), options, context, count, ignore_identical_ids),
         measures=setup.get("measure", measures),
         where=where,
         rel=setup.get("rel", rel, 1),

@@ -4,6 +4,10 @@ import asyncio
 import json
 import random
 import re
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +15,7 @@ from click.testing import CliRunner
 
 import whyrank
 from whyrank.cli.main import cli
+from whyrank.workbench.retrievers import calls
 
 draw = random.Random(1)
 WORDS = sorted(
@@ -258,3 +263,65 @@ def test_probes_stay_within_three_calls_for_a_miss_and_a_retriever_that_is_down_
     asked.clear()
     run = whyrank.evaluate(index, cases, methods=down).runs[0]
     assert (run.queries, len(run.failed), len(asked) < 30) == (2, 98, True)
+
+
+@pytest.fixture
+def never(monkeypatch):
+    """An event that is set only after the test."""
+    monkeypatch.setattr(calls, "_PATIENCE", 0.5)
+    monkeypatch.setattr(calls, "_FIRST_PATIENCE", 0.5)
+    yield (event := threading.Event())
+    event.set()
+
+
+@pytest.mark.parametrize("kind", ["function", "generator", "asynchronous", "off the main thread"])
+def test_a_call_that_hangs_has_failed_and_the_others_count(index, never, kind):
+    def function(query):
+        return never.wait() if query == CASE["query"] else retriever(CHUNKS)(query)
+
+    def generator(query):
+        yield from function(query) or ()
+
+    async def asynchronous(query):
+        return await asyncio.sleep(1e6) if query == CASE["query"] else function(query)
+
+    def gate():
+        method = {"generator": generator, "asynchronous": asynchronous}.get(kind, function)
+        whyrank.evaluate(index, [*EASY[:2], CASE, *EASY[2:]], methods=method, min="R@10=0.5")
+
+    with pytest.raises(whyrank.InputError, match="no answer within") as raised, ThreadPoolExecutor() as pool:
+        pool.submit(gate).result() if kind == "off the main thread" else gate()
+    (run,) = raised.value.report.runs
+    assert (list(run.failed), run.queries, run.measures["R@10"], run.causes) == (["q"], 4, 1, {})
+
+
+def test_a_retriever_that_keeps_hanging_is_left_alone(index, never):
+    asked = []
+    with pytest.raises(whyrank.InputError, match="Every call"):
+        whyrank.evaluate(index, [CASE, *EASY], methods=lambda query: asked.append(query) or never.wait())
+    assert len(asked) == 3
+
+
+def test_a_client_that_is_bound_to_its_thread_still_answers(index):
+    def failed():
+        with closing(sqlite3.connect(":memory:")) as store:
+            return whyrank.evaluate(index, EASY, methods=lambda _: [*store.execute("select 'p1.md', 1")]).runs[0].failed
+
+    with ThreadPoolExecutor() as pool:
+        assert failed() == pool.submit(failed).result() == {}
+
+
+@pytest.mark.parametrize(
+    ("asked", "measures"),
+    [
+        ({}, {"nDCG@2": 0, "RR@2": 0, "R@2": 0}),
+        ({"k": 3, "measures": "R@k"}, {"R@3": 1}),
+        ({"measures": "R@9"}, {"R@9": 1}),
+    ],
+)
+def test_a_function_is_read_as_deep_as_its_measures_say(index, asked, measures):
+    def search(query, k=2):
+        return ["p0.md", "p1.md", "p2.md"][:k]
+
+    cases = [{"query": "kiln", "relevant": ["p2.md"]}]
+    assert whyrank.evaluate(index, cases, methods=search, **asked).runs[0].measures == measures

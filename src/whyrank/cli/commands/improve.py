@@ -11,7 +11,6 @@ from whyrank.cli.options.functions import whole_function
 from whyrank.cli.options.indexing import SETTINGS, index_flags
 from whyrank.cli.output.terminal import note, one_line, print_json, print_table, say, warn
 from whyrank.errors import InputError
-from whyrank.index.views.view import View
 from whyrank.saving import replacing, write_text
 from whyrank.search.index import view_of
 from whyrank.search.pipeline.specs import parse_spec
@@ -20,10 +19,7 @@ from whyrank.sources.settings_file import FILE, spelt
 from whyrank.workbench.improve import presentation
 from whyrank.workbench.improve.candidates import as_flags
 from whyrank.workbench.improve.improvement import Improvement, updated_settings
-from whyrank.workbench.improve.improving import Search, after
-
-_WORTH_SAYING = 5  # Seconds.
-_ENCODED_AT_ONCE = 200  # Chunks, which take a few seconds.
+from whyrank.workbench.improve.improving import Search, after, refuse_to_lose_vectors
 
 
 @click.command()
@@ -60,14 +56,14 @@ def improve(target: str | None, as_json: bool, report: Path | None, **given: Any
         labels.refuse_overwriting(output, list(map(given.get, ("cases", "queries", "qrels", "stored"))), index)
     method = given["method"] and (whole_function(given["method"]) or given["method"])
     if index and not callable(method) and (given["models"] or "hybrid" in given["vary"]):
-        _refuse_to_lose_vectors(view_of(index), target)
+        refuse_to_lose_vectors(view_of(index))
     asked = {name: given[name] for name in ("measure", "k", "rel", *OPTIONS)}
     search = Search.of(index, cases, method, given["stored"], None if index else given["where"], **asked)
     for line in search.warnings():
         warn(line)
-    if (seconds := search.seconds(given["vary"], models=given["models"])) >= _WORTH_SAYING:
+    if cost := search.cost(given["vary"], models=given["models"]):
         limit = f"It stops after {given['time']:g} seconds." if given["time"] else "--time SECONDS sets a limit."
-        note(f"Trying every remedy takes about {_duration(seconds)}. {limit}")
+        note(f"{cost} {limit}")
     found = search.improve(given["vary"], models=given["models"], stop=stop)
     result = _written(found, file, given)
     if report:
@@ -82,23 +78,6 @@ def improve(target: str | None, as_json: bool, report: Path | None, **given: Any
         warn(f"not everything could be tried: {line}")
     if report:
         note(f"Wrote {report}.")
-
-
-def _refuse_to_lose_vectors(view: View, target: str | None) -> None:
-    if view.local and view.local.cache is None and view.size > _ENCODED_AT_ONCE:
-        raise InputError(
-            f"is no saved index, so its {view.size:,} chunks would be encoded now, and again for every search. "
-            "Run `whyrank index` first, and improve that index.",
-            file=target,
-        )
-
-
-def _duration(seconds: float) -> str:
-    """
-    >>> _duration(13), _duration(250)
-    ('15 seconds', '4 minutes')
-    """
-    return f"{5 * round(seconds / 5)} seconds" if seconds < 100 else f"{round(seconds / 60):,} minutes"
 
 
 def _settings_file(target: str | None, given: dict[str, Any]) -> Path | None:

@@ -2,20 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from whyrank import progress
 from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.index.settings import default_settings
+from whyrank.search.index import view_of
 from whyrank.web.lab.casebook import Casebook
 from whyrank.web.lab.jobs import Job
 from whyrank.web.lab.setups import Setup, Setups, uses_trained_model
 from whyrank.workbench.improve import presentation
 from whyrank.workbench.improve.candidates import as_flags
 from whyrank.workbench.improve.improvement import Improvement
-from whyrank.workbench.improve.improving import Search
+from whyrank.workbench.improve.improving import Search, refuse_to_lose_vectors
 from whyrank.workbench.improve.selection import choose_objective
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs
 
@@ -53,7 +56,13 @@ class Improving:
         spec, version = self._setups.spec(setup), self._confined.view().version
 
         def work(stop: Callable[[], bool]) -> _Run:
-            found = Search(self._setups.index(setup), objective, spec, setup.where).improve(models=models, stop=stop)
+            index = self._setups.index(setup)
+            if models:
+                refuse_to_lose_vectors(view_of(index, setup.where))
+            search = Search(index, objective, spec, setup.where)
+            cost = search.cost(models=models)
+            with progress.task(cost.rstrip("."), None) if cost else nullcontext():
+                found = search.improve(models=models, stop=stop)
             found.result["settings"] = self._settings(found)
             self._kept.append(found)
             self._confined.offers.add(found.method)

@@ -28,7 +28,7 @@ from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.freezing import lock_beside, reading_of, status_of_report
 from whyrank.workbench.experiments.measured_run import MeasuredRun
 from whyrank.workbench.retrievers.builtin import Builtin
-from whyrank.workbench.retrievers.calls import Calls, Function
+from whyrank.workbench.retrievers.calls import Calls, Function, served_depth
 from whyrank.workbench.retrievers.external import Known, UserFunction, saved_run
 from whyrank.workbench.retrievers.retriever import DEFAULT_K, Cutoffs, Retriever
 
@@ -79,7 +79,7 @@ def experiment(
         else:
             name = name or getattr(method, "__name__", type(method).__name__).strip("<>")
             calls = Calls(name, method)
-            calls.depth = calls.own_depth or _depth(all_cutoffs, [*listed(measures), *also], rel)
+            calls.depth = _depth(all_cutoffs, [*listed(measures), *also], rel, calls.own_depth)
             retrievers.append((name, UserFunction(calls, known)))
     skipped = cache(partial(why_skipped, store_of(index), near=False)) if index and view and not view.policy else None
     for _, retriever in retrievers:
@@ -110,14 +110,15 @@ def experiment(
     return replace(report, frozen=status_of_report(lock_beside(read.path), report)) if read.path else report
 
 
-def _depth(all_cutoffs: Sequence[Cutoffs], names: Sequence[str], rel: int) -> int:
-    """How many hits a function is asked for, if its parameter has no number of its own."""
-    asked = [each.k or _DEPTH_OF_A_BUDGET for each in all_cutoffs]
+def _depth(all_cutoffs: Sequence[Cutoffs], names: Sequence[str], rel: int, own: int | None) -> int:
+    """How many hits a function is asked for: as many as it serves, and as many as any measure says that it reads."""
+    asked = [own or 1, *(each.k or own or _DEPTH_OF_A_BUDGET for each in all_cutoffs)]
     return max([*asked, *(all_cutoffs[0].measure(name, rel).k or 1 for name in names)])
 
 
 def all_cutoffs(
     index: Index | None,
+    methods: Sequence[tuple[str | None, Contender]],
     ks: Sequence[int],
     given: Mapping[str, Any],
     context: int | None = None,
@@ -131,7 +132,8 @@ def all_cutoffs(
         raise InputError("count sizes a context. Give context=0 to measure one without neighbours.")
     context = checked_count("context", context) if context not in (None, 0) else context
     checked: list[int | None] = [checked_count("k", k) for k in dict.fromkeys(ks)]
-    usual = None if given.get("budget") and context is None else setup.get("k", default=DEFAULT_K)
+    served = served_depth((method for _, method in methods), setup.get("k", default=DEFAULT_K))
+    usual = None if given.get("budget") and context is None else served
     return [Cutoffs(k, options, context, count, ignore_identical_ids) for k in checked or [usual]]
 
 

@@ -15,6 +15,7 @@ from whyrank.evaluation.cases import WHERE, Case
 from whyrank.evaluation.model_labels import model_labels
 from whyrank.evaluation.significance import TIE
 from whyrank.index.policy import Where, parse_policy
+from whyrank.index.views.view import View
 from whyrank.search.index import Index, setup_of, store_of
 from whyrank.search.selection import DEFAULT_K
 from whyrank.search.setup import Setup
@@ -43,12 +44,14 @@ from whyrank.workbench.improve.selection import (
 )
 from whyrank.workbench.improve.trials import Trials
 from whyrank.workbench.reports.summary import answer_sentence
-from whyrank.workbench.retrievers.calls import Function
+from whyrank.workbench.retrievers.calls import Function, served_depth
 from whyrank.workbench.retrievers.retriever import Cutoffs
 from whyrank.workbench.retrievers.stored import Chunks
 
 SUPPORT = "support"
 _CERTAIN = 0.01  # The p-value at which a gain counts even if the labels look like chance.
+_WORTH_SAYING = 5  # Seconds.
+_ENCODED_AT_ONCE = 200  # Chunks, which take a few seconds.
 _MOST_POLICIES = 20  # Among the cases. What is learned must be set up anew under each.
 # For telling the time beforehand: the trials of a remedy, and the seconds that the work beside searching takes.
 _TRIALS, _TRIALS_WITH_LABELS = 3, 30
@@ -91,6 +94,14 @@ def after(seconds: float | None) -> Callable[[], bool]:
     return lambda: seconds is not None and clock.monotonic() - started > seconds
 
 
+def refuse_to_lose_vectors(view: View) -> None:
+    if view.local and view.local.cache is None and view.size > _ENCODED_AT_ONCE:
+        raise InputError(
+            f"No saved index holds these {view.size:,} chunks, so they would be encoded now, and again whenever they "
+            "are read. Run `whyrank index` first, and improve that index."
+        )
+
+
 def _objective(cases: Sequence[Case], setup: Setup, given: dict[str, Any]) -> Objective:
     measure, options = setup.get("measure", given.pop("measure") or None, ()), setup.options
     k, rel = (
@@ -126,7 +137,10 @@ class Search:
         """`given` holds `measure`, `k`, `rel` and the search options. None stands for what the index's setup has."""
         if not (isinstance(index, Index) or (index is None and stored is not None)):
             raise InputError(f"The index is a {type(index).__name__}. Make one with Index.build or Index.open.")
-        objective = _objective(cases, setup_of(index) if index else Setup.resolve(), given)
+        setup = setup_of(index) if index else Setup.resolve()
+        if given["k"] is None:
+            given["k"] = served_depth([method], setup.get("k", default=DEFAULT_K))
+        objective = _objective(cases, setup, given)
         if callable(method):
             outside = Outside(method, index, stored, objective, where)
             return cls(outside.index, replace(objective, cases=outside.answered), NAME, where, outside)
@@ -155,6 +169,12 @@ class Search:
         if any(remedy.needs == "models" for rivals in chosen for remedy in rivals):
             import_extra("onnxruntime", extra="dense")
         return [rivals for rivals in chosen if rivals]
+
+    def cost(self, vary: Sequence[str] = (), *, models: bool = False) -> str | None:
+        """A sentence on how long `improve` will take, if that is worth saying."""
+        seconds = self.seconds(vary, models=models)
+        duration = f"{5 * round(seconds / 5)} seconds" if seconds < 100 else f"{round(seconds / 60):,} minutes"
+        return f"Trying every remedy takes about {duration}." if seconds >= _WORTH_SAYING else None
 
     def seconds(self, vary: Sequence[str] = (), *, models: bool = False) -> float:
         """Roughly how long `improve` will take. It asks no retriever, and loads no model that the start lacks."""

@@ -29,7 +29,8 @@ class Outside:
     ) -> None:
         self._function, self._k = function, objective.cutoffs.k or DEFAULT_K
         self.calls = Calls(getattr(function, "__name__", NAME).strip("<>"), function)
-        self.calls.depth = self.calls.own_depth or self._k
+        measure = objective.cutoffs.measure(objective.measure, objective.rel)
+        self.calls.depth = max(self.calls.own_depth or 1, self._k, measure.k or 1)
         chunks = None if stored is None else read_stored(stored)
         self.source = index or corpus_of(chunks or (), objective.cases)
         self.folder = Path(stored).with_suffix(".index") if isinstance(stored, str | Path) else Path("stored.index")

@@ -2,10 +2,14 @@
 
 import asyncio
 import inspect
+import signal
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import cache
+from contextvars import copy_context
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -21,10 +25,17 @@ Function = Callable[..., Any]
 _DEPTH = ("k", "top_k", "limit", "n_results")  # The names of a parameter for the number of hits.
 _AT_ONCE = 8  # Calls to an asynchronous function.
 _DOWN = 20  # After so many failures in a row it is left alone, since each may wait for a timeout.
+_HANGS = 3  # Or after so many of them that never ended.
+# Seconds until a call has failed. The first may load a model. Others get at least ten times the slowest's.
+_FIRST_PATIENCE, _PATIENCE = 300.0, 60.0
 
 
 class FailedCall(InputError):
     """The retriever raised an error, or gave no ranking."""
+
+
+class _Hung(BaseException):
+    """It passes the user's own handlers of errors, which might try again."""
 
 
 class Request(NamedTuple):
@@ -42,7 +53,8 @@ class Calls:
         self.made = 0
         self.failures: dict[Request, str] = {}
         self._answers: dict[Request, list[GivenHit]] = {}
-        self._failed_in_a_row = 0
+        self._failed_in_a_row = self._hung_in_a_row = 0
+        self._slowest: float | None = None
         self._parameters: Mapping[str, inspect.Parameter] = {}
         with suppress(TypeError, ValueError):  # A function written in C may have no signature.
             self._parameters = dict(list(inspect.signature(function).parameters.items())[1:])
@@ -92,23 +104,35 @@ class Calls:
         )
 
     def _ask(self, requests: Sequence[Request]) -> None:
-        started = {request: self._started(request) for request in requests}
-        waiting = {
-            request: asyncio.run_coroutine_threadsafe(_awaited(result), _loop())
-            for request, result in started.items()
-            if inspect.isawaitable(result) or inspect.isasyncgen(result)
-        }
+        waiting: dict[Request, Future[Any]] = {}
         try:
-            for request, result in started.items():
-                self._keep(request, waiting[request].result() if request in waiting else result)
+            for request in requests:
+                began, result = time.monotonic(), self._started(request)
+                if _is_pending(result):
+                    waiting[request] = asyncio.run_coroutine_threadsafe(_awaited(result), _loop())
+                else:
+                    self._keep(request, result, time.monotonic() - began)
+            while waiting:  # A client may answer them one by one, so each answer starts the clock again.
+                began = time.monotonic()
+                ended = wait(waiting.values(), self._patience, "FIRST_COMPLETED").done
+                for request in [request for request, future in waiting.items() if future in ended or not ended]:
+                    future = waiting.pop(request)
+                    self._keep(request, future.result() if ended else _Hung(), time.monotonic() - began)
+                    future.cancel()
         finally:
             for future in waiting.values():
                 future.cancel()
 
+    @property
+    def _patience(self) -> float:
+        return _FIRST_PATIENCE if self._slowest is None else max(_PATIENCE, 10 * self._slowest)
+
     def _started(self, request: Request) -> Any:
         """What the function returned, or the error that it raised."""
-        if self._failed_in_a_row >= _DOWN:
-            return FailedCall(f"not asked, since the last {_DOWN} calls had failed")
+        if self._failed_in_a_row >= _DOWN or self._hung_in_a_row >= _HANGS:
+            return FailedCall(
+                f"not asked, since the last {_HANGS if self._hung_in_a_row >= _HANGS else _DOWN} calls had failed"
+            )
         given = {"where": msgspec.json.decode(request.where), "history": msgspec.to_builtins(list(request.history))}
         arguments: dict[str, Any] = {self.k_name: request.k} if self.k_name else {}
         for name in filter(self.takes, given):
@@ -116,18 +140,71 @@ class Calls:
                 arguments[name] = given[name]
         self.made += 1
         try:
-            return self._function(request.query, **arguments)
-        except Exception as error:  # It is the user's code.
+            return _within(self._patience, partial(self._called, request.query, arguments))
+        except (Exception, _Hung) as error:  # It is the user's code.
             return error
 
-    def _keep(self, request: Request, result: Any) -> None:
+    def _called(self, query: str, arguments: Mapping[str, Any]) -> Any:
+        result = self._function(query, **arguments)
+        return result if _is_pending(result) else given_hits(result, self.name)  # A generator runs only now.
+
+    def _keep(self, request: Request, result: Any, seconds: float) -> None:
+        if isinstance(result, _Hung):
+            self._hung_in_a_row += 1
+            result = FailedCall(f"it gave no answer within {self._patience:.0f} seconds")
         try:
             if isinstance(result, Exception):
                 raise result
-            self._answers[request], self._failed_in_a_row = given_hits(result, self.name), 0
-        except Exception as error:  # A generator runs the user's code only now.
+            self._answers[request] = given_hits(result, self.name)
+            self._failed_in_a_row = self._hung_in_a_row = 0
+            self._slowest = 0.0 if self._slowest is None else max(self._slowest, seconds)
+        except Exception as error:
             self.failures[request] = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             self._failed_in_a_row += 1
+
+
+def served_depth(methods: Iterable[object], usual: int) -> int:
+    """The k at which to measure if none is given: no deeper than any of the functions serves."""
+    return min([usual, *(Calls("", each).own_depth or usual for each in methods if callable(each))])
+
+
+def _within(seconds: float, call: Callable[[], Any]) -> Any:
+    """Raises `_Hung` when the time is up. A client may be bound to its thread, so an alarm is the first choice."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
+        return _within_a_thread(seconds, call)
+
+    def ring(*_: object) -> None:
+        raise _Hung
+
+    if signal.getitimer(signal.ITIMER_REAL)[0]:  # The program has set a limit of its own.
+        return call()
+    handler = signal.signal(signal.SIGALRM, ring)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+        return call()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
+
+
+def _within_a_thread(seconds: float, call: Callable[[], Any]) -> Any:
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), name="whyrank-call", daemon=True).start()
+    if not wait([outcome], seconds).done:
+        raise _Hung
+    # SQLite, for one, refuses any thread but its own.
+    return call() if "thread" in str(outcome.exception()).lower() else outcome.result()
+
+
+def _is_pending(result: Any) -> bool:
+    return inspect.isawaitable(result) or inspect.isasyncgen(result)
 
 
 async def _awaited(result: Any) -> Any:
