@@ -148,12 +148,12 @@ class Builder:
                     yield draft
                     draft = _Draft()
                 draft.add(piece)
-                self._take(piece)
+                self._take(piece, shared=piece is batch)
                 advance(len(piece.ids))
             if draft.ids:
                 yield draft
 
-    def _take(self, piece: Piece) -> None:
+    def _take(self, piece: Piece, *, shared: bool) -> None:
         analyzer = self.settings.analyzer
         self._waiting.append(piece)
         self._bytes += int(piece.columns["sizes"].sum())
@@ -164,7 +164,7 @@ class Builder:
                 if field or self.settings.title_weight
             )
             self._note_dropped(word for line in lines for word in analyzer.unread(line))
-        elif self._kind is Inverter and compiled_build(self._bytes):
+        elif self._kind is Inverter and compiled_build(self._bytes, shared=shared):
             from whyrank.index.write.compiled import CompiledInverter
 
             self._inverter, self._kind = None, CompiledInverter

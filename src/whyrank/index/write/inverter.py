@@ -196,11 +196,11 @@ class Inverter:
             np.fromiter(map(test, distinct), bool, len(distinct)) for test in (str.isascii, str.isalnum)
         )
         kinds = [is_ascii & is_word, is_ascii & ~is_word, ~is_ascii]
-        words, *others = (list(compress(distinct, kind.tobytes())) for kind in kinds)
+        words, marked, others = (list(compress(distinct, kind.tobytes())) for kind in kinds)
         of_pieces = Ragged().longer(
             self.tokens.number(words if analyzer.keeps_case else [*map(str.lower, words)]), [1] * len(words)
         )
-        for tokens, sizes in (_tokens_of_each(analyzer, some) for some in others):
+        for tokens, sizes in (_flattened(list(map(analyzer.tokens, marked))), _tokens_of_each(analyzer, others)):
             of_pieces = of_pieces.longer(self.tokens.number(tokens), sizes)
         rows = np.empty(len(distinct), np.uint32)
         rows[np.concatenate(list(map(np.flatnonzero, kinds)))] = np.arange(len(distinct))
