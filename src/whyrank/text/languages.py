@@ -163,14 +163,14 @@ _STOP_SHARE = 0.12  # Running text in any language has a fifth to a half of stop
 _SCRIPT_SHARE = 0.25  # Of the letters. A character there does the work of several Latin ones.
 _KANA_SHARE = 0.1  # Of Japanese, which may be mostly Han.
 # To pass for another language than English, a collection needs all of these:
-_MAJORITY = 2 / 3  # Of the samples that show any language.
+_MAJORITY = 0.5  # Of the samples that show any language. Manuals in any language hold much English.
 _COVERAGE = 0.2  # Of all samples.
 _SIGNS = 8  # Different stop words or characters of that language.
 _PUNCTUATION = string.punctuation + "¿¡«»„“”،؟।"
 
 
 def collection_language(texts: Sequence[str]) -> str:
-    """English, unless up to `SAMPLES` documents leave no doubt that it is another.
+    """English, unless up to `SAMPLES` documents are mostly in another.
 
     >>> collection_language(["Der Ofen ist heiß, und wir warten bis zum Morgen auf die Töpfe.", "Das ist der Ton."])
     'german'
@@ -183,7 +183,7 @@ def collection_language(texts: Sequence[str]) -> str:
         votes[language] += 1
         signs[language] |= own
     best, count = max(votes.items(), key=lambda vote: vote[1], default=("english", 0))
-    sure = count >= max(_MAJORITY * votes.total(), _COVERAGE * len(samples)) and len(signs[best]) >= _SIGNS
+    sure = count > _MAJORITY * votes.total() and count >= _COVERAGE * len(samples) and len(signs[best]) >= _SIGNS
     return best if sure else "english"
 
 

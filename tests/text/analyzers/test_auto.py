@@ -125,8 +125,8 @@ ENGLISH = ["The houses stand by the road, and they are old.", "We fired the kiln
     ("language", "corpus"),
     [
         ("german", GERMAN),
-        ("german", [*GERMAN, ENGLISH[0]]),
-        ("english", GERMAN + ENGLISH),
+        ("german", GERMAN + ENGLISH),
+        ("english", GERMAN[:2] + ENGLISH),
         ("english", GERMAN[:1]),
         ("english", ["de la Cruz", "van der Berg", "x = a + y * e", "Los Angeles, LA"] * 9),
         ("english", [*GERMAN, *["kiln 1200"] * 30]),
@@ -148,9 +148,9 @@ def test_the_language_is_stored_and_follows_updates_as_a_fresh_build_would(tmp_p
     Index.build(english, protect=["Holz"]).save(tmp_path)
     index = Index.open(tmp_path)
     for change, documents, language in [
-        ({"add": german}, english + german, "english"),
-        ({"remove": ["en0"]}, english[1:] + german, "german"),
-        ({"remove": ["de0", "de1", "de2", "en1"]}, [], "english"),
+        ({"add": german[:2]}, english + german[:2], "english"),
+        ({"add": german[2:]}, english + german, "german"),
+        ({"remove": ["de0", "de1", "de2", "en0", "en1"]}, [], "english"),
         ({"add": german}, german, "german"),
     ]:
         index.update(**change)
