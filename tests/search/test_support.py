@@ -87,6 +87,23 @@ def test_other_languages(texts, answered, other):
     assert [Index.build(texts).search(query).support.weak for query in (answered, other)] == [False, True]
 
 
+def test_characters_and_their_pairs_count_as_parts_of_words():
+    # Both chunks have 3 terms. The question has 窑 and 炉 and their pair, and then two unknown terms.
+    known, saturation = math.sqrt(math.log(2) / math.log(6)), 2 * (0.7 + 0.3 * 3 / 60)
+    held, asked = 3 * known / (1 + saturation) / 2.5, (3 * known + 3.5 / 6 + 1) / 2.5
+    value = Index.build(["窑炉", "泥土"]).search("窑炉马").support.value
+    assert value == pytest.approx(14.5 * held / math.sqrt(asked) / 3.5)
+
+
+def test_a_qualified_name_is_held_where_its_members_are():
+    index = Index.build([{"id": "a", "title": "pottery", "text": "Kiln.fire heats it."}, "Clay is wet."])
+    assert (
+        index.search("pottery.Kiln.fire").support.why
+        == "the best hit holds the question's one word, 'pottery.Kiln.fire'"
+    )
+    assert index.search("pottery.Kiln.clay").support.weak
+
+
 @pytest.mark.parametrize("shared", [0, 2])
 def test_a_model_supports_a_paraphrase_even_if_it_finds_all_texts_alike(shared):
     def encoder(texts):

@@ -17,6 +17,7 @@ from whyrank.search.pipeline.history import subject_terms, with_subject
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked, Query
 from whyrank.text.analyzers import Analyzer
+from whyrank.text.tokens import UNSPACED, unicode_pattern
 
 THRESHOLD = 1.0
 
@@ -29,6 +30,7 @@ _SMALL_TALK = 0.25  # A word that the method weighs less than this, as `focus` m
 _OWN_SUBJECT = 3  # Terms. A follow-up with fewer is judged together with the question before it.
 _MOST_WORDS = 64  # The rarest ones, of a longer message.
 _FEW_POSTINGS, _POSTINGS_A_CHARACTER = 10_000, 10
+_TERMS_A_WORD = 2.5  # In a script without spaces, whose terms are characters and pairs of them.
 _NAMED = 3
 _LENGTHS = Bm25()
 
@@ -58,16 +60,18 @@ def support_of(method: Method, query: Asked, scored: Scored, threshold: float | 
     length = float(view.lengths(scored.numbers[:1], _LENGTHS)[0])
     size = max(math.log10(view.total_length or 1), _SMALL)  # In a larger corpus, more matches by chance.
     evidence, why = _word_evidence(words, length, view.size, size), _held(words, text != rewritten.text)
+    holds_all, by_model = bool(words) and all(word.tf for word in words), ""
     if (similarity := _similarity(method, text, int(scored.numbers[0]))) is None:
         value = _WORDS_ALONE * evidence / size
     else:
         value = (_WORDS_WITH_MODEL * evidence + _SIMILARITY * max(similarity, 0.0)) / size
-        why += f"; the model gives it a similarity of {max(similarity, 0):.2f}, where unrelated texts have 0"
+        by_model = f"; the model gives it a similarity of {max(similarity, 0):.2f}, where unrelated texts have 0"
     if corrections := rewritten.corrections[:_NAMED]:
         why = f"with {', '.join(f'{typed[:40]!r} read as {meant!r}' for typed, meant in corrections)}, {why}"
-    if words and not corrections and all(word.tf for word in words):
+    if holds_all and not corrections:
         value = max(value, THRESHOLD)
-    return Support(value < (THRESHOLD if threshold is None else threshold), value, why)
+    weak = value < (THRESHOLD if threshold is None else threshold)
+    return Support(weak, value, why + ", but only in passing" * (weak and holds_all) + by_model)
 
 
 def _similarity(method: Method, text: str, number: int) -> float | None:
@@ -103,9 +107,22 @@ def _words(method: Method, query: Query, text: str, scored: Scored) -> list[_Wor
         for stage in method.pipeline.walk():
             for term, tf in stage.made_up_for(query, number).items():
                 tfs[term] = max(tf, tfs.get(term, 0))
+        for term, token in typed.items():  # A manual has Path.glob on the page of pathlib, and never pathlib.Path.glob.
+            if (
+                "." in token
+                and not tfs.get(term)
+                and (tf := min(view.tfs(number, _members(analyzer, token)), default=0))
+            ):
+                tfs[term] = tf
     return [
         _Word(df or int(term in tfs), typed[term], tfs.get(term, 0)) for df, term in rarest if not df or term in tfs
     ]
+
+
+def _members(analyzer: Analyzer, name: str) -> list[str]:
+    """The terms between the dots of a qualified name. A version or an address has none."""
+    members = name.split(".")
+    return [term for each in members for term in _naming_terms(analyzer, each)] * all(map(str.isidentifier, members))
 
 
 def _tfs(view: View, number: int, dfs: Mapping[str, int]) -> list[int]:
@@ -128,8 +145,9 @@ def _word_evidence(words: Sequence[_Word], length: float, chunks: int, size: flo
     """
     saturation, rarest = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * length / _USUAL_TERMS), bm25_idf(0, chunks)
     held = asked = 0.0
-    for df, _, tf in words:
+    for df, typed, tf in words:
         weight = math.sqrt(bm25_idf(df, chunks) / rarest) if df or asked else min(size / _LARGE, 1.0)
+        weight /= 1 if typed.isascii() or not unicode_pattern(UNSPACED).match(typed) else _TERMS_A_WORD
         asked += weight
         held += weight * tf / (tf + saturation)
     return held and held / math.sqrt(min(asked, _MOST_WEIGHT))
