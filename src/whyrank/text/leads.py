@@ -119,6 +119,10 @@ def place_of(text: str, layout: Layout, start: int, end: int) -> Place:
     if layout.kind == "code":
         return Place((".".join(names),), "", -1)
     above = section.headings
+    if section.start >= entries[-1].body and above[-len(names) - 1 : -1] == tuple(names):
+        return Place(above, section.anchor, -1)  # A class with no text of its own, down to its first member.
+    if above and entries[-1].start < section.start < entries[-1].body and text.startswith(above[-1], section.start):
+        above = above[:-1]  # One of more terms in a row than the entry's name holds.
     while above and section.start >= entries[0].start and any(above[-1] in name for name in names):
         above = above[:-1]  # A term with an anchor is a heading too.
     anchor = next((entry.anchor for entry in reversed(entries) if entry.anchor), section.anchor)
@@ -130,6 +134,14 @@ def _defined(layout: Layout, start: int, end: int) -> str:
     # The comment above a definition may have been too long to share its chunk.
     names = [entry.name for entry in layout.entries[max(first - 1, 0) : stop] if start <= entry.body < end]
     return ", ".join(dict.fromkeys([name.rpartition(".")[2] for name in names] if layout.kind == "code" else names))
+
+
+def anchored_names(document: Document, start: int, end: int) -> set[str]:
+    """The full names of what a chunk defines, which manuals of code give in their anchors: os.path.join, c.PyList."""
+    sections = document.layout.sections if document.layout else ()
+    own = sections[bisect_left(sections, start, key=_START) : bisect_left(sections, end, key=_START)]
+    named = (each for each in own if each.headings and all(map(str.isidentifier, each.anchor.split("."))))
+    return {each.anchor for each in named if each.anchor.rpartition(".")[2] == re.split(r"\W", each.headings[-1])[-1]}
 
 
 def _entries_around(text: str, entries: tuple[Entry, ...], start: int, end: int) -> list[Entry]:

@@ -166,6 +166,29 @@ def test_a_definition_comes_before_its_uses(code, query, opening):
     assert opening in code.search(query)[0].text
 
 
+@pytest.mark.parametrize(
+    ("query", "citation"),
+    [
+        ("kiln.Shelf", "kiln.html#kiln.Shelf.load, Firing > class kiln.Shelf > load"),
+        ("kiln.Shelf.load", "kiln.html#kiln.Shelf.load, Firing > class kiln.Shelf > load"),
+        ("kiln.load", "kiln.html#kiln.load, Firing > awaitable kiln.load"),
+        ("shop.van.Van.load", "shop.van.html#shop.van.Van.load, Deliveries > load"),
+        ("shop.van", "shop.van.html, Deliveries"),
+    ],
+)
+def test_a_name_in_a_manual_of_code_is_known_by_its_anchor(tmp_path, query, citation):
+    shelf = '<dt id="kiln.Shelf">class kiln.Shelf<dd><dl><dt id="kiln.Shelf.load">load(pots)<dd>Fills it.</dl>'
+    pages = {
+        "kiln": f'<h1>Firing</h1><dl>{shelf}</dl><dl><dt id="kiln.load">awaitable kiln.load(n)<dd>Starts.</dl>',
+        "shop.van": '<h1>Deliveries</h1><p>On Fridays.<dl><dt id="shop.van.Van.load">load(boxes)<dd>Packs.</dl>',
+        "news": "<h1>News</h1><h2>shop.van</h2><p>The shop.van can load a kiln.Shelf, as kiln.load and Shelf.load do.",
+    }
+    for name, page in pages.items():
+        (tmp_path / f"{name}.html").write_text(page)
+    hits = Index.build(tmp_path).search(query)
+    assert (hits[0].citation, hits.support.weak) == (citation, False)
+
+
 def test_a_pages_name_finds_its_opening_and_joined_flags_their_options(tmp_path):
     options = "".join(f"## -{flag}\n\nWith -{flag}, {what} go too.\n\n" for flag, what in ["fb", "dc", "ne"])
     (tmp_path / "tool-clean.md").write_text(f"# Removing files\n\nIt takes away what is not tracked.\n\n{options}")

@@ -28,6 +28,18 @@ def test_the_frame_around_the_main_element_is_left_out(read):
     assert read("a.html", page).text == "Clay"
 
 
+def test_links_above_the_first_heading_are_left_out_and_a_notice_is_not(read):
+    top = "<div><a href=/buy>Buy the book</a></div><p>Shut in May, see <a href=m.html>dates</a></p>"
+    page = f"{top}<div><h1>Clay</h1><p><a href=g.html>Glazes</a></p></div><ul class=docnav><li>Next</ul>"
+    assert read("a.html", page).text.split("\n\n") == ["Shut in May, see dates", "Clay", "Glazes"]
+
+
+def test_signatures_that_open_with_a_linked_type_are_no_table_of_contents(read):
+    terms = (f'<dt id="c.fire_{n}"><a href="types.html#kiln">Kiln</a> *fire_{n}(void)<dd>Fires.' for n in range(6))
+    layout = read("a.html", f"<h1>Firing</h1><dl>{''.join(terms)}</dl>").layout
+    assert (len(layout.entries), layout.links) == (6, ())
+
+
 def test_other_text_around_the_main_element_follows_it(read, place):
     page = "<p>Shut in May</p><div><main><h1>Clay</h1>Wet</main><aside>Ring <a href=b.html>Ann</a> first</aside></div>"
     document = read("a.html", page)

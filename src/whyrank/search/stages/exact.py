@@ -1,7 +1,7 @@
 """`exact`: puts first the definition or the page whose name is the query, or the only document that holds a code."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from whyrank.caching import Memo
 from whyrank.index.views.view import View
-from whyrank.model import Arithmetic, TermScore
+from whyrank.model import Arithmetic, Chunk, TermScore
 from whyrank.scoring.arrays import Scored, deeper
 from whyrank.scoring.conditions import AnyTerm, Condition, Phrase
 from whyrank.scoring.weightings import IN_NAME, Bm25
@@ -17,7 +17,7 @@ from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Reranker
-from whyrank.text.leads import Lead, lead_parts
+from whyrank.text.leads import Lead, anchored_names, lead_parts
 from whyrank.text.tokens import fold
 
 LIFT = 0.1  # How far a lifted chunk stands above the next, as a share of the first hit's score.
@@ -68,9 +68,33 @@ def names_of(lead: Lead) -> set[str]:
     written = [lead.defines.replace("[no-]", prefix) for prefix in ("", "no-")]
     names = {_ARGUMENTS.sub("", alias.strip()) for each in written for alias in _ALIASES.split(each)}
     if lead.headings and lead.headings[-1].endswith(f".{lead.defines}"):
-        parts = lead.headings[-1].split(".")
-        names.update(".".join(parts[start:]) for start in range(len(parts)))
+        names.update(_endings(lead.headings[-1]))
     return names - {""}
+
+
+def _endings(qualified: str) -> Iterator[str]:
+    parts = qualified.split(".")
+    return (".".join(parts[start:]) for start in range(len(parts)))
+
+
+class _Defined(NamedTuple):
+    """What one chunk defines."""
+
+    names: set[str]  # The ways to ask for it.
+    anchored: set[str]  # Its names in full, if anchors give them.
+    qualified: str  # Or else its name within its file.
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "_Defined":
+        lead = lead_parts(chunk.document, chunk.start, chunk.end)
+        if not lead.defines:
+            return cls(set(), set(), "")
+        anchored = anchored_names(chunk.document, chunk.start, chunk.end)
+        return cls(
+            names_of(lead).union(*map(_endings, anchored)),
+            anchored,
+            "" if anchored else (lead.defines, *lead.headings)[-1],
+        )
 
 
 def _words(text: str) -> list[str]:
@@ -80,10 +104,6 @@ def _words(text: str) -> list[str]:
     ['错误', 'E4711', '在哪里', '出现', 'now']
     """
     return text.split() if text.isascii() else re.findall(r"[^\s\u0e00-\U0010ffff]+|[\u0e00-\U0010ffff]{1,3}", text)
-
-
-def _qualified(lead: Lead) -> str:
-    return lead.headings[-1] if lead.headings else lead.defines
 
 
 def _name_words(name: str) -> list[str]:
@@ -135,9 +155,11 @@ class Exact(Reranker):
         return {n: top + step * LIFT * (abs(top) or 1) for n, step in zip(match.numbers, steps, strict=True)}, match.why
 
     def _named(self, query: Query) -> Match | None:
-        """Definitions that are spelt as the query is, then pages, then other definitions."""
+        """Definitions that are spelt as the query is, then pages, then other definitions. A module's page leads."""
         (same, alike), pages = self._definitions(query), self._pages(query)
-        numbers = list(dict.fromkeys([*same, *pages, *(() if same else alike)]))
+        numbers = list(
+            dict.fromkeys([*pages * ("." in query.text.strip(". ")), *same, *pages, *(() if same else alike)])
+        )
         return Match(numbers, "the query names what this chunk defines, or the page that it opens") if numbers else None
 
     def _name_in(self, text: str) -> str | None:
@@ -153,18 +175,17 @@ class Exact(Reranker):
         if not (self.view.settings.leads and (name := self._name_in(query.text))):
             return [], []
         view, terms = self.view, self.view.settings.analyzer.counts(name)
-        leads: dict[int, Lead] = {}
+        defined: dict[int, _Defined] = {}
         for found in deeper(partial(self._search, query, terms, _BY_NAME), FIRST_DEFINITIONS, MOST_DEFINITIONS):
-            new = found.numbers[len(leads) :]
-            for number, chunk in zip(new.tolist(), view.chunks(new), strict=True):
-                leads[number] = lead_parts(chunk.document, chunk.start, chunk.end)
-            same = [number for number, lead in leads.items() if name in names_of(lead)]
+            new = found.numbers[len(defined) :]
+            defined.update(zip(new.tolist(), map(_Defined.of, view.chunks(new)), strict=True))
+            same = [number for number, own in defined.items() if name in own.names]
             if same or not len(new) or IN_NAME not in view.marks(int(new[-1]), list(terms)):
                 break
-        alike = [number for number, lead in leads.items() if name.casefold() in map(str.casefold, names_of(lead))]
+        alike = [number for number, own in defined.items() if name.casefold() in map(str.casefold, own.names)]
         # As in httpx.get, where a package or module stands before the whole qualified name.
-        outer = [n for n, lead in leads.items() if lead.defines and f".{name}".endswith(f".{_qualified(lead)}")]
-        return sorted(same or outer, key=lambda number: number not in outer), alike
+        outer = [number for number, own in defined.items() if f".{name}".endswith(f".{own.qualified}")]
+        return sorted(same or outer, key=lambda n: (name not in defined[n].anchored, n not in outer)), alike
 
     def _pages(self, query: Query) -> list[int]:
         """The openings of the documents whose title or file name is the query."""

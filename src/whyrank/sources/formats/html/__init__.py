@@ -10,13 +10,14 @@ from whyrank import limits
 from whyrank.errors import InputError
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile, read_bytes, suffix
-from whyrank.sources.formats.html.structure import HEADINGS, Page
-from whyrank.sources.formats.html.visible import Renderer
+from whyrank.sources.formats.html.structure import HEADINGS, POINTER_CHARACTERS, Page
+from whyrank.sources.formats.html.visible import BLOCKS, Renderer
 from whyrank.sources.formats.outline import Composer
 from whyrank.sources.formats.verbatim import read_source
 from whyrank.sources.options import Omit, ReadOptions
 
 _NESTING_TAG = re.compile(r"<(/?)(?:div|span|section|article|blockquote|ul|ol|dl|table|pre)[\s>]", re.IGNORECASE)
+_BANNER_LINKS = 0.8  # Of its letters. A notice with a link in it has fewer.
 _DECLARATION = 'meta[charset], meta[content*="charset" i]'
 
 
@@ -24,6 +25,8 @@ def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Documen
     tree, composer = _parse(file.path, options.encoding), Composer()
     own = ("#", f"{file.name.rpartition('/')[2]}#")
     renderer, content = Renderer(tree, lambda link: link.startswith(own)), _content(tree)
+    for banner in _banners(content):
+        renderer.hide(banner)
     Page(composer, renderer).read(content)
     title = _title(tree, composer.outline.first_heading)
     lines = "\n".join(_beside(content, renderer)).splitlines()
@@ -85,6 +88,19 @@ def _content(tree: LexborHTMLParser) -> LexborNode | None:
     """The main content where the page marks just one, and otherwise the body."""
     mains = {node.mem_id: node for node in tree.css("main, [role=main]") if node.text(strip=True)}
     return next(iter(mains.values())) if len(mains) == 1 else tree.body
+
+
+def _banners(content: LexborNode | None) -> Iterator[LexborNode]:
+    """Short blocks of links above the first heading. Under the page's title, they would rank with its text."""
+    node = content.css_first(HEADINGS) if content else None
+    while node is not None and content is not None and node.mem_id != content.mem_id:
+        before = node.prev
+        while before is not None:
+            if before.tag in BLOCKS and len(text := "".join(before.text().split())) <= POINTER_CHARACTERS:
+                linked = "".join(link.text() for link in before.css("a[href]"))
+                yield from [before] * (len("".join(linked.split())) > _BANNER_LINKS * len(text))
+            before = before.prev
+        node = node.parent
 
 
 def _beside(content: LexborNode | None, renderer: Renderer) -> Iterator[str]:

@@ -22,6 +22,7 @@ _TERM_LEVEL = 1000  # Definition terms lie below every heading.
 _NOTE_LABEL = re.compile(r"\[?[\d*†‡]+\]?(?: ?\([\d, ]+\))?")
 _ELSEWHERE = re.compile(r"\w+:|//")
 _EXPLAINS = re.compile(r"(?: ?\([^()]*\))?(?: ?[:：]| [-–—]+ )")
+_AFTER_TYPE = re.compile(r" [*&]*[^\W\d][\w.:]*(?:\(|$)")  # The name that a signature declares.
 _MARKED = frozenset(("dl", "dt", "dd", "ul", "ol", "li", "details", "summary"))
 _REACH = 6  # How many wrappers may lie around a heading.
 
@@ -266,6 +267,8 @@ def _points(text: str, links: list[tuple[str, bool]], within: str) -> bool:
     if within != "dt" and _is_mostly_links(len(text), links):
         return True
     is_listed = within in ("dt", "li") and len(text) <= POINTER_CHARACTERS and text.startswith(links[0][0])
+    if is_listed and within == "dt" and _AFTER_TYPE.match(text, len(links[0][0])):
+        return False
     return is_listed or (within in ("dt", "li") and text.endswith(f", {links[-1][0]}"))
 
 

@@ -26,7 +26,7 @@ _NOTABLE = BLOCKS | _APART | _UNSEEN | {"br", "sup", "msup"}
 _IN_ROWS = ("a", "span")
 _HIDING_ATTRIBUTES = frozenset(("role", "hidden", "style"))
 _UNSEEN_ROLES = frozenset(("navigation", "search", "banner", "contentinfo", "doc-pagebreak"))
-_NAVIGATION = frozenset(("navheader", "navfooter", "nav-panel"))  # DocBook's and Texinfo's.
+_NAVIGATION = frozenset(("navheader", "navfooter", "docnav", "nav-panel", "navbar", "breadcrumb", "breadcrumbs"))
 _CONTENTS = frozenset(("toc", "contents", "shortcontents", "toctree-wrapper", "table-of-contents", "index-cp"))
 _PERMALINK_SIGNS = frozenset(("¶", "#", "§", "🔗", "\uf0c1", "\u200b"))
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
@@ -87,6 +87,10 @@ class Renderer:
             while parent is not None and (key := parent.mem_id) not in mixed:
                 mixed.add(key)
                 parent = parent.parent
+
+    def hide(self, node: LexborNode) -> None:
+        """For a block."""
+        self._unseen.add(node.mem_id)
 
     def _note_unseen(self, node: LexborNode) -> None:
         if self._is_unseen(node):
