@@ -229,3 +229,46 @@ def test_a_cell_is_merged_across_where_a_wall_breaks_off(read, lowest, row):
     walls = [f"{x} {y} m {x} 710 l S" for x, y in ((55, 654), (145, 654), (235, lowest), (325, 654), (415, 654)) if y]
     text = read("a.pdf", drawn([*ledger([*ROTA[:3], ("Yard", "30", "", "7")], 0, 0), *walls])).text
     assert text.split("\n")[2:] == ["Shop |  | Hal | 5", row]
+
+
+def test_character_spacing_parts_words_unless_it_is_even(read):
+    kerned = "BT /F 10 Tf 60 700 Td (sif) Tj 3 Tc (tt) Tj 0 Tc 33 0 Td (he meal) Tj ET"
+    assert flat(read("a.pdf", drawn([kerned, "BT /F 10 Tf 2 Tc 60 660 Td (FLOUR) Tj ET"]))) == "sift the meal FLOUR"
+
+
+def defined(document):
+    return {entry.name: " ".join(document.text[entry.body : entry.end].split()) for entry in document.layout.entries}
+
+
+def test_terms_have_their_definitions_below_or_beside_them(read):
+    first = [
+        (60, 712, "The mill takes these options, which the miller reads out"),
+        (60, 700, "at dawn, before the wheel has reached its pace."),
+        (60, 680, "--coarse"),
+        (60, 668, "--rough"),
+        (120, 656, "Parts the stones by a hair."),
+        (60, 636, "-q"),
+        (120, 636, "Greases the rack, so that"),
+        (120, 624, "the sluice makes no noise."),
+        (60, 604, "--sack-size=KILOS"),
+        (120, 592, "Says how much goes into a sack, which"),
+    ]
+    second = [(150, 700, "the carter must lift."), (90, 680, "All else is left to the miller.")]  # A wider margin.
+    assert defined(read("a.pdf", drawn(first, second))) == {
+        "--coarse, --rough": "Parts the stones by a hair.",
+        "-q": "| Greases the rack, so that the sluice makes no noise.",
+        "--sack-size=KILOS": "Says how much goes into a sack, which the carter must lift.",
+    }
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [(60, "while grain"), (90, "turn the stone"), (60, "while meal"), (90, "fill the sack")],
+        [(60, "Morning"), (80, "He opens the sluice. The wheel"), (60, "turns"), (80, "He rests at noon.")],
+        [(60, "1. Rye"), (90, "It makes dark loaves."), (60, "2. Oat"), (90, "It makes biscuits.")],
+    ],
+    ids=["listing", "first lines", "numbered"],
+)
+def test_other_indents_define_nothing(read, lines):
+    assert not defined(read("a.pdf", drawn([(x, 700 - 12 * n, line) for n, (x, line) in enumerate(lines)])))

@@ -25,7 +25,7 @@ BLANK = -1  # The indent of a blank line.
 BULLET = re.compile(r"\s*(?:[-*+•]|\*{2,5}|#\.|\(?[0-9]{1,3}[.)]|\([a-z]\))\s+(?=\S)")
 _FLAG = r"--?[A-Za-z0-9?#][^\s,]*(?: (?:[A-Z<\[{]\S*|[a-z]+(?=,|$|  )))?"
 _OPTION = re.compile(rf"\s*({_FLAG}(?:(?:, ?| \| | or | ){_FLAG})*)(?:\s*$|(?:  |\t)\s*(?=\S))")
-_NO_TERM = re.compile(r"(?:[.,;:{(\[\\=]|\s(?:the|an?|of|and|to|in))$|^[$#>%|]|^\.\. ")
+NO_TERM = re.compile(r"(?:[.,;:{(\[\\=]|\s(?:the|an?|of|and|to|in))$|^[$#>%|]|^\.\. ")
 # The item of a list that opens with a name in code or bold type, or with an option, and goes on to explain it.
 _NAME = r"(?:`+[^`]{1,80}`+|\*\*[^*]{1,80}\*\*|--?[A-Za-z][\w=<>-]*)"
 _NAMED_ITEM = re.compile(
@@ -167,7 +167,7 @@ def _heads_indent(lines: Lines, number: int, term: str) -> bool:
     is_brief = len(term.split()) <= BRIEF_WORDS
     if lines.indents[next_text(lines, number + 1) if is_brief else number + 1] <= lines.indents[number]:
         return False
-    return not (BULLET.match(term) or _NO_TERM.search(term.removesuffix(":") if is_brief else term))
+    return not (BULLET.match(term) or NO_TERM.search(term.removesuffix(":") if is_brief else term))
 
 
 def _option(lines: Lines, first: int, option: re.Match[str]) -> _Term | None:

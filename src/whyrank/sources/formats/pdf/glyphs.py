@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import groupby, pairwise
-from statistics import median
+from statistics import median, median_low
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -26,6 +26,7 @@ _WORD = re.compile(rf"(?:[^ \t\r\n\xa0\u3000{HYPHEN}]|\r(?!\n))+{HYPHEN}?|{HYPHE
 _LETTERS, _MARKS = "\u05d0-\u05f2\u0620-\u064a\u0671-\u06d3", "\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\u0670"
 _MARKED_LETTER = re.compile(f"[{_LETTERS}][{_MARKS}]*")
 _RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}][{_LETTERS}{_MARKS}]+")
+_NO_SPACES_BY_GAP = re.compile("[\u0590-\u1dff\u2e80-\ufaff\ufb1d-\ufefe]")  # Joined, stacked or unspaced scripts.
 _LIGATURE = re.compile("ل[اأإآ]|ا?لله")  # As PDFium spells out those that have a character of their own.
 _ACCENTS = {accent: unicodedata.normalize("NFKD", accent)[-1] for accent in "´˜¯˘˙¨˚˝¸˛"}  # To its combining form.
 _ACCENTS |= {"`": "\u0300", "^": "\u0302", "ˆ": "\u0302", "~": "\u0303", "ˇ": "\u030c"}
@@ -42,7 +43,9 @@ _SPELLINGS = str.maketrans(
 class Glyphs:
     """The characters of one of PDFium's text pages."""
 
-    def __init__(self, characters: Any) -> None:
+    def __init__(self, characters: Any, solid: set[tuple[str, int]]) -> None:
+        """`solid` gathers the file's words, with their widths, that were found to hide no space."""
+        self._solid = solid
         self._page, count = characters.raw, characters.count_chars()
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self._box, self._matrix = raw.FS_RECTF(), raw.FS_MATRIX()
@@ -84,11 +87,18 @@ class Glyphs:
             if not places:
                 continue
             angle, size = self._style(places[0])
-            for part in self._by_baseline(places, angle, size, plain=word[0].isalpha()):
+            parts = self._by_baseline(places, angle, size, plain=word[0].isalpha())[::-1]
+            while parts:
+                part = parts.pop()
                 ordered = self._from_the_right(part, angle) if _RIGHT_TO_LEFT.search(word[0]) else part
                 shown = "".join([letters.get(place, text[place]) for place in ordered])
                 shown = shown.translate(_SPELLINGS) if any(map(str.isalpha, shown)) else re.sub("[\0-\x1f]", "", shown)
                 (x, y), (left, right) = self._origin(part[0], angle), self._extent(part[-1], angle)
+                if (key := (shown, round(2 * (right - x)))) not in self._solid and size > 2 and len(part) > 2:
+                    if not _NO_SPACES_BY_GAP.search(shown) and (cut := self._hidden_space(part, angle, size)):
+                        parts += part[cut:], part[:cut]
+                        continue
+                    self._solid.add(key)
                 if left < x:  # Written from right to left.
                     x, right = left, self._extent(part[0], angle)[1]
                 size = size if part[0] == places[0] else self._style(part[0])[1]
@@ -97,6 +107,12 @@ class Glyphs:
                 if shown:
                     yield angle, text[done : part[0]].replace(_GONE, ""), run
                     done = part[-1] + 1
+
+    def _hidden_space(self, places: list[int], angle: int, size: float) -> int:
+        """How many letters come before a space that PDFium misses, as it does one made by character spacing."""
+        gaps = [after[0] - before[1] for before, after in pairwise(self._extent(place, angle) for place in places)]
+        widest = max(gaps)
+        return gaps.index(widest) + 1 if widest > max(median_low(gaps), 0) + SPACE * size else 0
 
     def _from_the_right(self, places: list[int], angle: int) -> list[int]:
         """Arabic and Hebrew letters in the order in which they stand, each with its marks.

@@ -126,11 +126,11 @@ def read_pages(
                 omit("any fields that only its XFA form holds. To read them, print it to a new PDF file.")
             if attached := file.count_attachments():
                 omit(f"files that are attached to it: {attached:,}. To read them, save them beside it.")
-            pages = []
+            pages, solid = [], set[tuple[str, int]]()
             with progress.task("Reading pages", len(file)) as advance:
                 for position in range(len(file)):
                     with closing(file[position]) as handle:
-                        pages.append(page := _page(handle, position + 1, file.get_page_label(position)))
+                        pages.append(page := _page(handle, position + 1, file.get_page_label(position), solid))
                         nest.reserve(CHARACTER_BYTES * sum(len(line.text) + 1 for line in (*page.lines, *page.askew)))
                         if recogniser and (page.scanned or page.garbled or _has_picture(handle, 0.1)):
                             _recognise(handle, page, recogniser)
@@ -142,14 +142,15 @@ def read_pages(
         raise InputError("is damaged, or not a PDF file. Fetch or export it again.", file=path) from error
 
 
-def _page(handle: Any, number: int, label: str) -> PdfPage:
+def _page(handle: Any, number: int, label: str, solid: set[tuple[str, int]]) -> PdfPage:
     """Its lines are whole rows of the page, from the top down."""
     with closing(handle.get_textpage()) as characters:
-        glyphs = Glyphs(characters)
+        glyphs = Glyphs(characters, solid)
         angle = glyphs.direction() if glyphs.text.strip() else handle.get_rotation()
         if angle != handle.get_rotation():  # PDFium orders text as it is displayed, so the text must be upright.
             handle.set_rotation(angle)
-            return _page(handle, number, label) if handle.get_rotation() == angle else PdfPage(number, label, 0, 0, [])
+            is_upright = handle.get_rotation() == angle
+            return _page(handle, number, label, solid) if is_upright else PdfPage(number, label, 0, 0, [])
         rules, walls = _rules(handle)
         short = [complex((left + right) / 2, y) for y, left, right in rules if right - left < 9]
         by_angle = {} if (garbled := glyphs.is_garbled()) else glyphs.pieces(short)

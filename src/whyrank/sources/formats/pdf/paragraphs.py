@@ -13,6 +13,7 @@ from whyrank.sources.formats.pdf.headings import place
 from whyrank.sources.formats.pdf.lines import HYPHEN, WRAP, Line, PdfPage
 from whyrank.sources.formats.pdf.pages import Bookmark
 from whyrank.sources.formats.pdf.tables import align, find_tables
+from whyrank.sources.formats.pdf.terms import find_terms
 from whyrank.text.spelling.typos import real_words
 
 HYPHENS = ("-", "‐", HYPHEN)
@@ -100,8 +101,9 @@ def compose(pages: list[PdfPage], bookmarks: list[Bookmark]) -> tuple[str, Layou
     starts: list[tuple[int, Bookmark | None]] = []
     turns: list[Page] = []
     offsets: dict[Line, int] = {}
-    offset, previous = 0, None
+    offset, previous, running_on = 0, None, set()
     for line, runs_on in flow:
+        running_on.update([line] * runs_on)
         if previous is not None:
             gap = "\n" if line in flow.later_rows and previous.is_table_row else "\n\n"
             parts.append(flow.joiner.ending(previous.text, line.text) if runs_on else previous.text + gap)
@@ -114,11 +116,15 @@ def compose(pages: list[PdfPage], bookmarks: list[Bookmark]) -> tuple[str, Layou
         previous = line
     text = "".join([*parts, previous.text if previous else ""]).replace(HYPHEN, "-")
     outline = Outline()
+    body = [line for line in offsets if not line.is_aside]
+    breaks = {line for above, line in pairwise(body) if flow.is_elsewhere(above, line) and above.y < line.y}
+    outline.entries += find_terms(offsets, flow.headings, running_on, breaks)
+    terms = {entry.start for entry in outline.entries}
     for rows, header in flow.tables:
         start, end = offsets[rows[0]], offsets[rows[-1]] + len(rows[-1].text)
         if end > start >= (outline.blocks[-1][1] if outline.blocks else 0):  # Small type may have waited for its turn.
             outline.blocks.append((start, end))
-            outline.tables.append(Table(start, end, header.replace(HYPHEN, "-")))
+            outline.tables.append(Table(start, end, "" if start in terms else header.replace(HYPHEN, "-")))
     outline.lists += (found.span() for found in _LIST.finditer(text))
     row_starts = {offsets[row] for rows, _ in flow.tables for row in rows}
     starts += [(turn.start if turn.start in row_starts else _page_turn(text, turn.start), None) for turn in turns[1:]]
@@ -183,12 +189,12 @@ class _Flow:
             other = self.lines[at]
             is_note = other.is_aside or other in self._recurring or other.size < NOTE_SIZE * line.size
             if not is_note or other in self.headings:
-                skips = at > position + 1 and self._is_elsewhere(line, other) and self._runs_on(position, at)
+                skips = at > position + 1 and self.is_elsewhere(line, other) and self._runs_on(position, at)
                 goes_on = self.lines[position + 1] not in self._recurring and self._runs_on(position, position + 1)
                 return at if skips and not goes_on else position + 1
         return position + 1
 
-    def _is_elsewhere(self, previous: Line, line: Line) -> bool:
+    def is_elsewhere(self, previous: Line, line: Line) -> bool:
         """On another page, or in another column."""
         return self.page[previous] is not self.page[line] or line.y > previous.y + line.size or line.x > previous.right
 
@@ -201,7 +207,7 @@ class _Flow:
         if line.opens_paragraph is False and at == before + 1:
             return True
         ended = _SENTENCE_END.search(previous.text[-8:])
-        if line.opens_paragraph or self._is_elsewhere(previous, line):
+        if line.opens_paragraph or self.is_elsewhere(previous, line):
             return not ended and self._runs_over(before, line)
         size, drop = max(previous.size, line.size), previous.y - line.y
         if previous.text.endswith(HYPHENS) and line.text[0].islower() and line.size > NOTE_SIZE * size:
