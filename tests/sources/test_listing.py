@@ -258,3 +258,13 @@ def test_the_users_own_excludes_hold_within_a_repository(tmp_path, monkeypatch, 
     subprocess.run(["git", "init", "-q", tmp_path / "repo"], check=True)
     assert listed(tmp_path / "repo", {}) == ["docs/c.md", "docs/d.md"]
     assert listed(tmp_path / "repo/docs", {}) == ["c.md", "d.md"]
+
+
+def test_a_built_sites_search_index_does_not_bring_back_an_excluded_page(tmp_path):
+    (tmp_path / "search").mkdir()
+    (tmp_path / "index.md").write_text("Kilns are hot.")
+    (tmp_path / "pay.md").write_text("Ann earns nine.")
+    (tmp_path / "search/search_index.json").write_text('{"docs": [{"location": "pay", "text": "Ann earns nine."}]}')
+    (tmp_path / "searchindex.js").write_text('Search.setIndex({"terms": {"earns": 1}})')
+    with pytest.warns(UserWarning, match="not read: 2"):
+        assert not Index.build(tmp_path, exclude=["pay.md"]).search("earns")

@@ -29,6 +29,8 @@ _BEIR_FILES = re.compile(r"qrels.*|(queries|conversations|unanswerable)\.jsonl(\
 _TREC_LABELS = re.compile(r"(^|/)(topics|queries|qrels)([./]|$)", re.IGNORECASE)
 _TEXT_NAMES = re.compile(r"(readme|licen[cs]e|copying|changelog|news|makefile|dockerfile)\.", re.IGNORECASE)
 _JSON_SETTINGS = re.compile(r"(package(-lock)?|composer|bower|deno|[jt]sconfig.*|.*[.-]config|.*\.schema)\.json")
+# A built site's own, which holds the text of all its pages, excluded ones too.
+_SEARCH_INDEX = re.compile(r"searchindex\.js(on)?|search_index\.json|(.+-)?search-index[\d.]*\.js(on)?")
 _BAD_NAME = "its name is not valid Unicode. Rename it."
 # Why a file is left out that its owner may be looking for.
 SECRET = "Private keys and credentials, not read: {}."
@@ -229,7 +231,7 @@ class _Walk:
                 self._leave_out(file.name, SECRET)
             elif is_output(base, head) or ((collections or kind == ".trec") and self._is_trec_labels(file)):
                 outputs.append(file.name)
-            elif _JSON_SETTINGS.fullmatch(base) and not self.options.text_field:
+            elif (_JSON_SETTINGS.fullmatch(base) or _SEARCH_INDEX.fullmatch(base)) and not self.options.text_field:
                 self.listing.others.append(file.name)
             elif is_read(kind, self.options) or (kind not in PICTURES and self._is_unmarked_text(file, kind)):
                 self.listing.files.append(file)
