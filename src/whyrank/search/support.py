@@ -120,8 +120,8 @@ def _words(method: Method, query: Query, text: str, scored: Scored) -> list[_Wor
 
 
 def _members(analyzer: Analyzer, name: str) -> list[str]:
-    """The terms between the dots of a qualified name. A version or an address has none."""
-    members = name.split(".")
+    """The terms of a qualified name's last two members. A version or an address has none."""
+    members = name.split(".")[-2:]
     return [term for each in members for term in _naming_terms(analyzer, each)] * all(map(str.isidentifier, members))
 
 

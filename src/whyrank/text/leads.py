@@ -25,6 +25,8 @@ _WORD = re.compile(r"[^\W_]+")
 _LAST_SENTENCE = re.compile(r"(?s:.*)(?:[.!?]\s|[。！？]|\n\s*\n)")
 # A heading that is the name of an option, a setting or a function.
 _NAME = re.compile(r"(?:--?\w|[A-Za-z_]\w*?(?:[._][A-Za-z]|[a-z][A-Z]|\(\)))[^\s(]*(?:\(.*\)|\))?")
+_KINDS = frozenset(("class", "interface", "function", "method", "static method", "property", "option", "type"))
+_SIGNATURE = re.compile(r"(?:(?:[a-z]+|\W) ){1,4}([A-Za-z_]\w*)(?:<[^()]*>)?\(")
 _START = attrgetter("start")
 
 
@@ -67,16 +69,30 @@ def lead_parts(document: Document, start: int, end: int) -> Lead:
     origin = document.origin
     if origin is None or (layout := origin.layout) is None:
         return Lead(document.title)
-    headings, _, opened = place_of(document.text, layout, start, end)
+    headings, anchor, opened = place_of(document.text, layout, start, end)
     defines = _defined(layout, start, end) if layout.entries else ""
     if layout.links and (run := span_around(layout.links, end - 1)) and run[1] - run[0] > LONG_LINKS:
         headings = ()  # In an index, each line is a heading.
-    elif not defines and opened >= start and headings and _NAME.fullmatch(headings[-1]):
-        defines = headings[-1]
+    elif not defines and opened >= start and headings:
+        defines = _declared(headings[-1], anchor)
     if headings and headings[0] == document.title:
         headings = headings[1:]
     name = _name(document.id, is_file=False) if layout.kind == "record" else _name(origin.file, is_file=True)
     return Lead(document.title, name, headings, _header(document.text, layout, start), defines)
+
+
+def _declared(heading: str, anchor: str) -> str:
+    """What a heading names, if that is code.
+
+    >>> [_declared(heading, "") for heading in ("Class: http.Server", "pub fn push<T>(it: T)", "Using open() well")]
+    ['http.Server', 'push', '']
+    """
+    if _NAME.fullmatch(heading) or anchor.startswith(f"{heading}("):
+        return heading
+    kind, _, name = heading.partition(": ")
+    if kind.lower() in _KINDS and _NAME.fullmatch(name):
+        return name
+    return signature[1] if "(" in heading and (signature := _SIGNATURE.match(heading)) else ""
 
 
 def is_record(document: Document) -> bool:

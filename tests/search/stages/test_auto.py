@@ -189,6 +189,25 @@ def test_a_name_in_a_manual_of_code_is_known_by_its_anchor(tmp_path, query, cita
     assert (hits[0].citation, hits.support.weak) == (citation, False)
 
 
+@pytest.mark.parametrize("query", ["Shelf::load", "Shelf#load", "kiln.Shelf.load"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        "<details><summary><section><a class=src href=a.rs#9>Source</a><h4>pub fn {}(self)</h4></section></summary>"
+        "<p>Fills it.<h5>Panics</h5><p>If it is hot.</details>",
+        "<section id='{0}(int)'><h3>{0}</h3><p>Fills it.<dl><dt>See also:<dd>Shelf.load</dl></section>",
+    ],
+)
+def test_a_member_is_found_on_the_page_of_its_owner(tmp_path, method, query):
+    for name in ("Van", "Shelf"):
+        methods = "".join(map(method.format, ("load", "wipe", "stack")))
+        (tmp_path / f"{name}.html").write_text(f"<h1>{name}</h1><p>To load a Shelf, see Shelf::load.{methods}")
+    hit = Index.build(tmp_path).search(query)[0]
+    assert hit.citation.startswith("Shelf.html")
+    assert hit.citation.partition(", ")[2] in ("Shelf > pub fn load(self)", "Shelf > load")
+    assert hit.text.split("\n\n")[1:] in (["Fills it."], ["Fills it.", "See also:", "Shelf.load"])
+
+
 def test_a_pages_name_finds_its_opening_and_joined_flags_their_options(tmp_path):
     options = "".join(f"## -{flag}\n\nWith -{flag}, {what} go too.\n\n" for flag, what in ["fb", "dc", "ne"])
     (tmp_path / "tool-clean.md").write_text(f"# Removing files\n\nIt takes away what is not tracked.\n\n{options}")

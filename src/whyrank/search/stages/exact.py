@@ -42,6 +42,7 @@ _ASKING = frozenset(
     "class def fn func function struct enum interface trait method option flag setting parameter "  # noqa: SIM905
     "define defined definition".split()
 )
+_QUALIFIES = re.compile(r"::|(?<=\w)#(?=\w)")
 _ALIASES = re.compile(r"[,|/]\s+|\s+[|/]\s*|\n")
 _ARGUMENTS = re.compile(r"(?<=\w)(?:\s*[(\[=]|\s+[<A-Z]).*|(?<=^-\w) .*", re.DOTALL)
 
@@ -83,18 +84,21 @@ class _Defined(NamedTuple):
     names: set[str]  # The ways to ask for it.
     anchored: set[str]  # Its names in full, if anchors give them.
     qualified: str  # Or else its name within its file.
+    around: set[str]  # The words of its lead.
 
     @classmethod
     def of(cls, chunk: Chunk) -> "_Defined":
         lead = lead_parts(chunk.document, chunk.start, chunk.end)
         if not lead.defines:
-            return cls(set(), set(), "")
+            return cls(set(), set(), "", set())
         anchored = anchored_names(chunk.document, chunk.start, chunk.end)
-        return cls(
-            names_of(lead).union(*map(_endings, anchored)),
-            anchored,
-            "" if anchored else (lead.defines, *lead.headings)[-1],
-        )
+        names, qualified = names_of(lead).union(*map(_endings, anchored)), (lead.defines, *lead.headings)[-1]
+        return cls(names, anchored, "" if anchored else qualified, set(re.findall(r"\w+", str(lead))))
+
+    def is_member(self, name: str) -> bool:
+        """As `push` is of Vec.push, on a page about Vec."""
+        *owners, member = name.split(".")
+        return bool(owners) and member in self.names and owners[-1] in self.around
 
 
 def _words(text: str) -> list[str]:
@@ -164,7 +168,8 @@ class Exact(Reranker):
 
     def _name_in(self, text: str) -> str | None:
         """The query's one word or, among words that only ask about it, one that is written as names are."""
-        words = [word.strip("`'\"?,").removesuffix("()").replace("::", ".") for word in _words(text)]
+        words = [word.strip("`'\"?,").removesuffix("()") for word in _words(text)]
+        words = [_QUALIFIES.sub(".", word) for word in words]
         if len(words) > 1:
             words = [word for word in words if word.lower() not in _ASKING and self.view.settings.analyzer.terms(word)]
             words = words if all(map(_NAME.search, words)) or _ASKING.intersection(text.split()) else []
@@ -180,6 +185,7 @@ class Exact(Reranker):
             new = found.numbers[len(defined) :]
             defined.update(zip(new.tolist(), map(_Defined.of, view.chunks(new)), strict=True))
             same = [number for number, own in defined.items() if name in own.names]
+            same = same or [number for number, own in defined.items() if own.is_member(name)]
             if same or not len(new) or IN_NAME not in view.marks(int(new[-1]), list(terms)):
                 break
         alike = [number for number, own in defined.items() if name.casefold() in map(str.casefold, own.names)]

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -19,6 +20,7 @@ from whyrank.text.leads import HEADING_CHARACTERS
 LEAST_LINKS = 5  # Fewer are no table of contents.
 QUESTION_CHARACTERS, ANSWER_CHARACTERS = 250, 3000
 
+_LABEL, _LABEL_TIMES = re.compile(r"[A-Z][a-z]+(?: [A-Za-z]+){0,2}:?"), 3
 _MARKED = r"[ \t*_]*Q(?:uestion)? ?[0-9]{0,3}[*_]*[.:：)][*_]*"
 _CAPTION = re.compile(r"Tab(?:le|elle|leau|la)\s\w{0,2}[.-]?[0-9].{0,150}")
 _Q = re.compile(_MARKED)
@@ -72,7 +74,9 @@ class Outline:
 
     def layout(self, text: str = "", body: int = 0) -> Layout:
         """With the `text`, the questions from `body` on and their answers are entries too."""
-        entries = [entry for entry in self.entries if not (self.links and span_around(self.links, entry.start))]
+        labels = _labels(self.entries)
+        entries = (entry for entry in self.entries if entry.anchor or entry.name not in labels)
+        entries = (entry for entry in entries if not (self.links and span_around(self.links, entry.start)))
         return Layout(
             tuple(self.sections),
             tuple(self.blocks),
@@ -107,6 +111,12 @@ class Outline:
         if self.sections and self.sections[-1].start == section.start:
             self.sections.pop()
         self.sections.append(section)
+
+
+def _labels(entries: list[Entry]) -> set[str]:
+    """Plain words that recur, such as "Returns:" or "See also", label a part of a definition and define nothing."""
+    counts = Counter(entry.name for entry in entries)
+    return {name for name, count in counts.items() if count >= _LABEL_TIMES and _LABEL.fullmatch(name)}
 
 
 def _asked(text: str) -> Iterator[Span]:

@@ -41,6 +41,7 @@ class _Term:
     anchor: str = ""
     names: list[str] = field(default_factory=list)
     body: int = 0  # Once its definition has started.
+    folds: bool = False  # It is the summary of a `details` element.
 
 
 class Page:
@@ -108,6 +109,7 @@ class Page:
             self._terms.append(_named_item(node, offset) if tag == "li" else None)
         elif tag in ("dt", "summary"):
             self._naming = term = self._start_term()
+            term.folds = tag == "summary"
             marked = node if node.id else node.css_first("[id], a[name]")
             term.anchor = term.anchor or (marked and (marked.id or marked.attributes.get("name"))) or ""
         elif tag == "dd" and self._terms and (defined := self._terms[-1]):
@@ -138,6 +140,9 @@ class Page:
         if not text or (heading.is_box and self._outline.level):
             self._composer.add(text)
             return
+        for place, term in enumerate(self._terms):
+            if term and term.folds:  # What can be folded away is no definition if it has sections of its own.
+                self._terms[place], self._naming = None, None if self._naming is term else self._naming
         if heading.holder is not None:
             if heading.is_section:  # A section within a section lies below it, whatever their headings' levels.
                 level = max(level, *(outer + 1 for outer in self._sections.values()), 1)
@@ -297,7 +302,8 @@ def examine(heading: LexborNode) -> Heading:
         if first is None or first.mem_id != heading.mem_id:
             break
         nearby.append(parent)
-        if _is_section(parent) or not _only_wraps(parent, node):
+        in_summary = parent.parent is not None and parent.parent.tag == "summary"
+        if not in_summary and (_is_section(parent) or not _only_wraps(parent, node)):
             holder = parent
             break
         node = parent

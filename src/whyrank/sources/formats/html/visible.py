@@ -28,7 +28,8 @@ _HIDING_ATTRIBUTES = frozenset(("role", "hidden", "style"))
 _UNSEEN_ROLES = frozenset(("navigation", "search", "banner", "contentinfo", "doc-pagebreak"))
 _NAVIGATION = frozenset(("navheader", "navfooter", "docnav", "nav-panel", "navbar", "breadcrumb", "breadcrumbs"))
 _CONTENTS = frozenset(("toc", "contents", "shortcontents", "toctree-wrapper", "table-of-contents", "index-cp"))
-_PERMALINK_SIGNS = frozenset(("¶", "#", "§", "🔗", "\uf0c1", "\u200b"))
+_PERMALINK_SIGNS = frozenset(("¶", "#", "§", "🔗", "\uf0c1", "\u200b", "[source]"))
+_TO_SOURCE = frozenset(("src", "srclink"))  # The classes of rustdoc's link beside each signature.
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _BOXED = re.compile(
     r"display\s*:\s*(?!inline\s*(?:[;!]|$)|contents)\w|float\s*:\s*[lr]|position\s*:\s*abs", re.IGNORECASE
@@ -187,7 +188,8 @@ class Renderer:
         if attributes.get("hidden", "until-found") != "until-found" or _HIDDEN.search(attributes.get("style") or ""):
             return role != "tabpanel" and not any("tab" in name.split("-") for name in classes)
         if node.tag == "a":
-            return "#" in (attributes.get("href") or "") and node.text(strip=True) in _PERMALINK_SIGNS
+            is_sign = not _TO_SOURCE.isdisjoint(classes) or node.text(strip=True) in _PERMALINK_SIGNS
+            return is_sign and "#" in (attributes.get("href") or "")
         if classes == ["header"] and node.css_first("a[accesskey][rel]") and not node.css_first("h1, h2, h3"):
             return True  # An older Texinfo's navigation.
         return (
