@@ -13,10 +13,13 @@ from whyrank.model import Chunk, Document
 from whyrank.text.analyzers import Analyzer, Recipe, in_language, load_analyzer, recipe_for, with_word_lists
 from whyrank.text.analyzers.choosing import WordList, read_protected, read_stop_words
 from whyrank.text.chunkers.spec import Chunker, parse_chunker
+from whyrank.text.languages import BY_LANGUAGE
 from whyrank.text.leads import lead_parts
 
 # The parts of a lead that a method can weigh apart. The context is the file's name, the headings and a table's header.
 LEAD_FIELDS = TITLE, CONTEXT, TERM = "title", "context", "term"
+
+_STOP_WORDS = frozenset(BY_LANGUAGE["english"].split())
 
 
 def lead_lines(document: Document, start: int, end: int, chunker: Chunker) -> list[tuple[str, str]]:
@@ -25,7 +28,9 @@ def lead_lines(document: Document, start: int, end: int, chunker: Chunker) -> li
         return [(TITLE, document.title)] if document.title else []
     lead = lead_parts(document, start, end)
     context = (lead.name, *(heading for heading in lead.headings if heading != lead.defines), lead.header)
-    lines = [(TITLE, lead.title), *((CONTEXT, line) for line in context), (TERM, lead.defines)]
+    # A stop word is a term only in capitals, and that is how a query of nothing but `any` or `while` asks for it.
+    defines = ", ".join(name.upper() if name in _STOP_WORDS else name for name in lead.defines.split(", "))
+    lines = [(TITLE, lead.title), *((CONTEXT, line) for line in context), (TERM, defines)]
     return [line for line in lines if line[1]]
 
 

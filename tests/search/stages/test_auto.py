@@ -208,6 +208,11 @@ def test_a_member_is_found_on_the_page_of_its_owner(tmp_path, method, query):
     assert hit.text.split("\n\n")[1:] in (["Fills it."], ["Fills it.", "See also:", "Shelf.load"])
 
 
+def test_a_definition_whose_name_is_a_stop_word_is_found(tmp_path):
+    (tmp_path / "a.py").write_text('def any(pots):\n    return 1\n\n\ndef fire():\n    """ANY pot, ANY kiln."""\n')
+    assert Index.build(tmp_path).search("any")[0].citation == "a.py, lines 1–2, any"
+
+
 def test_a_pages_name_finds_its_opening_and_joined_flags_their_options(tmp_path):
     options = "".join(f"## -{flag}\n\nWith -{flag}, {what} go too.\n\n" for flag, what in ["fb", "dc", "ne"])
     (tmp_path / "tool-clean.md").write_text(f"# Removing files\n\nIt takes away what is not tracked.\n\n{options}")
