@@ -120,3 +120,46 @@ def test_a_definition_ranks_above_its_uses(tmp_path):
             f"def stack{number}(shelf: Shelf) -> Shelf:\n    return Shelf(shelf)\n"
         )
     assert Index.build(tmp_path).search("Shelf")[0].citation == "models.py, lines 1–2, Shelf"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "defines"),
+    [
+        ("a.py", "HEAT = 1200\nCone: int = 6\nkiln.heat = 3\nlog = logs.log", ["HEAT, Cone"]),
+        ("a.py", "class Kiln:\n    HEAT = 1\n    door = 2\n\ndef fire():\n    COLD = 0", ["Kiln, HEAT", "fire"]),
+        ("a.js", "const Pot = require('pot');\nexport const heat = 1;\nit(() => {\n  const cold = 0;\n});", ["heat"]),
+        ("a.ts", "interface Pot {\n  dry(): void;\n}\nconst Pot = make();", ["Pot", "dry", ""]),
+        ("a.go", "package a\nconst (\n\tLow = iota\n\tHigh\n)\nvar ErrCold, _ = f()", ["Low, High, ErrCold"]),
+        ("a.rs", "const HEAT: u8 = 1;\nstatic CONE: u8 = 6;", ["HEAT, CONE"]),
+        ("A.java", "class Kiln {\n  static final int HEAT = 1;\n  int door = 2;\n}", ["Kiln, HEAT"]),
+        ("a.c", "#define KILN_H\n#define HEAT 1\ntypedef struct pot pot;\nint cones[] = {6};", ["HEAT, cones"]),
+        ("a.hpp", "template <class T> struct wet {};\ntemplate <> struct wet<clay> {};", ["wet", ""]),
+    ],
+)
+def test_constants_are_defined_but_what_is_borrowed_or_local_is_not(read, name, text, defines):
+    document = read(name, text)
+    assert [lead_parts(document, *span).defines for span in parse_chunker("auto").spans(document)] == defines
+
+
+def test_only_a_long_constant_is_a_chunk_of_its_own(read):
+    table = "# By cone.\nHEATS = {\n" + "    6: 1222,\n" * 5 + "}"
+    found = chunks(read("a.py", f"import os\nLOW = 1\n{table}\nHIGH = 2 * LOW"))
+    assert found == [("", "import os\nLOW = 1"), ("HEATS", table), ("", "HIGH = 2 * LOW")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "names"),
+    [
+        ("a.rs", "cfg_gas! {\n    struct Kiln;\n    impl Kiln {\n        fn vent() {}\n    }\n}", "Kiln Kiln.vent"),
+        ("a.rs", "impl<'a> Fired for &'a mut Kiln {\n    fn vent() {}\n}", "Kiln.vent"),
+        ("a.h", "struct kiln {\n  OVEN_FIELDS\n};\nint vent(void) { return 1; }", "kiln vent"),
+        ("a.cpp", "void KILN_INLINE Kiln::vent() {}", "Kiln.vent"),
+        (
+            "a.cpp",
+            "struct Kiln {\n  void vent() { EACH(pot, { }) ] ; }\n  ( \n};\n" + "// Dry.\n" * 50 + "struct Pot {\n};",
+            "Kiln Pot",
+        ),
+    ],
+)
+def test_macros_and_lifetimes_hide_no_name(read, name, text, names):
+    assert [entry.name for entry in read(name, text).layout.entries if entry.parent < 0] == names.split()

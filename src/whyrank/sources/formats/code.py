@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Range
 
 from whyrank.layout import Entry, Origin
 from whyrank.model import Document
@@ -20,6 +20,7 @@ from whyrank.sources.options import Omit, ReadOptions
 # A larger file, or one with longer lines on average, was written by a program. It is cut at blank lines.
 PARSED_CHARACTERS, LINE_CHARACTERS = 2_000_000, 300
 DEPTH = 40  # Of syntax nodes, below which no definition is looked for.
+CONSTANT_LINES = 5  # A longer constant is a chunk of its own.
 HEAD_CHARACTERS = 1000  # So much of a class, with a constructor that comes first, is one chunk.
 
 
@@ -31,7 +32,7 @@ class _Grammar(NamedTuple):
 
 
 _SCRIPT_FUNCTIONS = "function_declaration generator_function_declaration method_definition function_expression"
-_TYPED_FUNCTIONS = f"{_SCRIPT_FUNCTIONS} function_signature type_alias_declaration enum_declaration"
+_TYPED_FUNCTIONS = f"{_SCRIPT_FUNCTIONS} function_signature method_signature type_alias_declaration enum_declaration"
 _TYPED_CLASSES = "class_declaration class abstract_class_declaration interface_declaration internal_module"
 _C_FUNCTIONS = "function_definition preproc_function_def type_definition enum_specifier"
 _GRAMMARS = (
@@ -66,6 +67,7 @@ _BY_SUFFIX = {kind: grammar for grammar in _GRAMMARS for kind in grammar.suffixe
 _WRAPPERS = frozenset(
     [
         "ambient_declaration",
+        "const_declaration",
         "declaration",
         "decorated_definition",
         "export_statement",
@@ -74,6 +76,7 @@ _WRAPPERS = frozenset(
         "lexical_declaration",
         "template_declaration",
         "type_declaration",
+        "var_declaration",
         "variable_declaration",
     ]
 )
@@ -87,20 +90,29 @@ _BINDINGS = {
     "public_field_definition": ("name", "value"),
 }
 _VALUES = frozenset(("arrow_function", "function_expression", "generator_function", "class", "assignment_expression"))
+_UNNAMED = _VALUES - {"assignment_expression"} | {"func_literal", "lambda_expression", "compound_statement"}
+_CONSTANTS = {  # And variables outside functions: the field of the name.
+    **dict.fromkeys(("variable_declarator", "const_spec", "var_spec", "const_item", "static_item"), "name"),
+    **{"assignment": "left", "preproc_def": "name", "init_declarator": "declarator"},
+}
 _CONSTRUCTORS = frozenset(("__init__", "constructor"))
 
 _IS_CPP = re.compile(r"^\s*(?:namespace\b|template\s*<|class\s+\w|public:)", re.MULTILINE)
 _MAY_DEFINE = re.compile(rb"def |class |fn |function\b|=>")
 # A macro that stands alone, or before a type and a name, as an attribute would. The parser cannot expand it.
 _MACRO = re.compile(
-    r"^[A-Z][A-Z0-9]*_[A-Z0-9_]+(?=[ \t]*\r?$)"
+    r"^[ \t]*[A-Z][A-Z0-9]*_[A-Z0-9_]+(?=[ \t]*\r?$)|\b[A-Z][A-Z0-9]*_[A-Z0-9_]+(?= +[\w<>]+::)"
     r"|(?:^[ \t]*|(?<=class )|(?<=struct ))(?:[A-Z][A-Z0-9]*_[A-Z0-9_]+ +)+(?=[\w:<>]+[ *&]+[\w:{]|\w+ *[:{]\s)",
     re.MULTILINE,
 )
+_ITEM = re.compile(rb"(?:fn|struct|enum|trait) \w")  # In the body of a macro in Rust.
+_IMPORTS = re.compile(rb"\b(?:require|import)\(")
 _KEYWORDS = frozenset(("namespace", "else", "if", "for", "while", "switch"))  # A macro can make one look like a name.
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
 _REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#|/\*)[^\n]*)?(?=\r?\n|\Z)")
-_NO_NAME = re.compile(r"<[^<>]*>|\[.*\]|[&*'\"]|\b(?:mut|dyn) |\.prototype\b|^(?:module\.exports|exports|this)\.")
+_NO_NAME = re.compile(
+    r"<[^<>]*>|\[.*\]|(?<=&)'\w+ |[&*'\"]|\b(?:mut|dyn) |\.prototype\b|^(?:module\.exports|exports|this)\."
+)
 
 
 def read(file: SourceFile, options: ReadOptions, omit: Omit) -> Iterator[Document]:
@@ -115,7 +127,11 @@ def _scan(lines: Lines, kind: str) -> Outline:
     outline.blocks = [lines.span(first, stop) for first, stop in pairwise([*firsts, len(lines.texts)])]
     grammar = _BY_SUFFIX.get(".hpp" if kind == ".h" and _IS_CPP.search(text) else kind)
     if grammar and len(text) <= min(PARSED_CHARACTERS, LINE_CHARACTERS * len(lines.texts)):
-        outline.entries = _Definitions(text, grammar).entries
+        found = _Definitions(text, grammar)
+        names = {entry.name for entry in found.entries}
+        constants = [entry for entry in found.constants if entry.name not in names]
+        outline.entries = found.entries + constants
+        outline.lists = sorted((each.start, each.end) for each in constants if each.local)  # So they start no chunk.
     return outline
 
 
@@ -142,15 +158,21 @@ class _Scope(NamedTuple):
 class _Definitions:
     def __init__(self, text: str, grammar: _Grammar) -> None:
         self.entries: list[Entry] = []
-        self._text = text
+        self.constants: list[Entry] = []
+        self._text, self._language = text, _language(grammar.language)
         self._functions, self._classes = frozenset(grammar.functions.split()), frozenset(grammar.classes.split())
         # A byte for each code point, so that the parser's offsets are the text's.
         plain = text if text.isascii() else _BEYOND_ASCII.sub("x", text)
         if grammar.language in ("c.language", "cpp.language"):
             plain = _MACRO.sub(lambda macro: " " * len(macro[0]), plain)
         self._source = (re.sub(r"\r(?!\n)", "\n", plain) if "\r" in plain else plain).encode()
-        tree = Parser(_language(grammar.language)).parse(self._source)
-        self._read_children(tree.root_node, _Scope(), 0, None, 0)
+        self._read(0, len(self._source), _Scope(), 0)
+
+    def _read(self, start: int, end: int, scope: _Scope, depth: int) -> None:
+        """Parse a part of the file as if it were all."""
+        parser = Parser(self._language, included_ranges=[Range((0, 0), (2**31, 0), start, end)])
+        root = parser.parse(self._source).root_node
+        self._read_children(root, scope, root.start_byte if start else 0, None, depth)
 
     def _read_children(self, parent: Node, scope: _Scope, first: int, last: int | None, depth: int) -> None:
         """`first` is where the parent starts, with its comments. `last` is its end, if it only wraps a definition."""
@@ -164,14 +186,20 @@ class _Definitions:
                     preamble = start
             else:
                 opening = first if last or start == parent.start_byte else start if preamble is None else preamble
-                if not self._add(node, kind, scope, opening, last or end, depth):
+                if kind == "token_tree":  # Rust's parser leaves a macro's body unread.
+                    if source[start] == ord("{") and _ITEM.search(source, start, end):
+                        self._read(start + 1, end - 1, scope, depth + DEPTH // 8)
+                elif not self._add(node, kind, scope, opening, last or end, depth):
+                    if kind in _CONSTANTS and not scope.local:
+                        self._add_constant(node, scope, opening, last or end)
                     wraps = kind in _WRAPPERS and not _lists_several(node)
                     if (
                         kind in _WRAPPERS
                         or kind.endswith(("body", "list", "block"))
                         or source.find(b"\n", start, end) >= 0
                     ):
-                        self._read_children(node, scope, opening, (last or end) if wraps else None, depth + 1)
+                        inner = scope._replace(local=True) if kind in _UNNAMED else scope
+                        self._read_children(node, inner, opening, (last or end) if wraps else None, depth + 1)
                 preamble = None
             previous = end
 
@@ -184,6 +212,20 @@ class _Definitions:
         """Where the line starts, if only an indent comes before."""
         line = self._source.rfind(b"\n", max(start - LINE_CHARACTERS, 0), start) + 1
         return line if start - line < LINE_CHARACTERS and self._source[line:start].isspace() else start
+
+    def _add_constant(self, node: Node, scope: _Scope, start: int, end: int) -> None:
+        """A short one is no more than its name. In a class, only capitals tell a constant from a field."""
+        named = _declared(node.child_by_field_name(_CONSTANTS[node.type]))
+        if named is None or named.type != "identifier":
+            return
+        name, (at, after) = self._name(named), named.byte_range
+        rest = self._source[after : min(node.end_byte, after + LINE_CHARACTERS)]
+        is_borrowed = _IMPORTS.search(rest) or rest.endswith(f".{name}".encode())
+        is_guard = node.type == "preproc_def" and not rest.strip()
+        if not (is_borrowed or is_guard or name == "_" or (scope.name and not name.isupper())):
+            is_long = self._source.count(b"\n", at, end) >= CONSTANT_LINES
+            start, end = (self._line_start(start), end) if is_long else (at, after)
+            self.constants.append(Entry(start, at, end, scope.prefix + name, local=not is_long))
 
     def _add(self, node: Node, kind: str, scope: _Scope, start: int, end: int, depth: int) -> bool:
         """Add the definition that this node is, and those in it. False if it is none."""
@@ -206,6 +248,15 @@ class _Definitions:
         name, start = self._name(named), self._line_start(start)
         if name in _KEYWORDS and kind == "function_definition":
             return False
+        close = (
+            self._source.find(b"\n}", named.end_byte, max(node.end_byte - LINE_CHARACTERS, 0)) + 2
+            if node.has_error
+            else 1
+        )
+        if close > 1 and self._source.count(b"{", start, close) == self._source.count(b"}", start, close):
+            self._read(start, close, scope, depth + DEPTH // 8)  # A macro made the parser run past its end.
+            self._read(close, end, scope, depth + DEPTH // 8)
+            return True
         if kind == "impl_item":
             count = len(self.entries)
             self._read_children(node, scope._replace(prefix=f"{name}."), start, None, depth + 1)
@@ -223,9 +274,8 @@ class _Definitions:
         is_first = bool(self.entries) and self.entries[-1].start == scope.start
         if constructs and is_first and end - scope.start < HEAD_CHARACTERS:  # It stays with the head of its class.
             return True
-        self.entries.append(
-            Entry(start, -1 if constructs else named.start_byte, end, scope.prefix + name, local=scope.local)
-        )
+        body = -1 if constructs or named.type == "template_type" else named.start_byte  # Or specialises another.
+        self.entries.append(Entry(start, body, end, scope.prefix + name, local=scope.local))
         if kind in self._classes:
             self._read_children(node, _Scope(name, start, local=scope.local), start, None, depth + 1)
         elif _MAY_DEFINE.search(self._source, named.end_byte, end) and kind != "type_definition":
@@ -234,6 +284,8 @@ class _Definitions:
 
     def _name(self, node: Node) -> str:
         name = self._text[node.start_byte : min(node.end_byte, node.start_byte + LINE_CHARACTERS)]
+        if node.type == "template_type":
+            return name.partition("<")[0].strip()
         if name.isidentifier() or "operator" in name:
             return name.replace("::", ".")
         return _NO_NAME.sub("", _NO_NAME.sub("", name)).replace("::", ".") or name
@@ -242,7 +294,7 @@ class _Definitions:
 def _lists_several(node: Node) -> bool:
     if node.named_child_count < 2:
         return False
-    return sum(child.type in ("variable_declarator", "type_spec", "type_alias") for child in node.named_children) > 1
+    return sum(child.type in ("type_spec", "type_alias", *_CONSTANTS) for child in node.named_children) > 1
 
 
 def _named(node: Node, kind: str) -> Node | None:
@@ -251,7 +303,17 @@ def _named(node: Node, kind: str) -> Node | None:
         return None
     if kind == "impl_item":
         return node.child_by_field_name("type")
-    named = node.child_by_field_name("name") or node.child_by_field_name("declarator")
+    named = _declared(node.child_by_field_name("name") or node.child_by_field_name("declarator"))
+    meant = node.child_by_field_name("type") if kind == "type_definition" else None
+    # As in `typedef struct kiln kiln;`.
+    return (
+        None
+        if named and meant and meant.named_child_count == 1 and meant.named_children[0].text == named.text
+        else named
+    )
+
+
+def _declared(named: Node | None) -> Node | None:
     while named is not None and named.type.endswith("_declarator"):
         named = named.child_by_field_name("declarator") or next(reversed(named.named_children), None)
     return named
