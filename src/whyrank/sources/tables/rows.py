@@ -105,6 +105,7 @@ def _tiered(sample: list[tuple[int, Cells]], own: list[Cells], position: int) ->
 Column = tuple[str, str]  # Sheet and name.
 
 _BOOLEANS = {"true": True, "false": False}
+_DIGIT = re.compile(r"\d")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT")
 _LARGEST_INTEGER = 2**53  # A longer number is a code, and JavaScript clients would round it.
@@ -123,8 +124,8 @@ class CellReader:
 
     def value(self, row: Row, name: str) -> str | int | float | bool:
         cell = row.cells[name]
-        if cell.lower() in _BOOLEANS:
-            return _BOOLEANS[cell.lower()]
+        if not _DIGIT.search(cell):
+            return _BOOLEANS.get(cell.lower(), cell)
         if cell.isascii() and cell.isdigit() and cell[0] != "0" and len(cell) < 16:
             return int(cell)
         with suppress(InputError):  # What stays ambiguous stays as typed, and a policy that meets it says so.
