@@ -25,6 +25,7 @@ _WORD = re.compile(r"[^\W_]+")
 _LAST_SENTENCE = re.compile(r"(?s:.*)(?:[.!?]\s|[。！？]|\n\s*\n)")
 # A heading that is the name of an option, a setting or a function.
 _NAME = re.compile(r"(?:--?\w|[A-Za-z_]\w*?(?:[._][A-Za-z]|[a-z][A-Z]|\(\)))[^\s(]*(?:\(.*\)|\))?")
+_NUMBERING = re.compile(r"\A[A-Z0-9]\d*(?:\.\d+)+\.? ")
 _KINDS = frozenset(("class", "interface", "function", "method", "static method", "property", "option", "type"))
 _SIGNATURE = re.compile(r"(?:(?:[a-z]+|\W) ){1,4}([A-Za-z_]\w*)(?:<[^()]*>)?\(")
 _START = attrgetter("start")
@@ -84,9 +85,10 @@ def lead_parts(document: Document, start: int, end: int) -> Lead:
 def _declared(heading: str, anchor: str) -> str:
     """What a heading names, if that is code.
 
-    >>> [_declared(heading, "") for heading in ("Class: http.Server", "pub fn push<T>(it: T)", "Using open() well")]
-    ['http.Server', 'push', '']
+    >>> [_declared(heading, "") for heading in ("Class: os.Pipe", "fn push<T>(it: T)", "2.3. pg_am", "Use open() well")]
+    ['os.Pipe', 'push', 'pg_am', '']
     """
+    heading = _NUMBERING.sub("", heading)
     if _NAME.fullmatch(heading) or anchor.startswith(f"{heading}("):
         return heading
     kind, _, name = heading.partition(": ")

@@ -208,6 +208,14 @@ def test_a_member_is_found_on_the_page_of_its_owner(tmp_path, method, query):
     assert hit.text.split("\n\n")[1:] in (["Fills it."], ["Fills it.", "See also:", "Shelf.load"])
 
 
+def test_a_name_typed_with_spaces_finds_its_definition(tmp_path):
+    uses = "".join(f"## Step {n}\n\nThe peak heat, peak heat and peak_heat.\n\n" for n in range(3))
+    (tmp_path / "a.md").write_text(f"{uses}## peak_heat\n\n{'It says how warm the kiln may get in the end. ' * 9}")
+    index = Index.build(tmp_path)
+    assert index.search("peak heat", method="bm25")[0].text.startswith("## Step")
+    assert index.search("peak heat")[0].text.startswith("## peak_heat")
+
+
 def test_a_definition_whose_name_is_a_stop_word_is_found(tmp_path):
     (tmp_path / "a.py").write_text('def any(pots):\n    return 1\n\n\ndef fire():\n    """ANY pot, ANY kiln."""\n')
     assert Index.build(tmp_path).search("any")[0].citation == "a.py, lines 1–2, any"

@@ -118,6 +118,10 @@ def _name_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"\(\d\w?\)$", "", fold(name)))
 
 
+def _parts(name: str) -> list[str]:
+    return _name_words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+
+
 class Exact(Reranker):
     """It looks its matches up in the index, so it serves after any retriever, wherever that had them."""
 
@@ -161,9 +165,8 @@ class Exact(Reranker):
     def _named(self, query: Query) -> Match | None:
         """Definitions that are spelt as the query is, then pages, then other definitions. A module's page leads."""
         (same, alike), pages = self._definitions(query), self._pages(query)
-        numbers = list(
-            dict.fromkeys([*pages * ("." in query.text.strip(". ")), *same, *pages, *(() if same else alike)])
-        )
+        modules = pages if "." in query.text.strip(". ") else []
+        numbers = list(dict.fromkeys([*modules, *same, *pages, *(() if same else alike)]))
         return Match(numbers, "the query names what this chunk defines, or the page that it opens") if numbers else None
 
     def _name_in(self, text: str) -> str | None:
@@ -175,11 +178,19 @@ class Exact(Reranker):
             words = words if all(map(_NAME.search, words)) or _ASKING.intersection(text.split()) else []
         return words[0] if len(words) == 1 else None
 
+    def _joined(self, text: str) -> str | None:
+        """A few plain words as one, if a chunk holds that. The analyzer finds it in a name with signs or humps."""
+        words = text.lower().split()
+        if not (1 < len(words) <= TITLE_WORDS and (name := "".join(words)).isalpha()):
+            return None
+        return name if any(self.view.dfs(self.view.settings.analyzer.terms(name))) else None
+
     def _definitions(self, query: Query) -> tuple[list[int], list[int]]:
-        """Those spelt as the query is, and those in any letter case."""
-        if not (self.view.settings.leads and (name := self._name_in(query.text))):
+        """Those spelt as the query is; and those in any letter case or, as work_mem is for "work mem", with signs."""
+        view, typed = self.view, self._name_in(query.text)
+        if not (view.settings.leads and (name := typed or self._joined(query.text))):
             return [], []
-        view, terms = self.view, self.view.settings.analyzer.counts(name)
+        terms = view.settings.analyzer.counts(name)
         defined: dict[int, _Defined] = {}
         for found in deeper(partial(self._search, query, terms, _BY_NAME), FIRST_DEFINITIONS, MOST_DEFINITIONS):
             new = found.numbers[len(defined) :]
@@ -188,6 +199,10 @@ class Exact(Reranker):
             same = same or [number for number, own in defined.items() if own.is_member(name)]
             if same or not len(new) or IN_NAME not in view.marks(int(new[-1]), list(terms)):
                 break
+        if not typed:  # Words that name many things, as "data type" does, are probably meant as words.
+            words = query.text.lower().split()
+            spaced = [number for number, own in defined.items() if words in map(_parts, own.names)]
+            return [], spaced if len(spaced) == 1 else []
         alike = [number for number, own in defined.items() if name.casefold() in map(str.casefold, own.names)]
         # As in httpx.get, where a package or module stands before the whole qualified name.
         outer = [number for number, own in defined.items() if f".{name}".endswith(f".{own.qualified}")]
