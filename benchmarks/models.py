@@ -3,7 +3,7 @@
     python -m benchmarks.models DATA [--table quality|history]... [--only NAME]... [--no-models]
 
 DATA is as for `benchmarks.quality`. Indexes are kept in benchmarks/work/models, so that chunks are encoded once. That
-takes about a quarter of an hour on one core, two thirds of it for aws-docs.
+takes about 25 minutes on one core, two thirds of it for aws-docs.
 """
 
 import argparse

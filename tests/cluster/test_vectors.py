@@ -75,3 +75,9 @@ def test_a_conversation_and_its_support_are_those_of_the_local_index(node, name,
         asked = {"history": [("user", "cedar kiln")], "where": {"open": True}}
         ours, theirs = local.search(query, **asked), published.search(query, **asked)
         assert (theirs.doc_ids, theirs.scores, theirs.support) == (ours.doc_ids, ours.scores, ours.support)
+
+
+def test_strength_scales_high_cosines_as_the_local_index_does(node, name, publish):
+    local = whyrank.Index.build(NOTES, encoder=lambda texts: [[*each, 15] for each in word_sums(texts)], models=True)
+    ours, theirs = local.search("kiln clay"), publish(local, f"{node}/{name}", None).search("kiln clay")
+    assert (theirs.doc_ids, theirs.scores) == (ours.doc_ids, ours.scores)

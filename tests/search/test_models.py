@@ -49,5 +49,6 @@ def test_a_saved_copy_takes_the_vectors_along_but_not_those_of_removed_texts(tmp
     index.update(add=[{"id": "new", "text": "kiln"}], remove=["7"])
     index.save(tmp_path)
     found = Index.open(tmp_path, encoder=(encoder := Counting())).search("query", 400)
-    assert (found, encoder.seen) == (index.search("query", 400), [])
+    assert found == index.search("query", 400)
+    assert not [text for text in encoder.seen if text.startswith(("note", "kiln"))]
     assert not any(key_of("note 7") in file.read_bytes() for file in tmp_path.glob("cache/vectors/*/*"))

@@ -55,6 +55,17 @@ def test_nearly_all_of_the_exact_top_ten_is_found(folder, method, where):
         assert all(hit.metadata["topic"] < 20 for ranking in rough for hit in ranking)
 
 
+def test_strength_scales_high_cosines_as_exact_search_does():
+    def high(texts):
+        return [[*VECTORS[int(text[-4:]) if text[-1].isdigit() else len(text)], 15] for text in texts]
+
+    index = Index.build([f"c{n % 40} {n:04}" for n in range(600)], encoder=high)
+    exact, rough = (
+        index.search(QUERIES[0], 3, method=f"hybrid(search={way},fusion=strength)") for way in ("exact", "approximate")
+    )
+    assert rough.scores == pytest.approx(exact.scores, abs=0.01)
+
+
 def test_scores_are_exact_and_neither_k_nor_batch_nor_reopening_changes_them(folder):
     index, query = Index.open(folder, encoder=encoder), QUERIES[3]
     exact = {hit.id: hit.score for hit in index.search(query, 3000, method="dense")}

@@ -190,8 +190,8 @@ class _Near(Tiers):
         super().__init__(lambda size: vectors.search(query, size))
         self._vectors, self._query = vectors, query
 
-    def lowest(self) -> float:
-        return -float(self._vectors.search(-self._query, 10).scores.max(initial=0.0)) + 0.0
+    def lowest(self, floor: float = 0.0) -> float:
+        return -float(self._vectors.search(-self._query, 10).scores.max(initial=-floor)) + 0.0
 
     def scores(self, numbers: Integers) -> Floats:
         return self._vectors.scores_of(self._query, numbers)

@@ -88,8 +88,8 @@ class EveryScore:
     def top(self, k: int) -> Scored:
         return self._rows.top(self._found.scores, k, self._found.hits)
 
-    def lowest(self) -> float:
-        return float(self._found.scores.min(initial=0.0))
+    def lowest(self, floor: float = 0.0) -> float:
+        return float(self._found.scores.min(initial=floor))
 
     def scores(self, numbers: Integers) -> Floats:
         return self._found.scores[self._rows.rows_of(numbers)]

@@ -54,8 +54,8 @@ class _Remote:
             return self._vectors.top([self._rounded], k)[0]
         return Scored(self._first.numbers[:k], self._first.scores[:k])
 
-    def lowest(self) -> float:
-        return 0.0 - float(np.max(self._vectors.top([-self._rounded], 10)[0].scores, initial=0.0))
+    def lowest(self, floor: float = 0.0) -> float:
+        return 0.0 - float(np.max(self._vectors.top([-self._rounded], 10)[0].scores, initial=-floor))
 
     def scores(self, numbers: Integers) -> Floats:
         return self._vectors.scores(self._rounded, numbers)

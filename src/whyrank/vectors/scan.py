@@ -107,9 +107,9 @@ class _Scan:
         places = np.flatnonzero(estimates >= np.partition(sample, -k)[-k] - self._slack)
         return places.compress(estimates[places] >= np.partition(estimates[places], -k)[-k] - self._slack)
 
-    def lowest(self) -> float:
-        least = self._estimates.min(initial=0.0)
-        return float(self._exactly(np.flatnonzero(self._estimates <= least + self._slack)).scores.min(initial=0.0))
+    def lowest(self, floor: float = 0.0) -> float:
+        least = self._estimates.min(initial=floor)
+        return float(self._exactly(np.flatnonzero(self._estimates <= least + self._slack)).scores.min(initial=floor))
 
     def scores(self, numbers: Integers) -> Floats:
         return self._vectors.scores_of(self._query, numbers)

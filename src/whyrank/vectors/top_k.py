@@ -21,8 +21,8 @@ class TopK(Protocol):
     def top(self, k: int) -> Scored:
         """Fewer than k only where there are no more hits."""
 
-    def lowest(self) -> float:
-        """Of the eligible chunks' scores and 0."""
+    def lowest(self, floor: float = 0.0) -> float:
+        """Of the hits' scores and the retriever's `floor`."""
 
     def scores(self, numbers: Integers) -> Floats: ...
 
@@ -46,7 +46,7 @@ class _TermTopK:
             return self._view.top([self._counts], dict, self._weighting, k)[0]
         return Scored(self._first.numbers[:k], self._first.scores[:k])
 
-    def lowest(self) -> float:
+    def lowest(self, floor: float = 0.0) -> float:
         return 0.0
 
     def scores(self, numbers: Integers) -> Floats:
@@ -68,8 +68,8 @@ class AllHits:
     def top(self, k: int) -> Scored:
         return Scored(self._hits.numbers[:k], self._hits.scores[:k])
 
-    def lowest(self) -> float:
-        return float(self._hits.scores.min(initial=0.0))
+    def lowest(self, floor: float = 0.0) -> float:
+        return float(self._hits.scores.min(initial=floor))
 
     def scores(self, numbers: Integers) -> Floats:
         lowest = self.lowest()

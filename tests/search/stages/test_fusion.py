@@ -7,6 +7,7 @@ import pytest
 
 from whyrank import Index
 from whyrank.errors import InputError
+from whyrank.search.stages import fusion
 
 # For the query "kiln", BM25 finds a alone, and the cosines are 0.6, 1 and 0.
 VECTORS = {"kiln": [1, 0], "kiln hot": [0.6, 0.8], "oven warm": [1, 0], "clay wet": [0, 1]}
@@ -44,6 +45,37 @@ def test_weights_by_strength_as_by_hand():
     dense = 5 / (lexical + 5)
     expected = {"a": 1 - dense + 0.6 * dense, "b": dense, "c": 0}
     assert scores("fuse(bm25, dense, weights=2:5, fusion=strength)") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("top_k_from", [0, 100])
+@pytest.mark.parametrize("floor", [0, 0.3, 0.8])
+def test_by_strength_a_model_whose_cosines_are_all_high_counts_as_much(floor, top_k_from, monkeypatch):
+    # A coordinate that all texts share makes a cosine floor + (1 − floor) × what it was. Unrelated texts had 0.
+    monkeypatch.setattr(fusion, "TOP_K_FROM", top_k_from)
+    plain = {"kiln": [1, 0], "kiln hot": [0.28, 0.96], "oven warm": [0.8, 0.6], "clay wet": [0.6, 0.8]}
+
+    def encoder(other):
+        return lambda texts: [[*np.multiply(plain.get(text, other), (1 - floor) ** 0.5), floor**0.5] for text in texts]
+
+    index = Index.build([*NOTES, {"id": "d", "text": ""}], encoder=(encoder([1, 0]), encoder([0, 1])))
+    hits = index.search("kiln", method="fuse(bm25(b=0), dense, weights=2:5, fusion=strength)")
+    lexical = 2 * math.sqrt(math.log(1 + 3.5 / 1.5) / math.log(5)) / 3
+    dense = 5 * 0.8 / (lexical + 5 * 0.8)
+    expected = {"a": 1 - dense + dense * 0.28 / 0.8, "b": dense, "c": dense * 0.6 / 0.8}
+    assert dict(zip(hits.doc_ids, hits.scores, strict=True)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_by_strength_chunks_below_the_cosine_of_unrelated_texts_keep_their_order():
+    vectors = {
+        "stove": [1, 0],
+        "kiln hot": [0.28, 0.96],
+        "oven warm": [0.5, 0.75**0.5],
+        "clay wet": [0.39, 0.8479**0.5],
+    }
+    pair = [lambda texts, other=other: [vectors.get(text, other) for text in texts] for other in ([1, 0], [0.8, 0.6])]
+    hits = Index.build(NOTES, encoder=pair).search("stove", method="fuse(bm25, dense, fusion=strength)")
+    # Both sides have the least strength, so half the weight. c is halfway from 0.28 to 0.5.
+    assert (hits.doc_ids, hits.scores) == (["b", "c", "a"], pytest.approx([0.5, 0.25, 0], abs=1e-4))
 
 
 def test_reciprocal_rank_fusion_as_by_hand():

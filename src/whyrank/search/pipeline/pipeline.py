@@ -140,6 +140,9 @@ class Pipeline(Retriever):
     def terms(self, query: Query) -> Mapping[str, float]:
         return self.retriever.terms(self.rewritten(query))
 
+    def floor(self) -> float:
+        return 0.0 if self.rerankers else self.retriever.floor()
+
     def shares_a_term(self, query: Query, number: int) -> bool:
         rewritten = self.rewritten(query)
         return self.retriever.shares_a_term(rewritten, number) or self.conversation.gives(rewritten, number)

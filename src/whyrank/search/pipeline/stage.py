@@ -110,6 +110,10 @@ class Retriever(Stage, ABC):
         """For fusion and history, which need the scores of given chunks too. Conditions are left to them."""
         return map(AllHits, self.rank(queries, max(self.view.size, 1)))
 
+    def floor(self) -> float:
+        """What a chunk scores that has nothing to do with the query: 0 or more, and under 1."""
+        return 0.0
+
     def shares_a_term(self, query: Query, number: int) -> bool:
         return any(self.view.tfs(number, list(self.terms(query))))
 

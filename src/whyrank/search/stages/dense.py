@@ -118,6 +118,9 @@ class Dense(VectorRetriever):
     def copy_to(self, view: LocalView) -> None:
         """Give a saved copy of the index the vectors that have been encoded."""
 
+    def floor(self) -> float:
+        return max(self.encoder.unrelated_cosine or 0.0, 0.0) if self.encoder.similarity == "cosine" else 0.0
+
     def similarity(self, text: str, number: int) -> float | None:
         """The cosine of a text and a chunk, scaled so that unrelated texts have 0 with any model."""
         if (floor := self.encoder.unrelated_cosine) is None:

@@ -20,7 +20,7 @@ from whyrank.search.pipeline.pipeline import create_pipeline, joined
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Retriever, local_view
-from whyrank.search.stages.scales import SCALES, Side, by_term, linear, min_max, reciprocal_ranks, weighted_part
+from whyrank.search.stages.scales import SCALES, Side, by_term, from_lowest, min_max, reciprocal_ranks, weighted_part
 from whyrank.search.stages.vector_retriever import top_k_batches
 from whyrank.vectors.exact import ChunkRows, EveryScore
 from whyrank.vectors.top_k import FIRST_TIER, Tiers, TopK, best_of
@@ -33,13 +33,15 @@ _LEAST_STRENGTH = 0.05
 Weigh = Callable[[Sequence[float]], Sequence[float]]  # From each side's highest score to its weight for this query.
 
 
-def strength(highest: float, chunks: int, *, lexical: bool) -> float:
-    """How good a side's best hit is. A cosine says so itself. A BM25 score is set beside that of one rare word.
+def strength(highest: float, chunks: int, floor: float = 0.0, *, lexical: bool) -> float:
+    """How good a side's best hit is. A cosine counts from the floor. A BM25 score is set beside that of one rare word.
 
-    >>> strength(0.6, 1000, lexical=False), round(strength(4 * math.log(1001), 1000, lexical=True), 4)
-    (0.6, 0.6667)
+    >>> strength(0.875, 1000, 0.75, lexical=False), round(strength(4 * math.log(1001), 1000, lexical=True), 4)
+    (0.5, 0.6667)
     """
-    own = math.sqrt(highest / math.log(1 + max(chunks, 1))) / 3 if lexical else min(highest, 1.0)
+    own = (
+        math.sqrt(highest / math.log(1 + max(chunks, 1))) / 3 if lexical else (min(highest, 1.0) - floor) / (1 - floor)
+    )
     return max(own, _LEAST_STRENGTH)
 
 
@@ -50,8 +52,10 @@ class FusedTopK:
     candidate beats that, the ranking is the exhaustive one, to the bit (Fagin's threshold algorithm).
     """
 
-    def __init__(self, view: View, sides: Sequence[TopK], weigh: Weigh, *, approximate: bool) -> None:
-        self._view, self._sides = view, sides
+    def __init__(
+        self, view: View, sides: Sequence[TopK], floors: Sequence[float], weigh: Weigh, *, approximate: bool
+    ) -> None:
+        self._view, self._sides, self._floors = view, sides, floors
         self._firsts = [side.top(FIRST_TIER) for side in sides]
         self.highest = [float(top.scores.max(initial=0.0)) for top in self._firsts]
         self._weights = weigh(self.highest)
@@ -59,19 +63,19 @@ class FusedTopK:
 
     @cached_property
     def _ranges(self) -> list[tuple[float, float]]:
-        lowest = [side.lowest() for side in self._sides]
-        return [(low, high - low) for low, high in zip(lowest, self.highest, strict=True)]
+        sides = zip(self._sides, self._floors, self.highest, strict=True)
+        return [(side.lowest(min(floor, high)), high) for side, floor, high in sides]
 
     def sides_of(self, numbers: Integers) -> list[Side]:
         return self._scaled([side.scores(numbers) for side in self._sides])
 
     def _scaled(self, raws: Sequence[Floats]) -> list[Side]:
-        return [linear(raw, *extremes) for raw, extremes in zip(raws, self._ranges, strict=True)]
+        return [from_lowest(raw, *extremes) for raw, extremes in zip(raws, self._ranges, strict=True)]
 
     def scores(self, numbers: Integers) -> Floats:
         return weighted_sum(self.sides_of(numbers), self._weights)
 
-    def lowest(self) -> float:
+    def lowest(self, floor: float = 0.0) -> float:
         return 0.0
 
     def top(self, k: int) -> Scored:
@@ -124,7 +128,7 @@ class RankedTopK:
     def scores(self, numbers: Integers) -> Floats:
         return weighted_sum([Side(scaled, scaled) for scaled in self._scaled(numbers)], self._weights)
 
-    def lowest(self) -> float:
+    def lowest(self, floor: float = 0.0) -> float:
         return 0.0
 
     def top(self, k: int) -> Scored:
@@ -218,6 +222,11 @@ class Fusion(Retriever):
     def _rows(self) -> ChunkRows:
         return ChunkRows(local_view(self.view, "this fusion"))
 
+    @cached_property
+    def _floors(self) -> list[float]:
+        """Some models give unrelated texts a cosine of 0.7. Scaled from 0, their side would hardly count."""
+        return [side.floor() if self._fusion == BY_STRENGTH else 0.0 for side in self.inner]
+
     def rank(self, queries: Sequence[Query], k: int, threads: int = 1) -> list[Scored]:
         if not self.exhaustive:
             return [found.top(k) for batch in top_k_batches(queries, self.view) for found in self.top_k(batch)]
@@ -234,7 +243,7 @@ class Fusion(Retriever):
             if self._fusion == "rrf":
                 yield RankedTopK(self.view, sides, self._weights)
             else:
-                yield FusedTopK(self.view, sides, self._weighed, approximate=self.approximate)
+                yield FusedTopK(self.view, sides, self._floors, self._weighed, approximate=self.approximate)
 
     def _sides_at(self, query: Query, number: int) -> tuple[list[Side], list[float], int]:
         """The sides' scores, their highest ones, and a chunk's place in them."""
@@ -249,13 +258,18 @@ class Fusion(Retriever):
     def _fused(self, queries: Sequence[Query]) -> Iterator[_Fused]:
         for found in zip(*(side.all_scores(queries) for side in self.inner), strict=True):
             hits = [each.hits & (weight > 0) for each, weight in zip(found, self._weights, strict=True)]
-            sides = [self._scale(each.scores, its_hits) for each, its_hits in zip(found, hits, strict=True)]
             highest = [float(each.scores.max(initial=0.0)) for each in found]
+            sides = [
+                from_lowest(each.scores, float(each.scores[each.hits].min(initial=min(floor, high))), high)
+                if floor
+                else self._scale(each.scores, its_hits)
+                for each, its_hits, floor, high in zip(found, hits, self._floors, highest, strict=True)
+            ]
             yield _Fused(sides, highest, AllScores(weighted_sum(sides, self._weighed(highest)), reduce(or_, hits)))
 
     def _strengths(self, highest: Sequence[float]) -> list[float]:
-        pairs = zip(highest, self.inner, strict=True)
-        return [strength(high, self.view.size, lexical=side.lexical) for high, side in pairs]
+        sides = zip(highest, self.inner, strict=True)
+        return [strength(high, self.view.size, side.floor(), lexical=side.lexical) for high, side in sides]
 
     def _weighed(self, highest: Sequence[float]) -> Sequence[float]:
         if self._fusion != BY_STRENGTH:
@@ -268,6 +282,8 @@ class Fusion(Retriever):
         sides = zip(labels, self.inner, self._weights, highest, self._strengths(highest), strict=True)
         for label, side, share, high, own in sides:
             working = f"√({high:.6f} / ln(1 + {self.view.size})) / 3" if side.lexical else "its best score"
+            if floor := side.floor():
+                working = f"({high:.6f} − {floor:.6f}, the cosine of unrelated texts) / {1 - floor:.6f}"
             yield f"  {label}: share {share:.6g}, strength {own:.6f} = {working}, but at least {_LEAST_STRENGTH}"
 
     def arithmetic(self, query: Query, number: int) -> Arithmetic:

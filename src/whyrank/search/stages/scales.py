@@ -35,6 +35,15 @@ def min_max(raw: Floats, hits: Flags) -> Side:
     return linear(raw, lowest, float(raw.max(initial=0.0)) - lowest)
 
 
+def from_lowest(raw: Floats, lowest: float, highest: float) -> Side:
+    """A chunk without a vector counts as the lowest, though its 0 may lie far below every cosine.
+
+    >>> from_lowest(np.array([0.0, 0.625, 1.0]), 0.5, 1.0).scaled.tolist()
+    [0.0, 0.25, 1.0]
+    """
+    return linear(np.maximum(raw, lowest) if lowest > 0 else raw, lowest, highest - lowest)
+
+
 def z_scores(raw: Floats, hits: Flags) -> Side:
     """
     >>> z_scores(np.array([1.0, 5.0]), np.array([True, True])).scaled.tolist()
@@ -54,10 +63,10 @@ def reciprocal_ranks(raw: Floats, hits: Flags) -> Side:
     return Side(raw, np.where(hits, 1 / (RRF_OFFSET + ranks), 0.0))
 
 
-_MIN_MAX = min_max, "(score − lowest) / (highest − lowest), over the eligible chunks' scores and 0"
+_MIN_MAX = "(score − lowest) / (highest − lowest), over the eligible chunks' scores and"
 SCALES: dict[str, tuple[Callable[[Floats, Flags], Side], str]] = {
-    "minmax": _MIN_MAX,
-    "strength": _MIN_MAX,  # With weights that each query sets.
+    "minmax": (min_max, f"{_MIN_MAX} 0"),
+    "strength": (min_max, f"{_MIN_MAX} that of unrelated texts"),  # With weights that each query sets.
     "zscore": (z_scores, "(score − mean) / standard deviation, over the eligible chunks"),
     "rrf": (reciprocal_ranks, f"1 / ({RRF_OFFSET} + rank)"),
 }
