@@ -29,7 +29,7 @@ def lead_lines(document: Document, start: int, end: int, chunker: Chunker) -> li
     lead = lead_parts(document, start, end)
     context = (lead.name, *(heading for heading in lead.headings if heading != lead.defines), lead.header)
     # A stop word is a term only in capitals, and that is how a query of nothing but `any` or `while` asks for it.
-    defines = ", ".join(name.upper() if name in _STOP_WORDS else name for name in lead.defines.split(", "))
+    defines = ", ".join(name.upper() if name.lower() in _STOP_WORDS else name for name in lead.defines.split(", "))
     lines = [(TITLE, lead.title), *((CONTEXT, line) for line in context), (TERM, defines)]
     return [line for line in lines if line[1]]
 

@@ -70,6 +70,10 @@ def support_of(method: Method, query: Asked, scored: Scored, threshold: float | 
         why = f"with {', '.join(f'{typed[:40]!r} read as {meant!r}' for typed, meant in corrections)}, {why}"
     if holds_all and not corrections:
         value = max(value, THRESHOLD)
+    if value < THRESHOLD and not corrections:
+        reasons = (stage.vouches(rewritten, int(scored.numbers[0])) for stage in method.pipeline.walk())
+        if reason := next(filter(None, reasons), ""):
+            value, why = THRESHOLD, reason
     weak = value < (THRESHOLD if threshold is None else threshold)
     return Support(weak, value, why + ", but only in passing" * (weak and holds_all) + by_model)
 

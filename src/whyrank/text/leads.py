@@ -24,7 +24,7 @@ _HEADING = re.compile(rf"\s*(?:{_LABEL})*(?:{_RULE}{_BREAK})?([^\r\n]*)(?:{_BREA
 _WORD = re.compile(r"[^\W_]+")
 _LAST_SENTENCE = re.compile(r"(?s:.*)(?:[.!?]\s|[。！？]|\n\s*\n)")
 # A heading that is the name of an option, a setting or a function.
-_NAME = re.compile(r"(?:--?\w|[A-Za-z_]\w*?(?:[._][A-Za-z]|[a-z][A-Z]|\(\)))[^\s(]*(?:\(.*\)|\))?")
+_NAME = re.compile(r"(?:--?\w|[a-z]+-[a-z]|[A-Za-z_]\w*?(?:[._][A-Za-z]|[a-z][A-Z]|\(\)))[^\s(]*(?:\(.*\)|\))?")
 _NUMBERING = re.compile(r"\A[A-Z0-9]\d*(?:\.\d+)+\.? ")
 _KINDS = frozenset(("class", "interface", "function", "method", "static method", "property", "option", "type"))
 _SIGNATURE = re.compile(r"(?:(?:[a-z]+|\W) ){1,4}([A-Za-z_]\w*)(?:<[^()]*>)?\(")

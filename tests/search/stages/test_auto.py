@@ -216,6 +216,30 @@ def test_a_name_typed_with_spaces_finds_its_definition(tmp_path):
     assert index.search("peak heat")[0].text.startswith("## peak_heat")
 
 
+@pytest.mark.parametrize(
+    ("query", "citation"),
+    [
+        ("shelves.py", "kiln/shelves.py, line 1"),
+        ("kiln/shelves.py", "kiln/shelves.py, line 1"),
+        ("where is TopShelf implemented", "kiln/shelves.py, lines 4–5, TopShelf"),
+        ("TopShelf wipe", "kiln/shelves.py, lines 7–8, TopShelf.wipe"),
+        ("wipe(cloth, times)", "kiln/shelves.py, lines 7–8, TopShelf.wipe"),
+        ("--slow-cool", "flags.md, line 5, slow-cool"),
+        ("basePath", "base.md, line 1"),
+    ],
+)
+def test_names_as_people_type_them(tmp_path, query, citation):
+    (tmp_path / "kiln").mkdir()
+    shelf = 'import clay\n\n\nclass TopShelf:\n    """Hot."""\n\n    def wipe(self):\n        pass\n'
+    (tmp_path / "kiln/shelves.py").write_text(shelf)
+    (tmp_path / "use.txt").write_text("In kiln/shelves.py, shelves.py wipe a TopShelf: wipe, cloth, times. --slow-cool")
+    (tmp_path / "flags.md").write_text("# Flags\n\n- `basePath`: the basePath.\n\n## slow-cool\n\nIt waits a day.")
+    (tmp_path / "base.md").write_text("# basePath\n\nWhere the pots are kept.")
+    hits = Index.build(tmp_path).search(query)
+    assert (hits[0].citation.replace("Flags > ", "").removesuffix(", basePath")) == citation
+    assert not hits.support.weak or "cloth" in query
+
+
 def test_a_definition_whose_name_is_a_stop_word_is_found(tmp_path):
     (tmp_path / "a.py").write_text('def any(pots):\n    return 1\n\n\ndef fire():\n    """ANY pot, ANY kiln."""\n')
     assert Index.build(tmp_path).search("any")[0].citation == "a.py, lines 1–2, any"

@@ -51,6 +51,10 @@ class Stage:
         """The query's terms that this stage finds in a chunk in another form, such as a synonym, and how often."""
         return {}
 
+    def vouches(self, query: Query, number: int) -> str:
+        """Why a chunk is what was asked for, whatever words it holds. Empty unless this stage knows that."""
+        return ""
+
     def provenance(self) -> dict[str, Any]:
         """What a report or a lock needs beside the spec to repeat a run, such as the hash of a model."""
         return {}
