@@ -121,6 +121,12 @@ def test_each_value_stands_under_its_own_headers(name, kind):
     assert read(drawing, kind) == expected
 
 
+def test_several_rows_of_remarks_may_touch_the_header():
+    remarks = "Kept by Ann,,ask first,or ring / old,,see below,please"
+    rows = read(f"{remarks} / Tool,Shelf,Price,Count / Hoe,top,12,3 / Rake,low,9,4 / Saw,top,20,1", "csv")
+    assert "Tool: Hoe, Shelf: top, Price: 12, Count: 3" in rows
+
+
 def test_bold_type_starts_a_table_where_nothing_else_would():
     assert read("*Guest,*Town / Ivy,York / *Tool,*Shelf / Hoe,top", "xlsx") == [
         "Guest: Ivy, Town: York",

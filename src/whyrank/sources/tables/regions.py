@@ -285,9 +285,9 @@ def _starts_first(lines: list[Line], at: int) -> bool:
     usual = median_high(map(filled, block[1:] or [cells]))
     if len(block) == 1:
         return not lines[at + 1].after_gap and not any(map(is_amount, cells))
-    if 2 * filled(cells) <= usual or (
-        filled(cells) < usual and _names_columns(block[1], block[2:]) and not is_marked(cells)
-    ):
+    later = range(1, min(HEADER_ROWS, len(block)))  # Remarks in several rows may touch the header.
+    is_remark = filled(cells) < usual and any(_names_columns(block[row], block[row + 1 :]) for row in later)
+    if 2 * filled(cells) <= usual or (is_remark and not is_marked(cells)):
         return False
     if len(block) > FORM_ROWS or _names_columns(cells, block[1:]):
         return True
