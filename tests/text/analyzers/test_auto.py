@@ -23,6 +23,7 @@ AUTO = load_analyzer(recipe_for("auto"))
         ("HAVING having IT's", "HAVING IT"),
         ("C++ v3.11", "c++ c v3.11 v 3.11 3 11"),
         ("1,000 10-20 555-1234", "1,000 1 000 1000 10-20 10 20 555-1234 555 1234 5551234"),
+        ("1,299.50", "1,299.50 1 299.50 1299.50 1299 299 50"),
         ("AT&T I/O and/or", "at&t t att i/o o io"),
         ("a ->> b -- **c** ##", "->> b c"),
         ("9f3a77c0d1", "9f3a77c0d1"),
@@ -71,6 +72,10 @@ def test_a_quantity_is_not_taken_for_its_neighbour():
 )
 def test_a_stop_word_is_asked_for_only_where_it_looks_meant(query, terms):
     assert list(AUTO.counts(query)) == terms
+
+
+def test_initials_count_as_the_word_that_they_spell():
+    assert Index.build(["U.S. taxes", "UK taxes"]).search("u.k. taxes").doc_ids == ["1", "0"]
 
 
 def texts(seed, count):

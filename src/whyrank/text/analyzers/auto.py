@@ -45,6 +45,8 @@ _OTHER_HYPHENS = re.compile("[\u2010\u2011\u2212]")
 _DOT = re.compile(r"\.(?:(?<![0-9]\.)|(?![0-9]))")  # But for a decimal point.
 _JOINT = re.compile(r"[-_&/,+#]+")
 _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)*)")
+_INITIALS = re.compile(r"[A-Za-z](?:\.[A-Za-z])+")  # U.K. means UK, more than it means U or K.
+_AMOUNT = re.compile(r"([0-9]{1,3}(?:,[0-9]{3})+)\.[0-9]+")
 _BETWEEN_DIGITS = re.compile(r"[0-9][-_&/.]+[0-9]")
 _IDENTIFIER = re.compile(r"[_+#&/]")
 _SEPARATOR = re.compile(r"[-_&/,.']")
@@ -157,7 +159,9 @@ class Auto(Analyzer):
         if _PLAIN.fullmatch(token):
             return [(term, 1.0) for term in self.token_terms(token)]
         exact, words, parts = self.forms(token)
-        weights = [_exact_weight(form) if words else 1.0 for form in exact] + [1.0] * len(words) + [_PART] * len(parts)
+        of_word, of_part = (_PART, 1.0) if _INITIALS.fullmatch(token) else (1.0, _PART)
+        weights = [_exact_weight(form) if words else 1.0 for form in exact]
+        weights += [of_word] * len(words) + [of_part] * len(parts)
         return tuple(zip([*exact, *self.stems(words + parts)], weights, strict=True))
 
     def naming_terms(self, token: str) -> tuple[str, ...]:
@@ -234,6 +238,9 @@ class Auto(Analyzer):
 def _add_joined(name: str, longest: int, parts: list[str]) -> None:
     whole = name.replace("-", "").replace("_", "")
     if not whole.isalpha():
+        if amount := _AMOUNT.fullmatch(name):
+            parts += (each.replace(",", "") for each in amount.group(0, 1))
+            return
         whole = _SEPARATOR.sub("", whole)
         is_serial = "." not in name and sum(map(str.isdigit, whole)) >= _SERIAL_DIGITS
         if whole == name or (_BETWEEN_DIGITS.search(name) and not is_serial):
