@@ -168,3 +168,13 @@ def test_a_request_cannot_ask_for_unbounded_work(serve):
     client = serve(KILNS, api=True)
     for asked in ({"method": "bm25 | proximity(depth=100000)"}, {"offset": 999, "k": 2}, {"q": "a " * 20_000}):
         assert client.post("/api/search", json={"q": "kiln"} | asked).status_code == 400
+
+
+def test_a_shipped_service_hides_from_explain_what_the_request_excludes(serve):
+    notes = [*PAIR, {"id": "pay", "text": "kiln wages", "seen": "staff"}]
+    asked = {"q": "kiln", "where": {"seen": "all"}}
+    shipped = serve(notes, api=True)
+    hidden, absent = (shipped.post("/api/explain", json=asked | {"doc": doc}).text for doc in ("pay", "zzz"))
+    assert hidden == absent.replace("zzz", "pay")
+    assert shipped.post("/api/explain", json=asked).json()["rank"] == 1
+    assert serve(notes).post("/api/explain", json=asked | {"doc": "pay"}).json()["cause"] == "ineligible"

@@ -188,10 +188,13 @@ class Confined:
         return self.current().search(query, k, method=self.method(method), **others)
 
     def explain(
-        self, query: str, doc_id: str | None = None, *, method: str | None = None, **others: Any
+        self, query: str, doc_id: str | None = None, *, method: str | None = None, hiding: bool = False, **others: Any
     ) -> Explanation:
-        """As `Index.explain`."""
-        return self.current().explain(query, doc_id, method=self.method(method), **others)
+        """As `Index.explain`. With `hiding`, what this call's `where` excludes does not exist either."""
+        index = self.current()
+        if hiding and (where := others.pop("where", None)):
+            index = screened_by(index, partial(screen, policy=view_of(index, where).policy))
+        return index.explain(query, doc_id, method=self.method(method), **others)
 
     def document(self, doc_id: str) -> Document | None:
         return self.view().document(doc_id)

@@ -16,7 +16,8 @@ from whyrank.web.guards import refusal
 from whyrank.web.schemas import reply
 
 
-def router(confined: Confined) -> APIRouter:
+def router(confined: Confined, *, shipped: bool) -> APIRouter:
+    """In a `shipped` service, a request's `where` may be a user's permission, and so hides what it excludes."""
     routes = APIRouter()
 
     def reads(request: Any, response: Any) -> Callable[[Callable[[Any], object]], None]:
@@ -67,7 +68,7 @@ def router(confined: Confined) -> APIRouter:
     def explain(asked: schemas.Explain) -> object:
         """A score's arithmetic, and why a document was not returned."""
         asking = {"k": k_of(asked), "where": asked.rules, "history": asked.turns, "against": asked.against or None}
-        return confined.explain(asked.q, asked.doc or None, method=asked.method, **asking)
+        return confined.explain(asked.q, asked.doc or None, method=asked.method, hiding=shipped, **asking)
 
     @routes.post("/api/feedback", response_model=schemas.Done, operation_id="feedback")
     def feedback(given: schemas.Feedback) -> Response:

@@ -1,8 +1,9 @@
 """The application: routes, the page's files, and errors as JSON."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -35,7 +36,7 @@ def create_app(confined: Confined, access: Access, lab: "Lab | None" = None) -> 
         redoc_url=None,
         responses={"4XX": {"model": Refusal, "description": "What is wrong with the request, and what to do."}},
     )
-    app.include_router(api.router(confined))
+    app.include_router(api.router(confined, shipped=not lab))
     if lab:
         _add_lab(app, lab)
     for kind in (WhyrankError, OSError, RequestValidationError, HTTPException):
@@ -67,11 +68,12 @@ def _add_lab(app: FastAPI, lab: "Lab") -> None:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        return refusal(400, " ".join(f"{_place(fault['loc'])}: {fault['msg']}." for fault in error.errors()[:5]))
+        return refusal(400, " ".join(map(_said, error.errors()[:5])))
     if isinstance(error, HTTPException):
         return refusal(error.status_code, f"{error.detail}. The routes are listed at /openapi.json.")
     return refusal(400 if isinstance(error, InputError) else 503, str(error))
 
 
-def _place(location: tuple[str | int, ...]) -> str:
-    return next(part for part in reversed(location) if isinstance(part, str))[:100]
+def _said(fault: Mapping[str, Any]) -> str:
+    place = next(part for part in reversed(fault["loc"]) if isinstance(part, str))[:100]
+    return f"{place}: {fault['msg'].removeprefix('Value error, ').removesuffix('.')}."
