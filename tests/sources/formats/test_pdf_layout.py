@@ -272,3 +272,9 @@ def test_terms_have_their_definitions_below_or_beside_them(read):
 )
 def test_other_indents_define_nothing(read, lines):
     assert not defined(read("a.pdf", drawn([(x, 700 - 12 * n, line) for n, (x, line) in enumerate(lines)])))
+
+
+def test_a_page_of_contents_stays_as_an_empty_page_and_a_blank_one_does_not(read, place):
+    contents = [(60, 700, "Stones ........ 3"), (60, 686, "Sacks ......... 4"), (60, 672, "Sewn ...... 4")]
+    document = read("a.pdf", drawn(contents, [], [(60, 700, "Stones are dressed.")], [(60, 700, "Sacks are sewn.")]))
+    assert ([page.number for page in document.layout.pages], place(document, "Stones")) == ([1, 3, 4], "a.pdf, page 3")

@@ -80,7 +80,7 @@ def test_the_offered_chunking_mends_long_passages():
 def test_an_analyzer_is_offered_only_if_it_suits_more_documents():
     german = [f"Der Ofen {n} ist heiß, und wir warten bis zum Morgen auf die Töpfe." for n in range(9)]
     assert remedies([*CLEAN, german[0]])["language"].startswith("Index the german ones apart")
-    assert remedies([*CLEAN, *german])["language"] == "--analyzer auto:german."
+    assert remedies([*CLEAN, *german], analyzer="auto:english")["language"] == "--analyzer auto:german."
 
 
 def test_an_encoding_is_offered_only_where_the_file_was_misread():

@@ -121,11 +121,8 @@ def no_text(corpus: Corpus) -> Finding:
 def _blank_pages(document: Document) -> Iterator[int]:
     layout = document.layout
     if layout and layout.pages and layout.unit == "page":
-        ends = [*(page.start for page in layout.pages[1:]), len(document.text)]
-        filled = {
-            page.number for page, end in zip(layout.pages, ends, strict=True) if document.text[page.start : end].strip()
-        }
-        yield from (number for number in range(1, layout.pages[-1].number + 1) if number not in filled)
+        read = {page.number for page in layout.pages}
+        yield from (number for number in range(1, layout.pages[-1].number + 1) if number not in read)
 
 
 def garbled(corpus: Corpus) -> Finding:

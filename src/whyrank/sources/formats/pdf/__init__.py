@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from statistics import median
 
+from msgspec.structs import replace
+
 from whyrank.errors import InputError
-from whyrank.layout import Origin
+from whyrank.layout import Origin, Page
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.formats.pdf.columns import reading_order
@@ -47,8 +49,13 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
     title = " ".join(title.split())
     if not title or _NO_TITLE.fullmatch(title.lower()):
         title = _largest_type(pages) or "".join(bookmark.title for bookmark in bookmarks[:1] if bookmark.page == 1)
+    written = {page.number for page in pages if page.lines}
     _arrange(pages)
     text, layout = compose(pages, bookmarks or find_headings(pages))
+    turns = list[Page]()  # A page of contents stays as an empty one, which tells it from a scan.
+    for before, turn in pairwise([Page(0, 0), *layout.pages]):
+        turns += [*(Page(turn.start, n) for n in range(before.number + 1, turn.number) if n in written), turn]
+    layout = replace(layout, pages=tuple(turns))
     yield Document(file.name, text, title, origin=Origin(file.name, layout=layout))
 
 
