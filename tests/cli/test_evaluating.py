@@ -196,3 +196,11 @@ def test_logged_questions_list_their_changed_hits_and_get_no_verdict(line):
     changed = [(each["query"], each["count"], each["before"], sorted(each["after"])) for each in report["changed"]]
     assert (changed, report["gates"]) == ([("glaze", 2, ["c"], ["c", "d"]), ("clay", 1, ["b"], ["b", "d"])], [])
     assert whyrank(f"eval studio {line}").stdout.startswith("The first hits changed for 2 of 3 questions")
+
+
+def test_a_logged_search_is_compared_only_as_deep_as_it_asked():
+    write_lines("studio/d.jsonl", [{"id": "d", "text": "glaze clay"}])
+    whyrank("index studio --out saved")
+    for k in (1, 5):
+        Index.open("saved", log="asked.log").search("glaze" if k == 1 else "clay", k)
+    assert json.loads(whyrank("eval saved --baseline asked.log --json").stdout)["changed"] == []

@@ -83,6 +83,7 @@ class Question(msgspec.Struct):
     history: tuple[Turn, ...] = ()
     policy: tuple[str, ...] = ()
     hits: tuple[str, ...] = ()  # Their documents' ids, as last logged.
+    k: int | None = None  # How many were asked for then.
     weak: bool | None = None  # Its support, as last logged.
 
     def as_case(self) -> Case:
@@ -189,7 +190,7 @@ def _id_by_content(question: Question) -> str:
 def _add(questions: dict[str, Question], asked: Question) -> Question:
     if (known := questions.setdefault(asked.id, asked)) is not asked:
         known.count, known.up, known.down = known.count + asked.count, known.up + asked.up, known.down + asked.down
-        known.hits, known.weak = asked.hits, asked.weak
+        known.hits, known.k, known.weak = asked.hits, asked.k, asked.weak
     return known
 
 
@@ -209,6 +210,7 @@ class _Event(msgspec.Struct):
     history: tuple[Turn, ...] | None = None
     policy: tuple[str, ...] = ()
     hits: tuple[_LoggedHit, ...] = ()
+    k: int | None = None
     support: _LoggedSupport | None = None
     thumb: str | None = None
     click: str | None = None
@@ -235,6 +237,7 @@ def _logged(path: Path, encoding: str) -> list[Question]:
         if event.event == "search" and event.query.strip():
             asked = Question("", event.query.strip(), history=event.history or (), policy=event.policy)
             asked.id, asked.hits = _id_by_content(asked), tuple(hit.doc_id for hit in event.hits)
+            asked.k = event.k
             asked.weak = event.support.weak if event.support else None
             searches[event.id] = _add(questions, asked)
         elif event.event == "feedback" and event.id in searches:

@@ -86,7 +86,8 @@ class Retrieval:
         setup = setup_of(self.index)
         options = replace(setup.options, budget=None) if self._merges else setup.options
         method = screened(bind(self.index, self.method, rules))
-        return logged(self.index, search(method, query, setup.get("k", k, _USUAL_K), options, history))
+        depth = setup.get("k", k, _USUAL_K)
+        return logged(self.index, search(method, query, depth, options, history), depth)
 
     def _context(self, ranking: Ranking) -> Context:
         return ranking.context(

@@ -229,7 +229,7 @@ class Index:
         served = self._current()
         options = served.setup.options.changed(budget=budget, collapse=collapse)
         k = served.setup.get("k", k, DEFAULT_K)
-        return logged(self, search(served.bind(method, where), query, k, options, history))
+        return logged(self, search(served.bind(method, where), query, k, options, history), k)
 
     def search_many(
         self,
@@ -249,7 +249,7 @@ class Index:
         bound, options = served.bind(method, where), served.setup.options.changed(budget=budget, collapse=collapse)
         k = checked_count("k", served.setup.get("k", k, DEFAULT_K))
         chosen = select(bound, texts, k, options, checked_count("threads", threads, MAX_THREADS))
-        return [logged(self, Ranking(bound, text, each)) for text, each in zip(texts, chosen, strict=True)]
+        return [logged(self, Ranking(bound, text, each), k) for text, each in zip(texts, chosen, strict=True)]
 
     def feedback(self, search_id: str, *, thumb: str | None = None, click: str | None = None) -> None:
         """Log a thumb, "up" or "down", or the id of a hit that was opened, against the `id` of a logged ranking."""
@@ -421,10 +421,10 @@ def search(method: Method, query: str, k: int, options: SearchOptions, history: 
     return Ranking(method, asked, select(method, [asked], checked_count("k", k), options)[0])
 
 
-def logged(index: Index, ranking: Ranking) -> Ranking:
+def logged(index: Index, ranking: Ranking, k: int) -> Ranking:
     """A search that one of the index's users made, as against one of an experiment."""
     if index._log:
-        ranking.id = index._log.search(ranking)
+        ranking.id = index._log.search(ranking, k)
     return ranking
 
 

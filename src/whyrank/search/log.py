@@ -43,9 +43,9 @@ class QueryLog:
         except OSError as error:
             raise InputError(f"cannot be written: {error.strerror}. Name another file.", file=file) from error
 
-    def search(self, ranking: Ranking) -> str:
+    def search(self, ranking: Ranking, k: int) -> str:
         """Gives the id by which feedback names this search."""
-        logged, support = ranking.described(), ranking.support
+        logged, support = ranking.described() | {"k": int(k)}, ranking.support
         if ranking.history:
             logged["history"] = ranking.history
         logged["hits"] = [{"id": hit.id, "doc_id": hit.doc_id, "score": hit.score} for hit in ranking[:_LOGGED_HITS]]

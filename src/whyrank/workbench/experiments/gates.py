@@ -124,10 +124,12 @@ class Baseline:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._depths: dict[str, int | None] = {}  # Each logged search had its own k.
         if is_log(path):
             asked = read_questions(path)
             cases = [_SavedCase(each.id, {}, None, each.query, list(map(_SavedHit, each.hits))) for each in asked]
-            self._saved = _Saved("", [_SavedRun("", max(len(each.hits) for each in asked) or None, {}, cases)])
+            self._saved = _Saved("", [_SavedRun("", None, {}, cases)])
+            self._depths = {each.id: each.k for each in asked}
             return
         text = read_text(path)
         try:
@@ -158,7 +160,7 @@ class Baseline:
                 ):
                     continue
                 compared.add(case.id)
-                first = min(case.first, self._partner(run).k or case.first)
+                first = min(case.first, self._depths.get(case.id) or self._partner(run).k or case.first)
                 before, after = (
                     [hit.doc_id for hit in saved.hits[:first]],
                     case.retrieved.doc_ids[: case.listed][:first],
