@@ -142,3 +142,22 @@ def test_small_talk_in_a_long_message_is_no_part_of_the_question(index):
     talk = "Good morning, I hope that you are well and that your family had a nice time last week. Thanks a lot, dear. "
     support = index.search(talk + "Does the kiln cool overnight?").support
     assert (support.weak, support.why) == (False, "the best hit holds all of the question's 3 words")
+
+
+def test_greetings_and_thanks_are_no_part_of_the_question(index):
+    polite = index.search("Hi, could you please tell me about stoneware clay? Thanks!").support
+    assert polite.why == "the best hit holds both of the question's words"
+    assert "'thanks'" in index.search("stoneware thanks page").support.why
+
+
+def test_a_misspelt_identifier_is_supported_by_its_definition(tmp_path):
+    (tmp_path / "a.md").write_text("## peak_heat\n\n" + "It says how warm the kiln gets in the end. " * 9)
+    (tmp_path / "b.md").write_text("".join(f"## Step {n}\n\nMind the peak_heat.\n\n" for n in range(20)))
+    support = Index.build(tmp_path).search("peak_haet").support
+    assert (support.weak, "the query names what this chunk defines" in support.why) == (False, True)
+
+
+def test_a_small_context_keeps_the_note():
+    ranking = Index.build(["best " + "clay " * 80, "kiln"]).search("best pizza in naples")
+    context = ranking.context(budget=40)
+    assert (context.text.splitlines()[-1], context.size) == ("Note: these passages may not answer the question.", 40)

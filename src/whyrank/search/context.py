@@ -103,7 +103,9 @@ def build_context(
         if hit.start < hit.end and (document := view.document(hit.doc_id))
     ]
     notes = [f"{_WEAK}: {support.why}.", f"{_WEAK}."] if found and support and support.weak else []
-    note = next((note for note in notes if budget is None or size(_text(found[:1], note)) <= budget), "")
+    # The reason gives way to the best hit, and that to the bare note, unless the note would take half of the budget.
+    whole = (note for note in notes if budget is None or size(_text(found[:1], note)) <= budget)
+    note = next(whole, None) or next((note for note in notes[1:] if 2 * size(note) <= (budget or 0)), "")
 
     def fits(stretches: Sequence[_Stretch]) -> bool:
         return budget is None or size(_text(stretches, note)) <= budget

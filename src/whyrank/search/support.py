@@ -17,7 +17,7 @@ from whyrank.search.pipeline.history import subject_terms, with_subject
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Asked, Query
 from whyrank.text.analyzers import Analyzer
-from whyrank.text.tokens import UNSPACED, unicode_pattern
+from whyrank.text.tokens import UNSPACED, only_words, unicode_pattern
 
 THRESHOLD = 1.0
 
@@ -66,14 +66,16 @@ def support_of(method: Method, query: Asked, scored: Scored, threshold: float | 
     else:
         value = (_WORDS_WITH_MODEL * evidence + _SIMILARITY * max(similarity, 0.0)) / size
         by_model = f"; the model gives it a similarity of {max(similarity, 0):.2f}, where unrelated texts have 0"
-    if corrections := rewritten.corrections[:_NAMED]:
-        why = f"with {', '.join(f'{typed[:40]!r} read as {meant!r}' for typed, meant in corrections)}, {why}"
+    corrections = rewritten.corrections[:_NAMED]
     if holds_all and not corrections:
         value = max(value, THRESHOLD)
-    if value < THRESHOLD and not corrections:
+    is_guess = corrections and only_words(text) and text.islower()  # A misspelt identifier is still meant as one.
+    if value < THRESHOLD and not is_guess:
         reasons = (stage.vouches(rewritten, int(scored.numbers[0])) for stage in method.pipeline.walk())
         if reason := next(filter(None, reasons), ""):
             value, why = THRESHOLD, reason
+    if corrections:
+        why = f"with {', '.join(f'{typed[:40]!r} read as {meant!r}' for typed, meant in corrections)}, {why}"
     weak = value < (THRESHOLD if threshold is None else threshold)
     return Support(weak, value, why + ", but only in passing" * (weak and holds_all) + by_model)
 

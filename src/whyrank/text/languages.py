@@ -1,5 +1,6 @@
 """The stop words of each language, and how a collection's language is told by them or by its script."""
 
+import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,15 @@ KEYWORDS = """
     after all and any as at before between by do each for from having if in into is no not off on only or out over
     self some then this to unless until up when where while with within without
 """
+
+# Greetings, thanks and requests, which are rare words in a manual. Without their punctuation, they may be the subject.
+COURTESY = re.compile(
+    r"\A(?:hi|hello|hey|good (?:morning|afternoon|evening))(?: (?:there|team|all|everyone|guys))?(?=[,!.] )"
+    r"|\b(?:can|could|would) (?:you|someone|anyone) (?:please )?(?:tell|show|help|explain)\b"
+    r"|(?<=[,.?!] )(?:many )?(?:thanks|thank you|cheers)(?: in advance| a lot)?[.!]*\Z"
+    r"|(?<=, )please\b",
+    re.IGNORECASE,
+)
 
 # Words that ask a question or join other words in Chinese, Japanese and Thai. Documents need not hold them.
 UNSPACED_FUNCTION_WORDS = """

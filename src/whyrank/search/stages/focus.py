@@ -15,8 +15,10 @@ from whyrank.search.pipeline.config import StageConfig, argument
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
 from whyrank.search.pipeline.stage import Rewriter, Search
+from whyrank.text.languages import COURTESY
 from whyrank.text.phrases import phrase_tokens
 from whyrank.text.spelling.typos import everyday_share
+from whyrank.text.tokens import only_words
 
 LEAST_WEIGHT = 0.02
 _EVERYDAY_FROM = 1e-6  # A word that the collection lacks is small talk if it is as common as this, or else is a name.
@@ -62,6 +64,7 @@ class Focus(Rewriter):
         self._repeats, self._words, self._odds = config.repeats, config.words, config.odds
 
     def rewrite(self, queries: Sequence[Query], search: Search) -> list[Query]:
+        queries = [query if only_words(query.text) else self._less_courtesy(query) for query in queries]
         queries = [self._by_sentence(query) if len(query.text) >= self._words else query for query in queries]
         if not self._repeats:
             return queries
@@ -85,6 +88,15 @@ class Focus(Rewriter):
             f"focus: count in query × (1 + {self._repeats:g} × chunks that repeat the term / (df + 2)): "
             + ", ".join(f"{term} {repeats} / {df + 2}" for term, repeats, df in known)
         )
+
+    def _less_courtesy(self, query: Query) -> Query:
+        rest, found = COURTESY.subn(" ", query.text)
+        counts = self.view.settings.analyzer.counts
+        if not (found and (meant := counts(rest)) and (polite := counts(query.text).keys() - meant.keys())):
+            return query
+        terms = {term: count * (LEAST_WEIGHT if term in polite else 1) for term, count in self.terms(query).items()}
+        step = f"focus: greetings and thanks count {LEAST_WEIGHT:g}: {', '.join(sorted(polite))}"
+        return replace(query, terms=terms, steps=(*query.steps, step))
 
     def _by_sentence(self, query: Query) -> Query:
         if len(query.text.split()) < self._words or not self.view.total_length:

@@ -27,6 +27,7 @@ from whyrank.search.suggestions import suggestions
 from whyrank.search.support import support_of
 from whyrank.text.analyzers import Analyzer
 from whyrank.text.citation import cite
+from whyrank.text.languages import COURTESY
 from whyrank.text.leads import is_record, lead_parts, section_of
 from whyrank.text.spelling.typos import everyday_share
 from whyrank.text.tokens import fold
@@ -137,7 +138,7 @@ class _Subjects:
     def __init__(self, method: Method, served: Sequence[Served]) -> None:
         self.served, self._method, self._view, analyzer = served, method, method.view, method.view.settings.analyzer
         self._naming = cache(lambda token: [t for word in analyzer.words_of(token) for t in _named(analyzer, word)])
-        tokens = [analyzer.tokens(each.question.query)[:_READ_WORDS] for each in served]
+        tokens = [analyzer.tokens(COURTESY.sub(" ", each.question.query))[:_READ_WORDS] for each in served]
         self._terms = [tuple(dict.fromkeys(t for token in its for t, _ in self._naming(token))) for its in tokens]
         spellings, asking = defaultdict[str, Counter[str]](Counter), defaultdict[str, list[int]](list)
         for token, count in Counter(token for its in tokens for token in its).items():
