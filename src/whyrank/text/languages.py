@@ -176,6 +176,7 @@ _KANA_SHARE = 0.1  # Of Japanese, which may be mostly Han.
 _MAJORITY = 0.5  # Of the samples that show any language. Manuals in any language hold much English.
 _COVERAGE = 0.2  # Of all samples.
 _SIGNS = 8  # Different stop words or characters of that language.
+_SIGNS_IN_A_TEXT = 2
 _PUNCTUATION = string.punctuation + "¿¡«»„“”،؟।"
 
 
@@ -195,6 +196,16 @@ def collection_language(texts: Sequence[str]) -> str:
     best, count = max(votes.items(), key=lambda vote: vote[1], default=("english", 0))
     sure = count > _MAJORITY * votes.total() and count >= _COVERAGE * len(samples) and len(signs[best]) >= _SIGNS
     return best if sure else "english"
+
+
+def language_of(text: str) -> str | None:
+    """Of one text, by its stop words. None if it has too few of any known language's.
+
+    >>> language_of("Der Ofen ist heiß, und wir warten bis zum Morgen auf die Töpfe."), language_of("de la Cruz")
+    ('german', None)
+    """
+    language, signs = _vote(text) or ("", set())
+    return language if len(signs) > _SIGNS_IN_A_TEXT and language not in UNSPACED_SCRIPTS else None
 
 
 def _samples(text: str, most: int) -> Iterator[str]:

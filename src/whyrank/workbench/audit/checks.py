@@ -15,36 +15,16 @@ from whyrank.search.pipeline.query import Query
 from whyrank.search.suggestions import suggestions
 from whyrank.text.analyzers import Analyzer, load_analyzer, recipe_for
 from whyrank.text.chunkers.spec import parse_chunker
-from whyrank.text.languages import BY_LANGUAGE
+from whyrank.text.languages import language_of
 from whyrank.text.leads import is_record
-from whyrank.text.tokens import fold, unicode_pattern
+from whyrank.text.tokens import unicode_pattern
 from whyrank.text.words import count_words, some
 from whyrank.workbench.audit.findings import EXAMPLES, Corpus, Example, Finding, example, remedy
 from whyrank.workbench.audit.gaps import Served
 
 _READ_CHARACTERS = 2000
 _FEWEST_WORDS = 8
-_STOP_SHARE = 0.15  # Running text in any language has about a third of stop words.
 _SCRIPTS = {"Cyrillic": "russian", "Greek": "greek", "Arabic": "arabic", "Devanagari": "hindi", "Tamil": "tamil"}
-
-
-@cache
-def _stop_lists() -> dict[str, frozenset[str]]:
-    return {language: frozenset(fold(words).split()) for language, words in BY_LANGUAGE.items()}
-
-
-def language_of(text: str) -> str | None:
-    """By its stop words. None for a text with too few of any known language's.
-
-    >>> language_of("Der Ofen ist heiß, und wir warten bis zum Morgen auf die Töpfe."), language_of("kiln 1200")
-    ('german', None)
-    """
-    words = Counter(load_analyzer(recipe_for("plain")).tokens(text[:_READ_CHARACTERS]))
-    held = {language: [words[word] for word in words.keys() & stops] for language, stops in _stop_lists().items()}
-    # Distinct words count, so that a table full of "a" or "no" passes for no language.
-    best = max(held, key=lambda language: (len(held[language]), sum(held[language])))
-    enough = words.total() >= _FEWEST_WORDS and len(held[best]) > 2 and sum(held[best]) >= _STOP_SHARE * words.total()
-    return best if enough else None
 
 
 def analyzer_for(text: str, current: Analyzer) -> str | None:
@@ -160,7 +140,7 @@ def language(corpus: Corpus) -> Finding:
             found.append((middle, fitting))
     wanted = Counter(name for _, name in found).most_common()
     name, count = wanted[0] if wanted else ("", 0)
-    flag = f"--analyzer auto:{name}" if analyzer.recipe.name == "auto" and name != "plain" else f"--analyzer {name}"
+    flag = f"--analyzer auto:{name}" if analyzer.keeps_case and name != "plain" else f"--analyzer {name}"
     apart = f"Index the {name} ones apart, with --include GLOB {flag}. Here their words match only as spelt."
     return Finding(
         "language",
