@@ -9,6 +9,7 @@ import pytest
 from whyrank import InputError
 from whyrank.index.store import LocalStore
 from whyrank.index.sync import parallel
+from whyrank.index.write import builder
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +40,20 @@ def test_a_folder_gives_what_one_process_reads(tmp_path):
     alone = built(tmp_path, 1)
     assert (len(alone[1]), sorted(alone[4]), list(alone[5])) == (922, ["broken.jsonl", "broken.pdf"], ["empty.html"])
     assert built(tmp_path, 2) == built(tmp_path, None) == alone
+
+
+def test_inverting_early_and_changing_paths_writes_the_same_segments(tmp_path, monkeypatch):
+    for number in range(40):
+        (tmp_path / f"{number}.md").write_text(f"# Note {number}\n\nThe kiln is hot.\n\n# Clay\n\nIt is wet{number}.")
+    monkeypatch.setattr(builder, "SEGMENT_BYTES", 1500)
+    monkeypatch.setattr(builder, "_EARLY_BYTES", 200)
+    checksums = []
+    for threads, compiled_from in ((1, 10**9), (2, 600)):
+        monkeypatch.setattr(builder, "compiled_build", compiled_from.__le__)
+        store, _ = LocalStore.synchronised([tmp_path], None, settings={}, reading={}, threads=threads)
+        checksums.append([part.segment.checksum for part in store.snapshot.parts])
+    assert len(checksums[0]) > 1
+    assert checksums[0] == checksums[1]
 
 
 def test_much_work_uses_the_cores_unasked_unless_this_is_no_python(monkeypatch):

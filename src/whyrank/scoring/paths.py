@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 # The plain path inverts about 10 MB of text a second.
 _BUILD_BYTES = 10_000_000
-_BUILD_BYTES_IF_SHARED = 2_000_000
 _BUILD_BYTES_ONCE_LOADED = 200_000
 # A plain query takes about 3 ns for each chunk, and 0.2 ms besides, which is most of its time in a small corpus.
 _SMALL_CORPUS = 30_000
@@ -22,11 +21,9 @@ _loader: list[int] = []  # The thread that is loading the kernels, while one is.
 _failures: list[str] = []  # Why this process cannot use them.
 
 
-def compiled_build(text_bytes: int, *, shared: bool = False) -> bool:
-    """`shared`: other processes are reading files. The plain path would begin only when they have ended."""
+def compiled_build(text_bytes: int) -> bool:
     loaded = "whyrank.scoring.kernels.invert" in sys.modules
-    least = _BUILD_BYTES_ONCE_LOADED if loaded else _BUILD_BYTES_IF_SHARED if shared else _BUILD_BYTES
-    return _chosen("build", text_bytes >= least)
+    return _chosen("build", text_bytes >= (_BUILD_BYTES_ONCE_LOADED if loaded else _BUILD_BYTES))
 
 
 def compiled_search(queries: int, chunks: int) -> bool:

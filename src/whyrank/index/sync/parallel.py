@@ -66,7 +66,7 @@ def mapped(
     """Each job with its result, which msgspec must be able to read as `kind`, NumPy's arrays aside."""
     from loky import ProcessPoolExecutor  # Unlike the standard one's, its processes do not run the user's script again.
 
-    pool = ProcessPoolExecutor(processes - 1)
+    pool = ProcessPoolExecutor(processes - 1, env={"OPENBLAS_NUM_THREADS": "1"})  # Its threads spin as they start.
     waiting: deque[_Pending[Job, Result]] = deque()
     with tempfile.TemporaryDirectory(prefix="whyrank-", ignore_cleanup_errors=True) as folder:
         try:

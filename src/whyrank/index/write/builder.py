@@ -28,6 +28,7 @@ from whyrank.text.languages import SAMPLES, collection_language
 SEGMENT_CHUNKS = 1 << 16  # So that a posting's chunk number takes two bytes.
 SEGMENT_BYTES = 24_000_000  # Bounds the memory of a build.
 _SCANNED_BYTES = 4_000_000  # At a time, on the plain path, which needs 15 times as much memory for that.
+_EARLY_BYTES = 800_000
 _BATCH_DOCUMENTS = 1024
 _REPORTED_DROPS = 10_000
 
@@ -119,7 +120,7 @@ class Builder:
         self.settings = settings
         self._threads = threads or min(2, os.cpu_count() or 1)
         self._scratch = scratch
-        self._bytes = 0
+        self._bytes = self._handed = 0  # Taken so far; and when the inverter last got some of the current draft.
         self._inverter: Inverter | None = None
         self._kind = Inverter
         self._waiting: list[Piece] = []  # Those of the current draft, while the compiled path may yet take them.
@@ -148,12 +149,13 @@ class Builder:
                     yield draft
                     draft = _Draft()
                 draft.add(piece)
-                self._take(piece, shared=piece is batch)
+                self._take(piece, at_once=piece is batch and piece.chunks > len(piece.ids))
                 advance(len(piece.ids))
             if draft.ids:
                 yield draft
 
-    def _take(self, piece: Piece, *, shared: bool) -> None:
+    def _take(self, piece: Piece, *, at_once: bool) -> None:
+        """`at_once`: other processes cut files slower than even the plain path inverts, so that need not wait."""
         analyzer = self.settings.analyzer
         self._waiting.append(piece)
         self._bytes += int(piece.columns["sizes"].sum())
@@ -164,15 +166,15 @@ class Builder:
                 if field or self.settings.title_weight
             )
             self._note_dropped(word for line in lines for word in analyzer.unread(line))
-        elif self._kind is Inverter and compiled_build(self._bytes, shared=shared):
+        elif self._kind is Inverter and not self._handed and compiled_build(self._bytes):
             from whyrank.index.write.compiled import CompiledInverter
 
             self._inverter, self._kind = None, CompiledInverter
-        if self._kind is not Inverter:
+        if self._kind is not Inverter or (at_once and self._bytes - self._handed >= _EARLY_BYTES):
             self._hand_over()
 
     def _hand_over(self) -> Inverter:
-        pieces, self._waiting = self._waiting, []
+        pieces, self._waiting, self._handed = self._waiting, [], self._bytes
         if self._guess:
             texts = [
                 line for piece in pieces for line, field in zip(piece.lines, piece.fields, strict=True) if field == TEXT
@@ -189,7 +191,8 @@ class Builder:
         return self._inverter
 
     def _finisher(self, draft: _Draft) -> Callable[[], Segment]:
-        return partial(self._finish, draft, self._hand_over().finisher())
+        invert, self._handed = self._hand_over().finisher(), 0
+        return partial(self._finish, draft, invert)
 
     def _finish(self, draft: _Draft, invert: Callable[[], Inverted]) -> Segment:
         arrays, overlong = invert()
