@@ -2,11 +2,15 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from whyrank import Index
+from whyrank.index.policy import NO_POLICY
+from whyrank.index.write import revision
+from whyrank.search.index import view_of
 from whyrank.text.analyzers import load_analyzer, recipe_for
-from whyrank.text.languages import collection_language
+from whyrank.text.languages import SAMPLES, collection_language
 from whyrank.text.phrases import phrase_tokens, tokens_in_order
 
 AUTO = load_analyzer(recipe_for("auto"))
@@ -167,3 +171,11 @@ def test_the_language_is_stored_and_follows_updates_as_a_fresh_build_would(tmp_p
 def test_a_named_language_stays():
     assert Index.build(GERMAN, analyzer="auto:english").info()["language"] == "english"
     assert Index.build(ENGLISH, analyzer="auto:german").analyze("die Häuser-Zeile")[1:3] == ["haus", "zeil"]
+
+
+@pytest.mark.parametrize("count", [100, 200, 3000])
+def test_the_sample_for_the_language_is_the_documents_with_the_lowest_fingerprints(count):
+    snapshot = view_of(Index.build(texts(5, count))).snapshot
+    (segment,) = (part.segment for part in snapshot.parts)
+    lowest = np.argsort(segment.arrays["fingerprints"])[:SAMPLES].tolist()
+    assert revision._sample(snapshot, NO_POLICY) == {(segment, number) for number in lowest}

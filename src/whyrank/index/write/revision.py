@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from operator import itemgetter
 from pathlib import Path
 
@@ -46,6 +46,9 @@ def _next_group(parts: Sequence[Part]) -> list[Part]:
         if is_small(part.segment.chunks, part.live_bytes):
             tiers[int(math.log(1 + part.live_bytes / 1000, _FAN_IN))].append(part)
     return next((tier for tier in tiers.values() if len(tier) >= _FAN_IN), [])
+
+
+_FINGERPRINTS = 1 << 64
 
 
 class Revision:
@@ -122,15 +125,21 @@ class Revision:
 
 def _sample(snapshot: Snapshot, policy: Policy) -> set[tuple[Segment, int]]:
     """The eligible documents with the lowest fingerprints: as good as random, and the same in any layout."""
-    lowest, eligible = [], [part.live for part in snapshot.parts]
+    eligible = [part.live for part in snapshot.parts]
     with suppress(InputError):  # A search says what is wrong with the policy.
         if policy:
             policy = policy.resolved_among(own_fields(snapshot))
             eligible = [eligible_documents(part, policy) for part in snapshot.parts]
-    for part, numbers in zip(snapshot.parts, map(np.flatnonzero, eligible), strict=True):
-        fingerprints = part.segment.arrays["fingerprints"][numbers]
-        places = np.argpartition(fingerprints, SAMPLES)[:SAMPLES] if len(numbers) > SAMPLES else range(len(numbers))
-        lowest += [(int(fingerprints[place]), part.segment, int(numbers[place])) for place in places]
+    count = int(sum(map(np.count_nonzero, eligible)))
+    # Fingerprints are spread evenly, so twice as many as are needed lie below the first limit.
+    for limit in (2 * SAMPLES * _FINGERPRINTS // max(2 * SAMPLES, count), _FINGERPRINTS):
+        lowest: list[tuple[int, Segment, int]] = []
+        for part, flags in zip(snapshot.parts, eligible, strict=True):
+            fingerprints = part.segment.arrays["fingerprints"]
+            numbers = np.flatnonzero(flags & (fingerprints <= limit - 1))
+            lowest += zip(fingerprints[numbers].tolist(), repeat(part.segment), numbers.tolist())
+        if len(lowest) >= SAMPLES:
+            break
     return {(segment, number) for _, segment, number in sorted(lowest, key=itemgetter(0))[:SAMPLES]}
 
 
