@@ -186,8 +186,8 @@ def main() -> None:
         if not path.is_file():
             parser.error(f"{path} does not exist.")
     queries = list(dict.fromkeys(row["text"] for row in records(arguments.queries)))
-    if len(queries) < WARM_UP + 4 * TIMED:
-        parser.error(f"{arguments.queries} needs {WARM_UP + 4 * TIMED:,} different queries.")
+    if len(queries) < (needed := WARM_UP + 3 * TIMED + TIMED // 4):
+        parser.error(f"{arguments.queries} needs {needed:,} different queries.")
     with node() as (url, scratch):
         figures = measure(url, scratch, arguments.corpus, queries)
     if arguments.out:
