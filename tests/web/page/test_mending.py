@@ -5,6 +5,7 @@ from urllib.parse import urljoin
 
 import pytest
 
+from whyrank.workbench.improve.improving import Search
 from whyrank.workbench.improve.trials import Trials
 
 pytestmark = pytest.mark.browser
@@ -49,6 +50,7 @@ def test_improve_is_run_read_and_applied_by_keyboard(page, visit, tab_to, phone,
 
 def test_improve_shows_its_progress_and_stops(page, visit, monkeypatch, tmp_path):
     release, values = threading.Event(), Trials.values
+    monkeypatch.setattr(Search, "seconds", lambda *given, models: 0)  # The estimate would wait for a trial too.
     monkeypatch.setattr(Trials, "values", lambda *given: release.wait(60) and values(*given))
     visit(DOCUMENTS, "tab=improve", cases=MISSPELT)
     page.locator("#improve-start").click()
