@@ -23,6 +23,7 @@ from whyrank.index.format.segment import Segment
 from whyrank.index.format.sequences import decode_numbers
 from whyrank.index.views.view import LocalView
 from whyrank.model import Document
+from whyrank.ranges import end_to_end
 from whyrank.scoring.arrays import Flags, Floats, Integers
 from whyrank.scoring.weightings import MARKS, TfIdf
 
@@ -297,8 +298,8 @@ def changed_records(inventory: Inventory, vectors: VectorsEntry | None, before: 
         return None
     manifest = _manifest(inventory, catalogue, vectors)
     sizes = inventory.sizes[kept]
-    norms = view.lengths(_runs(inventory.numbers[kept], sizes), TfIdf())
-    excess = float((held.norms[_runs(starts, sizes)][norms > 0] / norms[norms > 0]).max(initial=1.0))
+    norms = view.lengths(end_to_end(inventory.numbers[kept], sizes), TfIdf())
+    excess = float((held.norms[end_to_end(starts, sizes)][norms > 0] / norms[norms > 0]).max(initial=1.0))
     growth = (manifest.stored_average or 1.0) / (old.stored_average or 1.0)
     outgrown = manifest.buckets > _OUTGROWN * old.buckets or manifest.places > _OUTGROWN * old.places
     if outgrown or max(excess, growth, 1 / growth) > _DRIFT:
@@ -307,7 +308,7 @@ def changed_records(inventory: Inventory, vectors: VectorsEntry | None, before: 
     manifest = replace(
         manifest, buckets=old.buckets, places=old.places, stored_average=old.stored_average, norm_excess=norm_excess
     )
-    dropped = [*map(str, np.setdiff1d(held.numbers[own], _runs(firsts, inventory.slots)).tolist())]
+    dropped = [*map(str, np.setdiff1d(held.numbers[own], end_to_end(firsts, inventory.slots)).tolist())]
     dropped += map(layout.values_id, range(len(manifest.fields), len(old.fields)))
     return Records(
         inventory,
@@ -338,14 +339,6 @@ def _held(before: Publication) -> _Held:
             advance(sum(hit.sort[0] >= 0 for hit in hits))
     found = np.concatenate(pages)
     return _Held(found["f0"], found["f1"], found["f2"])
-
-
-def _runs(starts: Integers, sizes: Integers) -> Integers:
-    """
-    >>> _runs(np.array([10, 20]), np.array([2, 1])).tolist()
-    [10, 11, 20]
-    """
-    return np.asarray((starts - (sizes.cumsum() - sizes)).repeat(sizes) + np.arange(sizes.sum()))
 
 
 def _numbered(slots: Integers, kept: Flags, kept_firsts: Integers) -> Integers | None:

@@ -1,6 +1,5 @@
 """The compiled path: keeps the weighted postings of the terms asked for so far, and feeds them to the kernels."""
 
-import re
 import struct
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -20,6 +19,7 @@ from whyrank.scoring.kernels.tally import tally
 from whyrank.scoring.plain import Corpus, best
 from whyrank.scoring.segments import ALL, SegmentTable, spelled
 from whyrank.scoring.weightings import Bm25, TfIdf, Weighting
+from whyrank.text.tokens import PLAIN_WORD
 
 TermCounts = Mapping[str, float]
 
@@ -28,7 +28,6 @@ BITMAP_SHARE = 128
 _ADMITTED_TERMS = 128  # Enough to share the cost of the calls, few enough for their postings to stay in the cache.
 _REMEMBERED_TERMS = 2_000_000  # Unknown terms are not remembered past this, so that queries cannot fill the memory.
 _REMEMBERED_WORDS, _REMEMBERED_LENGTH = 200_000, 100
-_PLAIN_WORD = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")
 _pack_term = struct.Struct("=dd").pack
 _MOST_OPTIONAL_TERMS = 8  # Beside a phrase of stop words. Each takes a search of its own.
 _UNKNOWN = -1
@@ -97,7 +96,7 @@ class CompiledScorer:
         for word in set(" ".join(texts).split()):
             if word in known:
                 words[word] = known[word]
-            elif _PLAIN_WORD.fullmatch(word) and word.lower() not in analyzer.stop_words:
+            elif PLAIN_WORD.fullmatch(word) and word.lower() not in analyzer.stop_words:
                 plain.append(word)  # Most have one term each, and are stemmed in one call.
             else:
                 others.append(word)
@@ -204,7 +203,7 @@ class CompiledScorer:
             self._admit(terms[start : start + _ADMITTED_TERMS])
         self._has_all = True
         if self._table.analyzer.general:
-            self._learn([*filter(_PLAIN_WORD.fullmatch, words), *self._table.analyzer.stop_words])
+            self._learn([*filter(PLAIN_WORD.fullmatch, words), *self._table.analyzer.stop_words])
 
     def _places_of(self, terms: list[str]) -> list[int]:
         if not (self._has_all or all(map(self._places.__contains__, terms))):

@@ -57,10 +57,10 @@ def best_for(view: View, query: Query, terms: Mapping[str, float], weighting: Bm
     return view.top([terms], dict, weighting, k, condition_of=lambda _: condition or None)[0]
 
 
-def typed_words(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """In a script without spaces, up to three characters count as one.
 
-    >>> typed_words("错误E4711在哪里出现 now")
+    >>> split_words("错误E4711在哪里出现 now")
     ['错误', 'E4711', '在哪里', '出现', 'now']
     """
     return text.split() if text.isascii() else re.findall(r"[^\s\u0e00-\U0010ffff]+|[\u0e00-\U0010ffff]{1,3}", text)
@@ -68,7 +68,7 @@ def typed_words(text: str) -> list[str]:
 
 def _name_in(analyzer: Analyzer, text: str) -> str | None:
     """The query's one word or, among words that only ask about it, one that is written as names are."""
-    words = [word.strip("`'\"?,") for word in typed_words(_QUALIFIES.sub(".", _CALL.sub("", text)))]
+    words = [word.strip("`'\"?,") for word in split_words(_QUALIFIES.sub(".", _CALL.sub("", text)))]
     if len(words) > 1:
         words = [word for word in words if word.lower() not in _ASKING and analyzer.terms(word)]
         words = words if all(map(_NAME.search, words)) or _ASKING.intersection(text.split()) else []
@@ -158,7 +158,7 @@ def _endings(qualified: str) -> Iterator[str]:
 def _pages(view: View, query: Query) -> Named:
     """The openings of the documents whose title or file name is the query."""
     text, pages = query.text.strip(), Named([], [])
-    if len(typed_words(text)) > TITLE_WORDS:
+    if len(split_words(text)) > TITLE_WORDS:
         return pages
     words, is_dotted = _name_words(text), "." in text.strip(".")
     terms = view.settings.analyzer.counts(file[1] if (file := _FILE.fullmatch(text)) else text)

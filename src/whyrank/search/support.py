@@ -128,7 +128,9 @@ def _words(method: Method, query: Query, text: str, scored: Scored) -> list[_Wor
 def _members(analyzer: Analyzer, name: str) -> list[str]:
     """The terms of a qualified name's last two members. A version or an address has none."""
     members = name.split(".")[-2:]
-    return [term for each in members for term in _naming_terms(analyzer, each)] * all(map(str.isidentifier, members))
+    if not all(map(str.isidentifier, members)):
+        return []
+    return [term for each in members for term in _naming_terms(analyzer, each)]
 
 
 def _tfs(view: View, number: int, dfs: Mapping[str, int]) -> list[int]:

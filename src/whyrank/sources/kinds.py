@@ -49,10 +49,6 @@ _DESCRIBED = (".png", ".jpg", ".jpeg")
 MAYBE_TREC = ("", ".trec", ".txt", ".xml", ".sgml", ".sgm", ".dat")  # Read as TREC if they start with <DOC>.
 
 
-def has_reader(kind: str) -> bool:
-    return kind in READERS
-
-
 def is_read(kind: str, options: ReadOptions) -> bool:
     """Whether a folder's files with this suffix are read under these options."""
     if any(reader.suffix == kind for reader in options.readers):

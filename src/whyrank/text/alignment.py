@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from whyrank.layout import Span
+from whyrank.ranges import end_to_end
 from whyrank.text.quotes import Squeezed, wording
 
 _ANCHOR, _NEAR_ANCHOR = 20, 8  # Letters that must agree: anywhere in a document, and beside a longer match.
@@ -240,7 +241,7 @@ class Fingerprints:
         sought = np.unique(sliding_window_view(np.frombuffer(letters, np.uint8), _GRAM) @ _MULTIPLIERS)
         firsts = self._hashes.searchsorted(sought)
         counts = np.minimum(self._hashes.searchsorted(sought, side="right") - firsts, most)
-        return np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts), counts
+        return end_to_end(firsts, counts), counts
 
     def _voted(self, letters: bytes) -> tuple[list[int], bool]:
         """The likely documents, and whether the first is beyond doubt. A piece's vote is shared among those with it."""

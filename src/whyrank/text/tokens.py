@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -44,6 +44,7 @@ UNSPACED = rf"[[{_UNSPACED_SCRIPTS}]&&[\p{{L}}\p{{Nl}}]]"
 HAN = rf"[\p{{Han}}&&{UNSPACED}]"
 LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"  # Digits count as letters.
 MARK = r"\p{M}"
+UNSPACED_RUN = f"(?:{UNSPACED}{MARK}*)+"
 
 
 def word_pattern(first: str, rest: str) -> str:
@@ -52,10 +53,22 @@ def word_pattern(first: str, rest: str) -> str:
     return rf"{run}(?:(?:_+|[.']){run})*(?:\+\+|#(?!{first}))?"
 
 
-# ASCII text needs no Unicode tables, which saves their import and two thirds of the time.
-ASCII_WORD = re.compile(word_pattern("[a-z0-9]", "[a-z0-9]"))
-UNSPACED_RUN = f"(?:{UNSPACED}{MARK}*)+"
-WORD_OR_RUN = f"({word_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
+class TokenPattern:
+    """What an analyzer takes for a token. `pattern` writes it, given the classes of a first character and the rest."""
+
+    def __init__(self, pattern: Callable[[str, str], str], ascii_letter: str) -> None:
+        self._ascii = pattern(ascii_letter, ascii_letter)
+        self.token_or_run = f"({pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
+
+    @cached_property
+    def ascii(self) -> re.Pattern[str]:
+        """ASCII text needs no Unicode tables, which saves their import and two thirds of the time."""
+        return re.compile(self._ascii)
+
+
+WORDS = TokenPattern(word_pattern, "[a-z0-9]")
+ASCII_WORD = WORDS.ascii
+PLAIN_WORD = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")  # A word or a number that has no parts.
 
 
 def only_words(ascii_text: str) -> bool:
@@ -70,10 +83,10 @@ def unicode_pattern(pattern: str) -> Any:
     return regex.compile(pattern, regex.VERSION1)
 
 
-def unicode_tokens(folded: str, word_or_run: str = WORD_OR_RUN, *, whole_runs: bool = False) -> Iterator[Span]:
+def unicode_tokens(folded: str, pattern: TokenPattern = WORDS, *, whole_runs: bool = False) -> Iterator[Span]:
     """Words, and for scripts without spaces each pair of neighbours, each Han character and each lone character."""
     characters = unicode_pattern(f"(?:({HAN})|{UNSPACED}){MARK}*")
-    for match in unicode_pattern(word_or_run).finditer(folded):
+    for match in unicode_pattern(pattern.token_or_run).finditer(folded):
         if match[1] or whole_runs:
             yield match.span()
             continue

@@ -72,6 +72,10 @@ class Piece(NamedTuple):
     def chunks(self) -> int:
         return len(self.columns["chunk_starts"])
 
+    @property
+    def stored_bytes(self) -> int:
+        return int(self.columns["sizes"].sum())
+
 
 def encode_batch(batch: Batch, chunker: Chunker) -> Piece:
     documents = batch.documents if batch.spans else _outlined(batch.documents, chunker)

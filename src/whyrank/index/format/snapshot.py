@@ -21,6 +21,7 @@ from whyrank.index.format.documents import Batch
 from whyrank.index.format.segment import Segment
 from whyrank.index.settings import Settings
 from whyrank.model import Chunk, Document
+from whyrank.ranges import end_to_end
 from whyrank.scoring.arrays import Flags, Integers
 from whyrank.scoring.paths import compiled_search
 from whyrank.text.chunkers.spec import CutDocument
@@ -146,9 +147,9 @@ class Snapshot:
         order = np.concatenate([np.empty(0, np.int64), *runs])
         order = order[np.argsort(self._doc_ids[order], kind="stable")]
         # A document's chunks are numbered in order of their starts.
-        sizes, shifts = self._chunks_per_document, np.empty(len(order), np.int64)
-        shifts[order] = np.cumsum(sizes[order])
-        return np.arange(self.slots) + (shifts - np.cumsum(sizes)).repeat(sizes)
+        sizes, ends = self._chunks_per_document, np.empty(len(order), np.int64)
+        ends[order] = np.cumsum(sizes[order])
+        return end_to_end(ends - sizes, sizes)
 
     def count_queries(self, queries: int) -> None:
         """Prepare the compiled path, for every view, once the queries so far repay it."""

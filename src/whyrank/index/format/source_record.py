@@ -53,6 +53,9 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     rules: tuple[str, ...] = ()  # The sources' `Listing.rules`.
     policy: tuple[str, ...] = ()  # The rules that a document must pass to have a say in the language.
 
+    def names_with_documents(self) -> set[str]:
+        return {state.name for state in self.files.values() if state.documents}
+
     def with_paths(self, changed: Callable[[str], str]) -> "SourceRecord":
         return replace(
             self,

@@ -62,7 +62,7 @@ class _Draft:
     def add(self, piece: Piece) -> None:
         self.ids += piece.ids
         self.chunks += piece.chunks
-        self.stored_bytes += int(piece.columns["sizes"].sum())
+        self.stored_bytes += piece.stored_bytes
         self._text += b"".join(piece.blocks)
         self._block_bytes += map(len, piece.blocks)
         codes = np.array([self._metadata.setdefault(fields, len(self._metadata)) for fields in piece.metadata])
@@ -158,7 +158,7 @@ class Builder:
         """`at_once`: other processes cut files slower than even the plain path inverts, so that need not wait."""
         analyzer = self.settings.analyzer
         self._waiting.append(piece)
-        self._bytes += int(piece.columns["sizes"].sum())
+        self._bytes += piece.stored_bytes
         if not analyzer.general:
             lines = (
                 line
@@ -182,7 +182,7 @@ class Builder:
             language = collection_language(texts[:: 1 + len(texts) // SAMPLES])
             self.settings, self._guess = self.settings.in_language(language), False
         self._inverter = self._inverter or self._kind(self.settings)
-        ends = accumulate(int(piece.columns["sizes"].sum()) for piece in pieces)
+        ends = accumulate(piece.stored_bytes for piece in pieces)
         for _, run in groupby(zip(pieces, ends, strict=True), lambda pair: pair[1] // _SCANNED_BYTES):
             some = [piece for piece, _ in run]
             self._inverter.add(

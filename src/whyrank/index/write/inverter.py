@@ -17,6 +17,7 @@ from whyrank.index.format.documents import TEXT
 from whyrank.index.format.postings import pack_postings, term_hash
 from whyrank.index.format.sequences import encode_numbers
 from whyrank.index.settings import LEAD_FIELDS, Settings
+from whyrank.ranges import end_to_end
 from whyrank.scoring.arrays import Integers
 from whyrank.text.analyzers.general import Analyzer, Rows
 from whyrank.text.phrases import tokens_in_order
@@ -51,10 +52,7 @@ class Ragged(NamedTuple):
         >>> Ragged(np.array([7, 8, 9]), np.array([0, 2, 2, 3])).gather(np.array([2, 1, 0])).tolist()
         [9, 7, 8]
         """
-        sizes = self.sizes(rows)
-        places = (self.bounds.take(rows) + sizes - sizes.cumsum()).repeat(sizes)
-        places += np.arange(len(places))
-        return np.asarray(self.values.take(places))
+        return np.asarray(self.values.take(end_to_end(self.bounds.take(rows), self.sizes(rows))))
 
 
 class Numbering:

@@ -209,7 +209,7 @@ def _all_repeats(rows: Array, segment: int, term: int, df: int) -> int:
 
 @kernel
 def count_postings(rows: Array, hashes: Array, spellings: Array, eligible: Array, found: Array) -> int:
-    """Write the dfs of the terms that `read_postings` would read and, if `found` has a second row, their repeats."""
+    """Write the dfs of the terms that `read_postings` would read, and in a second row their repeats."""
     ones, chunks, counts = scratch_for(rows[: len(rows) if len(eligible) else 0])
     places = _find_all(rows, hashes, spellings)
     for term in range(len(hashes)):
@@ -220,11 +220,11 @@ def count_postings(rows: Array, hashes: Array, spellings: Array, eligible: Array
             if df < 0:
                 return segment + 1
             found[0, term] += df
-            if len(found) > 1 and len(eligible):
+            if len(eligible):
                 for at in range(eligible_df(rows, segment, places[segment, term], eligible[:0], ones, chunks, counts)):
                     repeats += int(signed(is_set(eligible, chunks[at] + rows[segment, BASE]))) & (counts[at] > 1)
                 found[1, term] += repeats
-            elif len(found) > 1:
+            else:
                 found[1, term] += _all_repeats(rows, segment, places[segment, term], df)
     return 0
 

@@ -131,7 +131,7 @@ def why_skipped(store: Store, written: str, *, withheld: bool = False, near: boo
     if not isinstance(store, LocalStore):
         return None
     record = store.source_record
-    read = {state.name for state in record.files.values() if state.documents}
+    read = record.names_with_documents()
     for root in filter(Path.is_dir, map(Path, record.roots)):
         name = next((end for end in path_ends(written) if _lies_in(root, end)), None)
         if name is None and near:
@@ -151,7 +151,7 @@ def is_left_out(store: Store, name: str) -> bool:
     record = store.source_record
     names = {(root, name.removeprefix(f"{root.name}/" * bool(record.roots[1:]))) for root in map(Path, record.roots)}
     lying = [each for root, each in names if _lies_in(root, each)]
-    read = {state.name for state in record.files.values() if state.documents}
+    read = record.names_with_documents()
     return bool(lying) and read.isdisjoint(own for root, each in names for own in (each, f"{root.name}/{each}"))
 
 

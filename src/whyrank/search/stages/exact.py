@@ -12,7 +12,7 @@ from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import Scored
 from whyrank.scoring.conditions import AnyTerm, Condition, Phrase
 from whyrank.scoring.weightings import Bm25
-from whyrank.search.definitions import TITLE_WORDS, best_for, named_by, typed_words
+from whyrank.search.definitions import TITLE_WORDS, best_for, named_by, split_words
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
@@ -92,7 +92,7 @@ class Exact(Reranker):
     def _match(self, query: Query) -> Match | None:
         text = query.text
         bare = text.islower() and text.replace(" ", "").isalpha() and not any(map(text.__contains__, _ASKS))
-        if len(typed_words(text)) > TITLE_WORDS and (bare or not _HINT.search(text)):  # `bare` spares most the pattern.
+        if len(split_words(text)) > TITLE_WORDS and (bare or not _HINT.search(text)):  # `bare` spares most the pattern.
             return None
         return self._matches.get(query, lambda: self._named(query) or self._only_holder(query))
 
@@ -103,7 +103,7 @@ class Exact(Reranker):
 
     def _only_holder(self, query: Query) -> Match | None:
         view, asked, terms = self.view, self._singled_out(query), self.terms(query)
-        short = len(query.own_terms(terms)) <= FEW_WORDS or len(typed_words(query.text)) <= FEW_WORDS
+        short = len(query.own_terms(terms)) <= FEW_WORDS or len(split_words(query.text)) <= FEW_WORDS
         for df, term in sorted(zip(view.dfs(list(asked)), asked, strict=True)):
             if not 0 < df <= MOST_HOLDERS:
                 continue
@@ -122,7 +122,7 @@ class Exact(Reranker):
 
     def _singled_out(self, query: Query) -> dict[str, int]:
         """The terms of the query's codes and names and, if it has few words, of those too. None is a correction."""
-        analyzer, words, found = self.view.settings.analyzer, typed_words(query.text), dict[str, int]()
+        analyzer, words, found = self.view.settings.analyzer, split_words(query.text), dict[str, int]()
         guessed = {term for _, meant in query.corrections for term in analyzer.terms(meant)}
         for place, word in enumerate(words):
             capital = word[0].isupper() and place and words[place - 1][-1] not in ".?!:"

@@ -5,26 +5,16 @@ itself, its letters and digits without the signs between them, and its parts.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whyrank import limits
-from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
-from whyrank.text.tokens import (
-    ASCII_WORD,
-    LETTER,
-    MARK,
-    UNSPACED_RUN,
-    fold,
-    normalise,
-    only_words,
-    unicode_tokens,
-    word_pattern,
-)
+from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe
+from whyrank.text.tokens import ASCII_WORD, PLAIN_WORD, TokenPattern, fold, normalise, unicode_tokens, word_pattern
 
 # What a term counts for in a query, beside the 1 of a word. At 1 each, the mean nDCG@10 was .009 lower.
 _PART = 0.4  # Found inside a word, or by joining words; and an identifier or a code as a whole.
@@ -40,7 +30,6 @@ _SERIAL_DIGITS = 7  # With so many digits, 555-1234 is one number. 10-20 is two.
 _KEYWORD_TOKENS = 2
 _REMEMBERED_TOKENS = 200_000
 
-_PLAIN = re.compile("[A-Za-z][a-z]{0,99}|[0-9]{1,100}")
 _OTHER_HYPHENS = re.compile("[\u2010\u2011\u2212]")
 _DOT = re.compile(r"\.(?:(?<![0-9]\.)|(?![0-9]))")  # But for a decimal point.
 _JOINT = re.compile(r"[-_&/,+#]+")
@@ -67,14 +56,6 @@ def _token_pattern(letter: str, rest: str) -> str:
     return rf"(?:{signed})?{word}(?:(?:{joint}){word})*|{operator}"
 
 
-@cache
-def _ascii_token() -> re.Pattern[str]:
-    return re.compile(_token_pattern("[A-Za-z0-9]", "[A-Za-z0-9]"))
-
-
-_TOKEN_OR_RUN = f"({_token_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
-
-
 # What a token is found by: its exact spellings; the words between its signs; and the parts, which stand inside those
 # words or are made by joining them. Words and parts are stemmed.
 Forms = tuple[list[str], list[str], list[str]]
@@ -92,24 +73,14 @@ class Auto(Analyzer):
     """
 
     keeps_case = True
+    pattern = TokenPattern(_token_pattern, "[A-Za-z0-9]")
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         self._weighted = lru_cache(_REMEMBERED_TOKENS)(self.weighted_terms)
 
-    def tokens(self, text: str) -> list[str]:
-        folded = self.fold(text)
-        if folded.isascii():
-            return folded.split() if only_words(folded) else _ascii_token().findall(folded)
-        return [token for token, _, _ in self.scan(folded)]
-
     def fold(self, text: str) -> str:
         return text if text.isascii() else _OTHER_HYPHENS.sub("-", normalise(text))
-
-    def scan(self, folded: str) -> Iterator[Token]:
-        if folded.isascii():
-            return ((match[0], *match.span()) for match in _ascii_token().finditer(folded))
-        return ((folded[start:end], start, end) for start, end in unicode_tokens(folded, _TOKEN_OR_RUN))
 
     def count(self, tokens: list[str], query: str) -> dict[str, float]:
         counts: dict[str, float] = {}
@@ -150,13 +121,13 @@ class Auto(Analyzer):
         return [token.lower() if token.isascii() else fold(token) for token in tokens], plain
 
     def terms_of(self, token: str) -> tuple[str, ...]:
-        if _PLAIN.fullmatch(token) and (word := token.lower()) not in self.stop_words:
+        if PLAIN_WORD.fullmatch(token) and (word := token.lower()) not in self.stop_words:
             return tuple(self.stems([word]))
         exact, words, parts = self.forms(token)
         return (*exact, *self.stems(words + parts))
 
     def weighted_terms(self, token: str) -> Sequence[tuple[str, float]]:
-        if _PLAIN.fullmatch(token):
+        if PLAIN_WORD.fullmatch(token):
             return [(term, 1.0) for term in self.token_terms(token)]
         exact, words, parts = self.forms(token)
         of_word, of_part = (_PART, 1.0) if _INITIALS.fullmatch(token) else (1.0, _PART)
@@ -166,7 +137,7 @@ class Auto(Analyzer):
 
     def naming_terms(self, token: str) -> tuple[str, ...]:
         """An identifier is held as a whole, in any spelling. Other names and quantities are often written apart."""
-        if _PLAIN.fullmatch(token):
+        if PLAIN_WORD.fullmatch(token):
             return self.token_terms(token)
         exact, words, parts = self.forms(token)
         if not words:
@@ -196,7 +167,7 @@ class Auto(Analyzer):
         if folded in self.stop_words:
             is_meant = len(token) > 1 and token.isupper() and token.isalpha() and not self.recipe.has_own_stop_list
             return [token] * is_meant, [], []
-        exact, words, parts = ([], [folded], []) if _PLAIN.fullmatch(token) else self._forms_of_name(token, folded)
+        exact, words, parts = ([], [folded], []) if PLAIN_WORD.fullmatch(token) else self._forms_of_name(token, folded)
         if not self.stop_words.isdisjoint(words + parts):
             words, parts = (list(filterfalse(self.stop_words.__contains__, kind)) for kind in (words, parts))
         if len(folded) > limits.TERM_CHARACTERS:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from whyrank import limits
 from whyrank.text.languages import STOP_LIST_VERSION, UNSPACED_SCRIPTS
-from whyrank.text.tokens import ASCII_WORD, LETTER, MARK, fold, only_words, unicode_pattern, unicode_tokens
+from whyrank.text.tokens import LETTER, MARK, WORDS, fold, only_words, unicode_pattern, unicode_tokens
 
 # An analyzer as an index stores it.
 
@@ -65,6 +65,7 @@ class Analyzer:
 
     general = True  # No token spans a space, and the kernels know how to cut them.
     keeps_case = False  # Of a general analyzer: whether it cuts by the rules of `auto`.
+    pattern = WORDS
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
@@ -98,15 +99,16 @@ class Analyzer:
     def tokens(self, text: str) -> list[str]:
         folded = self.fold(text)
         if folded.isascii():
-            return folded.split() if only_words(folded) else ASCII_WORD.findall(folded)
+            return folded.split() if only_words(folded) else self.pattern.ascii.findall(folded)
         return [token for token, _, _ in self.scan(folded)]
 
     def fold(self, text: str) -> str:
         return fold(text)
 
     def scan(self, folded: str) -> Iterator[Token]:
-        spans = (match.span() for match in ASCII_WORD.finditer(folded)) if folded.isascii() else unicode_tokens(folded)
-        return ((folded[start:end], start, end) for start, end in spans)
+        if folded.isascii():
+            return ((match[0], *match.span()) for match in self.pattern.ascii.finditer(folded))
+        return ((folded[start:end], start, end) for start, end in unicode_tokens(folded, self.pattern))
 
     def unread(self, text: str) -> list[str]:
         """The runs of letters or digits that this analyzer cannot read."""

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain, pairwise
 
 from whyrank import limits
 from whyrank.text.analyzers.general import ENGLISH_CLITIC, SHORT_QUERY_TOKENS, Analyzer, Recipe, Token
 from whyrank.text.languages import KEYWORDS
-from whyrank.text.tokens import HAN, LETTER, MARK, UNSPACED_RUN, fold, normalise, unicode_pattern, unicode_tokens
+from whyrank.text.tokens import HAN, LETTER, TokenPattern, fold, normalise, unicode_pattern
 
 
 class _Narrow(Analyzer):
@@ -91,14 +90,6 @@ def _token_pattern(letter: str, rest: str) -> str:
     return rf"[A-Za-z]/[A-Za-z](?!{rest}|[-/_]|\.{rest})|{word}|{_OPERATOR}"
 
 
-@cache
-def _ascii_token() -> re.Pattern[str]:
-    return re.compile(_token_pattern("[A-Za-z0-9]", "[A-Za-z0-9]"))
-
-
-_TOKEN_OR_RUN = f"({_token_pattern(LETTER, f'[{LETTER}{MARK}]')})|{UNSPACED_RUN}"
-
-
 class Technical(Analyzer):
     """Its tokens keep their letter case.
 
@@ -110,6 +101,7 @@ class Technical(Analyzer):
     """
 
     general = False
+    pattern = TokenPattern(_token_pattern, "[A-Za-z0-9]")
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
@@ -134,17 +126,8 @@ class Technical(Analyzer):
         asked = [token for token in tokens if token.lower() not in self._faint or token.isupper() or token in marked]
         return asked if any(map(self.token_terms, asked)) else tokens
 
-    def tokens(self, text: str) -> list[str]:
-        folded = self.fold(text)
-        return _ascii_token().findall(folded) if folded.isascii() else [token for token, _, _ in self.scan(folded)]
-
     def fold(self, text: str) -> str:
         return text if text.isascii() else normalise(_RAISED.sub(r" \g<0>", text))
-
-    def scan(self, folded: str) -> Iterator[Token]:
-        if folded.isascii():
-            return ((match[0], *match.span()) for match in _ascii_token().finditer(folded))
-        return ((folded[start:end], start, end) for start, end in unicode_tokens(folded, _TOKEN_OR_RUN))
 
     def naming_terms(self, token: str) -> tuple[str, ...]:
         """Words with hyphens between them are as often written apart, so their parts stand for them."""

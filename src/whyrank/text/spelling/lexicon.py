@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whyrank.ranges import end_to_end
 from whyrank.text.spelling.typos import unaccented
 
 SHORTEST_WORD = 3
@@ -131,8 +132,7 @@ class Lexicon:
         kept = odd | (pairs[0] == first) | (pairs[1] == last)
         if len(word) <= _SHORT:
             kept |= ends - starts <= len(word) + 1
-        starts, sizes = starts[kept], (ends - starts)[kept] + 1
-        return Lexicon(octets[(starts + sizes - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())].tobytes())
+        return Lexicon(octets[end_to_end(starts[kept], (ends - starts)[kept] + 1)].tobytes())
 
     @cached_property
     def _outline(self) -> tuple[Any, ...]:

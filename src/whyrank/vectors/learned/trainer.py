@@ -12,6 +12,7 @@ from scipy import sparse
 from whyrank import limits, progress
 from whyrank.checks import checked_count
 from whyrank.errors import InputError
+from whyrank.ranges import end_to_end
 from whyrank.scoring.arrays import Integers
 from whyrank.text.analyzers import Recipe
 from whyrank.vectors.exact import Vectors, divisors
@@ -104,7 +105,7 @@ def split(texts: Texts, rows: Integers, random: np.random.Generator) -> tuple[Ba
     sizes = np.clip((_QUERY_SHARE * lengths).astype(int), 1, _QUERY_TOKENS)
     offsets = np.where(random.random(len(rows)) < _OPENINGS, 0, random.integers(0, lengths - sizes + 1))
     bounds = np.append(0, np.cumsum(sizes))
-    places = np.arange(bounds[-1]) + (texts.bounds[rows] + offsets - bounds[:-1]).repeat(sizes)
+    places = end_to_end(texts.bounds[rows] + offsets, sizes)
     spans = counted(texts.sequence[places], bounds, texts.bags.shape[1])
     return spans, texts.bags[rows] - spans.multiply((lengths > 1)[:, None])
 

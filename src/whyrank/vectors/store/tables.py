@@ -71,10 +71,6 @@ class Table:
         places = self._key_order[self.keys.searchsorted(keys, sorter=self._key_order).clip(max=len(self) - 1)]
         return np.where(self.keys[places] == keys, places, -1)
 
-    @cached_property
-    def all_present(self) -> bool:
-        return bool(self.present.all())
-
 
 class Block:
     """The rows of one table that count in one view. `counted` is None where all do."""

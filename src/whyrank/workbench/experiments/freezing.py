@@ -223,14 +223,17 @@ def _first_method(settings: Mapping[str, Any]) -> str | None:
     return str(Spec((StageSpec(name, arguments),)))
 
 
-def frozen_gates(lock_file: Path, report: Findings) -> list[Gate]:
-    statuses = {
+def _statuses(lock_file: Path, report: Findings) -> dict[str, dict[str, Any]]:
+    return {
         run.label: frozen_status(lock_file, _settings_of_run(run) | dict(report.reading), report.cases)
         for run in report.runs
     }
+
+
+def frozen_gates(lock_file: Path, report: Findings) -> list[Gate]:
     return [
         Gate(label, "frozen", bool(status["settings_match"] and status["cases_match"]), _with_remedy(status), [])
-        for label, status in statuses.items()
+        for label, status in _statuses(lock_file, report).items()
     ]
 
 
@@ -276,10 +279,7 @@ def status_of_report(lock_file: Path, report: Findings) -> dict[str, Any] | None
     """None without test cases. Of several runs, it speaks of the one that was frozen, or else of the first."""
     if not _tests(report.cases):
         return None
-    statuses = {
-        run.label: frozen_status(lock_file, _settings_of_run(run) | dict(report.reading), report.cases)
-        for run in report.runs
-    }
+    statuses = _statuses(lock_file, report)
     status = max(statuses.values(), key=lambda status: bool(status["settings_match"]))
     alike = [label for label, other in statuses.items() if other == status]
     if len(alike) == len(statuses):

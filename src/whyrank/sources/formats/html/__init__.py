@@ -98,7 +98,8 @@ def _banners(content: LexborNode | None) -> Iterator[LexborNode]:
         while before is not None:
             if before.tag in BLOCKS and len(text := "".join(before.text().split())) <= POINTER_CHARACTERS:
                 linked = "".join(link.text() for link in before.css("a[href]"))
-                yield from [before] * (len("".join(linked.split())) > _BANNER_LINKS * len(text))
+                if len("".join(linked.split())) > _BANNER_LINKS * len(text):
+                    yield before
             before = before.prev
         node = node.parent
 
