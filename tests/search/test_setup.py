@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -217,3 +218,77 @@ def test_the_language_is_that_of_the_eligible_documents_through_updates():
     index = Index.build([{"id": "haus", "text": GERMAN, "open": "yes"}, *hidden[:2]], where="open=yes")
     index.update(add=hidden[2:])
     assert index.info()["language"] == "german"
+
+
+@pytest.fixture
+def tabled():
+    """The table withholds what the front matter still calls public."""
+    write("site/docs/hr/pay.md", "---\nseen: public\n---\nPay is secret.")
+    write("site/docs/lunch.md", "Pay for lunch.")
+    write("site/docs/access.csv", "path,seen\n*,public\nhr/*,staff\npay,staff\n")
+    write("site/docs/whyrank.toml", 'metadata = "access.csv"\nwhere = "seen=public"\n')
+
+
+@pytest.mark.usefixtures("tabled")
+def test_a_rule_takes_its_table_of_metadata_along():
+    assert found("site/docs") == found("site") == ["lunch"]
+    assert found("site/docs/hr") == found("site/docs/hr/pay.md") == []
+    run("index", "top/b", "--out", "saved")
+    run("add", "saved", "site/docs")
+    assert found("saved") == ["lunch", "other"]
+    assert Index.build("site/docs", metadata={"*": {"seen": "public"}}).search("pay").doc_ids == ["lunch.md"]
+
+
+@pytest.mark.usefixtures("tabled")
+def test_a_part_of_a_folder_follows_the_rules_and_the_table_above_it():
+    index = Index.build("site/docs/hr")
+    write("site/docs/access.csv", "path,seen\n*,public\n")
+    assert read_again(index)
+    assert index.search("pay").doc_ids == ["pay.md"]
+    write("site/whyrank.toml", 'exclude = "pay.md"')
+    assert read_again(index)
+    assert not index.search("pay")
+
+
+@pytest.mark.filterwarnings("ignore:.*excludes")
+def test_another_name_for_a_file_does_not_lead_around_them():
+    files = [whyrank.File(f"{n}.md", Path("top/a", name)) for n, name in enumerate(["hr/pay.md", "drafts/raise.md"])]
+    index = Index.build([*files, whyrank.File("tea.md", Path("top/a/tea.md"))])
+    assert index.search("pay").doc_ids == ["tea.md"]
+
+
+@pytest.mark.filterwarnings("ignore:.*of other kinds")
+def test_an_archive_of_a_restricted_folder_serves_none_of_that_folder():
+    write("top/b/whyrank.toml", "k = 5")
+    shutil.make_archive("packed/all", "zip", "top")
+    with pytest.warns(UserWarning, match="a/whyrank.toml restricts"):
+        assert Index.build("packed").search("pay").doc_ids == ["all.zip/b/other.md"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        r"exclude = 'hr\pay.md'",
+        r"exclude = 'hr\*'",
+        "exclude = 'hr\\'",
+        "where = \"seen!='staff'\"",
+        "where = 'seen!=board, staff'",
+    ],
+)
+def test_a_restriction_holds_as_people_write_it(line):
+    write("site/hr/pay.md", "---\nseen: staff\n---\nPay.")
+    write("site/lunch.md", "---\nseen: all\n---\nPay.")
+    write("site/whyrank.toml", line)
+    assert found("site") == ["lunch"]
+
+
+@pytest.mark.parametrize("target", ["top", "top/a", "top/a/hr"])
+def test_several_patterns_in_one_are_refused(target):
+    write("top/a/whyrank.toml", 'exclude = "drafts/, hr"')
+    assert "is one pattern" in run("search", target, "pay", status=2)
+
+
+@pytest.mark.parametrize("name", ["Whyrank.toml", "whyrank.toml.txt", ".whyrank.toml"])
+def test_a_misnamed_settings_file_is_refused(name):
+    Path("top/a/whyrank.toml").rename(Path("top/a", name))
+    assert f"{name}: is not read" in run("search", "top", "pay", status=2)

@@ -19,7 +19,6 @@ from whyrank.search.setup import (
     DEFAULT,
     GIVEN,
     INDEX,
-    RESTRICTIONS,
     SOURCE,
     Setup,
     file_layer,
@@ -28,7 +27,7 @@ from whyrank.search.setup import (
     source_layer,
     to_save,
 )
-from whyrank.sources.settings_file import FILE
+from whyrank.sources.settings_file import FILE, RESTRICTIONS
 
 
 def first_layers(settings: Settings) -> list[Layer]:

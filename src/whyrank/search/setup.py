@@ -25,6 +25,7 @@ from whyrank.sources.settings_file import (
     INDEXING,
     KEYS,
     READING,
+    RESTRICTIONS,
     SEARCHING,
     Restrictions,
     beside,
@@ -33,7 +34,6 @@ from whyrank.sources.settings_file import (
 )
 
 DEFAULT, SOURCE, INDEX, GIVEN = "default", "source", "index", "given"  # The kinds of layer.
-RESTRICTIONS = ("where", "exclude")
 LIFT = ""  # Given for a restriction by whoever holds the files, it sets aside those of the earlier layers.
 
 _EARLIER_RELEASES = Layer(DEFAULT, "the default when the index was made", {"method": "bm25"})

@@ -31,6 +31,7 @@ _TEXT_NAMES = re.compile(r"(readme|licen[cs]e|copying|changelog|news|makefile|do
 _JSON_SETTINGS = re.compile(r"(package(-lock)?|composer|bower|deno|[jt]sconfig.*|.*[.-]config|.*\.schema)\.json")
 # A built site's own, which holds the text of all its pages, excluded ones too.
 _SEARCH_INDEX = re.compile(r"searchindex\.js(on)?|search_index\.json|(.+-)?search-index[\d.]*\.js(on)?")
+_LIKE_SETTINGS = re.compile(r"\.?whyrank\.(toml(\.txt|\.toml)?|tml)", re.IGNORECASE)
 _BAD_NAME = "its name is not valid Unicode. Rename it."
 # Why a file is left out that its owner may be looking for.
 SECRET = "Private keys and credentials, not read: {}."
@@ -48,6 +49,12 @@ class Listing(Struct):
     named: dict[str, list[str]] = field(default_factory=dict)  # Those of the ignored that are worth a warning, by it.
     seen: dict[str, str] = field(default_factory=dict)  # The stamps of what it depends on, by path from the source.
     rules: list[str] = field(default_factory=list)  # The restrictions that were applied to it, as `restrict` says them.
+
+    def note(self, root: Path, file: Path) -> None:
+        """That it depends on a file of rules, which need not exist. `root` is the source's real folder."""
+        with suppress(ValueError):  # On Windows, no path leads to another drive.
+            if printable(name := os.path.relpath(file, root)) == name:
+                self.seen[name] = stamp_of_entry(str(file))
 
     def denied(self, source: Path) -> int:
         """The mode bits of the group, and of others, if those cannot read every one of the files."""
@@ -128,8 +135,7 @@ class _Walk:
     def _gitignores(self, folder: Path) -> Gitignores:
         files = patterns.ignore_files(folder)
         for file in files:
-            with suppress(ValueError):  # On Windows, no path leads to another drive.
-                self._note(os.path.relpath(file, self.real_root))
+            self.listing.note(self.real_root, file)
         return tuple((patterns.posix_folder(folder), patterns.read_gitignore(f)) for f in files if os.path.isfile(f))  # noqa: PTH113
 
     def _note(self, name: str) -> None:
@@ -138,6 +144,7 @@ class _Walk:
 
     def _check_patterns(self) -> None:
         """A shell completes paths from the working folder. As a pattern, one would silently match nothing."""
+        patterns.refuse_lists(self.root, self.options.exclude)
         for pattern in (*self.options.include, *self.options.exclude):
             path = Path(pattern)
             for root in (self.root, self.real_root):
@@ -164,6 +171,9 @@ class _Walk:
             return
         if FILE in entries:
             self._note(folder + FILE)
+        elif misnamed := next(filter(_LIKE_SETTINGS.fullmatch, entries), None):
+            problem = f"is not read, so its rules would keep nothing out. Name it {FILE}, or move it away."
+            raise InputError(problem, file=self.root / folder / misnamed)
         if any(name.startswith(".draft-") and DRAFT.fullmatch(name) for name in entries):
             remove_abandoned_drafts(self.root / folder)
         if ".gitignore" in entries or ".git" in entries:

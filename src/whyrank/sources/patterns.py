@@ -21,8 +21,25 @@ if TYPE_CHECKING:
 # The ignore files above a path, outermost first, each with its folder's path, which ends in a slash.
 Gitignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
+_SEPARATOR = re.compile(r"\\(?=[\w*]|$)")
+
 
 def compile_patterns(patterns: Iterable[str], flag: str) -> "GitIgnoreSpec":
+    """A backslash may escape what follows it, or be a path's separator on Windows. Both readings count."""
+    slashed = ((each, _SEPARATOR.sub("/", each)) for each in patterns)
+    return _compiled((each for own, other in slashed for each in dict.fromkeys([other, own.rstrip("\\")])), flag)
+
+
+def refuse_lists(folder: Path, patterns: Iterable[str]) -> None:
+    """Several patterns that are written as one would exclude nothing."""
+    for pattern in patterns:
+        parts = [part.strip() for part in re.split("[,;]", pattern)]
+        is_meant = (part.endswith("/") or part.startswith("*") or os.path.lexists(folder / part) for part in parts)
+        if parts[1:] and all(parts) and all(is_meant) and not os.path.lexists(folder / pattern):
+            raise InputError(f'"{pattern}" is one pattern, and excludes nothing. Give each of them by itself.')
+
+
+def _compiled(patterns: Iterable[str], flag: str) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
     try:
@@ -36,10 +53,10 @@ def read_gitignore(path: Path) -> "GitIgnoreSpec":
     patterns = []
     for line in read_bytes(path).decode("utf-8", "surrogateescape").removeprefix(BOM).splitlines():
         with suppress(InputError):
-            compile_patterns([line], path.name)
+            _compiled([line], path.name)
             if not line.startswith("./"):
                 patterns.append(line)
-    return compile_patterns(patterns, path.name)
+    return _compiled(patterns, path.name)
 
 
 def is_ignored(path: str, gitignores: Gitignores) -> bool:

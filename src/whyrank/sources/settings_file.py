@@ -40,6 +40,7 @@ SEARCHING: dict[str, Any] = {
     "rel": _Positive,
 }
 KEYS = READING | INDEXING | SEARCHING
+RESTRICTIONS = ("where", "exclude")
 _FILES = ("stop_words", "protect", "metadata")
 
 

@@ -235,12 +235,23 @@ def _conditions(rule: str) -> Iterator[Condition]:
         if not (head[1].strip() and all(texts)):
             break
         values = [_unquoted(text) if exact else text.replace(r"\|", "|") for text in texts]
+        values += _also_meant(values) if head[2] == "!=" else ()
         listed = () if exact and texts == [NO_VALUE] else tuple(values)
         yield Condition(_unquoted(head[1].strip()), "=" if exact else head[2], listed, exact)
         if end == len(rule):
             return
         start = end + len("||")
     raise _NoRuleError
+
+
+def _also_meant(values: list[str]) -> list[str]:
+    """A rule that excludes is read as widely as it can be meant: without its quotes, and as a list.
+
+    >>> _also_meant(["'staff'", "hr, board", "1,000", "hr"])
+    ['staff', 'board']
+    """
+    parts = (part.strip(" \"'()[]") for value in values for part in re.split(r"(?<!\d)[,;]|[,;](?!\d)", value))
+    return [part for part in dict.fromkeys(parts) if part and part not in values]
 
 
 def _unquoted(text: str) -> str:

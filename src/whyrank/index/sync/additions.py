@@ -15,6 +15,7 @@ from whyrank.index.changes import some
 from whyrank.index.format.documents import Batch
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import ADDED, SourceRecord
+from whyrank.index.sync.restrictions import StatedPolicy, admitted, restrict
 from whyrank.index.sync.source_pass import Intake, SourcePass, dated, modified_second, name_taken, stamp_of
 from whyrank.index.write.builder import batched
 from whyrank.model import Document
@@ -23,6 +24,7 @@ from whyrank.sources.listing import list_files
 from whyrank.sources.options import File
 from whyrank.sources.readers import read_content, read_file
 from whyrank.sources.records.json_values import checked_text, json_value
+from whyrank.sources.settings_file import FILE
 from whyrank.sources.supplied import to_documents
 
 Stays = Callable[[str], Document | None]  # The stored document of an id, unless this change removes it.
@@ -109,13 +111,18 @@ class Additions:
             raise InputError('A File takes a name, its content and a dictionary, as in File("a.md", "# A", {"n": 1}).')
         fields, tagger = json_value(file.metadata), self._intake.tagger
         self.has_files = self._is_reading = True
-        for document in self._content(checked_text(file.name), file.content):
+
+        def tagged(document: Document) -> Document:
             tagger.give(document.id, fields)
-            yield tagger.tagged(document)
+            return tagger.tagged(document)
+
+        documents, stated = self._content(name := checked_text(file.name), file.content)
+        yield from admitted(map(tagged, documents), name, stated, self._intake.withhold)
         self._is_reading = False
         self._intake.changes.files_read += 1
 
-    def _content(self, name: str, content: Any) -> Iterable[Document]:
+    def _content(self, name: str, content: Any) -> tuple[Iterable[Document], list[StatedPolicy]]:
+        """With the policies of the folders that it lies in."""
         intake = self._intake
 
         def omit(part: str) -> None:
@@ -124,16 +131,20 @@ class Additions:
         if isinstance(content, os.PathLike):
             if Path(content).is_dir():
                 raise InputError("is a folder, and a File is one file. Give the Path alone.", file=content)
-            listing = list_files(Path(content), intake.options)
-            listing.files = [found := SourceFile(Path(content), name, required=True)]  # Whatever it holds.
-            intake.denied.add(listing.denied(found.path))
-            documents = read_file(found, intake.options, omit, **intake.for_readers)
-            return dated(documents, modified_second(stamp_of(found.path)))
+            listing = list_files(path := Path(content), intake.options)
+            listing.files = [SourceFile(path, path.name, required=True)]  # Whatever it holds.
+            stated = restrict(path, listing, intake.restrictions.lifted).get(path.name, [])
+            if not listing.files:
+                omit(f"all of it, which a {FILE} excludes.")
+                return (), []
+            intake.denied.add(listing.denied(path))
+            documents = read_file(SourceFile(path, name, required=True), intake.options, omit, **intake.for_readers)
+            return dated(documents, modified_second(stamp_of(path))), intake.unserved(name, stated)
         content = content.read() if hasattr(content, "read") else content
         if not isinstance(content, str | bytes | bytearray | memoryview):
             raise InputError(f"its content must be bytes, text or a Path, not {type(content).__name__}.", file=name)
         held = checked_text(content) if isinstance(content, str) else bytes(content)
-        return read_content(held, name, intake.options, omit, **intake.for_readers)
+        return read_content(held, name, intake.options, omit, **intake.for_readers), []
 
     def _new(self, documents: Iterable[Document], tagged: list[tuple[int, int]]) -> Iterator[Document]:
         """One with the id and text of a file's stored document only tags that. Its place goes to `tagged`."""

@@ -15,10 +15,12 @@ from msgspec.structs import replace
 from whyrank.errors import InputError
 from whyrank.index.policy import NO_POLICY, Policy, parse_policy
 from whyrank.index.policy.fields import Field, Fields, is_builtin
+from whyrank.index.sync.tagging import encoded_tags, overlaid, table_path
 from whyrank.model import Document
 from whyrank.sources.listing import Listing, printable
-from whyrank.sources.patterns import compile_patterns
+from whyrank.sources.patterns import compile_patterns, refuse_lists
 from whyrank.sources.settings_file import FILE, read_settings
+from whyrank.sources.tag_table import TagTable
 
 
 class StatedPolicy(NamedTuple):
@@ -26,6 +28,8 @@ class StatedPolicy(NamedTuple):
 
     policy: Policy
     name: str  # The file's path below that folder, which is what the rules speak of.
+    table: str = ""  # That folder's table of metadata, and the fields that it gives the file, which the rules test.
+    tags: str = ""
 
 
 class _Folder(NamedTuple):
@@ -35,6 +39,8 @@ class _Folder(NamedTuple):
     policy: Policy
     excludes: Callable[[str], bool]
     patterns: tuple[str, ...]
+    table: str
+    tags_of: Callable[[str], str]
 
 
 class _Unseen(Fields):
@@ -66,7 +72,11 @@ def restrict(
     def above(folder: str) -> tuple[_Folder, ...]:
         parent = os.path.dirname(folder)  # noqa: PTH120 (a Path for each of many files is slow)
         stated = _stated(Path(folder), lifted)
+        if Path(folder) in root.parents:  # The walk has noted those below.
+            listing.note(root, Path(folder, FILE))
         for each in stated:
+            if each.table:
+                listing.note(root, Path(each.table))
             file = printable(Path(os.path.relpath(folder, root), FILE).as_posix())
             for key, rules in (("where", each.policy.rules()), ("exclude", each.patterns)):
                 if rules and not (file == FILE and set(rules) <= set(own)):
@@ -86,11 +96,12 @@ def restrict(
 
     def is_kept(name: str) -> bool:
         for stating, below in places(name):
-            if stating.excludes(below):
+            if stating.excludes(below) or stating.path + below.replace("/", os.sep) == stating.table:
                 listing.ignored += 1
                 return False
             if stating.policy:
-                policies.setdefault(name, []).append(StatedPolicy(stating.policy, below))
+                stated = StatedPolicy(stating.policy, below, stating.table, stating.tags_of(below))
+                policies.setdefault(name, []).append(stated)
         return True
 
     listing.files = [file for file in listing.files if is_kept(file.name)]
@@ -106,11 +117,18 @@ def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
     try:
         policy = parse_policy(where) if where else NO_POLICY
         excludes = compile_patterns(exclude, "exclude").match_file
+        refuse_lists(folder, exclude)
     except InputError as error:
         raise InputError(str(error), file=folder / FILE) from error
     unequal = (test for test in policy.tests if test.operator == "!=" and is_builtin(test.field))
     _warn_of_typos(folder, [*exclude, *(value for test in unequal for value in test.values)])
-    return [_Folder(os.path.join(folder, ""), policy, excludes, tuple(exclude))]  # noqa: PTH118
+    table = table_path(settings["metadata"]) if where and settings.get("metadata") else ""
+    tags = cache(lambda: TagTable.read(Path(table), settings.get("encoding", "utf-8")))
+
+    def tags_of(name: str) -> str:
+        return encoded_tags(tags()(name), name) if table else ""
+
+    return [_Folder(os.path.join(folder, ""), policy, excludes, tuple(exclude), table, tags_of)]  # noqa: PTH118
 
 
 def _warn_of_typos(folder: Path, paths: Iterable[str]) -> None:
@@ -124,24 +142,29 @@ def _warn_of_typos(folder: Path, paths: Iterable[str]) -> None:
                 warnings.warn(f"{folder / FILE} {problem}", stacklevel=1)
 
 
-def beyond(served: Collection[str], name: str, stated: Iterable[StatedPolicy]) -> list[StatedPolicy]:
-    """The policies that the index's own rules, `served`, would not apply alike to the file that it calls `name`."""
-    return [each for each in stated if each.name != name or not set(each.policy.rules()) <= set(served)]
+def beyond(served: Collection[str], table: str, name: str, stated: Iterable[StatedPolicy]) -> list[StatedPolicy]:
+    """The policies that the index's own rules, `served`, and its table would not apply alike to its file `name`."""
+    return [
+        each
+        for each in stated
+        if each.name != name or each.table not in ("", table) or not set(each.policy.rules()) <= set(served)
+    ]
 
 
 def admitted(
     documents: Iterable[Document], name: str, stated: Iterable[StatedPolicy], withhold: Callable[[Document], None]
 ) -> Iterator[Document]:
     """The documents of the file `name` that pass. No search could apply these policies, so the rest are not indexed."""
-    policies = [(each.policy.resolved_among(_Unseen()), each.name) for each in stated]
+    policies = [each._replace(policy=each.policy.resolved_among(_Unseen())) for each in stated]
 
-    def seen_as(document: Document, below: str) -> Document:
+    def seen_by(stating: StatedPolicy, document: Document) -> Document:
+        below, metadata = stating.name, overlaid(document.metadata, filter(None, [stating.tags]))
         origin = document.origin and replace(document.origin, file=below + document.origin.file.removeprefix(name))
         doc_id = below + document.id.removeprefix(name) if document.id.startswith(name) else document.id
-        return replace(document, id=doc_id, origin=origin)
+        return replace(document, id=doc_id, metadata=metadata, origin=origin)
 
     for document in documents:
-        if any(policy.objection(seen_as(document, below)) for policy, below in policies):
+        if any(each.policy.objection(seen_by(each, document)) for each in policies):
             withhold(document)
         else:
             yield document

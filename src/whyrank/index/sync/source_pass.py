@@ -82,6 +82,12 @@ class Intake:
     def for_readers(self) -> dict[str, Any]:
         return {"analyzer": self.analyzer, "cache": self.cache}
 
+    def unserved(self, name: str, stated: Iterable[StatedPolicy]) -> list[StatedPolicy]:
+        return beyond(self.restrictions.served, self.tagger.table, name, stated)
+
+    def withhold(self, document: Document) -> None:
+        self.changes.withheld += 1
+
     def finished(self, documents: Iterable[Document], modified: int) -> Iterable[Document]:
         """A file's documents, with its time and their tags."""
         documents = dated(documents, modified)
@@ -151,7 +157,7 @@ class SourcePass:
                     self.counts[key] = 0
                     documents = self._intake.finished(documents, modified_second(self.stamps[key]))
                     if stated := self.policies[key]:
-                        documents = admitted(documents, file.name, stated, self._withhold)
+                        documents = admitted(documents, file.name, stated, self._intake.withhold)
                     for batch in batched(documents, key):
                         self.counts[key] += len(batch.documents)
                         yield batch
@@ -162,10 +168,7 @@ class SourcePass:
         """These files belong to the source whose policy is the index's own, so their documents can all be indexed."""
         for key in keys:
             if stated := self.policies[key]:
-                self.policies[key] = beyond(self._intake.restrictions.served, self.files[key].name, stated)
-
-    def _withhold(self, document: Document) -> None:
-        self._changes.withheld += 1
+                self.policies[key] = self._intake.unserved(self.files[key].name, stated)
 
     def _documents(self, key: str) -> Iterable[Document]:
         file = self.files[key]

@@ -41,7 +41,7 @@ class Tagger:
         self._before, self._metadata, self._encoding = before, metadata, encoding
         self.table = before.table if metadata is None else ""
         if isinstance(metadata, str | os.PathLike) and metadata != "":
-            self.table = printable(Path(metadata).parent.resolve() / Path(metadata).name)
+            self.table = table_path(metadata)
         self._files: dict[str, str] = {} if retag else dict(before.files)
         self._documents = dict(before.documents)
         self._retag = retag
@@ -75,7 +75,7 @@ class Tagger:
             return document
         own = _own_metadata(document)
         kept = encode_metadata(own).decode() if layers else ""
-        return replace(document, metadata=_overlaid(own, layers), origin=replace(origin, own_metadata=kept))
+        return replace(document, metadata=overlaid(own, layers), origin=replace(origin, own_metadata=kept))
 
     def give(self, doc_id: str, fields: Mapping[str, Any]) -> None:
         """Set one document's own tags. With none, it loses those that it had."""
@@ -87,7 +87,7 @@ class Tagger:
     def give_so_that(self, stored: Document, metadata: Mapping[str, Any]) -> None:
         """Set the tags under which a stored document has this metadata."""
         assert stored.origin
-        below = _overlaid(_own_metadata(stored), filter(None, [self._before.files.get(stored.origin.file)]))
+        below = overlaid(_own_metadata(stored), filter(None, [self._before.files.get(stored.origin.file)]))
         changed = {name: value for name, value in metadata.items() if name not in below or _differ(below[name], value)}
         self.give(stored.id, dict.fromkeys(below.keys() - metadata.keys()) | changed)
 
@@ -133,7 +133,7 @@ class Tagger:
         if file not in self._files:
             describe = self._describe
             earlier = self._before.files
-            self._files[file] = _encoded(describe(file), file) if describe else earlier.get(file, self._withheld)
+            self._files[file] = encoded_tags(describe(file), file) if describe else earlier.get(file, self._withheld)
         return self._files[file]
 
     @cached_property
@@ -143,7 +143,11 @@ class Tagger:
         return encode_metadata(dict.fromkeys(names)).decode() if names else ""
 
 
-def _encoded(fields: object, file: str) -> str:
+def table_path(path: str | os.PathLike[str]) -> str:
+    return printable(Path(path).parent.resolve() / Path(path).name)
+
+
+def encoded_tags(fields: object, file: str) -> str:
     try:
         if not isinstance(fields, Mapping | None):
             raise InputError(f"the function must return a dictionary or None, not {fields!r:.60}.")
@@ -157,7 +161,7 @@ def _own_metadata(document: Document) -> dict[str, Any]:
     return msgspec.json.decode(kept, type=dict[str, Any]) if kept else document.metadata
 
 
-def _overlaid(metadata: dict[str, Any], layers: Iterable[str]) -> dict[str, Any]:
+def overlaid(metadata: dict[str, Any], layers: Iterable[str]) -> dict[str, Any]:
     """Rules ignore the case of a field's name, so a tag displaces a field in any case."""
     for layer in layers:
         tags = msgspec.json.decode(layer)

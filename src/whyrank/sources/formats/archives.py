@@ -1,6 +1,7 @@
 """Zip archives. Each member is read as a file in a folder would be, and none is written under its own name."""
 
 import io
+import tomllib
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from whyrank.sources.options import Nest, Omit, ReaderOptions
 from whyrank.sources.packages import ZIP_ERRORS, check_memory
 from whyrank.sources.patterns import compile_patterns
 from whyrank.sources.readers import Inner
+from whyrank.sources.settings_file import FILE, RESTRICTIONS
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # A member's flags.
 
@@ -29,10 +31,14 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             raise InputError("is damaged, or not a zip archive. Fetch or pack it again.", file=file.path) from error
         inner.nest.reserve(0, len(archive.infolist()))
         named = sorted(((_name(member), member) for member in archive.infolist()), key=lambda entry: entry[0])
+        closed = tuple(name.removesuffix(FILE) for name, member in named if _restricts(archive, name, member))
+        for folder in closed:
+            omit(f"what {folder}{FILE} restricts, with all beside it. Unpack the archive, so that its rules apply.")
         members = [
             (name, member)
             for name, member in named
             if not (member.is_dir() or _is_hidden(name) or any(map(excluded.match_file, (name, f"{file.name}/{name}"))))
+            and not name.startswith(closed)
             and (not suffix(Path(name)) or inner.accepts(name))
         ]
         inner.nest.reserve(sum(member.file_size for _, member in members))
@@ -53,6 +59,16 @@ def read(file: SourceFile, options: ReaderOptions, omit: Omit) -> Iterator[Docum
             else:
                 yield from inner.documents(content, name)
     inner.finish()
+
+
+def _restricts(archive: zipfile.ZipFile, name: str, member: zipfile.ZipInfo) -> bool:
+    """A settings file that cannot be read may."""
+    if name.rpartition("/")[2] != FILE:
+        return False
+    with suppress(*ZIP_ERRORS, ValueError, RecursionError), archive.open(member) as packed:
+        settings = tomllib.loads(packed.read(limits.MEGABYTE).decode("utf-8-sig"))
+        return member.file_size > limits.MEGABYTE or any(settings[k] for k in settings if k.lower() in RESTRICTIONS)
+    return True
 
 
 def _check_members(archive: zipfile.ZipFile, inner: list[zipfile.ZipInfo], nest: Nest) -> None:

@@ -15,10 +15,9 @@ from whyrank.saving import replacing, write_text
 from whyrank.search.index import Index, bind, resources_of, setup_of
 from whyrank.search.models import encode, needs_encoding
 from whyrank.search.pipeline.registry import STAGES, with_paths
-from whyrank.search.setup import RESTRICTIONS
 from whyrank.search.stages import linear, questions
 from whyrank.sources.files import read_text
-from whyrank.sources.settings_file import FILE, INDEXING, KEYS, spelt
+from whyrank.sources.settings_file import FILE, INDEXING, KEYS, RESTRICTIONS, spelt
 from whyrank.workbench.improve.candidates import Candidate
 from whyrank.workbench.improve.outside import Outside
 
