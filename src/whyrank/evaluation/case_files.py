@@ -155,9 +155,11 @@ def cases_of(
     raise InputError("brings no cases. Name them with --cases FILE, or with --queries FILE --qrels FILE.", file=path)
 
 
-def in_split(cases: Sequence[Case], split: str | None) -> list[Case]:
+def in_split(cases: Sequence[Case], split: str | None) -> "CaseSet":
     """All the cases if `split` is None. A split that none of them has is an error."""
-    chosen = [case for case in cases if split is None or case.split == parse_split(split)]
+    chosen, wanted = copy(cases) if isinstance(cases, CaseSet) else CaseSet(), split and parse_split(split)
+    chosen[:] = [case for case in cases if wanted in (None, case.split)]
+    chosen.others = [*chosen.others, *(case for case in cases if wanted not in (None, case.split))]
     if cases and not chosen:
         present = ", ".join(sorted({case.split for case in cases}))
         raise InputError(f'no case has the split "{split}". These cases have: {present}.')
@@ -210,12 +212,14 @@ class CaseSet(list[Case]):
 
     unread: Sequence[LabelProblem] = ()  # The labels that were left out.
     questions: Sequence[Question] = ()  # Where they are questions that people asked, with no labels.
+    others: Sequence[Case] = ()  # Those of the splits that were not asked for.
     path: Path | None = None  # Of their labels, beside which a lock lies.
     encoding = "utf-8"
 
     @classmethod
     def of(cls, cases: Iterable[Case], problems: Problems, path: Path | None, encoding: str) -> "CaseSet":
         read = cls(cases)
+        read.others = cases.others if isinstance(cases, CaseSet) else ()
         read.unread, read.path, read.encoding = problems.found, path, encoding
         return read
 
@@ -229,9 +233,7 @@ class CaseSet(list[Case]):
 def load_cases(cases: Cases, split: str | None = None, *, encoding: str = "utf-8", strict: bool = False) -> CaseSet:
     """From a file of cases, a folder that brings some, a query log or a list."""
     if isinstance(cases, CaseSet):
-        chosen = copy(cases)
-        chosen[:] = in_split(cases, split)
-        return chosen
+        return in_split(cases, split)
     problems = Problems(strict=strict)
     if not isinstance(cases, str | PathLike):
         if isinstance(cases, Mapping) or not isinstance(cases, Iterable):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from whyrank.answering.grammar import GrammarName
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import Cases, CaseSet, load_cases
+from whyrank.evaluation.cases import is_guarded
 from whyrank.index.policy import Where
 from whyrank.search.context import Count
 from whyrank.search.external_hits import GivenHit
@@ -18,7 +20,7 @@ from whyrank.workbench.audit.gaps import gaps_of, served_by
 from whyrank.workbench.experiments.experiment import Methods, all_cutoffs, contenders, experiment, listed, with_baseline
 from whyrank.workbench.experiments.findings import Findings
 from whyrank.workbench.experiments.freezing import lock_beside, require_lock
-from whyrank.workbench.experiments.gates import Bounds, GateError, Gates
+from whyrank.workbench.experiments.gates import Bounds, GateError, Gates, leaks_in_other_splits
 from whyrank.workbench.reports.report import Report
 from whyrank.workbench.reports.summary import gate_line
 from whyrank.workbench.retrievers.stored import Chunks, corpus_of, read_stored
@@ -80,24 +82,27 @@ def evaluate(
     options = {"budget": budget, "collapse": collapse}
     index, chunks_held, is_corpus = _with_stored(index, stored, read)
     chosen = contenders(methods, index)
-    findings = experiment(
+    measured = partial(
+        experiment,
         index,
-        read,
-        chosen,
+        methods=chosen,
         all_cutoffs=all_cutoffs(index, chosen, listed(k), options, context, count, ignore_identical_ids),
         measures=named,
         also=[bound.measure for bound in gates.bounds],
         where=where,
         rel=setup.get("rel", rel, 1),
-        by=listed(by),
         grammar=grammar,
         stored=chunks_held,
         is_corpus=is_corpus,
     )
+    findings = measured(read, by=listed(by))
     _require_an_answer(findings)
     findings = _with_gaps(findings, index, where)
     try:
-        report = Report.of(gates.judged(findings, named))
+        findings = gates.judged(findings, named)
+        if frozen and (guarded := list(filter(is_guarded, read.others))):  # A leak is one in any split.
+            findings = replace(findings, gates=[*findings.gates, *leaks_in_other_splits(measured(guarded))])
+        report = Report.of(findings)
     except InputError as error:
         if any(run.failed for run in findings.runs):
             raise UnfinishedError(error.problem, Report.of(findings)) from None

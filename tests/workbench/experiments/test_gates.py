@@ -155,3 +155,29 @@ def test_a_function_that_takes_the_policy_is_given_it_and_checked_on_the_command
     assert command("eval", "--frozen", "--method", "guarded_search:careful", "--budget", "9").exit_code == 1
     leaked = command("eval", "--method", "guarded_search:careless")
     assert leaked.exit_code == 1 and "guarded_search:careless: Forbidden documents leaked: pay" in leaked.stdout
+
+
+def test_a_policy_that_admits_nothing_guards_nothing_unless_that_is_meant(index):
+    case = {"query": "pay", "forbidden": ["pay"], "where": "group=al"}
+    with pytest.raises(whyrank.InputError, match="admits no document"):
+        whyrank.evaluate(index, [case])
+    assert [gate.passed for gate in whyrank.evaluate(index, [case | {"relevant": []}]).gates] == [True]
+
+
+def test_a_frozen_gate_fails_on_a_leak_in_any_split(command):
+    assert command("freeze").exit_code == command("eval", "--frozen").exit_code == 0
+    with Path("set/c.jsonl").open("a") as file:
+        file.write('{"id": "later", "query": "oven", "forbidden": ["oven"]}\n')
+    result = command("eval", "--frozen", "--report", "report.html")
+    assert result.exit_code == 1
+    assert "leaked: oven. That is in cases of other splits: later." in " ".join(result.output.split())
+
+
+def test_no_gate_passes_beside_labels_under_another_key(index):
+    with pytest.raises(whyrank.InputError, match='"expected" is not read as a label'):
+        whyrank.evaluate(index, [CASES[0], {"query": "kiln", "expected": ["oven"]}], min="R@10=1")
+
+
+def test_a_drop_that_no_measure_can_make_is_refused(command):
+    command("eval", "--report", "before.json")
+    assert "For 1%, write 0.01" in command("eval", "--baseline", "before.json", "--max-drop", "5").output

@@ -1,6 +1,5 @@
 """Gates for a user's CI. One that cannot be judged is an error, never a pass."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -63,8 +62,8 @@ class Gates:
     ) -> Self:
         if max_drop is not None and baseline is None:
             raise InputError("--max-drop needs --baseline REPORT.json.")
-        if max_drop is not None and not 0 <= max_drop < math.inf:
-            raise InputError(f"The largest drop must be 0 or more, such as 0.01, not {max_drop}.")
+        if max_drop is not None and not 0 <= max_drop < 1:  # No measure can fall by more than 1.
+            raise InputError(f"The largest drop must be 0 or more, and under 1, not {max_drop}. For 1%, write 0.01.")
         saved = None if baseline is None else Baseline(Path(baseline))
         return cls(saved, max_drop, [*parse_bounds(least, 1), *parse_bounds(most, -1)], lock)
 
@@ -86,6 +85,14 @@ class Gates:
         ]
         findings = replace(findings, gates=gates, before=baseline.values(findings) if baseline and labelled else {})
         return baseline.with_changes(findings) if baseline else findings
+
+
+def leaks_in_other_splits(findings: Findings) -> list[Gate]:
+    """For a report that does not list these cases."""
+    _require_judged(findings)
+    failed = (gate for run in findings.runs for gate in _leak_gate(run) if not gate.passed)
+    summary = "{} That is in cases of other splits: {}."
+    return [Gate(gate.run, gate.measure, False, summary.format(gate.summary, some(gate.cases)), []) for gate in failed]
 
 
 class _Versioned(msgspec.Struct):

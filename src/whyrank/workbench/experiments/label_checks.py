@@ -1,6 +1,7 @@
 """What is wrong with the labels, as far as only the documents can show, and what is valid but seldom meant."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -24,6 +25,7 @@ from whyrank.workbench.experiments.case_result import CaseResult, described, nea
 from whyrank.workbench.retrievers.retriever import Retriever
 
 UNUSABLE, UNREADABLE, MISSING, ANSWERED = "unusable", "unreadable", "missing", "answered"
+_LIKE_RELEVANT = re.compile("expect|gold|truth|relevan|correct|target|positive", re.IGNORECASE)
 _HELD_TERMS = 2 / 3  # Of an unanswerable question, in a hit that casts doubt on that label.
 
 
@@ -44,8 +46,15 @@ def problems_of(case: Case, retriever: Retriever) -> Iterator[LabelProblem]:
     for key, value in case.extra.items():
         if key != WHERE and _is_typo_of(WHERE, key) and (isinstance(value, dict) or "=" in str(value)):
             yield LabelProblem(case.id, "", UNUSABLE, f'Its "{key}" was not applied. Name it "{WHERE}".')
+    if banned and case.relevant is None and (scope := retriever.scope(case)).method and not scope.method.view.size:
+        remedy = 'Check its values. If this user must get nothing, add "relevant": [].'
+        yield LabelProblem(case.id, "", UNUSABLE, f"Its policy admits no document, so none could leak. {remedy}")
     if not retriever.has_text():
         return
+    for key, value in () if case.labelled else case.extra.items():
+        ids = value if isinstance(value, list | dict) else [value]
+        if _LIKE_RELEVANT.search(str(key)) and any(isinstance(each, str) and retriever.text_of(each) for each in ids):
+            yield LabelProblem(case.id, "", UNUSABLE, f'Its "{key}" is not read as a label. Name it "relevant".')
     for doc_id in (doc_id for doc_id in banned if retriever.text_of(doc_id) is None):
         if "*" in doc_id or doc_id.endswith("/"):
             yield LabelProblem(case.id, doc_id, UNUSABLE, f'"{FORBIDDEN}" takes exact ids, not the pattern "{doc_id}".')
