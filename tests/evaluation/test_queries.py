@@ -116,3 +116,34 @@ def test_a_log_gives_each_question_once_for_each_asker(tmp_path):
         True,
     )
     assert staff.as_case().extra == {"history": [turn], "where": ["group=staff"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "q.csv",
+            "# ----\n# Searches\n\nSearch term,Event count,Total users\n(not set),90,7\nkiln,34,9\n2 glazes,1,1\n",
+        ),
+        ("q.csv", "Search terms\nTop queries,Clicks,Impressions,CTR\nkiln,2,34,6%\n2 glazes,0,1,0%\n"),
+        ("q.txt", "     34 kiln\n      1 2 glazes\n"),
+    ],
+)
+def test_the_exports_of_analytics_and_of_uniq_keep_their_counts(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert [(each.query, each.count) for each in read_questions(tmp_path / name)] == [("kiln", 34), ("2 glazes", 1)]
+
+
+def test_a_title_that_is_a_column_s_name_is_no_header(tmp_path):
+    (tmp_path / "q.csv").write_text("Search terms\nSearch term,Week,Site\nkiln,2,shop\n")
+    assert list(read_queries(tmp_path / "q.csv").values()) == ["kiln"]
+
+
+def test_later_pages_of_a_search_are_no_further_askings(tmp_path):
+    searches = [(10, "09:00"), (20, "09:01"), (30, "09:02"), (10, "09:03"), (20, "11:00")]
+    events = (
+        {"format": 1, "event": "search", "id": str(n), "time": f"2025-01-01T{time}:00+00:00", "query": "kiln", "k": k}
+        for n, (k, time) in enumerate(searches)
+    )
+    (tmp_path / "log.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
+    assert [each.count for each in read_questions(tmp_path / "log.jsonl")] == [3]

@@ -166,7 +166,7 @@ def test_overload_is_refused_at_once_and_health_still_answers(serve, monkeypatch
 
 def test_a_request_cannot_ask_for_unbounded_work(serve):
     client = serve(KILNS, api=True)
-    for asked in ({"method": "bm25 | proximity(depth=100000)"}, {"offset": 999, "k": 2}, {"q": "a " * 20_000}):
+    for asked in ({"method": "bm25 | proximity(depth=100000)"}, {"offset": 1000, "k": 2}, {"q": "a " * 20_000}):
         assert client.post("/api/search", json={"q": "kiln"} | asked).status_code == 400
 
 
@@ -178,3 +178,19 @@ def test_a_shipped_service_hides_from_explain_what_the_request_excludes(serve):
     assert hidden == absent.replace("zzz", "pay")
     assert shipped.post("/api/explain", json=asked).json()["rank"] == 1
     assert serve(notes).post("/api/explain", json=asked | {"doc": "pay"}).json()["cause"] == "ineligible"
+
+
+def test_the_last_page_is_short_where_the_limit_falls_within_it(serve):
+    client = serve(["kiln"] * 1010, api=True)
+    page = client.post("/api/search", json={"q": "kiln", "k": 30, "offset": 990}).json()
+    assert (len(page["hits"]), page["next_offset"]) == (10, None)
+
+
+def test_a_served_index_that_vanishes_is_no_fault_of_the_request(serve, tmp_path):
+    Index.build(KILNS).save(tmp_path / "saved")
+    client = serve(Index.open(tmp_path / "saved"), api=True)
+    (tmp_path / "saved").rename(tmp_path / "moved")
+    with pytest.warns(UserWarning, match="does not exist"):
+        answer = client.get("/api/search", params={"q": "kiln"})
+    assert answer.status_code == 503
+    assert str(tmp_path) not in answer.text

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -131,7 +132,11 @@ class Confined:
         if self.problem:
             raise StorageError("The index cannot be brought up to date with its folder. The server's output says why.")
         with self._lock:
-            state, held = state_of(self._source), self._held
+            try:
+                state, held = state_of(self._source), self._held
+            except InputError as error:  # It is no fault of the request's, and may name the server's files.
+                warnings.warn(f"Nothing is served until this is mended: {error}", stacklevel=1)
+                raise StorageError("The index cannot be opened. The server's output says why.") from error
             if held is None or held.state is not state:
                 setup = setup_of(self._source)
                 specs = [setup.method, *self._methods] if self._own_first else [*self._methods, setup.method]

@@ -111,6 +111,8 @@ def _find_header(sample: list[tuple[int, Cells]], columns: Columns) -> int | Non
         return known.index(max(known))
     widest = max((extent(cells) for _, cells in sample), default=0)
     first = next((place for place, (_, cells) in enumerate(sample) if extent(cells) == widest), 0)
+    if widest > 1 and known[first]:
+        return first
     return next((place for place in range(len(known)) if known[place] and (place <= first or widest == 1)), None)
 
 

@@ -3,13 +3,15 @@
 import html
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from itertools import dropwhile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from itertools import chain, dropwhile
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from whyrank import limits
 from whyrank.errors import InputError
@@ -45,11 +47,12 @@ LOG_FORMAT = 1
 _ID = (*QUERY_ID, "number", "num", "no", "no.", "nr", "nr.")
 _SEARCHED = ("search term", "search terms", "search query", "search", "top queries", "user question", "user query")
 _COUNT = ("count", "total searches", "searches", "search count", "query count", "frequency", "freq", "times asked")
+_EVENTS = ("number of searches", "num searches", "total count", "event count", "impressions", "requests")
 COLUMNS = Columns(
     {
         "id": _ID,
         "query": (*QUERY, *_SEARCHED, "keyword", "term", "prompt", "message"),
-        "count": (*_COUNT, "asked", "times", "occurrences", "total unique searches", "volume", "total", "n"),
+        "count": (*_COUNT, *_EVENTS, "asked", "times", "occurrences", "total unique searches", "volume", "total", "n"),
         "up": ("thumbs up", "up", "upvotes", "likes", "positive", "👍"),
         "down": ("thumbs down", "down", "downvotes", "dislikes", "negative", "not helpful", "unhelpful", "👎"),
         "thumb": ("thumb", "thumbs", "feedback", "user feedback", "vote", "helpful", "was helpful"),
@@ -60,10 +63,13 @@ COLUMNS = Columns(
     {1: ("query",), 2: ("id", "query")},
 )
 _TOTALS = ("total", "totals", "grand total", "sum")
+_PLACEHOLDERS = ("(not set)", "(not provided)", "(other)", "(empty)")  # Of analytics, for searches that they lack.
 _THUMBS = dict.fromkeys((*YES, "up", "thumbsup", "like", "good", "helpful", "positive", "1", "+1", "👍"), "up")
 _THUMBS |= dict.fromkeys(("no", "n", "false", "down", "thumbsdown", "dislike", "bad", "negative", "-1", "👎"), "down")
 _THUMBS |= dict.fromkeys(("nothelpful", "unhelpful"), "down")
 LISTED = re.compile(r"\s*(\d+)(?:[.):,;]\s+|[:,;](?!\d))(.+)")
+_COUNTED = re.compile(r"(?=[ \d]{4,7} ) +(\d+) (.+)")  # As `uniq -c` writes it.
+_SAME_VISIT = 600  # Seconds.
 _LOG_LINE = re.compile(r'^\W?\{.{0,40}"event":\s*"(search|feedback)"')
 TOPIC = re.compile(r"<top(?:ic)?(\s[^<>]*)?>", re.IGNORECASE)
 TOPIC_TAGS = "top|topics?|num|title|query|question|desc|description|narr|narrative|dom|smry|con|fac|def|head|subtopic"
@@ -148,6 +154,14 @@ def read_questions(
     return list(questions.values())
 
 
+def together(files: Iterable[Iterable[Question]]) -> list[Question]:
+    """The questions of several files, such as a rotated log's. Ids of their own mean nothing in another file."""
+    questions: dict[str, Question] = {}
+    for asked in chain.from_iterable(files):
+        _add(questions, replace(asked, id=_id_by_content(asked)))
+    return list(questions.values())
+
+
 def _question(entry: Entry, given_id: object) -> Question:
     own_id, further = None if given_id is None else parse_id(given_id, "id"), entry.further
     if not isinstance(entry.text, str):
@@ -190,7 +204,7 @@ def _id_by_content(question: Question) -> str:
 def _add(questions: dict[str, Question], asked: Question) -> Question:
     if (known := questions.setdefault(asked.id, asked)) is not asked:
         known.count, known.up, known.down = known.count + asked.count, known.up + asked.up, known.down + asked.down
-        known.hits, known.k, known.weak = asked.hits, asked.k, asked.weak
+        known.hits, known.k, known.weak, known.clicks = asked.hits, asked.k, asked.weak, known.clicks + asked.clicks
     return known
 
 
@@ -206,6 +220,7 @@ class _Event(msgspec.Struct):
     format: int
     event: str = ""
     id: str | int = ""
+    time: datetime | None = None
     query: str = ""
     history: tuple[Turn, ...] | None = None
     policy: tuple[str, ...] = ()
@@ -225,6 +240,7 @@ def _logged(path: Path, encoding: str) -> list[Question]:
     questions: dict[str, Question] = {}
     searches: dict[str | int, Question] = {}
     thumbs: dict[str | int, str] = {}
+    latest: dict[str, _Event] = {}
     decode = msgspec.json.Decoder(_Event).decode
     for number, line in read_lines(path, encoding=encoding):
         try:
@@ -237,7 +253,8 @@ def _logged(path: Path, encoding: str) -> list[Question]:
         if event.event == "search" and event.query.strip():
             asked = Question("", event.query.strip(), history=event.history or (), policy=event.policy)
             asked.id, asked.hits = _id_by_content(asked), tuple(hit.doc_id for hit in event.hits)
-            asked.k = event.k
+            asked.k, asked.count = event.k, int(not _is_later_page(event, latest.get(asked.id)))
+            latest[asked.id] = event
             asked.weak = event.support.weak if event.support else None
             searches[event.id] = _add(questions, asked)
         elif event.event == "feedback" and event.id in searches:
@@ -249,6 +266,13 @@ def _logged(path: Path, encoding: str) -> list[Question]:
     if not questions:
         raise InputError("holds no searches yet. Try again when questions have been logged.", file=path)
     return list(questions.values())
+
+
+def _is_later_page(event: _Event, before: _Event | None) -> bool:
+    """The same question, asked soon after for more hits, was not asked again."""
+    if not (before and before.k and event.k and before.time and event.time):
+        return False
+    return before.k < event.k and event.time.timestamp() - before.time.timestamp() < _SAME_VISIT
 
 
 def _entries(path: Path, encoding: str, problems: Problems) -> Iterator[Entry]:
@@ -267,6 +291,7 @@ def _table_entries(path: Path, encoding: str, problems: Problems) -> Iterator[En
     records = list(read_columns(path, COLUMNS, encoding=encoding, skip=problems.add_error))
     if records[1:] and "count" in records[-1][1] and records[-1][1]["query"].lower().strip(":") in _TOTALS:
         del records[-1]
+    records = [record for record in records if record[1]["query"].lower() not in _PLACEHOLDERS]
     ids = [cells.get("id", "") for _, cells in records]
     texts = [cells["query"] for _, cells in records]
     if texts[1:] and all(map(NUMBER.fullmatch, texts[1:])) and all(re.search(r"[^\W\d] +\S|^\D+$", key) for key in ids):
@@ -297,6 +322,8 @@ def _line_entries(path: Path, encoding: str) -> Iterator[Entry]:
     lines = list(dropwhile(lambda row: row[1].startswith("# "), read_lines(path, encoding=encoding)))
     if lines[1:] and lines[0][1].strip(": \r\n").lower() in ("query", "queries", "question", "questions"):
         del lines[0]
+    if lines and all(counted := [_COUNTED.fullmatch(text.rstrip()) for _, text in lines]):
+        return (Entry(n, None, row[2], {"count": row[1]}) for (n, _), row in zip(lines, counted, strict=True) if row)
     listed = [Entry(line, item[1], item[2]) for line, text in lines if (item := LISTED.match(text))]
     if len({entry.id for entry in listed}) == len(lines):
         return iter(listed)

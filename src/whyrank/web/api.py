@@ -45,9 +45,9 @@ def router(confined: Confined, *, shipped: bool) -> APIRouter:
     @reads(schemas.Search, schemas.Ranking)
     def search(asked: schemas.Search) -> dict[str, Any]:
         """Rank chunks for a query, with the terms that made each score."""
-        end = (asked.offset or 0) + k_of(asked)
-        if end > limits.SERVED_K:
-            raise InputError(f"offset and k may come to {limits.SERVED_K:,} at most. Narrow the search instead.")
+        if (asked.offset or 0) >= limits.SERVED_K:
+            raise InputError(f"The pages end after {limits.SERVED_K:,} hits. Narrow the search instead.")
+        end = min((asked.offset or 0) + k_of(asked), limits.SERVED_K)
         ranking = ranked(asked, end)
         found = ranking.to_dict(offset=asked.offset or 0)
         if asked.offset is not None:

@@ -88,3 +88,21 @@ def test_our_own_log_reaches_the_terminal_the_json_and_the_page(folder, tmp_path
     assert [gap["down"] for gap in json.loads(CliRunner().invoke(cli, [*command, "--json"]).stdout)["gaps"]] == [0, 1]
     refused = CliRunner().invoke(cli, ["questions", str(folder), "--llm", "json:dumps", "--out", f"{folder}/kiln.md"])
     assert (refused.exit_code, (folder / "kiln.md").read_text()) == (2, PAGES["kiln.md"])
+
+
+def test_a_greeting_alone_is_no_subject(folder):
+    assert gaps(folder, ["hi", "Hello there!", "ok thanks"] * 3 + ["parking"]) == [("parking", 1, "lacking", None)]
+
+
+def test_the_files_of_a_rotated_log_add_up(folder, tmp_path):
+    flags = []
+    for name in ("log.1", "log"):
+        Index.build(folder, log=tmp_path / name).search("parking")
+        flags += ["--queries", str(tmp_path / name)]
+    found = json.loads(CliRunner().invoke(cli, ["audit", str(folder), *flags, "--json"]).stdout)
+    assert [(gap["subject"], gap["count"], gap["questions"]) for gap in found["gaps"]] == [("parking", 2, 1)]
+
+
+def test_a_question_that_only_its_policy_leaves_without_hits_is_told_so(folder):
+    (finding,) = audit(Index.build(folder), [Question("1", "kiln", policy=("team=office",))])["findings"][-1:]
+    assert "The policy of those who asked" in finding["examples"][0]["note"]

@@ -1,5 +1,6 @@
 """`audit`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from whyrank.cli.options import flags, labels
 from whyrank.cli.options.indexing import index_flags
 from whyrank.cli.output.terminal import counted, note, one_line, print_json, say, warn
+from whyrank.evaluation.queries import together
 from whyrank.saving import replacing, write_text
 from whyrank.workbench.audit import auditing
 from whyrank.workbench.audit.checks import times
@@ -20,7 +22,13 @@ _SHOWN_GAPS, _SHOWN_EXAMPLES, _SHOWN_WORDS, _SHOWN_CHARACTERS = 10, 3, 10, 100
 
 @click.command()
 @flags.target_argument()
-@click.option("--queries", type=labels.FILE, metavar="FILE", help="The log of --log, or a table or list of questions.")
+@click.option(
+    "--queries",
+    type=labels.FILE,
+    multiple=True,
+    metavar="FILE",
+    help="The log of --log, or a table or list of questions. Repeatable.",
+)
 @click.option(
     "--max-tokens", type=flags.Whole(1), default=auditing.MAX_TOKENS, metavar="N", help="Your encoder's limit (256)."
 )
@@ -29,12 +37,13 @@ _SHOWN_GAPS, _SHOWN_EXAMPLES, _SHOWN_WORDS, _SHOWN_CHARACTERS = 10, 3, 10, 100
 @flags.page_flag
 @index_flags
 @flags.json_flag
-def audit(target: str, queries: Path | None, report: Path | None, as_json: bool, **given: Any) -> None:
+def audit(target: str, queries: Sequence[Path], report: Path | None, as_json: bool, **given: Any) -> None:
     """Find copies, lost or garbled text and, from a query log, the subjects that go unanswered. It needs no labels."""
-    asked = read_log(queries, warn, labels.encoding_of(given)) if queries else ()
-    index = labels.open_labelled_target(target, given | {"queries": queries})
+    asked = together(read_log(file, warn, labels.encoding_of(given)) for file in queries)
+    labels.warn_if_indexed(target, given, queries)
+    index = labels.open_labelled_target(target, given)
     if report:
-        labels.refuse_overwriting(report, [queries], index)
+        labels.refuse_overwriting(report, [*queries], index)
     result = auditing.audit(index, asked, method=given["method"], max_tokens=given["max_tokens"])
     findings, passed = result["findings"], ", ".join(result["passed"])
     read = f"{counted(result['documents'], 'document')} in {counted(result['chunks'], 'passage')}"

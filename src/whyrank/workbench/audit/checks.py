@@ -282,7 +282,8 @@ def no_hits(method: Method, served: Sequence[Served]) -> Finding:
 
     def reason(asked: Question) -> str:
         query = Query.of(asked.query, asked.history)
-        return REASONS[method.reason(query, method.rank([query], 1)[0]) or "no_eligible_documents"]
+        own = method.reason(query, method.rank([query], 1)[0])
+        return REASONS[own] if own else "The policy of those who asked keeps its hits from them."
 
     return Finding(
         "no_hits",

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -43,6 +44,9 @@ _SHORT = 5  # Terms. So short a question turns on any word of it that no documen
 _NO_SLIP = 5  # Questions.
 _FEW_MENTIONS = 50  # Passages. For a word in no more, an entry in a list of terms is as good as a heading.
 _LOOKED_UP, _FEWEST_QUESTIONS, _SAMPLED = 400, 3, 12  # Subjects, the questions that make one, and those that are read.
+_ONLY_COURTESY = re.compile(
+    r"\A\W*(?:(?:hi|hello|hey|there|good (?:morning|afternoon|evening)|thanks|thank you|ok|okay|bye)\b\W*)+\Z", re.I
+)
 
 
 class Served(NamedTuple):
@@ -138,7 +142,8 @@ class _Subjects:
     def __init__(self, method: Method, served: Sequence[Served]) -> None:
         self.served, self._method, self._view, analyzer = served, method, method.view, method.view.settings.analyzer
         self._naming = cache(lambda token: [t for word in analyzer.words_of(token) for t in _named(analyzer, word)])
-        tokens = [analyzer.tokens(COURTESY.sub(" ", each.question.query))[:_READ_WORDS] for each in served]
+        texts = (_ONLY_COURTESY.sub("", COURTESY.sub(" ", each.question.query)) for each in served)
+        tokens = [analyzer.tokens(text)[:_READ_WORDS] for text in texts]
         self._terms = [tuple(dict.fromkeys(t for token in its for t, _ in self._naming(token))) for its in tokens]
         spellings, asking = defaultdict[str, Counter[str]](Counter), defaultdict[str, list[int]](list)
         for token, count in Counter(token for its in tokens for token in its).items():
