@@ -325,3 +325,24 @@ def test_a_function_is_read_as_deep_as_its_measures_say(index, asked, measures):
 
     cases = [{"query": "kiln", "relevant": ["p2.md"]}]
     assert whyrank.evaluate(index, cases, methods=search, **asked).runs[0].measures == measures
+
+
+def test_a_table_of_contents_is_no_outdated_copy(index):
+    contents = {"text": "\n".join(SENTENCES[at] for at in (0, 4, 8, 12)), "source": PAGE}
+    half = len(QUOTE) // 2
+    chunks = [each | {"text": part} for each in CHUNKS for part in each["text"].partition(QUOTE[half:]) if part]
+    _, miss = diagnosed(index, [contents, *chunks], retriever(chunks[::-1], first=[contents, *CHUNKS[8:10]]))
+    assert (miss.cause, "into 2 chunks" in miss.evidence) == ("split_span", True)
+
+
+def test_a_hit_that_is_only_a_snippet_of_the_right_chunk_is_told_so(index):
+    def snippets(query, k=3):
+        return [each | {"text": each["text"][:100] + "..."} for each, _ in retriever(CHUNKS)(query, k)]
+
+    _, miss = diagnosed(index, CHUNKS, snippets)
+    assert (miss.cause, "rank 1, shortened to 103 of" in miss.evidence) == ("split_span", True)
+
+
+def test_ids_that_name_nothing_are_refused_and_not_diagnosed(index):
+    with pytest.raises(whyrank.InputError, match="only ids that no stored chunk or document has: 3, 7"):
+        diagnosed(index, CHUNKS, lambda query: [7, 3])

@@ -306,7 +306,7 @@ CHECKS = {
     "split_span": Check(
         split_span,
         "The span is cut across chunks, and not all of them were returned.",
-        "Your chunker cut the answer to {misses} in pieces. Use longer chunks, or more overlap.",
+        "Your chunks cut the answer to {misses} in pieces. Return longer ones, or with more overlap.",
     ),
     "filtered_out": Check(
         store_causes.filtered_out,

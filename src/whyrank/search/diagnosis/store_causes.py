@@ -76,14 +76,25 @@ def outdated_copy(inquiry: Inquiry) -> Finding | None:
     lacks_it = stored is not None and not wanted.is_in(stored)
     seen = outside.hits.first(outside.k) if stored is not None else outside.deep
     hits = [seen.passage(at) for at in seen.places_of(wanted.doc_id, 0, len(seen.doc_ids))]
-    old = next((hit for hit in hits if _runs_over(hit, place) and not wanted.is_in([hit])), None)
-    if old is None and stored and lacks_it:
-        old = _older_text(stored, place, text)
+    old = next((hit for hit in _in_one_place(hits) if _runs_over(hit, place) and not wanted.is_in([hit])), None)
+    if old is None and lacks_it and (placed := _in_one_place(stored or ())):
+        old = _older_text(placed, place, text)
     if old is None:
         return None
     beside = "" if lacks_it or stored is None else ", beside the present one"
     evidence = f'Your store has another version of this document{beside}: "{_difference(old, place, text)}".'
     return Finding(evidence, {"id": old.id, "stored_text": old.text})
+
+
+def _in_one_place(chunks: Sequence[Passage]) -> list[Passage]:
+    """Without tables of contents, which hold a line from here and one from there."""
+
+    def is_scattered(chunk: Passage) -> bool:
+        gaps = list(pairwise(piece for piece in chunk.held if piece[1] <= chunk.end))
+        wide = sum(after[0] - before[1] > 2 * (before[1] - before[0]) for before, after in gaps)
+        return wide > 1 and 2 * wide > len(gaps)
+
+    return [chunk for chunk in chunks if not is_scattered(chunk)]
 
 
 def _runs_over(chunk: Passage, place: Span) -> bool:
@@ -188,15 +199,30 @@ def cut_by_their_chunker(inquiry: Inquiry) -> Finding | None:
     stored, wanted = _stored(inquiry) or (), inquiry.wanted
     parts = _cut_in_corpus(inquiry)
     if not parts and wanted.places and _holder(inquiry) is None:
-        parts = list(
-            {(each.start, each.end): each for each in stored if wanted.touched_by(each.start, each.end)}.values()
-        )
+        touching = (each for each in _in_one_place(stored) if wanted.touched_by(each.start, each.end))
+        parts = list({(each.start, each.end): each for each in touching}.values())
     if not parts:
-        return None
+        return _shortened(inquiry)
     first, longest = min(parts, key=lambda each: each.start), max(len(each.text) for each in parts)
     evidence = f"Your chunker cut it into {len(parts)} chunks of at most {longest:,} characters"
     ending = " ".join(first.text.split()[-6:])
     return Finding(f'{evidence}; one ends with "{ending}".', {"held": [[each.start, each.end] for each in parts]})
+
+
+def _shortened(inquiry: Inquiry) -> Finding | None:
+    """The right chunk came, but only as a snippet."""
+    outside, chunk = inquiry.outcome.outside, _holder(inquiry)
+    if not (outside and chunk and inquiry.wanted.places):
+        return None
+    hits, whole = outside.hits.first(outside.k), wording(chunk.text).text
+    for place in hits.places_of(chunk.doc_id, 0, len(hits.doc_ids)):
+        text = hits.text(place)
+        if wording(text).text in whole and all(each.text != text for each in _stored(inquiry) or ()):
+            evidence = (
+                f"Its chunk came at rank {place + 1}, shortened to {len(text):,} of {len(chunk.text):,} characters."
+            )
+            return Finding(f"{evidence} Return whole chunks.", {"id": chunk.id, "rank": place + 1})
+    return None
 
 
 def _rank_of(chunk: Passage, hits: Retrieved) -> int | None:

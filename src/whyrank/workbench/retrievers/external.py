@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from whyrank.checks import checked_query
+from whyrank.errors import InputError
 from whyrank.evaluation.cases import WHERE, Case, is_guarded, written
 from whyrank.evaluation.columns import require_shared_ids, spelt_like
 from whyrank.evaluation.measures import Measure
@@ -71,6 +72,8 @@ class External(Retriever):
 
     def retrieve(self, cases: Sequence[Case], cutoffs: Cutoffs, measures: Sequence[Measure]) -> dict[str, Retrieved]:
         rankings, dropped = self._rankings(cases), 0
+        if self.store:
+            self._require_known_hits(list(rankings.values()))
         for case in cases:
             hits, view = rankings[case.id], self.scope(case).view
             if view and is_guarded(case):
@@ -83,6 +86,15 @@ class External(Retriever):
             self._notes.append(f"{self.name} returned {dropped:,} hits that the policy excludes. They were dropped.")
         self._notes += self._shortfalls(rankings, cutoffs, measures)
         return rankings
+
+    def _require_known_hits(self, rankings: Sequence[Retrieved]) -> None:
+        """Or every case would be a miss, and be given a cause."""
+        ids = {each for hits in rankings for each in hits.doc_ids}
+        if ids and ids <= self._reader.unplaced.keys() and not any(any(hits.texts) for hits in rankings):
+            raise InputError(
+                f"{self.name} returned only ids that no stored chunk or document has: {some(sorted(ids))}. "
+                'Give each stored chunk its "id", or return the hits with their "text".'
+            )
 
     def _served(self, hits: Retrieved, case: Case, cutoffs: Cutoffs) -> Retrieved:
         view = self.scope(case).view
