@@ -110,6 +110,13 @@ SHEETS = {
         ["[club – Roots] Crop: Swede, Sown: 4", "[club – Leaves] Crop: Kale, Sown: 3"],
     ),
     "a form": ("Invoice,1042 / Total,75.5", ["Invoice | 1042, Total | 75.5"]),
+    "a form that opens with words": (
+        "Customer,Zenith Ltd / Order,A-7 / Due,75.5 / Terms,Net 30",
+        ["Customer | Zenith Ltd, Order | A-7, Due | 75.5, Terms | Net 30"],
+    ),
+    "a form of words": ("Club,Rowers / Contact,Ann / Address,Quay", ["Club | Rowers, Contact | Ann, Address | Quay"]),
+    "settings": ("Key,Value / Tries,3 / Mode,fast", ["Key: Tries, Value: 3", "Key: Mode, Value: fast"]),
+    "contents without ids": ("Box,Contents,Place / 7,Lamps,Attic", ["Box: 7, Contents: Lamps, Place: Attic"]),
     "a column with no values": ("Tool,Remarks / Hoe, / Axe,", ["Tool: Hoe", "Tool: Axe", "Remarks"]),
 }
 

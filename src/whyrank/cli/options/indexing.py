@@ -56,7 +56,7 @@ def _readers(
 reading_flags = stacked(
     click.option("--id-field", metavar="NAME", help="The column that holds ids."),
     click.option(
-        "--text-field", multiple=True, metavar="NAME", help="The column that holds text; '*' for all. Repeatable."
+        "--text-field", multiple=True, metavar="NAME", help="A column that holds text; '*' adds the rest. Repeatable."
     ),
     click.option("--title-field", metavar="NAME", help="The column that holds titles."),
     click.option("--encoding", metavar="NAME", help="The encoding of text files that declare none, if not UTF-8."),

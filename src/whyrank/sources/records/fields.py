@@ -38,7 +38,11 @@ def expected_names(options: ReadOptions) -> set[str]:
 
 
 def has_text(names: Iterable[str]) -> bool:
-    return any(_usual(name) in TEXT_NAMES for name in names)
+    """Of a table. Anserini's `contents` come with an id, and those of a list of boxes do not."""
+    usual = set(map(_usual, names))
+    if usual.isdisjoint(ID_NAMES) and len(usual - {"title"}) > 1:
+        usual.discard("contents")
+    return not usual.isdisjoint(TEXT_NAMES)
 
 
 @lru_cache(maxsize=1024)

@@ -26,6 +26,7 @@ from whyrank.sources.tables.headers import column_names, extent
 TITLE_CHARACTERS = 300
 LABEL_WORDS = 6  # A cell that is alone in its row and has more words is a note, not a row with gaps.
 FORM_ROWS = 8  # Up to this many rows with no header are kept together, as a form or a cover is.
+FORM_LABELS = 20  # So many, if their labels show that they are a form.
 LIST_ROWS = 20  # A single column of more rows is a table.
 SEEN_ROWS = 8  # What a column holds is judged from this many rows.
 CUTS = 6  # How often a region may be divided again.
@@ -37,6 +38,7 @@ _USUAL_NAME = re.compile(
     r"(?:\w+ )?(?:name|id|item|date|description|type|category|status|role|owner|contact|phone|e-?mail|address)",
     re.IGNORECASE,
 )
+_OVER_VALUES = re.compile(r"(?:\w+ )?(?:value|default|answer|meaning|definition|detail|note|comment)s?", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -271,7 +273,7 @@ def _block(lines: list[Line], at: int) -> list[Cells]:
 def _starts_first(lines: list[Line], at: int) -> bool:
     """Titles, and pairs such as "Prepared by | Ann", may stand above the first table."""
     cells = lines[at].cells
-    if at + 1 == len(lines):
+    if at + 1 == len(lines) or _in_form(lines, at):
         return False
     if (
         not lines[at + 1].after_gap
@@ -292,6 +294,27 @@ def _starts_first(lines: list[Line], at: int) -> bool:
     if len(block) > FORM_ROWS or _names_columns(cells, block[1:]):
         return True
     return _is_header(cells, block[1:]) and not (filled(cells) == 2 and max(map(filled, following)) > 2)
+
+
+def _in_form(lines: list[Line], at: int) -> bool:
+    """Whether a row is among a few that each hold a label and its value, such as "Customer | Zenith Ltd".
+
+    A column has values of one kind, and a form has not. Or else its labels are the usual names of fields.
+    """
+    start, end = at, at + 1
+    while start > at - FORM_LABELS and start and not lines[start].after_gap and filled(lines[start - 1].cells) > 1:
+        start -= 1
+    while end < min(len(lines), start + FORM_LABELS + 1) and not lines[end].after_gap:
+        end += 1
+    rows = [[cell for cell in line.cells if cell] for line in lines[start:end]]
+    if not 3 <= len(rows) <= FORM_LABELS or any(len(row) != 2 or is_figure(row[0]) for row in rows):
+        return False
+    (_, first), *others = rows
+    if is_marked(rows[0]) or _USUAL_NAME.fullmatch(first) or _OVER_VALUES.fullmatch(first):
+        return False
+    values = [value for _, value in others if not _NO_VALUE.fullmatch(value)]
+    figures, named = sum(map(is_figure, values)), sum(bool(_USUAL_NAME.fullmatch(label)) for label, _ in others)
+    return (0 < 2 * figures <= len(values) and len(rows) <= FORM_ROWS) or (named > 1 and 3 * named >= len(others))
 
 
 def _leads(cells: Cells, below: Cells) -> bool:
