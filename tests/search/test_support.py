@@ -161,3 +161,10 @@ def test_a_small_context_keeps_the_note():
     ranking = Index.build(["best " + "clay " * 80, "kiln"]).search("best pizza in naples")
     context = ranking.context(budget=40)
     assert (context.text.splitlines()[-1], context.size) == ("Note: these passages may not answer the question.", 40)
+
+
+def test_two_words_are_held_where_they_stand_as_one():
+    hits = Index.build(["Call getcwd.", "Get clay.", "The cwd is a long way off.", *["Dry pots."] * 20]).search(
+        "get cwd"
+    )
+    assert (hits[0].doc_id, hits.support.weak, "holds both" in hits.support.why) == ("0", False, True)

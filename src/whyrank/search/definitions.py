@@ -82,7 +82,8 @@ def _definitions(view: View, query: Query) -> Named:
     # As in httpx.get, where a package or module stands before the whole qualified name.
     outer = [number for number, own in defined.items() if f".{name}".endswith(f".{own.qualified}")]
     if same:
-        return Named(sorted(same, key=lambda number: (name not in defined[number].anchored, number not in outer)), [])
+        same.sort(key=lambda n: (name not in defined[n].anchored, n not in outer, name not in defined[n].qualified))
+        return Named(same, [])
     spellings = {name.casefold(), name.casefold().removeprefix("--")}
     return Named([], outer or [n for n, own in defined.items() if spellings.intersection(map(str.casefold, own.names))])
 

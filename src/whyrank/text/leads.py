@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from functools import lru_cache
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
@@ -28,6 +29,8 @@ _NAME = re.compile(r"(?:--?\w|[a-z]+-[a-z]|[A-Za-z_]\w*?(?:[._][A-Za-z]|[a-z][A-
 _NUMBERING = re.compile(r"\A[A-Z0-9]\d*(?:\.\d+)+\.? ")
 _KINDS = frozenset(("class", "interface", "function", "method", "static method", "property", "option", "type"))
 _SIGNATURE = re.compile(r"(?:(?:[a-z]+|\W) ){1,4}([A-Za-z_]\w*)(?:<[^()]*>)?\(")
+_DESCRIBES = re.compile("descri|meaning|purpose|explanation|effect", re.IGNORECASE)
+_ROW = re.compile(r"^[| `*]*(-{0,2}[A-Za-z_][\w.-]*)(?:( ?\((?: |\w+[,)]|\)))|[`*]* +\|)", re.MULTILINE)
 _START = attrgetter("start")
 
 
@@ -76,10 +79,22 @@ def lead_parts(document: Document, start: int, end: int) -> Lead:
         headings = ()  # In an index, each line is a heading.
     elif not defines and opened >= start and headings:
         defines = _declared(headings[-1], anchor)
+    if layout.tables and not span_around(layout.links, end - 1):
+        defines = ", ".join(dict.fromkeys(filter(None, [defines, *_in_rows(document.text, layout, start, end)])))
     if headings and headings[0] == document.title:
         headings = headings[1:]
     name = _name(document.id, is_file=False) if layout.kind == "record" else _name(origin.file, is_file=True)
     return Lead(document.title, name, headings, _header(document.text, layout, start), defines)
+
+
+def _in_rows(text: str, layout: Layout, start: int, end: int) -> Iterator[str]:
+    """The functions and settings that a table of reference defines, each at the start of a row."""
+    first = max(bisect_right(layout.tables, start, key=_START) - 1, 0)
+    for table in layout.tables[first : bisect_left(layout.tables, end, key=_START)]:
+        if _DESCRIBES.search(table.header):
+            for row in _ROW.finditer(text, max(start, table.start), min(end, table.end)):
+                if row[2] or _NAME.fullmatch(row[1]):
+                    yield row[1]
 
 
 def _declared(heading: str, anchor: str) -> str:

@@ -255,3 +255,40 @@ def test_a_pages_name_finds_its_opening_and_joined_flags_their_options(tmp_path)
     assert index.search("tool clean", method="bm25")[0].doc_id == "settings.md"
     assert (index.search("tool clean")[0].doc_id, index.search("tool clean")[0].start) == ("tool-clean.md", 0)
     assert sorted(hit.text[:5] for hit in index.search("tool clean -fd", 2)) == ["## -d", "## -f"]
+
+
+def test_a_word_is_an_option_with_two_signs_only_after_its_command():
+    texts = ["kilnctl --slow takes a day.", "Fire the kiln slow.", "Fire the kiln hot.", "Run fire --hot at night."]
+    index = Index.build(texts)
+    assert index.search("kiln -slow").doc_ids == ["2"]
+    assert index.search("fire -hot")[0].doc_id == "3"
+
+
+def test_a_format_code_keeps_its_sign_and_its_case():
+    index = Index.build(["Y is Y, and y is y.", "%y is the short year.", "%Y is the year with its century."])
+    assert [index.search(code)[0].doc_id for code in ("%Y", "%y")] == ["2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("a.md", "| Name | Description |\n|---|---|\n| `vent_time` | Minutes. |\n| `peak_heat` | The top. |\n"),
+        (
+            "a.html",
+            "<table><tr><th>Function<p>Description<tr><td>vent ( ) Opens.<tr><td>peak_heat ( kiln ) Top</table>",
+        ),
+    ],
+)
+def test_a_row_of_a_reference_table_defines_its_name_after_any_section_that_does(tmp_path, name, table):
+    (tmp_path / name).write_text(table)
+    (tmp_path / "uses.md").write_text("".join(f"## Heat {n}\n\npeak_heat, peak_heat.\n\n" for n in range(9)))
+    assert Index.build(tmp_path).search("peak_heat")[0].doc_id == name
+    (tmp_path / "z.md").write_text("## peak_heat\n\n" + "It says how warm the kiln gets in the end. " * 9)
+    assert Index.build(tmp_path).search("peak_heat").doc_ids[:2] == ["z.md", name]
+
+
+def test_an_identifier_alone_finds_its_holders_before_what_repeats_its_part():
+    holders = [f"Call to_glaze {'and wait ' * 60}on day {n}." for n in range(9)]
+    index = Index.build([*holders, "Glaze, glaze, glaze.", *["Clay."] * 200])
+    assert index.search("to_glaze", method="bm25")[0].doc_id == "9"
+    assert index.search("to_glaze").doc_ids[:4] == ["0", "1", "2", "9"]

@@ -163,3 +163,17 @@ def test_only_a_long_constant_is_a_chunk_of_its_own(read):
 )
 def test_macros_and_lifetimes_hide_no_name(read, name, text, names):
     assert [entry.name for entry in read(name, text).layout.entries if entry.parent < 0] == names.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "stub", "body"),
+    [
+        ("a.ts", "export function fire(a: string): void;\n", "export function fire(a: any) {\n  heat(a, 900, 2);\n}\n"),
+        ("a.py", "@t.overload\ndef fire(a: str): ...\n", "def fire(a):\n    heat(a, 900, 2)\n"),
+    ],
+)
+def test_an_overloaded_function_is_defined_by_its_body(tmp_path, name, stub, body):
+    (tmp_path / name).write_text(stub * 3 + body)
+    assert Index.build(tmp_path).search("fire")[0].text == body.strip()
+    (tmp_path / name).write_text(stub * 3)
+    assert len(Index.build(tmp_path).search("fire")) == 3

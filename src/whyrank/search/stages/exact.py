@@ -12,7 +12,7 @@ from whyrank.model import Arithmetic, TermScore
 from whyrank.scoring.arrays import Scored
 from whyrank.scoring.conditions import AnyTerm, Condition, Phrase
 from whyrank.scoring.weightings import Bm25
-from whyrank.search.definitions import TITLE_WORDS, best_for, named_by, split_words
+from whyrank.search.definitions import MOST_DEFINITIONS, TITLE_WORDS, best_for, named_by, split_words
 from whyrank.search.pipeline.config import StageConfig
 from whyrank.search.pipeline.query import Query
 from whyrank.search.pipeline.resources import Resources
@@ -21,6 +21,7 @@ from whyrank.text.tokens import fold
 
 LIFT = 0.1  # How far a lifted chunk stands above the next, as a share of the first hit's score.
 MOST_HOLDERS = 8  # Chunks of the one document that holds a code.
+FIRST_HOLDERS = 3
 FEW_WORDS = 3
 # The only holder of a code is always put first. That of a name is too if the query is short, or if it has this share of
 # the best BM25 score. That of any other word must hold all the terms of a short query.
@@ -94,7 +95,7 @@ class Exact(Reranker):
         bare = text.islower() and text.replace(" ", "").isalpha() and not any(map(text.__contains__, _ASKS))
         if len(split_words(text)) > TITLE_WORDS and (bare or not _HINT.search(text)):  # `bare` spares most the pattern.
             return None
-        return self._matches.get(query, lambda: self._named(query) or self._only_holder(query))
+        return self._matches.get(query, lambda: self._named(query) or self._only_holder(query) or self._holders(query))
 
     def _named(self, query: Query) -> Match | None:
         sure, likely = named_by(self.view, query)
@@ -119,6 +120,15 @@ class Exact(Reranker):
             if meant:
                 return Match(best.numbers.tolist(), f"no other document holds {term}", holders.tolist())
         return None
+
+    def _holders(self, query: Query) -> Match | None:
+        """For a query that is one code or identifier. A chunk may repeat a part of that so often as to outscore it."""
+        asked = self._singled_out(query) if len(split_words(query.text)) == 1 else {}
+        if len(codes := [term for term, kind in asked.items() if kind == CODE]) != 1:
+            return None
+        held = best_for(self.view, query, self.terms(query), Bm25(), MOST_DEFINITIONS, AnyTerm((codes[0],)))
+        holders = held.numbers.tolist()
+        return Match(holders[:FIRST_HOLDERS], f"it holds {codes[0]} whole", holders) if holders else None
 
     def _singled_out(self, query: Query) -> dict[str, int]:
         """The terms of the query's codes and names and, if it has few words, of those too. None is a correction."""

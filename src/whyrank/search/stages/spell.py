@@ -1,6 +1,6 @@
 """`spell`: searches for the likeliest neighbour of each word that no eligible document holds, and for compounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +18,7 @@ from whyrank.text.spelling.speller import MOST_EDITS, Compound, corrected
 # What two words count for as one. Where documents also write them apart, the compound is mostly an identifier that its
 # parts have found already, and 0.4 cost .07 of nDCG@10 on manuals.
 _ONLY_SPELLING, _OTHER_SPELLING = 1.2, 0.001
+_JOINED = "joined from"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,10 +58,17 @@ class Spell(Rewriter):
             new = {term: words for term, words in new.items() if counts(words).keys() <= terms.keys()}
         if not new:
             return query
-        sources = {**(query.sources or {}), **{term: f'joined from "{words}"' for term, words in new.items()}}
+        sources = {**(query.sources or {}), **{term: f'{_JOINED} "{words}"' for term, words in new.items()}}
         step = "spell: also as one word: " + ", ".join(new.values())
         terms |= {term: _ONLY_SPELLING if compounds[term].is_only else _OTHER_SPELLING for term in new}
         return replace(query, terms=terms, sources=sources, steps=(*query.steps, step))
+
+    def made_up_for(self, query: Query, number: int) -> Mapping[str, float]:
+        """A chunk that has getcwd holds both words of "get cwd"."""
+        joined = {term: source for term, source in (query.sources or {}).items() if source.startswith(_JOINED)}
+        tfs, terms = self.view.tfs(number, list(joined)) if joined else (), self.view.settings.analyzer.terms
+        pairs = zip(joined.values(), tfs, strict=True)
+        return {term: tf for source, tf in pairs if tf for term in terms(source.removeprefix(_JOINED))}
 
     def _corrected(self, query: Query) -> Query:
         spared = partial(self._is_made_up_for, query)

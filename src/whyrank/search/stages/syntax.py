@@ -37,6 +37,7 @@ _PASTED = re.compile(r"\n|\w:\s|[=|;{}<>$]")
 _FLAG = re.compile(r"(?<!\S)(?:--\w|-[A-Za-z](?!\w))")
 _JOINED_FLAGS = re.compile(r"(?<=\s)-([A-Za-z]{2,5})(?!\S)")
 _READ_FOR_A_FLAG = 20  # Chunks.
+_COMMAND_CHARACTERS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,10 +211,19 @@ def with_flags_apart(view: View, text: str) -> str:
 
 
 def _is_flag(view: View, text: str, part: Part) -> bool:
-    """Whether one of the best chunks with this word writes it with the same sign, as a manual of `find` does -name."""
-    clause, written = _clause(view.settings.analyzer, part), rf"(?<![\w-])-?{re.escape(part.sign + part.text)}(?!\w)"
-    chunks = view.chunks(_best(view, text, [clause], _READ_FOR_A_FLAG)) if clause else []
-    return any(re.search(written, chunk.text) for chunk in chunks)
+    """Whether one of the best chunks with this word writes it with the same sign, as a manual of `find` does -name.
+
+    With two signs, as in --amend, the word before it must name the command: in the chunk's lead, or on its line.
+    """
+    analyzer = view.settings.analyzer
+    clause, written = _clause(analyzer, part), rf"(?<![\w-])(-?){re.escape(part.sign + part.text)}(?!\w)"
+    command = set(phrase_tokens(analyzer, text[: part.start])[-1:])
+    for chunk in view.chunks(_best(view, text, [clause], _READ_FOR_A_FLAG)) if clause else ():
+        for found in re.finditer(written, chunk.text):
+            line = chunk.text[chunk.text.rfind("\n", 0, found.start()) + 1 : found.start()][-_COMMAND_CHARACTERS:]
+            if not found[1] or command <= set(phrase_tokens(analyzer, f"{chunk.lead} {line}")):
+                return True
+    return False
 
 
 def _best(view: View, text: str, required: Sequence[Clause], k: int) -> Integers:

@@ -106,6 +106,7 @@ _MACRO = re.compile(
     re.MULTILINE,
 )
 _ITEM = re.compile(rb"(?:fn|struct|enum|trait) \w")  # In the body of a macro in Rust.
+_OVERLOAD = re.compile(rb"@(?:\w+\.)?overload\b")
 _IMPORTS = re.compile(rb"\b(?:require|import)\(")
 _KEYWORDS = frozenset(("namespace", "else", "if", "for", "while", "switch"))  # A macro can make one look like a name.
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -159,6 +160,7 @@ class _Definitions:
     def __init__(self, text: str, grammar: _Grammar) -> None:
         self.entries: list[Entry] = []
         self.constants: list[Entry] = []
+        self._stubs = 0  # How many of the last entries are mere signatures of one name.
         self._text, self._language = text, _language(grammar.language)
         self._functions, self._classes = frozenset(grammar.functions.split()), frozenset(grammar.classes.split())
         # A byte for each code point, so that the parser's offsets are the text's.
@@ -275,12 +277,21 @@ class _Definitions:
         if constructs and is_first and end - scope.start < HEAD_CHARACTERS:  # It stays with the head of its class.
             return True
         body = -1 if constructs or named.type == "template_type" else named.start_byte  # Or specialises another.
-        self.entries.append(Entry(start, body, end, scope.prefix + name, local=scope.local))
+        is_stub = kind.endswith("_signature") or bool(_OVERLOAD.search(self._source, start, named.start_byte))
+        self._add_entry(Entry(start, body, end, scope.prefix + name, local=scope.local), is_stub=is_stub)
         if kind in self._classes:
             self._read_children(node, _Scope(name, start, local=scope.local), start, None, depth + 1)
         elif _MAY_DEFINE.search(self._source, named.end_byte, end) and kind != "type_definition":
             self._read_children(node, _Scope(local=True), start, None, depth + 1)
         return True
+
+    def _add_entry(self, entry: Entry, *, is_stub: bool) -> None:
+        """Where its body follows the signatures of an overloaded function, that alone defines it."""
+        stubs = self._stubs if self.entries and self.entries[-1].name == entry.name else 0
+        for place in range(0 if is_stub else -stubs, 0):
+            self.entries[place] = replace(self.entries[place], body=-1)
+        self._stubs = stubs + 1 if is_stub else 0
+        self.entries.append(entry)
 
     def _name(self, node: Node) -> str:
         name = self._text[node.start_byte : min(node.end_byte, node.start_byte + LINE_CHARACTERS)]

@@ -20,7 +20,7 @@ from whyrank.text.tokens import ASCII_WORD, PLAIN_WORD, TokenPattern, fold, norm
 _PART = 0.4  # Found inside a word, or by joining words; and an identifier or a code as a whole.
 _HYPHENS, _CAPITALS = 0.25, 0.05  # These say little, but put the form that was typed first.
 
-SIGNS = "-_.$@#\\"  # One or two of these may begin a name: --force, .NET, $HOME, __init__.
+SIGNS = "-_.$@#%\\"  # One or two of these may begin a name: --force, .NET, $HOME, %Y, __init__.
 OPERATORS = "<>=&|+%^~@:"  # Two or three symbols that stand alone are a term, if one of them is among these.
 SYMBOLS = OPERATORS + "-!*/?#"
 
@@ -183,7 +183,7 @@ class Auto(Analyzer):
         parts: list[str] = []
         bare, lower = token.lstrip(SIGNS), str.lower if token.isascii() else fold
         if bare != token:
-            exact.append(token if len(token) <= 3 and token[0] in "-\\" else folded)  # -X is not -x, nor \dT \dt.
+            exact.append(token if len(token) <= 3 and token[0] in "-%\\" else folded)  # -X is not -x, nor %Y %y.
         names = bare.split("'")
         if len(names) > 1 and f"{lower(names[0])}'" in self.stop_words:  # An elided article, as in l'eau.
             del names[0]
