@@ -292,3 +292,64 @@ def test_several_patterns_in_one_are_refused(target):
 def test_a_misnamed_settings_file_is_refused(name):
     Path("top/a/whyrank.toml").rename(Path("top/a", name))
     assert f"{name}: is not read" in run("search", "top", "pay", status=2)
+
+
+@pytest.mark.usefixtures("tabled")
+def test_a_table_gives_its_fields_from_above_and_from_within_without_any_rule():
+    write("site/docs/whyrank.toml", 'metadata = "access.csv"')
+    assert found("site", "--where", "seen=public") == ["lunch"]
+    assert found("site/docs/hr", "--where", "seen=staff") == ["pay"]
+    assert found("site") == ["lunch", "pay"]
+    assert found("site/docs", "--metadata", "", "--where", "seen=public") == ["pay"]
+
+
+@pytest.mark.usefixtures("tabled")
+def test_a_missing_table_is_not_taken_from_the_working_folder():
+    Path("site/docs/access.csv").rename("access.csv")
+    assert "docs/access.csv" in run("search", "site/docs", "pay", status=2)
+
+
+@pytest.mark.parametrize("target", ["site", "site/docs", "site/docs/old.zip"])
+@pytest.mark.parametrize("rules", ['exclude = "hr/"', 'metadata = "access.csv"\nwhere = "seen=public"'])
+def test_they_hold_within_an_archive(target, rules):
+    write("site/docs/access.csv", "path,seen\n*,public\nold.zip/hr/*,staff\n")
+    write("site/docs/whyrank.toml", rules)
+    Path("top/a/whyrank.toml").unlink()
+    shutil.make_archive("site/docs/old", "zip", "top/a")
+    assert found(target) == ["lunch", "raise", "tea"]
+
+
+@pytest.mark.parametrize("source", ["top", "top/a/hr"])
+def test_no_other_settings_file_lifts_its_rules_by_vanishing(source):
+    run("index", source, "--out", "saved")
+    served = Index.build(source)
+    Path("top/a/whyrank.toml").unlink()
+    assert "whyrank.toml: is gone" in run("index", source, "--out", "saved", status=2)
+    with pytest.raises(InputError, match="is gone"):
+        read_again(served)
+    write("top/a/whyrank.toml", "")
+    run("index", source, "--out", "saved")
+    assert "pay" in found("saved")
+
+
+@pytest.mark.parametrize("rule", ['exclude = "tea.md"', 'where = "path!=tea.md"'])
+def test_adding_a_folder_again_takes_out_what_it_now_restricts(rule):
+    write("top/a/whyrank.toml", "")
+    run("index", "top/b", "--out", "saved")
+    run("add", "saved", "top/a")
+    write("top/a/whyrank.toml", rule)
+    run("add", "saved", "top/a")
+    assert found("saved") == ["lunch", "other", "pay", "raise"]
+
+
+@pytest.mark.parametrize("history", ['[["human", "lunch"]]', '[{"role": "user", "content": "lunch"}]', "lunch"])
+def test_the_command_line_takes_a_history_as_python_does(history):
+    hits = run("search", "top/a", "and that?", "--history", history)["hits"]
+    assert [hit["doc_id"] for hit in hits] == ["lunch.md"]
+    assert "no list of turns" in run("search", "top/a", "why", "--history", "[{'role': 'user'}]", status=2)
+
+
+def test_converted_labels_replace_no_document():
+    write("cases.jsonl", '{"query": "pay", "relevant": ["tea.md"]}')
+    run("label", "--cases", "cases.jsonl", "--out", "top/a/tea.md", status=2)
+    assert Path("top/a/tea.md").read_text() == "Pay, says tea."

@@ -201,7 +201,8 @@ class LocalStore(Store):
         What `add` alone replaces is not erased until a later change, since that takes a segment's rebuilding.
         """
         with self._writer({}, metadata, strict, threads, restrictions) as writer:
-            return self._commit(*writer.update(add, remove), erase=bool(remove))
+            version, changes = writer.update(add, remove)
+            return self._commit(version, changes, erase=bool(remove or changes.removed))
 
     def add_files(
         self,

@@ -40,7 +40,7 @@ Hits = Annotated[int | None, Field(ge=1, le=limits.TOOL_HITS, description="How m
 Neighbours = Annotated[int, Field(ge=0, le=limits.TOOL_HITS, description="Neighbouring passages on each side.")]
 MethodSpec = Annotated[str, Field(description="One of the server's methods; empty for its default.")]
 History = Annotated[
-    list[dict[str, Any]] | None,
+    list[dict[str, Any] | tuple[str, str]] | None,
     Field(description='The conversation before the query, oldest first: [{"role": "user", "content": "…"}].'),
 ]
 Line = Annotated[int | None, Field(ge=1, description="A line of the document, from 1, as citations count.")]

@@ -44,7 +44,7 @@ _LARGEST_CARRIED = 1 << 20  # Bytes. A larger file that a method names, such as 
 class Setup:
     values: Mapping[str, Any]  # By the keys of whyrank.toml, for those that some layer sets.
     origins: Mapping[str, str]  # Where each came from, in words.
-    lifted: frozenset[str]  # The restrictions that were set aside.
+    lifted: frozenset[str]  # The restrictions that were set aside; and `metadata`, if other fields were given.
     method: str
     policy: Policy
     options: SearchOptions
@@ -64,6 +64,9 @@ class Setup:
             for key, value in layer.values.items():
                 if key == "method" and "support" not in layer.values and value != values.get(key):
                     values["support"] = None  # A threshold is learned for one method.
+                    origins.pop("support", None)
+                if key == "metadata" and layer.kind == GIVEN:
+                    lifted.add(key)
                 if key not in RESTRICTIONS:
                     values[key], origins[key] = value, layer.origin
                     continue

@@ -41,7 +41,7 @@ SEARCHING: dict[str, Any] = {
 }
 KEYS = READING | INDEXING | SEARCHING
 RESTRICTIONS = ("where", "exclude")
-_FILES = ("stop_words", "protect", "metadata")
+_WORD_LISTS = ("stop_words", "protect")
 
 
 class Restrictions(Struct, frozen=True):
@@ -86,7 +86,9 @@ def read_settings(folder: Path) -> dict[str, Any]:
         if key in settings:
             raise InputError(f"sets {spelt(key)} twice. Join the two lines.", file=file)
         settings[key] = _checked(key, value, file)
-    return settings | {key: beside(folder, settings[key]) for key in _FILES if key in settings}
+    settings |= {key: beside(folder, settings[key]) for key in _WORD_LISTS if key in settings}
+    # Another table of that name, in the working folder, could give other permissions.
+    return settings | ({"metadata": str(folder / settings["metadata"])} if settings.get("metadata") else {})
 
 
 def _is_there(file: Path) -> bool:

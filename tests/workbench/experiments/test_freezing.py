@@ -169,5 +169,6 @@ def test_the_rules_of_other_folders_are_locked(folder, file, line):
     whyrank("eval saved --cases notes/cases.jsonl --frozen")
     Path(folder, "whyrank.toml").unlink()
     assert f"Gone: {file}: {line}." in whyrank("eval notes --frozen", 1)
+    Path(folder, "whyrank.toml").write_text("")
     whyrank("index notes --out saved")
     whyrank("eval saved --cases notes/cases.jsonl --frozen", 1)

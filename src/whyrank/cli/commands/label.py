@@ -16,12 +16,13 @@ from whyrank.cli.options.language_model import llm_flags, named_llm
 from whyrank.cli.options.target import open_target
 from whyrank.cli.output.terminal import counted, note, one_line, print_json, say, warn
 from whyrank.errors import InputError
-from whyrank.evaluation.case_files import read_cases
+from whyrank.evaluation.case_files import TABLES, read_cases
 from whyrank.evaluation.cases import Case, cases_from_dicts
 from whyrank.evaluation.queries import read_questions
 from whyrank.index.format.folder import is_index
 from whyrank.search.diagnosis.explain import short_name
 from whyrank.search.index import bind
+from whyrank.sources.files import suffix
 from whyrank.text.citation import cite
 from whyrank.workbench.audit.gaps import read_log
 from whyrank.workbench.labelling import model_labelling
@@ -179,6 +180,8 @@ def label(
         if out is None or not (cases or queries):
             raise click.UsageError("Give a TARGET to label, or --cases FILE --out FILE to convert.")
         _refuse_to_replace(queries, out)
+        if suffix(out) not in (".jsonl", ".ndjson", ".json", *TABLES):
+            raise InputError("is not named as a file of cases. Use .jsonl, .csv, .tsv or .xlsx.", file=out)
         convert(cases_from_dicts(_cases_to_add(cases, queries)), out)
         _print_state(out, as_json)
         return

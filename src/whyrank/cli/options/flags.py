@@ -113,7 +113,7 @@ def _turns(text: str) -> list[Any]:
     from whyrank.sources.files import read_text
 
     file = text if re.fullmatch(r"\S+\.(jsonl?|ndjson)", text, re.IGNORECASE) or os.path.isfile(text) else None  # noqa: PTH113
-    if not (file or re.match(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\]\s*$', text)):
+    if not (file or re.match(r"""\s*(\[\s*)?[{\[(]\s*["']|\s*\[\s*["']|\s*\[\s*\]\s*$""", text)):
         return [{"role": "user", "content": text}]
     written = read_text(Path(file)) if file else text
     try:

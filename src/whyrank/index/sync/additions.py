@@ -8,16 +8,18 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
 from whyrank.index.changes import some
 from whyrank.index.format.documents import Batch
-from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import ADDED, SourceRecord
-from whyrank.index.sync.restrictions import StatedPolicy, admitted, restrict
+from whyrank.index.policy.eligibility import fields_of
+from whyrank.index.sync.restrictions import Stated, admitted, described, restrict
 from whyrank.index.sync.source_pass import Intake, SourcePass, dated, modified_second, name_taken, stamp_of
 from whyrank.index.write.builder import batched
+from whyrank.index.write.revision import Revision
 from whyrank.model import Document
 from whyrank.sources.files import SourceFile
 from whyrank.sources.listing import list_files
@@ -34,7 +36,9 @@ _LONGEST_PATH = 1024
 _SINGLE_LOOKUPS = 500  # After so many, it pays to read all of an index's ids at once.
 
 
-def added_files(sources: Sequence[Path], intake: Intake, record: SourceRecord, stays: Stays) -> Iterator[Batch]:
+def added_files(
+    sources: Sequence[Path], intake: Intake, record: SourceRecord, revision: Revision, stays: Stays
+) -> Iterator[Batch]:
     """A file inside an indexed folder gets the id that `index` would give it; others belong to no source."""
     reading, inside = SourcePass(sources, intake), set()
     for key, file in reading.files.items():
@@ -53,6 +57,24 @@ def added_files(sources: Sequence[Path], intake: Intake, record: SourceRecord, s
         if batch.source not in inside:
             intake.added[file.name] = place
         yield Batch(batch.documents, batch.source + ADDED if batch.source in inside else "")
+    _drop_refused(revision, reading, record, intake.withheld)
+
+
+def _drop_refused(revision: Revision, reading: SourcePass, record: SourceRecord, withheld: Collection[str]) -> None:
+    """What these same files gave when they were added before, and their folders' rules now keep out."""
+    excluded = {name for name, path in record.added.items() if path in reading.excluded}
+    again = {file.name for key, file in reading.files.items() if record.added.get(file.name) == reading.paths[key]}
+
+    def is_of(names: Collection[str], file: str) -> bool:
+        """Or lies within one of them."""
+        return any(file[:end] in names for end, sign in enumerate(f"{file}/") if sign == "/")
+
+    for place, part in enumerate(revision.old.parts) if excluded or withheld else ():
+        files, codes = fields_of(part.segment).files
+        leaving = np.array([is_of(excluded, file) for file, _ in files])[codes]
+        for number in part.segment.find(withheld).values():
+            leaving[number] |= is_of(again, files[codes[number]][0])
+        revision.drop(place, np.flatnonzero(leaving & part.live).tolist())
 
 
 def _namesakes(record: SourceRecord, name: str, path: str) -> list[str]:
@@ -67,8 +89,9 @@ def _namesakes(record: SourceRecord, name: str, path: str) -> list[str]:
 class Additions:
     """Turns a program's values into batches, once."""
 
-    def __init__(self, old: Snapshot, record: SourceRecord, intake: Intake, removed: Collection[str] = ()) -> None:
-        self._old, self._record, self._intake, self._removed = old, record, intake, frozenset(removed)
+    def __init__(self, revision: Revision, record: SourceRecord, intake: Intake, removed: Collection[str] = ()) -> None:
+        self._revision, self._old, self._record = revision, revision.old, record
+        self._intake, self._removed = intake, frozenset(removed)
         self.has_files = False
         self._paths: list[Path] = []
         self._spelled_paths: list[str] = []
@@ -85,7 +108,11 @@ class Additions:
         yield from self._retagged(tagged)
         if self._paths:
             yield from added_files(
-                self._paths, intake, record, lambda id_: None if id_ in self._removed else old.document(id_)
+                self._paths,
+                intake,
+                record,
+                self._revision,
+                lambda id_: None if id_ in self._removed else old.document(id_),
             )
         if self._spelled_paths:
             intake.changes.notes.append(
@@ -117,11 +144,11 @@ class Additions:
             return tagger.tagged(document)
 
         documents, stated = self._content(name := checked_text(file.name), file.content)
-        yield from admitted(map(tagged, documents), name, stated, self._intake.withhold)
+        yield from admitted(map(tagged, described(documents, name, stated)), name, stated, self._intake.withhold)
         self._is_reading = False
         self._intake.changes.files_read += 1
 
-    def _content(self, name: str, content: Any) -> tuple[Iterable[Document], list[StatedPolicy]]:
+    def _content(self, name: str, content: Any) -> tuple[Iterable[Document], list[Stated]]:
         """With the policies of the folders that it lies in."""
         intake = self._intake
 

@@ -1,46 +1,58 @@
-"""The `where` and `exclude` of every whyrank.toml above a file hold for it, however the file was reached."""
+"""The `where`, `exclude` and `metadata` of every whyrank.toml above a file hold for it, however it was reached."""
 
 import json
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from whyrank.errors import InputError
+from whyrank.index.format.source_record import SourceRecord
 from whyrank.index.policy import NO_POLICY, Policy, parse_policy
 from whyrank.index.policy.fields import Field, Fields, is_builtin
 from whyrank.index.sync.tagging import encoded_tags, overlaid, table_path
 from whyrank.model import Document
+from whyrank.sources.files import digest_of, suffix
+from whyrank.sources.kinds import READERS
 from whyrank.sources.listing import Listing, printable
 from whyrank.sources.patterns import compile_patterns, refuse_lists
 from whyrank.sources.settings_file import FILE, read_settings
 from whyrank.sources.tag_table import TagTable
 
 
-class StatedPolicy(NamedTuple):
-    """The `where` of one folder, as it concerns one file."""
-
-    policy: Policy
-    name: str  # The file's path below that folder, which is what the rules speak of.
-    table: str = ""  # That folder's table of metadata, and the fields that it gives the file, which the rules test.
-    tags: str = ""
-
-
 class _Folder(NamedTuple):
-    """A folder that restricts what lies below it."""
+    """A folder that restricts what lies below it, or gives that its fields."""
 
     path: str  # With a separator at its end.
     policy: Policy
-    excludes: Callable[[str], bool]
     patterns: tuple[str, ...]
-    table: str
+    excludes: Callable[[str], bool]
+    table: str  # The path of its table of metadata, if it has one.
+    table_digest: str
     tags_of: Callable[[str], str]
+
+
+class Stated(NamedTuple):
+    """What one folder states, as it concerns one file."""
+
+    folder: _Folder
+    name: str  # The file's path below that folder, which is what the rules speak of.
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """Those that may exclude a part of it, if it holds other files."""
+        reader = READERS.get(suffix(Path(self.name))) if self.folder.patterns else None
+        return self.folder.patterns if reader and reader.container else ()
+
+    def __repr__(self) -> str:
+        return repr((self.name, self.folder.policy.rules(), self.patterns, self.folder.table_digest))
 
 
 class _Unseen(Fields):
@@ -60,8 +72,8 @@ class _Unseen(Fields):
 
 def restrict(
     source: Path, listing: Listing, lifted: Collection[str], own: Collection[str] = ()
-) -> dict[str, list[StatedPolicy]]:
-    """Takes what is excluded out of a listing, and gives the policies of the other files by their names.
+) -> dict[str, list[Stated]]:
+    """Takes what is excluded out of a listing, and gives what is stated of the other files by their names.
 
     A link falls under the rules of where it stands, and of where it leads. The listing's `rules` name all that were
     met, but for those at the top that the index has as its `own`.
@@ -92,15 +104,14 @@ def restrict(
             for stating in above(os.path.dirname(each)):  # noqa: PTH120
                 yield stating, each.removeprefix(stating.path).replace(os.sep, "/")
 
-    policies: dict[str, list[StatedPolicy]] = {}
+    policies: dict[str, list[Stated]] = {}
 
     def is_kept(name: str) -> bool:
         for stating, below in places(name):
             if stating.excludes(below) or stating.path + below.replace("/", os.sep) == stating.table:
                 listing.ignored += 1
                 return False
-            if stating.policy:
-                stated = StatedPolicy(stating.policy, below, stating.table, stating.tags_of(below))
+            if (stated := Stated(stating, below)).patterns or stating.policy or stating.table:
                 policies.setdefault(name, []).append(stated)
         return True
 
@@ -112,7 +123,8 @@ def restrict(
 def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
     settings = read_settings(folder)
     where, exclude = (() if key in lifted else settings.get(key, ()) for key in ("where", "exclude"))
-    if not (where or exclude):
+    table = table_path(settings["metadata"]) if settings.get("metadata") and (where or "metadata" not in lifted) else ""
+    if not (where or exclude or table):
         return []
     try:
         policy = parse_policy(where) if where else NO_POLICY
@@ -122,13 +134,13 @@ def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
         raise InputError(str(error), file=folder / FILE) from error
     unequal = (test for test in policy.tests if test.operator == "!=" and is_builtin(test.field))
     _warn_of_typos(folder, [*exclude, *(value for test in unequal for value in test.values)])
-    table = table_path(settings["metadata"]) if where and settings.get("metadata") else ""
     tags = cache(lambda: TagTable.read(Path(table), settings.get("encoding", "utf-8")))
 
     def tags_of(name: str) -> str:
         return encoded_tags(tags()(name), name) if table else ""
 
-    return [_Folder(os.path.join(folder, ""), policy, excludes, tuple(exclude), table, tags_of)]  # noqa: PTH118
+    digest = table and digest_of(table)
+    return [_Folder(os.path.join(folder, ""), policy, tuple(exclude), excludes, table, digest, tags_of)]  # noqa: PTH118
 
 
 def _warn_of_typos(folder: Path, paths: Iterable[str]) -> None:
@@ -142,29 +154,55 @@ def _warn_of_typos(folder: Path, paths: Iterable[str]) -> None:
                 warnings.warn(f"{folder / FILE} {problem}", stacklevel=1)
 
 
-def beyond(served: Collection[str], table: str, name: str, stated: Iterable[StatedPolicy]) -> list[StatedPolicy]:
-    """The policies that the index's own rules, `served`, and its table would not apply alike to its file `name`."""
+def beyond(own: Collection[str], table: str, name: str, stated: Iterable[Stated]) -> list[Stated]:
+    """What the index's `own` rules and patterns, and its table, would not apply alike to the file that it calls so."""
     return [
         each
         for each in stated
-        if each.name != name or each.table not in ("", table) or not set(each.policy.rules()) <= set(served)
+        if each.name != name
+        or each.folder.table not in ("", table)
+        or not {*each.folder.policy.rules(), *each.patterns} <= set(own)
     ]
 
 
-def admitted(
-    documents: Iterable[Document], name: str, stated: Iterable[StatedPolicy], withhold: Callable[[Document], None]
-) -> Iterator[Document]:
-    """The documents of the file `name` that pass. No search could apply these policies, so the rest are not indexed."""
-    policies = [each._replace(policy=each.policy.resolved_among(_Unseen())) for each in stated]
+def described(documents: Iterable[Document], name: str, stated: Sequence[Stated]) -> Iterator[Document]:
+    """The documents of the file `name`, with the fields that the tables above it give them."""
+    for document in documents:
+        tags = (each.folder.tags_of(each.name + _within(document, name)) for each in stated)
+        yield replace(document, metadata=overlaid(document.metadata, filter(None, tags)))
 
-    def seen_by(stating: StatedPolicy, document: Document) -> Document:
-        below, metadata = stating.name, overlaid(document.metadata, filter(None, [stating.tags]))
-        origin = document.origin and replace(document.origin, file=below + document.origin.file.removeprefix(name))
-        doc_id = below + document.id.removeprefix(name) if document.id.startswith(name) else document.id
-        return replace(document, id=doc_id, metadata=metadata, origin=origin)
+
+def admitted(
+    documents: Iterable[Document], name: str, stated: Sequence[Stated], withhold: Callable[[Document], None]
+) -> Iterator[Document]:
+    """Those that pass. No search could apply these rules, so the rest are not indexed."""
+    policies = [each.folder.policy.resolved_among(_Unseen()) for each in stated]
+
+    def refuses(each: Stated, policy: Policy, document: Document) -> bool:
+        within = _within(document, name)
+        if within and any(map(each.folder.excludes, (each.name + within, within[1:]))):
+            return True
+        (document,) = described([document], name, [each])  # Whatever the index's own table has made of its fields.
+        origin = document.origin and replace(document.origin, file=each.name + within)
+        doc_id = each.name + document.id.removeprefix(name) if document.id.startswith(name) else document.id
+        return bool(policy.objection(replace(document, id=doc_id, origin=origin)))
 
     for document in documents:
-        if any(each.policy.objection(seen_by(each, document)) for each in policies):
+        if any(map(refuses, stated, policies, repeat(document))):
             withhold(document)
         else:
             yield document
+
+
+def _within(document: Document, name: str) -> str:
+    """Its path within an archive or a message, from the slash on."""
+    return document.origin.file.removeprefix(name) if document.origin else ""
+
+
+def refuse_vanished(before: SourceRecord, roots: Collection[str]) -> None:
+    """A copy or a clean-up may have lost a whyrank.toml. That of an index's only source is carried by the index."""
+    for root, earlier in zip(before.roots, before.seen, strict=False):
+        for name, _, rule in (each.partition(f"{FILE}: ") for each in before.rules if root in roots):
+            file = Path(root, name, FILE)
+            if earlier.get(name + FILE) and file.parent.is_dir() and not os.path.lexists(file):
+                raise InputError(f"is gone, and stated {rule}. Put it back. An empty file lifts its rules.", file=file)

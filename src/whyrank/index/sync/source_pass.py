@@ -15,7 +15,7 @@ from whyrank import limits, progress
 from whyrank.errors import InputError
 from whyrank.index.changes import Changes, some
 from whyrank.index.format.documents import Batch
-from whyrank.index.sync.restrictions import StatedPolicy, admitted, beyond, restrict
+from whyrank.index.sync.restrictions import Stated, admitted, beyond, described, restrict
 from whyrank.index.sync.tagging import Tagger
 from whyrank.index.write.builder import batched
 from whyrank.model import Document
@@ -77,16 +77,18 @@ class Intake:
     restrictions: Restrictions = NONE_LIFTED
     denied: set[int] = field(default_factory=set)  # Collects the `Listing.denied` of every source that is read.
     added: dict[str, str] = field(default_factory=dict)  # The `SourceRecord.added` in the making.
+    withheld: set[str] = field(default_factory=set)  # Collects the ids of the documents that a folder's rules refuse.
 
     @property
     def for_readers(self) -> dict[str, Any]:
         return {"analyzer": self.analyzer, "cache": self.cache}
 
-    def unserved(self, name: str, stated: Iterable[StatedPolicy]) -> list[StatedPolicy]:
-        return beyond(self.restrictions.served, self.tagger.table, name, stated)
+    def unserved(self, name: str, stated: Iterable[Stated]) -> list[Stated]:
+        return beyond({*self.restrictions.served, *self.options.exclude}, self.tagger.table, name, stated)
 
     def withhold(self, document: Document) -> None:
         self.changes.withheld += 1
+        self.withheld.add(document.id)
 
     def finished(self, documents: Iterable[Document], modified: int) -> Iterable[Document]:
         """A file's documents, with its time and their tags."""
@@ -109,9 +111,10 @@ class SourcePass:
         self.listings: list[Listing] = []  # Of each source.
         self.files: dict[str, SourceFile] = {}  # By name, with a number after a name that an earlier source has.
         self.paths: dict[str, str] = {}
-        self.policies: dict[str, list[StatedPolicy]] = {}  # Those that must be applied as a file is read.
+        self.policies: dict[str, list[Stated]] = {}  # Those that must be applied as a file is read.
         self.counts: dict[str, int] = {}  # The documents of each file that was read.
         self.stamps: dict[str, Stamp] = {}  # Of each file, as it was read.
+        self.excluded: set[str] = set()  # The paths of the files that a whyrank.toml excludes.
         self.unsteady: set[str] = set()  # The files that never held still.
         table = intake.tagger.table
         tables = {Path(table).resolve(), Path(table).parent.resolve() / Path(table).name} if table else set()
@@ -120,8 +123,8 @@ class SourcePass:
         repeats: Counter[str] = Counter()
         for source in sources:
             self.listings.append(listing := list_files(source, intake.options))
-            had_files, policies = bool(listing.files), restrict(source, listing, intake.restrictions.lifted, own)
-            if had_files and not listing.files:
+            listed, policies = listing.files, restrict(source, listing, intake.restrictions.lifted, own)
+            if listed and not listing.files:
                 warnings.warn(f"A {FILE} excludes all of {source}. To read it anyway, give --exclude ''.", stacklevel=1)
             intake.denied.add(listing.denied(source))
             self._changes.other_files += listing.others
@@ -131,6 +134,8 @@ class SourcePass:
                 self._skip(name, InputError(reason, file=source / name))
             root = source.resolve() if source.is_dir() else source.parent.resolve()
             printable_root = printable(root)
+            kept = {file.name for file in listing.files}
+            self.excluded |= {os.path.join(printable_root, each.name) for each in listed if each.name not in kept}  # noqa: PTH118
             if tables:  # The table of metadata may lie among the files that it describes.
                 listing.files = [file for file in listing.files if root / file.name not in tables]
             for file in listing.files:
@@ -155,8 +160,10 @@ class SourcePass:
                     self._skip(file.name, error)
                 else:
                     self.counts[key] = 0
-                    documents = self._intake.finished(documents, modified_second(self.stamps[key]))
                     if stated := self.policies[key]:
+                        documents = described(documents, file.name, stated)
+                    documents = self._intake.finished(documents, modified_second(self.stamps[key]))
+                    if stated:
                         documents = admitted(documents, file.name, stated, self._intake.withhold)
                     for batch in batched(documents, key):
                         self.counts[key] += len(batch.documents)

@@ -16,6 +16,7 @@ from whyrank.index.format.documents import Batch
 from whyrank.index.format.snapshot import Snapshot
 from whyrank.index.format.source_record import FileState, SourceRecord
 from whyrank.index.sync.parallel import ParallelPass
+from whyrank.index.sync.restrictions import refuse_vanished
 from whyrank.index.sync.source_pass import Intake, SourcePass, modified_second, name_taken, stamp_of
 from whyrank.index.write.revision import Revision
 from whyrank.sources.files import SourceFile, digest_of
@@ -91,6 +92,7 @@ def synchronise(
         added = record.added.get(file.name, "")
         if key not in record.files and added != reading.paths[key] and digest_of(added) not in ("", states[key].digest):
             raise name_taken(file, added)
+    refuse_vanished(record, listed.roots)
     if not remove_missing:
         refuse_accidents(record, listed, reading, held)
 

@@ -62,7 +62,7 @@ class Writer:
 
     def add_files(self, sources: Sequence[Path]) -> tuple[Version, Changes]:
         def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
-            snapshot = revision.finish(added_files(sources, intake, self._record, revision.old.document))
+            snapshot = revision.finish(added_files(sources, intake, self._record, revision, revision.old.document))
             return snapshot, replace(self._record, has_added_files=True)
 
         reading = {"include": (), "exclude": (), **self.reading}
@@ -71,7 +71,7 @@ class Writer:
     def update(self, add: Iterable[Any], remove: Sequence[str]) -> tuple[Version, Changes]:
         def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
             revision.remove(remove)
-            additions = Additions(revision.old, self._record, intake, remove)
+            additions = Additions(revision, self._record, intake, remove)
             snapshot = revision.finish(additions.batches(add))
             return snapshot, replace(self._record, has_added_files=self._record.has_added_files or additions.has_files)
 
