@@ -181,3 +181,9 @@ def test_no_gate_passes_beside_labels_under_another_key(index):
 def test_a_drop_that_no_measure_can_make_is_refused(command):
     command("eval", "--report", "before.json")
     assert "For 1%, write 0.01" in command("eval", "--baseline", "before.json", "--max-drop", "5").output
+
+
+def test_a_saved_run_that_lacks_a_guarded_case_passes_no_gate(index, tmp_path):
+    (tmp_path / "run.jsonl").write_text('{"query_id": "kiln", "hits": [{"doc_id": "oven"}]}\n')
+    with pytest.raises(whyrank.InputError, match="lacks it, so it was not checked for leaks"):
+        whyrank.evaluate(index, CASES, methods=tmp_path / "run.jsonl")

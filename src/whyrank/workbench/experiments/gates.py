@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from whyrank.errors import InputError, WhyrankError
-from whyrank.evaluation.cases import FORBIDDEN, WHERE, forbidden, hash_cases, hash_labels, written
+from whyrank.evaluation.cases import FORBIDDEN, WHERE, forbidden, hash_cases, hash_labels, is_guarded, written
 from whyrank.evaluation.measures import Measure, parse_measure, words
 from whyrank.evaluation.queries import is_log, read_questions
 from whyrank.evaluation.significance import TIE
@@ -306,6 +306,8 @@ def _unjudged(findings: Findings) -> Iterator[tuple[str, str]]:
         for case_id, failure in run.failed.items():
             yield case_id, f"Calls to {run.label} that failed: {len(run.failed):,}. The first: {failure}"
         for case in () if any(case.leaks for case in run.cases) else findings.cases:  # A leak fails it anyway.
+            if case.id in run.retriever.absent and is_guarded(case):
+                yield case.id, f"{run.label} lacks it, so it was not checked for leaks. Save the run again."
             if untraced := run.retriever.untraced(case):
                 yield case.id, f"{run.label} returned hits of no known document, which may be leaks: {some(untraced)}."
             if written(case, WHERE) and not (run.retriever.has_text() or forbidden(case)):

@@ -193,6 +193,7 @@ class PassageRun(External):
 
     def _rankings(self, cases: Sequence[Case]) -> dict[str, Retrieved]:
         run = self._of_cases(self._run, cases)
+        self.absent = {case.id for case in cases if case.id not in run}
         self.failed |= {case.id: error for case in cases if case.id in run and (error := run[case.id].error)}
         return {case.id: self._ranking(run[case.id].hits if case.id in run else [], case) for case in cases}
 

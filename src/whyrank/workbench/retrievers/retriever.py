@@ -110,6 +110,7 @@ class Retriever(ABC):
         self.name, self.view, self.method = name, scope.view, scope.method
         self.unusable: dict[str, str] = {}  # By case id, why its own policy could not be applied.
         self.failed: dict[str, str] = {}  # By case id, why it could not be asked. Such a case is not measured.
+        self.absent: set[str] = set()  # The ids of the cases that a saved run was never asked.
         self.skipped: Callable[[str], Skipped | None] | None = None  # Why a labelled file is no document.
         self.is_left_out: Callable[[str], bool] = lambda name: False  # Whether it is a source's file, but no document.
         self.text_of = lru_cache(_KEPT_TEXTS)(self._text_of)
