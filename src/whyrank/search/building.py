@@ -12,7 +12,7 @@ from whyrank.index.format.manifest import NAME, Layer, SavedSetup
 from whyrank.index.settings import Settings
 from whyrank.index.store import LocalStore
 from whyrank.search.erasure import ERASERS
-from whyrank.search.models import fetch_models, models_method
+from whyrank.search.models import fetch_models, models_method, needs_encoding
 from whyrank.search.pipeline.registry import default_method, with_paths
 from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.setup import (
@@ -65,6 +65,7 @@ def index_sources(
     """Create a saved index, or bring one up to date. What is not stated or given stays as the index has it."""
     held = LocalStore.open(folder) if not rebuild and (folder / NAME).is_file() else None
     source, own = _stated(sources, held), file_layer(folder, INDEX)
+    before = Setup.resolve(*held.setup.layers) if held else None
     layers = renewed(_carried_by(held), source) if held else [source]
 
     def carried(settings: Settings) -> SavedSetup:
@@ -90,6 +91,10 @@ def index_sources(
     )
     if models and "method" in own.values:
         changes.notes.append(f"{own.origin} names a method, which is used in place of the models'. Delete that line.")
+    if before and needs_encoding(before.method) and not needs_encoding(Setup.resolve(*store.setup.layers).method):
+        changes.notes.append(
+            f"{source.origin} names a method, so the models are no longer used. To keep them, add --models."
+        )
     return store, changes
 
 

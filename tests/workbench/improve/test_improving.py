@@ -157,6 +157,7 @@ def test_the_support_threshold_is_the_conformal_quantile_and_serves_at_once(fold
     after = Index.build(folder)
     assert sum(after.search(case["query"]).support.weak for case in cases) == 1
     assert improve(after, cases, vary="support")["changed"] == {}
+    assert "method" not in (folder / "whyrank.toml").read_text()  # It would set aside that of --models.
 
 
 def test_a_case_is_searched_after_its_history_and_under_its_policy():

@@ -69,7 +69,11 @@ def encode_new(folder: Path) -> None:
         warn(f"{folder} cannot be searched under its policy. {error}")
         return
     if needs_encoding(setup_of(index).method):
-        encode(bind(index))
+        try:
+            encode(bind(index))
+        except KeyboardInterrupt:
+            warn("Some passages have no vector yet. Run the command again, and it goes on from here.")
+            raise
 
 
 def refuse_swapped(target: str, query: str) -> None:

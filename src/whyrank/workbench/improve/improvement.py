@@ -15,6 +15,7 @@ from whyrank.saving import replacing, write_text
 from whyrank.search.index import Index, bind, resources_of, setup_of
 from whyrank.search.models import encode, needs_encoding
 from whyrank.search.pipeline.registry import STAGES, with_paths
+from whyrank.search.pipeline.specs import parse_spec
 from whyrank.search.stages import linear, questions
 from whyrank.sources.files import read_text
 from whyrank.sources.settings_file import FILE, INDEXING, KEYS, RESTRICTIONS, spelt
@@ -115,6 +116,8 @@ class Improvement(Mapping[str, Any]):
         saved = LocalStore.open(file.parent) if file.name == FILE and is_index(file.parent) else None
         others, restrictions = self._rest_of_the_setup(file, saved)
         settings = others | self["settings"] | {"method": method}
+        if self._is_read_from(file, saved) and self._keeps_its_method():
+            del settings["method"]  # Or it would set aside that of --models, and any later one.
         text = updated_settings(file, settings, restrictions)
         if saved:
             held = saved.snapshot.settings
@@ -128,10 +131,16 @@ class Improvement(Mapping[str, Any]):
             encode(bind(Index.open(file.parent, encoder=resources_of(self.index).encoder)))
         return file
 
+    def _is_read_from(self, file: Path, saved: LocalStore | None) -> bool:
+        return file.name == FILE and bool(saved or file.parent.resolve() in self.homes)
+
+    def _keeps_its_method(self) -> bool:
+        return not self.learned and self.setup.spec == parse_spec(setup_of(self.index).method)
+
     def _rest_of_the_setup(self, file: Path, saved: LocalStore | None) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings and the restrictions that a file needs, unless it is one from which they came."""
         setup = setup_of(self.index)
-        if file.name == FILE and (saved or file.parent.resolve() in self.homes):
+        if self._is_read_from(file, saved):
             return {}, {}
         values = {key: list(v) if isinstance(v, tuple) else v for key, v in setup.values.items() if key in KEYS}
         plain = {spelt(key): value for key, value in values.items() if isinstance(value, str | int | float | list)}
