@@ -254,3 +254,23 @@ def test_the_logs_questions_are_offered_most_asked_first_and_its_gaps_are_shown(
     page.get_by_role("tab", name="Audit").click()
     page.get_by_role("button", name="Audit").click()
     expect(page.locator(".gaps-found .miss").first).to_contain_text("raku not in the documents asked 7 times")
+
+
+def test_a_follow_up_is_labelled_with_its_earlier_turns(visit, page, notes, saved_cases, tmp_path):
+    turns = [{"role": "user", "content": "kiln"}]
+    index = Index.build(notes, log=tmp_path / "log.jsonl")
+    index.search("why is that", history=[*turns, {"role": "assistant", "content": "It is hot."}])
+    plain = {"id": "plain", "query": "and that", "relevant": []}
+    visit(index, "q=and+that&earlier=kiln", cases=[plain], log=tmp_path / "log.jsonl")
+    button(page, "Label these").click()
+    expect(page.get_by_label("Earlier turns")).to_contain_text("kiln")
+    button(page, "Best").click()
+    expect(button(page, "Best")).to_have_attribute("aria-pressed", "true")
+    page.locator("#case").get_by_text("Arithmetic").first.click()
+    expect(page.locator("#case .arithmetic").first).to_contain_text("turn")
+    button(page, "why is that").click()
+    expect(page.get_by_label("Earlier turns")).to_contain_text("It is hot.")
+    button(page, "Best").click()
+    expect(page.locator("#asked li")).to_have_count(0)
+    assert [len(case.get("history", ())) for case in saved_cases()] == [0, 1, 2]
+    assert saved_cases()[1]["history"] == turns

@@ -5,11 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from whyrank.access.confined import Confined
 from whyrank.errors import InputError
 from whyrank.evaluation.case_files import cases_of
-from whyrank.evaluation.cases import Case
+from whyrank.evaluation.cases import HISTORY, Case, case_from_dict
 from whyrank.index.format.folder import is_index
+from whyrank.model import Turn
 from whyrank.sources.files import suffix
 from whyrank.sources.records import squad
 from whyrank.workbench.labelling.cases_file import CasesFile
@@ -17,6 +20,10 @@ from whyrank.workbench.labelling.edits import UNFINISHED, rejected_documents
 
 OWN_FILE = "cases.jsonl"
 TRAINING_FILE = "train.cases.jsonl"
+
+
+def new_case(query: str, history: Sequence[Turn]) -> Case:
+    return case_from_dict({"query": query.strip()} | ({HISTORY: msgspec.to_builtins(list(history))} if history else {}))
 
 
 class Casebook:
@@ -54,14 +61,14 @@ class Casebook:
         both = {(case.id, case.query): case for case in (*self.cases(), *self.visible(beside))}
         return [case for case in both.values() if case.split == "train"]
 
-    def find(self, case_id: str, query: str) -> Case | None:
-        """By id or, without one, by its question."""
-        return self.among(self._saved(), case_id, query)
+    def find(self, case_id: str, query: str, history: Sequence[Turn] = ()) -> Case | None:
+        """By id or, without one, by its question and the turns before that."""
+        return self.among(self._saved(), case_id, query, history)
 
-    def among(self, cases: Sequence[Case], case_id: str, query: str) -> Case | None:
+    def among(self, cases: Sequence[Case], case_id: str, query: str, history: Sequence[Turn] = ()) -> Case | None:
         words = query.split()
         same = [case for case in cases if (case.id == case_id if case_id else case.query.split() == words)]
-        return next(iter(self.visible(same)), None)
+        return next((case for case in self.visible(same) if case_id or case.history == tuple(history)), None)
 
     def stamp(self) -> str:
         """It changes whenever the file does."""

@@ -6,13 +6,13 @@ from typing import Any
 
 from whyrank.errors import InputError
 from whyrank.evaluation import model_labels
-from whyrank.evaluation.cases import Case, case_from_dict, own_policy
+from whyrank.evaluation.cases import Case, own_policy
 from whyrank.evaluation.spans import SpanLabel, locate
 from whyrank.index.views.view import View
 from whyrank.model import Chunk
 from whyrank.search.pipeline.method import Method
 from whyrank.search.pipeline.query import Query
-from whyrank.web.lab.casebook import Casebook
+from whyrank.web.lab.casebook import Casebook, new_case
 from whyrank.web.lab.passages import chunk_named, chunks_over, shown_chunk, shown_ranking, title_of
 from whyrank.web.lab.setups import Setup, Setups
 from whyrank.web.lab.summary import measure, row_of
@@ -22,13 +22,13 @@ from whyrank.workbench.labelling.edits import grades_of, revision
 
 
 def detail(
-    casebook: Casebook, setups: Setups, case_id: str, query: str, setup: Setup, baseline: Setup | None = None
+    casebook: Casebook, setups: Setups, case_id: str, asked: Query, setup: Setup, baseline: Setup | None = None
 ) -> dict[str, Any]:
     """The case of this id or else of this question. A new question has no id until it has a label."""
-    saved = casebook.find(case_id, query)
-    if saved is None and (case_id or not query.strip()):
+    saved = casebook.find(case_id, asked.text, asked.history)
+    if saved is None and (case_id or not asked.text.strip()):
         raise InputError(f'No case has the id "{case_id}". Choose one from the list, or ask a new question.')
-    case = saved or case_from_dict({"query": query.strip()})
+    case = saved or new_case(asked.text, asked.history)
     (run,) = measure(setups, setup, [case]).runs
     rules = [] if case.id in run.retriever.unusable else own_policy(case).rules()
     setup = replace(setup, where=(*setup.where, *rules))

@@ -12,8 +12,8 @@ from whyrank.evaluation.cases import Case, case_from_dict, case_to_dict, hash_ca
 from whyrank.evaluation.model_labels import accepted
 from whyrank.evaluation.ratings import without_table_rows
 from whyrank.evaluation.spans import SpanLabel
-from whyrank.model import Document
-from whyrank.web.lab.casebook import Casebook
+from whyrank.model import Document, Turn
+from whyrank.web.lab.casebook import Casebook, new_case
 from whyrank.workbench.labelling import edits
 from whyrank.workbench.labelling.cases_file import CasesFile
 from whyrank.workbench.labelling.edits import place_of, revision, with_free_id
@@ -32,6 +32,7 @@ class Shown:
     case_id: str  # Empty for a question that may be new.
     query: str
     seen: str = ""
+    history: tuple[Turn, ...] = ()  # Of a question that may be new.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Editor:
         """The case keeps its id, so that saved runs and baselines still know it."""
 
         def change(case: Case) -> Case:
-            if (other := self._casebook.find("", query)) and other.id != case.id:
+            if (other := self._casebook.find("", query, case.history)) and other.id != case.id:
                 raise InputError(f'The case "{other.id}" asks that question already. Word this one otherwise.')
             return case_from_dict(case_to_dict(case) | {"query": query.strip()})
 
@@ -114,13 +115,13 @@ class Editor:
     def _change(self, shown: Shown, change: Callable[[Case], Case | None], doc_id: str | None = None) -> Saved:
         """The change is made to the case in the file, whose labels that the policy hides stay as they are."""
         with self._file.editing() as cases:
-            visible = self._casebook.among(cases, shown.case_id, shown.query)
+            visible = self._casebook.among(cases, shown.case_id, shown.query, shown.history)
             if visible is None and shown.case_id:
                 raise StaleError("This case has been deleted meanwhile, so nothing was saved.")
             ids = [each.id for each in cases]
             place = ids.index(visible.id) if visible else len(cases)
             before = cases[place] if visible else None
-            case = before or with_free_id(case_from_dict({"query": shown.query.strip()}), cases)
+            case = before or with_free_id(new_case(shown.query, shown.history), cases)
             _check_seen(shown, visible or case, doc_id)
             after = change(case)
             if after == case:

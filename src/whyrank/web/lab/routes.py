@@ -76,11 +76,11 @@ def _add_cases(routes: APIRouter, lab: Lab) -> None:
 
     @routes.get("/asked")
     def logged() -> Response:
-        return reply(list(map(heading_of, lab.to_label())))
+        return reply([heading_of(case) | {"history": case.history} for case in lab.to_label()])
 
     @routes.get("/case")
     def case(asked: Measured) -> Response:
-        shown = cases.detail(lab.casebook, lab.setups, asked.case, asked.q, asked.setup, asked.baseline_setup)
+        shown = cases.detail(lab.casebook, lab.setups, asked.case, asked.question, asked.setup, asked.baseline_setup)
         return reply(shown | {"found": lab.documents.find(asked.find) if asked.find.strip() else None})
 
 

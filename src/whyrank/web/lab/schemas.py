@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, Json
 
 from whyrank.evaluation.spans import SpanLabel
-from whyrank.search.pipeline.query import Asked, asked_after
+from whyrank.search.pipeline.query import Asked, Query, as_query, asked_after
 from whyrank.search.selection import SearchOptions
 from whyrank.web.lab.editing import Shown
 from whyrank.web.lab.setups import Setup
@@ -31,7 +31,7 @@ class Question(Settings):
     doc: str = ""
     against: str = ""
     earlier: list[str] = Field([])  # The questions before it.
-    history: Json[list[Any]] | None = None  # Or the turns of a case.
+    history: Json[Any] | None = None  # Or the turns of a case.
 
     @property
     def asked(self) -> Asked:
@@ -46,8 +46,13 @@ class Measured(Settings):
     baseline: Json[Settings] | None = None
     case: str = ""
     q: str = ""
+    history: Json[Any] | None = None
     find: str = ""
     split: str = ""
+
+    @property
+    def question(self) -> Query:
+        return as_query(asked_after(self.q, self.history))
 
     @property
     def baseline_setup(self) -> Setup | None:
@@ -58,10 +63,11 @@ class Change(Strict):
     case: str = ""
     q: str = ""
     seen: str = ""
+    history: list[Any] = Field([])
 
     @property
     def shown(self) -> Shown:
-        return Shown(self.case, self.q, self.seen)
+        return Shown(self.case, self.q, self.seen, as_query(asked_after("", self.history)).history)
 
 
 class Grade(Change):

@@ -75,9 +75,9 @@ class Lab:
         return read_questions(self._log) if self._log and self._log.is_file() and self._log.stat().st_size else []
 
     def to_label(self) -> list[Case]:
-        """The log's questions that are no cases yet, most in need first. A follow-up needs `whyrank label`."""
-        held = {case.query for case in self.casebook.cases()}
-        new = [each for each in self._logged() if each.query not in held and not each.history]
+        """The log's questions that are no cases yet, most in need first."""
+        held = {(case.query, case.history) for case in self.casebook.cases()}
+        new = [each for each in self._logged() if (each.query, each.history) not in held]
         most_asked = nlargest(limits.LAB_CASES, new, key=lambda each: each.count)
         return by_need(self.confined.current(), as_cases(most_asked))[:_TO_LABEL]
 

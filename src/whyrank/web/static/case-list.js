@@ -75,7 +75,9 @@ const hints = ({ asked, down }) => (asked > 1 || down > 0) && h("span.quiet", `a
 
 /** The log's questions that are no cases yet, the most asked and worst served first. */
 export function showAsked(questions) {
-  const row = (question) => h("li", h("button.link", { dir: "auto", onclick: () => update({ ask: question.query, case: "" }) }, question.query), " ", hints(question));
+  const open = ({ query, history }) => update({ ask: query, askAfter: history.length ? JSON.stringify(history) : "", case: "" });
+  const row = (question) => h("li", h("button.link", { dir: "auto", onclick: () => open(question) }, question.query), " ", hints(question),
+    question.history.length > 0 && h("span.quiet", " a follow-up"));
   fill(byId("asked"), questions.length > 0 && h("details", { "data-key": "asked", open: true }, h("summary", "From the log, to label"), h("ol", questions.map(row))));
 }
 

@@ -29,7 +29,7 @@ async function shown() {
 
 /** The open case: that of the URL, or else the first in the list. */
 function chosen() {
-  if (state.ask) return { q: state.ask };
+  if (state.ask) return { q: state.ask, history: state.askAfter };
   const id = state.case || (rows && listed(rows)[0]?.id);
   return id ? { case: id } : null;
 }
@@ -139,7 +139,7 @@ export function setUpCases(overview) {
   byId("case").addEventListener("focusin", () => !state.case && !state.ask && detail?.id && update({ case: detail.id }, { step: false }));
   byId("new-case").hidden = byId("case-keys").hidden = !overview.labels_file;
   onSubmit(byId("new-case"), () => {
-    update({ ask: inputById("new-case-query").value.trim(), case: "" });
+    update({ ask: inputById("new-case-query").value.trim(), askAfter: "", case: "" });
     inputById("new-case-query").value = "";
     byId("case").focus();
   });

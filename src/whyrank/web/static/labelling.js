@@ -81,7 +81,7 @@ export function changesTo(shown, file) {
     const detail = shown()?.query === query && (!id || shown().id === id) ? shown() : drawn;
     const seen = "doc_id" in change ? (detail.revisions[change.doc_id] ?? "") : detail.revision;
     try {
-      const saved = await post(`lab/${route}`, { case: detail.id ?? "", q: query, seen, ...change });
+      const saved = await post(`lab/${route}`, { case: detail.id ?? "", q: query, history: detail.history, seen, ...change });
       if (saved.undo) steps.push({ token: saved.undo, what });
       getSelection().removeAllRanges();
       dialogById("reader").close();

@@ -39,11 +39,12 @@ function column(ranking, request, other, colourOf, overview) {
   const { hits, method } = ranking;
   const context = { request, colourOf, scale: Math.max(...hits.map(extent)) };
   const shared = other && hits.filter((hit) => other.hits.some(({ id }) => id === hit.id)).length;
-  const label = () => update({ tab: "cases", ask: state.q, case: "" });
+  const turns = state.earlier.map((content) => ({ role: "user", content }));
+  const label = () => update({ tab: "cases", ask: state.q, askAfter: turns.length ? JSON.stringify(turns) : "", case: "" });
   return h("section.ranking", { "aria-label": `Hits by ${method}` },
     h("h2", h("span", counted(hits.length, "hit"), " by ", h("code", { title: method }, named(method)), other && `, ${shared} in common`),
       !other && h("span.group", h("button.link", { onclick: followUp }, "Ask a follow-up"),
-        overview.labels_file && !state.earlier.length && h("button.link", { onclick: label }, "Label these"))),
+        overview.labels_file && h("button.link", { onclick: label }, "Label these"))),
     caveats(ranking, overview),
     h("ol.hits", hits.map((hit) => hitCard(hit, context, { badges: other && movement(hit, other) }))));
 }

@@ -6,7 +6,7 @@ import { queryString } from "./api.js";
 const SETTINGS = { method: "", where: [], k: "", budget: "", collapse: "", chunk: "", analyzer: "", title_weight: "" };
 const defaults = {
   ...SETTINGS, tab: "search", q: "", earlier: [], versus: "", doc: "",
-  baseline: "", show: "", containing: "", split: "", order: "", case: "", ask: "", probe: "", recallK: "",
+  baseline: "", show: "", containing: "", split: "", order: "", case: "", ask: "", askAfter: "", probe: "", recallK: "",
 };
 const SETTLE_MS = 100; // Browsers limit how often a page may rewrite its address.
 const PAUSE_MS = 1500; // Keystrokes that follow each other sooner are one step for the Back button.
