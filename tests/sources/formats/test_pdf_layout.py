@@ -278,3 +278,10 @@ def test_a_page_of_contents_stays_as_an_empty_page_and_a_blank_one_does_not(read
     contents = [(60, 700, "Stones ........ 3"), (60, 686, "Sacks ......... 4"), (60, 672, "Sewn ...... 4")]
     document = read("a.pdf", drawn(contents, [], [(60, 700, "Stones are dressed.")], [(60, 700, "Sacks are sewn.")]))
     assert ([page.number for page in document.layout.pages], place(document, "Stones")) == ([1, 3, 4], "a.pdf, page 3")
+
+
+def test_walls_decide_the_column_where_another_is_empty_throughout(read):
+    rows = [("Entry", "Out", "In"), ("Rent", "500", ""), ("Gas", "40", ""), ("Water", "30", "")]
+    walls = [f"{x} 654 m {x} 710 l S" for x in (55, 145, 235, 325)]
+    lines = read("a.pdf", drawn([*ledger(rows, 0, 1), *walls])).text.split("\n")
+    assert lines[:2] == ["Entry | Out | In", "Rent | 500 |"]

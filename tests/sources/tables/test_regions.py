@@ -115,6 +115,15 @@ SHEETS = {
         ["Customer | Zenith Ltd, Order | A-7, Due | 75.5, Terms | Net 30"],
     ),
     "a form of words": ("Club,Rowers / Contact,Ann / Address,Quay", ["Club | Rowers, Contact | Ann, Address | Quay"]),
+    "a form of fields": ("Name,Ola Berg / Manager,Tim / Reason,Ill", ["Name | Ola Berg, Manager | Tim, Reason | Ill"]),
+    "questions": ("Any dogs?,No. / Any cats?,Yes.", ["Any dogs? | No., Any cats? | Yes."]),
+    "a survey": ("Who are you?,Any pets? / Ann,Two", ["Who are you?: Ann, Any pets?: Two"]),
+    "addresses": ("Ann,ann@x.org / Bob,bob@x.org", ["Ann | ann@x.org, Bob | bob@x.org"]),
+    "a glossary": ("PTO,Paid time off / WFH,At home", ["PTO | Paid time off, WFH | At home"]),
+    "an invoice": (
+        "Number,A-7,,Due,2024-03-31 / Contact,Mia,,Terms,Net / / *Item,*Qty,*Price, / Beans,4,12.5,",
+        ["Number | A-7 | Due | 2024-03-31, Contact | Mia | Terms | Net", "Item: Beans, Qty: 4, Price: 12.5"],
+    ),
     "settings": ("Key,Value / Tries,3 / Mode,fast", ["Key: Tries, Value: 3", "Key: Mode, Value: fast"]),
     "contents without ids": ("Box,Contents,Place / 7,Lamps,Attic", ["Box: 7, Contents: Lamps, Place: Attic"]),
     "a column with no values": ("Tool,Remarks / Hoe, / Axe,", ["Tool: Hoe", "Tool: Axe", "Remarks"]),
@@ -126,6 +135,11 @@ SHEETS = {
 def test_each_value_stands_under_its_own_headers(name, kind):
     drawing, expected = SHEETS[name]
     assert read(drawing, kind) == expected
+
+
+def test_bold_labels_make_a_form_and_a_bold_header_ends_one():
+    assert read("*Boat,Swan / *Oar,Ash / *Cox,Di", "xlsx") == ["Boat | Swan, Oar | Ash, Cox | Di"]
+    assert read("Boat,Swan,Cox,Di / Oar,Ash,Bow,Al / / *Leg,*Miles / Out,4", "xlsx")[1:] == ["Leg: Out, Miles: 4"]
 
 
 def test_several_rows_of_remarks_may_touch_the_header():

@@ -35,9 +35,12 @@ _NOTE = re.compile(r"[*†#\[]|\(?\d\)|\(\d+ rows?\b|(?:notes?|sources?|n\.?b\.?
 _DIGITS = re.compile(r"\d+")
 _NO_VALUE = re.compile(r"\W*|n/?a|n\.a\.?|nan|null|none|tb[acd]|unknown|\[?[a-z]\]?", re.IGNORECASE)
 _USUAL_NAME = re.compile(
-    r"(?:\w+ )?(?:name|id|item|date|description|type|category|status|role|owner|contact|phone|e-?mail|address)",
+    r"(?:\w+ )?(?:name|id|item|date|description|type|category|status|role|owner|contact|phone|e-?mail|address"
+    r"|department|manager|customer|supplier|subject|reason|location|room|city|country)",
     re.IGNORECASE,
 )
+_OF_VALUES = list(map(re.compile, [r"[^\s@]+@[^\s@]+", r"https?://\S+", r"\S+ .*[?？]"]))
+_ABBREVIATION = re.compile("[A-Z]{2,6}")
 _OVER_VALUES = re.compile(r"(?:\w+ )?(?:value|default|answer|meaning|definition|detail|note|comment)s?", re.IGNORECASE)
 
 
@@ -273,7 +276,7 @@ def _block(lines: list[Line], at: int) -> list[Cells]:
 def _starts_first(lines: list[Line], at: int) -> bool:
     """Titles, and pairs such as "Prepared by | Ann", may stand above the first table."""
     cells = lines[at].cells
-    if at + 1 == len(lines) or _in_form(lines, at):
+    if at + 1 == len(lines) or _in_form(lines, at) or _precedes_table(lines, at):
         return False
     if (
         not lines[at + 1].after_gap
@@ -296,6 +299,16 @@ def _starts_first(lines: list[Line], at: int) -> bool:
     return _is_header(cells, block[1:]) and not (filled(cells) == 2 and max(map(filled, following)) > 2)
 
 
+def _precedes_table(lines: list[Line], at: int) -> bool:
+    """Whether a plain row ends some others before a gap, or is among a few above a gap and a bold header."""
+    if is_marked(lines[at].cells):
+        return False
+    if at and lines[at + 1].after_gap and not lines[at].after_gap and filled(lines[at - 1].cells) > 1:
+        return True
+    gap = next((row for row in range(at + 1, min(at + FORM_ROWS // 2, len(lines) - 1)) if lines[row].after_gap), 0)
+    return bool(gap) and is_marked(lines[gap].cells) and _names_columns(lines[gap].cells, _block(lines, gap)[1:])
+
+
 def _in_form(lines: list[Line], at: int) -> bool:
     """Whether a row is among a few that each hold a label and its value, such as "Customer | Zenith Ltd".
 
@@ -312,9 +325,11 @@ def _in_form(lines: list[Line], at: int) -> bool:
     (_, first), *others = rows
     if is_marked(rows[0]) or _USUAL_NAME.fullmatch(first) or _OVER_VALUES.fullmatch(first):
         return False
+    if all(is_marked([label]) and not is_marked([value]) for label, value in rows):
+        return True
     values = [value for _, value in others if not _NO_VALUE.fullmatch(value)]
-    figures, named = sum(map(is_figure, values)), sum(bool(_USUAL_NAME.fullmatch(label)) for label, _ in others)
-    return (0 < 2 * figures <= len(values) and len(rows) <= FORM_ROWS) or (named > 1 and 3 * named >= len(others))
+    figures, named = sum(map(is_figure, values)), sum(bool(_USUAL_NAME.fullmatch(label)) for label, _ in rows)
+    return (0 < 2 * figures <= len(values) and len(rows) <= FORM_ROWS) or (named > 1 and 3 * named >= len(rows))
 
 
 def _leads(cells: Cells, below: Cells) -> bool:
@@ -353,6 +368,8 @@ def _names_columns(cells: Cells, body: Sequence[Cells]) -> bool:
 def _is_header(cells: Cells, body: Sequence[Cells]) -> bool:
     """A first row with figures is a header only if they are sizes, days or the like, which rise."""
     figures = [cell for cell in cells if is_amount(cell)]
+    if not is_marked(cells) and _is_like_its_rows(cells, body):
+        return False
     if not figures or is_marked(cells) or not _leads(cells, body[0]):
         return True
     rises = len(figures) > 1 and all((len(a), a) < (len(b), b) for a, b in pairwise(figures))
@@ -360,6 +377,14 @@ def _is_header(cells: Cells, body: Sequence[Cells]) -> bool:
         (is_figure(above), is_figure(below)) for above, below in zip(cells, body[0], strict=True) if above and below
     ]
     return (False, True) in kinds or (rises and len(figures) < filled(cells)) or kinds.count((True, False)) > 1
+
+
+def _is_like_its_rows(cells: Cells, body: Sequence[Cells]) -> bool:
+    """Whether a cell and those below it are all addresses, questions or abbreviations, which name no column."""
+    is_glossary = filled(cells) == 2 and len(max(cells, key=len).split()) > 2
+    shapes = [*_OF_VALUES, _ABBREVIATION] if is_glossary else _OF_VALUES
+    columns = zip(cells, *body, strict=False)
+    return any(all(map(shape.fullmatch, column)) for column in columns if column[1:] for shape in shapes)
 
 
 def _starts_another(lines: list[Line], at: int, start: int, body: int, *, apart: bool) -> bool:

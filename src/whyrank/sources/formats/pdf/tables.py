@@ -376,23 +376,25 @@ def _miss(extent: Extent, below: Extent) -> float:
     return min(abs(extent[0] - below[0]), abs(extent[1] - below[1]), abs(sum(extent) - sum(below)) / 2)
 
 
-def _widen_merged(table: list[Line]) -> None:
-    """Below the first row, a cell takes all the room between its walls if other rows have a wall within that."""
-    walls = sorted({x for row in table for cell in row.cells for x in cell.pieces[0].walls or ()})
-    for row in table[1:]:
-        rooms = [cell.pieces[0].walls for cell in row.cells]
-        for cell, room in zip(row.cells, rooms, strict=True):
-            if (
-                room
-                and rooms.count(room) == 1
-                and bisect(walls, room[0] + cell.size) < bisect(walls, room[1] - cell.size)
-            ):
-                cell.x, cell.right, cell.walls = room[0] + 1, room[1] - 1, room
+def _fill_rooms(table: list[Line]) -> None:
+    """A cell takes all the room between its walls, wherever it stands in that, if no row has two cells there.
+
+    Below the first row, one is merged if other rows have a wall within its room.
+    """
+    rooms = [[cell.pieces[0].walls for cell in row.cells] for row in table]
+    walls = sorted({x for own in rooms for room in own for x in room or ()})
+    shared = {room for own in rooms for room in own if own.count(room) > 1}
+    for row, own in zip(table, rooms, strict=True):
+        for cell, room in zip(row.cells, own, strict=True):
+            if room and own.count(room) == 1:
+                is_merged = bisect(walls, room[0] + cell.size) < bisect(walls, room[1] - cell.size)
+                if row is not table[0] if is_merged else room not in shared:
+                    cell.x, cell.right, cell.walls = room[0] + 1, room[1] - 1, room if is_merged else None
 
 
 def align(table: list[Line], spelt: Callable[[str], str]) -> str:
     """Write each row with its cells in their columns, and return the header. Rows that join that are left empty."""
-    _widen_merged(table)
+    _fill_rooms(table)
     columns = _columns(table)
     # Many more columns than any row has cells are those of a listing or a drawing.
     is_grid = len(columns) <= min(WIDE, max(len(row.cells) for row in table) + max(len(columns) // 4, 1))
