@@ -132,13 +132,15 @@ class _Page:
 
     def _table(self, lines: list[Span]) -> Iterator[Block]:
         text, tables = self._text, self._layout.tables
-        if not any("|" in text[start:end] for start, end in lines):  # Its columns are laid out with spaces.
-            yield from self._code(lines)
+        if not any("|" in text[start:end] for start, end in lines):  # It has one column, or is laid out with spaces.
+            rows = (Block("paragraph", [self._runs(*line)]) for line in self._unruled(lines))
+            yield from self._code(lines) if self._layout.verbatim else rows
             return
         table = tables[bisect_left(tables, lines[0][1], key=lambda table: table.start) - 1]
         header = lead_parts(self._document, lines[0][0], lines[-1][1]).header if table.start < lines[0][0] else ""
         for names in filter(None, header.splitlines()):
-            yield Block("header", [[Run(name.strip(), -1)] for name in names.strip().strip("|").split("|")])
+            cells = [[Run(name.strip(), -1)] for name in names.strip().strip("|").split("|")]
+            yield Block("header" if cells[1:] else "line", cells)  # Or it is the caption.
         heads = 0 if table.start < lines[0][0] else len(table.header.splitlines())
         for place, line in enumerate(self._unruled(lines)):
             yield Block("header" if place < heads else "row", self._cells(*line))

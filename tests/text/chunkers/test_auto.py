@@ -324,3 +324,8 @@ def test_any_markup_is_cut_without_loss_and_whatever_its_line_ends(name):
         windows = passages(name, text.replace("\n", "\r\n"), "auto:6")
         assert [each.text.replace("\r\n", "\n") for each in windows] == chunks
         assert [each.lead for each in windows] == [lead_parts(document, *span) for span in spans]
+
+
+def test_a_label_after_a_listing_stays_with_its_text():
+    page = f"<p>{prose(5)}<pre>fire six;</pre><p>Note<p>{prose(6, 'lid')}"
+    assert passages("a.html", page)[1].text.startswith("Note\n\nThe lid")

@@ -36,7 +36,7 @@ LINKS = 5  # Long chunks weigh each term less, so that a list of links ranks bel
 LABEL_CHARACTERS = 24
 WINDOW_CHARACTERS = 1_000_000
 
-_LABEL = re.compile(r"[.!?)]\n\n[*_]*[^\W\d_][\w ]*[*_]*\Z")  # A paragraph such as "Note", after a sentence.
+_LABEL = re.compile(r"(\S)\n\n[*_]*[^\W\d_][\w ]*[*_]*\Z")
 _DECORATES = re.compile(r"[ \t]*(?:@|#\[|\w)")  # Or gives the type, on a line of its own.
 _COLONS = (":", "：")
 _WORDY = re.compile(r"[^\W_]")
@@ -186,9 +186,16 @@ class _Stretch:
         last = trim(self._text, self._start, cut)[1] - 1 if self._text[cut - 1].isspace() else cut - 1
         if self._text[last] in _COLONS or (cut in self._led and not span_around(self._layout.blocks, last)):
             return False
-        if _LABEL.search(self._text, max(last - LABEL_CHARACTERS, 0), last + 1) or self._parts_sentence(last, cut):
+        if self._is_label(last) or self._parts_sentence(last, cut):
             return False
         return not (_inside(self._whole, cut) or _inside(self._table_spans, cut))
+
+    def _is_label(self, last: int) -> bool:
+        """Whether a paragraph such as "Note" ends here, after a sentence or a listing."""
+        label = _LABEL.search(self._text, max(last - LABEL_CHARACTERS, 0), last + 1)
+        if label is None or label[1] in ".!?)":
+            return bool(label)
+        return bool(span_around(self._layout.blocks, label.start())) and not span_around(self._layout.blocks, last)
 
     def _parts_sentence(self, last: int, cut: int) -> bool:
         """A sentence may run into a listing, and go on after it. `last` is the place of the sign before the cut."""
