@@ -1,5 +1,6 @@
 """A view's words, as a speller needs them."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from whyrank.text.tokens import fold
 
 _CHUNKS_READ_WHOLE = 1000  # For a mere suggestion, from an index that does not store its words.
 _CHUNKS_READ_FOR_A_WORD, _CHUNKS_READ_FOR_A_PHRASE = 30, 3
+_CHUNKS_READ_FOR_A_NUMBER = 10
 
 # The views of one version share it, so a new policy costs nothing. What it holds is checked against the view.
 _LEXICONS: Memo[int, Lexicon] = Memo(4)
@@ -52,6 +54,14 @@ def _holds_phrase(view: View, text: str) -> bool:
     return any(holds_phrase(words, text.split()) for words in _best_chunks(view, text, _CHUNKS_READ_FOR_A_PHRASE))
 
 
+def _number_as_written(view: View, digits: str) -> str | None:
+    """It is looked for in the best chunks for all the runs of its digits."""
+    runs = {digits[start:end]: 1.0 for start in range(len(digits)) for end in range(start + 2, len(digits) + 1)}
+    (scored,) = view.top([runs], dict, Bm25(), _CHUNKS_READ_FOR_A_NUMBER)
+    written = re.compile(rf"(?<![0-9])(?:\((?=[0-9]+\)))?{'[ ()/.-]{0,2}'.join(digits)}(?![0-9])")
+    return next((found[0] for chunk in view.chunks(scored.numbers) if (found := written.search(chunk.text))), None)
+
+
 def speller_of(view: View, *, edits: int = MOST_EDITS, suggesting: bool = False) -> Speller:
     """Nothing is loaded before a word is unknown. A mere suggestion does not wait to read an old index's text."""
     slow = suggesting and not view.words_are_ready and view.size > _CHUNKS_READ_WHOLE
@@ -65,7 +75,8 @@ def speller_of(view: View, *, edits: int = MOST_EDITS, suggesting: bool = False)
 
     settings = view.settings
     classic = not (suggesting or settings.leads or settings.recipe.name.startswith("auto"))
-    vocabulary = Vocabulary(view.size, view.total_length, lexicon, view.dfs, holds, partial(_holds_phrase, view))
+    lookups = partial(_holds_phrase, view), partial(_number_as_written, view)
+    vocabulary = Vocabulary(view.size, view.total_length, lexicon, view.dfs, holds, *lookups)
     return Speller(settings.analyzer, vocabulary, edits, classic=classic)
 
 

@@ -30,7 +30,7 @@ _NUMBERING = re.compile(r"\A[A-Z0-9]\d*(?:\.\d+)+\.? ")
 _KINDS = frozenset(("class", "interface", "function", "method", "static method", "property", "option", "type"))
 _SIGNATURE = re.compile(r"(?:(?:[a-z]+|\W) ){1,4}([A-Za-z_]\w*)(?:<[^()]*>)?\(")
 _DESCRIBES = re.compile("descri|meaning|purpose|explanation|effect", re.IGNORECASE)
-_ROW = re.compile(r"^[| `*]*(-{0,2}[A-Za-z_][\w.-]*)(?:( ?\((?: |\w+[,)]|\)))|[`*]* +\|)", re.MULTILINE)
+_ROW = re.compile(r"^[| `*]*([A-Za-z_][\w.]*)(?:\(| \([ )])", re.MULTILINE)
 _START = attrgetter("start")
 
 
@@ -88,13 +88,11 @@ def lead_parts(document: Document, start: int, end: int) -> Lead:
 
 
 def _in_rows(text: str, layout: Layout, start: int, end: int) -> Iterator[str]:
-    """The functions and settings that a table of reference defines, each at the start of a row."""
+    """The functions that a table of reference defines, each by a signature at the start of a row."""
     first = max(bisect_right(layout.tables, start, key=_START) - 1, 0)
     for table in layout.tables[first : bisect_left(layout.tables, end, key=_START)]:
         if _DESCRIBES.search(table.header):
-            for row in _ROW.finditer(text, max(start, table.start), min(end, table.end)):
-                if row[2] or _NAME.fullmatch(row[1]):
-                    yield row[1]
+            yield from _ROW.findall(text, max(start, table.start), min(end, table.end))
 
 
 def _declared(heading: str, anchor: str) -> str:

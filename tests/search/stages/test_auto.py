@@ -272,7 +272,7 @@ def test_a_format_code_keeps_its_sign_and_its_case():
 @pytest.mark.parametrize(
     ("name", "table"),
     [
-        ("a.md", "| Name | Description |\n|---|---|\n| `vent_time` | Minutes. |\n| `peak_heat` | The top. |\n"),
+        ("a.md", "| Name | Description |\n|---|---|\n| `vent()` | Minutes. |\n| `peak_heat(kiln)` | The top. |\n"),
         (
             "a.html",
             "<table><tr><th>Function<p>Description<tr><td>vent ( ) Opens.<tr><td>peak_heat ( kiln ) Top</table>",
@@ -292,3 +292,16 @@ def test_an_identifier_alone_finds_its_holders_before_what_repeats_its_part():
     index = Index.build([*holders, "Glaze, glaze, glaze.", *["Clay."] * 200])
     assert index.search("to_glaze", method="bm25")[0].doc_id == "9"
     assert index.search("to_glaze").doc_ids[:4] == ["0", "1", "2", "9"]
+
+
+@pytest.mark.parametrize(
+    ("query", "hits"), [("kiln \u2013gas", 1), ("kiln \u2212gas", 1), ("kiln \u2013gas\u2013 hot", 2)]
+)
+def test_a_dash_is_a_minus_unless_it_is_one_of_a_pair(query, hits):
+    assert len(Index.build(["The gas kiln.", "The wood kiln."]).search(query)) == hits
+
+
+@pytest.mark.parametrize(("written", "typed"), [("المُوَظَّف", "الموظف"), ("שָׁלוֹם", "שלום")])
+def test_vowel_marks_count_for_nothing(written, typed):
+    index = Index.build([f"The word {written} is here.", f"The word {typed} is there.", "The kiln."])
+    assert sorted(index.search(typed).doc_ids) == sorted(index.search(written).doc_ids) == ["0", "1"]

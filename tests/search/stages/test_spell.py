@@ -169,3 +169,17 @@ def test_a_real_word_is_not_taken_for_a_stop_word(studio):
     ranking = studio.search("teh oven is thin", method=SPELL)
     assert (ranking.corrections, ranking.unknown_terms) == ({"teh": "the"}, ["oven", "thin"])
     assert studio.search("oven", method="bm25").suggestions == {}
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [("call 02079460958", "0"), ("5551234567", "1"), ("555 12345 67", "1"), ("07700 900123", "2"), ("2079460958", "")],
+)
+def test_a_long_number_is_found_however_its_digits_are_grouped(typed, found):
+    index = Index.build(["Ann: 020 7946 0958", "Bob: (555) 123-4567", "Cy: 07700900123", "Room 020, box 555"])
+    assert "".join(index.search(typed, 1).doc_ids) == found
+
+
+def test_a_number_is_not_taken_from_an_ineligible_document():
+    index = Index.build([{"text": "020 7946 0958", "seen": "staff"}, {"text": "020", "seen": "all"}])
+    assert not index.search("02079460958", where="seen=all").corrections

@@ -34,6 +34,7 @@ _CHECKED_ONE_BY_ONE = 32  # Chunks. For more, it is quicker to find all that mee
 TYPED_WORDS = 16  # A longer query was pasted, or written as a message.
 RUN_WORDS = 3  # So many words in a row, beside a quote and in a chunk too, are a message that the chunk quotes.
 _PASTED = re.compile(r"\n|\w:\s|[=|;{}<>$]")
+_DASH = re.compile(r"(?<=\s)[\u2013\u2212](?=[^\W\d]{2}[^\u2013]*\Z)")  # As autocorrect types a minus. A pair is prose.
 _FLAG = re.compile(r"(?<!\S)(?:--\w|-[A-Za-z](?!\w))")
 _JOINED_FLAGS = re.compile(r"(?<=\s)-([A-Za-z]{2,5})(?!\S)")
 _READ_FOR_A_FLAG = 20  # Chunks.
@@ -116,6 +117,8 @@ class Syntax(Rewriter):
         self._expansions = lru_cache(_REMEMBERED_PREFIXES)(partial(expansions, view))
 
     def rewritten(self, query: Query) -> Query:
+        if not (self._strict or query.text.isascii()) and (text := _DASH.sub("-", query.text)) != query.text:
+            query = replace(query, text=text)
         parts = list(syntax_parts(query.text))
         if parts and not self._strict:
             if (text := with_flags_apart(self.view, query.text)) != query.text:

@@ -50,6 +50,9 @@ Token = tuple[str, int, int]
 SHORT_QUERY_TOKENS = 4  # A longer query is taken for a sentence, where "in" and "for" are mere English.
 _REMEMBERED_TOKENS = 200_000
 _JOINT = re.compile(r"[._'+#]+")
+_VOWEL_MARK = re.compile(
+    "[\u0591-\u05bd\u05bf-\u05c2\u05c7\u064b-\u0652\u0670]"
+)  # Of Hebrew and Arabic, and seldom typed.
 ENGLISH_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 
 
@@ -72,6 +75,7 @@ class Analyzer:
         self.protected = frozenset(recipe.protected or ())
         self.stop_words = frozenset(recipe.stop_words) - self.protected
         self._stemmer = Stemmer.Stemmer(recipe.stemmer, maxCacheSize=0) if recipe.stemmer_version else None
+        self._drops_vowel_marks = recipe.name.startswith("auto")
         self.token_terms = lru_cache(_REMEMBERED_TOKENS)(self.terms_of)
 
     def terms(self, text: str) -> list[str]:
@@ -115,6 +119,8 @@ class Analyzer:
         return []
 
     def stems(self, words: list[str]) -> list[str]:
+        if self._drops_vowel_marks and not (joined := "".join(words)).isascii() and _VOWEL_MARK.search(joined):
+            words = [_VOWEL_MARK.sub("", word) or word for word in words]
         if self._stemmer is None:
             return words
         stems: list[str] = self._stemmer.stemWords(words)

@@ -41,6 +41,8 @@ _ASCII_WORD = re.compile(_word_pattern("[A-Za-z]", "[A-Za-z0-9]"))
 _WORD = _word_pattern(rf"[[{LETTER}{MARK}]--\p{{N}}]", f"[{LETTER}{MARK}]")
 _NAME = re.compile(r"[A-Za-z0-9_.\-]+")  # An identifier or a flag.
 _MEMBER = re.compile(r"(?<![A-Za-z0-9])(?<![A-Za-z0-9]_)[A-Za-z]+(?:_+[A-Za-z]+)*(?!_*[A-Za-z0-9])")
+_LONG_NUMBER = re.compile(r"(?<![\w.-])(?:\((?=[0-9]+\)))?[0-9](?:\)?[ -]?[0-9]){6,}(?![\w-]|\.\w)")
+_DIGITS, _NUMBERS = range(7, 20), 3  # Of such a number; and how many of those are looked for in one query.
 _PART = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -53,6 +55,7 @@ class Vocabulary(NamedTuple):
     dfs: Callable[[Sequence[str]], list[int]]
     holds_any: Callable[[set[str]], bool]  # Whether an eligible chunk holds one of these tokens.
     holds_phrase: Callable[[str], bool]  # Whether the best chunks for some words have them side by side.
+    number_as_written: Callable[[str], str | None]  # These digits, with the spaces and signs that a chunk gives them.
 
 
 class Correction(NamedTuple):
@@ -169,7 +172,16 @@ class Speller:
         for name, member in self._unknown_members(text, words):
             if not spared(fold(member[0])) and (meant := self._meant_in_name(name, member)):
                 found.append(Correction(*member.span(), member[0], meant))
-        return sorted(found)
+        return sorted([*found, *self._numbers(text)])
+
+    def _numbers(self, text: str) -> Iterator[Correction]:
+        """A long number, such as a telephone's, is grouped in many ways."""
+        for number in islice(_LONG_NUMBER.finditer(text), 0 if self._classic or not self._edits else _NUMBERS):
+            digits = re.sub("[^0-9]", "", number[0])
+            if len(digits) in _DIGITS and not all(map(self._is_known, number[0].split())):
+                meant = self._vocabulary.number_as_written(digits)
+                if meant and meant != number[0]:
+                    yield Correction(*number.span(), number[0], meant)
 
     def _correction(self, text: str, words: list[re.Match[str]], place: int, done: int) -> Correction | None:
         """Other accents come first. Then a stray space, as two pieces seldom make a word by chance. Then edits."""
