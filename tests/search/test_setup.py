@@ -353,3 +353,103 @@ def test_converted_labels_replace_no_document():
     write("cases.jsonl", '{"query": "pay", "relevant": ["tea.md"]}')
     run("label", "--cases", "cases.jsonl", "--out", "top/a/tea.md", status=2)
     assert Path("top/a/tea.md").read_text() == "Pay, says tea."
+
+
+@pytest.fixture
+def staffed():
+    """Only the board may see `pay`. Nothing is said of the folder `b`."""
+    write("top/a/acl.csv", "path,group\n*,staff\nhr/pay.md,board\n")
+    write("top/a/whyrank.toml", 'metadata = "acl.csv"')
+
+
+def of_group(target, group, *arguments):
+    return found(target, "--where", f"group={group}", *arguments)
+
+
+@pytest.mark.usefixtures("staffed")
+@pytest.mark.parametrize("sources", [["top/a", "top/b"], ["top/b", "top/a"], ["top"]])
+@pytest.mark.parametrize("earlier", [None, "top/a"])
+def test_a_table_covers_only_its_own_folder(sources, earlier):
+    if earlier:
+        run("index", earlier, "--out", "saved")
+    run("index", *sources, "--out", "saved")
+    assert of_group("saved", "staff") == ["lunch", "raise", "tea"]
+    assert of_group("saved", "board") == ["pay"]
+    assert run("index", *sources, "--out", "saved")["files_read"] == 0
+
+
+@pytest.mark.usefixtures("staffed")
+def test_a_table_is_matched_from_its_own_folder_after_the_source_is_narrowed():
+    run("index", "top/a", "--out", "saved")
+    run("index", "top/a/hr", "--out", "saved")
+    assert of_group("saved", "board") == ["pay"]
+
+
+@pytest.mark.usefixtures("staffed")
+def test_a_table_goes_with_its_line_and_not_with_a_lost_file():
+    run("index", "top/a", "--out", "saved")
+    Path("top/a/whyrank.toml").unlink()
+    for _ in range(2):
+        run("index", "top/a", "--out", "saved")
+        assert of_group("saved", "board") == ["pay"]
+    write("top/a/whyrank.toml", "")
+    Path("top/a/acl.csv").unlink()
+    run("index", "top/a", "--out", "saved")
+    assert all("group" not in hit.metadata for hit in Index.open("saved").search("pay"))
+
+
+@pytest.mark.usefixtures("staffed")
+def test_a_file_on_which_two_tables_disagree_is_left_out():
+    write("top/all.csv", "path,Group\n*,staff\n")
+    write("top/whyrank.toml", 'metadata = "all.csv"')
+    assert list(run("index", "top", "--out", "saved")["skipped"]) == ["a/hr/pay.md"]
+    assert found("saved") == ["lunch", "other", "raise", "tea"]
+
+
+@pytest.mark.usefixtures("staffed")
+def test_other_metadata_neither_lifts_a_table_below_nor_makes_a_document_of_one():
+    write("teams.csv", "path,team\n*,red\n")
+    assert of_group("top", "board", "--metadata", "teams.csv") == ["pay"]
+    assert found("top/a", "--metadata", "teams.csv") == ["lunch", "pay", "raise", "tea"]
+    shutil.make_archive("top/b/copy", "zip", "top/a")
+    assert found("top/b") == ["other"]
+
+
+def test_restricted_files_are_read_again_only_when_their_tags_may_have_changed():
+    write("top/a/whyrank.toml", 'where = "team=red"')
+    write("teams.csv", "path,team\n*,red\n")
+    run("index", "top", "--out", "saved", "--metadata", "teams.csv")
+    assert run("index", "top", "--out", "saved")["files_read"] == 0
+    write("teams.csv", "path,team\n*,red\na/hr,blue\n")
+    run("index", "top", "--out", "saved")
+    assert found("saved") == ["lunch", "other", "raise", "tea"]
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ("top/a", ["top/a", "top/b"]),
+        ("top/a", ["top"]),
+        ("top/a", ["top/a/hr"]),
+        ("top", ["top/a"]),
+        ("top", ["moved"]),
+    ],
+)
+@pytest.mark.parametrize("settings", ['where = "folder!=hr"', 'metadata = "acl.csv"'])
+@pytest.mark.usefixtures("staffed")
+def test_a_vanished_file_is_missed_whatever_the_sources_become(first, then, settings):
+    write("top/a/whyrank.toml", settings)
+    run("index", first, "--out", "saved")
+    Path("top/a/whyrank.toml").unlink()
+    if then == ["moved"]:
+        Path("top").rename("moved")
+    assert "whyrank.toml: is gone" in run("index", *then, "--out", "saved", status=2)
+    run("index", "top/b" if then != ["moved"] else "moved/b", "--out", "saved")
+
+
+def test_a_source_that_moves_and_loses_its_file_keeps_its_rules():
+    run("index", "top/a", "--out", "saved")
+    Path("top/a/whyrank.toml").unlink()
+    Path("top/a").rename("moved")
+    run("index", "moved", "--out", "saved")
+    assert found("saved") == ["lunch", "tea"]

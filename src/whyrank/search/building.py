@@ -27,7 +27,7 @@ from whyrank.search.setup import (
     source_layer,
     to_save,
 )
-from whyrank.sources.settings_file import FILE, RESTRICTIONS
+from whyrank.sources.settings_file import FILE, OF_A_FOLDER, RESTRICTIONS, vanished
 
 
 def first_layers(settings: Settings) -> list[Layer]:
@@ -48,7 +48,7 @@ def index_in_memory(
     def carried(settings: Settings) -> SavedSetup:
         return SavedSetup((*first_layers(settings), stated))
 
-    setup = Setup.resolve(stated, given)
+    setup = Setup.resolve(stated, *_table_dropped(held, stated), given)
     return _synchronised([source], None, setup, carried, held=held, remove_missing=True, threads=threads)
 
 
@@ -76,7 +76,7 @@ def index_sources(
 
     # The policy in the index's own file is applied to its searches, and may be deleted before the next `index`.
     unpoliced = replace(own, values={key: value for key, value in own.values.items() if key != "where"})
-    setup = Setup.resolve(*layers, unpoliced, given)
+    setup = Setup.resolve(*layers, *_table_dropped(held, source), unpoliced, given)
     further = frozenset(own.values.get("where", ()))
     store, changes = _synchronised(
         sources,
@@ -101,26 +101,32 @@ def index_sources(
 def _stated(sources: Sequence[Path], held: LocalStore | None) -> Layer:
     """A whyrank.toml that has vanished lifts nothing, since a copy or a clean-up may have lost it."""
     stated = source_layer(sources)
-    if held is None or len(sources) > 1 or held.source_record.roots != (str(sources[0].resolve()),):
+    if held is None or len(held.source_record.roots) != 1:
         return stated
     before = next((layer for layer in held.setup.layers if layer.kind == SOURCE), stated)
-    if not (
-        lost := [
-            rule
-            for key in RESTRICTIONS
-            for rule in before.values.get(key, ())
-            if rule not in stated.values.get(key, ())
-        ]
-    ):
+    kept = {key: before.values[key] for key in OF_A_FOLDER if key in before.values}
+    lost = (rule for key in RESTRICTIONS for rule in kept.get(key, ()) if rule not in stated.values.get(key, ()))
+    rules, old, now = ", ".join(lost), Path(held.source_record.roots[0]), {source.resolve() for source in sources}
+    if len(now) > 1 or (old not in now and old.exists()):  # Other sources, and not the same one in another place.
+        overlaps = any(old.is_relative_to(root) or root.is_relative_to(old) for root in now)
+        if kept and before is not stated and overlaps and old.is_dir() and not (old / FILE).exists():
+            raise vanished(old / FILE, rules or "a table of metadata")
         return stated
-    file, rules = sources[0] / FILE, ", ".join(lost)
+    file = sources[0] / FILE
     if file.exists():
-        warnings.warn(f"{file} no longer restricts: {rules}.", stacklevel=1)
+        if rules:
+            warnings.warn(f"{file} no longer restricts: {rules}.", stacklevel=1)
         return stated
-    warnings.warn(f"{file} is gone, and its rules still hold: {rules}. An empty file lifts them.", stacklevel=1)
-    return replace(
-        before, values={key: before.values[key] for key in RESTRICTIONS if key in before.values}, checksum=""
-    )
+    if rules:
+        warnings.warn(f"{file} is gone, and its rules still hold: {rules}. An empty file lifts them.", stacklevel=1)
+    return replace(before, values=kept, checksum="") if kept else stated
+
+
+def _table_dropped(held: LocalStore | None, source: Layer) -> list[Layer]:
+    """An index remembers a table that a flag gave it. One that its source named goes when that no longer does."""
+    naming = [layer for layer in held.setup.layers if "metadata" in layer.values] if held else []
+    is_dropped = naming and naming[-1].kind == SOURCE and "metadata" not in source.values
+    return [replace(source, values={"metadata": ""})] if is_dropped else []
 
 
 def _carried_by(store: LocalStore) -> list[Layer]:

@@ -24,6 +24,7 @@ from whyrank.sources.settings_file import (
     FILE,
     INDEXING,
     KEYS,
+    OF_A_FOLDER,
     READING,
     RESTRICTIONS,
     SEARCHING,
@@ -153,7 +154,7 @@ def _method_in(folder: Path, method: str) -> str:
 
 
 def source_layer(sources: Sequence[Path]) -> Layer:
-    """Of several sources, the first with a whyrank.toml decides. Restrictions hold only for the one that states them.
+    """Of several sources, the first with a whyrank.toml decides. Restrictions and tables hold only where stated.
 
     So the `where` of a sole source is the index's policy. Any other is applied as the files are read.
     """
@@ -161,7 +162,7 @@ def source_layer(sources: Sequence[Path]) -> Layer:
     first = next((layer for layer in layers if layer.values), Layer(SOURCE, FILE, {}))
     if len(set(sources)) == 1:
         return first
-    return replace(first, values={key: value for key, value in first.values.items() if key not in RESTRICTIONS})
+    return replace(first, values={key: value for key, value in first.values.items() if key not in OF_A_FOLDER})
 
 
 def renewed(layers: Sequence[Layer], source: Layer) -> list[Layer]:

@@ -41,6 +41,7 @@ SEARCHING: dict[str, Any] = {
 }
 KEYS = READING | INDEXING | SEARCHING
 RESTRICTIONS = ("where", "exclude")
+OF_A_FOLDER = (*RESTRICTIONS, "metadata")  # These hold for what lies below their file, and for nothing else.
 _WORD_LISTS = ("stop_words", "protect")
 
 
@@ -89,6 +90,10 @@ def read_settings(folder: Path) -> dict[str, Any]:
     settings |= {key: beside(folder, settings[key]) for key in _WORD_LISTS if key in settings}
     # Another table of that name, in the working folder, could give other permissions.
     return settings | ({"metadata": str(folder / settings["metadata"])} if settings.get("metadata") else {})
+
+
+def vanished(file: Path, rule: str) -> InputError:
+    return InputError(f"is gone, and stated {rule}. Put it back. An empty file lifts its rules.", file=file)
 
 
 def _is_there(file: Path) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
-from itertools import repeat
+from itertools import combinations, product, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +16,14 @@ from msgspec.structs import replace
 from whyrank.errors import InputError
 from whyrank.index.format.source_record import SourceRecord
 from whyrank.index.policy import NO_POLICY, Policy, parse_policy
-from whyrank.index.policy.fields import Field, Fields, is_builtin
+from whyrank.index.policy.fields import Field, Fields, folded, is_builtin
 from whyrank.index.sync.tagging import encoded_tags, overlaid, table_path
 from whyrank.model import Document
 from whyrank.sources.files import digest_of, suffix
 from whyrank.sources.kinds import READERS
 from whyrank.sources.listing import Listing, printable
 from whyrank.sources.patterns import compile_patterns, refuse_lists
-from whyrank.sources.settings_file import FILE, read_settings
+from whyrank.sources.settings_file import FILE, read_settings, vanished
 from whyrank.sources.tag_table import TagTable
 
 
@@ -37,6 +37,7 @@ class _Folder(NamedTuple):
     table: str  # The path of its table of metadata, if it has one.
     table_digest: str
     tags_of: Callable[[str], str]
+    named_table: str  # Also if a flag has replaced it. It is no document.
 
 
 class Stated(NamedTuple):
@@ -83,13 +84,15 @@ def restrict(
     @cache
     def above(folder: str) -> tuple[_Folder, ...]:
         parent = os.path.dirname(folder)  # noqa: PTH120 (a Path for each of many files is slow)
-        stated = _stated(Path(folder), lifted)
+        stated = _stated(Path(folder), lifted, is_source=Path(folder) == root)
         if Path(folder) in root.parents:  # The walk has noted those below.
             listing.note(root, Path(folder, FILE))
         for each in stated:
+            file = printable(Path(os.path.relpath(folder, root), FILE).as_posix())
             if each.table:
                 listing.note(root, Path(each.table))
-            file = printable(Path(os.path.relpath(folder, root), FILE).as_posix())
+                if not (file == FILE and each.table in own):
+                    listing.rules.append(f"{file}: metadata = {json.dumps(Path(each.table).name)}")
             for key, rules in (("where", each.policy.rules()), ("exclude", each.patterns)):
                 if rules and not (file == FILE and set(rules) <= set(own)):
                     listing.rules.append(f"{file}: {key} = {json.dumps(sorted(rules) if key == 'where' else rules)}")
@@ -108,23 +111,39 @@ def restrict(
 
     def is_kept(name: str) -> bool:
         for stating, below in places(name):
-            if stating.excludes(below) or stating.path + below.replace("/", os.sep) == stating.table:
+            if stating.excludes(below) or stating.path + below.replace("/", os.sep) == stating.named_table:
                 listing.ignored += 1
                 return False
             if (stated := Stated(stating, below)).patterns or stating.policy or stating.table:
                 policies.setdefault(name, []).append(stated)
-        return True
+        if problem := _disagreement(policies.get(name, ())):
+            listing.unreadable.append((name, problem))
+        return not problem
 
     listing.files = [file for file in listing.files if is_kept(file.name)]
     listing.others = list(filter(is_kept, listing.others))
     return policies
 
 
-def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
+def _disagreement(stated: Iterable[Stated]) -> str:
+    """Whichever of two tables won, it could show what the other hides."""
+    for one, other in combinations((each for each in stated if each.folder.table), 2):
+        first, second = (
+            {folded(name): value for name, value in json.loads(each.folder.tags_of(each.name)).items()}
+            for each in (one, other)
+        )
+        if one.folder is not other.folder and (names := [k for k in first if first[k] != second.get(k, first[k])]):
+            return f'has one "{names[0]}" in {one.folder.table} and another in {other.folder.table}. Make them agree.'
+    return ""
+
+
+def _stated(folder: Path, lifted: Collection[str], *, is_source: bool) -> list[_Folder]:
+    """Metadata that a flag or a program gives replaces only the source's own table, and none that a rule tests."""
     settings = read_settings(folder)
     where, exclude = (() if key in lifted else settings.get(key, ()) for key in ("where", "exclude"))
-    table = table_path(settings["metadata"]) if settings.get("metadata") and (where or "metadata" not in lifted) else ""
-    if not (where or exclude or table):
+    named = table_path(settings["metadata"]) if settings.get("metadata") else ""
+    table = "" if is_source and "metadata" in lifted and not where else named
+    if not (where or exclude or named):
         return []
     try:
         policy = parse_policy(where) if where else NO_POLICY
@@ -140,7 +159,7 @@ def _stated(folder: Path, lifted: Collection[str]) -> list[_Folder]:
         return encoded_tags(tags()(name), name) if table else ""
 
     digest = table and digest_of(table)
-    return [_Folder(os.path.join(folder, ""), policy, tuple(exclude), excludes, table, digest, tags_of)]  # noqa: PTH118
+    return [_Folder(os.path.join(folder, ""), policy, tuple(exclude), excludes, table, digest, tags_of, named)]  # noqa: PTH118
 
 
 def _warn_of_typos(folder: Path, paths: Iterable[str]) -> None:
@@ -199,10 +218,13 @@ def _within(document: Document, name: str) -> str:
     return document.origin.file.removeprefix(name) if document.origin else ""
 
 
-def refuse_vanished(before: SourceRecord, roots: Collection[str]) -> None:
+def refuse_vanished(before: SourceRecord, roots: Sequence[str]) -> None:
     """A copy or a clean-up may have lost a whyrank.toml. That of an index's only source is carried by the index."""
-    for root, earlier in zip(before.roots, before.seen, strict=False):
-        for name, _, rule in (each.partition(f"{FILE}: ") for each in before.rules if root in roots):
-            file = Path(root, name, FILE)
-            if earlier.get(name + FILE) and file.parent.is_dir() and not os.path.lexists(file):
-                raise InputError(f"is gone, and stated {rule}. Put it back. An empty file lifts its rules.", file=file)
+    for old, earlier in zip(before.roots, before.seen, strict=False):
+        places = [old] if Path(old).exists() else [root for root in roots if root not in before.roots]  # It has moved.
+        for place, rule in product(places, before.rules):
+            name, _, said = rule.partition(f"{FILE}: ")
+            folder = Path(os.path.normpath(Path(place if Path(place).is_dir() else Path(place).parent, name)))
+            is_read = any(folder.is_relative_to(root) or Path(root).is_relative_to(folder) for root in roots)
+            if earlier.get(name + FILE) and is_read and folder.is_dir() and not os.path.lexists(folder / FILE):
+                raise vanished(folder / FILE, said)

@@ -118,7 +118,7 @@ class SourcePass:
         self.unsteady: set[str] = set()  # The files that never held still.
         table = intake.tagger.table
         tables = {Path(table).resolve(), Path(table).parent.resolve() / Path(table).name} if table else set()
-        own = {*intake.restrictions.served, *intake.options.exclude}
+        own = {*intake.restrictions.served, *intake.options.exclude, table}
         seen: set[str] = set()
         repeats: Counter[str] = Counter()
         for source in sources:

@@ -52,6 +52,11 @@ class Tagger:
         """Whether there are tags to give or to take away."""
         return bool(self._metadata is not None or self.table or self._before.files or self._documents)
 
+    @property
+    def is_programmed(self) -> bool:
+        """Whether some tags come from a program, so that no table's digest tells if they have changed."""
+        return bool(self) and (not self.table or bool(self._documents))
+
     @cached_property
     def _describe(self) -> Describe | None:
         if self.table and self._metadata is None and not os.path.exists(self.table):  # noqa: PTH110

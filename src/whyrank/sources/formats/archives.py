@@ -16,7 +16,7 @@ from whyrank.sources.options import Nest, Omit, ReaderOptions
 from whyrank.sources.packages import ZIP_ERRORS, check_memory
 from whyrank.sources.patterns import compile_patterns
 from whyrank.sources.readers import Inner
-from whyrank.sources.settings_file import FILE, RESTRICTIONS
+from whyrank.sources.settings_file import FILE, OF_A_FOLDER
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # A member's flags.
 
@@ -67,7 +67,7 @@ def _restricts(archive: zipfile.ZipFile, name: str, member: zipfile.ZipInfo) -> 
         return False
     with suppress(*ZIP_ERRORS, ValueError, RecursionError), archive.open(member) as packed:
         settings = tomllib.loads(packed.read(limits.MEGABYTE).decode("utf-8-sig"))
-        return member.file_size > limits.MEGABYTE or any(settings[k] for k in settings if k.lower() in RESTRICTIONS)
+        return member.file_size > limits.MEGABYTE or any(settings[k] for k in settings if k.lower() in OF_A_FOLDER)
     return True
 
 
