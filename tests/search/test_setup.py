@@ -447,6 +447,13 @@ def test_a_vanished_file_is_missed_whatever_the_sources_become(first, then, sett
     run("index", "top/b" if then != ["moved"] else "moved/b", "--out", "saved")
 
 
+def test_sources_that_move_together_miss_no_file():
+    run("index", "top/b", "top/a", "--out", "saved")
+    Path("top").rename("moved")
+    run("index", "moved/b", "moved/a", "--out", "saved")
+    assert found("saved") == ["lunch", "other", "tea"]
+
+
 def test_a_source_that_moves_and_loses_its_file_keeps_its_rules():
     run("index", "top/a", "--out", "saved")
     Path("top/a/whyrank.toml").unlink()

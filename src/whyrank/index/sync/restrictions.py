@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
-from itertools import combinations, product, repeat
+from itertools import chain, combinations, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -220,11 +220,13 @@ def _within(document: Document, name: str) -> str:
 
 def refuse_vanished(before: SourceRecord, roots: Sequence[str]) -> None:
     """A copy or a clean-up may have lost a whyrank.toml. That of an index's only source is carried by the index."""
-    for old, earlier in zip(before.roots, before.seen, strict=False):
-        places = [old] if Path(old).exists() else [root for root in roots if root not in before.roots]  # It has moved.
-        for place, rule in product(places, before.rules):
-            name, _, said = rule.partition(f"{FILE}: ")
-            folder = Path(os.path.normpath(Path(place if Path(place).is_dir() else Path(place).parent, name)))
+    for old, now, earlier in zip(before.roots, chain(roots, repeat("")), before.seen, strict=False):
+        has_moved = len(roots) == len(before.roots) and now not in before.roots and not Path(old).exists()
+        place = Path(now if has_moved else old)
+        for name, _, rule in (each.partition(f"{FILE}: ") for each in before.rules):
+            if not earlier.get(name + FILE) or (has_moved and name.startswith("../")):
+                continue
+            folder = Path(os.path.normpath((place.parent if place.is_file() else place) / name))
             is_read = any(folder.is_relative_to(root) or Path(root).is_relative_to(folder) for root in roots)
-            if earlier.get(name + FILE) and is_read and folder.is_dir() and not os.path.lexists(folder / FILE):
-                raise vanished(folder / FILE, said)
+            if is_read and folder.is_dir() and not os.path.lexists(folder / FILE):
+                raise vanished(folder / FILE, rule)
