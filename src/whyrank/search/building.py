@@ -27,7 +27,7 @@ from whyrank.search.setup import (
     source_layer,
     to_save,
 )
-from whyrank.sources.settings_file import FILE, OF_A_FOLDER, RESTRICTIONS, vanished
+from whyrank.sources.settings_file import FILE, OF_A_FOLDER, RESTRICTIONS, require_settings
 
 
 def first_layers(settings: Settings) -> list[Layer]:
@@ -108,9 +108,8 @@ def _stated(sources: Sequence[Path], held: LocalStore | None) -> Layer:
     lost = (rule for key in RESTRICTIONS for rule in kept.get(key, ()) if rule not in stated.values.get(key, ()))
     rules, old, now = ", ".join(lost), Path(held.source_record.roots[0]), {source.resolve() for source in sources}
     if len(now) > 1 or (old not in now and old.exists()):  # Other sources, and not the same one in another place.
-        overlaps = any(old.is_relative_to(root) or root.is_relative_to(old) for root in now)
-        if kept and before is not stated and overlaps and old.is_dir() and not (old / FILE).exists():
-            raise vanished(old / FILE, rules or "a table of metadata")
+        if kept and before is not stated:
+            require_settings(old, rules or "a table of metadata", now)
         return stated
     file = sources[0] / FILE
     if file.exists():

@@ -35,6 +35,15 @@ def suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def parents_of(name: str) -> list[str]:
+    """The folders, archives and messages that a file lies in, outermost first.
+
+    >>> parents_of("hr/old.zip/pay.md")
+    ['hr', 'hr/old.zip']
+    """
+    return [name[:end] for end, character in enumerate(name) if character == "/"]
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """The file's content, unpacked if its name ends in .gz."""

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from whyrank.errors import InputError
 from whyrank.saving import DRAFT, remove_abandoned_drafts
 from whyrank.sources import patterns
-from whyrank.sources.files import SourceFile, check_encoding, read_head, stamp_of_entry, suffix
+from whyrank.sources.files import SourceFile, check_encoding, parents_of, read_head, stamp_of_entry, suffix
 from whyrank.sources.kinds import MAYBE_TREC, PICTURES, is_read
 from whyrank.sources.options import ReadOptions
 from whyrank.sources.patterns import Gitignores, compile_patterns
@@ -58,7 +58,7 @@ class Listing(Struct):
 
     def denied(self, source: Path) -> int:
         """The mode bits of the group, and of others, if those cannot read every one of the files."""
-        folders = {file.name[:end] for file in self.files for end, letter in enumerate(file.name) if letter == "/"}
+        folders = {folder for file in self.files for folder in parents_of(file.name)}
         entered = [source / folder for folder in (*folders, "")] if self.files and source.is_dir() else []
         denied = 0
         for path, bit in (*((file.path, stat.S_IROTH) for file in self.files), *((f, stat.S_IXOTH) for f in entered)):

@@ -1,6 +1,7 @@
 """whyrank.toml: what a folder of documents, or a saved index, states about itself."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,8 +93,11 @@ def read_settings(folder: Path) -> dict[str, Any]:
     return settings | ({"metadata": str(folder / settings["metadata"])} if settings.get("metadata") else {})
 
 
-def vanished(file: Path, rule: str) -> InputError:
-    return InputError(f"is gone, and stated {rule}. Put it back. An empty file lifts its rules.", file=file)
+def require_settings(folder: Path, rule: str, sources: Iterable[Path]) -> None:
+    """Of a folder that stated `rule`, if it is still there and the sources hold some of it."""
+    is_read = any(folder.is_relative_to(source) or source.is_relative_to(folder) for source in sources)
+    if is_read and folder.is_dir() and not os.path.lexists(file := folder / FILE):
+        raise InputError(f"is gone, and stated {rule}. Put it back. An empty file lifts its rules.", file=file)
 
 
 def _is_there(file: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from whyrank.errors import InputError
-from whyrank.sources.files import suffix
+from whyrank.sources.files import parents_of, suffix
 from whyrank.sources.patterns import Globs
 from whyrank.sources.records.json_values import json_value
 from whyrank.sources.tables import workbooks
@@ -77,7 +77,7 @@ class TagTable:
     def __call__(self, file: str) -> dict[str, Any]:
         """A column that no row gives the file is None, so that the file cannot give itself that field."""
         path = unicodedata.normalize("NFC", file)
-        names = [path, *(path[:end] for end, character in enumerate(path) if character == "/")]
+        names = [path, *parents_of(path)]
         places = {place for name in names for place in self._exact.get(name, ())}
         pieces = {path[start : start + size] for size in self._sizes for start in range(len(path) - size + 1)}
         near = {place for piece in pieces for place in self._by_piece.get(piece, ())}

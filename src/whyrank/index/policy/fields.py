@@ -10,6 +10,7 @@ from typing import Any
 
 from whyrank.errors import InputError
 from whyrank.model import Document
+from whyrank.sources.files import parents_of
 
 DOC_ID, PATH, FOLDER, FILETYPE, MODIFIED = "doc_id", "path", "folder", "filetype", "modified"
 FILE_FIELDS = (PATH, FOLDER, FILETYPE, MODIFIED)
@@ -41,7 +42,7 @@ def file_fields(file: str, modified: int = 0) -> dict[str, Any]:
     {'path': 'hr/pay/Scales.CSV.gz', 'folder': ['hr', 'hr/pay'], 'filetype': 'csv', 'modified': '1970-01-02T00:00:00Z'}
     """
     path = unicodedata.normalize("NFC", file)  # macOS stores an accent apart from its letter.
-    folders = [path[:end] for end, character in enumerate(path) if character == "/" and end]
+    folders = list(filter(None, parents_of(path)))
     fields = {PATH: path, FOLDER: folders or ["."]}
     fields[FILETYPE] = PurePosixPath(path.lower().removesuffix(".gz")).suffix[1:] or "none"
     if modified:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, groupby
 from pathlib import Path
@@ -21,7 +21,7 @@ from whyrank.index.sync.source_pass import Intake, SourcePass, dated, modified_s
 from whyrank.index.write.builder import batched
 from whyrank.index.write.revision import Revision
 from whyrank.model import Document
-from whyrank.sources.files import SourceFile
+from whyrank.sources.files import SourceFile, parents_of
 from whyrank.sources.listing import list_files
 from whyrank.sources.options import File
 from whyrank.sources.readers import read_content, read_file
@@ -29,15 +29,13 @@ from whyrank.sources.records.json_values import checked_text, json_value
 from whyrank.sources.settings_file import FILE
 from whyrank.sources.supplied import to_documents
 
-Stays = Callable[[str], Document | None]  # The stored document of an id, unless this change removes it.
-
 _LIKE_A_PATH = re.compile(r"\.\w{1,8}$|^\S*[/\\]\S*$")
 _LONGEST_PATH = 1024
 _SINGLE_LOOKUPS = 500  # After so many, it pays to read all of an index's ids at once.
 
 
 def added_files(
-    sources: Sequence[Path], intake: Intake, record: SourceRecord, revision: Revision, stays: Stays
+    sources: Sequence[Path], intake: Intake, record: SourceRecord, revision: Revision, removed: Collection[str] = ()
 ) -> Iterator[Batch]:
     """A file inside an indexed folder gets the id that `index` would give it; others belong to no source."""
     reading, inside = SourcePass(sources, intake), set()
@@ -52,7 +50,8 @@ def added_files(
         file, place = reading.files[batch.source], reading.paths[batch.source]
         for earlier in _namesakes(record, file.name, place):
             for document in batch.documents:  # A record's own id, unlike a file's name, says what it replaces.
-                if document.id.startswith(file.name) and (old := stays(document.id)) and old.text != document.text:
+                stays = document.id.startswith(file.name) and document.id not in removed
+                if stays and (old := revision.old.document(document.id)) and old.text != document.text:
                     raise name_taken(file, earlier)
         if batch.source not in inside:
             intake.added[file.name] = place
@@ -67,7 +66,7 @@ def _drop_refused(revision: Revision, reading: SourcePass, record: SourceRecord,
 
     def is_of(names: Collection[str], file: str) -> bool:
         """Or lies within one of them."""
-        return any(file[:end] in names for end, sign in enumerate(f"{file}/") if sign == "/")
+        return any(name in names for name in (file, *parents_of(file)))
 
     for place, part in enumerate(revision.old.parts) if excluded or withheld else ():
         files, codes = fields_of(part.segment).files
@@ -107,13 +106,7 @@ class Additions:
         yield from batched(self._new(documents, tagged))
         yield from self._retagged(tagged)
         if self._paths:
-            yield from added_files(
-                self._paths,
-                intake,
-                record,
-                self._revision,
-                lambda id_: None if id_ in self._removed else old.document(id_),
-            )
+            yield from added_files(self._paths, intake, record, self._revision, self._removed)
         if self._spelled_paths:
             intake.changes.notes.append(
                 f"Strings that name a file, and were indexed as text: {some(self._spelled_paths)}. "

@@ -13,6 +13,7 @@ from whyrank.index.format.source_record import StoredRecord
 from whyrank.index.policy.eligibility import own_fields
 from whyrank.index.sync.synchronise import documents_by_source
 from whyrank.index.write.builder import Builder
+from whyrank.sources.files import parents_of
 
 
 def erased(version: Version, folder: Path | None, *, upgrade: bool = False) -> Version:
@@ -29,7 +30,7 @@ def erased(version: Version, folder: Path | None, *, upgrade: bool = False) -> V
     files = {key: state for key, state in record.files.items() if held[key] or not state.documents}
     if tags.files or added:
         present = own_fields(snapshot).files()
-        outermost = {file[:end] for file in present for end, character in enumerate(file + "/") if character == "/"}
+        outermost = {name for file in present for name in (file, *parents_of(file))}
         tags = replace(tags, files={file: fields for file, fields in tags.files.items() if file in present})
         added = {name: place for name, place in added.items() if name in outermost}
     record = replace(record, files=files, tags=tags, added=added)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from whyrank.errors import InputError
 from whyrank.index.format.source_record import SourceRecord
-from whyrank.sources.files import digest_of, stamp_of_entry
+from whyrank.sources.files import digest_of, parents_of, stamp_of_entry
 
 _HASHED_BYTES = 32 << 20  # To see whether files with a new time have new content. Past this, they are taken to.
 _is_folder = methodcaller("endswith", "/")
@@ -70,7 +70,7 @@ def _lists_otherwise(root: str, seen: Mapping[str, str], moved: list[str], recor
     from whyrank.index.sync.restrictions import restrict
     from whyrank.sources.listing import list_files
 
-    above = {name[: end + 1] for name in moved for end, character in enumerate(name) if character == "/"}
+    above = {f"{folder}/" for name in moved for folder in parents_of(name)}
     known = {state.name for state in (*record.files.values(), *record.skipped.values())} | (seen.keys() - above)
     try:
         listing = list_files(Path(root), record.options, only=lambda name: name not in known)

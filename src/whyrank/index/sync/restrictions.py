@@ -23,7 +23,7 @@ from whyrank.sources.files import digest_of, suffix
 from whyrank.sources.kinds import READERS
 from whyrank.sources.listing import Listing, printable
 from whyrank.sources.patterns import compile_patterns, refuse_lists
-from whyrank.sources.settings_file import FILE, read_settings, vanished
+from whyrank.sources.settings_file import FILE, read_settings, require_settings
 from whyrank.sources.tag_table import TagTable
 
 
@@ -201,6 +201,8 @@ def admitted(
         within = _within(document, name)
         if within and any(map(each.folder.excludes, (each.name + within, within[1:]))):
             return True
+        if not policy:
+            return False
         (document,) = described([document], name, [each])  # Whatever the index's own table has made of its fields.
         origin = document.origin and replace(document.origin, file=each.name + within)
         doc_id = each.name + document.id.removeprefix(name) if document.id.startswith(name) else document.id
@@ -227,6 +229,4 @@ def refuse_vanished(before: SourceRecord, roots: Sequence[str]) -> None:
             if not earlier.get(name + FILE) or (has_moved and name.startswith("../")):
                 continue
             folder = Path(os.path.normpath((place.parent if place.is_file() else place) / name))
-            is_read = any(folder.is_relative_to(root) or Path(root).is_relative_to(folder) for root in roots)
-            if is_read and folder.is_dir() and not os.path.lexists(folder / FILE):
-                raise vanished(folder / FILE, rule)
+            require_settings(folder, rule, map(Path, roots))

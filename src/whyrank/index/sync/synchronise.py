@@ -83,11 +83,11 @@ def synchronise(
     known = record.files if _reads_alike(record.options, intake.options) and not anew else {}
     states = {key: _state(file, intake.options, known.get(key), held[key]) for key, file in reading.files.items()}
     reading.leave_to_searches(reading.files)
-    table = intake.tagger.table and digest_of(intake.tagger.table)
     judged = {key for key, stated in reading.policies.items() if any(each.folder.policy for each in stated)}
     for key, stated in reading.policies.items():
         if stated:  # Its documents are judged again when the rules change, or when their tags may have.
-            rules = xxh3_64(f"{stated!r}{table if key in judged else ''}".encode()).hexdigest()
+            table = intake.tagger.table_digest if key in judged else ""
+            rules = xxh3_64(f"{stated!r}{table}".encode()).hexdigest()
             states[key] = replace(states[key], reader=f"{states[key].reader} where {rules}")
     listed = _listed(record, sources, reading, intake.options, states)
     for key, file in reading.files.items() if record.added else ():

@@ -23,6 +23,7 @@ from whyrank.index.policy.fields import folded
 from whyrank.index.write.revision import Revision
 from whyrank.model import Document
 from whyrank.scoring.arrays import Flags
+from whyrank.sources.files import digest_of
 from whyrank.sources.listing import printable
 from whyrank.sources.options import Describe, Metadata
 from whyrank.sources.records.json_values import json_value
@@ -56,6 +57,10 @@ class Tagger:
     def is_programmed(self) -> bool:
         """Whether some tags come from a program, so that no table's digest tells if they have changed."""
         return bool(self) and (not self.table or bool(self._documents))
+
+    @cached_property
+    def table_digest(self) -> str:
+        return self.table and digest_of(self.table)
 
     @cached_property
     def _describe(self) -> Describe | None:

@@ -21,7 +21,6 @@ from whyrank.index.sync.source_pass import ATTEMPTS, Intake, RewrittenError
 from whyrank.index.sync.synchronise import synchronise
 from whyrank.index.sync.tagging import Tagger, restated
 from whyrank.index.write.revision import Revision
-from whyrank.sources.files import digest_of
 from whyrank.sources.options import Metadata
 from whyrank.sources.settings_file import NONE_LIFTED, Restrictions
 
@@ -62,7 +61,7 @@ class Writer:
 
     def add_files(self, sources: Sequence[Path]) -> tuple[Version, Changes]:
         def change(revision: Revision, intake: Intake) -> tuple[Snapshot, SourceRecord]:
-            snapshot = revision.finish(added_files(sources, intake, self._record, revision, revision.old.document))
+            snapshot = revision.finish(added_files(sources, intake, self._record, revision))
             return snapshot, replace(self._record, has_added_files=True)
 
         reading = {"include": (), "exclude": (), **self.reading}
@@ -108,7 +107,7 @@ class Writer:
         intake = Intake(
             options, tagger, changes, settings.recipe.name, cache, self.strict, frozenset(unsteady), self.restrictions
         )
-        table_digest = digest_of(tagger.table) if retag and tagger.table else before.table_digest
+        table_digest = tagger.table_digest if retag and tagger.table else before.table_digest
         snapshot, record = change(revision, intake)
         denied = reduce(or_, intake.denied, record.denied)
         record = replace(record, added=record.added | intake.added, denied=denied, table_digest=table_digest)

@@ -90,16 +90,21 @@ def _in_one_place(chunks: Sequence[Passage]) -> list[Passage]:
     """Without tables of contents, which hold a line from here and one from there."""
 
     def is_scattered(chunk: Passage) -> bool:
-        gaps = list(pairwise(piece for piece in chunk.held if piece[1] <= chunk.end))
+        gaps = _gaps(chunk)
         wide = sum(after[0] - before[1] > 2 * (before[1] - before[0]) for before, after in gaps)
         return wide > 1 and 2 * wide > len(gaps)
 
     return [chunk for chunk in chunks if not is_scattered(chunk)]
 
 
+def _gaps(chunk: Passage) -> list[tuple[Span, Span]]:
+    """The pieces that it holds on the two sides of each."""
+    return list(pairwise(piece for piece in chunk.held if piece[1] <= chunk.end))
+
+
 def _runs_over(chunk: Passage, place: Span) -> bool:
     """Whether it holds text on both sides of a gap, and some of the place lies in that gap."""
-    gaps = pairwise(piece for piece in chunk.held if piece[1] <= chunk.end)
+    gaps = _gaps(chunk)
     return any(before[1] < place[1] and place[0] < after[0] for before, after in gaps)
 
 

@@ -50,9 +50,8 @@ Token = tuple[str, int, int]
 SHORT_QUERY_TOKENS = 4  # A longer query is taken for a sentence, where "in" and "for" are mere English.
 _REMEMBERED_TOKENS = 200_000
 _JOINT = re.compile(r"[._'+#]+")
-_VOWEL_MARK = re.compile(
-    "[\u0591-\u05bd\u05bf-\u05c2\u05c7\u064b-\u0652\u0670]"
-)  # Of Hebrew and Arabic, and seldom typed.
+# Of Hebrew and Arabic, and seldom typed.
+_VOWEL_MARK = re.compile("[\u0591-\u05bd\u05bf-\u05c2\u05c7\u064b-\u0652\u0670]")
 ENGLISH_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 
 

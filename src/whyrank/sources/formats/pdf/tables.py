@@ -388,7 +388,8 @@ def _fill_rooms(table: list[Line]) -> None:
         for cell, room in zip(row.cells, own, strict=True):
             if room and own.count(room) == 1:
                 is_merged = bisect(walls, room[0] + cell.size) < bisect(walls, room[1] - cell.size)
-                if row is not table[0] if is_merged else room not in shared:
+                fills_it = row is not table[0] if is_merged else room not in shared
+                if fills_it:
                     cell.x, cell.right, cell.walls = room[0] + 1, room[1] - 1, room if is_merged else None
 
 
